@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LINKS := powerctl/controllers powerctl/dashboard powerctl/models powerctl/traces
+READY := .venv/.ready
+
+.PHONY: run test lint format bench setup
+
+run: setup
+	$(BIN)/powerctl run $(ARGS)
+
+test: setup
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: setup
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: setup
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+setup: $(READY) | $(LINKS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+$(READY): pyproject.toml uv.lock | $(BIN)/uv
+	$(BIN)/uv sync --quiet --frozen --all-extras --inexact --python $(BIN)/python
+	touch $@
+
+# mypy, editors and import-linter do not follow the package-dir mapping in pyproject.toml.
+$(LINKS):
+	ln -s ../$(@F) $@
