@@ -1,0 +1,1 @@
+"""The plant: workload, electrical and cooling models, and the signals that cross its edge."""

@@ -1,0 +1,118 @@
+"""What crosses the plant's edge: `Telemetry` out to controllers, `Command` back."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+JobState = Literal["waiting", "running", "paused", "stalled", "finished"]
+
+
+class Keep(enum.Enum):
+    KEEP = "keep"
+
+
+KEEP = Keep.KEEP
+
+
+class JobLayout(NamedTuple):
+    priority: int
+    compute_share: float
+    gpu_limit_w: float  # means over its GPUs, which may be of several platforms
+    gpu_min_w: float
+    gpu_idle_w: float
+
+
+class StoreLayout(NamedTuple):
+    """All units of one kind of store together."""
+
+    energy_mwh: float
+    power_mw: float
+    target_soc: float
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How the site is wired. Device 0 is the site; a parent comes before its children."""
+
+    device_ids: tuple[str, ...]
+    device_kinds: tuple[str, ...]
+    device_parent: Ints  # -1 for the site
+    device_rating_mw: Floats  # 0 for the site, which has a ceiling instead
+    device_first_rack: Ints
+    device_last_rack: Ints  # one past the last
+    rack_job: Ints  # an index into `jobs`; negative for none
+    rack_gpus: Floats  # working GPUs that answer to a cap
+    rack_cap_min_w: Floats
+    rack_cap_max_w: Floats
+    jobs: dict[str, JobLayout]
+    stores: dict[str, StoreLayout]
+
+    def device_gpus(self) -> Floats:
+        """[device, job]: the job's working GPUs that the device feeds."""
+        by_rack = (self.rack_job[:, None] == np.arange(len(self.jobs))) * self.rack_gpus[:, None]
+        running = np.vstack([np.zeros(len(self.jobs)), np.cumsum(by_rack, axis=0)])
+        return running[self.device_last_rack] - running[self.device_first_rack]
+
+
+class JobReading(NamedTuple):
+    state: JobState  # from the scheduler, at once
+    cap_w: float  # in force, mean over its GPUs
+    power_mw: float  # polled: its racks' electronics
+    gpu_w: float  # polled: mean over its GPUs
+    rest_share: float  # polled: the share of the poll for which it did not train in full
+    throughput: float  # polled
+
+
+class StoreReading(NamedTuple):
+    power_mw: float  # positive when discharging
+    soc: float
+
+
+class RackReadings(NamedTuple):
+    power_kw: Floats  # polled, at the supply's input
+    cap_w: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Telemetry:
+    """What a controller sees. A polled value is the mean over one poll, and arrives late."""
+
+    time_s: float
+    layout: Layout
+    poll: int  # goes up by one with each poll that arrives
+    poll_s: float
+    grid_mw: float  # polled: the utility meter
+    load_peak_mw: float  # polled: highest ceiling-window mean of the load behind site storage
+    device_mw: Floats  # polled, in the layout's order; for the site, behind site storage
+    device_age_s: Floats  # since each of those was read
+    meter_mw: float  # the fast meter: the last step
+    ceiling_mw: float
+    next_ceiling_mw: float  # where an announced ceiling will end up
+    next_ceiling_in_s: float  # and when it will be there
+    jobs: dict[str, JobReading]
+    stores: dict[str, StoreReading]  # those that are switched on, in the last step
+    site_storage_setpoint_mw: float  # what its inverter is asked for, by firmware or command
+    site_storage_margin_mw: float  # how far under the ceiling its firmware holds the meter
+    racks: RackReadings | None = None  # with `sensors.rack_detail`
+
+
+@dataclass(frozen=True)
+class Command:
+    """What a controller asks for. What is left out stays; None hands it back to the firmware."""
+
+    gpu_cap_w: float | Mapping[str, float | None] | Sequence[float] | Floats | Keep | None = KEEP
+    """For all GPUs, by job, or by rack."""
+    gpu_cap_share: float | Mapping[str, float | None] | Keep | None = KEEP
+    """The same as a share of each GPU's limit, which is even across mixed platforms."""
+    site_storage_mw: float | Keep | None = KEEP
+    """Positive to discharge."""
+    site_storage_measured_mw: float | Keep | None = KEEP
+    """What a real inverter delivers, in place of the modelled one."""
+    job_load_share: Mapping[str, float | None] | Keep = KEEP
+    """By job, a real GPU's draw as a share of its limit, in place of the job's own shape."""

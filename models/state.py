@@ -1,0 +1,90 @@
+"""All that the compiled plant reads and writes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from powerctl.models.clock import CLOCK
+from powerctl.models.compiled import Floats, Records, record_type
+from powerctl.models.electrical import capacitor, rack_battery, site_storage
+from powerctl.models.electrical.meter import Meter, build_meter
+from powerctl.models.electrical.tree import Tree, build_tree, rate_devices
+from powerctl.models.racks import Racks, build_racks
+from powerctl.models.series import column_names
+from powerctl.models.spec import PlantSpec
+from powerctl.models.workload.floor import build_floor
+from powerctl.models.workload.job import MeasuredShape, place
+from powerctl.models.workload.state import Workload, build_workload
+
+# What one building's racks add up to in one step.
+SUMS = record_type(
+    floats="""
+        it_w burnt_w short_w input_w supply_loss_w
+        capacitor_w capacitor_loss_w capacitor_j battery_w battery_loss_w battery_j
+    """
+)
+
+
+class PlantState(NamedTuple):
+    clock: Records
+    racks: Racks
+    workload: Workload
+    capacitors: capacitor.Capacitors
+    batteries: rack_battery.RackBatteries
+    site_store: site_storage.SiteStore
+    tree: Tree
+    meter: Meter
+    sums: Records  # [building, step of the frame]
+    last_row: Floats
+
+
+def build_state(spec: PlantSpec, shapes: dict[str, MeasuredShape]) -> PlantState:
+    run, count = spec.run, spec.rack_count
+    clock = np.zeros(1, CLOCK)
+    clock["step_s"], clock["frame_ticks"], clock["pace_stale"] = run.step_s, run.frame_ticks, True
+    platforms = list(spec.platforms_used().values())
+    racks = build_racks(
+        platforms, spec.platform_by_rack(), place(spec.jobs, count), spec.gpu.spread_share, run.seed
+    )
+    tree = build_tree(spec)
+    nameplate_w = np.array([each.rack_kw * 1e3 for each in platforms])[racks.platform]
+    rate_devices(spec, tree, nameplate_w * racks.gain, tree.cooling_w)
+    return PlantState(
+        clock=clock,
+        racks=racks,
+        workload=build_workload(spec, shapes),
+        capacitors=capacitor.build_capacitors(spec.capacitor, run.step_s, count),
+        batteries=rack_battery.build_rack_batteries(spec.rack_battery, run.step_s, count),
+        site_store=site_storage.build_site_store(spec.site_storage, run.step_s),
+        tree=tree,
+        meter=build_meter(spec.site, run),
+        sums=np.zeros((len(tree.feeds), run.frame_ticks), SUMS),
+        last_row=np.zeros(len(column_names(spec))),
+    )
+
+
+def retuned(state: PlantState, spec: PlantSpec) -> PlantState:
+    """The same state under new values of the live keys."""
+    step_s = spec.run.step_s
+    tray = capacitor.build_tray(spec.capacitor, step_s)
+    shelf = rack_battery.build_shelf(spec.rack_battery, step_s)
+    # A store that is switched off is not stepped, so its idea of the mean load is out of date.
+    if not state.capacitors.tray.on:
+        state.capacitors.mean_w[:] = state.racks.usual_w
+    if not state.batteries.shelf.on:
+        state.batteries.mean_w[:] = state.racks.usual_w
+    floor = build_floor(spec.gpu_floor, step_s)
+    if floor.on and not state.workload.floor.on:
+        state.workload.jobs["floor_share"] = floor.share * (state.workload.jobs["envelope"] > 0)
+    inverter = site_storage.build_inverter(spec.site_storage, step_s)
+    return state._replace(
+        workload=state.workload._replace(floor=floor),
+        capacitors=state.capacitors._replace(tray=tray),
+        batteries=state.batteries._replace(shelf=shelf),
+        site_store=state.site_store._replace(inverter=inverter),
+    )
+
+
+def stored_j(state: PlantState) -> float:
+    in_racks_j = state.capacitors.energy_j.sum() + state.batteries.energy_j.sum()
+    return float(in_racks_j + state.site_store.state["energy_j"][0])

@@ -1,0 +1,67 @@
+"""Gathers the readings into one `Telemetry`."""
+
+from typing import TYPE_CHECKING
+
+from powerctl.models.series import COLUMN
+from powerctl.models.signals import JobReading, JobState, RackReadings, StoreReading, Telemetry
+
+if TYPE_CHECKING:
+    from powerctl.models.plant import Plant
+
+_JOB_FIELDS = ["scheduled", "ended", "pauses", "stalled", "cap_mean_w"]
+
+
+def job_state(scheduled: bool, ended: bool, pauses: int, stalled: bool) -> JobState:
+    if ended:
+        return "finished"
+    if not scheduled:
+        return "waiting"
+    if pauses:
+        return "paused"
+    return "stalled" if stalled else "running"
+
+
+class TelemetryReader:
+    def __init__(self, plant: "Plant") -> None:
+        self._plant = plant
+        self._jobs = plant.state.workload.jobs[_JOB_FIELDS]  # a view, made once: it is slow to make
+
+    def read(self) -> Telemetry:
+        plant = self._plant
+        spec, state, tick = plant.spec, plant.state, plant.tick
+        poll, last = plant.poller.arrived(tick), state.last_row.tolist()
+        time_s = spec.run.seconds(tick)
+        ceiling_mw, next_ceiling_mw, next_in_s = plant.ceiling_outlook()
+        store = state.site_store.state[0]
+        jobs = {
+            name: JobReading(job_state(*now[:4]), now[4], *polled)
+            for name, now, polled in zip(spec.jobs, self._jobs.tolist(), poll.jobs, strict=True)
+        }
+        racks = None
+        if spec.sensors.rack_detail:
+            racks = RackReadings(poll.rack_kw, state.racks.cap_w.copy())
+        return Telemetry(
+            time_s=time_s,
+            layout=plant.layout,
+            poll=poll.number,
+            poll_s=plant.poller.period_s,
+            grid_mw=poll.grid_mw,
+            load_peak_mw=poll.load_peak_mw,
+            device_mw=poll.device_mw,
+            device_age_s=time_s - poll.read_at_s,
+            meter_mw=last[COLUMN.grid_mw],
+            ceiling_mw=ceiling_mw,
+            next_ceiling_mw=next_ceiling_mw,
+            next_ceiling_in_s=next_in_s,
+            jobs=jobs,
+            stores={
+                name: StoreReading(
+                    last[getattr(COLUMN, f"{name}_mw")], last[getattr(COLUMN, f"{name}_soc")]
+                )
+                for name in plant.layout.stores
+                if getattr(spec, name).enabled
+            },
+            site_storage_setpoint_mw=float(store["setpoint_w"]) / 1e6,
+            site_storage_margin_mw=float(store["margin_w"]) / 1e6,
+            racks=racks,
+        )

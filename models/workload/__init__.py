@@ -1,0 +1,1 @@
+"""Jobs and GPUs: what the racks draw, and how fast the work moves."""

@@ -1,0 +1,24 @@
+"""Events that act on jobs."""
+
+from typing import TYPE_CHECKING, Literal
+
+from powerctl.models.events import Event
+
+if TYPE_CHECKING:
+    from powerctl.models.plant import Plant
+    from powerctl.models.spec import PlantSpec
+
+
+class PauseJob(Event):
+    """The target job ramps down to idle, and back when the event ends."""
+
+    kind: Literal["pause_job"]
+
+    def check(self, spec: "PlantSpec") -> None:
+        spec.find_jobs(self.target)
+
+    def begin(self, plant: "Plant") -> None:
+        plant.state.workload.jobs["pauses"][plant.spec.find_jobs(self.target)] += 1
+
+    def end(self, plant: "Plant") -> None:
+        plant.state.workload.jobs["pauses"][plant.spec.find_jobs(self.target)] -= 1

@@ -1,0 +1,79 @@
+"""A training job's keys, and its placement on racks."""
+
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from powerctl.models.compiled import Floats, Ints
+from powerctl.models.parameters import YEAR_S, Parameters, SpecError, key
+from powerctl.models.racks import NO_JOB
+
+Scope = Literal["gpu", "node", "site"]
+
+
+class Job(Parameters):
+    """A synchronised training job. Jobs take free racks in file order."""
+
+    racks: int | None = key(None, "Racks that it runs on; default: all that are free", ge=1)
+    priority: int = key(1, "Higher is capped last", ge=-1000, le=1000)
+    period_s: float = key(4.0, "One training step, uncapped", "assumed", ge=0.02, le=86400)
+    compute_share: float = key(0.7, "Share of the period spent computing", "assumed", ge=0.01, le=1)
+    swing: float = key(
+        0.35, "(peak − trough) ÷ peak of its racks' load, uncapped", "published", ge=0, lt=1
+    )
+    edge_s: float = key(0.05, "Rise and fall time between phases", "assumed", ge=0, le=5)
+    jitter_share: float = key(
+        0.02, "Largest random change in a step's length", "assumed", ge=0, le=0.5
+    )
+    skew_s: float = key(0.02, "Spread of the racks' timing", "assumed", ge=0, le=5)
+    start_s: float | None = key(None, "When it starts; default: already running", ge=0, le=YEAR_S)
+    stop_s: float | None = key(None, "When it stops; default: never", gt=0, le=YEAR_S)
+    ramp_s: float = key(2.0, "Length of a start, stop, pause or resume", "assumed", ge=0, le=86400)
+    checkpoint_every_s: float | None = key(
+        None, "Training time between checkpoints; default: none", gt=0, le=YEAR_S
+    )
+    checkpoint_s: float = key(10, "How long a checkpoint stops training", "assumed", gt=0, le=86400)
+    checkpoint_level: float = key(
+        0.2, "GPU draw in a checkpoint: 0 is idle, 1 is the trough", "assumed", ge=0, le=1
+    )
+    trace: str | None = key(
+        None, "A measured shape, in place of period_s, compute_share and swing", path=True
+    )
+    trace_scope: Scope | None = key(None, "What a device of the trace is; default: detected")
+    trace_limit_w: float | None = key(
+        None, "A device's full power; default: the limit in the log, or else its peak", gt=0
+    )
+    trace_loop: bool = key(True, "Repeat the trace; otherwise the job stops at its end")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.stop_s is not None and self.stop_s <= (self.start_s or 0):
+            raise ValueError("it stops before it starts. Set stop_s above start_s.")
+        return self
+
+
+class MeasuredShape(NamedTuple):
+    """A trace on an even time grid: shares of full power, or watts where the scope is `site`."""
+
+    level: Floats
+    interval_s: float
+    scope: Scope
+
+
+def place(jobs: dict[str, Job], rack_count: int) -> Ints:
+    """The index of each rack's job."""
+    job_of_rack = np.full(rack_count, NO_JOB, np.int64)
+    taken = 0
+    for index, (name, job) in enumerate(jobs.items()):
+        free = rack_count - taken
+        wanted = job.racks or free
+        if not 0 < wanted <= free:
+            raise SpecError(
+                f"jobs.{name}.racks",
+                f"the job needs {max(wanted, 1):,} racks, but {free:,} of the site's "
+                f"{rack_count:,} are free. Give it or an earlier job fewer, or add racks.",
+            )
+        job_of_rack[taken : taken + wanted] = index
+        taken += wanted
+    return job_of_rack

@@ -1,0 +1,52 @@
+"""The workload's mean draw as a run opens, for settling everything behind it."""
+
+import numpy as np
+
+from powerctl.models.compiled import Floats, Record
+from powerctl.models.racks import FULL_POWER, Racks
+from powerctl.models.workload.state import Workload
+
+OPENING_S = 30.0  # of a trace
+_LEVELS = 32
+
+
+def opening_levels(workload: Workload, job: Record) -> Floats:
+    """Equally likely levels from the start of a job's trace."""
+    count = min(job["trace_count"], int(OPENING_S / job["trace_interval_s"]) + 1)
+    start = workload.traces[job["trace_first"] :][:count]
+    return np.quantile(start, (np.arange(_LEVELS) + 0.5) / _LEVELS)
+
+
+def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
+    """Mean and standard deviation over time of a working GPU's draw, by rack."""
+    mean_w = np.where(
+        racks.job == FULL_POWER, racks.top_w, workload.platforms["idle_w"][racks.platform]
+    )
+    deviation_w = np.zeros_like(mean_w)
+    for index, job in enumerate(workload.jobs):
+        if job["envelope"] == 0:
+            continue
+        own = np.flatnonzero(racks.job == index)
+        platform = workload.platforms[racks.platform[own]]
+        levels, weights = _levels_and_times(workload, job)
+        per_level = 1.0 if job["per_gpu"] else platform["share_per_level"]
+        wanted_w = (1 - (1 - levels[:, None]) * per_level) * platform["limit_w"]
+        draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
+        if workload.floor.on:
+            floor_w = np.minimum(workload.floor.share * platform["limit_w"], racks.cap_w[own])
+            draw_w = np.maximum(draw_w, floor_w)
+        mean_w[own] = np.average(draw_w, axis=0, weights=weights)
+        deviation_w[own] = np.sqrt(np.average((draw_w - mean_w[own]) ** 2, axis=0, weights=weights))
+    return mean_w, deviation_w
+
+
+def _levels_and_times(workload: Workload, job: Record) -> tuple[Floats, Floats]:
+    if job["trace_count"] == 0:
+        times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
+        return np.array([1.0, job["trough"]]), np.array(times_s)
+    levels = opening_levels(workload, job)
+    per_level = 1.0 if job["per_gpu"] else workload.platforms[job["platform"]]["share_per_level"]
+    wanted = np.maximum(1 - (1 - levels) * per_level, 1e-3)
+    table = workload.speeds[job["platform"]]
+    speed = np.interp(job["cap_share"] / wanted, table[:, 0], table[:, 1])
+    return levels, 1 + (1 / speed - 1) / job["compute_share"]

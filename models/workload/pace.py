@@ -1,0 +1,97 @@
+"""Between frames: each job's pace is its slowest rack's, and racks that wait draw less."""
+
+from powerctl.models.compiled import Record, kernel
+from powerctl.models.racks import Racks
+from powerctl.models.workload.floor import ramp_limit_share
+from powerctl.models.workload.progress import gpu_share
+from powerctl.models.workload.speed import compute_stretch, speed_at
+from powerctl.models.workload.state import Workload
+from powerctl.models.workload.wave import TAPS, lane_of
+
+
+@kernel
+def set_pace(workload: Workload, racks: Racks) -> None:
+    _find_slowest(workload, racks)
+    _set_rack_loads(workload, racks)
+
+
+@kernel
+def _cap_share(workload: Workload, racks: Racks, rack: int) -> float:
+    """The lowest of the power cap, the thermal throttle and the floor's ramp."""
+    platform = workload.platforms[racks.platform[rack]]
+    cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
+    share = 1.0 if cap_w >= platform.limit_w else cap_w / platform.limit_w
+    if racks.job[rack] < 0:
+        return share
+    return min(share, ramp_limit_share(workload.floor, workload.jobs[racks.job[rack]], platform))
+
+
+@kernel
+def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float) -> float:
+    peak_share = 1.0
+    if job.trace_count > 0 and not job.outside:
+        peak_share = max(gpu_share(job, workload.platforms[platform], job.trace_peak), 1e-3)
+    return speed_at(workload.speeds[platform], cap_share / peak_share)
+
+
+@kernel
+def _find_slowest(workload: Workload, racks: Racks) -> None:
+    for job in workload.jobs:
+        job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
+        job.racks = job.gpus = job.cap_mean_w = 0.0
+        job.stalled = False
+    caps = workload.caps[0]
+    caps.mean_w, caps.min_w, gpus = 0.0, 1e9, 0.0
+    for rack in range(len(racks.job)):
+        if racks.job[rack] < 0:
+            continue
+        job = workload.jobs[racks.job[rack]]
+        job.racks += 1.0
+        job.gpus += racks.working_gpus[rack]
+        job.cap_mean_w += racks.working_gpus[rack] * racks.cap_w[rack]
+        job.stalled |= not racks.powered[rack]
+        caps.min_w = min(caps.min_w, racks.cap_w[rack])
+        limit_w = workload.platforms[racks.platform[rack]].limit_w
+        caps.lowest_share = min(caps.lowest_share, racks.cap_w[rack] / limit_w)
+        share = _cap_share(workload, racks, rack)
+        speed = _rack_speed(workload, job, racks.platform[rack], share)
+        if speed < job.speed:
+            job.speed, job.cap_share, job.platform = speed, share, racks.platform[rack]
+    for job in workload.jobs:
+        caps.mean_w += job.cap_mean_w
+        gpus += job.gpus
+        job.cap_mean_w /= max(job.gpus, 1.0)
+        job.stalled |= job.racks == 0.0
+        job.speed = min(job.speed, 1.0)
+        job.stretch = compute_stretch(job.speed, job.compute_share)
+    caps.mean_w /= max(gpus, 1.0)
+    caps.min_w = min(caps.min_w, caps.mean_w)
+
+
+@kernel
+def _set_rack_loads(workload: Workload, racks: Racks) -> None:
+    for lane in range(len(workload.wave.used)):
+        workload.wave.used[lane] = False
+    for rack in range(len(racks.job)):
+        kind = racks.platform[rack]
+        platform = workload.platforms[kind]
+        share = _cap_share(workload, racks, rack)
+        if racks.job[rack] >= 0:
+            job = workload.jobs[racks.job[rack]]
+            if job.outside:
+                share = 2.0  # the measured device has had the cap already
+            elif share > job.cap_share or kind != job.platform:
+                # It needs only part of the compute phase, and waits out the rest at the trough.
+                speed = _rack_speed(workload, job, kind, share)
+                working = compute_stretch(speed, job.compute_share) / job.stretch
+                trough = min(gpu_share(job, platform, job.trough), share)
+                share -= (1.0 - working) * (share - trough)
+            job.top_share = max(job.top_share, share)
+        lane = lane_of(racks.job[rack], kind, len(workload.platforms))
+        workload.wave.used[lane] = True
+        racks.slot[rack] = lane * TAPS + workload.tap[rack]
+        racks.top_w[rack] = share * platform.limit_w
+        gain = racks.gain[rack] if racks.powered[rack] else 0.0
+        spares = platform.gpus - racks.working_gpus[rack]
+        racks.fixed_w[rack] = gain * (platform.overhead_w + spares * platform.idle_w)
+        racks.gpu_count[rack] = gain * racks.working_gpus[rack]
