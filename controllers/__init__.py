@@ -1,0 +1,1 @@
+"""Supervisory controllers: `Telemetry` in, `Command` out, once a control period."""

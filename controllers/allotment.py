@@ -1,0 +1,59 @@
+"""Shares out each device's power among the jobs beneath it, by priority.
+
+Caps are one share of the limit for each job. A job moves at its slowest rack's pace, so an uneven
+cut within it would only waste power.
+"""
+
+import numpy as np
+
+from powerctl.models.signals import Floats, Layout, Telemetry
+
+
+class Allotment:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        priority, compute_share, self.limit_w, min_w, self.idle_w = np.array(
+            list(layout.jobs.values())
+        ).T
+        self.compute_share = compute_share
+        self.min_share = min_w / self.limit_w
+        self.gpus = layout.device_gpus()
+        # [device, job]: how much the device's mean load rises with the job's cap.
+        self.mw_per_share = self.gpus * (self.limit_w * compute_share / 1e6)
+        self._tiers = [priority == each for each in sorted(set(priority), reverse=True)]
+
+    def shares_in_force(self, telemetry: Telemetry) -> Floats:
+        caps_w = np.array([job.cap_w for job in telemetry.jobs.values()])
+        return np.clip(caps_w / self.limit_w, self.min_share, 1.0)
+
+    def jobs_under(self, devices: np.ndarray) -> np.ndarray:
+        return self.gpus[devices].any(axis=0)
+
+    def allot(self, shares: Floats, change_mw: Floats, taking: np.ndarray, floor: float) -> Floats:
+        """New shares for the jobs that are `taking`, to move each device by at most `change_mw`.
+
+        From the lowest caps, all rise together to the floor. Then each priority in turn, from the
+        highest, rises as far as the devices above it allow.
+        """
+        slopes = self.mw_per_share * taking
+        if (change_mw >= slopes @ (1.0 - shares))[slopes.any(axis=1)].all():
+            return np.where(taking, 1.0, shares)
+        new = np.where(taking, self.min_share, shares)
+        room_mw = change_mw + slopes @ (shares - new)
+        _fill(new, room_mw, slopes, taking, floor)
+        for tier in self._tiers:
+            _fill(new, room_mw, slopes, taking & tier, 1.0)
+        return new
+
+
+def _fill(shares: Floats, room_mw: Floats, slopes: Floats, rising: np.ndarray, top: float) -> None:
+    """Raise the `rising` jobs together, in place. Each stops at `top` or under a full device."""
+    rising = rising & (shares < top)
+    while rising.any():
+        slope_mw = slopes @ rising
+        reach = np.divide(room_mw, slope_mw, out=np.full_like(room_mw, np.inf), where=slope_mw > 0)
+        rise = max(min(reach.min(), (top - shares[rising]).min()), 0.0)
+        shares[rising] += rise
+        room_mw -= rise * slope_mw
+        shares[rising & (shares > top - 1e-12)] = top
+        rising &= (shares < top) & ~slopes[reach <= rise].any(axis=0)

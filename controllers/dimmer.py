@@ -1,0 +1,83 @@
+"""A Dimmer-style controller: eases GPU caps down as any device or the site nears its limit."""
+
+from collections import deque
+
+import numpy as np
+
+from powerctl.controllers.capping import Capping, placed
+from powerctl.controllers.reserve import Reserve
+from powerctl.controllers.settings import ControllerSettings
+from powerctl.models.signals import Floats, Telemetry
+
+STORAGE_LOSS_SHARE = 0.005  # of the ceiling, left for site storage to make good its losses
+RECHARGE_S = 600.0
+MAX_RECHARGE_SHARE = 0.03
+
+
+class Dimmer(Capping):
+    def __init__(self, settings: ControllerSettings | None = None) -> None:
+        super().__init__(settings)
+        self._reserve = Reserve()
+        self._loads_mw: deque[Floats] = deque()
+        self._peaks_mw: deque[float] = deque()
+
+    def law(self, telemetry: Telemetry) -> Floats:
+        """Integral control of every device's mean load, shared out by priority, in small steps."""
+        keys, allotment = self.settings, self.allotment
+        error_mw = self._error_mw(telemetry, *self._averaged(telemetry))
+        wanted = self._allot(telemetry, keys.gain * error_mw)
+
+        # A job that rests says nothing about what it will draw, so its cap may not rise.
+        running = np.array([job.state in ("running", "waiting") for job in telemetry.jobs.values()])
+        highest = self.shares + running * keys.step_up_w / allotment.limit_w
+        lowest = self.shares - keys.step_down_w / allotment.limit_w
+        return np.minimum(np.maximum(wanted, lowest), highest)
+
+    def equilibrium(self, telemetry: Telemetry) -> Floats:
+        error_mw = self._error_mw(telemetry, telemetry.device_mw, telemetry.load_peak_mw)
+        return self._allot(telemetry, 0.7 * self.allotment.compute_share.min() * error_mw)
+
+    def _allot(self, telemetry: Telemetry, change_mw: Floats) -> Floats:
+        taking = placed(telemetry)
+        shares = self.allotment.allot(self.shares, change_mw, taking, self.settings.floor_share)
+        # On a site that is capping already, a job that is yet to start will start capped.
+        return np.where(taking, shares, shares[taking].min(initial=1.0))
+
+    def _averaged(self, telemetry: Telemetry) -> tuple[Floats, float]:
+        """Mean load by device, and the site's peak, as if every resting job were training."""
+        reserve_mw = self._reserve.missing_mw(telemetry, self.allotment, self.shares)
+        self._loads_mw.append(telemetry.device_mw + reserve_mw)
+        self._peaks_mw.append(telemetry.load_peak_mw + reserve_mw[0])
+        if len(self._loads_mw) > max(round(self.settings.average_s / telemetry.poll_s), 1):
+            self._loads_mw.popleft()
+            self._peaks_mw.popleft()
+        return np.add.reduce(self._loads_mw) / len(self._loads_mw), max(self._peaks_mw)
+
+    def _error_mw(self, telemetry: Telemetry, load_mw: Floats, peak_mw: float) -> Floats:
+        """By device, target less load. The site's load is read behind its storage."""
+        keys = self.settings
+        ceiling_mw = telemetry.ceiling_mw
+        if telemetry.next_ceiling_in_s <= keys.lookahead_s:
+            ceiling_mw = min(ceiling_mw, telemetry.next_ceiling_mw)
+        error_mw = keys.target_share * telemetry.layout.device_rating_mw - load_mw
+        target_mw = min(keys.target_share * ceiling_mw, _sustainable_mw(telemetry, ceiling_mw))
+        error_mw[0] = target_mw - load_mw[0]
+        if keys.aim == "peak":
+            store = (
+                telemetry.layout.stores["site_storage"]
+                if "site_storage" in telemetry.stores
+                else None
+            )
+            error_mw[0] = min(error_mw[0], target_mw + (store.power_mw if store else 0) - peak_mw)
+        return error_mw
+
+
+def _sustainable_mw(telemetry: Telemetry, ceiling_mw: float) -> float:
+    """The highest mean load at which site storage can hold its margin and win back its charge."""
+    if "site_storage" not in telemetry.stores:
+        return np.inf
+    store = telemetry.layout.stores["site_storage"]
+    lacking_mwh = max(store.target_soc - telemetry.stores["site_storage"].soc, 0) * store.energy_mwh
+    recharge_mw = min(lacking_mwh * 3600 / RECHARGE_S, MAX_RECHARGE_SHARE * ceiling_mw)
+    loss_mw = min(STORAGE_LOSS_SHARE * ceiling_mw, 0.1 * store.power_mw)
+    return ceiling_mw - telemetry.site_storage_margin_mw - loss_mw - recharge_mw

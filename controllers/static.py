@@ -1,0 +1,22 @@
+"""One cap for the whole run, or none."""
+
+from powerctl.controllers.settings import ControllerSettings
+from powerctl.models.signals import Command, Telemetry
+
+
+class Static:
+    def __init__(self, settings: ControllerSettings) -> None:
+        self.settings = settings
+        self._sent: Command | None = None
+
+    def settle(self, telemetry: Telemetry) -> Command:
+        return Command(
+            gpu_cap_w=self.settings.gpu_cap_w if self.settings.kind == "static" else None
+        )
+
+    def step(self, telemetry: Telemetry) -> Command | None:
+        command = self.settle(telemetry)
+        if command == self._sent:
+            return None
+        self._sent = command
+        return command

@@ -1,0 +1,28 @@
+"""Dynamo's three bands: cap above the first, down to the second, and uncap below the third."""
+
+import numpy as np
+
+from powerctl.controllers.capping import Capping, placed
+from powerctl.models.signals import Floats, Telemetry
+
+
+class ThreeBand(Capping):
+    def law(self, telemetry: Telemetry) -> Floats:
+        keys, load_mw, limit_mw = self.settings, telemetry.device_mw, _limits_mw(telemetry)
+        over = load_mw > keys.cap_above_share * limit_mw
+        cut_mw = np.where(over, keys.cap_to_share * limit_mw - load_mw, np.inf)
+        cut = self.allotment.allot(self.shares, cut_mw, placed(telemetry), keys.floor_share)
+        held = self.allotment.jobs_under(load_mw >= keys.uncap_below_share * limit_mw)
+        return np.where(held, np.minimum(cut, self.shares), 1.0)
+
+    def equilibrium(self, telemetry: Telemetry) -> Floats:
+        keys, load_mw, limit_mw = self.settings, telemetry.device_mw, _limits_mw(telemetry)
+        if (self.shares == 1).all() and (load_mw <= keys.cap_above_share * limit_mw).all():
+            return self.shares
+        gain = 0.7 * self.allotment.compute_share.min()
+        change_mw = gain * (keys.cap_to_share * limit_mw - load_mw)
+        return self.allotment.allot(self.shares, change_mw, placed(telemetry), keys.floor_share)
+
+
+def _limits_mw(telemetry: Telemetry) -> Floats:
+    return np.concatenate([[telemetry.ceiling_mw], telemetry.layout.device_rating_mw[1:]])
