@@ -1,0 +1,54 @@
+"""`powerctl list` and `powerctl init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from powerctl import bundled
+from powerctl.cli import options, output
+from powerctl.files import refuse_existing, write_text
+
+
+def list_bundled(as_json: options.Json = False) -> None:
+    """Show what is bundled."""
+    from powerctl.models.platforms import BUNDLED
+
+    groups = {
+        "scenarios": {
+            name: bundled.description(path) for name, path in bundled.scenario_files().items()
+        },
+        "platforms": {
+            name: f"{each.rack_kw:g} kW, {each.working_gpus} of {each.gpus} GPUs working, {each.gpu_limit_w:,g} W each"
+            for name, each in BUNDLED.items()
+        },
+    }
+    if as_json:
+        output.print_json(groups)
+        return
+    for title, entries in groups.items():
+        output.print_table(entries.items(), (title.replace("_", " ").capitalize(), ""))
+        print()
+
+
+def init(
+    scenario: options.ScenarioName = bundled.DEFAULT,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="Default: print it.")
+    ] = None,
+    settings: options.Settings = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a commented scenario to edit."""
+    from powerctl.scenario.template import template
+
+    loaded = options.load_scenario(scenario, settings)
+    if out is not None:
+        refuse_existing(out, force)
+        write_text(out, template(loaded))
+        output.tell(f"Wrote {out}. Edit it, then: powerctl run {out}")
+    if as_json:
+        output.print_json(loaded.model_dump(mode="json", exclude_none=True))
+    elif out is None:
+        print(template(loaded), end="")

@@ -1,0 +1,1 @@
+"""Charts, which the dashboard shares, and the HTML pages that hold them."""

@@ -1,0 +1,91 @@
+"""The charts of a run."""
+
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from powerctl.models.signals import Floats
+from powerctl.report import style
+from powerctl.report.panels import Columns, Figure, Panel, line, time_chart
+from powerctl.report.thinning import keep_extremes
+from powerctl.scenario.model import Scenario
+
+if TYPE_CHECKING:
+    from powerctl.results.result import Result
+
+LOAD_PARTS = ("it_mw", "cooling_mw", "network_mw", "loss_mw")
+STORES = ("capacitor", "site_storage", "rack_battery")  # drawn in this order, the busiest behind
+MAX_NAMED_LINES = 6
+SPECTRUM_WINDOW_S = 60.0
+
+
+def with_load(column: Columns) -> Columns:
+    """Adds `load_mw`: what the meter would read if no store acted."""
+    return lambda name: (
+        np.sum([column(part) for part in LOAD_PARTS], axis=0) if name == "load_mw" else column(name)
+    )
+
+
+def signals(*names: str) -> dict[str, style.Signal]:
+    return {name: style.SIGNALS[name] for name in names}
+
+
+def named_lines(group: str, names: list[str], column: str) -> dict[str, style.Signal]:
+    """A line for each of the first few jobs or buildings."""
+    pairs = zip(names[:MAX_NAMED_LINES], cycle(style.CYCLE))
+    return {f"{group}.{name}.{column}": style.Signal(name, colour) for name, colour in pairs}
+
+
+def power_panels(scenario: Scenario) -> list[Panel]:
+    stores, jobs = [name for name in STORES if getattr(scenario, name)], list(scenario.jobs)
+    return [
+        Panel("Power (MW)", signals("load_mw", "grid_mw", "ceiling_mw"), 280),
+        Panel("Discharge (MW)", signals(*(f"{name}_mw" for name in stores)), 160),
+        Panel("Charge (0 to 1)", signals(*(f"{name}_soc" for name in stores)), 120, (-0.04, 1.04)),
+        Panel("GPU cap (W)", named_lines("job", jobs, "gpu_cap_w"), 130),
+        Panel("Throughput (0 to 1)", named_lines("job", jobs, "throughput"), 130, (-0.04, 1.04)),
+    ]
+
+
+def power_chart(result: "Result") -> Figure:
+    return time_chart(power_panels(result.scenario), with_load(result.series.column), result.events)
+
+
+def close_up_chart(result: "Result", seconds: float = 30.0) -> Figure:
+    """The end of the run, at a scale where single training steps show."""
+    rows = max(result.scenario.run.ticks(seconds), 100)
+    column = with_load(lambda name: result.series.column(name)[-rows:])
+    return time_chart(power_panels(result.scenario)[:3], column, result.events)
+
+
+def amplitude_spectrum(values: Floats, step_s: float) -> tuple[Floats, Floats]:
+    """Hz, and the zero-to-peak amplitude at each: the median over Hann windows.
+
+    The median shows the steady swing; a mean would smear a single pause across every frequency.
+    """
+    size = min(len(values), max(round(SPECTRUM_WINDOW_S / step_s), 256))
+    starts = np.linspace(0, len(values) - size, min(2 * len(values) // size - 1, 24)).astype(int)
+    window = np.hanning(size + 2)[1:-1]
+    pieces = (values[start : start + size] for start in starts)
+    padded = 4 * size  # so that a tone between two bins keeps its height
+    spectra = [
+        abs(np.fft.rfft((piece - np.average(piece, weights=window)) * window, padded))
+        for piece in pieces
+    ]
+    amplitude = np.median(spectra, axis=0) * 2 / window.sum()
+    return np.fft.rfftfreq(padded, step_s)[4:], amplitude[4:]
+
+
+def spectrum_chart(column: Columns, step_s: float) -> Figure:
+    data = []
+    for name, signal in signals("load_mw", "grid_mw").items():
+        hertz, amplitude_mw = amplitude_spectrum(with_load(column)(name), step_s)
+        high = 1000 + keep_extremes(amplitude_mw[1000:], 1000)  # a log axis needs the low end whole
+        kept = np.concatenate([np.arange(min(1000, len(hertz))), high])
+        data.append(line(hertz[kept], amplitude_mw[kept], signal))
+    layout = style.base_layout(320) | {
+        "xaxis": style.axis("Frequency (Hz)", type="log", dtick=1),
+        "yaxis": style.axis("Amplitude, zero to peak (MW)", rangemode="tozero"),
+    }
+    return {"data": data, "layout": layout}

@@ -1,0 +1,58 @@
+"""Pieces of a page that works offline. All text that goes in is escaped."""
+
+import json
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from powerctl.report import style
+from powerctl.report.panels import Figure
+
+_DRAW = f"""
+for (const source of document.querySelectorAll("script.figure")) {{
+  const figure = JSON.parse(source.textContent);
+  Plotly.newPlot(source.previousElementSibling, figure.data, figure.layout, {json.dumps(style.CONFIG)});
+}}"""
+
+
+def document(title: str, body: Iterable[str]) -> str:
+    from plotly.offline import get_plotlyjs
+
+    css = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<link rel="icon" href="data:,"><title>{escape(title)}</title><style>{css}</style></head>'
+        f"<body><main>{''.join(body)}</main>"
+        f"<script>{get_plotlyjs()}</script><script>{_DRAW}</script></body></html>"
+    )
+
+
+def tag(name: str, text: Any, css_class: str = "") -> str:
+    attribute = f' class="{css_class}"' if css_class else ""
+    return f"<{name}{attribute}>{escape(str(text))}</{name}>"
+
+
+def section(title: str, lead: str, *parts: str) -> str:
+    return f"<section>{tag('h2', title)}{tag('p', lead, 'lead') if lead else ''}{''.join(parts)}</section>"
+
+
+def chart(figure: Figure) -> str:
+    data = json.dumps(figure, separators=(",", ":")).replace("<", "\\u003c")
+    return f'<div></div><script class="figure" type="application/json">{data}</script>'
+
+
+def table(rows: Iterable[Sequence[Any]], head: Sequence[str] = ()) -> str:
+    lines = ["".join(tag("th", cell) for cell in head)] if head else []
+    lines += ["".join(tag("td", cell) for cell in row) for row in rows]
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+
+
+def bullets(lines: Iterable[str], css_class: str = "") -> str:
+    return f'<ul class="{css_class}">{"".join(tag("li", line) for line in lines)}</ul>'
+
+
+def tiles(figures: Iterable[tuple[str, str]]) -> str:
+    cells = (f"<div>{tag('dt', label)}{tag('dd', value)}</div>" for label, value in figures)
+    return f'<dl class="tiles">{"".join(cells)}</dl>'

@@ -1,0 +1,77 @@
+"""The run report."""
+
+from powerctl.report import charts, html
+from powerctl.results import wording
+from powerctl.results.result import Result
+
+MAX_EVENT_ROWS = 200
+MIN_CHART_ROWS = 8
+
+
+def report_html(result: Result) -> str:
+    parts = [_verdict(result)]
+    if result.series.rows >= MIN_CHART_ROWS:
+        parts += [part(result) for part in (_power, _close_up, _spectrum)]
+    parts += [part(result) for part in (_details, _events, _assumptions)]
+    footer = f"powerctl {result.summary['powerctl']}. An emulation, not a measurement."
+    return html.document(
+        f"{result.summary['name']}: powerctl", [*parts, html.tag("footer", footer)]
+    )
+
+
+def _verdict(result: Result) -> str:
+    summary = result.summary
+    fine = summary["sustained"] and summary["status"] == "complete"
+    tone = "bad" if not summary["holds"] else "good" if fine else "warn"
+    return (
+        html.tag("p", summary["name"], "lead")
+        + html.tag("h1", wording.headline(summary), tone)
+        + html.bullets(wording.reasons(summary))
+        + html.bullets(summary["warnings"], "warn")
+        + html.tiles(wording.figures(summary))
+    )
+
+
+def _power(result: Result) -> str:
+    lead = (
+        "The stores make up the gap between the load and the meter. The ceiling applies to the "
+        f"meter's mean over {result.scenario.site.ceiling_window_s:g} s, so a shorter spike may "
+        "cross it. Long runs are thinned to each interval's lowest and highest value."
+    )
+    return html.section("Power", lead, html.chart(charts.power_chart(result)))
+
+
+def _close_up(result: Result) -> str:
+    if result.summary["duration_s"] <= 60:
+        return ""
+    lead = "The end of the run, step by step."
+    return html.section("Close up", lead, html.chart(charts.close_up_chart(result)))
+
+
+def _spectrum(result: Result) -> str:
+    figure = charts.spectrum_chart(result.series.column, result.scenario.run.step_s)
+    lead = "The steady swing by frequency: the median over Hann windows through the run."
+    return html.section("Spectrum", lead, html.chart(figure))
+
+
+def _details(result: Result) -> str:
+    return html.section("Site, jobs and stores", "", html.table(wording.details(result.summary)))
+
+
+def _events(result: Result) -> str:
+    events = result.events
+    if events.empty:
+        return ""
+    rows = [(f"{time_s:,g}", *rest) for time_s, *rest in events.head(MAX_EVENT_ROWS).to_numpy()]
+    lead = f"The first {MAX_EVENT_ROWS}; events.csv has all." if len(events) > len(rows) else ""
+    return html.section("Events", lead, html.table(rows, ("Time (s)", "Kind", "Target", "Detail")))
+
+
+def _assumptions(result: Result) -> str:
+    assumed = result.summary["assumed"]
+    lead = (
+        "These keys stand at defaults that no source gives. Set your own before you size from this."
+    )
+    listing = html.table(assumed.items(), ("Key", "Value"))
+    folded = f"<details>{html.tag('summary', f'{len(assumed)} assumed values')}{listing}</details>"
+    return html.section("What the verdict rests on", lead, folded)

@@ -1,0 +1,1 @@
+"""What a run leaves: its series, its summary and its folder."""

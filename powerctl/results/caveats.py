@@ -1,0 +1,71 @@
+"""What a reader should know before trusting a run's figures."""
+
+from typing import TYPE_CHECKING, Any
+
+from powerctl.models.platforms import MEASURED_CAP_SHARE
+from powerctl.scenario import schema
+from powerctl.scenario.model import Scenario
+
+if TYPE_CHECKING:
+    from powerctl.emulator import Emulator
+
+STEPS_A_PHASE = 2
+_SHAPE_KEYS = ("period_s", "compute_share", "edge_s", "jitter_share")
+
+
+def warnings(emulator: "Emulator") -> list[str]:
+    plant, scenario = emulator.plant, emulator.scenario
+    found = [
+        f"jobs.{name}.trace: {each}"
+        for name, note in emulator.trace_notes.items()
+        for each in note["warnings"]
+    ]
+    lowest_share = plant.state.workload.caps["lowest_share"][0]
+    if lowest_share < MEASURED_CAP_SHARE:
+        found.append(
+            f"Caps went down to {lowest_share:.0%} of the limit. The bundled speed tables are "
+            f"extrapolated below {MEASURED_CAP_SHARE:.0%}, so throughput there is a guess."
+        )
+    found += [
+        f"The controller asked for {field} past its range, and got the range's end."
+        for field in sorted(plant.actuators.clipped)
+    ]
+    for name, job in scenario.jobs.items():
+        phase_s = job.period_s * min(job.compute_share, 1 - job.compute_share)
+        if job.trace is None and job.swing and 0 < phase_s < STEPS_A_PHASE * scenario.run.step_s:
+            found.append(
+                f"jobs.{name} has a phase of {phase_s:.3g} s, too short for run.step_s. Its energy "
+                "is right, but its swing and peaks are understated."
+            )
+    late = sum(
+        event.at_s is not None and event.at_s >= scenario.run.duration_s
+        for event in scenario.events
+    )
+    if late:
+        found.append(f"{late} of the events come after run.duration_s, and did not happen.")
+    return found
+
+
+def assumed_values(scenario: Scenario) -> dict[str, Any]:
+    """The keys in use that stand at a default which is our assumption."""
+    return {
+        dotted: table[name]
+        for dotted, field, table, name in schema.walk(scenario.tables())
+        if schema.mark(field, "standing") == "assumed"
+        and table[name] == field.default
+        and table.get("enabled", True)
+        and _in_use(scenario, dotted, field.description or "", table)
+    }
+
+
+def _in_use(scenario: Scenario, dotted: str, description: str, table: dict[str, Any]) -> bool:
+    group, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
+    if group == "controller" and ":" in description:  # it opens with the kinds that read it
+        return scenario.controller.kind in description.partition(":")[0].split(", ")
+    if group == "breakers":
+        return (name == "delay_s") == (scenario.breakers.preset == "micrologic")
+    if group == "jobs" and name.startswith("checkpoint"):
+        return "checkpoint_every_s" in table
+    if name == "support_on_backup":
+        return any(event.kind == "utility_loss" for event in scenario.events)
+    return not (group == "jobs" and name in _SHAPE_KEYS and "trace" in table)

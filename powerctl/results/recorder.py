@@ -1,0 +1,74 @@
+"""Collects the series in blocks, which stay in memory or stream to a file."""
+
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from powerctl.errors import writing
+from powerctl.models.signals import Floats
+from powerctl.results.series import PARQUET_OPTIONS, FileSeries, MemorySeries, Series, to_arrow
+
+BLOCK_CELLS = 1 << 20
+
+
+class Recorder:
+    def __init__(self, names: list[str], keep_rows: int | None, stream_to: Path | None) -> None:
+        self.names = names
+        self._block_rows = min(
+            max(BLOCK_CELLS // len(names), 1000), max(keep_rows or 1 << 15, 1000)
+        )
+        if stream_to and keep_rows is None:
+            keep_rows = self._block_rows
+        kept = None if keep_rows is None else -(-keep_rows // self._block_rows)
+        self._full: deque[Floats] = deque(maxlen=kept)
+        self._open, self._filled = np.empty((self._block_rows, len(names))), 0
+        self._path = stream_to
+        self._writer: pq.ParquetWriter | None = None
+        self._closed = False
+
+    def room(self, rows: int) -> Floats:
+        """Up to `rows` rows to fill, before `commit`."""
+        if self._closed:
+            raise RuntimeError("This run's file is closed, because its result has been taken.")
+        return self._open[self._filled : self._filled + rows]
+
+    def commit(self, rows: int) -> None:
+        self._filled += rows
+        if self._filled == self._block_rows:
+            self._stream(self._open)
+            self._full.append(self._open)
+            self._open, self._filled = np.empty_like(self._open), 0
+
+    def latest(self, rows: float) -> pd.DataFrame:
+        parts, wanted = [], rows
+        for block in reversed(self._blocks()):
+            parts.append(block[len(block) - round(min(wanted, len(block))) :])
+            if (wanted := wanted - len(block)) <= 0:
+                break
+        return MemorySeries(self.names, parts[::-1]).frame()
+
+    def series(self) -> Series:
+        if self._path is None:
+            return MemorySeries(self.names, self._blocks())
+        if not self._closed:
+            self._closed = True
+            self._stream(self._open[: self._filled])
+        return FileSeries(self._path)
+
+    def _blocks(self) -> list[Floats]:
+        return [*self._full, self._open[: self._filled]]
+
+    def _stream(self, block: Floats) -> None:
+        if self._path is None:
+            return
+        table = to_arrow(self.names, block)
+        with writing(self._path):
+            self._writer = self._writer or pq.ParquetWriter(
+                self._path, table.schema, **PARQUET_OPTIONS
+            )
+            self._writer.write_table(table)
+            if self._closed:
+                self._writer.close()

@@ -1,0 +1,67 @@
+"""A run's series, in memory or on disk, read a column or a batch of rows at a time."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from powerctl.models.signals import Floats
+
+# Dictionaries and statistics cost more to write than noisy floats gain from them.
+PARQUET_OPTIONS = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
+
+
+def to_arrow(names: Sequence[str], rows: Floats) -> pa.Table:
+    return pa.table(list(np.ascontiguousarray(rows.T)), names=list(names))
+
+
+class MemorySeries:
+    def __init__(self, names: Sequence[str], blocks: list[Floats]) -> None:
+        self.names, self._blocks = list(names), blocks
+        self.rows = sum(map(len, blocks))
+
+    def column(self, name: str) -> Floats:
+        index = self.names.index(name)
+        return np.concatenate([block[:, index] for block in self._blocks])
+
+    def batches(self, names: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+        for block in self._blocks:
+            yield pd.DataFrame(block, columns=self.names)[list(names or self.names)]
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(np.concatenate(self._blocks), columns=self.names, copy=False)
+
+    def write(self, path: Path) -> None:
+        schema = to_arrow(self.names, self._blocks[0][:0]).schema
+        with pq.ParquetWriter(path, schema, **PARQUET_OPTIONS) as writer:
+            for block in self._blocks:
+                writer.write_table(to_arrow(self.names, block))
+
+
+class FileSeries:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        with pq.ParquetFile(path) as file:
+            self.names, self.rows = list(file.schema_arrow.names), int(file.metadata.num_rows)
+
+    def column(self, name: str) -> Floats:
+        with pq.ParquetFile(self.path) as file:
+            return file.read([name], use_threads=False).column(0).to_numpy()
+
+    def batches(self, names: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+        with pq.ParquetFile(self.path) as file:
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, names and list(names)).to_pandas()
+
+    def frame(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path)
+
+    def write(self, path: Path) -> None:
+        shutil.copyfile(self.path, path)
+
+
+Series = MemorySeries | FileSeries

@@ -1,0 +1,68 @@
+"""Whether the site holds and is sustained, and if not, what gave way, where and when."""
+
+from typing import Any, NamedTuple
+
+from powerctl.models.plant import Plant
+from powerctl.results.draining import drain_per_s
+from powerctl.results.series import Series
+
+# Entries of the event log at which the site stops holding.
+FAILURE_WORDS = {"breaker_trip": "a breaker tripped", "racks_dropped": "load went unserved"}
+
+
+class Failure(NamedTuple):
+    kind: str
+    where: str
+    at_s: float | None  # None for a figure of the whole run
+    detail: str
+
+
+def failures(plant: Plant, throughput: float) -> list[Failure]:
+    """The first of each kind, earliest first."""
+    totals, run, site = plant.state.meter.totals[0], plant.spec.run, plant.spec.site
+    found: dict[str, Failure] = {}
+    for time_s, kind, target, detail in plant.log:
+        if kind in FAILURE_WORDS and kind not in found:
+            found[kind] = Failure(kind, target, time_s, f"{FAILURE_WORDS[kind]}: {detail}")
+    listed = list(found.values())
+    if totals["unserved_j"] > 0 and not listed:
+        at_s = run.seconds(int(totals["unserved_first_tick"]))
+        listed.append(Failure("unserved", "site", at_s, "load went unserved"))
+    if totals["over_ticks"]:
+        detail = (
+            f"the meter went over the ceiling, by up to {totals['over_peak_w'] / 1e6:,.3g} MW "
+            f"and for {run.seconds(int(totals['over_ticks'])):,g} s in all"
+        )
+        at_s = run.seconds(int(totals["over_first_tick"]))
+        listed.append(Failure("over_ceiling", "site", at_s, detail))
+    if throughput < site.min_throughput:
+        detail = (
+            f"throughput is {throughput:.3f}, under site.min_throughput of {site.min_throughput:g}"
+        )
+        listed.append(Failure("throughput", "site", None, detail))
+    return sorted(listed, key=lambda each: (each.at_s is None, each.at_s))
+
+
+def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
+    """By store that is switched on: how far it was used, and whether it is draining."""
+    jobs, figures = plant.state.workload.jobs, {}
+    cycle_s = float((jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]).max())
+    for name, store in plant.layout.stores.items():
+        if not (getattr(plant.spec, name).enabled and series.rows):
+            continue
+        power_mw = series.column(f"{name}_mw")
+        figures[name] = {
+            "discharge_peak_mw": max(float(power_mw.max()), 0.0),
+            "charge_peak_mw": max(float(-power_mw.min()), 0.0),
+            "loss_mwh": float(plant.state.meter.totals[0][f"{name}_loss_j"] / 3.6e9),
+        }
+        soc = series.column(f"{name}_soc")
+        rate = drain_per_s(soc, plant.spec.run.step_s, cycle_s, store.target_soc)
+        figures[name] |= {
+            "soc_min": float(soc.min()),
+            "soc_max": float(soc.max()),
+            "soc_end": float(soc[-1]),
+            "draining": rate > 0,
+            "empty_in_s": float(soc[-1] / rate) if rate else None,
+        }
+    return figures

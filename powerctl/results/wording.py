@@ -1,0 +1,85 @@
+"""A summary in words, for the terminal, the report and the dashboard alike."""
+
+from typing import Any
+
+Summary = dict[str, Any]
+STORE_NAMES = {
+    "capacitor": "Capacitor trays",
+    "rack_battery": "Rack batteries",
+    "site_storage": "Site storage",
+}
+
+
+def amount(value: float) -> str:
+    """Four figures or so, and never an exponent for a large one."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def span(seconds: float) -> str:
+    for unit_s, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * unit_s:
+            return f"{seconds / unit_s:.3g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def headline(summary: Summary) -> str:
+    if summary["holds"]:
+        verdict = (
+            "holds and is sustained" if summary["sustained"] else "holds, but is not sustained"
+        )
+    else:
+        verdict = "does not hold" + ("" if summary["sustained"] else ", and is not sustained")
+    if summary["status"] != "complete":
+        return f"Interrupted at {summary['duration_s']:,g} s. Up to then the site {verdict}."
+    return f"The site {verdict}."
+
+
+def reasons(summary: Summary) -> list[str]:
+    """What gave way, in order, and what is draining."""
+    lines = []
+    for index, failure in enumerate(summary["failures"]):
+        when = "" if failure["at_s"] is None else f" at {failure['at_s']:,g} s"
+        where = "" if failure["where"] == "site" else f" in {failure['where']}"
+        lines.append(f"{'Then' if index else 'First'}{when}{where}, {failure['detail']}.")
+    lines += [
+        f"{STORE_NAMES[name]}: still draining, and empty in about {span(store['empty_in_s'])}."
+        for name, store in summary["stores"].items()
+        if store["draining"]
+    ]
+    return lines
+
+
+def figures(summary: Summary) -> list[tuple[str, str]]:
+    """Labels and values, the most telling first."""
+    rows = [
+        ("Meter, mean", f"{amount(summary['grid_mean_mw'])} MW"),
+        ("Meter, instant peak", f"{amount(summary['grid_peak_mw'])} MW"),
+        ("Ceiling at the end", f"{amount(summary['ceiling_mw'])} MW"),
+        ("Time over the ceiling", f"{summary['over_ceiling_s']:,g} s"),
+        ("Throughput", f"{summary['throughput']:.3f} of uncapped"),
+        ("Breaker trips", f"{summary['breaker_trips']:,}"),
+        ("Unserved", f"{amount(summary['unserved_mwh'])} MWh"),
+    ]
+    if summary["burnt_mwh"]:
+        rows.append(("Burnt by the GPU floor", f"{amount(summary['burnt_mwh'])} MWh"))
+    return rows
+
+
+def details(summary: Summary) -> list[tuple[str, str]]:
+    """The site, its jobs and its stores, a line each."""
+    gpus = f"{summary['gpus_working']:,} of {summary['gpus_installed']:,} GPUs working"
+    rows = [("Site", f"{summary['racks']:,} racks, {gpus}"), ("Controller", summary["controller"])]
+    for name, job in summary["jobs"].items():
+        text = f"{job['racks']:,} racks, throughput {job['throughput']:.3f}, last cap {job['gpu_cap_end_w']:,.0f} W"
+        if trace := job.get("trace"):
+            text += f"; {trace['format']} trace at {trace['scope']} scope"
+            text += f", limit {amount(trace['limit_w'])} W" if trace["limit_w"] else ""
+        rows.append((f"Job {name}", text))
+    for name, store in summary["stores"].items():
+        power = f"up to {amount(store['discharge_peak_mw'])} MW out and {amount(store['charge_peak_mw'])} MW in"
+        rows.append(
+            (STORE_NAMES[name], f"{power}, charge {store['soc_min']:.0%} to {store['soc_max']:.0%}")
+        )
+    speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)
+    run = f"{span(summary['duration_s'])} in steps of {summary['step_s']:g} s, at {speed:,.0f} times real time"
+    return [*rows, ("Run", run), ("Energy balance error", f"{summary['energy_balance_error']:.1e}")]

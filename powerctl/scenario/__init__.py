@@ -1,0 +1,1 @@
+"""Scenarios: their keys, and reading, changing and saving them."""

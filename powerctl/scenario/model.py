@@ -1,0 +1,65 @@
+"""The whole scenario: the plant's tables, the controller, and the events."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PrivateAttr
+
+from powerctl.controllers.settings import ControllerSettings
+from powerctl.models.electrical.events import Ceiling, StorageOutage, UtilityLoss
+from powerctl.models.events import Event
+from powerctl.models.parameters import REQUIRED, SpecError, key
+from powerctl.models.sensors import TelemetryLoss
+from powerctl.models.spec import PlantSpec
+from powerctl.models.workload.events import PauseJob
+
+VERSION = 1
+MAX_EVENTS = 100_000
+
+
+class SetKey(Event):
+    """Changes a live key, and puts its old value back when the event ends."""
+
+    kind: Literal["set"]
+    value: bool | int | float | str = key(REQUIRED, "Its new value")
+    key: str = key(REQUIRED, "A dotted key that is marked live")
+
+
+AnyEvent = Annotated[
+    PauseJob | Ceiling | SetKey | UtilityLoss | StorageOutage | TelemetryLoss,
+    Field(discriminator="kind"),
+]
+
+
+class Scenario(PlantSpec):
+    """A checked, frozen scenario. `powerctl.load` makes one."""
+
+    version: int = key(VERSION, "Format of the file", ge=1, le=VERSION)
+    name: str = key("scenario", "Heads the summary; default: the file's name", max_length=200)
+    controller: ControllerSettings = ControllerSettings()
+    events: list[AnyEvent] = key([], "", max_length=MAX_EVENTS)
+    _source: str = PrivateAttr("scenario")
+
+    @property
+    def source(self) -> str:
+        """The file or bundled name, for messages."""
+        return self._source
+
+    def tables(self) -> dict[str, Any]:
+        """Every key that has a value, as nested dictionaries."""
+        return self.model_dump(exclude_none=True)
+
+    def check(self) -> None:
+        super().check()
+        platforms = self.platforms_used().values()
+        low_w = min(each.gpu_min_w for each in platforms)
+        high_w = max(each.gpu_limit_w for each in platforms)
+        for name in ("gpu_cap_w", "initial_cap_w"):
+            cap_w = getattr(self.controller, name)
+            if cap_w is not None and not low_w <= cap_w <= high_w:
+                problem = (
+                    f"these GPUs cannot be capped at {cap_w:g} W. Use {low_w:g} to {high_w:g}."
+                )
+                raise SpecError(f"controller.{name}", problem)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scenario) and self.tables() == other.tables()

@@ -1,0 +1,80 @@
+"""From raw tables to a checked scenario, and the checks on events."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from powerctl.controllers.settings import BUILT_IN
+from powerctl.models.events import Event
+from powerctl.models.parameters import SpecError, suggest
+from powerctl.scenario import schema
+from powerctl.scenario.messages import explain
+from powerctl.scenario.model import AnyEvent, Scenario, SetKey
+from powerctl.scenario.overrides import merge, nest
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(AnyEvent)
+
+
+def validate(tables: Mapping[str, Any], source: str) -> Scenario:
+    """Raises SpecError."""
+    try:
+        scenario = Scenario.model_validate(tables)
+    except ValidationError as error:
+        raise explain(error) from None
+    scenario._source = source
+    scenario.check()
+    in_force = scenario
+    for index, event in sorted(enumerate(scenario.events), key=lambda each: each[1].at_s or 0):
+        try:
+            in_force = check_event(event, in_force)
+        except SpecError as error:
+            raise SpecError(f"events.{index}.{error.place}", error.problem) from None
+    return scenario
+
+
+def parse_event(event: Event | Mapping[str, Any]) -> Event:
+    try:
+        return _EVENT.validate_python(dict(event) if isinstance(event, Mapping) else event)
+    except ValidationError as error:
+        found = explain(error, inside=("events", 0))
+        raise SpecError(
+            found.place.removeprefix("events.0").lstrip(".") or "kind", found.problem
+        ) from None
+
+
+def check_event(event: Event, scenario: Scenario) -> Scenario:
+    """Returns the scenario as the event leaves it."""
+    event.check(scenario)
+    if not isinstance(event, SetKey):
+        return scenario
+    if event.target is not None:
+        raise SpecError("target", "a set event names its key in full. Leave target out.")
+    return with_live_key(scenario, event.key, event.value)
+
+
+def live_keys(scenario: Scenario) -> list[str]:
+    everything = scenario.model_dump(exclude={"events"})
+    return [dotted for dotted, field, *_ in schema.walk(everything) if schema.mark(field, "live")]
+
+
+def value_of(scenario: Scenario, dotted: str) -> Any:
+    value: Any = scenario
+    for part in dotted.split("."):
+        value = value[part] if isinstance(value, dict) else getattr(value, part)
+    return value
+
+
+def with_live_key(scenario: Scenario, dotted: str, value: Any, trusted: bool = False) -> Scenario:
+    """The scenario, without its events, under a new value. Only a `trusted` one may name code."""
+    if dotted not in (live := live_keys(scenario)):
+        problem = f"'{dotted}' is not a key of this scenario that can change during a run."
+        raise SpecError("key", f"{problem} {suggest(dotted, live)}")
+    if dotted == "controller.kind" and value not in BUILT_IN and not trusted:
+        problem = "only a built-in controller can take over during a run."
+        raise SpecError("value", f"{problem} {suggest(str(value), BUILT_IN)}")
+    tables = scenario.model_dump(exclude_none=True, exclude={"events"})
+    try:
+        return validate(merge(tables, nest(tables, {dotted: value})), scenario.source)
+    except SpecError as error:
+        raise SpecError("value", str(error)) from None

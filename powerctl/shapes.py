@@ -1,0 +1,47 @@
+"""Scales a job's measured trace into the shape that drives its racks."""
+
+from typing import Any
+
+import numpy as np
+
+from powerctl.errors import InputError
+from powerctl.models.workload.job import Job, MeasuredShape
+from powerctl.scenario.model import Scenario
+from powerctl.traces import Trace, TraceError, read_trace
+
+
+def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str, dict[str, Any]]]:
+    """By job with a trace: its shape, and what the summary says of it."""
+    shapes, notes = {}, {}
+    for name, job in scenario.jobs.items():
+        if job.trace is None:
+            continue
+        place = f"{scenario.source}: jobs.{name}"
+        try:
+            trace = read_trace(job.trace)
+        except TraceError as error:
+            raise InputError(f"{place}.trace: {error}") from None
+        shapes[name], notes[name] = _scaled(trace, job, place)
+        if shapes[name].scope == "site" and len(scenario.jobs) > 1:
+            fix = "Remove the other jobs, or use the scope gpu or node."
+            raise InputError(f"{place}.trace_scope: a site trace is the whole load. {fix}")
+    return shapes, notes
+
+
+def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str, Any]]:
+    scope, warnings = job.trace_scope or trace.scope or "node", list(trace.warnings)
+    level, limit_w = trace.power_w, None
+    if scope != "site":
+        device_w = trace.power_w / trace.devices
+        limit_w = job.trace_limit_w or trace.limit_w or float(device_w.max())
+        if limit_w <= 0:
+            raise InputError(f"{place}.trace: it never draws power. Check its power column.")
+        if device_w.max() > 1.001 * limit_w:
+            warnings.append(
+                f"The trace peaks at {device_w.max():,.0f} W a device and is cut off at its limit "
+                f"of {limit_w:,.0f} W. Raise trace_limit_w to keep its peaks."
+            )
+        level = np.clip(device_w / limit_w, 0, 1)
+    interval_s = float(trace.time_s[-1] / (len(trace.time_s) - 1))
+    note = {"format": trace.format, "scope": scope, "limit_w": limit_w, "warnings": warnings}
+    return MeasuredShape(np.array(level, float), interval_s, scope), note
