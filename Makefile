@@ -3,7 +3,7 @@ BIN := .venv/bin
 LINKS := powerctl/controllers powerctl/dashboard powerctl/models powerctl/traces
 READY := .venv/.ready
 
-.PHONY: run test lint format bench setup
+.PHONY: run test lint format docs bench setup
 
 run: setup
 	$(BIN)/powerctl run $(ARGS)
@@ -19,6 +19,9 @@ lint: setup
 format: setup
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: setup
+	$(BIN)/python -m powerctl.scenario.reference > docs/scenario-keys.md
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -12,19 +12,23 @@ from powerctl.models.signals import Floats, Layout, Telemetry
 class Allotment:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        priority, compute_share, self.limit_w, min_w, self.idle_w = np.array(
+        priority, compute_share, self.limit_w, min_w, trough_w = np.array(
             list(layout.jobs.values())
         ).T
         self.compute_share = compute_share
         self.min_share = min_w / self.limit_w
         self.gpus = layout.device_gpus()
-        # [device, job]: how much the device's mean load rises with the job's cap.
-        self.mw_per_share = self.gpus * (self.limit_w * compute_share / 1e6)
+        self._trough_share = trough_w / self.limit_w
         self._tiers = [priority == each for each in sorted(set(priority), reverse=True)]
 
     def shares_in_force(self, telemetry: Telemetry) -> Floats:
         caps_w = np.array([job.cap_w for job in telemetry.jobs.values()])
         return np.clip(caps_w / self.limit_w, self.min_share, 1.0)
+
+    def mw_per_share(self, shares: Floats) -> Floats:
+        """[device, job]: how much the device's mean load rises with the job's cap."""
+        capped_share = np.where(shares <= self._trough_share, 1.0, self.compute_share)
+        return self.gpus * (self.limit_w * capped_share / 1e6)
 
     def jobs_under(self, devices: np.ndarray) -> np.ndarray:
         return self.gpus[devices].any(axis=0)
@@ -35,7 +39,7 @@ class Allotment:
         From the lowest caps, all rise together to the floor. Then each priority in turn, from the
         highest, rises as far as the devices above it allow.
         """
-        slopes = self.mw_per_share * taking
+        slopes = self.mw_per_share(shares) * taking
         if (change_mw >= slopes @ (1.0 - shares))[slopes.any(axis=1)].all():
             return np.where(taking, 1.0, shares)
         new = np.where(taking, self.min_share, shares)

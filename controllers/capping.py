@@ -17,6 +17,7 @@ class Capping:
         self.settings = settings or ControllerSettings()
         self._layout: Layout | None = None
         self._poll = -1
+        self._resend = True
 
     def law(self, telemetry: Telemetry) -> Floats:
         """The next shares."""

@@ -44,9 +44,9 @@ class Dimmer(Capping):
         return np.where(taking, shares, shares[taking].min(initial=1.0))
 
     def _averaged(self, telemetry: Telemetry) -> tuple[Floats, float]:
-        """Mean load by device, and the site's peak, as if every resting job were training."""
+        """Mean load behind all stores, and the site's peak, as if resting jobs were training."""
         reserve_mw = self._reserve.missing_mw(telemetry, self.allotment, self.shares)
-        self._loads_mw.append(telemetry.device_mw + reserve_mw)
+        self._loads_mw.append(telemetry.device_mw + telemetry.device_hidden_mw + reserve_mw)
         self._peaks_mw.append(telemetry.load_peak_mw + reserve_mw[0])
         if len(self._loads_mw) > max(round(self.settings.average_s / telemetry.poll_s), 1):
             self._loads_mw.popleft()

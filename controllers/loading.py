@@ -18,7 +18,12 @@ BuiltIn = Dimmer | ThreeBand | Static
 
 
 def make_controller(settings: ControllerSettings) -> Controller:
-    kinds = {"dimmer": Dimmer, "three-band": ThreeBand, "static": Static, "none": Static}
+    kinds: dict[str, type[BuiltIn]] = {
+        "dimmer": Dimmer,
+        "three-band": ThreeBand,
+        "static": Static,
+        "none": Static,
+    }
     if settings.kind in kinds:
         return kinds[settings.kind](settings)
     file, _, name = settings.kind.rpartition(":")
@@ -30,7 +35,7 @@ def make_controller(settings: ControllerSettings) -> Controller:
     if controller is None:
         classes = [each for each, value in names.items() if hasattr(value, "step")]
         raise ControllerError(
-            f"{file} has no class '{name}'. {suggest(name, classes or ['a class with a step method'])}"
+            f"{file} has no class '{name}'. " + suggest(name, classes or ["a class with a step"])
         )
     if not callable(getattr(controller, "step", None)):
         raise ControllerError(f"{settings.kind} has no step(telemetry) method. Add one.")

@@ -32,7 +32,7 @@ class ControllerSettings(Parameters):
         live=True,
     )
     aim: Literal["mean", "peak"] = key(
-        "mean", "dimmer: `peak` also keeps the swing's peaks, less site storage, under the ceiling",
+        "mean", "dimmer: `peak` also keeps peaks, less site storage's power, under the ceiling",
         live=True,
     )  # fmt: skip
     average_s: float = key(12, "dimmer: readings are averaged over this", "assumed", gt=0, le=3600)
@@ -42,7 +42,7 @@ class ControllerSettings(Parameters):
         60, "dimmer: how early it heads for an announced ceiling", "assumed", ge=0, live=True
     )
     floor_share: float = key(
-        0.7, "dimmer, three-band: a job's cap stays above this share until all are there", "assumed",
+        0.7, "dimmer, three-band: no job's cap goes under this until all are there", "assumed",
         ge=0, le=1, live=True,
     )  # fmt: skip
     stale_s: float = key(

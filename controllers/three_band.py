@@ -7,7 +7,15 @@ from powerctl.models.signals import Floats, Telemetry
 
 
 class ThreeBand(Capping):
+    _moved = False
+
     def law(self, telemetry: Telemetry) -> Floats:
+        # The poll after a move still holds some of the load from before it.
+        shares = self.shares if self._moved else self._bands(telemetry)
+        self._moved = not np.allclose(shares, self.shares)
+        return shares
+
+    def _bands(self, telemetry: Telemetry) -> Floats:
         keys, load_mw, limit_mw = self.settings, telemetry.device_mw, _limits_mw(telemetry)
         over = load_mw > keys.cap_above_share * limit_mw
         cut_mw = np.where(over, keys.cap_to_share * limit_mw - load_mw, np.inf)

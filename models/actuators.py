@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Mapping
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 # Past this many times its range, a value is in the wrong unit rather than merely saturated.
 NONSENSE_FACTOR = 10.0
 MAX_LOAD_SHARE = 1.5
+_NUMBERS = (int, float, np.integer, np.floating)
 
 
 class CommandError(ValueError):
@@ -89,7 +89,7 @@ class Actuators:
                 job["outside"], job["outside_level"] = share is not None, share or 0.0
 
     def check_number(self, field: str, value: Any, low: float, high: float, strict: bool) -> None:
-        if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+        if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not -1e300 < value < 1e300:
             raise CommandError(f"{field} must be a finite number, not {value!r:.60}.")
         number = float(value)
         if low - 1e-9 <= number <= high + 1e-9:

@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # topology fixes. `nnan` is safe because every input is validated before it reaches a kernel.
 # Kernels allocate nothing, so reference counting (`_nrt`) is off: it cost more than the physics.
 _OPTIONS: dict[str, Any] = {
-    "fastmath": {"nnan", "nsz", "contract", "reassoc", "arcp"},
+    "fastmath": {"nnan", "nsz", "contract", "reassoc"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "_nrt": False,

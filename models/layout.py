@@ -27,13 +27,15 @@ def describe(spec: "PlantSpec", state: "PlantState") -> Layout:
     for index, (name, keys) in enumerate(spec.jobs.items()):
         own = racks.job == index
         own = own if own.any() else ~own
-        limit_w, min_w, idle_w = (
+        limit_w, min_w, per_level = (
             float(np.average(platform[field][own], weights=racks.working_gpus[own] + 1e-9))
-            for field in ("limit_w", "min_w", "idle_w")
+            for field in ("limit_w", "min_w", "share_per_level")
         )
-        compute_share = float(workload.jobs["compute_share"][index])
+        job = workload.jobs[index]
+        compute_share = float(job["compute_share"])
+        trough_w = limit_w * (1 - float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level))
         jobs[name] = JobLayout(
-            keys.priority, compute_share, round(limit_w, 6), round(min_w, 6), round(idle_w, 6)
+            keys.priority, compute_share, round(limit_w, 6), round(min_w, 6), round(trough_w, 6)
         )
     return Layout(
         device_ids=topology.ids,

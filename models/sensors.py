@@ -49,6 +49,7 @@ class Poll(NamedTuple):
     number: int
     read_at_s: Floats  # by device
     device_mw: Floats
+    hidden_mw: Floats
     grid_mw: float
     load_peak_mw: float
     jobs: list[tuple[float, float, float, float]]  # the polled fields of `JobReading`
@@ -60,6 +61,8 @@ class Counters(NamedTuple):
 
     device_j: Floats
     rack_j: Floats
+    capacitor_j: Floats
+    battery_j: Floats
     grid_j: float
     jobs: list[tuple[float, ...]]
 
@@ -73,7 +76,9 @@ class Poller:
         )
         self.period_s = run.seconds(self.every_ticks)
         self.losses = np.zeros(len(spec.topology.ids), np.int64)
-        self._run, self._state = run, state
+        self._run, self._state, self._topology = run, state, spec.topology
+        self._has_rack_stores = bool(spec.capacitor or spec.rack_battery)
+        self._no_mw = np.zeros(len(self.losses))
         self._noise = generator(run.seed, "sensor noise")
         self._chance = generator(run.seed, "sensor loss")
         self._job_sums = state.workload.jobs[["it_j", "gpu_j", "rested_s", "work_s", "running_s"]]
@@ -97,7 +102,9 @@ class Poller:
         rack_kw = state.racks.mean_input_w * scale * 1e3
         read_at_s = np.zeros(len(device_mw))
         grid_mw = float(device_mw[0])
-        self._arrived = Poll(0, read_at_s, device_mw, grid_mw, peak_w * scale, jobs, rack_kw)
+        self._arrived = Poll(
+            0, read_at_s, device_mw, self._no_mw, grid_mw, peak_w * scale, jobs, rack_kw
+        )
         self._latest = self._arrived
 
     def arrived(self, tick: int) -> Poll:
@@ -115,8 +122,18 @@ class Poller:
         state = self._state
         totals, device_j = state.meter.totals[0], state.tree.energy_j.copy()
         device_j[0] = totals["load_j"]
-        rack_j = state.racks.input_j.copy()
-        return Counters(device_j, rack_j, float(totals["grid_j"]), self._job_sums.tolist())
+        by_rack = state.racks.input_j, state.capacitors.energy_j, state.batteries.energy_j
+        rack_j, capacitor_j, battery_j = map(np.ndarray.copy, by_rack)
+        grid_j, jobs = float(totals["grid_j"]), self._job_sums.tolist()
+        return Counters(device_j, rack_j, capacitor_j, battery_j, grid_j, jobs)
+
+    def _hidden_mw(self, before: Counters, now: Counters) -> Floats:
+        """A battery's recharge is left out: it lasts, so it counts as load."""
+        if not self._has_rack_stores:
+            return self._no_mw
+        given_j = before.capacitor_j - now.capacitor_j
+        given_j += np.maximum(before.battery_j - now.battery_j, 0.0)
+        return self._topology.sum_racks(given_j) / (self.period_s * 1e6)
 
     def _read(self, tick: int) -> Poll:
         state, keys, period_s = self._state, self.keys, self.period_s
@@ -146,6 +163,7 @@ class Poller:
             number=self._latest.number + 1,
             read_at_s=np.full(len(device_w), self._run.seconds(tick)),
             device_mw=device_w * scale,
+            hidden_mw=self._hidden_mw(before, now),
             grid_mw=float(grid_w * scale[0]),
             load_peak_mw=float(peak_w * scale[0]),
             jobs=jobs,
@@ -166,5 +184,6 @@ class Poller:
             number=new.number,
             read_at_s=np.where(lost, old.read_at_s, new.read_at_s),
             device_mw=np.where(lost, old.device_mw, new.device_mw),
+            hidden_mw=np.where(lost, old.hidden_mw, new.hidden_mw),
             rack_kw=np.where(rack_lost, old.rack_kw, new.rack_kw),
         )

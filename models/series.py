@@ -30,8 +30,8 @@ JOB_COLUMNS = ("throughput", "gpu_cap_w", "it_mw")  # as job.NAME.COLUMN
 BUILDING_COLUMNS = ("power_mw",)  # as building.NAME.COLUMN
 
 # Kernels and Python both reach a site column as `row[COLUMN.grid_mw]`.
-Column: Any = namedtuple("Column", SITE_COLUMNS)  # type: ignore[misc]
-COLUMN = Column(*range(len(SITE_COLUMNS)))
+Column = namedtuple("Column", SITE_COLUMNS)  # type: ignore[misc]
+COLUMN: Any = Column(*range(len(SITE_COLUMNS)))
 FIRST_JOB_COLUMN = len(SITE_COLUMNS)
 PER_JOB, PER_BUILDING = len(JOB_COLUMNS), len(BUILDING_COLUMNS)
 

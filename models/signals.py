@@ -25,7 +25,7 @@ class JobLayout(NamedTuple):
     compute_share: float
     gpu_limit_w: float  # means over its GPUs, which may be of several platforms
     gpu_min_w: float
-    gpu_idle_w: float
+    gpu_trough_w: float  # between compute phases; a cap below it bites all the time
 
 
 class StoreLayout(NamedTuple):
@@ -90,6 +90,7 @@ class Telemetry:
     grid_mw: float  # polled: the utility meter
     load_peak_mw: float  # polled: highest ceiling-window mean of the load behind site storage
     device_mw: Floats  # polled, in the layout's order; for the site, behind site storage
+    device_hidden_mw: Floats  # polled: load that the rack stores beneath it carried instead
     device_age_s: Floats  # since each of those was read
     meter_mw: float  # the fast meter: the last step
     ceiling_mw: float

@@ -48,6 +48,7 @@ class TelemetryReader:
             grid_mw=poll.grid_mw,
             load_peak_mw=poll.load_peak_mw,
             device_mw=poll.device_mw,
+            device_hidden_mw=poll.hidden_mw,
             device_age_s=time_s - poll.read_at_s,
             meter_mw=last[COLUMN.grid_mw],
             ceiling_mw=ceiling_mw,

@@ -115,7 +115,8 @@ def step_capacitors(
         wanted_w = min(load_w - mean_w - restore_w, load_w) if in_service else 0.0
         power_w, loss_w = tray_flow(tray, energy_j, wanted_w)
         energy_j -= (power_w + loss_w) * tray.step_s
-        capacitors.mean_w[rack], capacitors.energy_j[rack] = mean_w, energy_j
+        # Counting its own loss as load keeps the tray centred on half charge.
+        capacitors.mean_w[rack], capacitors.energy_j[rack] = mean_w + tray.follow * loss_w, energy_j
         bus_w[rack] = load_w - power_w
         total_w += power_w
         lost_w += loss_w

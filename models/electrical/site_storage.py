@@ -13,7 +13,9 @@ RESTORE_POWER_SHARE = 0.25  # of the inverter, so that most is left for the load
 # `commanded`: a controller has taken over from the firmware. `outside`: a real device reports the
 # power, and `setpoint_w` is what it is asked for.
 STORE = record_type(
-    floats="energy_j power_w loss_w mean_w mean_loss_w aim_w margin_w setpoint_w command_w outside_w",
+    floats="""
+        energy_j power_w loss_w mean_w mean_loss_w aim_w margin_w setpoint_w command_w outside_w
+    """,
     ints="outages",
     flags="commanded outside",
 )

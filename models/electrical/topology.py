@@ -81,7 +81,7 @@ class Topology:
             under[1:] |= under[self.parent[1:]]
         return under
 
-    def sum_racks(self, by_rack: Floats) -> Floats:
+    def sum_racks(self, by_rack: Floats | Flags) -> Floats:
         """By device, the sum over the racks that it feeds."""
         running = np.concatenate([[0.0], np.cumsum(by_rack)])
         return running[self.last_rack] - running[self.first_rack]

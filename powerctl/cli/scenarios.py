@@ -19,7 +19,8 @@ def list_bundled(as_json: options.Json = False) -> None:
             name: bundled.description(path) for name, path in bundled.scenario_files().items()
         },
         "platforms": {
-            name: f"{each.rack_kw:g} kW, {each.working_gpus} of {each.gpus} GPUs working, {each.gpu_limit_w:,g} W each"
+            name: f"{each.rack_kw:g} kW, {each.working_gpus} of {each.gpus} GPUs working, "
+            f"{each.gpu_limit_w:,g} W each"
             for name, each in BUNDLED.items()
         },
     }

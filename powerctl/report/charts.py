@@ -42,9 +42,9 @@ def power_panels(scenario: Scenario) -> list[Panel]:
     return [
         Panel("Power (MW)", signals("load_mw", "grid_mw", "ceiling_mw"), 280),
         Panel("Discharge (MW)", signals(*(f"{name}_mw" for name in stores)), 160),
-        Panel("Charge (0 to 1)", signals(*(f"{name}_soc" for name in stores)), 120, (-0.04, 1.04)),
+        Panel("Charge (0–1)", signals(*(f"{name}_soc" for name in stores)), 120, (-0.04, 1.04)),
         Panel("GPU cap (W)", named_lines("job", jobs, "gpu_cap_w"), 130),
-        Panel("Throughput (0 to 1)", named_lines("job", jobs, "throughput"), 130, (-0.04, 1.04)),
+        Panel("Throughput (0–1)", named_lines("job", jobs, "throughput"), 130, (-0.04, 1.04)),
     ]
 
 
@@ -74,7 +74,7 @@ def amplitude_spectrum(values: Floats, step_s: float) -> tuple[Floats, Floats]:
         for piece in pieces
     ]
     amplitude = np.median(spectra, axis=0) * 2 / window.sum()
-    return np.fft.rfftfreq(padded, step_s)[4:], amplitude[4:]
+    return np.fft.rfftfreq(padded, step_s)[4:].astype(float), amplitude[4:]
 
 
 def spectrum_chart(column: Columns, step_s: float) -> Figure:

@@ -12,7 +12,8 @@ from powerctl.report.panels import Figure
 _DRAW = f"""
 for (const source of document.querySelectorAll("script.figure")) {{
   const figure = JSON.parse(source.textContent);
-  Plotly.newPlot(source.previousElementSibling, figure.data, figure.layout, {json.dumps(style.CONFIG)});
+  const place = source.previousElementSibling;
+  Plotly.newPlot(place, figure.data, figure.layout, {json.dumps(style.CONFIG)});
 }}"""
 
 
@@ -35,7 +36,8 @@ def tag(name: str, text: Any, css_class: str = "") -> str:
 
 
 def section(title: str, lead: str, *parts: str) -> str:
-    return f"<section>{tag('h2', title)}{tag('p', lead, 'lead') if lead else ''}{''.join(parts)}</section>"
+    heading = tag("h2", title) + (tag("p", lead, "lead") if lead else "")
+    return f"<section>{heading}{''.join(parts)}</section>"
 
 
 def chart(figure: Figure) -> str:

@@ -49,6 +49,8 @@ def time_chart(
             where = {"yaxis": f"y{suffix}", "legend": f"legend{suffix}", "meta": name}
             data.append(line(time_s[kept], values[kept], signal) | where)
     layout["xaxis"] = style.axis("Time (s)", anchor=f"y{suffix}")
+    if len(time_s) > 1:
+        layout["xaxis"]["range"] = [float(time_s[0]), float(time_s[-1])]
     layout["hoversubplots"] = "axis"
     if events is not None and len(time_s):
         layout |= event_marks(events, float(time_s[0]), float(time_s[-1]))

@@ -15,4 +15,4 @@ def keep_extremes(values: Floats, points: int) -> Ints:
     kept = [starts + buckets.argmin(axis=1), starts + buckets.argmax(axis=1), [0, len(values) - 1]]
     if whole < len(values):
         kept.append([whole + values[whole:].argmin(), whole + values[whole:].argmax()])
-    return np.unique(np.concatenate(kept))  # type: ignore[arg-type]
+    return np.unique(np.concatenate(kept))

@@ -58,5 +58,5 @@ def _reduced(rows: pd.DataFrame, steps: int) -> pd.DataFrame:
     for name in rows.columns.drop("time_s"):
         values = rows[name].to_numpy().reshape(-1, steps)
         for suffix, reduce in (("", np.mean), ("_min", np.min), ("_max", np.max)):
-            columns[f"{name}{suffix}"] = reduce(values, axis=1)  # type: ignore[operator]
+            columns[f"{name}{suffix}"] = reduce(values, axis=1)
     return pd.DataFrame(columns)

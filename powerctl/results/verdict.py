@@ -45,7 +45,8 @@ def failures(plant: Plant, throughput: float) -> list[Failure]:
 
 def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
     """By store that is switched on: how far it was used, and whether it is draining."""
-    jobs, figures = plant.state.workload.jobs, {}
+    jobs = plant.state.workload.jobs
+    figures: dict[str, dict[str, Any]] = {}
     cycle_s = float((jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]).max())
     for name, store in plant.layout.stores.items():
         if not (getattr(plant.spec, name).enabled and series.rows):

@@ -56,7 +56,7 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         ("Meter, instant peak", f"{amount(summary['grid_peak_mw'])} MW"),
         ("Ceiling at the end", f"{amount(summary['ceiling_mw'])} MW"),
         ("Time over the ceiling", f"{summary['over_ceiling_s']:,g} s"),
-        ("Throughput", f"{summary['throughput']:.3f} of uncapped"),
+        ("Throughput (1 is uncapped)", f"{summary['throughput']:.3f}"),
         ("Breaker trips", f"{summary['breaker_trips']:,}"),
         ("Unserved", f"{amount(summary['unserved_mwh'])} MWh"),
     ]
@@ -70,16 +70,19 @@ def details(summary: Summary) -> list[tuple[str, str]]:
     gpus = f"{summary['gpus_working']:,} of {summary['gpus_installed']:,} GPUs working"
     rows = [("Site", f"{summary['racks']:,} racks, {gpus}"), ("Controller", summary["controller"])]
     for name, job in summary["jobs"].items():
-        text = f"{job['racks']:,} racks, throughput {job['throughput']:.3f}, last cap {job['gpu_cap_end_w']:,.0f} W"
+        text = f"{job['racks']:,} racks, throughput {job['throughput']:.3f}, "
+        text += f"last cap {job['gpu_cap_end_w']:,.0f} W"
         if trace := job.get("trace"):
             text += f"; {trace['format']} trace at {trace['scope']} scope"
             text += f", limit {amount(trace['limit_w'])} W" if trace["limit_w"] else ""
         rows.append((f"Job {name}", text))
     for name, store in summary["stores"].items():
-        power = f"up to {amount(store['discharge_peak_mw'])} MW out and {amount(store['charge_peak_mw'])} MW in"
+        power = f"up to {amount(store['discharge_peak_mw'])} MW out "
+        power += f"and {amount(store['charge_peak_mw'])} MW in"
         rows.append(
             (STORE_NAMES[name], f"{power}, charge {store['soc_min']:.0%} to {store['soc_max']:.0%}")
         )
     speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)
-    run = f"{span(summary['duration_s'])} in steps of {summary['step_s']:g} s, at {speed:,.0f} times real time"
+    run = f"{span(summary['duration_s'])} in steps of {summary['step_s']:g} s, "
+    run += f"at {speed:,.0f} times real time"
     return [*rows, ("Run", run), ("Energy balance error", f"{summary['energy_balance_error']:.1e}")]

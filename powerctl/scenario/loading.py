@@ -17,6 +17,7 @@ from powerctl.scenario.overrides import merge, nest
 from powerctl.scenario.validation import validate
 
 MAX_FILE_BYTES = 16_000_000
+_OPTIONAL = [name for name, field in Scenario.model_fields.items() if field.default is None]
 Source = str | os.PathLike[str] | Mapping[str, Any] | Scenario
 
 
@@ -34,7 +35,11 @@ def load(source: Source = bundled.DEFAULT, overrides: Mapping[str, Any] | None =
     try:
         nested = nest(tables, overrides or {})
         _anchor_paths(nested, Path.cwd())
-        tables = merge(tables, nested)
+        tables = {
+            name: each
+            for name, each in merge(tables, nested).items()
+            if each is not False or name not in _OPTIONAL
+        }
         scenario = validate(tables, label)
         schema.map_paths(tables, _require_file)
     except SpecError as error:

@@ -61,7 +61,8 @@ def _problem(found: Any, path: list, fields: dict) -> str:
     if kind == "missing":
         return f"missing. Add it ({fields[name].description})." if name in fields else "missing."
     if kind == "union_tag_invalid":
-        return f"no event kind is named '{context['tag']}'. {suggest(context['tag'], schema.event_kinds())}"
+        fix = suggest(context["tag"], schema.event_kinds())
+        return f"no event kind is named '{context['tag']}'. {fix}"
     if kind == "union_tag_not_found":
         return f"its kind is missing. {suggest('', schema.event_kinds())}"
     if kind == "string_pattern_mismatch":
@@ -76,5 +77,5 @@ def _problem(found: Any, path: list, fields: dict) -> str:
     if kind in _TYPES:
         return f"{shown} is not valid here. Use {_TYPES[kind]}."
     if kind == "too_long":
-        return f"{context['actual_length']:,} entries are past the limit of {context['max_length']:,}. Use fewer."
+        return f"it has more entries than the limit of {context['max_length']:,}. Use fewer."
     return f"{shown} is not valid here. {found['msg']}."

@@ -1,4 +1,4 @@
-"""Generates the scenario reference: `python -m powerctl.scenario.reference > docs/scenario-keys.md`."""
+"""Generates the reference page of scenario keys, for `make docs`."""
 
 import inspect
 import typing

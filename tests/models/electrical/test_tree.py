@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+import powerctl
+
+# One rack of exactly 100 kW, that draws next to nothing until its job starts.
+LOSSLESS = {
+    "platforms.flat": {
+        "rack_kw": 100,
+        "gpu_limit_w": 1000,
+        "gpus": 100,
+        "spare_gpus": 0,
+        "gpu_idle_w": 0,
+    },
+    "buildings.hall.platform": "flat",
+    "buildings.hall.network_share": 0,
+    "jobs.pretrain.swing": 0,
+    "losses.supply_efficiency": 1,
+    "losses.distribution_share": 0,
+}
+
+
+def trip_s(site, load_share, duration_s, keys):
+    keys = (
+        keys
+        | LOSSLESS
+        | {"jobs.pretrain.start_s": 0, "run.duration_s": duration_s, "run.step_s": 0.1}
+    )
+    keys["buildings.hall.row_rating_kw"] = 800 / load_share
+    events = powerctl.run(site(keys)).events
+    return events.time_s[events.kind == "breaker_trip"].min()
+
+
+@pytest.mark.parametrize(("load_share", "delays"), [(1.5, 25), (6, 1), (7.2, 0.69)])
+def test_micrologic_trip_times(site, load_share, delays):
+    keys = {"breakers.preset": "micrologic", "breakers.delay_s": 16}
+    assert trip_s(site, load_share, 500, keys) == approx(16 * delays, rel=0.015)
+
+
+def test_a_row_carries_ten_percent_overload_for_17_minutes_and_four_for_good(site):
+    assert trip_s(site, 1.1, 1200, {}) == approx(17 * 60, rel=0.005)
+    assert np.isnan(trip_s(site, 1.04, 5000, {}))
+
+
+def test_a_trip_drops_what_is_beneath_it_and_stalls_that_job(site):
+    keys = LOSSLESS | {"buildings.hall.rating_mw": 0.8, "jobs.pretrain.racks": 20}
+    keys |= {
+        "buildings.annex": {"racks": 8, "platform": "flat"},
+        "jobs.other": {"racks": 4, "swing": 0},
+    }
+    result = powerctl.run(site(keys))
+    end = result.timeseries.iloc[-1]
+    assert (end["building.hall.power_mw"], end["job.pretrain.throughput"]) == (0, 0)
+    assert end["job.other.throughput"] == 1
+    first = result.summary["failures"][0]
+    assert (first["kind"], first["where"]) == ("breaker_trip", "hall")
+    assert result.summary["unserved_mwh"] == approx(1.6 * (40 - first["at_s"]) / 3600)
+
+
+def test_the_supply_peaks_at_its_published_efficiency(site):
+    def efficiency(cap_w):
+        keys = LOSSLESS | {"losses.supply_efficiency": 0.975, "controller.kind": "static"}
+        run = powerctl.run(site(keys | {"controller.gpu_cap_w": cap_w})).timeseries
+        return (run.it_mw / (run.it_mw + run.loss_mw)).mean()
+
+    assert efficiency(600) == approx(0.975)
+    assert max(efficiency(300), efficiency(1000)) < 0.974
+
+
+def test_distribution_loss_and_network_load(site):
+    keys = LOSSLESS | {"losses.distribution_share": 0.02, "buildings.hall.network_share": 0.1}
+    row = powerctl.run(site(keys)).timeseries.iloc[-1]
+    assert row.network_mw == approx(0.16)
+    assert row.loss_mw == approx(0.02 * (1.76 + row.cooling_mw) ** 2 / 1.6)
+
+
+def test_time_over_the_ceiling_is_that_of_the_trailing_mean(site):
+    result = powerctl.run(
+        site({"site.ceiling_mw": 2.1, "site.ceiling_window_s": 2, "jobs.pretrain.start_s": 3})
+    )
+    over = result.timeseries.grid_mw.rolling(200).mean() > 2.1
+    assert result.summary["over_ceiling_s"] == approx(over.sum() * 0.01) and over.any()
+
+
+def test_a_ceiling_event_has_notice_a_ramp_and_grace(site):
+    order = {
+        "kind": "ceiling",
+        "at_s": 5,
+        "ceiling_mw": 1,
+        "notice_s": 5,
+        "ramp_s": 4,
+        "duration_s": 20,
+    }
+    keys = {"site.ceiling_mw": 3}
+    ceiling_mw = powerctl.run(site(keys, order)).timeseries.set_index("time_s").ceiling_mw
+    assert ceiling_mw[[9, 12, 14, 29, 32, 35]].to_numpy() == approx([3, 2, 1, 1, 2, 3], abs=0.01)
+    forgiven = powerctl.run(site(keys, order | {"grace_s": 15})).summary
+    assert forgiven["failures"][0]["at_s"] == 25
