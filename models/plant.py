@@ -18,7 +18,7 @@ from powerctl.models.signals import Command, Telemetry
 from powerctl.models.spec import PlantSpec
 from powerctl.models.state import build_state, retuned, stored_j
 from powerctl.models.telemetry import TelemetryReader
-from powerctl.models.workload.job import MeasuredShape
+from powerctl.models.workload.measured import MeasuredShape
 
 if TYPE_CHECKING:
     from powerctl.models.electrical.events import Ceiling

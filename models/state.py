@@ -13,7 +13,8 @@ from powerctl.models.racks import Racks, build_racks
 from powerctl.models.series import column_names
 from powerctl.models.spec import PlantSpec
 from powerctl.models.workload.floor import build_floor
-from powerctl.models.workload.job import MeasuredShape, place
+from powerctl.models.workload.job import place
+from powerctl.models.workload.measured import MeasuredShape
 from powerctl.models.workload.state import Workload, build_workload
 
 # What one building's racks add up to in one step.

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from powerctl.errors import InputError
-from powerctl.models.workload.job import Job, MeasuredShape
+from powerctl.models.workload.job import Job
+from powerctl.models.workload.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
 from powerctl.traces import Trace, TraceError, read_trace
 

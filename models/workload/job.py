@@ -1,18 +1,17 @@
 """A training job's keys, and its placement on racks."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.compiled import Floats, Ints
-from powerctl.models.parameters import YEAR_S, Parameters, SpecError, key
+from powerctl.models.compiled import Ints
+from powerctl.models.parameters import YEAR_S, SpecError, key
 from powerctl.models.racks import NO_JOB
+from powerctl.models.workload.measured import TraceKeys
 
-Scope = Literal["gpu", "node", "site"]
 
-
-class Job(Parameters):
+class Job(TraceKeys):
     """A synchronised training job. Jobs take free racks in file order."""
 
     racks: int | None = key(None, "Racks that it runs on; default: all that are free", ge=1)
@@ -37,28 +36,12 @@ class Job(Parameters):
     checkpoint_level: float = key(
         0.2, "GPU draw in a checkpoint: 0 is idle, 1 is the trough", "assumed", ge=0, le=1
     )
-    trace: str | None = key(
-        None, "A measured shape, in place of period_s, compute_share and swing", path=True
-    )
-    trace_scope: Scope | None = key(None, "What a device of the trace is; default: detected")
-    trace_limit_w: float | None = key(
-        None, "A device's full power; default: the limit in the log, or else its peak", gt=0
-    )
-    trace_loop: bool = key(True, "Repeat the trace; otherwise the job stops at its end")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.stop_s is not None and self.stop_s <= (self.start_s or 0):
             raise ValueError("it stops before it starts. Set stop_s above start_s.")
         return self
-
-
-class MeasuredShape(NamedTuple):
-    """A trace on an even time grid: shares of full power, or watts where the scope is `site`."""
-
-    level: Floats
-    interval_s: float
-    scope: Scope
 
 
 def place(jobs: dict[str, Job], rack_count: int) -> Ints:

@@ -8,7 +8,8 @@ from powerctl.models.compiled import Floats, Ints, Record, Records, record_type
 from powerctl.models.draws import generator, stream_key
 from powerctl.models.platforms import MAX_SPEED_POINTS, Platform
 from powerctl.models.workload.floor import Floor, build_floor
-from powerctl.models.workload.job import Job, MeasuredShape
+from powerctl.models.workload.job import Job
+from powerctl.models.workload.measured import MeasuredShape
 from powerctl.models.workload.progress import COMPUTE, JOB, REPAY_S
 from powerctl.models.workload.wave import TAPS, Wave, build_wave
 

@@ -21,7 +21,7 @@ def series(scenario, controller=None):
 
 class Holds:
     def __init__(self, **by_second):
-        self.by_second = {float(at.loc[1:]): mw for at, mw in by_second.items()}
+        self.by_second = {float(at[1:]): mw for at, mw in by_second.items()}
 
     def step(self, telemetry):
         if telemetry.time_s in self.by_second:
