@@ -1,5 +1,6 @@
 """Scales a job's measured trace into the shape that drives its racks."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from powerctl.errors import InputError
 from powerctl.models.workload.job import Job
 from powerctl.models.workload.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
-from powerctl.traces import Trace, TraceError, read_trace
+from powerctl.traces import Trace, TraceError, TraceOptions, read_trace, with_keys
 
 
 def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str, dict[str, Any]]]:
@@ -19,9 +20,9 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
             continue
         place = f"{scenario.source}: jobs.{name}"
         try:
-            trace = read_trace(job.trace)
+            trace = read_trace(job.trace, trace_options(job))
         except TraceError as error:
-            raise InputError(f"{place}.trace: {error}") from None
+            raise InputError(f"{place}.trace: {with_keys(str(error))}") from None
         shapes[name], notes[name] = _scaled(trace, job, place)
         if shapes[name].scope == "site" and len(scenario.jobs) > 1:
             fix = "Remove the other jobs, or use the scope gpu or node."
@@ -29,8 +30,13 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
     return shapes, notes
 
 
+def trace_options(job: Job) -> TraceOptions:
+    names = (field.name for field in fields(TraceOptions))
+    return TraceOptions(**{name: getattr(job, f"trace_{name}") for name in names})
+
+
 def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str, Any]]:
-    scope, warnings = job.trace_scope or trace.scope or "node", list(trace.warnings)
+    scope, warnings = job.trace_scope or trace.scope or "node", list(map(with_keys, trace.warnings))
     level, limit_w = trace.power_w, None
     if scope != "site":
         device_w = trace.power_w / trace.devices

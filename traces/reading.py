@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from powerctl.traces.options import TraceOptions
 from powerctl.traces.trace import Trace, TraceError
 
 MLPERF_MARK = ":::MLLOG"
 
 
-def read_trace(path: str | Path) -> Trace:
+def read_trace(path: Path, options: TraceOptions) -> Trace:
     """Read a file, or a folder with one file for each device."""
     path = Path(path)
     files = sorted(each for each in path.iterdir() if each.is_file()) if path.is_dir() else [path]
@@ -25,7 +26,8 @@ def read_trace(path: str | Path) -> Trace:
     grid_s = np.linspace(start_s, end_s, max(round((end_s - start_s) / interval_s), 1) + 1)
     power_w = np.sum([np.interp(grid_s, *each) for each in zip(times, powers, strict=True)], axis=0)
     scope = "node" if formats[0] == "mlperf" else None
-    return Trace(formats[0], len(files), grid_s - start_s, power_w, scope)  # type: ignore[arg-type]
+    figures = float(np.median(np.diff(times[0]))), float(power_w.mean()), float(power_w.max())
+    return Trace(formats[0], len(files), grid_s - start_s, power_w, *figures, scope)  # type: ignore[arg-type]
 
 
 def _read_file(path: Path) -> tuple[str, np.ndarray, np.ndarray]:

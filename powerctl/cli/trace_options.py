@@ -1,0 +1,74 @@
+"""The options of every command that reads traces.
+
+    @takes_trace_options
+    def command(path: Path, trace_options: TraceOptions, combine: Combine = False, ...): ...
+
+The decorator puts one flag for each field of TraceOptions in the place of `trace_options`.
+`trace_options.job_keys()` gives them as a job's `trace_*` keys.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from powerctl.errors import InputError
+from powerctl.traces import TraceError, TraceOptions
+from powerctl.traces.options import Grouping, flag
+
+Combine = Annotated[
+    bool, typer.Option("--combine", help="A folder's files are the devices of one trace.")
+]
+Each = Annotated[bool, typer.Option("--each", help="A folder's files are one trace each.")]
+
+# By field of TraceOptions: type, metavar, help. TraceOptions checks the values.
+_FLAGS = {
+    "align": (str, "clock|start", "Line devices up by their clocks (default) or first readings."),
+    "from_s": (float, "S", "Skip the trace before this time."),
+    "to_s": (float, "S", "Skip the trace after this time."),
+    "time_column": (str, "COLUMN", "A name, or a position from 1."),
+    "power_column": (str, "COLUMNS", "The columns to add up, with commas or *."),
+    "device_column": (str, "COLUMNS", "What names each row's device."),
+    "devices": (int, "N", "How many devices take turns in rows that do not name them."),
+    "select": (str, "DEVICES", "The devices to keep, by name, with commas or *."),
+    "unit": (str, "UNIT", "mW, W, kW or MW; for an energy counter mJ, J, Wh, kWh or MWh."),
+    "interval_s": (float, "S", "Time between a device's rows, in place of a time column."),
+    "time_unit": (str, "UNIT", "Of times that are numbers: ns, us, ms, s, min, h or d."),
+    "date_order": (str, "dmy|mdy|ymd", "Of dates such as 01/02/2026."),
+    "decimal": (str, "point|comma", "The decimal mark, in numbers such as 1,234."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+}
+
+
+def takes_trace_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the trace flags, and report its TraceErrors as bad input."""
+
+    @functools.wraps(command)
+    def wrapped(**given: Any) -> None:
+        try:
+            options = TraceOptions(**{name: given.pop(name) for name in _FLAGS})
+            command(trace_options=options, **given)
+        except TraceError as error:
+            raise InputError(str(error)) from None
+
+    own = inspect.signature(command).parameters.values()
+    parameters = [each for each in own if each.name != "trace_options"]
+    parameters += [_parameter(name, *rest) for name, rest in _FLAGS.items()]
+    wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapped
+
+
+def grouping(combine: bool, each: bool) -> Grouping | None:
+    if combine and each:
+        raise InputError("--combine and --each contradict each other. Leave one out.")
+    return "combine" if combine else "each" if each else None
+
+
+def _parameter(name: str, kind: type, metavar: str, text: str) -> inspect.Parameter:
+    annotation = Annotated[kind | None, typer.Option(flag(name), metavar=metavar, help=text)]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

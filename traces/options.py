@@ -1,0 +1,83 @@
+"""What a user may say about a trace, where its content does not."""
+
+import math
+import re
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+from powerctl.traces.trace import TraceError
+
+Align = Literal["clock", "start"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Decimal = Literal["point", "comma"]
+TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
+Unit = Literal["uW", "mW", "W", "kW", "MW", "J", "mJ", "uJ", "kJ", "Wh", "kWh", "MWh"]
+Grouping = Literal["combine", "each"]
+
+MAX_DEVICES = 100_000
+_CHOICES = {
+    "align": Align,
+    "date_order": DateOrder,
+    "decimal": Decimal,
+    "time_unit": TimeUnit,
+    "unit": Unit,
+}
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """Each field is a flag (`--time-column`) and a job's key (`trace_time_column`)."""
+
+    align: Align | None = None  # default: by clock
+    from_s: float | None = None
+    to_s: float | None = None
+    time_column: str | None = None  # a name, or a position from 1
+    power_column: str | None = None  # the same; several with commas, or with * for any text
+    device_column: str | None = None
+    devices: int | None = None  # how many take turns in rows that do not name them
+    select: str | None = None  # the devices to keep, by name
+    unit: Unit | None = None
+    interval_s: float | None = None  # between a device's rows, in place of a time column
+    time_unit: TimeUnit | None = None
+    date_order: DateOrder | None = None
+    decimal: Decimal | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *get_args(choices)):
+                known = ", ".join(get_args(choices))
+                raise TraceError(f"{flag(name)} is {getattr(self, name)!r}. Use one of: {known}.")
+        for name, least in (("from_s", 0), ("to_s", 1e-6), ("interval_s", 1e-6)):
+            value = getattr(self, name)
+            if value is not None and not (math.isfinite(value) and least <= value <= 1e9):
+                raise TraceError(f"{flag(name)} is {value:g}. Give seconds from {least:g} to 1e9.")
+        if self.devices is not None and not 1 <= self.devices <= MAX_DEVICES:
+            raise TraceError(f"--devices is {self.devices}. Give 1 to {MAX_DEVICES:,}.")
+        if self.to_s is not None and self.to_s <= (self.from_s or 0):
+            raise TraceError("The window ends before it starts. Set --to-s above --from-s.")
+        if self.time_column and self.interval_s:
+            raise TraceError("--time-column and --interval-s both give the times. Leave one out.")
+
+    def job_keys(self) -> dict[str, object]:
+        """The options that are set, as a job's keys."""
+        return {f"trace_{name}": value for name, value in vars(self).items() if value is not None}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+_NAMES = [field.name for field in fields(TraceOptions)] + ["scope", "limit_w"]
+
+
+def with_keys(message: str) -> str:
+    """A reader's message, for someone who is editing a scenario."""
+    pattern = rf"(?<![\w/-])({'|'.join(map(flag, _NAMES))})(?![\w-])"
+    return re.sub(pattern, lambda found: "trace_" + found[1][2:].replace("-", "_"), message)
+
+
+def with_flags(message: str) -> str:
+    """The reverse, for a command that passes its flags on as a job's keys."""
+    pattern = rf"(?<![\w/.])trace_({'|'.join(_NAMES[:-2])})(?!\w|\.\w)"
+    return re.sub(pattern, lambda found: flag(found[1]), message)
