@@ -1,0 +1,1 @@
+"""Many runs into one folder: what `replay` and `sweep` share."""

@@ -1,0 +1,108 @@
+"""One run of a batch: its name, its scenario, and the fingerprint of its inputs."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from powerctl.errors import InputError
+from powerctl.scenario import schema
+from powerctl.scenario.model import Scenario
+
+MAX_ITEMS = 10_000
+MAX_NAME_BYTES = 120
+MANIFEST, RESULTS, OVERVIEW = "batch.json", "results.csv", "report.html"
+_UNSAFE = re.compile(r'[<>:"/\\|?*]')
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a worker is given. With `loops`, the run lasts that many times `job`'s trace."""
+
+    scenario: Scenario
+    job: str | None = None
+    loops: float | None = None
+
+
+@dataclass(frozen=True)
+class Item:
+    """It has a task, or else the error that says why not."""
+
+    name: str
+    varied: dict[str, Any] = field(default_factory=dict)
+    task: Task | None = None
+    error: str = ""
+
+
+def make_item(name: str, varied: dict[str, Any], make_task: Callable[[], Task]) -> Item:
+    try:
+        return Item(name, varied, make_task())
+    except InputError as error:
+        return Item(name, varied, error=str(error))
+
+
+def check_count(count: int) -> None:
+    if count > MAX_ITEMS:
+        raise InputError(f"{count:,} runs are past a batch's limit of {MAX_ITEMS:,}. Split it up.")
+
+
+def folder_names(labels: Iterable[str]) -> list[str]:
+    """Names that any file system takes, and that differ even where it ignores letter case."""
+    taken, names = {MANIFEST, RESULTS, OVERVIEW}, []
+    for label in labels:
+        plain = name = _plain(label)
+        copy = 1
+        while name.casefold() in taken:
+            copy += 1
+            name = f"{plain}-{copy}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+def _plain(label: str) -> str:
+    text = "".join(each if each.isprintable() else "_" for each in label)
+    text = _UNSAFE.sub("_", unicodedata.normalize("NFC", text))
+    # A leading dot would hide it, and the others would start a formula in results.csv.
+    text = text.lstrip(" .=+-@").rstrip(" .") or "item"
+    if len(text.encode()) > MAX_NAME_BYTES:
+        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+        text = f"{text.encode()[: MAX_NAME_BYTES - 9].decode(errors='ignore')}-{digest}"
+    return f"_{text}" if _WINDOWS_DEVICE.match(text) else text
+
+
+class Fingerprints:
+    """Digests of all that decides a run: its keys, its input files' contents, and our release."""
+
+    def __init__(self) -> None:
+        self._release = version("powerctl")
+        self._by_path: dict[str, str] = {}
+
+    def of(self, task: Task) -> str:
+        tables = task.scenario.tables()
+        schema.map_paths(tables, self._of_input)
+        text = json.dumps([self._release, tables, task.job, task.loops], default=str)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def _of_input(self, _: str, path: str) -> str:
+        if path not in self._by_path:
+            try:
+                source = Path(path)
+                files = filter(Path.is_file, source.iterdir()) if source.is_dir() else [source]
+                self._by_path[path] = str([(each.name, _digest(each)) for each in sorted(files)])
+            except OSError:  # the run itself will say what is wrong
+                self._by_path[path] = "unreadable"
+        return self._by_path[path]
+
+
+def _digest(path: Path) -> str:
+    if not path.is_file():  # a pipe or a device might never end
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

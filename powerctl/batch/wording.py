@@ -1,0 +1,47 @@
+"""A batch in words, for the terminal, the overview page and the dashboard alike."""
+
+from powerctl.batch.results import Batch, Row
+from powerctl.results.wording import amount, reasons
+
+HEAD = ("Item", "Verdict", "Mean (MW)", "Peak (MW)", "Over ceiling (s)", "Throughput")
+
+
+def headline(batch: Batch) -> str:
+    summaries = [row.summary for row in batch.rows if row.summary]
+    holding = [each for each in summaries if each["holds"]]
+    parts = [f"The site holds in {len(holding):,} of {len(summaries):,} complete runs."]
+    for count, words in (
+        (sum(not each["sustained"] for each in holding), "Not sustained"),
+        (batch.count("failed"), "Failed"),
+        (batch.count("pending"), "Not yet run"),
+    ):
+        if count:
+            parts.append(f"{words}: {count:,}.")
+    return " ".join(parts)
+
+
+def verdict(row: Row) -> str:
+    if row.summary is None:
+        return "failed" if row.status == "failed" else "not yet run"
+    if not row.summary["holds"]:
+        return "does not hold"
+    return "holds" if row.summary["sustained"] else "holds, not sustained"
+
+
+def cells(row: Row) -> tuple[str, ...]:
+    """Under HEAD."""
+    if (summary := row.summary) is None:
+        return (row.name, verdict(row), "", "", "", "")
+    return (
+        row.name,
+        verdict(row),
+        amount(summary["grid_mean_mw"]),
+        amount(summary["grid_peak_mw"]),
+        f"{summary['over_ceiling_s']:,g}",
+        f"{summary['throughput']:.3f}",
+    )
+
+
+def remark(row: Row) -> str:
+    """Why it failed, or what gave way first."""
+    return next(iter(reasons(row.summary)), "") if row.summary else row.error
