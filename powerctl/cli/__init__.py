@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from powerctl.cli import export, run, scenarios
+from powerctl.cli import batches, export, run, scenarios
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(run.run)
+app.command("replay")(batches.replay)
+app.command("sweep")(batches.sweep)
 app.command("export")(export.export)
 app.command("list")(scenarios.list_bundled)
 app.command("init")(scenarios.init)
