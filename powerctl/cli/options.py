@@ -16,6 +16,12 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key. Repeatable."),
 ]
+Limits = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--limits", metavar="NAME|FILE", help="Add grid limits: bundled, or a file. Repeatable."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
 OutFolder = Annotated[
@@ -23,11 +29,23 @@ OutFolder = Annotated[
 ]
 
 
-def load_scenario(name: str, settings: list[str] | None) -> "Scenario":
+def load_scenario(
+    name: str, settings: list[str] | None, limits: list[str] | None = None
+) -> "Scenario":
+    """The limits become part of the scenario, so a saved one repeats without their files."""
+    from powerctl.limits.choosing import choose
     from powerctl.scenario.loading import load
     from powerctl.scenario.overrides import parse_settings
 
-    return load(name, parse_settings(settings or ()))
+    bodies, tables = choose(limits or ())
+    # Every key is given, so that nothing is left of a table of the same name in the scenario.
+    overrides = {f"limits.{each}": table.model_dump() for each, table in tables.items()}
+    overrides |= parse_settings(settings or ())
+    scenario = load(name, overrides)
+    if not bodies:
+        return scenario
+    grid_rules = list(dict.fromkeys([*scenario.site.grid_rules, *bodies]))
+    return load(name, overrides | {"site.grid_rules": grid_rules})
 
 
 def new_folder(name: str) -> Path:

@@ -12,12 +12,13 @@ def run(
     scenario: options.ScenarioName = bundled.DEFAULT,
     out: options.OutFolder = None,
     settings: options.Settings = None,
+    limits: options.Limits = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 unless the site holds.")] = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Emulate a site, print the verdict, and write a run folder."""
-    loaded = options.load_scenario(scenario, settings)
+    loaded = options.load_scenario(scenario, settings, limits)
 
     from powerctl import running
     from powerctl.controllers.base import ControllerError

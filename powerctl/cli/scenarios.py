@@ -12,6 +12,7 @@ from powerctl.files import refuse_existing, write_text
 
 def list_bundled(as_json: options.Json = False) -> None:
     """Show what is bundled."""
+    from powerctl.limits.bodies import bundled_bodies
     from powerctl.models.platforms import BUNDLED
 
     groups = {
@@ -23,6 +24,7 @@ def list_bundled(as_json: options.Json = False) -> None:
             f"{each.gpu_limit_w:,g} W each"
             for name, each in BUNDLED.items()
         },
+        "limits": {name: body.headline for name, body in bundled_bodies().items()},
     }
     if as_json:
         output.print_json(groups)
@@ -38,13 +40,14 @@ def init(
         Path | None, typer.Option("--out", metavar="FILE", help="Default: print it.")
     ] = None,
     settings: options.Settings = None,
+    limits: options.Limits = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a commented scenario to edit."""
     from powerctl.scenario.template import template
 
-    loaded = options.load_scenario(scenario, settings)
+    loaded = options.load_scenario(scenario, settings, limits)
     if out is not None:
         refuse_existing(out, force)
         write_text(out, template(loaded))

@@ -1,0 +1,87 @@
+"""`powerctl check`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from powerctl.cli import options, output
+from powerctl.cli.trace_options import Combine, takes_trace_options
+from powerctl.errors import InputError
+from powerctl.limits import wording
+from powerctl.traces import TraceOptions, find_traces, read_trace
+
+if TYPE_CHECKING:
+    from powerctl.limits.readings import Power
+
+
+@takes_trace_options
+def check(
+    source: Annotated[
+        Path, typer.Argument(metavar="TRACE|RUN_DIR", help="A power trace, or a run folder.")
+    ],
+    trace_options: TraceOptions,
+    limits: options.Limits = None,
+    rating_mw: Annotated[
+        float | None,
+        typer.Option(metavar="MW", help="For limits that are a share. Default: a run's ceiling."),
+    ] = None,
+    combine: Combine = False,
+    as_json: options.Json = False,
+) -> None:
+    """Check a power series against grid limits. Exit 1 unless all pass."""
+    from powerctl.limits.assessment import assess_rules, meter_of, rules_of
+    from powerctl.limits.bodies import bundled_bodies, gather
+    from powerctl.limits.choosing import choose
+    from powerctl.results.folder import SERIES, SUMMARY, open_run
+
+    if rating_mw is not None and not 0 < rating_mw <= 1e6:
+        raise InputError(f"--rating-mw {rating_mw:g}: out of range. Use above 0, up to 1,000,000.")
+    bodies, tables = choose(limits or ())
+    rules = gather(bodies, tables)
+    if any(os.path.exists(source / name) for name in (SUMMARY, SERIES)):  # noqa: PTH110
+        if combine or trace_options != TraceOptions():
+            fix = "Leave them out, or check the CSV that `powerctl export` writes."
+            raise InputError(f"{source}: a run folder takes no trace options. {fix}")
+        result = open_run(source)
+        power = meter_of(result.series, result.scenario.run.step_s)
+        rating_mw = rating_mw or result.scenario.site.ceiling_mw
+        if not rules:
+            bodies, rules = result.scenario.site.grid_rules, rules_of(result.scenario)
+    else:
+        power = _trace_power(source, trace_options, combine)
+    if not rules:
+        names = ", ".join(bundled_bodies())
+        raise InputError(f"--limits: missing. Name a limits file, or one of: {names}.")
+
+    findings = assess_rules(power, rules, rating_mw)
+    if as_json:
+        output.print_json(findings)
+    else:
+        rows = wording.rows(findings)
+        output.print_table((row[:-1] for row in rows), wording.HEAD[:-1])
+        notes = [f"{row[0]}: {row[-1]}." for row in rows]
+        print("", *notes, "", *wording.sources(bodies), wording.SCREENING, sep="\n")
+    raise typer.Exit(int(any(each["verdict"] != "pass" for each in findings)))
+
+
+def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Power":
+    import numpy as np
+
+    from powerctl.limits.readings import Power
+
+    found = find_traces([path], "combine" if combine else None, trace_options)
+    if len(found) != 1:
+        fix = "Name one of them, or pass --combine to add them up."
+        raise InputError(f"{path}: holds {len(found)} separate traces. {fix}")
+    trace = read_trace(found[0].path, trace_options)
+    output.tell(
+        f"{path}: {trace.format}, {trace.devices:,} device(s), {trace.duration_s:,g} s at "
+        f"{trace.interval_s:.3g} s, mean {trace.mean_w / 1e6:,.4g} MW"
+    )
+    output.warn(trace.warnings)
+    step_s = trace.duration_s / (len(trace.time_s) - 1)
+    clocks = (np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device)
+    gap_s = max((float(np.diff(each).max(initial=0)) for each in clocks), default=0.0)
+    return Power.of(trace.power_w / 1e6, step_s, trace.resolution_s)._replace(gap_s=gap_s)

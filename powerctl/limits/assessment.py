@@ -1,0 +1,78 @@
+"""A series against limits: the worst value of each, when it came, and the verdict."""
+
+from typing import Any
+
+import numpy as np
+
+from powerctl.limits.bodies import Rules, gather
+from powerctl.limits.method import method
+from powerctl.limits.readings import Gauge, Power
+from powerctl.limits.rules import Limit
+from powerctl.models.signals import Floats
+from powerctl.results.series import Series
+from powerctl.scenario.model import Scenario
+
+Finding = dict[str, Any]  # an entry of a summary's `limits`
+ROUNDING = 1e-9
+
+
+def rules_of(scenario: Scenario) -> Rules:
+    return gather(scenario.site.grid_rules, scenario.limits)
+
+
+def assess(mw: Floats, step_s: float, scenario: Scenario, start_s: float = 0.0) -> list[Finding]:
+    """An evenly spaced series against the scenario's limits, as in a summary's `limits`."""
+    power = Power.of(mw, step_s, start_s=start_s)
+    return assess_rules(power, rules_of(scenario), scenario.site.ceiling_mw)
+
+
+def assess_run(series: Series, scenario: Scenario) -> list[Finding]:
+    if not (rules := rules_of(scenario)):
+        return []
+    return assess_rules(meter_of(series, scenario.run.step_s), rules, scenario.site.ceiling_mw)
+
+
+def meter_of(series: Series, step_s: float) -> Power:
+    """A run's `grid_mw`, read a batch at a time."""
+    start_s = float(next(series.batches(["time_s"])).iloc[0, 0]) if series.rows else 0.0
+    return Power(
+        lambda: (batch["grid_mw"].to_numpy() for batch in series.batches(["grid_mw"])),
+        series.rows,
+        step_s,
+        interval_s=step_s,
+        start_s=start_s,
+        gap_s=start_s,
+    )
+
+
+def assess_rules(power: Power, rules: Rules, rating_mw: float | None) -> list[Finding]:
+    blank = dict.fromkeys(("name", "measured_mw", "max_mw", "at_s", "verdict", "margin_mw"))
+    blank |= {"verdict": "not_assessed", "method": None, "reason": None}
+    return [
+        blank
+        | {"name": name}
+        | (_measure(rule, power, rating_mw) if isinstance(rule, Limit) else {"reason": rule})
+        for name, rule in rules.items()
+    ]
+
+
+def _measure(limit: Limit, power: Power, rating_mw: float | None) -> Finding:
+    gauge, max_mw = Gauge(limit, power), limit.allowed_mw(rating_mw)
+    known = {"max_mw": max_mw, "method": method(gauge)}
+    if gauge.obstacle or max_mw is None:
+        unrated = "it is a share of the site's rating, which --rating-mw gives"
+        return known | {"reason": gauge.obstacle or unrated}
+    worst_mw, at_s = -1.0, 0.0
+    for time_s, mw in gauge.readings():
+        # Of readings that differ only by rounding, the first tells when it began.
+        if (peak_mw := float(mw.max())) > worst_mw * (1 + ROUNDING):
+            worst_mw, at_s = peak_mw, float(time_s[np.argmax(mw >= peak_mw * (1 - ROUNDING))])
+    passes = worst_mw <= max_mw * (1 + ROUNDING)
+    if passes and gauge.doubt:
+        return known | {"reason": gauge.doubt}
+    return known | {
+        "measured_mw": worst_mw,
+        "at_s": round(at_s, 9),
+        "verdict": "pass" if passes else "fail",
+        "margin_mw": max_mw - worst_mw,
+    }

@@ -1,0 +1,151 @@
+"""What one rule reads through a series, and whether the series can tell."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from powerctl.limits import band_filter, spectrum, windows
+from powerctl.limits.rules import MIN_CYCLES, Limit
+from powerctl.models.signals import Floats
+
+DEFAULT_CYCLES = 10
+MIN_SAMPLES_A_RANGE = 4
+GAP_INTERVALS = 5  # a shorter gap is the jitter of a logger
+# A filter's edge is soft, so the Nyquist frequency may fall a little short of it: 50 Hz for 55.
+FILTER_EDGE_SHARE = 0.9
+
+
+class Power(NamedTuple):
+    """An evenly spaced series in MW, which can be read more than once."""
+
+    blocks: Callable[[], windows.Blocks]
+    rows: int
+    step_s: float
+    interval_s: float  # at which it was really sampled, before any resampling
+    start_s: float = 0.0
+    gap_s: float = 0.0  # the longest stretch without a sample: a hole, or a start that was not kept
+
+    @classmethod
+    def of(
+        cls, mw: Floats, step_s: float, interval_s: float | None = None, start_s: float = 0.0
+    ) -> "Power":
+        values = np.asarray(mw, dtype=float)
+        if not np.isfinite(values).all():
+            raise ValueError("The series has values that are not finite numbers.")
+        interval_s = max(interval_s or 0, step_s)
+        return cls(lambda: windows.in_blocks(values), len(values), step_s, interval_s, start_s)
+
+
+def coarsest_interval_s(limit: Limit) -> float:
+    """The longest sampling interval at which the rule can be assessed."""
+    window_s, bounds = limit.window_s or math.inf, [limit.average_s or math.inf]
+    bounds.append(window_s / MIN_SAMPLES_A_RANGE if limit.kind == "range" else window_s)
+    if limit.high_hz:
+        bounds.append(0.5 / (limit.high_hz * (FILTER_EDGE_SHARE if limit.filtered else 1)))
+    if limit.low_hz:
+        bounds.append(0.25 / limit.low_hz)
+    return min(bounds)
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A rule, laid on a series."""
+
+    limit: Limit
+    power: Power
+
+    @property
+    def window_s(self) -> float:
+        if self.limit.window_s:
+            return self.limit.window_s
+        cycle_s = 1 / (self.limit.low_hz or 1)
+        whole_s = (self.power.rows - self._mean_size + 1) * self.power.step_s
+        return min(max(whole_s, MIN_CYCLES * cycle_s), DEFAULT_CYCLES * cycle_s)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the series cannot tell, if it cannot."""
+        power, coarsest_s = self.power, coarsest_interval_s(self.limit)
+        if power.interval_s > coarsest_s * (1 + 1e-6):
+            unit = 10 ** (math.floor(math.log10(coarsest_s)) - 1)
+            return (
+                f"it needs a sample every {math.floor(coarsest_s / unit + 1e-9) * unit:.2g} s or "
+                f"less, and the series has one every {power.interval_s:.3g} s"
+            )
+        if power.rows < self._least_rows:
+            return (
+                f"it needs {self._least_rows * power.step_s:,.7g} s of series, "
+                f"and there are {power.rows * power.step_s:,.7g} s"
+            )
+        return None
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the series can show a failure, but not a pass."""
+        power = self.power
+        if power.gap_s > max(coarsest_interval_s(self.limit), GAP_INTERVALS * power.interval_s):
+            return f"what there is passes, but {power.gap_s:,.4g} s of the series are missing"
+        return None
+
+    def readings(self) -> Iterator[tuple[Floats, Floats]]:
+        """Times and MW, in blocks. A range or ramp is timed at its window's end, a spectrum at
+        its middle."""
+        power = self.power
+        if self.limit.kind == "spectrum":
+            blocks = self._averaged(power.blocks())
+            for starts, mw in spectrum.amplitudes(blocks, self.limit, self._size, power.step_s):
+                yield self._time_s(starts + self._size // 2), mw
+            return
+        done, opening_mw = 0, self._opening_mw()
+        for mw in self._changes(power.blocks()):
+            early_mw = opening_mw[done : done + len(mw)]
+            mw[: len(early_mw)] = np.minimum(mw[: len(early_mw)], early_mw)
+            yield self._time_s(done + self._size - 1 + np.arange(len(mw))), mw
+            done += len(mw)
+
+    def _opening_mw(self) -> Floats:
+        """The first readings, with the filter run backward into them.
+
+        A filter that starts at rest takes the start of the series for an event. Backward it has
+        settled by then. A real event shows both ways, so the lesser of the two readings counts.
+        """
+        if not self._settling_rows:
+            return np.empty(0)
+        backward = windows.first(self.power.blocks(), self._least_rows)[::-1]
+        return np.concatenate(list(self._changes([backward])))[::-1][: self._settling_rows]
+
+    def _changes(self, blocks: windows.Blocks) -> Iterator[Floats]:
+        if self.limit.filtered:
+            blocks = band_filter.filtered(blocks, self.limit, self.power.step_s)
+        measure = windows.ranges if self.limit.kind == "range" else windows.ramps
+        return measure(self._averaged(blocks), self._steps)
+
+    def _averaged(self, blocks: windows.Blocks) -> windows.Blocks:
+        return windows.trailing_means(blocks, self._mean_size) if self._mean_size > 1 else blocks
+
+    def _time_s(self, rows: np.ndarray) -> Floats:
+        return self.power.start_s + (rows + self._mean_size - 1) * self.power.step_s
+
+    @property
+    def _steps(self) -> float:
+        return round(self.window_s / self.power.step_s, 6)
+
+    @property
+    def _size(self) -> int:
+        """Samples in a window."""
+        return round(self._steps) if self.limit.kind == "spectrum" else math.ceil(self._steps) + 1
+
+    @property
+    def _mean_size(self) -> int:
+        return max(round((self.limit.average_s or 0) / self.power.step_s), 1)
+
+    @property
+    def _settling_rows(self) -> int:
+        return round(band_filter.settling_s(self.limit) / self.power.step_s)
+
+    @property
+    def _least_rows(self) -> int:
+        return self._size + self._mean_size - 1 + 2 * self._settling_rows

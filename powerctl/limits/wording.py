@@ -1,0 +1,54 @@
+"""Findings in words, for the terminal, the report and the dashboard alike."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from powerctl.results.wording import amount
+
+HEAD = ("Limit", "Verdict", "Worst (MW)", "Allowed (MW)", "Margin (MW)", "At (s)", "Method")
+SCREENING = (
+    "This is a screening of real power, not proof of compliance. A utility's study also needs "
+    "what powerctl leaves out: voltage and reactive power, ride-through of grid faults, and "
+    "electromagnetic transient models of the supplies and inverters."
+)
+
+
+def rows(findings: Iterable[dict[str, Any]]) -> list[tuple[str, ...]]:
+    """A row under HEAD for each."""
+    return [
+        (
+            each["name"],
+            each["verdict"].replace("_", " "),
+            *(_megawatts(each[name]) for name in ("measured_mw", "max_mw", "margin_mw")),
+            "" if each["at_s"] is None else f"{each['at_s']:,g}",
+            each["reason"] or each["method"],
+        )
+        for each in findings
+    ]
+
+
+def shortfall(finding: dict[str, Any]) -> str:
+    """Why a limit that did not pass keeps the site from holding."""
+    name = f"limit {finding['name']}"
+    if finding["verdict"] == "fail":
+        worst, allowed = amount(finding["measured_mw"]), amount(finding["max_mw"])
+        return f"{name} failed: {worst} MW, where {allowed} MW is allowed"
+    reason = finding["reason"]
+    keys = {"it needs a sample": "run.step_s", "it needs": "run.duration_s"}
+    fix = next((f" (set {key})" for start, key in keys.items() if reason.startswith(start)), "")
+    return f"{name} was not assessed, which is not a pass: {reason}{fix}"
+
+
+def sources(grid_rules: Iterable[str]) -> list[str]:
+    """Where each of the bundled limits comes from, and how we read it."""
+    from powerctl.limits.bodies import bundled_bodies
+
+    bodies = {name: bundled_bodies()[name] for name in grid_rules}
+    return [
+        f"{name} is from {each.headline}. {each.source}. {each.note}".strip()
+        for name, each in bodies.items()
+    ]
+
+
+def _megawatts(value: float | None) -> str:
+    return "" if value is None else amount(round(value, 9))
