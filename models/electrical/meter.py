@@ -28,6 +28,7 @@ class Site(Parameters):
     ceiling_mw: float = key(REQUIRED, "Most power at the utility meter", gt=0, le=1e6, live=True)
     ceiling_window_s: float = key(1, "The meter's trailing mean is judged over this", gt=0, le=3600)
     min_throughput: float = key(0, "Least throughput at which the site holds", ge=0, le=1)
+    grid_rules: list[str] = key([], "Bundled grid limits, by name", max_length=100)
     power_factor: float | None = key(None, "Adds reactive power to exports", gt=0, le=1)
     support_on_backup: bool = key(
         True, "In a utility loss, network and cooling run on backup outside the model", "assumed"

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from powerctl.cli import batches, export, run, scenarios
+from powerctl.cli import batches, check, export, run, scenarios
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("replay")(batches.replay)
 app.command("sweep")(batches.sweep)
+app.command("check")(check.check)
 app.command("export")(export.export)
 app.command("list")(scenarios.list_bundled)
 app.command("init")(scenarios.init)

@@ -6,6 +6,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from powerctl.files import to_json
+from powerctl.limits import wording as limit_wording
 from powerctl.results import wording
 
 if TYPE_CHECKING:
@@ -53,6 +54,10 @@ def print_summary(summary: dict[str, Any]) -> None:
     for reason in wording.reasons(summary):
         print(reason)
     print()
+    if summary["limits"]:  # without the method, which is long: the report has it
+        rows = limit_wording.rows(summary["limits"])
+        print_table((row[:-1] for row in rows), limit_wording.HEAD[:-1])
+        print()
     assumed = f"{len(summary['assumed'])} keys stand at assumed defaults; the report lists them"
     print_table([*wording.figures(summary), *wording.details(summary), ("Assumed", assumed)])
 

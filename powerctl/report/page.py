@@ -1,5 +1,6 @@
 """The run report."""
 
+from powerctl.limits.report import limits_section
 from powerctl.report import charts, html
 from powerctl.results import wording
 from powerctl.results.result import Result
@@ -9,7 +10,7 @@ MIN_CHART_ROWS = 8
 
 
 def report_html(result: Result) -> str:
-    parts = [_verdict(result)]
+    parts = [_verdict(result), limits_section(result)]
     if result.series.rows >= MIN_CHART_ROWS:
         parts += [part(result) for part in (_power, _close_up, _spectrum)]
     parts += [part(result) for part in (_details, _events, _assumptions)]

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from powerctl.limits.assessment import assess_run
 from powerctl.models.plant import Plant
 from powerctl.results.caveats import assumed_values, warnings
 from powerctl.results.series import Series
@@ -18,7 +19,8 @@ J_PER_MWH = 3.6e9
 def summarize(emulator: "Emulator", series: Series) -> dict[str, Any]:
     plant, scenario = emulator.plant, emulator.scenario
     figures = plant_figures(plant)
-    failed = failures(plant, figures["throughput"])
+    limits = assess_run(series, scenario)
+    failed = failures(plant, figures["throughput"], limits)
     stores = store_figures(plant, series)
     jobs = _job_figures(plant)
     for name, note in emulator.trace_notes.items():
@@ -36,6 +38,7 @@ def summarize(emulator: "Emulator", series: Series) -> dict[str, Any]:
         "wall_s": emulator.wall_s,
         "jobs": jobs,
         "stores": stores,
+        "limits": limits,
         "warnings": warnings(emulator),
         "assumed": assumed_values(scenario),
     }

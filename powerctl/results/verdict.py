@@ -1,7 +1,9 @@
 """Whether the site holds and is sustained, and if not, what gave way, where and when."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from powerctl.limits.wording import shortfall
 from powerctl.models.plant import Plant
 from powerctl.results.draining import drain_per_s
 from powerctl.results.series import Series
@@ -17,7 +19,7 @@ class Failure(NamedTuple):
     detail: str
 
 
-def failures(plant: Plant, throughput: float) -> list[Failure]:
+def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> list[Failure]:
     """The first of each kind, earliest first."""
     totals, run, site = plant.state.meter.totals[0], plant.spec.run, plant.spec.site
     found: dict[str, Failure] = {}
@@ -40,6 +42,11 @@ def failures(plant: Plant, throughput: float) -> list[Failure]:
             f"throughput is {throughput:.3f}, under site.min_throughput of {site.min_throughput:g}"
         )
         listed.append(Failure("throughput", "site", None, detail))
+    listed += [
+        Failure("limit", "site", each["at_s"], shortfall(each))
+        for each in limits
+        if each["verdict"] != "pass"
+    ]
     return sorted(listed, key=lambda each: (each.at_s is None, each.at_s))
 
 

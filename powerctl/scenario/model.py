@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PrivateAttr
 
 from powerctl.controllers.settings import ControllerSettings
+from powerctl.limits.bodies import check_names
+from powerctl.limits.rules import MAX_LIMITS, Limit
 from powerctl.models.electrical.events import Ceiling, StorageOutage, UtilityLoss
 from powerctl.models.events import Event
-from powerctl.models.parameters import REQUIRED, SpecError, key
+from powerctl.models.parameters import REQUIRED, Name, SpecError, key
 from powerctl.models.sensors import TelemetryLoss
 from powerctl.models.spec import PlantSpec
 from powerctl.models.workload.events import PauseJob
@@ -36,6 +38,7 @@ class Scenario(PlantSpec):
     version: int = key(VERSION, "Format of the file", ge=1, le=VERSION)
     name: str = key("scenario", "Heads the summary; default: the file's name", max_length=200)
     controller: ControllerSettings = ControllerSettings()
+    limits: dict[Name, Limit] = key({}, "", max_length=MAX_LIMITS)
     events: list[AnyEvent] = key([], "", max_length=MAX_EVENTS)
     _source: str = PrivateAttr("scenario")
 
@@ -50,6 +53,7 @@ class Scenario(PlantSpec):
 
     def check(self) -> None:
         super().check()
+        check_names(self.site.grid_rules)
         platforms = self.platforms_used().values()
         low_w = min(each.gpu_min_w for each in platforms)
         high_w = max(each.gpu_limit_w for each in platforms)
