@@ -1,0 +1,1 @@
+"""The live dashboard: a control room for the emulated site."""

@@ -1,0 +1,220 @@
+"""An emulator that runs in a thread of its own, paced by the wall clock."""
+
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from powerctl.controllers.base import ControllerError
+from powerctl.dashboard.judge import Judge
+from powerctl.dashboard.snapshot import SiteState, Snapshot, Verdict, verdict_of
+from powerctl.emulator import Emulator
+from powerctl.errors import InputError
+from powerctl.models.clock import MAX_STEPS
+from powerctl.models.log import Entry
+from powerctl.models.parameters import YEAR_S
+from powerctl.models.plant import Plant
+from powerctl.models.series import column_names
+from powerctl.results import wording
+from powerctl.results.result import Result
+from powerctl.results.summary import plant_figures
+from powerctl.results.verdict import failures, store_figures
+from powerctl.scenario.model import Scenario
+
+HISTORY_ROWS = 60_000  # ten minutes at the default step
+HISTORY_CELLS = 24_000_000
+LOG_ENTRIES = 500
+PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
+SPEED_WINDOW_S = 2.0
+
+
+class LiveRun:
+    """It goes on past `run.duration_s`, for as long as a run can be."""
+
+    def __init__(self, scenario: Scenario, speed: float = 1.0, playing: bool = True) -> None:
+        self.opening, self.speed, self.playing = scenario, speed, playing
+        self.id, self.fault = uuid.uuid4().hex, ""
+        step_s = scenario.run.step_s
+        rows = min(HISTORY_ROWS, HISTORY_CELLS // len(column_names(scenario)))
+        endless = _lasting(scenario, min(MAX_STEPS * step_s, YEAR_S))
+        self._emulator = Emulator(endless, history_s=rows * step_s)
+        self._judge = Judge(scenario, rows * step_s)
+        self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
+        self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
+        self._changes = 0
+        self._lock, self._closing = threading.RLock(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_pace, name="emulator", daemon=True)
+        self._thread.start()
+
+    @property
+    def in_force(self) -> Scenario:
+        return self._emulator.in_force
+
+    @property
+    def ceiling_mw(self) -> float:
+        """Where the ceiling is, or is heading."""
+        return self._emulator.plant.ceiling_outlook()[1]
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(5)
+
+    def play(self, playing: bool) -> None:
+        with self._lock:
+            self._refuse_if_ended()
+            self.playing = playing
+            self._note("play" if playing else "pause")
+
+    def set_speed(self, speed: float, label: str) -> None:
+        with self._lock:
+            self.speed = speed
+            self._note("speed", label)
+
+    def step(self, seconds: float) -> None:
+        with self._lock:
+            self._refuse_if_ended()
+            self.playing = False
+            self._note("step", wording.span(seconds))
+            self.advance(seconds)
+
+    def inject(self, *events: Mapping[str, Any]) -> None:
+        """Each is followed by one step, so that it shows at once in a paused run too."""
+        with self._lock:
+            for event in events:
+                self._refuse_if_ended()
+                self._emulator.inject(event)
+                self.advance(self.opening.run.step_s)
+
+    def advance(self, seconds: float) -> None:
+        with self._lock:
+            emulator = self._emulator
+            try:
+                emulator.advance(seconds)
+            except ControllerError as error:
+                emulator.plant.note("controller_error", emulator.controller_name, str(error))
+                self.fault = str(error)
+            except Exception as error:  # a dead thread must not pass for a steady site
+                self.fault = f"The emulator failed at {emulator.time_s:,g} s: {error!r}."
+            if emulator.finished:
+                self.fault = f"A run can last {wording.span(emulator.time_s)} at this step."
+            self.playing &= not self.fault
+
+    def scenario(self) -> Scenario:
+        """With every event so far, and ending where the run stands."""
+        with self._lock:
+            time_s = self._emulator.time_s or self.opening.run.duration_s
+            return _lasting(self._emulator.scenario, time_s)
+
+    def result(self) -> Result:
+        with self._lock:
+            result = replace(self._emulator.result(), scenario=self.scenario())
+            whole = result.series.rows == self._emulator.plant.tick
+        result.summary["status"] = "interrupted" if self.fault else "complete"
+        if not whole:
+            kept = wording.span(result.series.rows * self.opening.run.step_s)
+            result.summary["warnings"].append(
+                f"The dashboard kept only the last {kept} of the series. Run this run's scenario "
+                "for the charts, stores and limits of the whole."
+            )
+        return result
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            emulator, plant = self._emulator, self._emulator.plant
+            series, figures = emulator.recorder.series(), plant_figures(plant)
+            figures["limits"] = self._judge.findings
+            failed = failures(plant, figures["throughput"], figures["limits"])
+            stores = store_figures(plant, series)
+            verdict = verdict_of(
+                {"failures": [each._asdict() for each in failed], "stores": stores}
+            )
+            unassessed = [each for each in figures["limits"] if each["verdict"] == "not_assessed"]
+            if failed and len(failed) == len(unassessed):  # most need only more time
+                verdict = Verdict("warn", "Limits not assessed", verdict.reasons)
+            if self.fault:
+                verdict = Verdict("bad", "Stopped", [f"{self.fault} Reset to start again."])
+            elif not plant.tick:
+                verdict = Verdict("idle", "Not started", ["Press Play or Step."])
+            return Snapshot(
+                stamp=f"{self.id} {plant.tick} {self._changes} {self.playing}",
+                scenario=emulator.in_force,
+                series=series,
+                events=_table(plant.log[-LOG_ENTRIES:]),
+                figures=figures,
+                verdict=verdict,
+                pace=self._pace(),
+                site=_site_state(plant),
+                actions=_table(self._actions),
+            )
+
+    def _keep_pace(self) -> None:
+        owed_s, before = 0.0, time.monotonic()
+        # Even when it is behind it lets go of the lock for a moment, or no page would get it.
+        while not self._closing.wait(0.001 if owed_s else PIECE_WALL_S):
+            with self._lock:
+                now, emulator = time.monotonic(), self._emulator
+                # After a stall it makes up at most a second, and does not race through the rest.
+                owed_s = min(owed_s + (now - before) * self.speed, self.speed) * self.playing
+                before = now
+                if self.playing:
+                    fastest = emulator.time_s / max(emulator.wall_s, 1e-9)
+                    piece_s = min(owed_s, max(PIECE_WALL_S * fastest, self.opening.run.step_s))
+                    self.advance(piece_s)
+                    owed_s -= piece_s
+                    self._mark(now, emulator.time_s)
+                series, time_s = emulator.recorder.series(), emulator.time_s
+            if self._judge.is_due(time_s):
+                self._judge.look(series, time_s)
+
+    def _mark(self, wall_s: float, time_s: float) -> None:
+        self._marks.append((wall_s, time_s))
+        window_s = max(SPEED_WINDOW_S, 20 * self.opening.run.step_s / self.speed)
+        while self._marks[0][0] < wall_s - window_s:
+            self._marks.popleft()
+
+    def _pace(self) -> str:
+        if not self.playing:
+            return "paused"
+        if len(self._marks) < 2:
+            return "starting"
+        wall_s, time_s = np.subtract(self._marks[-1], self._marks[0])
+        speed = time_s / wall_s
+        return f"{speed:,.{int(speed < 9.95)}f}× real time"
+
+    def _note(self, kind: str, detail: str = "") -> None:
+        self._actions.append(Entry(self._emulator.time_s, kind, "", detail))
+        self._changes += 1
+        self._marks.clear()
+
+    def _refuse_if_ended(self) -> None:
+        if self.fault:
+            raise InputError(f"The run has stopped. {self.fault} Reset to start again.")
+
+
+def _lasting(scenario: Scenario, duration_s: float) -> Scenario:
+    run = scenario.run.model_copy(update={"duration_s": duration_s})
+    return scenario.model_copy(update={"run": run})
+
+
+def _table(entries: Iterable[Entry]) -> pd.DataFrame:
+    return pd.DataFrame(list(entries), columns=Entry._fields, dtype=object)
+
+
+def _site_state(plant: Plant) -> SiteState:
+    tree, racks = plant.state.tree, plant.state.racks
+    return SiteState(
+        flow_mw=tree.flow_w / 1e6,
+        rating_mw=tree.rating_w / 1e6,
+        heat_share=tree.heat / tree.trip_heat,
+        dead=tree.dead.copy(),
+        rack_mw=racks.mean_input_w / 1e6,
+        rack_cap_w=np.minimum(racks.cap_w, racks.thermal_cap_w),
+        rack_gpu_c=np.full(len(racks.job), np.nan),
+        rack_powered=racks.powered.copy(),
+    )

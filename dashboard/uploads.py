@@ -1,0 +1,74 @@
+"""Files from the browser. An uploaded scenario can name only what was uploaded with it."""
+
+import base64
+import binascii
+import re
+import tempfile
+from pathlib import Path, PureWindowsPath
+
+from powerctl import bundled
+from powerctl.errors import InputError, writing
+from powerctl.models.parameters import suggest
+from powerctl.scenario import schema
+from powerctl.scenario.loading import load, parse
+from powerctl.scenario.model import Scenario
+
+MAX_UPLOAD_BYTES = 32_000_000
+TOO_LARGE = (
+    f"The upload is larger than the limit of {MAX_UPLOAD_BYTES / 1e6:g} MB. "
+    "Name the file in a scenario, and start the dashboard on that."
+)
+
+
+def receive(names: list[str], contents: list[str], inside: Path) -> list[Path]:
+    """Write the data URLs of one upload to a new folder."""
+    try:
+        blobs = [base64.b64decode(each.partition(",")[2]) for each in contents]
+    except binascii.Error:
+        raise InputError("The upload arrived damaged. Try it again.") from None
+    if sum(map(len, blobs)) > MAX_UPLOAD_BYTES:
+        raise InputError(TOO_LARGE)
+    with writing(inside):
+        folder = Path(tempfile.mkdtemp(dir=inside), "upload")
+        folder.mkdir()
+        paths = [folder / _plain(name) for name in names]
+        if len(set(paths)) < len(paths):
+            raise InputError("Two of the files have the same name. Rename one.")
+        for path, blob in zip(paths, blobs, strict=True):
+            path.write_bytes(blob)
+    return paths
+
+
+def uploaded_scenario(file: Path, beside: list[Path]) -> Scenario:
+    tables = {"name": file.stem} | parse(file.read_bytes(), file.name)
+    known = bundled.scenario_files()
+    if "extends" in tables and str(tables["extends"]) not in known:
+        fix = suggest(str(tables["extends"]), known)
+        raise InputError(f"{file.name}: extends: an upload can extend only a bundled name. {fix}")
+
+    def uploaded(dotted: str, path: str) -> str:
+        if dotted == "controller.kind":
+            raise InputError(
+                f"{file.name}: {dotted}: an upload cannot load Python. Choose a built-in "
+                f"controller, or start with: powerctl dashboard {file.name}"
+            )
+        match = file.with_name(_plain(path))
+        if match not in beside:
+            raise InputError(
+                f"{file.name}: {dotted}: an upload cannot read the server's files. "
+                f"Select {match.name} together with the scenario."
+            )
+        return str(match)
+
+    schema.map_paths(tables, uploaded)
+    try:
+        scenario = load(tables)
+    except InputError as error:
+        raise InputError(f"{file.name}:{str(error).removeprefix('scenario:')}") from None
+    scenario._source = file.name
+    return scenario
+
+
+def _plain(name: str) -> str:
+    """A file's own name, without folders or anything else that a file system acts on."""
+    return re.sub(r"[^\w .+-]", "_", PureWindowsPath(name).name)[-60:].strip(". ") or "file"
