@@ -101,7 +101,7 @@ def log(snapshot: Snapshot) -> Panes:
 
 
 def _log_line(time_s: float, kind: str, target: str, detail: str) -> html.Li:
-    words = [html.B(kind.replace("_", " ")), f" {target} {detail}"]
+    words: list[Any] = [html.B(kind.replace("_", " ")), f" {target} {detail}"]
     tone = "bad" if kind in FAILURE_WORDS or kind.endswith(("_error", "_refused")) else None
     return html.Li([html.Time(f"{time_s:,.1f} s"), html.Span(words)], className=tone)
 

@@ -43,7 +43,7 @@ def layout(room: Room) -> list[Any]:
     charts = [
         html.Section(graph(name), className="card") for name in ("swing-chart", "spectrum-chart")
     ]
-    lead = "A screening of real power, not proof of compliance. Only the scenario's own limits count in the verdict."
+    lead = "A screening, not proof of compliance. Only the scenario's own count in the verdict."
     return [
         html.Div(charts, className="pair"),
         card(
@@ -95,7 +95,7 @@ def _swing_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) -> Fi
 
 
 def _moving_rules(limits: dict[str, Limit]) -> dict[str, Limit]:
-    rules = {}
+    rules: dict[str, Limit] = {}
     for kind, window_s in UNLIMITED_WINDOWS_S.items():
         of_kind = [(name, rule) for name, rule in limits.items() if rule.kind == kind]
         plain = Limit.model_validate({"kind": kind, "window_s": window_s, "max_mw": 1.0})
