@@ -3,10 +3,13 @@ BIN := .venv/bin
 LINKS := powerctl/controllers powerctl/dashboard powerctl/models powerctl/traces
 READY := .venv/.ready
 
-.PHONY: run test lint format docs bench setup
+.PHONY: run dashboard test lint format docs bench setup
 
 run: setup
 	$(BIN)/powerctl run $(ARGS)
+
+dashboard: setup
+	$(BIN)/powerctl dashboard $(ARGS)
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)

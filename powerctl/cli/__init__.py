@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from powerctl.cli import batches, check, export, run, scenarios
+from powerctl.cli import batches, check, dashboard, export, run, scenarios
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(run.run)
+app.command("dashboard")(dashboard.dashboard)
 app.command("replay")(batches.replay)
 app.command("sweep")(batches.sweep)
 app.command("check")(check.check)
