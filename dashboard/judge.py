@@ -13,14 +13,14 @@ LOOKS_A_HISTORY = 10  # however fast the run, so that no window slips by between
 
 class Judge:
     def __init__(self, scenario: Scenario, history_s: float) -> None:
-        self._scenario, self._every_s = scenario, history_s / LOOKS_A_HISTORY
+        self._scenario, self.every_s = scenario, history_s / LOOKS_A_HISTORY
         self._has_rules = bool(rules_of(scenario))
         self._wall_s = self._time_s = -math.inf
         self.findings: list[Finding] = []
 
     def is_due(self, time_s: float) -> bool:
         waited = time.monotonic() - self._wall_s >= EVERY_WALL_S
-        return self._has_rules and time_s - self._time_s > (0 if waited else self._every_s)
+        return self._has_rules and time_s - self._time_s > (0 if waited else self.every_s)
 
     def look(self, series: Series, time_s: float) -> None:
         step_s = self._scenario.run.step_s

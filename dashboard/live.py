@@ -163,14 +163,17 @@ class LiveRun:
                 owed_s = min(owed_s + (now - before) * self.speed, self.speed) * self.playing
                 before = now
                 if self.playing:
-                    fastest = emulator.time_s / max(emulator.wall_s, 1e-9)
-                    piece_s = min(owed_s, max(PIECE_WALL_S * fastest, self.opening.run.step_s))
+                    piece_s = min(owed_s, self._longest_piece_s())
                     self.advance(piece_s)
                     owed_s -= piece_s
                     self._mark(now, emulator.time_s)
                 series, time_s = emulator.recorder.series(), emulator.time_s
             if self._judge.is_due(time_s):
                 self._judge.look(series, time_s)
+
+    def _longest_piece_s(self) -> float:
+        fastest = self._emulator.time_s / max(self._emulator.wall_s, 1e-9)
+        return min(max(PIECE_WALL_S * fastest, self.opening.run.step_s), self._judge.every_s)
 
     def _mark(self, wall_s: float, time_s: float) -> None:
         self._marks.append((wall_s, time_s))

@@ -22,7 +22,7 @@ def rack_map(topology: Topology, site: SiteState, measure: Measure, focus: int) 
     """The whole site, or the building that `focus` is in. A row of racks is a column of cells."""
     building = topology.building[focus]
     buildings = range(len(topology.tables)) if building < 0 else [building]
-    racks, corners = _floor_plan(topology, [_block(topology, each) for each in buildings])
+    racks, corners = floor_plan([block(topology, each) for each in buildings])
     there = racks >= 0
     cells = {
         "type": "heatmap",
@@ -59,7 +59,7 @@ def rack_map(topology: Topology, site: SiteState, measure: Measure, focus: int) 
     return fitted(figure, l=48, r=76, t=8)
 
 
-def _block(topology: Topology, building: int) -> Ints:
+def block(topology: Topology, building: int) -> Ints:
     """[place in the row, row]: the rack there, or -1."""
     rows = (topology.kind == ROW) & (topology.building == building)
     first, last = topology.first_rack[rows], topology.last_rack[rows]
@@ -67,20 +67,20 @@ def _block(topology: Topology, building: int) -> Ints:
     return np.where(racks < last, racks, -1)
 
 
-def _floor_plan(topology: Topology, blocks: list[Ints]) -> tuple[Ints, list[tuple[int, int]]]:
+def floor_plan(blocks: list[Ints]) -> tuple[Ints, list[tuple[int, int]]]:
     """The blocks side by side with room for their names, and the corner of each."""
     if len(blocks) == 1:
         return blocks[0], [(0, 0)]
-    height, width = np.max([block.shape for block in blocks], axis=0)
+    height, width = np.max([each.shape for each in blocks], axis=0)
     across = math.ceil(math.sqrt(WIDTH_PER_HEIGHT * len(blocks) * height / width))
     down = math.ceil(len(blocks) / min(across, len(blocks)))
     across = math.ceil(len(blocks) / down)
     gap_y, gap_x = math.ceil(height * min(0.12 * down, 0.7)), math.ceil(width / 20)
     plan = np.full((down * (height + gap_y) - gap_y, across * (width + gap_x) - gap_x), -1)
     corners = []
-    for index, block in enumerate(blocks):
+    for index, each in enumerate(blocks):
         top, left = index // across * (height + gap_y), index % across * (width + gap_x)
-        plan[top : top + block.shape[0], left : left + block.shape[1]] = block
+        plan[top : top + each.shape[0], left : left + each.shape[1]] = each
         corners.append((int(top), int(left)))
     return plan, corners
 

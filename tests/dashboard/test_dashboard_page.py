@@ -1,0 +1,131 @@
+"""The dashboard in real Chromium. `page` fails a test on a console error or an outside request."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import powerctl
+from powerctl.dashboard.views import VIEWS
+
+TRACE = "time_s,power_w\n" + "".join(f"{t / 2},{700 if t % 8 < 4 else 300}\n" for t in range(80))
+
+
+def test_it_opens_running_and_a_reload_rejoins_the_run(serve, screen, page):
+    screen.open(serve(powerctl.load()).url)
+    expect(page.locator("#verdict-words")).to_have_text("Site holds")
+    load, meter, ceiling = (
+        screen.line("power-chart", name) for name in ("load_mw", "grid_mw", "ceiling_mw")
+    )
+    assert max(load["y"]) > min(ceiling["y"]) > np.mean(meter["y"])
+    assert np.std(meter["y"]) < np.std(load["y"]) / 4
+    screen.until_drawn("power-chart", f"plot._fullData[0].x.at(-1) > {meter['x'][-1] + 0.5}")
+
+    page.click("#play")
+    expect(page.locator("#detail-time")).to_have_text("paused")
+    clock = page.inner_text("#tile-time")
+    page.reload()
+    expect(page.locator("#tile-time")).to_have_text(clock)
+    for view in VIEWS:
+        page.focus(f"#tab-{view}")
+        page.keyboard.press("Enter")
+        page.wait_for_selector(f"#view-{view} .scatterlayer path", state="attached")
+        assert page.evaluate("document.documentElement.scrollWidth") == 1280
+    page.click("#reset")
+    expect(page.locator("#tile-time")).to_have_text("0:00:00")
+    page.click("#step")
+    expect(page.locator("#tile-time")).to_have_text("0:00:01")
+
+
+def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, small, screen, page):
+    served = serve(small())
+    screen.open(served.url)
+    opening_w = screen.number("cap")
+    page.fill("#ceiling", "lots")
+    page.press("#ceiling", "Enter")
+    expect(page.locator("#message.bad")).to_contain_text("Use a plain number")
+    page.fill("#ceiling", "1.8")
+    page.press("#ceiling", "Enter")
+    page.click("#speed-20")
+    screen.until_number("cap", f"< {opening_w - 100}")
+    page.click("#switch-capacitor")
+    expect(page.locator("#tile-capacitor")).to_have_text("off")
+    page.click("#controller-static")
+    screen.fire("Pause job", Target="pretrain", Duration="2")
+    for words in ("ceiling_mw=1.8", "capacitor.enabled", "value=static", "pause job end pretrain"):
+        expect(page.locator("#log")).to_contain_text(words)
+
+    page.click("#play")
+    expect(page.locator("#detail-time")).to_have_text("paused")
+    page.click("#tab-runs")
+    shown = pd.read_parquet(screen.download("parquet"))
+    again = powerctl.run(powerctl.load(screen.download("scenario")))
+    assert len(shown) > 1000
+    pd.testing.assert_frame_equal(again.timeseries.tail(len(shown)), shown, check_exact=True)
+    assert "ceiling_mw=1.8" in screen.download("report").read_text(encoding="utf-8")
+
+
+def test_uploads_good_and_bad(serve, small, screen, page, tmp_path):
+    served = serve(small())
+    screen.open(served.url)
+    before = served.room.live
+    screen.upload(bad_toml='extends = "single-job"\n[site]\nceiling_mv = 3\n')
+    expect(page.locator("#message.bad")).to_contain_text("bad.toml: site.ceiling_mv: unknown key")
+    (tmp_path / "huge.csv").write_bytes(bytes(32_000_001))
+    page.set_input_files("#upload input", tmp_path / "huge.csv")
+    expect(page.locator("#message.bad")).to_contain_text("limit of 32 MB")
+    assert served.room.live is before and before.playing
+
+    screen.upload(gpu_csv=TRACE)
+    expect(page.locator("#message.good")).to_contain_text("from gpu.csv")
+    assert served.room.live.opening.jobs["pretrain"].trace.endswith("gpu.csv")
+    screen.upload(mine_toml='extends = "single-job"\nname = "<b>mine</b>"\nsite.ceiling_mw = 99\n')
+    expect(page.locator("#run-name")).to_have_text("<b>mine</b>")
+    expect(page.locator("#detail-headroom")).to_have_text("to 99.0 MW")
+
+
+def test_two_runs_are_compared_and_one_is_opened_and_zoomed(serve, small, screen, page):
+    served = serve(small())
+    a = powerctl.run(small(), out="runs/a")
+    b = powerctl.run(small({"site.ceiling_mw": 1.8}), out="runs/b")
+    screen.open(f"{served.url}#runs", "overlay")
+    screen.choose("run-a", "runs/a")
+    screen.choose("run-b", "runs/b")
+    expect(page.locator("tr", has_text="site.ceiling_mw")).to_have_text("site.ceiling_mw31.8")
+    cells = page.locator("tr", has_text="Meter, mean").locator("td").all_inner_texts()
+    change_mw = b.summary["grid_mean_mw"] - a.summary["grid_mean_mw"]
+    assert float(cells[3].replace("−", "-")) == pytest.approx(change_mw, rel=1e-3)
+    screen.until_drawn("overlay", "plot._fullData.some((line) => line.meta == 'difference')")
+    difference_mw = b.timeseries["grid_mw"] - a.timeseries["grid_mw"]
+    drawn_mw = screen.line("overlay", "difference")["y"]
+    assert min(drawn_mw) == pytest.approx(difference_mw.min(), abs=1e-6)
+
+    page.click("#open-run")
+    expect(page.locator("#detail-time")).to_have_text("saved run")
+    screen.until_drawn("power-chart", "plot._fullData[0]?.x.at(-1) > 39.9")
+    whole = screen.line("power-chart", "grid_mw")
+    assert len(whole["y"]) < len(a.timeseries) / 3
+    assert max(whole["y"]) == pytest.approx(a.summary["grid_peak_mw"], abs=1e-6)
+    box = page.locator("#power-chart").bounding_box()
+    page.mouse.move(box["x"] + 300, box["y"] + 90)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 400, box["y"] + 90, steps=4)
+    page.mouse.up()
+    screen.until_drawn("power-chart", "plot._fullData[0].x.at(-1) < 30")
+    assert np.diff(screen.line("power-chart", "grid_mw")["x"]) == pytest.approx(0.01)
+    page.mouse.dblclick(box["x"] + 500, box["y"] + 90)
+    screen.until_drawn("power-chart", "plot._fullData[0].x.at(-1) > 39.9")
+
+
+def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page):
+    screen.open(f"{serve(small({'buildings.hall.count': 2})).url}#site", "one-line")
+    page.click("#play")
+    for name, beneath in (("hall-2", "switchboard-1"), ("switchboard-1", "row-2"), ("row-1", "17")):
+        labels = page.locator("#one-line .trace").last.locator(".textpoint")
+        at = [name in text for text in labels.all_text_contents()].index(True)
+        box = page.locator("#one-line .trace").last.locator(".point").nth(at).bounding_box()
+        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=50)
+        expect(page.locator("#one-line .trace").last).to_contain_text(beneath)
+    expect(page.locator("#focus")).to_contain_text("hall-2/row-1")
+    page.click("#focus-up")
+    expect(page.locator("#focus")).to_contain_text("hall-2/switchboard-1")
