@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from powerctl.models.compiled import Floats
+from powerctl.models.cooling.operation import SETPOINTS
 from powerctl.models.parameters import suggest
 from powerctl.models.signals import KEEP, Command
 
@@ -66,6 +67,9 @@ class Actuators:
             for name, share in self._by_job("job_load_share", command.job_load_share).items():
                 if share is not None:
                     self.check_number(f"job_load_share.{name}", share, 0, MAX_LOAD_SHARE, True)
+        for field in SETPOINTS:
+            if (value := getattr(command, field)) is not KEEP:
+                self._check_setpoints(field, value, strict)
 
     def apply(self, command: Command) -> None:
         self.check(command)
@@ -87,6 +91,9 @@ class Actuators:
                 job = plant.state.workload.jobs[plant.spec.find_jobs(name)[0]]
                 plant.state.clock["pace_stale"] |= job["outside"] != (share is not None)
                 job["outside"], job["outside_level"] = share is not None, share or 0.0
+        for field in SETPOINTS:
+            if (value := getattr(command, field)) is not KEEP:
+                plant.cooling.order(field, value)
 
     def check_number(self, field: str, value: Any, low: float, high: float, strict: bool) -> None:
         if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not -1e300 < value < 1e300:
@@ -107,6 +114,19 @@ class Actuators:
                 fix = suggest(str(name), jobs)
                 raise CommandError(f"{field}: no job is named {name!r:.70}. {fix}")
         return value
+
+    def _check_setpoints(self, field: str, value: Any, strict: bool) -> None:
+        topology = self._plant.spec.topology
+        names = dict.fromkeys((*topology.tables, *topology.building_ids))
+        by_place = {field: value}
+        if isinstance(value, Mapping):
+            for name in value.keys() - names.keys():
+                fix = suggest(str(name), names)
+                raise CommandError(f"{field}: no building is named {name!r:.70}. {fix}")
+            by_place = {f"{field}.{name}": each for name, each in value.items()}
+        for place, setpoint_c in by_place.items():
+            if setpoint_c is not None:
+                self.check_number(place, setpoint_c, *SETPOINTS[field], strict)
 
     def _check_caps(self, field: str, caps: Any, low: Floats, high: Floats, strict: bool) -> None:
         if isinstance(caps, Mapping):

@@ -18,6 +18,7 @@ BLACKWELL_SPEED = [
     [0.14, 0.03], [0.58, 0.582], [0.67, 0.725], [0.75, 0.858], [0.8333, 0.95], [1.0, 1.0],
 ]  # fmt: skip
 MAX_SPEED_POINTS = 32
+PLATE_LIMIT_W = 1400
 
 
 class Platform(Parameters):
@@ -36,6 +37,17 @@ class Platform(Parameters):
         min_length=2,
         max_length=MAX_SPEED_POINTS,
     )
+    liquid_share: float = key(
+        0.9, "Of a rack's heat; at least its GPUs' goes to liquid", "published", ge=0, le=1
+    )
+    throttle_c: float = key(87, "A GPU slows itself to stay under this", "published", ge=60, le=130)
+    shutdown_c: float = key(92, "Its rack shuts down at this", "published", ge=60, le=140)
+    plate_w_k: float = key(
+        63, "UA of a cold plate, for each 1,400 W of a higher limit", "published", ge=20, le=1000
+    )
+    junction_k_w: float = key(
+        0.006, "From die to case; divided likewise for a higher limit", "assumed", ge=0.003, le=0.1
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -48,6 +60,8 @@ class Platform(Parameters):
         if self.overhead_w < 0:
             gpus_kw = self.gpus * self.gpu_limit_w / 1e3
             raise ValueError(f"its GPUs alone draw {gpus_kw:g} kW. Raise rack_kw to at least that.")
+        if self.shutdown_c <= self.throttle_c:
+            raise ValueError("it would shut down before it throttles. Raise shutdown_c.")
         table = self.speed_by_cap
         if (
             any(len(point) != 2 or min(point) <= 0 for point in table)
@@ -77,16 +91,28 @@ class Platform(Parameters):
         return self.fixed_w + self.working_gpus * self.gpu_limit_w
 
     @property
+    def plate_scale(self) -> float:
+        """A GPU that draws more than a GB300 is assumed to have a package to match."""
+        return max(self.gpu_limit_w / PLATE_LIMIT_W, 1.0)
+
+    @property
     def max_swing(self) -> float:
         return self.working_gpus * (self.gpu_limit_w - self.gpu_idle_w) / self.working_w
 
 
 BUNDLED = {
-    "catalina": Platform(rack_kw=120, gpu_limit_w=1200, gpu_idle_w=166),
+    "catalina": Platform(rack_kw=120, gpu_limit_w=1200, gpu_idle_w=166, liquid_share=0.85),
     "clemente": Platform(rack_kw=135, gpu_limit_w=1400),
-    "san-miguel": Platform(rack_kw=175, gpu_limit_w=1800),
-    # Four 8-GPU nodes, each at the 7.2 kW that MLPerf's GPT-3 logs show.
+    "san-miguel": Platform(rack_kw=175, gpu_limit_w=1800, liquid_share=1),
+    # Four 8-GPU nodes, each at the 7.2 kW that MLPerf's GPT-3 logs show. Its GPUs are given cold
+    # plates, and the rest of its heat goes to air.
     "hgx-h100": Platform(
-        rack_kw=28.8, gpu_limit_w=700, gpus=32, spare_gpus=0, gpu_idle_w=69, speed_by_cap=A100_SPEED
+        rack_kw=28.8,
+        gpu_limit_w=700,
+        gpus=32,
+        spare_gpus=0,
+        gpu_idle_w=69,
+        speed_by_cap=A100_SPEED,
+        liquid_share=0.75,
     ),
 }

@@ -1,11 +1,13 @@
 """Polled sensors: averaged, late, biased, noisy, and sometimes missing."""
 
 from collections import deque
+from itertools import compress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from powerctl.models.compiled import Floats
+from powerctl.models.cooling.readings import Temperatures, read_temperatures
 from powerctl.models.draws import generator
 from powerctl.models.events import Event
 from powerctl.models.parameters import Parameters, key
@@ -27,7 +29,9 @@ class Sensors(Parameters):
     loss_share: float = key(
         0, "Chance that a device misses a poll", "assumed", ge=0, le=1, live=True
     )
-    rack_detail: bool = key(False, "Add each rack's power and cap to the telemetry", live=True)
+    rack_detail: bool = key(
+        False, "Add each rack's power, cap and GPU temperature to the telemetry", live=True
+    )
 
 
 class TelemetryLoss(Event):
@@ -54,6 +58,7 @@ class Poll(NamedTuple):
     load_peak_mw: float
     jobs: list[tuple[float, float, float, float]]  # the polled fields of `JobReading`
     rack_kw: Floats
+    temperatures: Temperatures
 
 
 class Counters(NamedTuple):
@@ -102,8 +107,9 @@ class Poller:
         rack_kw = state.racks.mean_input_w * scale * 1e3
         read_at_s = np.zeros(len(device_mw))
         grid_mw = float(device_mw[0])
+        heat = read_temperatures(state.thermal, self._topology.building_ids)
         self._arrived = Poll(
-            0, read_at_s, device_mw, self._no_mw, grid_mw, peak_w * scale, jobs, rack_kw
+            0, read_at_s, device_mw, self._no_mw, grid_mw, peak_w * scale, jobs, rack_kw, heat
         )
         self._latest = self._arrived
 
@@ -168,6 +174,7 @@ class Poller:
             load_peak_mw=float(peak_w * scale[0]),
             jobs=jobs,
             rack_kw=(now.rack_j - before.rack_j) * (bias * 1e3 / period_s),
+            temperatures=read_temperatures(state.thermal, self._topology.building_ids),
         )
 
     def _with_losses(self, new: Poll, old: Poll) -> Poll:
@@ -179,6 +186,8 @@ class Poller:
         tree = self._state.tree
         rows = tree.kind == tree.kind.max()
         rack_lost = np.repeat(lost[rows], (tree.last_rack - tree.first_rack)[rows])
+        silent = set(compress(self._topology.building_ids, lost[1:]))
+        heat = old.temperatures if lost[0] else new.temperatures
         # The meter's and the jobs' readings come through the site's own collector.
         return (old if lost[0] else new)._replace(
             number=new.number,
@@ -186,4 +195,5 @@ class Poller:
             device_mw=np.where(lost, old.device_mw, new.device_mw),
             hidden_mw=np.where(lost, old.hidden_mw, new.hidden_mw),
             rack_kw=np.where(rack_lost, old.rack_kw, new.rack_kw),
+            temperatures=heat.held(old.temperatures, silent, rack_lost),
         )

@@ -25,9 +25,22 @@ SITE_COLUMNS = (
     "throughput",
     "burnt_mw",
     "unserved_mw",
+    "gpu_max_c",
+    "supply_max_c",
+    "throttled_racks",
+    "dry_bulb_c",
+    "wet_bulb_c",
 )
 JOB_COLUMNS = ("throughput", "gpu_cap_w", "it_mw")  # as job.NAME.COLUMN
-BUILDING_COLUMNS = ("power_mw",)  # as building.NAME.COLUMN
+# As building.NAME.COLUMN. Where no cooling is modelled, its columns are 0.
+BUILDING_COLUMNS = (
+    "power_mw",
+    "cooling_mw",
+    "gpu_max_c",
+    "supply_max_c",
+    "fan_share",
+    "valve_share",
+)
 
 # Kernels and Python both reach a site column as `row[COLUMN.grid_mw]`.
 Column = namedtuple("Column", SITE_COLUMNS)  # type: ignore[misc]

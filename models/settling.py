@@ -1,8 +1,12 @@
 """Puts every filter, store and breaker at the equilibrium of the opening load."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from powerctl.models.compiled import Floats
+from powerctl.models.cooling.heating import opening_heating
+from powerctl.models.cooling.opening import settle_cooling
 from powerctl.models.electrical.site_storage import margin_w
 from powerctl.models.electrical.tree import steady_flows_w
 from powerctl.models.series import COLUMN
@@ -10,14 +14,23 @@ from powerctl.models.spec import PlantSpec
 from powerctl.models.state import PlantState
 from powerctl.models.workload.opening import opening_gpu_w, opening_levels
 
+MAX_THROTTLE_MOVES = 60
 
-def settle(spec: PlantSpec, state: PlantState) -> tuple[float, Floats]:
-    """Returns the site's peak load, and the mean GPU draw by job, for the first poll."""
+
+def settle(spec: PlantSpec, state: PlantState, derive: Callable[[], None]) -> tuple[float, Floats]:
+    """Returns the site's peak load, and the mean GPU draw by job, for the first poll.
+
+    `derive` works out the racks' loads from their caps.
+    """
     racks, workload, tree = state.racks, state.workload, state.tree
-    gpu_w, gpu_deviation_w = opening_gpu_w(workload, racks)
-    it_w = racks.fixed_w + racks.gpu_count * gpu_w
-    racks.mean_gpu_w[:] = gpu_w
-    for means in (racks.mean_it_w, racks.mean_input_w, racks.usual_w):
+    for _ in range(MAX_THROTTLE_MOVES):
+        derive()
+        gpu_w, gpu_deviation_w = opening_gpu_w(workload, racks)
+        it_w = racks.fixed_w + racks.gpu_count * gpu_w
+        racks.mean_gpu_w[:], racks.mean_it_w[:] = gpu_w, it_w
+        if not settle_cooling(state.thermal, racks, tree, opening_heating(workload, racks)):
+            break
+    for means in (racks.mean_input_w, racks.usual_w):
         means[:] = it_w
     state.capacitors.mean_w[:] = state.batteries.mean_w[:] = it_w
 

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -74,9 +74,26 @@ class StoreReading(NamedTuple):
     soc: float
 
 
+class CoolingReading(NamedTuple):
+    """A building at the instant of a poll. With AALC, the water's and the valves' fields are 0."""
+
+    gpu_max_c: float
+    supply_max_c: float
+    air_c: float  # in the cold aisle
+    water_c: float  # as it leaves the dry coolers and chillers
+    fan_share: float  # of the sidecars' or the dry coolers' full air flow
+    valve_share: float
+    power_mw: float
+    throttled_racks: int
+    supply_setpoint_c: float  # in force, after the dew-point guard
+    water_setpoint_c: float
+    air_setpoint_c: float
+
+
 class RackReadings(NamedTuple):
     power_kw: Floats  # polled, at the supply's input
     cap_w: Floats
+    gpu_c: Floats  # polled: its hottest GPU
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +118,11 @@ class Telemetry:
     site_storage_setpoint_mw: float  # what its inverter is asked for, by firmware or command
     site_storage_margin_mw: float  # how far under the ceiling its firmware holds the meter
     racks: RackReadings | None = None  # with `sensors.rack_detail`
+    dry_bulb_c: float = 0.0  # polled, outdoors
+    wet_bulb_c: float = 0.0
+    gpu_max_c: float = 0.0  # polled: the highest in `cooling`
+    supply_max_c: float = 0.0
+    cooling: dict[str, CoolingReading] = field(default_factory=dict)  # by building that has any
 
 
 @dataclass(frozen=True)
@@ -117,3 +139,9 @@ class Command:
     """What a real inverter delivers, in place of the modelled one."""
     job_load_share: Mapping[str, float | None] | Keep = KEEP
     """By job, a real GPU's draw as a share of its limit, in place of the job's own shape."""
+    supply_setpoint_c: float | Mapping[str, float | None] | Keep | None = KEEP
+    """Of the coolant that goes to the racks, for all buildings or by building."""
+    water_setpoint_c: float | Mapping[str, float | None] | Keep | None = KEEP
+    """Of facility water, likewise."""
+    air_setpoint_c: float | Mapping[str, float | None] | Keep | None = KEEP
+    """The hall's supply air, above which water is evaporated, likewise."""

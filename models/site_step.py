@@ -1,6 +1,6 @@
 """From the buildings' sums to the meter, and into the step's row of the series."""
 
-from powerctl.models.compiled import Floats, Record, kernel
+from powerctl.models.compiled import Floats, Record, Records, kernel
 from powerctl.models.electrical.losses import distribution_loss_w
 from powerctl.models.electrical.meter import ceiling_w, step_meter
 from powerctl.models.electrical.site_storage import step_site_store
@@ -33,6 +33,7 @@ def step_site(plant: PlantState, rows: Floats) -> None:
     for step in range(len(rows)):
         row, tick = rows[step], clock.tick + step
         load_w = _sum_buildings(plant, step, row)
+        _record_heat(plant.thermal.outdoors[0], plant.thermal.buildings, row)
         # The meter is judged on a trailing mean, so storage heeds a falling ceiling that early.
         lead_ticks = len(plant.meter.window_w) + len(plant.site_store.on_the_way_w)
         limit_w = ceiling_w(ceiling, tick)
@@ -50,6 +51,19 @@ def step_site(plant: PlantState, rows: Floats) -> None:
     if len(rows) > 0:
         for column in range(len(plant.last_row)):
             plant.last_row[column] = rows[-1, column]
+
+
+@kernel
+def _record_heat(site: Record, buildings: Records, row: Floats) -> None:
+    """As the last frame left it."""
+    row[COLUMN.gpu_max_c], row[COLUMN.supply_max_c] = site.gpu_max_c, site.supply_max_c
+    row[COLUMN.dry_bulb_c], row[COLUMN.wet_bulb_c] = site.dry_c, site.wet_c
+    row[COLUMN.throttled_racks] = site.throttled
+    column = len(row) - len(buildings) * PER_BUILDING
+    for building in buildings:
+        row[column + 2], row[column + 3] = building.gpu_max_c, building.supply_max_c
+        row[column + 4], row[column + 5] = building.fan, building.valve
+        column += PER_BUILDING
 
 
 @kernel
@@ -76,6 +90,7 @@ def _sum_buildings(plant: PlantState, step: int, row: Floats) -> float:
             network_w += feed.network_w
             loss_w += sums.supply_loss_w + distribution_w
         row[first_column + building * PER_BUILDING] = building_w * MW
+        row[first_column + building * PER_BUILDING + 1] = feed.cooling_w * MW
         load_w += building_w
         it_w += sums.it_w - sums.short_w
         burnt_w += sums.burnt_w

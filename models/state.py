@@ -6,6 +6,8 @@ import numpy as np
 
 from powerctl.models.clock import CLOCK
 from powerctl.models.compiled import Floats, Records, record_type
+from powerctl.models.cooling.state import Thermal, build_thermal, most_cooling_w
+from powerctl.models.cooling.weather import Air
 from powerctl.models.electrical import capacitor, rack_battery, site_storage
 from powerctl.models.electrical.meter import Meter, build_meter
 from powerctl.models.electrical.tree import Tree, build_tree, rate_devices
@@ -34,12 +36,15 @@ class PlantState(NamedTuple):
     batteries: rack_battery.RackBatteries
     site_store: site_storage.SiteStore
     tree: Tree
+    thermal: Thermal
     meter: Meter
     sums: Records  # [building, step of the frame]
     last_row: Floats
 
 
-def build_state(spec: PlantSpec, shapes: dict[str, MeasuredShape]) -> PlantState:
+def build_state(
+    spec: PlantSpec, shapes: dict[str, MeasuredShape], air: Air | None = None
+) -> PlantState:
     run, count = spec.run, spec.rack_count
     clock = np.zeros(1, CLOCK)
     clock["step_s"], clock["frame_ticks"], clock["pace_stale"] = run.step_s, run.frame_ticks, True
@@ -47,17 +52,19 @@ def build_state(spec: PlantSpec, shapes: dict[str, MeasuredShape]) -> PlantState
     racks = build_racks(
         platforms, spec.platform_by_rack(), place(spec.jobs, count), spec.gpu.spread_share, run.seed
     )
-    tree = build_tree(spec)
+    tree, workload = build_tree(spec), build_workload(spec, shapes)
+    thermal = build_thermal(spec, air, modelled=workload.site_job < 0)
     nameplate_w = np.array([each.rack_kw * 1e3 for each in platforms])[racks.platform]
-    rate_devices(spec, tree, nameplate_w * racks.gain, tree.cooling_w)
+    rate_devices(spec, tree, nameplate_w * racks.gain, most_cooling_w(thermal, spec.topology))
     return PlantState(
         clock=clock,
         racks=racks,
-        workload=build_workload(spec, shapes),
+        workload=workload,
         capacitors=capacitor.build_capacitors(spec.capacitor, run.step_s, count),
         batteries=rack_battery.build_rack_batteries(spec.rack_battery, run.step_s, count),
         site_store=site_storage.build_site_store(spec.site_storage, run.step_s),
         tree=tree,
+        thermal=thermal,
         meter=build_meter(spec.site, run),
         sums=np.zeros((len(tree.feeds), run.frame_ticks), SUMS),
         last_row=np.zeros(len(column_names(spec))),

@@ -1,6 +1,7 @@
 """The compiled loop: frames of steps, each from the jobs through the racks to the meter."""
 
 from powerctl.models.compiled import Floats, entry, kernel
+from powerctl.models.cooling.stepping import step_cooling
 from powerctl.models.electrical.capacitor import step_capacitors
 from powerctl.models.electrical.losses import step_supplies
 from powerctl.models.electrical.outage import brake_gpus, shed_shortfall
@@ -93,4 +94,5 @@ def _close_frame(plant: PlantState) -> None:
     close_jobs(plant.workload, plant.racks, clock.frame_steps * clock.step_s)
     if close_tree(plant.tree, plant.racks, clock.frame_steps, clock.step_s):
         clock.pace_stale = clock.notable = True
+    step_cooling(plant.thermal, plant.racks, plant.tree, clock)
     clock.frame_steps = 0

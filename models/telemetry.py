@@ -37,9 +37,9 @@ class TelemetryReader:
             name: JobReading(job_state(*now[:4]), now[4], *polled)
             for name, now, polled in zip(spec.jobs, self._jobs.tolist(), poll.jobs, strict=True)
         }
-        racks = None
+        racks, heat = None, poll.temperatures
         if spec.sensors.rack_detail:
-            racks = RackReadings(poll.rack_kw, state.racks.cap_w.copy())
+            racks = RackReadings(poll.rack_kw, state.racks.cap_w.copy(), heat.rack_gpu_c)
         return Telemetry(
             time_s=time_s,
             layout=plant.layout,
@@ -65,4 +65,9 @@ class TelemetryReader:
             site_storage_setpoint_mw=float(store["setpoint_w"]) / 1e6,
             site_storage_margin_mw=float(store["margin_w"]) / 1e6,
             racks=racks,
+            dry_bulb_c=heat.dry_bulb_c,
+            wet_bulb_c=heat.wet_bulb_c,
+            gpu_max_c=max((each.gpu_max_c for each in heat.buildings.values()), default=0.0),
+            supply_max_c=max((each.supply_max_c for each in heat.buildings.values()), default=0.0),
+            cooling=dict(heat.buildings),
         )

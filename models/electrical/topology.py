@@ -1,7 +1,7 @@
 """Buildings, and the devices that feed their racks."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -23,6 +23,15 @@ class Building(Parameters):
         None, "In place of racks: as many as this nameplate power takes", gt=0, le=1e5
     )
     platform: str = key("clemente", "catalina, clemente, san-miguel, hgx-h100, or the file's own")
+    cooling: Literal["aalc", "facility", "none"] = key(
+        "aalc", "Air-assisted or facility liquid; with none, heat and cooling power are left out"
+    )
+    sidecars: int | None = key(
+        None, "aalc: for each rack; default: enough for 1.25 times its heat", ge=1, le=1000
+    )
+    cdus_per_row: float | None = key(
+        None, "facility: default: the part of one that gives a rise of 11.3 K", ge=0.01, le=1000
+    )
     racks_per_row: int = key(8, "Racks behind one row breaker", "assumed", ge=1, le=10000)
     rows_per_switchboard: int = key(2, "Rows on one switchboard", "assumed", ge=1, le=10000)
     row_rating_kw: float | None = key(None, "Default: carries its racks at full power", gt=0)

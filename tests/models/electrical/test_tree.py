@@ -15,6 +15,7 @@ LOSSLESS = {
     },
     "buildings.hall.platform": "flat",
     "buildings.hall.network_share": 0,
+    "buildings.hall.cooling": "none",
     "jobs.pretrain.swing": 0,
     "losses.supply_efficiency": 1,
     "losses.distribution_share": 0,

@@ -1,0 +1,110 @@
+"""A GPU's die and cold plate, its thermal governor, and its shutdown."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from powerctl.models.compiled import Flags, Floats, Ints, Record, kernel, span
+from powerctl.models.cooling.equations import Value, equation, within
+from powerctl.models.racks import Racks
+
+PLATE_FLOW_SHARE = 0.85  # of a rack's coolant passes through its GPUs' plates
+WORST_FLOW_SHARE = 0.9  # of an even share reaches the worst plate
+DIE_S = 0.18
+PLATE_S = 250 / 63  # heat capacity of a plate with its coolant ÷ its UA
+GOVERNED_SHARE = 1.25  # of its limit: more than any rack's offset makes a GPU draw
+
+
+class Chips(NamedTuple):
+    """By rack. The typical GPU carries the rack's heat; the worst one sets its throttle."""
+
+    die_c: Floats
+    plate_c: Floats
+    worst_die_c: Floats
+    worst_plate_c: Floats
+    worst_w_k: Floats  # from the worst plate to the coolant, at the present flow
+    inlet_c: Floats
+    gpu_j: Floats  # made since the last sample, by all of the rack's working GPUs
+    it_j: Floats  # and by the whole rack
+    shut_down: Flags
+
+
+def build_chips(count: int) -> Chips:
+    return Chips._make(
+        np.zeros(count, bool if name == "shut_down" else float) for name in Chips._fields
+    )
+
+
+@equation
+def plate_w_k(ua_w_k: float, stream_w_k: Value) -> Value:
+    """From case to inlet: C (1 − exp(−UA / C)), which falls to nothing with the flow."""
+    return stream_w_k * (1 - np.exp(-ua_w_k / np.maximum(stream_w_k, 1e-9)))
+
+
+@equation
+def governed_w(design: Record, plate_c: Value, gain: Value) -> Value:
+    """The power limit that holds the die at the throttle temperature."""
+    allowed_w = (design.throttle_c - plate_c) / (design.junction_k_w * gain)
+    return within(allowed_w, design.min_w, design.limit_w)
+
+
+@kernel
+def chip_constants(design: Record, seconds: float) -> tuple[float, float, float, float]:
+    die_j_k, plate_j_k = DIE_S / design.junction_k_w, PLATE_S * design.plate_ua_w_k
+    return -math.expm1(-seconds / DIE_S), design.junction_k_w, die_j_k, 1 / plate_j_k
+
+
+@kernel
+def warm_chip(
+    constants: tuple[float, float, float, float],
+    die_c: float,
+    plate_c: float,
+    power_w: float,
+    kept_j: float,
+) -> tuple[float, float]:
+    """The die's lag is exact. `kept_j` is what the GPU made less what the coolant took."""
+    lag, junction_k_w, die_j_k, plate_k_j = constants
+    rise_k = lag * (plate_c + junction_k_w * power_w - die_c)
+    return die_c + rise_k, plate_c + (kept_j - die_j_k * rise_k) * plate_k_j
+
+
+@kernel
+def step_worst(
+    chips: Chips, racks: Racks, design: Record, first: int, last: int, frame_s: float
+) -> tuple[float, float]:
+    """One frame of each rack's worst GPU. Returns the hottest die and the hottest plate."""
+    constants = chip_constants(design, frame_s)
+    hottest_die_c = hottest_plate_c = -273.0
+    for rack in span(first, last):
+        power_w, plate_c = racks.mean_gpu_w[rack] * racks.gain[rack], chips.worst_plate_c[rack]
+        kept_j = (power_w - chips.worst_w_k[rack] * (plate_c - chips.inlet_c[rack])) * frame_s
+        die_c, plate_c = warm_chip(constants, chips.worst_die_c[rack], plate_c, power_w, kept_j)
+        chips.worst_die_c[rack], chips.worst_plate_c[rack] = die_c, plate_c
+        hottest_die_c, hottest_plate_c = max(hottest_die_c, die_c), max(hottest_plate_c, plate_c)
+    for rack in span(first, last):
+        chips.gpu_j[rack] += racks.mean_gpu_w[rack] * racks.gpu_count[rack] * frame_s
+        chips.it_j[rack] += racks.mean_it_w[rack] * frame_s
+    return hottest_die_c, hottest_plate_c
+
+
+@kernel
+def protect(chips: Chips, racks: Racks, rack_stops: Ints, design: Record, building: Record) -> bool:
+    """Throttle, shut down and restart a building's racks. Returns whether any changed."""
+    changed, building.throttled = False, 0
+    for rack in range(building.first_rack, building.last_rack):
+        die_c, was_down = chips.worst_die_c[rack], chips.shut_down[rack]
+        down = die_c > design.restart_c if was_down else die_c >= design.shutdown_c
+        if down != was_down:
+            change = 1 if down else -1
+            chips.shut_down[rack], changed = down, True
+            rack_stops[rack] += change
+            building.shut_down += change
+            building.shutdowns += down
+        cap_w = governed_w(design, chips.worst_plate_c[rack], racks.gain[rack])
+        if cap_w >= racks.cap_w[rack] or down:
+            cap_w = design.limit_w
+        building.throttled += cap_w < design.limit_w
+        changed |= cap_w != racks.thermal_cap_w[rack]
+        racks.thermal_cap_w[rack] = cap_w
+    return changed

@@ -1,0 +1,20 @@
+"""Lets the stepping kernels and the steady solver share one copy of each equation."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from powerctl.models.compiled import _OPTIONS, Function
+
+Value = Any  # a float inside a kernel, and an array in the steady solver
+
+
+def equation(function: Function) -> Function:
+    """Plain NumPy when Python calls it, and compiled when a kernel does. It may not branch."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+@equation
+def within(value: Value, low: Value, high: Value) -> Value:
+    return np.minimum(np.maximum(value, low), high)

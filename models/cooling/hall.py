@@ -1,0 +1,109 @@
+"""A free-air hall: mixing in winter, evaporation in summer, and hot air that finds its way back."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from powerctl.models.compiled import Record, kernel
+from powerctl.models.cooling.equations import Value, equation
+from powerctl.models.cooling.fluids import EVAPORATION_J_KG
+from powerctl.models.parameters import Parameters, key
+
+RACK_AIR_RISE_K = 12.0  # the racks' own fans follow their load
+AISLE_S = 12.0  # heat capacity of each aisle ÷ the most air that the equipment draws
+DRAUGHT_SHARE = 0.05  # of the hall's air flow passes with no fan running
+FAN_BANKS = 20
+MIN_AIR_C, MAX_AIR_C = 10.0, 45.0
+
+
+class Hall(Parameters):
+    """The air side of every building. It takes the sidecars' heat, and all that misses liquid."""
+
+    supply_max_c: float = key(
+        29.4, "Water is evaporated to keep supply air under this", "published",
+        ge=MIN_AIR_C, le=MAX_AIR_C, live=True,
+    )  # fmt: skip
+    supply_min_c: float = key(
+        18.3, "Return air is mixed in to keep it over this", "assumed", ge=0, le=MAX_AIR_C
+    )
+    evaporation: bool = key(True, "Whether water is evaporated at all", live=True)
+    evaporation_effectiveness: float = key(
+        0.9, "Share of the way to the wet bulb that it reaches", "assumed", ge=0, le=1
+    )
+    airflow_share: float = key(
+        1, "Most supply air, as a share of the most that the equipment draws", "assumed",
+        ge=0.1, le=1,
+    )  # fmt: skip
+    recirculation_share: float = key(
+        0.1, "Least share of hot air in what the equipment draws", "assumed", ge=0, le=0.8
+    )
+    fan_kw_per_m3_s: float = key(0.5, "Supply and exhaust fans", "assumed", ge=0, le=5)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.supply_min_c > self.supply_max_c:
+            raise ValueError("supply_min_c is over supply_max_c. Lower it.")
+        return self
+
+
+@equation
+def supply_air_c(design: Record, dry_c: Value, wet_c: Value) -> Value:
+    coolest_c = dry_c - design.evaporation * (dry_c - wet_c)
+    cooled_c = np.maximum(coolest_c, np.minimum(dry_c, design.air_max_c))
+    return np.maximum(cooled_c, np.minimum(design.air_min_c, design.air_max_c))
+
+
+@equation
+def hall_dew_c(design: Record, dry_c: Value, wet_c: Value, dew_c: Value) -> Value:
+    """Evaporation moves the dew point toward the wet bulb as far as it moves the dry bulb."""
+    cooled_k = np.maximum(dry_c - supply_air_c(design, dry_c, wet_c), 0.0)
+    return dew_c + (wet_c - dew_c) * cooled_k / np.maximum(dry_c - wet_c, 1e-6)
+
+
+@equation
+def air_flows_w_k(
+    design: Record, sidecars_w_k: Value, air_heat_w: Value, fans_left: Value
+) -> tuple[Value, Value]:
+    """What the equipment draws, and how much of that is fresh. The rest is hot air."""
+    draught_w_k = DRAUGHT_SHARE * design.hall_w_k
+    drawn_w_k = np.maximum(sidecars_w_k + air_heat_w / RACK_AIR_RISE_K, draught_w_k)
+    most_w_k = np.maximum(design.hall_w_k * fans_left, draught_w_k)
+    return drawn_w_k, np.minimum((1 - design.recirculation) * drawn_w_k, most_w_k)
+
+
+@equation
+def hall_fan_w(design: Record, fresh_w_k: Value, fans_left: Value) -> Value:
+    return design.hall_fan_k * np.minimum(fresh_w_k, design.hall_w_k * fans_left)
+
+
+@equation
+def evaporated_kg_s(fresh_w_k: Value, dry_c: Value, supply_c: Value) -> Value:
+    return fresh_w_k * np.maximum(dry_c - supply_c, 0.0) / EVAPORATION_J_KG
+
+
+@kernel
+def step_hall(
+    building: Record,
+    design: Record,
+    outdoors: Record,
+    sidecars_w_k: float,
+    sidecars_w: float,
+    air_heat_w: float,
+    sample_s: float,
+) -> tuple[float, float]:
+    """For one rack's part of the hall. Returns its fans' power, and the heat sent outdoors."""
+    fans_left = building.hall_fans_left * building.powered
+    drawn_w_k, fresh_w_k = air_flows_w_k(design, sidecars_w_k, air_heat_w, fans_left)
+    fans_w = hall_fan_w(design, fresh_w_k, fans_left)
+    cold_c, hot_c, dry_c = building.cold_c, building.hot_c, outdoors.dry_c
+    supply_c = min(supply_air_c(design, dry_c, outdoors.wet_c), max(hot_c, dry_c))
+    if not building.powered:  # no water is sprayed
+        supply_c = max(supply_c, dry_c)
+
+    k_per_w = sample_s / design.aisle_j_k
+    recirculated_w = (drawn_w_k - fresh_w_k) * (hot_c - cold_c)
+    building.cold_c += (fresh_w_k * (supply_c - cold_c) + recirculated_w) * k_per_w
+    building.hot_c += (drawn_w_k * (cold_c - hot_c) + sidecars_w + air_heat_w + fans_w) * k_per_w
+    building.water_kg += evaporated_kg_s(fresh_w_k, dry_c, supply_c) * sample_s * design.racks
+    return fans_w, fresh_w_k * (hot_c - supply_c)

@@ -1,0 +1,104 @@
+"""The coolant loop behind the plates: one a rack with AALC, and one a row with a CDU."""
+
+import math
+
+import numpy as np
+
+from powerctl.models.compiled import Record, Records, kernel, record_type, span
+from powerctl.models.cooling.chip import (
+    PLATE_FLOW_SHARE,
+    WORST_FLOW_SHARE,
+    Chips,
+    plate_w_k,
+    warm_chip,
+)
+from powerctl.models.cooling.equations import Value, equation
+
+COAST_S = 3.0  # time constant of a pump's flow
+SENSOR_S = 5.0
+
+# Heat and flow are for one of its racks. `drive` is the fans' speed or the valve's opening, `flow`
+# a share of the full flow, and `speed` the pumps'. Faults set `pumps_left`, `fans_left` and
+# `boosted`.
+LOOP = record_type(
+    floats="""
+        supply_c return_c sensed_c integral drive flow speed plate_w_k pumps_left fans_left
+    """,
+    ints="first_rack last_rack row",
+    flags="boosted",
+)
+
+
+@equation
+def air_heat_w(design: Record, it_w: Value, gpus_w: Value) -> Value:
+    """The part of a rack's heat that misses the liquid. The GPUs' heat never does."""
+    return np.minimum((1 - design.liquid_share) * it_w, it_w - gpus_w)
+
+
+@equation
+def pump_w(design: Record, pumps_left: Value, speed: Value) -> Value:
+    return design.pump_w * pumps_left * speed * speed * speed
+
+
+@equation
+def plate_conductances_w_k(design: Record, flow: Value) -> tuple[Value, Value]:
+    """Of the typical plate and of the worst."""
+    stream_w_k = design.flow_w_k * flow * PLATE_FLOW_SHARE / design.gpus
+    ua_w_k = design.plate_ua_w_k
+    return plate_w_k(ua_w_k, stream_w_k), plate_w_k(ua_w_k, WORST_FLOW_SHARE * stream_w_k)
+
+
+@kernel
+def turn_pumps(loops: Records, chips: Chips, design: Record, frame_s: float) -> bool:
+    """Flow follows its pumps with a lag. Returns whether any is still on its way."""
+    lag, moving = -math.expm1(-frame_s / COAST_S), False
+    for loop in loops:
+        goal = loop.pumps_left * loop.speed
+        if loop.flow != goal:
+            moving = True
+            loop.flow = (
+                loop.flow + lag * (goal - loop.flow) if abs(goal - loop.flow) > 1e-4 else goal
+            )
+            loop.plate_w_k, worst_w_k = plate_conductances_w_k(design, loop.flow)
+            for rack in span(loop.first_rack, loop.last_rack):
+                chips.worst_w_k[rack] = worst_w_k
+    return moving
+
+
+@kernel
+def collect_heat(
+    loop: Record, chips: Chips, design: Record, constants: tuple, sample_s: float
+) -> tuple[float, float, float]:
+    """Step the typical GPUs. Returns the racks' joules: made, given to liquid, and given to air."""
+    made_j = liquid_j = air_j = 0.0
+    per_gpu = 1 / design.gpus
+    for rack in span(loop.first_rack, loop.last_rack):
+        it_j, gpus_j, plate_c = chips.it_j[rack], chips.gpu_j[rack], chips.plate_c[rack]
+        chips.it_j[rack] = chips.gpu_j[rack] = 0.0
+        taken_j = loop.plate_w_k * (plate_c - loop.supply_c) * sample_s
+        gpu_j = gpus_j * per_gpu
+        chips.die_c[rack], chips.plate_c[rack] = warm_chip(
+            constants, chips.die_c[rack], plate_c, gpu_j / sample_s, gpu_j - taken_j
+        )
+        missed_j = air_heat_w(design, it_j, gpus_j)
+        made_j += it_j
+        liquid_j += taken_j * design.gpus + it_j - gpus_j - missed_j
+        air_j += missed_j
+    return made_j, liquid_j, air_j
+
+
+@kernel
+def circulate(
+    loop: Record, chips: Chips, design: Record, heat_j: float, cooled_w: float, sample_s: float
+) -> None:
+    """Half of the coolant is on its way back. The other half is past the exchanger and the pumps.
+
+    `cooled_w` is what the exchanger takes, less the pumps' work.
+    """
+    carried_w = design.flow_w_k * loop.flow * (loop.return_c - loop.supply_c)
+    k_per_j = 2 / design.loop_j_k
+    loop.return_c += (heat_j - carried_w * sample_s) * k_per_j
+    loop.supply_c += (carried_w - cooled_w) * sample_s * k_per_j
+    loop.sensed_c += (loop.supply_c - loop.sensed_c) * sample_s / SENSOR_S
+    for rack in span(loop.first_rack, loop.last_rack):
+        chips.inlet_c[rack] = loop.supply_c

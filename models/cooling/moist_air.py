@@ -1,0 +1,49 @@
+"""Moist air, by the equations of the ASHRAE Handbook, on arrays.
+
+PsychroLib has the same ones, and the tests compare with it. But it takes one value at a time, and
+beside Numba it compiles for seconds in every process.
+"""
+
+import numpy as np
+
+from powerctl.models.cooling.equations import Value
+from powerctl.models.cooling.exchanger import bisect
+
+SEA_LEVEL_PA = 101325.0
+DRIEST_C = -100.0
+_MASS_RATIO = 0.621945
+
+
+def saturation_pa(air_c: Value) -> Value:
+    """Buck's formulas, over water and over ice. They are within 0.1 % of the Handbook's."""
+    water = 611.21 * np.exp((18.678 - air_c / 234.5) * air_c / (257.14 + air_c))
+    ice = 611.15 * np.exp((23.036 - air_c / 333.7) * air_c / (279.82 + air_c))
+    return np.where(air_c >= 0, water, ice)
+
+
+def _vapour_pa(dry_c: Value, wet_c: Value, pressure_pa: Value) -> Value:
+    saturated_pa = saturation_pa(wet_c)
+    saturated = _MASS_RATIO * saturated_pa / (pressure_pa - saturated_pa)
+    latent, per_wet_k, liquid = (
+        np.where(wet_c >= 0, *pair) for pair in ((2501, 2830), (2.326, 0.24), (4.186, 2.1))
+    )
+    ratio = (latent - per_wet_k * wet_c) * saturated - 1.006 * (dry_c - wet_c)
+    ratio /= latent + 1.86 * dry_c - liquid * wet_c
+    return pressure_pa * ratio / (_MASS_RATIO + ratio)
+
+
+def _dew_c(vapour_pa: Value, dry_c: Value) -> Value:
+    return bisect(lambda dew_c: saturation_pa(dew_c) < vapour_pa, DRIEST_C, dry_c, 24)
+
+
+def dew_from_wet_c(dry_c: Value, wet_c: Value, pressure_pa: Value = SEA_LEVEL_PA) -> Value:
+    return _dew_c(_vapour_pa(dry_c, wet_c, pressure_pa), wet_c)
+
+
+def dew_from_humidity_c(dry_c: Value, humidity_share: Value) -> Value:
+    return _dew_c(humidity_share * saturation_pa(dry_c), dry_c)
+
+
+def wet_from_dew_c(dry_c: Value, dew_c: Value, pressure_pa: Value = SEA_LEVEL_PA) -> Value:
+    vapour_pa = saturation_pa(dew_c)
+    return bisect(lambda wet_c: _vapour_pa(dry_c, wet_c, pressure_pa) < vapour_pa, dew_c, dry_c, 22)

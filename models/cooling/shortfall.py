@@ -1,0 +1,55 @@
+"""Whether a design can cool a platform at full power, and if not, by how much it misses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from powerctl.models.compiled import Floats
+from powerctl.models.cooling import steady
+from powerctl.models.cooling.design import Design
+from powerctl.models.cooling.equations import Value
+from powerctl.models.cooling.exchanger import bisect
+from powerctl.models.cooling.heating import Heating
+from powerctl.models.platforms import Platform
+
+FIXES = {
+    "aalc": "Add sidecars or hall air, lower cooling.supply_c, or use facility liquid.",
+    "facility": "Add CDUs, dry coolers or chiller, or lower cooling.supply_c.",
+}
+
+
+class Shortfall(NamedTuple):
+    dry_c: float
+    over_k: float  # past the throttle temperature
+    full_kw: float
+    carried_kw: float  # 0 if not even the lowest cap keeps it cool
+
+    def words(self, design: str, platform: str) -> str:
+        return (
+            f"{design} cooling cannot hold {platform} at full power in {self.dry_c:.1f} °C air. It "
+            f"carries {self.carried_kw:,.1f} of a rack's {self.full_kw:,.1f} kW, "
+            f"{self.full_kw - self.carried_kw:,.1f} kW short, and unthrottled GPUs would run "
+            f"{self.over_k:,.1f} K too hot. {FIXES[design]}"
+        )
+
+
+def shortfall(
+    design: Design, tables: Floats, platform: Platform, outdoors: steady.Outdoors
+) -> Shortfall | None:
+    """In the worst of the cases in `outdoors`, with every working GPU steady at its limit."""
+
+    def over_k(gpu_w: Value, air: steady.Outdoors) -> Floats:
+        gpu_w = gpu_w + np.zeros_like(air.dry_c)
+        gpus_w, once = platform.working_gpus * gpu_w, np.ones_like(gpu_w)
+        heating = Heating(platform.fixed_w + gpus_w, gpus_w, gpu_w, gpu_w, once, once)
+        liquid_w, air_w = heating.split_w(design)
+        loops = steady.solve(design, tables, steady.Load(liquid_w, once, air_w), air).loops
+        return heating.peak_c(design, loops.supply_c, loops.speed) - design.throttle_c
+
+    at_full_k = over_k(design.limit_w, outdoors)
+    if at_full_k.max() <= 0:
+        return None
+    worst = steady.Outdoors(*(each[[at_full_k.argmax()]] for each in outdoors))
+    gpu_w = bisect(lambda each_w: over_k(each_w, worst) < 0, 0.0, design.limit_w, 14).item()
+    carried_w = (platform.fixed_w + platform.working_gpus * gpu_w) * (gpu_w >= design.min_w)
+    return Shortfall(worst.dry_c.item(), at_full_k.max(), platform.working_w / 1e3, carried_w / 1e3)

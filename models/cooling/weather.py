@@ -1,0 +1,99 @@
+"""The weather that a run sees: constant, generated, or from a file."""
+
+import functools
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from powerctl.models.clock import Run
+from powerctl.models.compiled import Floats, Record, kernel
+from powerctl.models.cooling import moist_air
+from powerctl.models.parameters import YEAR_S, Parameters, key
+
+DAY_S, HOUR_S = 86400.0, 3600.0
+HOTTEST_HOUR, DEFAULT_START_HOUR = 15, 12
+COLDEST_C, HOTTEST_C = -60.0, 60.0
+
+
+class Weather(Parameters):
+    """Outdoor air. A generated day peaks at 15:00; without `run.start_time` it opens at noon."""
+
+    kind: Literal["constant", "design-day", "heat-wave"] = key(
+        "constant", "A heat wave is design days with a rise on top"
+    )
+    dry_bulb_c: float = key(
+        25, "Temperature; of a design day, its highest", ge=COLDEST_C, le=HOTTEST_C, live=True
+    )
+    wet_bulb_c: float | None = key(
+        None, "At that dry bulb; default: about 19 at 25 °C, and 24 at 35 °C",
+        ge=COLDEST_C, le=45, live=True,
+    )  # fmt: skip
+    daily_range_k: float = key(10.5, "Of a design day; Columbus's", "published", ge=0, le=30)
+    wave_rise_k: float = key(6, "What a heat wave adds", ge=0, le=30)
+    wave_start_s: float = key(0, "When it begins", ge=0, le=YEAR_S)
+    wave_ramp_s: float = key(HOUR_S, "How long it takes to build, and to fade", gt=0, le=YEAR_S)
+    wave_s: float = key(3 * DAY_S, "How long it stays at its height", ge=0, le=YEAR_S)
+    file: str | None = key(None, "An EPW, TMY3 or CSV file, in place of all the above", path=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.wet_bulb_c is not None and self.wet_bulb_c > self.dry_bulb_c:
+            raise ValueError(
+                f"wet_bulb_c ({self.wet_bulb_c:g}) is over dry_bulb_c ({self.dry_bulb_c:g}), which "
+                "no air can be. Lower it, or raise dry_bulb_c."
+            )
+        return self
+
+
+class Air(NamedTuple):
+    """Outdoor air, at rising times."""
+
+    time_s: Floats
+    dry_c: Floats
+    wet_c: Floats
+    dew_c: Floats
+
+
+def usual_dew_c(dry_c: Floats | float) -> Floats:
+    """An assumed humid continental climate: the dew point climbs slowly once it is warm."""
+    return np.minimum(dry_c - 6, 16 + 0.3 * (dry_c - 25))
+
+
+@functools.lru_cache(8)
+def generate(keys: Weather, run: Run) -> Air:
+    """The air through a run. Its dew point holds, unless the air cools to it."""
+    time_s, rise_k = np.array([0.0, run.duration_s]), np.zeros(2)
+    if keys.kind != "constant":
+        time_s = np.linspace(0, run.duration_s, max(int(run.duration_s / 600), 600))
+        start = run.start_time
+        start_s = DEFAULT_START_HOUR * HOUR_S
+        if start:
+            start_s = start.hour * HOUR_S + start.minute * 60 + start.second
+        angle = 2 * np.pi * (start_s + time_s - HOTTEST_HOUR * HOUR_S) / DAY_S
+        rise_k = keys.daily_range_k * (np.cos(angle) - 1) / 2
+    if keys.kind == "heat-wave":
+        corners_s = np.cumsum([keys.wave_start_s, keys.wave_ramp_s, keys.wave_s, keys.wave_ramp_s])
+        rise_k += keys.wave_rise_k * np.interp(time_s, corners_s, [0, 1, 1, 0])
+    dry_c = keys.dry_bulb_c + rise_k
+    if keys.wet_bulb_c is None:
+        dew_c = usual_dew_c(keys.dry_bulb_c)
+    else:
+        dew_c = moist_air.dew_from_wet_c(keys.dry_bulb_c, keys.wet_bulb_c)
+    dew_c = np.minimum(dew_c, dry_c)
+    wet_c = moist_air.wet_from_dew_c(dry_c, dew_c)
+    if keys.wet_bulb_c is not None:
+        wet_c = np.where(rise_k == 0, keys.wet_bulb_c, wet_c)
+    return Air(time_s, dry_c, wet_c, dew_c)
+
+
+@kernel
+def read_air(air: Air, outdoors: Record, time_s: float) -> None:
+    """Interpolate the air into `outdoors`, which remembers how far the search has come."""
+    while outdoors.index + 2 < len(air.time_s) and air.time_s[outdoors.index + 1] <= time_s:
+        outdoors.index += 1
+    at = outdoors.index
+    along = min((time_s - air.time_s[at]) / (air.time_s[at + 1] - air.time_s[at]), 1.0)
+    outdoors.dry_c = air.dry_c[at] + along * (air.dry_c[at + 1] - air.dry_c[at])
+    outdoors.wet_c = air.wet_c[at] + along * (air.wet_c[at + 1] - air.wet_c[at])
+    outdoors.dew_c = air.dew_c[at] + along * (air.dew_c[at + 1] - air.dew_c[at])
