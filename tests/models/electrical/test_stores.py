@@ -7,6 +7,7 @@ from powerctl.models.electrical.capacitor import Capacitor, build_tray, tray_flo
 
 RACKS, RACK_KW = 16, 125.24
 FLAT = {"jobs.pretrain.swing": 0}
+UNCOOLED = {"buildings.hall.cooling": "none"}  # fans would add a slow load of their own
 IDEAL = {
     "site_storage.round_trip_efficiency": 1,
     "site_storage.delay_s": 0,
@@ -38,7 +39,7 @@ def test_a_maxwell_module_loses_i2r(volts, power_w):
 
 def test_flattening_a_square_wave_takes_the_closed_form_energy(site):
     tray = {"energy_kj": 100, "power_kw": 50, "efficiency": 1, "resistance_mohm": 1e-6}
-    run = series(site({"capacitor": tray | {"smoothing_s": 1e4, "restore_s": 1e4}}))
+    run = series(site(UNCOOLED | {"capacitor": tray | {"smoothing_s": 1e4, "restore_s": 1e4}}))
     assert np.ptp(run.capacitor_soc) * 100 == approx(0.35 * RACK_KW * 0.7 * 0.3 * 4, rel=2e-3)
     assert np.ptp(run.grid_mw) < 2e-3 * np.ptp(run.it_mw)
 
@@ -105,7 +106,7 @@ def test_the_inverter_is_a_delay_and_a_lag(site):
 def test_holding_a_step_to_a_ramp_takes_the_closed_form_energy(site):
     store = {"ramp_mw_per_s": 0.05, "smoothing_s": 0, "restore_s": 1e9, "energy_mwh": 1}
     keys = FLAT | IDEAL | {f"site_storage.{name}": value for name, value in store.items()}
-    run = series(site(keys | {"jobs.pretrain.start_s": 2}))
+    run = series(site(keys | UNCOOLED | {"jobs.pretrain.start_s": 2}))
     step_mw = np.ptp(run.grid_mw + run.site_storage_mw)
     assert run.grid_mw.diff().max() == approx(0.05 * 0.01)
     assert run.site_storage_mw.max() == approx(step_mw, rel=1e-3)
