@@ -9,6 +9,8 @@ import numpy as np
 from powerctl.models import stepping
 from powerctl.models.actuators import Actuators
 from powerctl.models.compiled import Floats
+from powerctl.models.cooling.operation import Operation
+from powerctl.models.cooling.weather import Air
 from powerctl.models.layout import describe
 from powerctl.models.log import Entry, Watcher
 from powerctl.models.sensors import Poller
@@ -25,9 +27,15 @@ if TYPE_CHECKING:
 
 
 class Plant:
-    def __init__(self, spec: PlantSpec, shapes: dict[str, MeasuredShape] | None = None) -> None:
+    def __init__(
+        self,
+        spec: PlantSpec,
+        shapes: dict[str, MeasuredShape] | None = None,
+        air: Air | None = None,
+    ) -> None:
         self.spec = spec
-        self.state = build_state(spec, shapes or {})
+        self.state = build_state(spec, shapes or {}, air)
+        self.cooling = Operation(self)
         self.columns = column_names(spec)
         self.layout = describe(spec, self.state)
         self.poller = Poller(spec, self.state)
@@ -54,9 +62,11 @@ class Plant:
         self.actuators.apply(command)
         self.actuators.deliver(math.inf)
         self.state.workload.caps["lowest_share"] = 1.0
+        self.poller.open(*settle(self.spec, self.state, self._derive_loads))
+
+    def _derive_loads(self) -> None:
         self._clock["pace_stale"] = True
         self._run(self._no_rows, close=False)
-        self.poller.open(*settle(self.spec, self.state))
 
     def advance(self, rows: Floats) -> int:
         """Take up to one step for each of `rows`, and fill it. Returns how many it took."""
@@ -90,6 +100,7 @@ class Plant:
         moved = spec.site.ceiling_mw != self.spec.site.ceiling_mw
         self.spec, self.state = spec, retuned(self.state, spec)
         self.poller.keys = spec.sensors
+        self.cooling.retune()
         self.racks_changed(rewired=True)
         if moved and not self.ceiling_orders:
             self.move_ceiling(spec.site.ceiling_mw)
@@ -139,5 +150,6 @@ class Plant:
         self.tick += taken
         if self._clock["notable"] and not self._clock["frame_steps"]:
             self._clock["notable"] = False
+            self.log += [Entry(self.time_s, *each) for each in self.cooling.news()]
             self.log += self._watcher.news(self.time_s)
         return taken

@@ -8,6 +8,8 @@ import numpy as np
 from powerctl.models import platforms
 from powerctl.models.clock import Run
 from powerctl.models.compiled import Ints
+from powerctl.models.cooling.keys import Cooling
+from powerctl.models.cooling.weather import Weather
 from powerctl.models.electrical.breaker import Breakers
 from powerctl.models.electrical.capacitor import Capacitor
 from powerctl.models.electrical.losses import Losses
@@ -39,6 +41,8 @@ class PlantSpec(Parameters):
     capacitor: Capacitor | None = None
     rack_battery: RackBattery | None = None
     site_storage: SiteStorage | None = None
+    cooling: Cooling = Cooling()
+    weather: Weather = Weather()
     losses: Losses = Losses()
     breakers: Breakers = Breakers()
     sensors: Sensors = Sensors()

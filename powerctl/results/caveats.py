@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from powerctl.models.platforms import MEASURED_CAP_SHARE
+from powerctl.results.thermal import thermal_key_in_use, thermal_warnings
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 
@@ -43,7 +44,7 @@ def warnings(emulator: "Emulator") -> list[str]:
     )
     if late:
         found.append(f"{late} of the events come after run.duration_s, and did not happen.")
-    return found
+    return found + thermal_warnings(plant)
 
 
 def assumed_values(scenario: Scenario) -> dict[str, Any]:
@@ -62,6 +63,8 @@ def _in_use(scenario: Scenario, dotted: str, description: str, table: dict[str, 
     group, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
     if group == "controller" and ":" in description:  # it opens with the kinds that read it
         return scenario.controller.kind in description.partition(":")[0].split(", ")
+    if group == "cooling":
+        return thermal_key_in_use(scenario, dotted)
     if group == "breakers":
         return (name == "delay_s") == (scenario.breakers.preset == "micrologic")
     if group == "jobs" and name.startswith("checkpoint"):

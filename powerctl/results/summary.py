@@ -7,6 +7,7 @@ from powerctl.limits.assessment import assess_run
 from powerctl.models.plant import Plant
 from powerctl.results.caveats import assumed_values, warnings
 from powerctl.results.series import Series
+from powerctl.results.thermal import thermal_figures
 from powerctl.results.verdict import failures, store_figures
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def plant_figures(plant: Plant) -> dict[str, Any]:
         "burnt_mwh": float(totals["burnt_j"] / J_PER_MWH),
         "throughput": _ratio(jobs["racks"] @ jobs["work_s"], jobs["racks"] @ jobs["running_s"]),
         "energy_balance_error": plant.energy_balance_error(),
+        **thermal_figures(plant),
     }
 
 

@@ -9,7 +9,11 @@ from powerctl.results.draining import drain_per_s
 from powerctl.results.series import Series
 
 # Entries of the event log at which the site stops holding.
-FAILURE_WORDS = {"breaker_trip": "a breaker tripped", "racks_dropped": "load went unserved"}
+FAILURE_WORDS = {
+    "breaker_trip": "a breaker tripped",
+    "racks_dropped": "load went unserved",
+    "heat_shutdown": "racks shut down from heat",
+}
 
 
 class Failure(NamedTuple):

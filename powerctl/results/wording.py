@@ -60,6 +60,13 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         ("Breaker trips", f"{summary['breaker_trips']:,}"),
         ("Unserved", f"{amount(summary['unserved_mwh'])} MWh"),
     ]
+    if summary["pue"]:
+        rows += [
+            ("PUE", f"{summary['pue']:.3f}"),
+            ("Hottest GPU", f"{summary['gpu_max_c']:.1f} °C"),
+        ]
+    if summary["throttled_s"]:
+        rows.append(("Throttled by heat", span(summary["throttled_s"])))
     if summary["burnt_mwh"]:
         rows.append(("Burnt by the GPU floor", f"{amount(summary['burnt_mwh'])} MWh"))
     return rows

@@ -7,6 +7,7 @@ from pydantic import Field, PrivateAttr
 from powerctl.controllers.settings import ControllerSettings
 from powerctl.limits.bodies import check_names
 from powerctl.limits.rules import MAX_LIMITS, Limit
+from powerctl.models.cooling.events import ChillerTrip, FanFailure, Leak, PumpFailure
 from powerctl.models.electrical.events import Ceiling, StorageOutage, UtilityLoss
 from powerctl.models.events import Event
 from powerctl.models.parameters import REQUIRED, Name, SpecError, key
@@ -27,7 +28,16 @@ class SetKey(Event):
 
 
 AnyEvent = Annotated[
-    PauseJob | Ceiling | SetKey | UtilityLoss | StorageOutage | TelemetryLoss,
+    PauseJob
+    | Ceiling
+    | SetKey
+    | UtilityLoss
+    | StorageOutage
+    | TelemetryLoss
+    | PumpFailure
+    | FanFailure
+    | ChillerTrip
+    | Leak,
     Field(discriminator="kind"),
 ]
 

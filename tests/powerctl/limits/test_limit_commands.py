@@ -22,11 +22,12 @@ def write_trace(time_s, power_w):
 
 
 def test_a_limit_decides_whether_the_site_holds(site):
-    free = powerctl.run(site())
+    uncooled = {"buildings.hall.cooling": "none"}  # so that every window has the whole swing
+    free = powerctl.run(site(uncooled))
     assert free.summary["limits"] == []
     swing_mw = np.ptp(free.timeseries["grid_mw"])
     for share, holds in ((1.01, True), (0.99, False)):
-        scenario = site({"limits.swing": SWING | {"max_mw": share * swing_mw}})
+        scenario = site(uncooled | {"limits.swing": SWING | {"max_mw": share * swing_mw}})
         summary = powerctl.run(scenario).summary
         assert summary["holds"] == holds
         assert summary["limits"][0]["measured_mw"] == approx(swing_mw)
