@@ -1,48 +1,131 @@
-"""MLPerf power logs, and plain tables of seconds and watts."""
+"""Reads a file, or a folder of devices, into one trace."""
 
-import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
+from powerctl.traces import names, overlap
+from powerctl.traces.clock import EPOCH_S
+from powerctl.traces.devices import Devices, devices_of
+from powerctl.traces.logs import read_log
 from powerctl.traces.options import TraceOptions
+from powerctl.traces.remarks import NoTrace, Remarks, quote, some
+from powerctl.traces.source import MAX_BYTES, MAX_READINGS, Source, refuse_over
+from powerctl.traces.summing import sum_devices
 from powerctl.traces.trace import Trace, TraceError
 
-MLPERF_MARK = ":::MLLOG"
+# What people keep beside their logs. A file named on its own is read whatever it is called.
+_BESIDE = re.compile(
+    r"(?i)\..*|~\$.*|(readme|licen[cs]e).*|thumbs\.db|desktop\.ini"
+    r"|.*\.(md|rst|py|sh|ipynb|toml|ya?ml|html|pdf|png|jpe?g|svg|partial)"
+)
 
 
 def read_trace(path: Path, options: TraceOptions) -> Trace:
-    """Read a file, or a folder with one file for each device."""
-    path = Path(path)
-    files = sorted(each for each in path.iterdir() if each.is_file()) if path.is_dir() else [path]
-    if not files:
-        raise TraceError(f"{path}: the folder is empty. Name a trace file, or a folder of them.")
-    formats, times, powers = zip(*map(_read_file, files), strict=True)
-    start_s, end_s = max(each[0] for each in times), min(each[-1] for each in times)
-    if end_s <= start_s:
-        raise TraceError(f"{path}: its files share no time. Name one of them.")
-    interval_s = min(np.median(np.diff(each)) for each in times) / (4 if len(files) > 1 else 1)
-    grid_s = np.linspace(start_s, end_s, max(round((end_s - start_s) / interval_s), 1) + 1)
-    power_w = np.sum([np.interp(grid_s, *each) for each in zip(times, powers, strict=True)], axis=0)
-    scope = "node" if formats[0] == "mlperf" else None
-    figures = float(np.median(np.diff(times[0]))), float(power_w.mean()), float(power_w.max())
-    return Trace(formats[0], len(files), grid_s - start_s, power_w, *figures, scope)  # type: ignore[arg-type]
+    remarks = Remarks()
+    with naming(path):
+        is_folder = path.is_dir()
+    found = _read_folder(path, options, remarks) if is_folder else read_file(path, options, remarks)
+    with naming(path):
+        overlap.warn_of_twins(found.channels, remarks)
+        return sum_devices(found, options, remarks)
 
 
-def _read_file(path: Path) -> tuple[str, np.ndarray, np.ndarray]:
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the path before any error."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        if MLPERF_MARK in text:
-            lines = (line.partition(MLPERF_MARK)[2] for line in text.splitlines())
-            entries = [json.loads(line) for line in lines if '"power_reading"' in line]
-            name, table = "mlperf", [(each["time_ms"] / 1e3, each["value"]) for each in entries]
-        else:
-            name, table = "table", pd.read_csv(path)[["time_s", "power_w"]]
-        time_s, power_w = np.array(table, float).T
-    except (OSError, ValueError, KeyError) as error:
-        fix = "Give an MLPerf power log, or a CSV with the columns time_s and power_w."
-        raise TraceError(f"{path}: cannot be read ({error}). {fix}") from error
-    if len(time_s) < 2 or not (np.isfinite(time_s + power_w).all() and (np.diff(time_s) > 0).all()):
-        raise TraceError(f"{path}: needs two or more rows of numbers, with rising times.")
-    return name, time_s, power_w
+        yield
+    except TraceError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except (OSError, pa.ArrowException, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or quote(error)
+        raise TraceError(
+            f"{path}: cannot be read ({cause}). Check the file, or export it again."
+        ) from None
+
+
+def read_file(path: Path, options: TraceOptions, remarks: Remarks) -> Devices:
+    with naming(path):
+        return devices_of(read_log(Source(path, remarks), options, remarks), options, remarks)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """In natural order: node_2 before node_10."""
+
+    def order(path: Path) -> list[str]:
+        return [
+            part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)
+        ]
+
+    with naming(folder):
+        return sorted(
+            (
+                each
+                for each in folder.iterdir()
+                if each.is_file() and not _BESIDE.fullmatch(each.name)
+            ),
+            key=order,
+        )
+
+
+def _read_folder(folder: Path, options: TraceOptions, remarks: Remarks) -> Devices:
+    files = files_in(folder)
+    titles = [file.name for file in files]
+    if options.select and (
+        chosen := names.matching(options.select, titles)
+        or names.matching(options.select, [file.stem for file in files])
+    ):
+        files, options = [files[at] for at in chosen], replace(options, select=None)
+    with naming(folder):
+        refuse_over(sum(file.stat().st_size for file in files), MAX_BYTES)
+    parts, readings = {}, 0
+    for file in files:
+        remarks.file = file.name
+        try:
+            parts[file.name] = read_file(file, options, remarks)
+        except NoTrace:
+            remarks.warn("A file with no readings was left out.")
+            continue
+        readings += sum(len(each.values) for each in parts[file.name].channels)
+        with naming(folder):
+            refuse_over(readings, MAX_READINGS, "readings")
+    remarks.file = ""
+    with naming(folder):
+        return _joined(parts, remarks)
+
+
+def _joined(parts: dict[str, Devices], remarks: Remarks) -> Devices:
+    if not parts:
+        raise NoTrace(
+            "no file at the top of the folder holds readings. Name a trace file, or a folder of them."
+        )
+    kinds = {(part.format, part.scope): title for title, part in parts.items()}
+    if len(kinds) > 1:
+        raise TraceError(
+            f"{some(kinds.values())} are different kinds of log, and may measure the same load. "
+            "Keep the files of one kind with --select, or read one file at a time."
+        )
+    channels = [
+        replace(each, name=f"{title}/{each.name}".rstrip("/"))
+        for title, part in parts.items()
+        for each in part.channels
+    ]
+    if len(parts) > 1 and channels[0].time_s[0] < EPOCH_S[0]:
+        remarks.warn(
+            "The files' times have no date, and the files were added up. If they are separate runs, read one at a time."
+        )
+    if all(len(part.channels) == 1 for part in parts.values()):
+        channels = overlap.without_totals(channels, remarks)
+    limits = [part.limit_w for part in parts.values() for _ in part.channels]
+    return replace(
+        next(iter(parts.values())),
+        channels=channels,
+        limit_w=None if None in limits else float(np.mean(np.array(limits))),
+        averaging_s=max(part.averaging_s for part in parts.values()),
+    )

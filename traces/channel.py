@@ -1,0 +1,39 @@
+"""What every format is read into, before anything is chosen, cleaned or added."""
+
+import re
+from dataclasses import dataclass, field
+
+from powerctl.traces.formats import Format
+from powerctl.traces.names import Role
+from powerctl.traces.numbers import Floats
+
+
+@dataclass(eq=False)
+class Channel:
+    """One quantity of one device, in the order of the file."""
+
+    quantity: str  # a column's or a metric's name
+    role: Role
+    labels: dict[str, str]
+    time_s: Floats
+    values: Floats  # NaN where there is no reading
+    unit: str | None = None  # where the cells carry one
+    column: int = 0  # tells two columns of one name apart
+    name: str = ""  # the device's, once it is known
+
+
+@dataclass
+class Log:
+    format: Format
+    channels: list[Channel]
+    local: bool = False  # on a wall clock with no offset
+    models: list[str] = field(default_factory=list)  # text that may name the GPU
+
+
+def split_labels(name: str) -> tuple[str, dict[str, str]]:
+    """A Prometheus series as Grafana names it: 'METRIC{gpu="0"}'."""
+    metric, brace, rest = name.partition("{")
+    labels = dict(re.findall(r'(\w+)="?([^",}]*)', rest))
+    if not (brace and labels):
+        return name, {}
+    return labels.pop("__name__", metric.strip()) or "value", labels

@@ -1,0 +1,170 @@
+"""What the name of a column, a label or a device says about it."""
+
+import re
+import unicodedata
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Literal
+
+Role = Literal["power", "energy", "limit", "other", "unknown"]
+LabelKind = Literal["gpu", "place", "meter", "run", "slice", "metric", "unit"]
+
+WATTS = {"uW": 1e-6, "mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
+JOULES = {"uJ": 1e-6, "mJ": 1e-3, "J": 1.0, "kJ": 1e3, "Wh": 3.6e3, "kWh": 3.6e6, "MWh": 3.6e9}
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
+MILLI_OR_MEGA = "mw"  # where the letter case cannot be trusted
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _spellings(**units: str) -> dict[str, str]:
+    return {word: unit for unit, spelt in units.items() for word in (unit.lower(), *spelt.split())}
+
+
+_UNITS = {unit.lower(): unit for unit in WATTS | JOULES} | _spellings(
+    W="watt watts wattage", kW="kilowatt kilowatts", mW="milliwatt milliwatts",
+    MW="megawatt megawatts", uW="microwatts", J="joule joules", mJ="millijoules", uJ="microjoules",
+) | {"mw": MILLI_OR_MEGA}  # fmt: skip
+_TIME_UNITS = _spellings(
+    ns="nanos nanoseconds nsec", us="micros microseconds usec", ms="millis milliseconds msec",
+    s="sec secs second seconds", min="mins minute minutes", h="hr hrs hour hours", d="days",
+)  # fmt: skip
+
+TIME = _set(
+    "time timestamp timestamps ts t datetime date epoch elapsed unix unixtime stamp"
+    " zeit zeitstempel uhrzeit datum heure horodatage fecha hora"
+)
+_TIME_FILLERS = _set("utc gmt local iso rel relative wall clock since start sample in of yyyymmdd")
+POWER = _set("power pwr powerdraw draw demand leistung wirkleistung puissance potencia")
+_ENERGY = _set("energy energie")
+_LIMIT = _set("limit cap tdp tgp capacity rating rated budget threshold setpoint ceiling")
+NOT_THE_SETTING = _set("min max default minimum maximum")
+_OTHER = NOT_THE_SETTING | _set(
+    "peak std stddev stdev factor pf reactive apparent va kva mva var kvar mvar kvah kvarh state"
+    " status violation throttle reasons temp temperature util utilization utilisation percent pct"
+    " voltage volts amps freq frequency clock clocks mhz hz rpm per efficiency mode management"
+    " cost price count headroom mib mb gb bytes celsius profile"
+)
+_OTHER_UNIT = re.compile(r"%|°|[\[(]\s*(?:[CFVA]|m[VA])\s*[\])]|\bk?W\s*/", re.IGNORECASE)
+AVERAGE = _set("average avg mean averaged smoothed")
+INSTANT = _set("instant instantaneous inst current now")
+TOTAL = _set("total totals sum all overall aggregate combined gesamt summe")
+RUN = _set("run trial experiment exp rep repeat seed test attempt scenario config")
+METER = _set("meter sensor source method")
+GPU = _set("gpu gpus card nvml dcgm nvidia")
+_SIDES = _set("north south east west left right")
+_LABEL_FILLERS = _set("id index idx name number no num nr label")
+_LABELS: dict[LabelKind, frozenset[str]] = {
+    "slice": _set("mig xcp partition pod container namespace pid"),
+    "gpu": _set("gpu uuid pci bus serial minor card entity device dev accelerator rank local"),
+    "place": _set(
+        "host hostname node nodename server machine instance rack row pdu outlet psu feed circuit"
+        " channel building hall room site location cabinet chassis bmc ups panel socket cdu ip"
+    ),
+    "meter": METER,
+    "run": RUN,
+    "metric": _set("metric field measurement quantity parameter variable series tag"),
+    "unit": _set("unit units uom"),
+}
+
+
+@lru_cache(4096)
+def words(name: str) -> tuple[str, ...]:
+    """'GPU0 ActivePower(kW)' gives gpu, 0, active, power, kw."""
+    name = unicodedata.normalize("NFKC", name[:300]).replace("μ", "u")
+    name = re.sub(r"(k|(?:(?<![A-Za-z])|(?<=ower))[mu])(Wh?|J|VA[Rr]?)(?![a-z])", _apart, name)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
+    return tuple(re.findall(r"\d+|[^\W\d_]+", name.lower()))
+
+
+def _apart(found: re.Match[str]) -> str:
+    return f" {found[0].lower()} "
+
+
+def has(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name))
+
+
+def unit_of(name: str) -> str | None:
+    """A unit of power or energy. A lone W or J counts only as the last word, or in brackets."""
+    bracketed = [each for inside in re.findall(r"[\[(](\w+)[\])]", name) for each in words(inside)]
+    letters = [word for word in words(name) if not word.isdigit() and word not in AVERAGE | INSTANT]
+    after_power = [word for before, word in zip(letters, letters[1:]) if before in POWER]  # noqa: B905, RUF007
+    spelt = bracketed + letters[-1:] + after_power + [word for word in letters if len(word) > 1]
+    unit = next((_UNITS[word] for word in spelt if word in _UNITS), None)
+    if unit == MILLI_OR_MEGA and (exact := re.search("mW|MW", name)):
+        return unit if name.isupper() and name != "MW" else exact[0]
+    return unit
+
+
+def is_unit(text: str) -> bool:
+    """Whether a cell under a header is a unit, or the like: 'kW', '[s]', 'HH:MM:SS'."""
+    parts = words(text)
+    return bool(parts) and all(word in _UNITS or word in _TIME_UNITS for word in parts)
+
+
+def time_unit_of(name: str) -> str | None:
+    return next((_TIME_UNITS[word] for word in reversed(words(name)) if word in _TIME_UNITS), None)
+
+
+def is_time(name: str) -> bool:
+    """Whether it names the time and nothing else, unlike 'step_time' or 'reading-time[ns]'."""
+    own = {word for word in words(name) if not word.isdigit()} - _TIME_FILLERS
+    return bool(own) and all(word in TIME or word in _TIME_UNITS for word in own)
+
+
+def role_of(name: str, cell_unit: str | None = None) -> Role:
+    unit = unit_of(name) or cell_unit
+    plain = re.sub(r"(?i)\d+[ _-]?min", "", name)  # a 15 min demand is no minimum
+    if _OTHER_UNIT.search(name):
+        return "other"
+    if has(name, _LIMIT):
+        return "limit" if unit in (*WATTS, MILLI_OR_MEGA) or has(name, POWER) else "other"
+    if has(plain, _OTHER) or (unit is None and has(name, TIME)):
+        return "other"
+    if unit:
+        return "energy" if unit in JOULES else "power"
+    return "energy" if has(name, _ENERGY) else "power" if has(name, POWER) else "unknown"
+
+
+def label_kind(name: str) -> LabelKind | None:
+    """What a column of labels tells apart."""
+    own = set(words(name)) - _LABEL_FILLERS
+    if "mig" in own or own in ({"gpu", "i"}, {"gpu", "i", "profile"}, {"gpu", "instance"}):
+        return "slice"
+    if not own:
+        return None if not words(name) else "metric" if name.strip() == "__name__" else "gpu"
+    return next((kind for kind, known in _LABELS.items() if own <= known), None)
+
+
+def stem(name: str) -> tuple[str, ...]:
+    """The same for the average and the instant reading of one thing, in any unit."""
+    dropped = AVERAGE | INSTANT | POWER
+    return tuple(word for word in words(name) if word not in dropped and word not in _UNITS)
+
+
+def family(name: str) -> tuple[str, ...]:
+    """The same for 'PDU 1' and 'PDU 2', or 'Feed A' and 'Feed B', but not for '1s' and '10s'."""
+    if re.search(r"\d ?(m?s|min)\b", name):
+        return words(name)
+    name = re.sub(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4,12})*", "", name)
+    return tuple(w for w in stem(name) if not (w.isdigit() or len(w) == 1 or w in _SIDES))
+
+
+def matching(wanted: str, names: list[str]) -> list[int]:
+    """The positions of names that a flag asks for. Empty if any of its parts finds none."""
+    folded = [name.strip().casefold() for name in names]
+
+    def find(part: str) -> list[int]:
+        part = part.strip().casefold()
+        pattern = part.replace("[", "[[]")  # brackets hold units here
+        bare = (re.sub(r"\s*[\[(][^\[(]*$", "", name) for name in folded)
+        found = [at for at, name in enumerate(folded) if fnmatchcase(name, pattern)]
+        return found or [at for at, name in enumerate(bare) if name == part]
+
+    if whole := find(wanted):
+        return whole
+    parts = [find(part) for part in wanted.split(",")]
+    return sorted({at for part in parts for at in part}) if all(parts) else []
