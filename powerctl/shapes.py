@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from powerctl.errors import InputError
+from powerctl.limits.assessment import rules_of
+from powerctl.limits.readings import coarsest_interval_s
+from powerctl.limits.rules import Limit
 from powerctl.models.workload.job import Job
 from powerctl.models.workload.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
@@ -24,6 +27,7 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
         except TraceError as error:
             raise InputError(f"{place}.trace: {with_keys(str(error))}") from None
         shapes[name], notes[name] = _scaled(trace, job, place)
+        notes[name]["warnings"] += _too_slow(trace, scenario)
         if shapes[name].scope == "site" and len(scenario.jobs) > 1:
             fix = "Remove the other jobs, or use the scope gpu or node."
             raise InputError(f"{place}.trace_scope: a site trace is the whole load. {fix}")
@@ -51,4 +55,22 @@ def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str
         level = np.clip(device_w / limit_w, 0, 1)
     interval_s = float(trace.time_s[-1] / (len(trace.time_s) - 1))
     note = {"format": trace.format, "scope": scope, "limit_w": limit_w, "warnings": warnings}
+    note |= {"devices": trace.devices, "resolution_s": trace.resolution_s}
     return MeasuredShape(np.array(level, float), interval_s, scope), note
+
+
+def _too_slow(trace: Trace, scenario: Scenario) -> list[str]:
+    """The run's steps are fine enough for any limit, but cannot bring back what a log missed."""
+    needs_s = {
+        name: coarsest_interval_s(rule)
+        for name, rule in rules_of(scenario).items()
+        if isinstance(rule, Limit) and trace.resolution_s > coarsest_interval_s(rule) * (1 + 1e-6)
+    }
+    if not needs_s:
+        return []
+    cause = "averaged over" if trace.averaging_s > trace.interval_s else "sampled only every"
+    return [
+        f"The trace is {cause} {trace.resolution_s:.3g} s, too slow to show the swing that these "
+        f"limits ask about: {', '.join(needs_s)}. A pass says little; they need a reading every "
+        f"{min(needs_s.values()):.2g} s or less."
+    ]

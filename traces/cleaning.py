@@ -70,7 +70,8 @@ def _without_clock_changes(time_s: Floats, remarks: Remarks) -> Floats:
             shifts[at] = -HOUR_S if forward else HOUR_S
             way = "forward" if forward else "back"
             remarks.warn(
-                f"The clock goes {way} an hour on {when:%Y-%m-%d}; that was undone as a clock change."
+                f"The clock goes {way} an hour on {when:%Y-%m-%d}; that was undone as a clock "
+                "change."
             )
     return time_s + np.cumsum(shifts) if shifts.any() else time_s
 
@@ -89,7 +90,8 @@ def _refuse_overlap(time_s: Floats, values: Floats, back: Ints) -> None:
     covered_s = np.minimum(steps[steps > 0], 2 * typical_step(time_s)).sum()
     if not repeated and covered_s > 1.4 * np.ptp(spans) + 4 * typical_step(time_s):
         raise TraceError(
-            f"its time starts again after {back[0]:,} readings, so it holds several runs or devices. "
+            f"its time starts again after {back[0]:,} readings, so it holds several runs or "
+            "devices. "
             "Name the column that tells them apart with --device-column, or give each a file."
         )
 

@@ -174,6 +174,7 @@ def _clock_of_each(
     if not options.power_column:
         raise TraceError(
             f"its power columns {some(table.names[at] for at in every)} each have their own time "
-            "column, so they may be separate runs. Name one, or all that add up, with --power-column."
+            "column, so they may be separate runs. Name one, or all that add up, with "
+            "--power-column."
         )
     return {at: nearest(at) for at in values}

@@ -32,9 +32,6 @@ def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
         channels = overlap.one_reading_each(channels, remarks)
     channels = _separated(channels, log.format, options, remarks)
     units.settle_units(channels, log.format, options.unit, remarks)
-    remarks.note(
-        f"Power: {some(dict.fromkeys(f'{e.quantity}' for e in channels))}, in {channels[0].unit}."
-    )
     scope = log.format.scope or ("gpu" if all(map(units.is_gpu, channels)) else None)
     limit_w = _limit_w(limits, channels[0].unit)
     for each in channels:
@@ -44,6 +41,8 @@ def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
         if not options.power_column or "*" in options.power_column or channels[0].labels:
             channels = overlap.without_totals(channels, remarks)
         overlap.refuse_rivals(channels, columns_given=bool(options.power_column))
+    read = some(dict.fromkeys(each.quantity for each in channels))
+    remarks.note(f"Power: {read}, in {channels[0].unit}.")
     return Devices(log.format.name, channels, scope, limit_w, _averaging_s(log, channels, remarks))
 
 
@@ -128,7 +127,7 @@ def _to_watts(
 ) -> None:
     unit = channel.unit or "W"
     if options.interval_s:
-        channel.time_s = np.arange(len(channel.values)) * options.interval_s
+        channel.time_s = np.arange(len(channel.values), dtype=np.float64) * options.interval_s
     channel.values = channel.values * (names.WATTS | names.JOULES)[unit]
     channel.role = "energy" if unit in names.JOULES else channel.role
     cleaning.put_in_order(channel, log.local, remarks)
@@ -142,7 +141,8 @@ def _long_enough(channels: list[Channel], remarks: Remarks) -> list[Channel]:
     if not kept:
         raise TraceError(
             "no device has usable readings at two different times. If a spreadsheet has rounded "
-            "the times, use the original file or --interval-s; or set --time-column or --device-column."
+            "the times, use the original file or --interval-s; or set --time-column or "
+            "--device-column."
         )
     if short := [each.name for each in channels if len(each.values) < 2]:
         remarks.warn(f"{some(short)} has under two usable readings, and was left out.")

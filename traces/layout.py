@@ -132,7 +132,8 @@ def _try(lines: list[bytes], delimiter: str, rewrite: Callable[[bytes], bytes]) 
 
 def _rows(lines: list[bytes], delimiter: str) -> list[Row]:
     """A row for each line. A header cell with a line break in it goes to its last line."""
-    rows, held = [], b""
+    rows: list[Row] = []
+    held = b""
     for line, following in zip(lines, [*lines[1:], b""], strict=True):
         line, held = held + line, b""
         if line.count(b'"') % 2 and b'"' in following and len(rows) < 20:

@@ -26,7 +26,8 @@ def one_reading_each(channels: list[Channel], remarks: Remarks) -> list[Channel]
         kept = best.setdefault(names.stem(name), name)
         if kept != name:
             remarks.warn(
-                f"{quote(name)} is another reading of {quote(kept)}, and was not added. To read it instead, set --power-column."
+                f"{quote(name)} is another reading of {quote(kept)}, and was not added. To "
+                "read it instead, set --power-column."
             )
     return [each for each in channels if each.quantity in best.values()]
 
@@ -143,7 +144,8 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
         if _is_sum(largest, rest):
             if any(names.family(each.name) == names.family(largest.name) for each in rest):
                 remarks.warn(
-                    f"{quote(largest.name)} equals the sum of the others, but is named like them and was added. If it is their total, set --select."
+                    f"{quote(largest.name)} equals the sum of the others, but is named like "
+                    "them and was added. If it is their total, set --select."
                 )
             else:
                 totals, parts = [largest], rest
@@ -151,7 +153,8 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
         return devices
     if len(totals) == 1 and names.has(totals[0].name, _TOTAL) and not _is_sum(totals[0], parts):
         remarks.warn(
-            f"Only the total {quote(totals[0].name)} was read. It is not the sum of {some(e.name for e in parts)}; to read those, set --select."
+            f"Only the total {quote(totals[0].name)} was read. It is not the sum of "
+            f"{some(e.name for e in parts)}; to read those, set --select."
         )
         return totals
     remarks.warn(f"The total {some(each.name for each in totals)} was not added to its parts.")
@@ -205,5 +208,5 @@ def _are_rivals(titles: list[str], devices: list[Channel], metered: bool) -> boo
 def warn_of_twins(devices: list[Channel], remarks: Remarks) -> None:
     moving = [each for each in devices if np.ptp(each.values[:1000]) > 0]
     twins = len(moving) - len({each.values[:1000].tobytes() for each in moving})
-    text = "Devices that repeat another's readings exactly were added all the same (--select leaves some out)"
+    text = "Devices that repeat another exactly were added all the same (see --select)"
     remarks.warn(text, count=twins)

@@ -13,12 +13,14 @@ CANCELLED_SHARE = 0.6
 
 
 def check_gaps(devices: list[Device], duration_s: float, remarks: Remarks) -> None:
-    count, longest_s, at_s, where = 0, 0.0, 0.0, []
+    count, longest_s, at_s = 0, 0.0, 0.0
+    where: list[str] = []
     for each in devices:
         steps = np.diff(each.time_s)
         gaps = np.flatnonzero(steps > GAP_INTERVALS * typical_step(each.time_s))
         if len(gaps):
-            count, where = count + len(gaps), [*where, each.name]
+            count += len(gaps)
+            where.append(each.name)
             if steps.max() > longest_s:
                 longest_s, at_s = steps.max(), each.time_s[steps.argmax()]
     gap = f"{longest_s:,.6g} s from {at_s:,.10g} s"
@@ -30,7 +32,9 @@ def check_gaps(devices: list[Device], duration_s: float, remarks: Remarks) -> No
     if count:
         remarks.warn(
             f"Gaps were filled with straight lines: {count:,}, the longest {gap} "
-            f"({longest_s / duration_s:.0%} of the trace). In {some(where)}."
+            f"({longest_s / duration_s:.1%} of the trace)."
+            + f" In {some(where)}."
+            * (len(devices) > 1)
         )
 
 

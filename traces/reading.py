@@ -103,7 +103,8 @@ def _read_folder(folder: Path, options: TraceOptions, remarks: Remarks) -> Devic
 def _joined(parts: dict[str, Devices], remarks: Remarks) -> Devices:
     if not parts:
         raise NoTrace(
-            "no file at the top of the folder holds readings. Name a trace file, or a folder of them."
+            "no file at the top of the folder holds readings. Name a trace file, or a folder "
+            "of them."
         )
     kinds = {(part.format, part.scope): title for title, part in parts.items()}
     if len(kinds) > 1:
@@ -118,7 +119,8 @@ def _joined(parts: dict[str, Devices], remarks: Remarks) -> Devices:
     ]
     if len(parts) > 1 and channels[0].time_s[0] < EPOCH_S[0]:
         remarks.warn(
-            "The files' times have no date, and the files were added up. If they are separate runs, read one at a time."
+            "The files' times have no date, and the files were added up. If they are separate "
+            "runs, read one at a time."
         )
     if all(len(part.channels) == 1 for part in parts.values()):
         channels = overlap.without_totals(channels, remarks)

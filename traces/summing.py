@@ -1,5 +1,7 @@
 """Adds devices up over the time that they share."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from powerctl.traces import quality
@@ -22,7 +24,11 @@ def sum_devices(found: Devices, options: TraceOptions, remarks: Remarks) -> Trac
     interval_s = max(round(interval_s, 6), 1e-6)
     quality.check_gaps(devices, duration_s, remarks)
     time_s = _grid(devices, duration_s, min(interval_s, duration_s), remarks)
-    power_w = _sum_at(time_s, devices)
+    power_w = np.zeros(len(time_s))
+    for at, each in enumerate(devices):  # swings are taken on one grid, so that they compare
+        own_w = np.interp(time_s, each.time_s, each.power_w)
+        devices[at] = replace(each, swing_w=_swing_w(own_w))
+        power_w += own_w
     peak_w = float(power_w.max())
     if len(devices) * sum(len(each.time_s) for each in devices) < 2e7:  # a peak is at a reading
         peak_w = float(
@@ -64,12 +70,14 @@ def _in_window(
         latest = max(channels, key=lambda each: each.time_s[0]).name
         raise TraceError(
             f"its devices share no time: {quote(shortest)} ends before {quote(latest)} starts. If "
-            "their clocks disagree, set --align to start. If they are separate runs, read one at a time."
+            "their clocks disagree, set --align to start. If they are separate runs, read one "
+            "at a time."
         )
     longest_s = max(float(np.ptp(each.time_s)) for each in channels)
     if shared_s < 0.9 * longest_s - 2 * typical_step(channels[0].time_s):
         remarks.warn(
-            f"All devices cover only {shared_s:,.6g} s of the log's {longest_s:,.6g} s, and the rest was "
+            f"All devices cover only {shared_s:,.6g} s of the log's {longest_s:,.6g} s, and "
+            "the rest was "
             f"dropped; {quote(shortest)} ends first. See --select and --align."
         )
     from_s, to_s = options.from_s or 0.0, min(options.to_s or shared_s, shared_s)
@@ -95,7 +103,7 @@ def _cut(name: str, time_s: Floats, power_w: Floats, duration_s: float) -> Devic
     inside = slice(np.searchsorted(time_s, 0, "right"), np.searchsorted(time_s, duration_s))
     time_s, power_w = np.r_[0, time_s[inside], duration_s], np.r_[first, power_w[inside], last]
     mean_w = float(np.trapezoid(power_w, time_s) / duration_s)
-    return Device(name, time_s, power_w, mean_w, _swing_w(power_w))
+    return Device(name, time_s, power_w, mean_w)
 
 
 def _swing_w(power_w: Floats) -> float:
@@ -117,7 +125,8 @@ def _grid(devices: list[Device], duration_s: float, interval_s: float, remarks: 
     elif steps > most:
         steps = most
         remarks.warn(
-            f"The sum is taken only every {duration_s / steps:.3g} s. For all of its detail, narrow it with --from-s and --to-s."
+            f"The sum is taken only every {duration_s / steps:.3g} s. For all of its detail, "
+            "narrow it with --from-s and --to-s."
         )
     return np.linspace(0, duration_s, steps + 1)
 

@@ -144,7 +144,8 @@ def _check_times(
     example = quote(cells[int(lost[0])].as_py())
     if len(lost) > max(0.2 * np.isfinite(read.values).sum(), 2):
         raise TraceError(
-            f"{len(lost):,} rows have a time that cannot be read, such as {example}. Write times as "
+            f"{len(lost):,} rows have a time that cannot be read, such as {example}. Write "
+            "times as "
             "2026-01-31 14:00:00 or as seconds, or set --time-column or --date-order."
         )
     remarks.warn(

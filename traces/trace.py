@@ -25,7 +25,7 @@ class Device:
     time_s: NDArray[np.float64]
     power_w: NDArray[np.float64]
     mean_w: float
-    swing_w: float
+    swing_w: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

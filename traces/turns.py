@@ -30,7 +30,8 @@ def split_turns(
                 "that add up, or to 1 if they are one device."
             )
         remarks.warn(
-            f"The rows name no GPU but come {count} at a time, so they were read as {count} GPUs. If not, set --devices."
+            f"The rows name no GPU but come {count} at a time, so they were read as {count} "
+            "GPUs. If not, set --devices."
         )
     if given in (None, count):
         starts = _starts(channel.time_s, pause_s)

@@ -89,11 +89,12 @@ def power_from_energy(channel: Channel, remarks: Remarks) -> tuple[Floats, Float
     time_s, energy_j = channel.time_s, channel.values
     kept = (energy_j > 0) | (np.maximum.accumulate(energy_j) == 0)  # a zero is a failed poll
     steps = np.diff(energy_j[kept])
-    falls, moves = steps < 0, max(np.count_nonzero(steps), 1)
+    falls, moves = steps < 0, int(np.count_nonzero(steps))
     small_falls = (energy_j[kept][1:][falls] > 0.5 * energy_j[kept][:-1][falls]).sum()
     if not steps.any() or small_falls > max(0.02 * moves, 1) or falls.sum() > max(0.3 * moves, 1):
         remarks.warn(
-            f"{quote(channel.quantity)} does not count up, so it was read as the energy of each interval."
+            f"{quote(channel.quantity)} does not count up, so it was read as the energy of "
+            "each interval."
         )
         return time_s, energy_j / np.median(np.diff(time_s))
     remarks.warn("Zeros in the energy counter were dropped", channel.name, (~kept).sum())

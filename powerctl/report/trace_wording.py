@@ -1,0 +1,47 @@
+"""A trace in words, for the terminal and the chart's page alike."""
+
+from powerctl.results.wording import amount, span
+from powerctl.traces import Trace
+
+SWING_HEAD = ("Device", "Mean", "Swing (5th to 95th percentile)")
+
+
+def unit_for(power_w: float) -> tuple[str, float]:
+    return ("MW", 1e6) if power_w >= 1e6 else ("kW", 1e3) if power_w >= 1e4 else ("W", 1.0)
+
+
+def power(power_w: float) -> str:
+    unit, size_w = unit_for(power_w)
+    return f"{amount(power_w / size_w)} {unit}"
+
+
+def figures(trace: Trace) -> list[tuple[str, str]]:
+    averaged = f", each over {span(trace.averaging_s)}" if trace.averaging_s else ""
+    limit = f", limit {power(trace.limit_w)} each" if trace.limit_w else ""
+    return [
+        ("Format", trace.format),
+        ("Devices", f"{trace.devices:,}{limit}"),
+        ("Scope", trace.scope or "not stated"),
+        ("Duration", span(trace.duration_s)),
+        ("Readings", f"every {span(trace.interval_s)}{averaged}"),
+        ("Mean", power(trace.mean_w)),
+        ("Peak", power(trace.peak_w)),
+        ("Swing", power(trace.swing_w)),
+    ]
+
+
+def swings(trace: Trace, most: int) -> list[tuple[str, str, str]]:
+    """Each device beside the sum, and beside what the sum would do if all moved together."""
+    shown, rest = trace.by_device[:most], trace.devices - most
+    rows = [(printable(each.name), power(each.mean_w), power(each.swing_w)) for each in shown]
+    rows += [(f"and {rest:,} more", "", "")] * (rest > 0)
+    together_w = sum(each.swing_w for each in trace.by_device)
+    return [
+        ("Sum, as logged", power(trace.mean_w), power(trace.swing_w)),
+        ("Sum, if in step", power(trace.mean_w), power(together_w)),
+        *rows,
+    ]
+
+
+def printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in name[:120])
