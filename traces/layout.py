@@ -75,7 +75,7 @@ def find_layout(block: bytes) -> Layout:
         if (
             layout
             and layout.header
-            and (layout.width > 1 or not headless or _names_a_role(layout.header))
+            and (layout.width > 1 or not (problem or headless) or _is_one_name(layout.header))
         ):
             return layout
         headless = headless or layout
@@ -87,6 +87,11 @@ def find_layout(block: bytes) -> Layout:
             "tool, Prometheus JSON or an MLPerf power log."
         )
     return headless
+
+
+def _is_one_name(header: Row) -> bool:
+    """Over numbers with decimal commas, which look like two columns."""
+    return bool(_names_a_role(header)) and "," not in header[0]
 
 
 def cells_of(line: bytes, delimiter: str) -> Row:

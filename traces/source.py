@@ -53,7 +53,8 @@ class Source:
             self.size += len(chunk)
             refuse_over(self.size, MAX_BYTES)
 
-    def _chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    def _chunks(self, size: int = 0) -> Iterator[bytes]:
+        size = size or BLOCK_BYTES
         if not self.packed:
             with self.path.open("rb") as plain:
                 yield from iter(partial(plain.read, size), b"")
@@ -96,7 +97,7 @@ class Source:
         if rest := _tidy(rest):
             yield rest
 
-    def _recoded(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    def _recoded(self, size: int = 0) -> Iterator[bytes]:
         encoding = _wide_encoding(self.start)
         if encoding is None:
             return self._chunks(size)
