@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from powerctl.cli import batches, check, dashboard, export, run, scenarios
+from powerctl.cli import batches, check, dashboard, export, run, scenarios, trace
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command("run")(run.run)
 app.command("dashboard")(dashboard.dashboard)
 app.command("replay")(batches.replay)
 app.command("sweep")(batches.sweep)
+app.command("trace")(trace.trace)
 app.command("check")(check.check)
 app.command("export")(export.export)
 app.command("list")(scenarios.list_bundled)
