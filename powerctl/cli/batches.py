@@ -40,6 +40,7 @@ def sweep(
     scenario: options.ScenarioName = bundled.DEFAULT,
     out: BatchFolder = None,
     settings: options.Settings = None,
+    limits: options.Limits = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     force: Redo = False,
@@ -51,7 +52,7 @@ def sweep(
 
     fixed = settings or []
     varied = parse_varied(vary, parse_settings(fixed))
-    items = sweep_items(lambda case: options.load_scenario(scenario, [*fixed, *case]), varied)
+    items = sweep_items(lambda case: options.load_scenario(scenario, fixed + case, limits), varied)
     title = f"Sweep of {Path(scenario).stem} over {', '.join(varied)}"
     _run(title, items, out or options.new_folder("sweep"), workers, scheduler, force, as_json)
 
@@ -82,6 +83,7 @@ def replay(
     each: Each = False,
     out: BatchFolder = None,
     settings: options.Settings = None,
+    limits: options.Limits = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     force: Redo = False,
@@ -98,7 +100,7 @@ def replay(
             raise InputError(f"--loops is {loops:g}. Give a number above 0, up to a million.")
     elif loops is not None:
         raise InputError("--loops and a duration both give the run's length. Leave one out.")
-    loaded = options.load_scenario(scenario, fixed)
+    loaded = options.load_scenario(scenario, fixed, limits)
     job = driven_job(loaded, job)
     scaling = {"trace_scope": scope, "trace_limit_w": limit_w}
     keys = trace_options.job_keys() | {k: v for k, v in scaling.items() if v is not None}
