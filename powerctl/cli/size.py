@@ -1,0 +1,107 @@
+"""`powerctl size`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from powerctl import bundled
+from powerctl.cli import options, output
+from powerctl.errors import InputError, writing
+
+
+def size(
+    scenario: options.ScenarioName = bundled.DEFAULT,
+    find: Annotated[str | None, typer.Option(metavar="KEY", help="The key to search.")] = None,
+    between: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Its range.")
+    ] = None,
+    largest: Annotated[
+        bool, typer.Option("--largest", help="Find the largest value, not the smallest.")
+    ] = False,
+    storage: Annotated[
+        bool, typer.Option("--storage", help="Find site storage's MW and MWh together.")
+    ] = False,
+    job: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="With --storage, what starts and stops. Default: largest."
+        ),
+    ] = None,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1000, help="Hold for N seeds, from run.seed up.")
+    ] = 1,
+    tolerance: Annotated[
+        float, typer.Option(metavar="SHARE", help="How near the answer is to a value that fails.")
+    ] = 0.01,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="Save the confirming runs here.")
+    ] = None,
+    settings: options.Settings = None,
+    limits: options.Limits = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Find the least or most of something at which the site holds and is sustained."""
+    if storage and (find or between or largest):
+        raise InputError(
+            "--storage finds its own two keys. Leave out --find, --between, --largest."
+        )
+    if not storage and not (find and between):
+        raise InputError("Nothing to size. Pass --find KEY --between LOW HIGH, or --storage.")
+    if job and not storage:
+        raise InputError("--job applies to the cases of --storage. Leave it out.")
+    if not 1e-6 <= tolerance <= 0.05:
+        raise InputError(f"--tolerance is {tolerance:g}. Give a share from 0.000001 to 0.05.")
+    if out is not None:
+        _claim(out, force)
+    loaded = options.load_scenario(scenario, settings, limits)
+
+    from powerctl.controllers.base import ControllerError
+    from powerctl.sizing import size_key, size_storage, wording
+
+    output.announce_compiling()
+    expected_runs = (55 if storage else 16) * seeds
+    common: dict[str, Any] = {
+        "seeds": seeds,
+        "tolerance": tolerance,
+        "out": out,
+        "overwrite": force,
+    }
+    try:
+        with output.progress_bar(f"Sizing {loaded.name}", expected_runs) as progress:
+            common["progress"] = lambda runs: progress(min(runs, expected_runs - 1))
+            if find and between:
+                answer = size_key(loaded, find, *between, largest=largest, **common)
+            else:
+                answer = size_storage(loaded, job=job, **common)
+    except ControllerError as error:
+        raise InputError(f"{error} Correct the controller.") from None
+
+    found = answer["power_mw" if storage else "value"] is not None
+    output.warn(answer["warnings"])
+    if as_json:
+        output.print_json(answer)
+    else:
+        headline, rows = (
+            wording.storage_lines(answer) if storage else wording.key_lines(answer, largest)
+        )
+        output.console().print(
+            headline, style=f"bold {'green' if found else 'red'}", soft_wrap=True
+        )
+        print()
+        output.print_table([*rows, ("Runs", answer["runs"])])
+        if len(cases := wording.case_rows(answer)) > 1:
+            print()
+            output.print_table(cases, wording.CASES_HEAD[: len(cases[0])])
+    if out is not None and found:
+        output.tell(f"Saved in {out}")
+    raise typer.Exit(int(not found))
+
+
+def _claim(out: Path, force: bool) -> None:
+    """Before the search, so that its answer is not lost to a folder that cannot take it."""
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        if any(out.iterdir()) and not force:
+            raise InputError(f"{out}: not empty. Choose another folder, or pass --force.")

@@ -1,0 +1,72 @@
+"""The least site storage that could meet the ceiling and the range and ramp limits.
+
+The store knows the whole load in advance, acts at once, and starts and ends at any charge.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from powerctl.limits.assessment import rules_of
+from powerctl.limits.rules import Limit
+from powerctl.models.electrical.events import Ceiling
+from powerctl.results.result import Result
+from powerctl.sizing.excerpts import excerpts
+from powerctl.sizing.meter import Duty, lawful_meter
+from powerctl.sizing.program import Program
+
+
+class Bound(NamedTuple):
+    """Each is the least by itself: one store may not reach both."""
+
+    power_mw: float
+    energy_mwh: float
+
+
+def bound_of(result: Result) -> Bound:
+    """On the load of this run, for a store with this run's losses."""
+    scenario, column = result.scenario, result.series.column
+    site, store = scenario.site, scenario.site_storage
+    assert store is not None
+    limits = [
+        rule.model_copy(update={"max_mw": rule.allowed_mw(site.ceiling_mw)})
+        for rule in rules_of(scenario).values()
+        if isinstance(rule, Limit) and rule.kind != "spectrum"
+    ]
+    # While a lowered ceiling is in its grace, the meter is judged against the old one.
+    orders = [each for each in scenario.events if isinstance(each, Ceiling) and each.grace_s]
+    grace_s = max((each.ramp_s + each.grace_s for each in orders), default=0)
+    ceiling = pd.Series(column("ceiling_mw")).rolling(scenario.run.ticks(grace_s) + 2, 1).max()
+    load_mw = column("grid_mw") + column("site_storage_mw")
+    duty = Duty(load_mw, scenario.run.step_s, ceiling.to_numpy(), site.ceiling_window_s, limits)
+    return least_storage(duty, store.round_trip_efficiency, store.power_mw)
+
+
+def least_storage(duty: Duty, round_trip: float = 1.0, inverter_mw: float = np.inf) -> Bound:
+    """A store with losses needs `inverter_mw`, or it could burn any surplus by cycling."""
+    parts = list(excerpts(duty))
+    judged_mw = pd.Series(duty.load_mw).rolling(duty.steps(duty.ceiling_window_s)).mean()
+    over_mw = float((judged_mw - duty.ceiling_mw).fillna(0).max())
+    energies = (_least_energy_mj(each, round_trip**0.5, inverter_mw) for each in parts)
+    return Bound(max(over_mw, *map(_least_power_mw, parts)), max(energies) / 3600)
+
+
+def _least_power_mw(duty: Duty) -> float:
+    program = Program()
+    meter, power = lawful_meter(program, duty), program.variables(1, 0)
+    program.require((1, meter), (1, power), low=duty.load_mw)
+    program.require((1, meter), (-1, power), high=duty.load_mw)
+    return program.least(power)
+
+
+def _least_energy_mj(duty: Duty, efficiency: float, inverter_mw: float) -> float:
+    program, count = Program(), len(duty.load_mw)
+    meter, capacity = lawful_meter(program, duty), program.variables(1, 0)
+    out, into, stored = (program.variables(each, 0) for each in (count, count, count + 1))
+    program.require((1, meter), (1, out), (-1, into), low=duty.load_mw, high=duty.load_mw)
+    program.require((1, out), (1, into), high=inverter_mw)
+    flows = (duty.step_s / efficiency, out), (-duty.step_s * efficiency, into)
+    program.require((1, stored[1:]), (-1, stored[:-1]), *flows, low=0, high=0)
+    program.require((1, stored), (-1, capacity), high=0)
+    return program.least(capacity)

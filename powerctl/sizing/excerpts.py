@@ -1,0 +1,69 @@
+"""Small duties that each ask no more than a long one does.
+
+A program over every step of a run would take hours. So the whole load is taken in coarse block
+means, and its most changeable stretch in finer and finer ones. A meter that keeps a limit step by
+step keeps it in those means too, provided that the blocks fit the limit's windows. A limit that
+they do not fit is left out at that scale, which can only lower the bound.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from powerctl.limits.rules import Limit
+from powerctl.sizing.meter import Duty
+
+BLOCKS = 300  # the solver's time grows with the square of this
+ZOOM = 6
+FINEST_S = 0.1
+BLOCKS_A_CYCLE = 10  # of a filter's edge, for it to act on the means as it does on the steps
+
+
+def excerpts(duty: Duty) -> Iterator[Duty]:
+    least = math.ceil(len(duty.load_mw) / BLOCKS)
+    while True:
+        size = max(range(least, 2 * least), key=partial(_fitting, duty))
+        yield _excerpt(duty, size)
+        if least <= duty.steps(FINEST_S):
+            return
+        least = max(least // ZOOM, duty.steps(FINEST_S))
+
+
+def _excerpt(duty: Duty, size: int) -> Duty:
+    count = len(duty.load_mw) // size
+    load_mw = duty.load_mw[: count * size].reshape(count, size).mean(axis=1)
+    ceiling_mw = duty.ceiling_mw[: count * size].reshape(count, size).max(axis=1)
+    excess = pd.Series(load_mw - ceiling_mw).rolling(BLOCKS // 3, 1, center=True)
+    middle = int(np.argmax(excess.std().fillna(0)))
+    start = max(min(middle - BLOCKS // 2, count - BLOCKS), 0)
+    part = slice(start, start + BLOCKS)
+    return Duty(
+        load_mw[part],
+        size * duty.step_s,
+        ceiling_mw[part] + (0 if _nests(duty, duty.ceiling_window_s, size) else np.inf),
+        duty.ceiling_window_s,
+        [limit for limit in duty.limits if _fits(duty, limit, size)],
+    )
+
+
+def _fitting(duty: Duty, size: int) -> int:
+    fitting = sum(_fits(duty, limit, size) for limit in duty.limits)
+    return fitting + _nests(duty, duty.ceiling_window_s, size)
+
+
+def _nests(duty: Duty, mean_s: float | None, size: int) -> bool:
+    """Whether a trailing mean is whole blocks, or a block is whole trailing means."""
+    steps = duty.steps(mean_s)
+    return steps % size == 0 or size % steps == 0
+
+
+def _fits(duty: Duty, limit: Limit, size: int) -> bool:
+    block_s = size * duty.step_s
+    lag = round((limit.window_s or 0) / block_s, 6)
+    if lag < 1 or (limit.kind == "ramp" and lag % 1) or not _nests(duty, limit.average_s, size):
+        return False
+    slow = [(hertz or 0) * block_s * BLOCKS_A_CYCLE <= 1 for hertz in (limit.low_hz, limit.high_hz)]
+    return size == 1 or (slow[0] and (slow[1] or (limit.high_hz or 0) * block_s >= 2))

@@ -1,0 +1,92 @@
+"""The smallest or largest number that passes a test which need not be monotonic."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+MARGIN = 0.05  # an answer is checked to fail when it is this much better
+DIGITS = 4  # so that the value printed is the value that was run
+WIDE = 20  # past this ratio of its ends, a range is scanned and halved in logarithms
+SMALLEST_SHARE = 1e-9  # of the range: where to stop closing in on zero
+
+
+@dataclass
+class Search:
+    passes: Callable[[float], bool]
+    low: float
+    high: float
+    largest: bool = False
+    whole: bool = False  # only integers
+    tolerance: float = 0.01
+    scan: int = 9  # points that are all tried first, to find a stretch that passes
+    tried: dict[float, bool] = field(default_factory=dict)
+
+    def run(self) -> float | None:
+        """The best value that passes, within the tolerance of one that does not."""
+        spaced = np.geomspace if _is_wide(self.low, self.high) else np.linspace
+        inner = spaced(self.low, self.high, self.scan)[1:-1]
+        for value in (self.low, *map(self._rounded, inner), self.high):
+            self._try(value)
+        while (best := self.best) is not None:
+            beyond = self.beyond
+            middle = best if beyond is None else self._between(best, beyond)
+            if middle not in (best, beyond):
+                self._try(middle)
+            elif not self._try(self._past(best)) or self.best == best:
+                break
+        return best
+
+    @property
+    def best(self) -> float | None:
+        return next((value for value in self._best_first() if self.tried[value]), None)
+
+    @property
+    def beyond(self) -> float | None:
+        """The failing value next to the best one. None where the range ends there."""
+        values = self._best_first()
+        place = 0 if self.best is None else values.index(self.best)
+        return values[place - 1] if place else None
+
+    @property
+    def exceptions(self) -> list[float]:
+        """Values on the safe side of the best one that fail all the same."""
+        values = self._best_first()
+        safe = [] if self.best is None else values[values.index(self.best) :]
+        return [value for value in safe if not self.tried[value]]
+
+    def _best_first(self) -> list[float]:
+        return sorted(self.tried, reverse=self.largest)
+
+    def _try(self, value: float) -> bool:
+        if value not in self.tried and self.low <= value <= self.high:
+            self.tried[value] = self.passes(value)
+        return self.tried.get(value, False)
+
+    def _between(self, best: float, beyond: float) -> float:
+        """`best` itself once they are close enough."""
+        close = max(self.tolerance * abs(best), SMALLEST_SHARE * (self.high - self.low))
+        if not self.whole and abs(best - beyond) <= close:
+            return best
+        low, high = sorted((best, beyond))
+        middle = self._rounded(math.sqrt(low * high) if low > 0 else (low + high) / 2)
+        return middle if low < middle < high else best
+
+    def _past(self, best: float) -> float:
+        value = best + (1 if self.largest else -1) * MARGIN * abs(best)
+        return (
+            (math.ceil if self.largest else math.floor)(value) if self.whole else _short(value, 9)
+        )
+
+    def _rounded(self, value: float) -> float:
+        digits = max(DIGITS, 2 - math.floor(math.log10(self.tolerance)))
+        return round(value) if self.whole else _short(value, digits)
+
+
+def _is_wide(low: float, high: float) -> bool:
+    return low > 0 and high > WIDE * low
+
+
+def _short(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

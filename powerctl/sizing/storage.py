@@ -1,0 +1,174 @@
+"""`size --storage`: the least inverter power, and then the least energy at that power."""
+
+from pathlib import Path
+from typing import Any
+
+from powerctl.limits.assessment import rules_of
+from powerctl.limits.rules import Limit
+from powerctl.scenario.loading import load
+from powerctl.scenario.model import Scenario
+from powerctl.sizing.cases import chosen_job, storage_cases
+from powerctl.sizing.confirming import confirm, unconfirmed
+from powerctl.sizing.search import MARGIN, Search
+from powerctl.sizing.trials import Case, Keys, Progress, Trial, Trials
+
+POWER, ENERGY = "site_storage.power_mw", "site_storage.energy_mwh"
+RAMP, ENABLED = "site_storage.ramp_mw_per_s", "site_storage.enabled"
+RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
+LEAST_SIZE, MOST_SIZE = 1e-6, 1e5  # that the two keys take
+SEARCHED_SHARE = {POWER: 1e-3, ENERGY: 1e-6}  # of an ample store, as the bottom of each search
+
+
+def size_storage(
+    scenario: Scenario,
+    *,
+    job: str | None = None,
+    seeds: int = 1,
+    tolerance: float = 0.01,
+    out: Path | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """What `powerctl size --storage` prints as JSON."""
+    job = chosen_job(scenario, job)
+    scenario = load(scenario, {ENABLED: True})
+    trials = Trials(_cases(scenario, job), seeds, progress)
+    answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0, "job": job}
+    answer |= {"settings": {}, "binds": {"power": None, "energy": None}, "monotonic": True}
+
+    if trials.failure({ENABLED: False}) is None:
+        figures = confirm(trials, {ENABLED: False}, False, out, overwrite)
+        return answer | figures | {"power_mw": 0.0, "energy_mwh": 0.0, "runs": trials.runs}
+
+    failure = trials.failure(_ample(trials))
+    for ramp in _ramps_for_limits(scenario):
+        if failure is None:
+            break
+        answer["settings"] = {RAMP: ramp}
+        cases = _cases(load(scenario, answer["settings"]), job)
+        trials = Trials(cases, seeds, progress, trials.runs)
+        failure = trials.failure(_ample(trials))
+    if failure:
+        figures = unconfirmed() | {"warnings": _advice(failure)}
+        binds = dict.fromkeys(("power", "energy"), failure.binding())
+        return answer | figures | {"binds": binds, "runs": trials.runs}
+
+    sizer = _Sizer(trials, tolerance)
+    sizes = sizer.run()
+    figures = confirm(trials, sizes, True, out, overwrite)
+    figures["warnings"] += sizer.exceptions
+    return (
+        answer
+        | figures
+        | {"power_mw": sizes[POWER], "energy_mwh": sizes[ENERGY], "runs": trials.runs}
+        | {"binds": {"power": sizer.binds[POWER], "energy": sizer.binds[ENERGY]}}
+        | {"monotonic": not sizer.exceptions}
+    )
+
+
+class _Sizer:
+    """Searches on the cases that are known to bind, and checks each answer on all of them."""
+
+    def __init__(self, trials: Trials, tolerance: float) -> None:
+        self._trials, self._tolerance = trials, tolerance
+        self._ample = _ample(trials)
+        self._sizes = dict(self._ample)
+        self.binds: dict[str, dict[str, Any] | None] = {}
+        self.exceptions: list[str] = []
+
+    def run(self) -> dict[str, float]:
+        while True:
+            self._shrink(POWER)
+            self._shrink(ENERGY)
+            # With less energy the controller acts otherwise, and less power may then do.
+            less_mw = (1 - MARGIN) * self._sizes[POWER]
+            if less_mw < self._least(POWER) or self._trials.failure(self._sizes | {POWER: less_mw}):
+                return self._sizes
+            self._sizes[POWER] = less_mw
+
+    def _shrink(self, key: str) -> None:
+        cases = [max(self._trials.cases, key=lambda case: self._use(case, key))]
+
+        def failure(value: float) -> Trial | None:
+            return self._trials.failure(self._sizes | {key: value}, cases)
+
+        while True:
+            ends = self._least(key), self._sizes[key]
+            search = Search(
+                lambda value: not failure(value), *ends, tolerance=self._tolerance, scan=4
+            )
+            sizes = self._sizes | {key: search.run() or ends[1]}
+            if (other := self._trials.failure(sizes)) is None:
+                break
+            cases.insert(0, other.case)
+        trial = None if search.beyond is None else failure(search.beyond)
+        self.binds[key] = trial and {"value": search.beyond} | trial.binding()
+        self.exceptions += [
+            f"Holding is not monotonic in {key}: it holds at {sizes[key]:g}, but not at {each:g}."
+            for each in search.exceptions
+        ]
+        self._sizes = sizes
+
+    def _least(self, key: str) -> float:
+        return max(SEARCHED_SHARE[key] * self._ample[key], LEAST_SIZE)
+
+    def _use(self, case: Case, key: str) -> float:
+        """How much of an ample store the case takes."""
+        store = self._trials.trial(case, self._ample).summary["stores"]["site_storage"]
+        if key == POWER:
+            return max(store["discharge_peak_mw"], store["charge_peak_mw"])
+        return store["soc_max"] - store["soc_min"]
+
+
+def _full_load_mw(scenario: Scenario) -> float:
+    """Generous: the racks' nameplate, and half as much again for all else."""
+    return 1.5e-3 * sum(
+        keys.count * scenario.racks_each[name] * scenario.platform_of(name).rack_kw
+        for name, keys in scenario.buildings.items()
+    )
+
+
+def _ample(trials: Trials) -> dict[str, float]:
+    """A store that could carry the whole site through the longest case."""
+    power_mw = _full_load_mw(trials.scenarios["steady"])
+    hours = max(each.run.duration_s for each in trials.scenarios.values()) / 3600
+    sizes: Keys = {POWER: power_mw, ENERGY: 2.5 * power_mw * hours}
+    return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
+
+
+def _cases(scenario: Scenario, job: str) -> dict[str, Scenario]:
+    store = scenario.site_storage
+    assert store is not None
+    ramp_s = scenario.site.ceiling_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
+    return storage_cases(scenario, job, max(ramp_s, 3 * store.smoothing_s))
+
+
+def _ramps_for_limits(scenario: Scenario) -> list[float]:
+    """Ever slower ramps within every range and ramp limit, unless the scenario has set its own."""
+    rates = [
+        (rule.allowed_mw(scenario.site.ceiling_mw) or 0) / rule.window_s
+        for rule in rules_of(scenario).values()
+        if isinstance(rule, Limit) and rule.kind != "spectrum" and rule.window_s
+    ]
+    if not rates or (scenario.site_storage and scenario.site_storage.ramp_mw_per_s):
+        return []
+    return [float(f"{share * min(rates):.3g}") for share in RAMP_SHARES]
+
+
+def _advice(failure: Trial) -> list[str]:
+    """Why no size helps."""
+    kinds = {each["kind"] for each in failure.summary["failures"]}
+    advice = []
+    if any(each["verdict"] == "fail" for each in failure.summary["limits"]):
+        advice.append(
+            "Site storage acts after site_storage.delay_s and response_s, so a sharp edge passes "
+            "it at any size. Soften the edges with [capacitor] or [gpu_floor], shorten those "
+            "times, or slow the meter with site_storage.smoothing_s or ramp_mw_per_s."
+        )
+    if kinds & {"breaker_trip", "racks_dropped", "unserved"}:
+        advice.append("Site storage is at the meter, and does nothing for the devices below it.")
+    if not failure.summary["sustained"]:
+        advice.append(
+            "No store can carry a mean load above the ceiling. Cap the jobs, or raise it."
+        )
+    return advice
