@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from powerctl.cli import batches, check, dashboard, export, run, scenarios, trace
+from powerctl.cli import batches, check, dashboard, export, run, scenarios, size, trace
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("replay")(batches.replay)
 app.command("sweep")(batches.sweep)
 app.command("trace")(trace.trace)
 app.command("check")(check.check)
+app.command("size")(size.size)
 app.command("export")(export.export)
 app.command("list")(scenarios.list_bundled)
 app.command("init")(scenarios.init)
