@@ -1,0 +1,202 @@
+"""`powerctl hil` and `powerctl agent`."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, redirect_stdout
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from powerctl import bundled
+from powerctl.cli import options, output
+from powerctl.errors import InputError
+
+if TYPE_CHECKING:
+    from powerctl.hil.address import Broker
+    from powerctl.hil.exchange import Exchange
+
+RETAINED_S = 0.1  # for the broker to hand over a retained status
+
+
+class Mode(StrEnum):
+    lockstep = "lockstep"
+    realtime = "realtime"
+
+
+SiteId = Annotated[str, typer.Option(metavar="ID", help="The site's part of every topic.")]
+Username = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Its password comes from POWERCTL_MQTT_PASSWORD."),
+]
+CaFile = Annotated[
+    Path | None, typer.Option(metavar="PEM", help="TLS: whom to trust. Default: the system's.")
+]
+CertFile = Annotated[Path | None, typer.Option(metavar="PEM", help="TLS: a client certificate.")]
+KeyFile = Annotated[Path | None, typer.Option(metavar="PEM", help="TLS: that certificate's key.")]
+
+
+def hil(
+    scenario: options.ScenarioName = bundled.DEFAULT,
+    broker: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="mqtt:// or mqtts://HOST:PORT. Default: an embedded one."),
+    ] = None,
+    port: Annotated[
+        int,
+        typer.Option(metavar="N", min=0, max=65535, help="Of the embedded broker; 0 is any."),
+    ] = 0,
+    site_id: SiteId = "site",
+    mode: Annotated[Mode | None, typer.Option(help="Default: hil.mode, or lockstep.")] = None,
+    speed: Annotated[
+        float | None, typer.Option(metavar="X", help="realtime: times as fast as the wall clock.")
+    ] = None,
+    out: options.OutFolder = None,
+    settings: options.Settings = None,
+    limits: options.Limits = None,
+    username: Username = None,
+    ca_file: CaFile = None,
+    cert_file: CertFile = None,
+    key_file: KeyFile = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Serve the plant on MQTT, to real controllers and devices."""
+    flags = [
+        f"hil.{name}={each}"
+        for name, each in (("mode", mode), ("speed", speed))
+        if each is not None
+    ]
+    loaded = options.load_scenario(scenario, [*(settings or ()), *flags], limits)
+    if speed is not None and loaded.hil and loaded.hil.mode != "realtime":
+        raise InputError("--speed: lockstep runs as fast as its peers. Add --mode realtime.")
+    if broker and port:
+        raise InputError("--port: it is the embedded broker's. Put the port in the --broker URL.")
+    if not broker and (username or ca_file or cert_file or key_file):
+        raise InputError("The embedded broker takes no user or TLS. Name your own with --broker.")
+
+    from powerctl.hil.address import topic_prefix
+    from powerctl.hil.embedded import embedded_broker
+
+    prefix, folder = topic_prefix(site_id), out or options.new_folder(loaded.name)
+    with ExitStack() as stack:
+        if broker:
+            found = _find_broker(broker, username, ca_file, cert_file, key_file)
+            _claim_site(found, site_id, force)
+        else:
+            found = stack.enter_context(embedded_broker(port))
+        address = f"Broker: {found.url}\nTopics: {prefix}#"
+        print(address, file=sys.stderr if as_json else sys.stdout, flush=True)
+
+        from powerctl.controllers.base import ControllerError
+        from powerctl.hil.serving import serve
+        from powerctl.running import Interrupted
+
+        output.announce_compiling()
+        try:
+            with output.progress_bar(loaded.name, loaded.run.duration_s) as progress:
+                narrate = _narrator(progress)
+                result = serve(loaded, found, folder, site_id, overwrite=force, on_progress=narrate)
+            status = int(result.summary["status"] != "complete")
+        except Interrupted as interrupt:
+            result, status = interrupt.result, 130
+        except ControllerError as error:
+            output.tell(f"Error: {error} Correct the controller. The run so far is in {folder}.")
+            result, status = error.result, 2
+
+    output.warn(result.summary["warnings"])
+    if as_json:
+        output.print_json(result.summary)
+        output.tell(f"Report: {folder / 'report.html'}")
+    else:
+        output.print_summary(result.summary)
+        print(f"\nReport: {folder / 'report.html'}")
+    raise typer.Exit(status)
+
+
+def agent(
+    broker: Annotated[str, typer.Option(metavar="URL", help="mqtt:// or mqtts://HOST:PORT.")],
+    scenario: options.ScenarioName = bundled.DEFAULT,
+    site_id: SiteId = "site",
+    peer: Annotated[str, typer.Option(metavar="NAME", help="The peer to be.")] = "controller",
+    reconnect_s: Annotated[
+        float, typer.Option(metavar="S", min=1, help="How long to wait for a lost broker.")
+    ] = 30,
+    settings: options.Settings = None,
+    limits: options.Limits = None,
+    username: Username = None,
+    ca_file: CaFile = None,
+    cert_file: CertFile = None,
+    key_file: KeyFile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run the scenario's controller as its own process, against a plant on MQTT."""
+    loaded = options.load_scenario(scenario, settings, limits)
+    found = _find_broker(broker, username, ca_file, cert_file, key_file)
+
+    from powerctl.controllers.base import ControllerError
+    from powerctl.hil.agent import Agent, PlantLost
+
+    try:
+        with (
+            redirect_stdout(sys.stderr),
+            Agent(loaded.controller, found, site_id, peer, output.tell) as running,
+        ):
+            output.tell(f"Waiting for site '{site_id}' on {found.url}.")
+            last = running.serve(reconnect_s)
+    except ControllerError as error:
+        raise InputError(f"{error} Correct the controller.") from None
+    except PlantLost as error:
+        output.tell(f"Error: {found.url}: {error}")
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(130) from None
+    if as_json:
+        counts = {"steps": running.steps, "refused": running.refused}
+        output.print_json({"run": last.run, "peer": peer, "complete": last.complete} | counts)
+    else:
+        ending = "finished" if last.complete else "was cut short"
+        print(f"The run {ending}: {running.steps:,} turns answered, {running.refused:,} refused.")
+    raise typer.Exit(int(not last.complete))
+
+
+def _find_broker(url: str, username: str | None, *files: Path | None) -> "Broker":
+    from powerctl.hil.address import find_broker
+
+    broker = find_broker(url, username, *files)
+    if broker.exposes_password:
+        output.warn([f"{broker.url}: the password crosses the network unencrypted. Use mqtts://."])
+    return broker
+
+
+def _claim_site(broker: "Broker", site_id: str, force: bool) -> None:
+    """This also finds a wrong address or password before the kernels take their time."""
+    from powerctl.hil.watch import Watch
+
+    with Watch(broker, site_id) as watch:
+        time.sleep(RETAINED_S)
+    if watch.status and watch.status.state == "running" and not force:
+        fix = "Choose another --site-id, or pass --force if that plant is dead."
+        raise InputError(f"{broker.url}: a plant is running as site '{site_id}' already. {fix}")
+
+
+def _narrator(progress: Callable[[float], None]) -> Callable[["Exchange"], None]:
+    """Tells of peers and the broker as they come and go."""
+    told, connected = -1, True
+
+    def narrate(exchange: "Exchange") -> None:
+        nonlocal told, connected
+        if told < 0:
+            peers = ", ".join(exchange.peers)
+            output.tell(f"Run {exchange.run} in {exchange.hil.mode}. Waiting for: {peers}.")
+        for entry in exchange.plant.log[max(told, 0) :]:
+            if entry.kind.startswith("peer_"):
+                output.tell(f"At {entry.time_s:g} s, peer {entry.target}: {entry.detail}.")
+        if connected != exchange.link.connected:
+            output.tell("The broker is gone. Trying again." if connected else "The broker is back.")
+        told, connected = len(exchange.plant.log), exchange.link.connected
+        progress(exchange.plant.time_s)
+
+    return narrate

@@ -1,0 +1,87 @@
+"""Checks what arrives, so that only a sound command reaches the plant."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from powerctl.hil import messages
+from powerctl.hil.inbox import Mail
+from powerctl.hil.settings import FIELDS, JOB_LOAD, Hil, Peer
+from powerctl.models.actuators import MAX_LOAD_SHARE, CommandError
+from powerctl.models.parameters import suggest
+from powerctl.models.plant import Plant
+from powerctl.models.signals import KEEP, Command
+
+METER_TOLERANCE = 1.1  # a real inverter at its limit reads a little over it
+
+
+class Refusal(Exception):
+    def __init__(self, reason: messages.Reason, detail: str, step: int | None = None) -> None:
+        super().__init__(detail)
+        self.reason, self.detail, self.step = reason, detail, step
+
+
+def parse(model: Any, mail: Mail, max_bytes: int, run: str) -> Any:
+    if mail.retained:
+        raise Refusal("retained", "it could outlive its run. Publish without the retain flag.")
+    if mail.size > max_bytes:
+        raise Refusal("oversized", f"{mail.size:,} bytes are past the limit of {max_bytes:,}.")
+    try:
+        message = model.model_validate_json(mail.payload)
+    except ValidationError as error:
+        raise explain(error) from None
+    if message.run != run:
+        raise Refusal("other_run", f"this run is '{run}', not {message.run!r:.60}.")
+    return message
+
+
+def explain(error: ValidationError) -> Refusal:
+    found = min(error.errors(), key=lambda each: each["type"] != "finite_number")
+    field = str(found["loc"][0])[:60] if found["loc"] else "the message"
+    if found["type"] == "finite_number":
+        return Refusal("non_finite", f"{field} must hold only finite numbers.")
+    if found["type"] == "extra_forbidden":
+        return Refusal("malformed", f"no field is named '{field}'. {suggest(field, FIELDS)}")
+    return Refusal("malformed", f"{field}: {found['msg']:.200}.")
+
+
+def check_owner(command: Command, name: str, hil: Hil) -> None:
+    for field, value in vars(command).items():
+        if value is KEEP:
+            continue
+        for job in value if field == JOB_LOAD else [None]:
+            if (owner := hil.owner(field, job)) != name:
+                what = field if job is None else f"{field}.{job:.70}"
+                whose = f"peer '{owner}'" if owner else "no peer"
+                raise Refusal("not_owned", f"{what} belongs to {whose}. See hil.peers.{name}.owns.")
+
+
+def for_plant(command: Command, peer: Peer, plant: Plant) -> Command:
+    """A device's readings in the plant's terms, with every value in range."""
+    measured_mw, store = command.site_storage_measured_mw, plant.layout.stores.get("site_storage")
+    if store and isinstance(measured_mw, float):
+        measured_mw *= peer.scale
+        if abs(measured_mw) <= METER_TOLERANCE * store.power_mw:
+            measured_mw = min(max(measured_mw, -store.power_mw), store.power_mw)
+        command = replace(command, site_storage_measured_mw=measured_mw)
+    try:
+        plant.actuators.check(command, strict=True)
+    except CommandError as error:
+        ranged = "outside its range" in str(error) or "finite number" in str(error)
+        raise Refusal("out_of_range" if ranged else "malformed", str(error)) from None
+    if peer.load_scope == "node" and command.job_load_share is not KEEP:
+        shares = command.job_load_share.items()
+        by_gpu = {
+            job: None if each is None else _gpu_share(each, job, plant) for job, each in shares
+        }
+        command = replace(command, job_load_share=by_gpu)
+    return command
+
+
+def _gpu_share(node_share: float, job: str, plant: Plant) -> float:
+    """A server's overhead is steady, so its GPUs make the whole of its swing."""
+    workload = plant.state.workload
+    platform = workload.jobs["platform"][plant.spec.find_jobs(job)[0]]
+    share = 1 - (1 - node_share) * float(workload.platforms["share_per_level"][platform])
+    return min(max(share, 0.0), MAX_LOAD_SHARE)

@@ -1,0 +1,106 @@
+"""Serves a scenario on MQTT from start to end, and keeps what there is if it is cut short."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from powerctl.controllers.base import ControllerError
+from powerctl.emulator import Emulator
+from powerctl.errors import InputError, writing
+from powerctl.files import partial_path
+from powerctl.hil import figures, pacing
+from powerctl.hil.address import Broker
+from powerctl.hil.exchange import Exchange
+from powerctl.hil.outlet import status
+from powerctl.hil.recording import COMMANDS, local_controller
+from powerctl.hil.settings import Hil
+from powerctl.results.folder import RunFolder
+from powerctl.results.result import Result
+from powerctl.running import Interrupted, deferred_interrupt
+from powerctl.scenario.model import Scenario
+
+PROGRESS_S = 0.1
+
+
+def serve(
+    scenario: Scenario,
+    broker: Broker,
+    out: Path,
+    site_id: str = "site",
+    *,
+    overwrite: bool = False,
+    on_progress: Callable[[Exchange], None] = lambda exchange: None,
+) -> Result:
+    """Raises as `powerctl.run` does. A lockstep time-out returns an interrupted run."""
+    hil = (scenario.hil or Hil()).model_copy(update={"commands": None})
+    scenario = scenario.model_copy(update={"hil": hil})
+    try:
+        controller = local_controller(scenario, hil)
+    except ControllerError as error:
+        raise InputError(f"{scenario.source}: controller.kind: {error}") from error
+    with ExitStack() as stack:
+        folder = stack.enter_context(RunFolder(out, overwrite))
+        emulator = Emulator(scenario, controller, stream_to=folder.stream)
+        stop, failure = stack.enter_context(deferred_interrupt()), None
+        recording = partial_path(out / COMMANDS)
+        stack.callback(recording.unlink, missing_ok=True)
+        with writing(recording), recording.open("wb") as record:
+            exchange = Exchange(emulator, hil, broker, site_id, record)
+            pace = pacing.run_lockstep if hil.mode == "lockstep" else pacing.run_realtime
+            with _on_air(exchange):
+                try:
+                    pace(exchange, _reporting(exchange, on_progress, stop.is_set))
+                except ControllerError as error:
+                    emulator.plant.note("controller_error", emulator.controller_name, str(error))
+                    failure = error
+                except KeyboardInterrupt:
+                    stop.set()
+        with writing(recording):
+            commands = recording.replace(out / COMMANDS)
+        result = folder.finish(_result(exchange, commands))
+    if failure:
+        failure.result = result
+        raise failure
+    if stop.is_set():
+        raise Interrupted(result)
+    return result
+
+
+@contextmanager
+def _on_air(exchange: Exchange) -> Iterator[None]:
+    link = exchange.link
+    link.open(will=("status", status(exchange.run, "offline")), try_v5=not link.broker.embedded)
+    gc.freeze()  # a full collection over Numba's objects would make a tick 100 ms late
+    with closing(link), closing(exchange.outlet):
+        try:
+            exchange.outlet.open()
+            yield
+            exchange.report_flood()
+        finally:
+            gc.unfreeze()
+
+
+def _reporting(
+    exchange: Exchange, on_progress: Callable[[Exchange], None], stopped: Callable[[], bool]
+) -> pacing.GoOn:
+    next_s = 0.0
+
+    def go_on() -> bool:
+        nonlocal next_s
+        if time.perf_counter() >= next_s:
+            next_s = time.perf_counter() + PROGRESS_S
+            on_progress(exchange)
+        return not stopped()
+
+    return go_on
+
+
+def _result(exchange: Exchange, commands: Path) -> Result:
+    result, hil = exchange.emulator.result(), exchange.hil
+    replayed = hil.model_copy(update={"commands": str(commands)})
+    result.scenario = result.scenario.model_copy(update={"hil": replayed})
+    result.summary["hil"] = found = exchange.tally.figures(hil, exchange.link.sessions - 1)
+    result.summary["warnings"] += figures.warnings(found, hil)
+    return result
