@@ -13,6 +13,7 @@ from powerctl.agenda import Agenda
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.loading import BuiltIn, make_controller
 from powerctl.errors import InputError
+from powerctl.hil.recording import playback
 from powerctl.models.events import Event
 from powerctl.models.log import Entry
 from powerctl.models.parameters import SpecError
@@ -47,6 +48,8 @@ class Emulator:
         if not isinstance(scenario, Scenario):
             raise InputError(f"{scenario!r:.80} is not a scenario. Make one with powerctl.load.")
         self._opening = self.in_force = scenario  # `in_force` follows the `set` events
+        self._playback, beside_playback = playback(scenario)
+        controller = beside_playback if controller is None else controller
         self._own_controller = controller is not None
         self._supervisors = [self._supervisor(controller)]
         shapes, self.trace_notes = load_shapes(scenario)
@@ -97,7 +100,7 @@ class Emulator:
         end_tick = min(plant.tick + steps, self._steps)
         try:
             while plant.tick < end_tick:
-                stop_tick = min(end_tick, self._act())
+                stop_tick = min(end_tick, self.act())
                 self.recorder.commit(plant.advance(self.recorder.room(int(stop_tick) - plant.tick)))
         finally:
             self.wall_s += time.perf_counter() - began
@@ -150,8 +153,8 @@ class Emulator:
             raise InputError("controller: pass an instance that has a step(telemetry) method.")
         return Supervisor(controller, name, self._opening.run.period_ticks(settings.period_s))
 
-    def _act(self) -> float:
-        """Do what is due at this tick. Returns the next tick at which something is."""
+    def act(self) -> float:
+        """Do what is due at this tick, once. Returns the next tick at which something is."""
         plant, tick = self.plant, self.plant.tick
         for action in self._agenda.due(tick):
             plant.close_frame()
@@ -164,6 +167,8 @@ class Emulator:
                 plant.close_frame()
                 supervisor.step(plant)
             next_tick = min(next_tick, tick - past + supervisor.period_ticks)
+        if self._playback:
+            next_tick = min(next_tick, self._playback.play(plant))
         return min(next_tick, self._agenda.next_tick)
 
     def _schedule(self, event: Event) -> None:

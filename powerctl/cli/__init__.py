@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from powerctl.cli import batches, check, dashboard, export, run, scenarios, size, trace
+from powerctl.cli import batches, check, dashboard, export, hil, run, scenarios, size, trace
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ app.command("dashboard")(dashboard.dashboard)
 app.command("replay")(batches.replay)
 app.command("sweep")(batches.sweep)
 app.command("trace")(trace.trace)
+app.command("hil")(hil.hil)
+app.command("agent")(hil.agent)
 app.command("check")(check.check)
 app.command("size")(size.size)
 app.command("export")(export.export)

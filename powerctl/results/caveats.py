@@ -38,6 +38,10 @@ def warnings(emulator: "Emulator") -> list[str]:
                 f"jobs.{name} has a phase of {phase_s:.3g} s, too short for run.step_s. Its energy "
                 "is right, but its swing and peaks are understated."
             )
+    if scenario.hil and scenario.hil.commands:
+        found.append(
+            "hil.commands plays back recorded commands, which do not react to a changed scenario."
+        )
     late = sum(
         event.at_s is not None and event.at_s >= scenario.run.duration_s
         for event in scenario.events

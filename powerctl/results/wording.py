@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from powerctl.hil.wording import hil_details
+
 Summary = dict[str, Any]
 STORE_NAMES = {
     "capacitor": "Capacitor trays",
@@ -89,6 +91,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         rows.append(
             (STORE_NAMES[name], f"{power}, charge {store['soc_min']:.0%} to {store['soc_max']:.0%}")
         )
+    rows += hil_details(summary.get("hil"))
     speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)
     run = f"{span(summary['duration_s'])} in steps of {summary['step_s']:g} s, "
     run += f"at {speed:,.0f} times real time"

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PrivateAttr
 
 from powerctl.controllers.settings import ControllerSettings
+from powerctl.hil.settings import Hil
 from powerctl.limits.bodies import check_names
 from powerctl.limits.rules import MAX_LIMITS, Limit
 from powerctl.models.cooling.events import ChillerTrip, FanFailure, Leak, PumpFailure
@@ -49,6 +50,7 @@ class Scenario(PlantSpec):
     name: str = key("scenario", "Heads the summary; default: the file's name", max_length=200)
     controller: ControllerSettings = ControllerSettings()
     limits: dict[Name, Limit] = key({}, "", max_length=MAX_LIMITS)
+    hil: Hil | None = None
     events: list[AnyEvent] = key([], "", max_length=MAX_EVENTS)
     _source: str = PrivateAttr("scenario")
 
@@ -64,6 +66,8 @@ class Scenario(PlantSpec):
     def check(self) -> None:
         super().check()
         check_names(self.site.grid_rules)
+        if self.hil:
+            self.hil.check(self)
         platforms = self.platforms_used().values()
         low_w = min(each.gpu_min_w for each in platforms)
         high_w = max(each.gpu_limit_w for each in platforms)
