@@ -14,7 +14,8 @@ from plotly.io.json import to_json_plotly
 from powerctl.dashboard import hands_on, status, transport
 from powerctl.dashboard.room import LIVE, Room
 from powerctl.dashboard.views import VIEWS
-from powerctl.dashboard.widgets import Panes
+from powerctl.dashboard.widgets import Panes, tell
+from powerctl.errors import InputError
 
 CHOICES = {
     "view": "view.data",
@@ -61,7 +62,10 @@ def next_frame(
     stale = before.get("stamp") != snapshot.stamp or view.FOLLOWS_FILES
     due = stale and frame["at"] - before.get("view_at", 0) >= view.EVERY_S
     if due or choices != before.get("choices"):
-        panes |= view.draw(room, snapshot, choices)
+        try:
+            panes |= view.draw(room, snapshot, choices)
+        except InputError as error:  # a damaged run, say; the rest of the page goes on
+            tell(str(error), "bad")
         frame |= {"stamp": snapshot.stamp, "view_at": frame["at"]}
     sums = {pane: zlib.crc32(to_json_plotly(value).encode()) for pane, value in panes.items()}
     known = before.get("sums", {})

@@ -47,7 +47,7 @@ def strip_chart(
         suffix = str(index + 1) if index else ""
         name, _, unit = panel.title.removesuffix(")").rpartition(" (")
         axis = layout[f"yaxis{suffix}"]
-        axis |= {"title": {"text": unit}, "fixedrange": True, "nticks": 4 + panel.height_px // 40}
+        axis |= {"title": {"text": unit}, "fixedrange": True, "nticks": 3 + panel.height_px // 36}
         layout[f"legend{suffix}"] = heading(name, axis["domain"][1])
     layout["xaxis"] |= {"range": list(span), "tickformat": ",~f", "hoverformat": ",.2f"}
     for label in layout.get("annotations", ()):
@@ -66,11 +66,10 @@ def fitted(figure: Figure, **margin_px: int) -> Figure:
     """Takes its size from the page. Fixed margins spare Plotly a second pass at each redraw."""
     layout = figure["layout"]
     layout.pop("height", None)
-    layout["margin"] = {"l": 58, "r": 14, "t": 30, "b": 42, "autoexpand": False} | margin_px
+    layout["margin"] = {"l": 62, "r": 14, "t": 30, "b": 44, "autoexpand": False} | margin_px
     layout["legend"] = layout.get("legend", {}) | {"uirevision": "kept"}  # what a click has hidden
     for axis in (each for name, each in layout.items() if name[1:5] == "axis" and "title" in each):
-        axis["title"] |= {"font": {"size": 12}, "standoff": 8}
-        axis["ticklabelstandoff"] = 4
+        axis["title"]["font"], axis["ticklabelstandoff"] = {"size": 12}, 3
     for trace in figure["data"]:
         if trace.get("mode") == "lines":
             trace["x"], trace["y"] = packed(trace["x"], "f8"), packed(trace["y"], "f8")

@@ -7,22 +7,27 @@ from dash import Dash, Input, Output, State, ctx, dcc, html, set_props
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.dashboard import event_form
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.room import Room
+from powerctl.dashboard.room import Room, sample_traces
+from powerctl.dashboard.status import shown
 from powerctl.dashboard.transport import show_live
 from powerctl.dashboard.widgets import Panes, at_once, button, card, field, group, select, tell
 from powerctl.errors import InputError
 from powerctl.results.wording import STORE_NAMES
 from powerctl.scenario.overrides import parse_value
 
+CEILING_RAMP_S = 10.0  # a sudden step would leave the meter's trailing mean above it at once
 NUDGES = {"ceiling-down": (0.95, "−5 %"), "ceiling-up": (1.05, "+5 %")}
 SWITCHES = STORE_NAMES | {"gpu_floor": "GPU floor"}
 NUMBERS = {
     "ceiling": ("Ceiling (MW)", "site.ceiling_mw"),
+    "dry-bulb": ("Dry bulb (°C)", "weather.dry_bulb_c"),
+    "wet-bulb": ("Wet bulb (°C)", "weather.wet_bulb_c"),
     "static-cap": ("Static cap (W)", "controller.gpu_cap_w"),
 }
 PANES = [
     "hands-on.hidden",
     "static-cap-row.hidden",
+    "weather.hidden",
     "trace-job.options",
     "trace-job.placeholder",
     *(f"{name}.placeholder" for name in NUMBERS),
@@ -38,6 +43,7 @@ def layout(room: Room) -> html.Section:
     return card(
         "Hands on",
         _number("ceiling"),
+        html.Div([_number("dry-bulb"), _number("wet-bulb")], id="weather"),
         group("Controller", kinds),
         _number("static-cap"),
         group("Stores", switches, "switches"),
@@ -52,7 +58,7 @@ def layout(room: Room) -> html.Section:
 
 
 def _number(name: str) -> html.Div:
-    box = dcc.Input(id=name, type="text", inputMode="numeric", autoComplete="off", value="")
+    box = dcc.Input(id=name, type="text", autoComplete="off", value="")
     parts = [field(NUMBERS[name][0], box), button("Set", f"{name}-set")]
     return html.Div(parts, id=f"{name}-row", className="row")
 
@@ -62,6 +68,7 @@ def _inputs(room: Room) -> list[Any]:
     return [
         field("Scenario", select("scenario", room.scenarios(), placeholder="Start one")),
         field("Trace for job", select("trace-job", [], searchable=False)),
+        field("Sample trace", select("sample", list(sample_traces()), placeholder="Replay one")),
         dcc.Upload(
             html.Button("Upload a scenario or trace", title=hint), id="upload", multiple=True
         ),
@@ -78,6 +85,9 @@ def draw(live: LiveRun | None) -> Panes:
         "trace-job.options": list(scenario.jobs),
         "trace-job.placeholder": next(iter(scenario.jobs)),
         "ceiling.placeholder": f"{live.ceiling_mw:g}",
+        "weather.hidden": scenario.weather.file is not None,
+        "dry-bulb.placeholder": f"{scenario.weather.dry_bulb_c:g}",
+        "wet-bulb.placeholder": shown(scenario.weather.wet_bulb_c, "{:g}", "typical"),
         "static-cap.placeholder": f"{scenario.controller.gpu_cap_w or 0:g}",
     }
     for kind in BUILT_IN:
@@ -108,6 +118,16 @@ def connect(app: Dash, room: Room) -> None:
     def pick(key: str) -> None:
         room.pick(key)
         _started(room)
+
+    @app.callback(
+        Output("sample", "value"),
+        Input("sample", "value"),
+        State("trace-job", "value"),
+        prevent_initial_call=True,
+    )
+    def replay(name: str, job: str | None) -> None:
+        room.replay(sample_traces()[name], job)
+        _started(room, f" from {name}")
 
     @app.callback(
         Input("upload", "contents"),
@@ -151,14 +171,12 @@ def _events_of(name: str, live: LiveRun) -> list[dict[str, Any]]:
         return [_set(f"{which}.enabled", not (keys and keys.enabled))]
     events = [_set("controller.kind", which)]
     if which == "static" and live.in_force.controller.gpu_cap_w is None:
-        site = live.snapshot().site
-        assert site is not None
-        events.insert(0, _set("controller.gpu_cap_w", round(site.rack_cap_w.mean())))
+        events.insert(0, _set("controller.gpu_cap_w", round(live.mean_cap_w)))
     return events
 
 
 def _ceiling(ceiling_mw: Any) -> dict[str, Any]:
-    return {"kind": "ceiling", "ceiling_mw": ceiling_mw}
+    return {"kind": "ceiling", "ceiling_mw": ceiling_mw, "ramp_s": CEILING_RAMP_S}
 
 
 def _set(key: str, value: Any) -> dict[str, Any]:

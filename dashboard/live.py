@@ -4,16 +4,15 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from powerctl.controllers.base import ControllerError
 from powerctl.dashboard.judge import Judge
-from powerctl.dashboard.snapshot import SiteState, Snapshot, Verdict, verdict_of
+from powerctl.dashboard.snapshot import SiteState, Snapshot, Verdict, entries_table, verdict_of
 from powerctl.emulator import Emulator
 from powerctl.errors import InputError
 from powerctl.models.clock import MAX_STEPS
@@ -60,6 +59,10 @@ class LiveRun:
     def ceiling_mw(self) -> float:
         """Where the ceiling is, or is heading."""
         return self._emulator.plant.ceiling_outlook()[1]
+
+    @property
+    def mean_cap_w(self) -> float:
+        return float(self._emulator.plant.state.racks.cap_w.mean())
 
     def close(self) -> None:
         self._closing.set()
@@ -145,12 +148,12 @@ class LiveRun:
                 stamp=f"{self.id} {plant.tick} {self._changes} {self.playing}",
                 scenario=emulator.in_force,
                 series=series,
-                events=_table(plant.log[-LOG_ENTRIES:]),
+                events=entries_table(plant.log[-LOG_ENTRIES:]),
                 figures=figures,
                 verdict=verdict,
                 pace=self._pace(),
                 site=_site_state(plant),
-                actions=_table(self._actions),
+                actions=entries_table(self._actions),
             )
 
     def _keep_pace(self) -> None:
@@ -205,12 +208,8 @@ def _lasting(scenario: Scenario, duration_s: float) -> Scenario:
     return scenario.model_copy(update={"run": run})
 
 
-def _table(entries: Iterable[Entry]) -> pd.DataFrame:
-    return pd.DataFrame(list(entries), columns=Entry._fields, dtype=object)
-
-
 def _site_state(plant: Plant) -> SiteState:
-    tree, racks = plant.state.tree, plant.state.racks
+    tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.thermal.chips
     return SiteState(
         flow_mw=tree.flow_w / 1e6,
         rating_mw=tree.rating_w / 1e6,
@@ -218,6 +217,6 @@ def _site_state(plant: Plant) -> SiteState:
         dead=tree.dead.copy(),
         rack_mw=racks.mean_input_w / 1e6,
         rack_cap_w=np.minimum(racks.cap_w, racks.thermal_cap_w),
-        rack_gpu_c=np.full(len(racks.job), np.nan),
+        rack_gpu_c=np.where(chips.worst_die_c != 0, chips.worst_die_c, np.nan),
         rack_powered=racks.powered.copy(),
     )

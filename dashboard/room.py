@@ -5,7 +5,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from powerctl import bundled
+from powerctl import bundled, traces
 from powerctl.dashboard import uploads
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
@@ -17,6 +17,11 @@ from powerctl.scenario.model import Scenario
 LIVE, WATCHED = ":live", ":watched"  # keys of sources; a saved run's is its folder
 OWN = ":own"  # the command's scenario, among the bundled names
 LEAD_IN_S = 60.0  # so that the first chart is not empty
+
+
+def sample_traces() -> dict[str, Path]:
+    folder = Path(traces.__file__).with_name("samples")
+    return {path.name: path for path in sorted(folder.glob("generated-*"))}
 
 
 class Room:
@@ -76,7 +81,13 @@ class Room:
         name = job if job in opening.jobs else next(iter(opening.jobs))
         tables = opening.tables()["jobs"][name]
         of_old_trace = {f"jobs.{name}.{key}": None for key in tables if key.startswith("trace_")}
-        self.start(load(opening, of_old_trace | {f"jobs.{name}.trace": trace}))
+        try:
+            self.start(load(opening, of_old_trace | {f"jobs.{name}.trace": trace}))
+        except InputError as error:
+            if ".trace_scope: a site trace" not in str(error):
+                raise
+            # It is the whole load, and so cannot be one job among several.
+            self.start(load("single-job", {"jobs.pretrain.trace": trace}))
 
     def upload(self, names: list[str], contents: list[str], job: str | None) -> None:
         """A scenario with its input files, or else the files of one trace."""

@@ -1,18 +1,22 @@
 """What a page draws: a live run, a saved one or a watched one, at one moment."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
+from powerctl.models.log import Entry
 from powerctl.models.signals import Floats
 from powerctl.report.charts import with_load
 from powerctl.report.panels import Columns
 from powerctl.results import wording
 from powerctl.results.result import Result
-from powerctl.results.series import Series
+from powerctl.results.series import MemorySeries, Series
 from powerctl.scenario.model import Scenario
+
+KEPT_CELLS = 20_000_000
 
 
 class Verdict(NamedTuple):
@@ -45,33 +49,44 @@ class Snapshot:
     pace: str
     site: SiteState | None = None
     actions: pd.DataFrame | None = None  # play, pause and the like: they leave the plant alone
+    every_step: bool = True  # or only readings now and then
     _columns: dict[str, Floats] = field(default_factory=dict)
 
     def column(self, name: str) -> Floats:
-        if name not in self._columns:
-            self._columns[name] = with_load(self.series.column)(name)
-        return self._columns[name]
+        values = self._columns.get(name)
+        if values is None:
+            values = with_load(self.series.column)(name)
+            if len(self._columns) * len(values) < KEPT_CELLS:
+                self._columns[name] = values
+        return values
 
     def now(self, name: str) -> float:
         """The latest value, as a mean over the window in which the ceiling is judged."""
-        if not self.series.rows:
-            return np.nan
-        rows = self.scenario.run.period_ticks(self.scenario.site.ceiling_window_s)
-        return float(self.column(name)[-rows:].mean())
+        return self.last(name, self.scenario.run.period_ticks(self.scenario.site.ceiling_window_s))
 
-    def last(self, name: str) -> float:
-        return float(self.column(name)[-1]) if self.series.rows else np.nan
+    def last(self, name: str, rows: int = 1) -> float:
+        end = self.series.rows
+        return float(self._rows(end - rows, end)(name).mean()) if end else np.nan
 
     def between(self, from_s: float, to_s: float) -> Columns:
         """The rows of a span, and one more on each side so that lines reach its edges."""
         first, last = np.searchsorted(self.column("time_s"), (from_s, to_s))
-        return lambda name: self.column(name)[max(first - 1, 0) : last + 1]
+        return self._rows(int(first) - 1, int(last) + 1)
+
+    def _rows(self, first: int, last: int) -> Columns:
+        if isinstance(self.series, MemorySeries):  # far quicker than a whole column
+            return with_load(self.series.between(first, last).column)
+        return lambda name: self.column(name)[max(first, 0) : last]
 
 
 class Source(Protocol):
     def snapshot(self) -> Snapshot: ...
 
     def result(self) -> Result: ...
+
+
+def entries_table(entries: Iterable[Entry]) -> pd.DataFrame:
+    return pd.DataFrame(list(entries), columns=Entry._fields, dtype=object)
 
 
 def verdict_of(summary: dict[str, Any]) -> Verdict:

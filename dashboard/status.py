@@ -75,10 +75,20 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
             shown(100 * figures.get("goodput", math.nan), "goodput {:.1f} %", ""),
         ),
         **{store: _store(snapshot, store) for store in STORE_NAMES},
-        "gpu": Reading("–"),
-        "pue": Reading(shown(figures.get("pue"), "{:.3f}"), "over the run"),
+        "gpu": _hottest(snapshot),
+        "pue": Reading(shown(figures.get("pue"), "{:.3f}"), "mean of the run"),
         "time": Reading(clock(figures["duration_s"]), snapshot.pace),
     }
+
+
+def _hottest(snapshot: Snapshot) -> Reading:
+    gpu_c, throttled = snapshot.last("gpu_max_c"), snapshot.last("throttled_racks")
+    if not gpu_c:
+        return Reading("–", "not modelled", "idle")
+    if throttled > 0:
+        return Reading(shown(gpu_c, "{:.1f} °C"), f"{throttled:,.0f} throttled", "warn")
+    outdoors = shown(snapshot.last("dry_bulb_c"), "outdoors {:.0f} °C", "")
+    return Reading(shown(gpu_c, "{:.1f} °C"), outdoors)
 
 
 def _store(snapshot: Snapshot, store: str) -> Reading:

@@ -3,14 +3,15 @@
   const FRAME_MS = 160; // at most about six frames a second
   const REST_MS = 20; // left between frames, so that a click always gets its turn
   const YIELD_MS = 150; // after a press, so that its answer does not wait behind a frame
+  const DRAG_MS = 3000; // at most, so that a chart does not move under a drag
   const RETRY_MS = 4000;
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
   let askedAt = 0;
-  let pressedAt = 0;
+  let heldUntil = 0;
   let timer;
 
   function ask() {
-    if (document.hidden || performance.now() < pressedAt + YIELD_MS) return later(ask, 40);
+    if (document.hidden || performance.now() < heldUntil) return later(ask, 40);
     askedAt = performance.now();
     setProps("tick", { data: askedAt });
     later(askAgain, RETRY_MS);
@@ -75,7 +76,12 @@
       localStorage.setItem("theme", root.style.colorScheme);
     }
   });
-  document.addEventListener("pointerdown", () => (pressedAt = performance.now()), true);
+  const hold = (ms) => () => (heldUntil = performance.now() + ms);
+  document.addEventListener("pointerdown", hold(DRAG_MS), true);
+  for (const kind of ["pointerup", "pointercancel"]) document.addEventListener(kind, hold(YIELD_MS), true);
+  document.addEventListener("toggle", ({ target }) => {
+    for (const other of document.querySelectorAll("details[open]")) other.open = other === target || !target.open;
+  }, true);
   document.addEventListener("keydown", ({ key }) => key === "Escape" && tell("", ""));
   document.addEventListener("animationend", ({ target }) => target.id === "message" && tell("", ""));
 

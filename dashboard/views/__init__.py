@@ -8,6 +8,12 @@
 
 from types import ModuleType
 
-from powerctl.dashboard.views import grid, power, runs, site
+from powerctl.dashboard.views import cooling, grid, power, runs, site
 
-VIEWS: dict[str, ModuleType] = {"power": power, "site": site, "grid": grid, "runs": runs}
+VIEWS: dict[str, ModuleType] = {
+    "power": power,
+    "site": site,
+    "grid": grid,
+    "cooling": cooling,
+    "runs": runs,
+}

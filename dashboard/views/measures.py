@@ -16,7 +16,7 @@ LABELS = {
     "temperature": "Temperature",
 }
 # Lightness falls all the way, so the order survives any colour blindness. Dark is always worse.
-SCALE = ("#dcebf3", "#a5cde3", "#72a8d4", "#7b79bd", "#94479b", "#8f1260")
+SCALE = [(0, "#d5e8f3"), (0.45, "#8fc1e3"), (0.72, "#4f94cd"), (0.87, "#7a4fae"), (1, "#9c0f5f")]
 
 
 class Measure(NamedTuple):
@@ -28,14 +28,17 @@ class Measure(NamedTuple):
     worst: float
 
     def colour_axis(self) -> dict:
-        stops = np.linspace(0, 1, len(SCALE)).tolist()
         return {
-            "colorscale": list(zip(stops, SCALE, strict=True)),
+            "colorscale": SCALE,
             "reversescale": self.best > self.worst,
             "cmin": min(self.best, self.worst),
             "cmax": max(self.best, self.worst),
             "colorbar": {
-                "title": {"text": f"{self.title} ({self.unit})", "side": "right"},
+                "title": {
+                    "text": f"{self.title} ({self.unit})",
+                    "side": "right",
+                    "font": {"size": 12},
+                },
                 "thickness": 10,
                 "outlinewidth": 0,
                 "x": 1.005,
@@ -62,5 +65,5 @@ def measure(name: str, site: SiteState, scenario: Scenario) -> Measure:
         least_w = min(each.gpu_min_w for each in platforms)
         return Measure("GPU cap", "W", site.rack_cap_w, mean_w, limit_w, least_w)
     ends = np.column_stack([topology.first_rack, topology.last_rack]).ravel()
-    hottest_c = np.maximum.reduceat(np.append(site.rack_gpu_c, 0), ends)[::2]
+    hottest_c = np.fmax.reduceat(np.append(site.rack_gpu_c, 0), ends)[::2]
     return Measure("Hottest GPU", "°C", site.rack_gpu_c, hottest_c, 40, 95)

@@ -23,7 +23,8 @@ def until(test):
 
 def test_it_outlasts_its_scenario_in_bounded_memory_and_says_what_it_dropped(small, monkeypatch):
     monkeypatch.setattr(live_module, "HISTORY_ROWS", 2000)
-    with closing(LiveRun(small(), playing=False)) as live:
+    heat_wave = {"weather.kind": "heat-wave", "weather.wave_ramp_s": 70}
+    with closing(LiveRun(small(heat_wave), playing=False)) as live:
         live.step(100)
         result = live.result()
     assert 2000 <= result.series.rows <= 4000
@@ -65,7 +66,8 @@ def test_the_map_has_one_cell_for_each_of_13824_racks():
 
 
 def test_loading_and_breaker_heat_follow_the_rating(site):
-    scenario = site({"jobs.pretrain.swing": 0, "buildings.hall.row_rating_kw": 2000})
+    hall = {"buildings.hall.row_rating_kw": 2000, "buildings.hall.cooling": "none"}
+    scenario = site(hall | {"jobs.pretrain.swing": 0})
     with closing(LiveRun(scenario, playing=False)) as live:
         live.step(1)
         state = live.snapshot().site

@@ -65,6 +65,19 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     assert "ceiling_mw=1.8" in screen.download("report").read_text(encoding="utf-8")
 
 
+def test_a_pump_failure_heats_the_gpus(serve, small, screen, page):
+    screen.open(f"{serve(small()).url}#cooling", "aalc-chart")
+    opening_c = screen.number("gpu")
+    screen.fire("Pump failure")
+    page.click("#speed-5")
+    hotter = f"Math.max(...plot._fullData[0].y) > {opening_c + 10}"
+    screen.until_drawn("aalc-chart", f"plot._fullData[0].meta == 'gpu_max_c' && {hotter}")
+    expect(page.locator("#verdict-reason")).to_contain_text("shut down from heat")
+    page.fill("#dry-bulb", "38")
+    page.click("#dry-bulb-set")
+    expect(page.locator("#log")).to_contain_text("weather.dry_bulb_c")
+
+
 def test_uploads_good_and_bad(serve, small, screen, page, tmp_path):
     served = serve(small())
     screen.open(served.url)
