@@ -12,6 +12,7 @@ from powerctl.models.cooling import moist_air
 from powerctl.models.parameters import YEAR_S, Parameters, key
 
 DAY_S, HOUR_S = 86400.0, 3600.0
+SPACING_S = 300.0
 HOTTEST_HOUR, DEFAULT_START_HOUR = 15, 12
 COLDEST_C, HOTTEST_C = -60.0, 60.0
 
@@ -64,8 +65,11 @@ def usual_dew_c(dry_c: Floats | float) -> Floats:
 def generate(keys: Weather, run: Run) -> Air:
     """The air through a run. Its dew point holds, unless the air cools to it."""
     time_s, rise_k = np.array([0.0, run.duration_s]), np.zeros(2)
+    corners_s = np.cumsum([keys.wave_start_s, keys.wave_ramp_s, keys.wave_s, keys.wave_ramp_s])
     if keys.kind != "constant":
-        time_s = np.linspace(0, run.duration_s, max(int(run.duration_s / 600), 600))
+        # The times do not depend on the run's length, so a shorter run is the start of a longer.
+        time_s = np.arange(0, run.duration_s + 2 * SPACING_S, SPACING_S)
+        time_s = np.union1d(time_s, corners_s[corners_s < time_s[-1]])
         start = run.start_time
         start_s = DEFAULT_START_HOUR * HOUR_S
         if start:
@@ -73,7 +77,6 @@ def generate(keys: Weather, run: Run) -> Air:
         angle = 2 * np.pi * (start_s + time_s - HOTTEST_HOUR * HOUR_S) / DAY_S
         rise_k = keys.daily_range_k * (np.cos(angle) - 1) / 2
     if keys.kind == "heat-wave":
-        corners_s = np.cumsum([keys.wave_start_s, keys.wave_ramp_s, keys.wave_s, keys.wave_ramp_s])
         rise_k += keys.wave_rise_k * np.interp(time_s, corners_s, [0, 1, 1, 0])
     dry_c = keys.dry_bulb_c + rise_k
     if keys.wet_bulb_c is None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 VERMILION, PURPLE, GREY, OLIVE = "#D55E00", "#CC79A7", "#8C939B", "#999933"
 # For jobs, buildings and runs: things that users name.
-CYCLE = ("#6F4BB8", "#B8860B", "#44AA99", "#AA4499", "#117733", "#882255", "#6699CC", OLIVE)
+CYCLE = ("#8664D0", "#B8860B", "#44AA99", "#AA4499", "#117733", "#882255", "#6699CC", OLIVE)
 
 
 class Signal(NamedTuple):

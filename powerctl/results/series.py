@@ -28,6 +28,13 @@ class MemorySeries:
         index = self.names.index(name)
         return np.concatenate([block[:, index] for block in self._blocks])
 
+    def between(self, first: int, last: int) -> "MemorySeries":
+        """Those rows, without a copy."""
+        starts = np.cumsum([0, *map(len, self._blocks)])
+        parts = zip(self._blocks, starts, strict=False)
+        blocks = [block[max(first - at, 0) : max(last - at, 0)] for block, at in parts]
+        return type(self)(self.names, [block for block in blocks if len(block)] or blocks[:1])
+
     def batches(self, names: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         for block in self._blocks:
             yield pd.DataFrame(block, columns=self.names)[list(names or self.names)]
