@@ -20,6 +20,7 @@ from powerctl.models.signals import Command, Telemetry
 from powerctl.models.spec import PlantSpec
 from powerctl.models.state import build_state, retuned, stored_j
 from powerctl.models.telemetry import TelemetryReader
+from powerctl.models.workload.fleet.life import Fleet
 from powerctl.models.workload.measured import MeasuredShape
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Plant:
         # Working out the state's type on each call would cost more than a small site's frame.
         types = (numba.typeof(self.state), numba.typeof(self._no_rows), numba.boolean)
         self._kernel: Any = stepping.advance.compile(types)  # type: ignore[attr-defined]
+        self.fleet = Fleet(self)
         self._opening_j = stored_j(self.state)
         self.open_at(Command())
 
@@ -71,8 +73,11 @@ class Plant:
     def advance(self, rows: Floats) -> int:
         """Take up to one step for each of `rows`, and fill it. Returns how many it took."""
         self.actuators.deliver(self.tick)
+        if self.fleet.next_tick <= self.tick:
+            self.close_frame()
+            self.fleet.act()
         poll_tick = (self.tick // self.poller.every_ticks + 1) * self.poller.every_ticks
-        steps = int(min(poll_tick, self.actuators.next_tick) - self.tick)
+        steps = int(min(poll_tick, self.actuators.next_tick, self.fleet.next_tick) - self.tick)
         taken = self._run(rows[:steps], close=False)
         if self.tick == poll_tick:
             self.poller.poll(self.tick)
@@ -83,6 +88,11 @@ class Plant:
         if self._clock["frame_steps"]:
             self._run(self._no_rows, close=True)
 
+    def refresh(self) -> None:
+        """Between frames: derive the racks' power and loads now, not at the next step."""
+        if self._clock["pace_stale"]:
+            self._run(self._no_rows, close=False)
+
     def telemetry(self) -> Telemetry:
         return self._reader.read()
 
@@ -92,6 +102,7 @@ class Plant:
     def racks_changed(self, rewired: bool = False) -> None:
         """Call after changing a rack's power, cap or GPUs; `rewired` if its job changed too."""
         self._clock["pace_stale"] = True
+        self.fleet.wake()
         if rewired:
             self.layout = describe(self.spec, self.state)
 
@@ -111,6 +122,7 @@ class Plant:
 
     def stop_job(self, name: str) -> None:
         self.state.workload.jobs["ended"][self.spec.find_jobs(name)] = True
+        self.fleet.wake()
         self.log += self._watcher.news(self.time_s)
 
     def move_ceiling(
@@ -150,6 +162,7 @@ class Plant:
         self.tick += taken
         if self._clock["notable"] and not self._clock["frame_steps"]:
             self._clock["notable"] = False
+            self.fleet.notice()
             self.log += [Entry(self.time_s, *each) for each in self.cooling.news()]
             self.log += self._watcher.news(self.time_s)
         return taken

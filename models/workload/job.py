@@ -1,6 +1,6 @@
 """A training job's keys, and its placement on racks."""
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -8,10 +8,11 @@ from pydantic import model_validator
 from powerctl.models.compiled import Ints
 from powerctl.models.parameters import YEAR_S, SpecError, key
 from powerctl.models.racks import NO_JOB
+from powerctl.models.workload.fleet.settings import RecoveryKeys
 from powerctl.models.workload.measured import TraceKeys
 
 
-class Job(TraceKeys):
+class Job(TraceKeys, RecoveryKeys):
     """A synchronised training job. Jobs take free racks in file order."""
 
     racks: int | None = key(None, "Racks that it runs on; default: all that are free", ge=1)
@@ -26,13 +27,21 @@ class Job(TraceKeys):
         0.02, "Largest random change in a step's length", "assumed", ge=0, le=0.5
     )
     skew_s: float = key(0.02, "Spread of the racks' timing", "assumed", ge=0, le=5)
+    synchronised: bool = key(True, "Otherwise it stands for many small jobs, whose sum is steady")
+    round_trips: float = key(
+        200, "Fibre round trips that a step waits for, across buildings", "assumed", ge=0, le=1e6
+    )
     start_s: float | None = key(None, "When it starts; default: already running", ge=0, le=YEAR_S)
     stop_s: float | None = key(None, "When it stops; default: never", gt=0, le=YEAR_S)
     ramp_s: float = key(2.0, "Length of a start, stop, pause or resume", "assumed", ge=0, le=86400)
     checkpoint_every_s: float | None = key(
         None, "Training time between checkpoints; default: none", gt=0, le=YEAR_S
     )
-    checkpoint_s: float = key(10, "How long a checkpoint stops training", "assumed", gt=0, le=86400)
+    checkpoint_s: float = key(10, "How long it takes to write one", "assumed", gt=0, le=86400)
+    checkpoint_mode: Literal["blocking", "async"] = key(
+        "blocking", "Training stops for the whole write, or only for the copy to host memory"
+    )
+    checkpoint_copy_s: float = key(2, "async: how long that copy takes", "assumed", ge=0, le=86400)
     checkpoint_level: float = key(
         0.2, "GPU draw in a checkpoint: 0 is idle, 1 is the trough", "assumed", ge=0, le=1
     )
@@ -41,7 +50,14 @@ class Job(TraceKeys):
     def _check(self) -> Self:
         if self.stop_s is not None and self.stop_s <= (self.start_s or 0):
             raise ValueError("it stops before it starts. Set stop_s above start_s.")
+        if self.replicas and not self.synchronised:
+            raise ValueError("its racks already fail one by one. Leave replicas out.")
         return self
+
+    @property
+    def checkpoint_stall_s(self) -> float:
+        blocking = self.checkpoint_mode == "blocking"
+        return self.checkpoint_s if blocking else min(self.checkpoint_copy_s, self.checkpoint_s)
 
 
 def place(jobs: dict[str, Job], rack_count: int) -> Ints:
@@ -57,6 +73,9 @@ def place(jobs: dict[str, Job], rack_count: int) -> Ints:
                 f"the job needs {max(wanted, 1):,} racks, but {free:,} of the site's "
                 f"{rack_count:,} are free. Give it or an earlier job fewer, or add racks.",
             )
+        if (job.replicas or 1) > wanted:
+            problem = f"each replica needs a rack, and the job has {wanted:,}. Use at most that."
+            raise SpecError(f"jobs.{name}.replicas", problem)
         job_of_rack[taken : taken + wanted] = index
         taken += wanted
     return job_of_rack

@@ -1,7 +1,7 @@
 """Between frames: each job's pace is its slowest rack's, and racks that wait draw less."""
 
 from powerctl.models.compiled import Record, kernel
-from powerctl.models.racks import Racks
+from powerctl.models.racks import NO_JOB, Racks
 from powerctl.models.workload.floor import ramp_limit_share
 from powerctl.models.workload.progress import gpu_share
 from powerctl.models.workload.speed import compute_stretch, speed_at
@@ -38,19 +38,22 @@ def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float
 def _find_slowest(workload: Workload, racks: Racks) -> None:
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
-        job.racks = job.gpus = job.cap_mean_w = 0.0
-        job.stalled = False
+        job.gpus = job.cap_sum_w = 0.0
+        job.stalled = job.working_share == 0.0
     caps = workload.caps[0]
     caps.mean_w, caps.min_w, gpus = 0.0, 1e9, 0.0
     for rack in range(len(racks.job)):
+        if racks.job[rack] == NO_JOB or racks.working_gpus[rack] == 0.0:
+            continue
+        gpus += racks.working_gpus[rack]
+        caps.mean_w += racks.working_gpus[rack] * racks.cap_w[rack]
+        caps.min_w = min(caps.min_w, racks.cap_w[rack])
         if racks.job[rack] < 0:
             continue
         job = workload.jobs[racks.job[rack]]
-        job.racks += 1.0
         job.gpus += racks.working_gpus[rack]
-        job.cap_mean_w += racks.working_gpus[rack] * racks.cap_w[rack]
+        job.cap_sum_w += racks.working_gpus[rack] * racks.cap_w[rack]
         job.stalled |= not racks.powered[rack]
-        caps.min_w = min(caps.min_w, racks.cap_w[rack])
         limit_w = workload.platforms[racks.platform[rack]].limit_w
         caps.lowest_share = min(caps.lowest_share, racks.cap_w[rack] / limit_w)
         share = _cap_share(workload, racks, rack)
@@ -58,10 +61,8 @@ def _find_slowest(workload: Workload, racks: Racks) -> None:
         if speed < job.speed:
             job.speed, job.cap_share, job.platform = speed, share, racks.platform[rack]
     for job in workload.jobs:
-        caps.mean_w += job.cap_mean_w
-        gpus += job.gpus
-        job.cap_mean_w /= max(job.gpus, 1.0)
-        job.stalled |= job.racks == 0.0
+        if job.gpus > 0.0:
+            job.cap_mean_w = job.cap_sum_w / job.gpus
         job.speed = min(job.speed, 1.0)
         job.stretch = compute_stretch(job.speed, job.compute_share)
     caps.mean_w /= max(gpus, 1.0)

@@ -3,6 +3,10 @@
 Each step yields three means over the step. `busy` is the share of it spent computing at the cap.
 `active` is the share spent at some other level, and `level` is that level times its share. The
 remainder is idle. All are linear in time, so a coarse step still gets the energy right.
+
+The job also counts where its scheduled time goes, for `fleet.ledger`. `trained_s` is the time in
+work that still stands; `stepped_s` and `checkpointed_s` are its values at the last step's end and
+the last checkpoint.
 """
 
 from powerctl.models.compiled import Floats, Record, clip, kernel, record_type
@@ -20,10 +24,12 @@ JOB = record_type(
         envelope left_s phase_age_s step_scale since_checkpoint_s
         cap_share top_share stretch speed racks gpus cap_mean_w
         busy active level overshoot pace running_s work_s
-        floor_share floor_idle_s it_w it_j gpu_j rested_s
+        floor_share floor_idle_s it_w it_j gpu_j rested_s cap_sum_w
+        working_share stagger_s fibre_share
+        scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
     """,
     ints="stream phase step_index platform trace_first trace_count pauses checkpoints",
-    flags="scheduled stalled ended per_gpu trace_loop outside",
+    flags="scheduled stalled ended per_gpu trace_loop outside synchronised",
 )
 
 
@@ -38,21 +44,33 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
     """Advance one step. `platform` and `speeds` are those of the job's slowest rack."""
     job.busy = job.active = job.level = job.overshoot = job.pace = 0.0
     share = _step_envelope(job, step_s)
+    training = is_due(job) and not job.stalled
+    working = job.working_share if training else 0.0
+    if share < 1.0:  # no step ends until every rack is back
+        job.ramping_s += working * step_s
+        working = 0.0
+    if job.scheduled and not job.ended:
+        job.scheduled_s += step_s
+        job.due_s += step_s if is_due(job) else 0.0
     if share > 0.0:
+        if job.outside or job.trace_count > 0 or not job.synchronised:
+            _count_without_phases(job, working, step_s)
         if job.outside:
             job.active, job.pace = 1.0, job.speed
             job.level = job.outside_level
         elif job.trace_count > 0:
             _step_trace(job, platform, speeds, traces, step_s)
+        elif job.synchronised:
+            _step_phases(job, working, step_s)
         else:
-            _step_phases(job, step_s)
+            _mix_phases(job)
         job.busy *= share
         job.active *= share
         job.level *= share
         job.overshoot *= share
     if share < 1.0 or job.phase == CHECKPOINT:
         job.rested_s += step_s
-    if is_due(job):
+    if training:
         job.running_s += step_s
         job.work_s += job.pace * step_s
     else:
@@ -63,17 +81,46 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
 def _step_envelope(job: Record, step_s: float) -> float:
     """Ramp toward running or idle, and return the step's mean share of the job that runs."""
     goal = 1.0 if is_due(job) and not job.stalled else 0.0
-    if job.ramp_s == 0.0 or job.stalled:
+    if job.envelope == 1.0:
+        job.stagger_s = 0.0
+    ramp_s = job.ramp_s + goal * job.stagger_s
+    if ramp_s == 0.0 or job.stalled:
         job.envelope = goal
         return goal
     before = job.envelope
-    job.envelope = clip(goal, before - step_s / job.ramp_s, before + step_s / job.ramp_s)
-    ramping = abs(job.envelope - before) * job.ramp_s / step_s
+    job.envelope = clip(goal, before - step_s / ramp_s, before + step_s / ramp_s)
+    ramping = abs(job.envelope - before) * ramp_s / step_s
     return job.envelope - ramping * (job.envelope - before) / 2
 
 
 @kernel
-def _step_phases(job: Record, step_s: float) -> None:
+def _mix_phases(job: Record) -> None:
+    """Many jobs out of step: at any time each phase has its share of the GPUs."""
+    compute_s = job.compute_s * job.stretch
+    job.pace, job.busy = job.speed, compute_s / (compute_s + job.communicate_s)
+    job.active = 1.0 - job.busy
+    job.level = job.active * job.trough
+
+
+@kernel
+def _count_without_phases(job: Record, working: float, step_s: float) -> None:
+    """Such a load has any dips in it already, so a checkpoint only marks the work as saved."""
+    job.trained_s += working * step_s
+    job.stepped_s = job.trained_s
+    job.since_checkpoint_s += step_s
+    if job.since_checkpoint_s >= job.checkpoint_every_s:
+        _begin_checkpoint(job)
+
+
+@kernel
+def _begin_checkpoint(job: Record) -> None:
+    job.since_checkpoint_s, job.checkpointed_s = 0.0, job.trained_s
+    job.checkpoints += 1
+
+
+@kernel
+def _step_phases(job: Record, working: float, step_s: float) -> None:
+    """`working` is the share of the job whose time counts as training."""
     job.pace = job.speed
     time_s = step_s
     while time_s > 0.0:
@@ -88,7 +135,12 @@ def _step_phases(job: Record, step_s: float) -> None:
             share *= job.checkpoint_level if job.phase == CHECKPOINT else 1.0
             job.active += share
             job.level += share * job.trough
-        if job.phase != CHECKPOINT:
+        if job.phase == CHECKPOINT:
+            job.saving_s += working * spent_s
+        else:
+            in_fibre_s = job.fibre_share * spent_s if job.phase == COMMUNICATE else 0.0
+            job.in_fibre_s += working * in_fibre_s
+            job.trained_s += working * (spent_s - in_fibre_s)
             job.since_checkpoint_s += spent_s
         job.phase_age_s += spent_s
         job.left_s -= spent_s / stretch
@@ -102,9 +154,11 @@ def _next_phase(job: Record) -> None:
     job.phase_age_s = 0.0
     if job.phase == COMPUTE:
         job.phase, job.left_s = COMMUNICATE, job.communicate_s * job.step_scale
-    elif job.since_checkpoint_s >= job.checkpoint_every_s:
-        job.phase, job.left_s, job.since_checkpoint_s = CHECKPOINT, job.checkpoint_s, 0.0
-        job.checkpoints += 1
+        return
+    job.stepped_s = job.trained_s
+    if job.since_checkpoint_s >= job.checkpoint_every_s:
+        job.phase, job.left_s = CHECKPOINT, job.checkpoint_s
+        _begin_checkpoint(job)
     else:
         job.step_index += 1
         job.step_scale = 1.0 + job.jitter_share * uniform(job.stream, job.step_index)

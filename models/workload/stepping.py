@@ -10,7 +10,7 @@ from powerctl.models.workload.wave import SPECIAL_LANES, lane_of, step_lane
 
 @kernel
 def step_jobs(workload: Workload, clock: Record, tick: int, step: int) -> float:
-    """Fill the wave for one step of the frame. Returns the due jobs' pace, weighted by racks."""
+    """Fill the wave for one step of the frame. Returns the running jobs' pace, by racks."""
     platforms, step_s = workload.platforms, clock.step_s
     racks = paced_racks = 0.0
     for index in range(len(workload.jobs)):
@@ -29,7 +29,7 @@ def step_jobs(workload: Workload, clock: Record, tick: int, step: int) -> float:
         for kind in range(len(platforms)):
             lane = lane_of(index, kind, len(platforms))
             step_lane(workload.wave, lane, job, platforms[kind], tick, step, step_s)
-        if is_due(job):
+        if is_due(job) and not job.stalled:
             racks += job.racks
             paced_racks += job.racks * job.pace
     return paced_racks / racks if racks > 0.0 else 0.0

@@ -1,0 +1,59 @@
+"""Events of fleet life."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from powerctl.models.compiled import Flags
+from powerctl.models.events import Event
+from powerctl.models.parameters import SpecError, key, suggest
+from powerctl.models.workload.fleet.settings import Radius
+
+if TYPE_CHECKING:
+    from powerctl.models.plant import Plant
+    from powerctl.models.spec import PlantSpec
+
+
+class _OnRacks(Event):
+    """Its target is a job, or else a building or device."""
+
+    def check(self, spec: "PlantSpec") -> None:
+        names = dict.fromkeys((*spec.jobs, *spec.topology.tables, *spec.topology.ids))
+        if self.target is not None and self.target not in names:
+            fix = suggest(self.target, names)
+            raise SpecError("target", f"no job, building or device is named '{self.target}'. {fix}")
+
+    def _racks(self, plant: "Plant") -> Flags:
+        if self.target in plant.spec.jobs:
+            return plant.fleet.pool.owner == plant.spec.find_jobs(self.target)[0]
+        return plant.spec.topology.racks_under(self.target)
+
+
+class Interruption(_OnRacks):
+    """A fault in each job's first rack in the target. `duration_s` replaces the recovery time."""
+
+    kind: Literal["interruption"]
+    radius: Radius = key("replica", "What it takes out; a GPU or a rack then needs repair")
+
+    @property
+    def lasts_s(self) -> None:
+        return None  # the job's recovery ends it
+
+    def begin(self, plant: "Plant") -> None:
+        racks = self._racks(plant)
+        for job in plant.fleet.jobs:
+            for seat in np.flatnonzero(racks[job.racks])[:1]:
+                plant.fleet.strike(job, seat, "forced", self.radius, self.duration_s)
+        plant.fleet.act()
+
+
+class BurnIn(_OnRacks):
+    """Every GPU of the target, spares too, runs at full power. Jobs give up those racks."""
+
+    kind: Literal["burn_in"]
+
+    def begin(self, plant: "Plant") -> None:
+        plant.fleet.begin_burn_in(self, self._racks(plant))
+
+    def end(self, plant: "Plant") -> None:
+        plant.fleet.end_burn_in(self)
