@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from powerctl.models.compiled import Floats
+from powerctl.models.compiled import Floats, Ints
 from powerctl.models.cooling.operation import SETPOINTS
 from powerctl.models.parameters import suggest
 from powerctl.models.signals import KEEP, Command
@@ -42,6 +42,14 @@ class Actuators:
             self._plant.close_frame()
             self._plant.state.racks.cap_w[:] = self._on_the_way.popleft()[1]
             self._plant.state.clock["pace_stale"] = True
+
+    def swap_caps(self, racks: Ints, others: Ints) -> None:
+        """Racks that trade places trade their caps too, those on the way included."""
+        order = np.arange(len(self._commanded_w))
+        order[racks], order[others] = others, racks
+        cap_w = self._plant.state.racks.cap_w
+        cap_w[:], self._commanded_w = cap_w[order], self._commanded_w[order]
+        self._on_the_way = deque((tick, caps_w[order]) for tick, caps_w in self._on_the_way)
 
     def check(self, command: Command, strict: bool = False) -> None:
         """Raise CommandError for nonsense, and if `strict` for any value out of range."""

@@ -20,9 +20,12 @@ from powerctl.models.electrical.topology import Building, Topology, build_topolo
 from powerctl.models.parameters import REQUIRED, Name, Parameters, SpecError, key, suggest
 from powerctl.models.platforms import Platform
 from powerctl.models.sensors import Sensors
+from powerctl.models.workload.fleet.maintenance import Maintenance, check_trains
+from powerctl.models.workload.fleet.settings import FleetKeys
 from powerctl.models.workload.floor import GpuFloor
 from powerctl.models.workload.gpu import Gpu
 from powerctl.models.workload.job import Job, place
+from powerctl.models.workload.network import Fabric
 
 MAX_RACKS = 200_000
 MAX_BUILDINGS = 1000
@@ -36,6 +39,9 @@ class PlantSpec(Parameters):
     platforms: dict[Name, Platform] = key({}, "", max_length=MAX_PLATFORMS)
     buildings: dict[Name, Building] = key(REQUIRED, "", min_length=1, max_length=MAX_BUILDINGS)
     jobs: dict[Name, Job] = key(REQUIRED, "", min_length=1, max_length=MAX_JOBS)
+    fleet: FleetKeys = FleetKeys()
+    maintenance: dict[Name, Maintenance] = key({}, "", max_length=MAX_JOBS)
+    fabric: Fabric | None = None
     gpu: Gpu = Gpu()
     gpu_floor: GpuFloor | None = None
     capacitor: Capacitor | None = None
@@ -91,6 +97,7 @@ class PlantSpec(Parameters):
         """Raise SpecError for the first keys that do not fit together."""
         self._check_size()
         self._check_names()
+        check_trains(self)
         self._check_swings()
 
     def _check_size(self) -> None:

@@ -37,6 +37,7 @@ class Building(Parameters):
     row_rating_kw: float | None = key(None, "Default: carries its racks at full power", gt=0)
     switchboard_rating_mw: float | None = key(None, "Default: likewise", gt=0)
     rating_mw: float | None = key(None, "Of each building; default: likewise", gt=0)
+    fibre_km: float = key(0, "Fibre to the hub that joins the buildings", ge=0, le=10000)
     network_share: float = key(
         0.08, "Fabric and support load, as a share of the racks' nameplate", "assumed", ge=0, le=1
     )

@@ -9,6 +9,7 @@ from powerctl.models.compiled import Flags, Floats, Ints, Records, kernel, recor
 from powerctl.models.electrical.breaker import warmed
 from powerctl.models.electrical.topology import BUILDING, ROW, SWITCHBOARD
 from powerctl.models.racks import Racks
+from powerctl.models.workload.network import fabric_factor
 
 if TYPE_CHECKING:
     from powerctl.models.spec import PlantSpec
@@ -59,7 +60,8 @@ def build_tree(spec: "PlantSpec") -> Tree:
         nameplate_w = rack_w * spec.racks_each[table]
         feed["supply_idle_w"], feed["supply_per_w"] = spec.losses.supply_terms(rack_w)
         feed["distribution_per_w"] = spec.losses.distribution_share / nameplate_w
-        network_w[1 + index] = keys.network_share * nameplate_w
+        gpus = spec.platform_of(table).gpus * spec.racks_each[table]
+        network_w[1 + index] = keys.network_share * nameplate_w * fabric_factor(spec.fabric, gpus)
     return Tree(
         kind=topology.kind,
         parent=topology.parent,

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from powerctl.models.platforms import MEASURED_CAP_SHARE
+from powerctl.models.workload.fleet.settings import is_idle_key
+from powerctl.results.goodput import goodput_warnings
 from powerctl.results.thermal import thermal_key_in_use, thermal_warnings
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
@@ -48,6 +50,7 @@ def warnings(emulator: "Emulator") -> list[str]:
     )
     if late:
         found.append(f"{late} of the events come after run.duration_s, and did not happen.")
+    found += goodput_warnings(plant)
     return found + thermal_warnings(plant)
 
 
@@ -69,6 +72,8 @@ def _in_use(scenario: Scenario, dotted: str, description: str, table: dict[str, 
         return scenario.controller.kind in description.partition(":")[0].split(", ")
     if group == "cooling":
         return thermal_key_in_use(scenario, dotted)
+    if is_idle_key(scenario, group, name, table):
+        return False
     if group == "breakers":
         return (name == "delay_s") == (scenario.breakers.preset == "micrologic")
     if group == "jobs" and name.startswith("checkpoint"):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from powerctl.limits.assessment import assess_run
 from powerctl.models.plant import Plant
 from powerctl.results.caveats import assumed_values, warnings
+from powerctl.results.goodput import fleet_figures, goodput_figures
 from powerctl.results.series import Series
 from powerctl.results.thermal import thermal_figures
 from powerctl.results.verdict import failures, store_figures
@@ -39,6 +40,7 @@ def summarize(emulator: "Emulator", series: Series) -> dict[str, Any]:
         "wall_s": emulator.wall_s,
         "jobs": jobs,
         "stores": stores,
+        "fleet": fleet_figures(plant),
         "limits": limits,
         "warnings": warnings(emulator),
         "assumed": assumed_values(scenario),
@@ -53,7 +55,7 @@ def plant_figures(plant: Plant) -> dict[str, Any]:
     return {
         "racks": len(racks.job),
         "gpus_installed": int(state.workload.platforms["gpus"][racks.platform].sum()),
-        "gpus_working": int(racks.working_gpus[racks.job >= 0].sum()),
+        "gpus_working": int(sum(job.gpus for job in plant.fleet.jobs)),
         "duration_s": duration_s,
         "step_s": run.step_s,
         "ceiling_mw": plant.ceiling_outlook()[0],
@@ -65,6 +67,7 @@ def plant_figures(plant: Plant) -> dict[str, Any]:
         "unserved_mwh": float(totals["unserved_j"] / J_PER_MWH),
         "burnt_mwh": float(totals["burnt_j"] / J_PER_MWH),
         "throughput": _ratio(jobs["racks"] @ jobs["work_s"], jobs["racks"] @ jobs["running_s"]),
+        **goodput_figures(plant.fleet.jobs),
         "energy_balance_error": plant.energy_balance_error(),
         **thermal_figures(plant),
     }
@@ -78,9 +81,10 @@ def _job_figures(plant: Plant) -> dict[str, dict[str, Any]]:
             "throughput": _ratio(job["work_s"], job["running_s"]),
             "running_s": round(float(job["running_s"]), 6),
             "gpu_cap_end_w": float(job["cap_mean_w"]),
+            **goodput_figures([recovery]),
         }
-        for (name, keys), job in zip(
-            plant.spec.jobs.items(), plant.state.workload.jobs, strict=True
+        for (name, keys), job, recovery in zip(
+            plant.spec.jobs.items(), plant.state.workload.jobs, plant.fleet.jobs, strict=True
         )
     }
 

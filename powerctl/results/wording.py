@@ -3,6 +3,7 @@
 from typing import Any
 
 from powerctl.hil.wording import hil_details
+from powerctl.results.fleet_wording import fleet_details
 
 Summary = dict[str, Any]
 STORE_NAMES = {
@@ -59,6 +60,8 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         ("Ceiling at the end", f"{amount(summary['ceiling_mw'])} MW"),
         ("Time over the ceiling", f"{summary['over_ceiling_s']:,g} s"),
         ("Throughput (1 is uncapped)", f"{summary['throughput']:.3f}"),
+        ("Goodput (1 is no time lost)", f"{summary['goodput']:.3f}"),
+        ("Interruptions", f"{summary['interruptions']:,}"),
         ("Breaker trips", f"{summary['breaker_trips']:,}"),
         ("Unserved", f"{amount(summary['unserved_mwh'])} MWh"),
     ]
@@ -92,6 +95,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
             (STORE_NAMES[name], f"{power}, charge {store['soc_min']:.0%} to {store['soc_max']:.0%}")
         )
     rows += hil_details(summary.get("hil"))
+    rows += fleet_details(summary)
     speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)
     run = f"{span(summary['duration_s'])} in steps of {summary['step_s']:g} s, "
     run += f"at {speed:,.0f} times real time"

@@ -15,6 +15,7 @@ from powerctl.models.parameters import REQUIRED, Name, SpecError, key
 from powerctl.models.sensors import TelemetryLoss
 from powerctl.models.spec import PlantSpec
 from powerctl.models.workload.events import PauseJob
+from powerctl.models.workload.fleet.events import BurnIn, Interruption
 
 VERSION = 1
 MAX_EVENTS = 100_000
@@ -30,6 +31,8 @@ class SetKey(Event):
 
 AnyEvent = Annotated[
     PauseJob
+    | Interruption
+    | BurnIn
     | Ceiling
     | SetKey
     | UtilityLoss
