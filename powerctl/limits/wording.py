@@ -32,7 +32,7 @@ def shortfall(finding: dict[str, Any]) -> str:
     name = f"limit {finding['name']}"
     if finding["verdict"] == "fail":
         worst, allowed = amount(finding["measured_mw"]), amount(finding["max_mw"])
-        return f"{name} failed: {worst} MW, where {allowed} MW is allowed"
+        return f"{name} failed, with its worst reading of {worst} MW where {allowed} MW is allowed"
     reason = finding["reason"]
     keys = {"it needs a sample": "run.step_s", "it needs": "run.duration_s"}
     fix = next((f" (set {key})" for start, key in keys.items() if reason.startswith(start)), "")

@@ -1,0 +1,53 @@
+"""`powerctl margins`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from powerctl import bundled
+from powerctl.cli import options, output
+from powerctl.errors import writing
+from powerctl.files import refuse_existing, to_json, write_text
+
+FILES = ("margins.html", "margins.json")
+
+
+def margins(
+    scenario: options.ScenarioName = bundled.DEFAULT,
+    out: options.OutFolder = None,
+    settings: options.Settings = None,
+    limits: options.Limits = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if a loop is unstable.")] = False,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Give the control loops' stability margins, with Bode and step plots."""
+    loaded = options.load_scenario(scenario, settings, limits)
+    folder: Path = out or options.new_folder(f"{loaded.name}-margins")
+    report, figures = (folder / name for name in FILES)
+    for path in (report, figures):
+        refuse_existing(path, force)
+
+    from powerctl.margins import page
+    from powerctl.margins.loops import find_loops
+
+    output.announce_compiling()
+    with output.progress_bar("Linearising", 1):
+        loops, absent = find_loops(loaded)
+        found = {name: loop.margins() for name, loop in loops.items()}
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    write_text(report, page.margins_html(loaded.name, loops, found))
+    write_text(figures, to_json(found) + "\n")
+
+    for name, reason in absent.items():
+        output.tell(f"No model of {name}: {reason}.")
+    if as_json:
+        output.print_json(found)
+        output.tell(f"Plots: {report}")
+    else:
+        output.print_table(page.rows(found), page.HEAD)
+        notes = (f"{name}: {loop.note}" for name, loop in loops.items())
+        print("", *notes, f"\nPlots: {report}", sep="\n")
+    raise typer.Exit(int(strict and not all(loop.stable for loop in loops.values())))

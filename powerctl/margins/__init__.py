@@ -1,0 +1,1 @@
+"""Linear models of the control loops, and their stability margins."""

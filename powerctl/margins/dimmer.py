@@ -1,0 +1,86 @@
+"""The Dimmer's loop: an integrator on a mean of late polls.
+
+    L(z) = gain × (true slope ÷ nominal slope) × 1 / (1 − 1/z) × mean of N polls × polled(z)
+
+The Dimmer divides by a nominal slope: GPUs × compute_share. But a cap also stretches the compute
+phase. With speed v and compute share c, a GPU's mean draw is cap − (1 − c) v (cap − trough), so
+its true slope is 1 − (1 − c) (v + (cap − trough) dv/dcap), and losses add to that.
+"""
+
+from typing import NamedTuple
+
+import control
+import numpy as np
+
+from powerctl.controllers.allotment import Allotment
+from powerctl.margins import blocks, caps
+from powerctl.margins.loop import Loop, NoLoop, Response
+from powerctl.models.plant import Plant
+from powerctl.models.signals import Command
+from powerctl.scenario.model import Scenario
+
+PROBE_SHARE = 0.002  # of a device's load
+
+
+class OperatingPoint(NamedTuple):
+    slope_ratio: float  # true ÷ nominal
+    words: str
+
+
+def dimmer_loop(scenario: Scenario, plant: Plant) -> Loop:
+    keys, times = scenario.controller, caps.timing(plant, scenario)
+    point, period_s = operating_point(scenario, plant), times.period_s
+    polls = max(round(keys.average_s / times.poll_s), 1)
+    plant_part = caps.polled(times, caps.reading_window_s(scenario, times))
+    averaging = blocks.mean_of(polls, period_s)
+    forward = keys.gain * point.slope_ratio * blocks.running_sum(period_s) * plant_part
+    return Loop(
+        "Dimmer",
+        forward * averaging,
+        Response("Polled load, after a step in its target", control.feedback(forward, averaging)),
+        f"{point.words} The true slope is {point.slope_ratio:.3f} times the nominal one. It acts "
+        f"every {period_s:g} s on {polls} reading(s), with {times.dead_s:.3g} s of dead time.",
+        "controller.gain",
+        keys.gain,
+    )
+
+
+def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
+    """Ask the Dimmer's own allotment for a small cut at the fullest device, and see what comes."""
+    keys, layout, before = scenario.controller, plant.layout, plant.telemetry()
+    allotment = Allotment(layout)
+    shares = allotment.shares_in_force(before)
+    # Site storage holds the site's target under its own margin.
+    site_mw = before.ceiling_mw - before.site_storage_margin_mw / keys.target_share
+    limit_mw, load_mw = np.append(site_mw, layout.device_rating_mw[1:]), before.device_mw.copy()
+    store_mw = layout.stores["site_storage"].power_mw if "site_storage" in before.stores else 0
+    peak_leads = keys.aim == "peak" and before.load_peak_mw - store_mw > load_mw[0]
+    if peak_leads:
+        load_mw[0] = before.load_peak_mw - store_mw
+    device = int(np.argmax(load_mw / limit_mw * allotment.gpus.any(axis=1)))
+    on_peak = peak_leads and device == 0
+
+    change_mw = -PROBE_SHARE * load_mw * (np.arange(len(load_mw)) == device)
+    cut = allotment.allot(shares, change_mw, np.ones(len(shares), bool), keys.floor_share)
+    nominal_mw = allotment.mw_per_share(shares)[device] @ (cut - shares)
+    before, after = (
+        caps.reading_under(plant, Command(gpu_cap_share=dict(zip(layout.jobs, each, strict=True))))
+        for each in (shares.tolist(), cut.tolist())
+    )
+    plant.open_at(Command(gpu_cap_share=dict(zip(layout.jobs, shares.tolist(), strict=True))))
+    true_mw = after.device_mw[device] - before.device_mw[device]
+    if on_peak:
+        true_mw = after.load_peak_mw - before.load_peak_mw
+    if nominal_mw > -1e-6 * PROBE_SHARE * load_mw[device] or true_mw == 0:
+        raise NoLoop(
+            "no cap can lower the load: the caps are at their least, or it is a site trace"
+        )
+
+    name = list(layout.jobs)[int(np.argmin(cut - shares))]
+    where = f"the {'peak' if on_peak else 'mean'} load of {layout.device_ids[device]}"
+    words = f"It holds {where}, with {name} at {before.jobs[name].cap_w:,.0f} W."
+    if shares.min() >= 1:
+        words = f"It is not capping. This is where it would begin, on {where}."
+    if on_peak:
+        words += " A mean stands in for the highest of its readings, which understates the margins."
+    return OperatingPoint(float(true_mw / nominal_mw), words)

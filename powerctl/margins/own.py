@@ -1,0 +1,45 @@
+"""The loop of a user's own LinearController on the GPU caps."""
+
+import control
+from scipy.optimize import brentq
+
+from powerctl.controllers.linear import LinearController
+from powerctl.errors import InputError
+from powerctl.margins import caps
+from powerctl.margins.loop import Loop, NoLoop, Response
+from powerctl.models.plant import Plant
+from powerctl.models.signals import Command
+from powerctl.scenario.model import Scenario
+
+PROBE_W = 2.0
+
+
+def own_loop(scenario: Scenario, plant: Plant, controller: object) -> Loop:
+    if not isinstance(controller, LinearController):
+        raise NoLoop("it is neither the Dimmer nor a LinearController")
+    if controller.actuator != "gpu_cap_w" or controller.error is not None:
+        raise NoLoop("only a LinearController on gpu_cap_w, with its default error, has a model")
+    target_mw = controller.target_share * scenario.site.ceiling_mw
+
+    def excess_mw(cap_w: float) -> float:
+        return caps.reading_under(plant, Command(gpu_cap_w=cap_w)).device_mw[0] - target_mw
+
+    low_w, cap_w = plant.layout.rack_cap_min_w.min() + PROBE_W, plant.layout.rack_cap_max_w.max()
+    if excess_mw(low_w) >= 0:
+        raise NoLoop("no cap brings the load down to its target")
+    if excess_mw(cap_w) > 0:
+        cap_w = brentq(excess_mw, low_w, cap_w, xtol=0.01)
+    slope = -(excess_mw(cap_w - PROBE_W) - excess_mw(cap_w)) / PROBE_W
+    times = caps.timing(plant, scenario)
+    try:
+        law = control.tf(controller.discretised(times.period_s))
+    except ValueError as error:
+        raise InputError(f"controller.kind: {error}.") from None
+    open_loop = law * slope * caps.polled(times, caps.reading_window_s(scenario, times))
+    return Loop(
+        "Your controller",
+        open_loop,
+        Response("Polled load, after a step in its target", control.feedback(open_loop)),
+        f"At a cap of {cap_w:,.0f} W the load moves by {slope:.4g} MW a watt. It acts every "
+        f"{times.period_s:g} s, with {times.dead_s:.3g} s of dead time.",
+    )
