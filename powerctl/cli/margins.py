@@ -18,7 +18,7 @@ def margins(
     out: options.OutFolder = None,
     settings: options.Settings = None,
     limits: options.Limits = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if a loop is unstable.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 unless all are stable.")] = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -38,11 +38,11 @@ def margins(
         found = {name: loop.margins() for name, loop in loops.items()}
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    write_text(report, page.margins_html(loaded.name, loops, found))
+    write_text(report, page.margins_html(loaded.name, loops, absent, found))
     write_text(figures, to_json(found) + "\n")
 
-    for name, reason in absent.items():
-        output.tell(f"No model of {name}: {reason}.")
+    for line in page.left_out(absent):
+        output.tell(line)
     if as_json:
         output.print_json(found)
         output.tell(f"Plots: {report}")
@@ -50,4 +50,4 @@ def margins(
         output.print_table(page.rows(found), page.HEAD)
         notes = (f"{name}: {loop.note}" for name, loop in loops.items())
         print("", *notes, f"\nPlots: {report}", sep="\n")
-    raise typer.Exit(int(strict and not all(loop.stable for loop in loops.values())))
+    raise typer.Exit(int(strict and bool(page.troubled(found))))

@@ -36,10 +36,13 @@ def mean_of(count: int, period_s: float) -> System:
     return weighted_past(np.full(taps(count), 1 / count), period_s)
 
 
-def lag(seconds: float, period_s: float) -> System:
+def follower(share: float, period_s: float) -> System:
     """y += share × (u − y), within the period."""
-    share = 1 - math.exp(-period_s / seconds) if seconds else 1.0
     return control.tf([share, 0], [1, share - 1], period_s)
+
+
+def lag(seconds: float, period_s: float) -> System:
+    return follower(1 - math.exp(-period_s / seconds) if seconds else 1.0, period_s)
 
 
 def running_sum(period_s: float) -> System:

@@ -9,7 +9,7 @@ from powerctl.emulator import Emulator
 from powerctl.margins import blocks
 from powerctl.margins.loop import System
 from powerctl.models.plant import Plant
-from powerctl.models.signals import Command, Floats, Telemetry
+from powerctl.models.signals import Command, Floats
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 
@@ -20,11 +20,19 @@ def settled_plant(scenario: Scenario) -> Plant:
     return Emulator(load(scenario, running | {"controller.initial_cap_w": None})).plant
 
 
-def reading_under(plant: Plant, command: Command) -> Telemetry:
-    """The steady readings under other caps. They come from the plant's own equations, so they
-    hold the stretch of the compute phase, waiting racks, the floor, losses and sensor bias."""
+class Steady(NamedTuple):
+    device_mw: Floats
+    peak_mw: float
+    cooling_mw: Floats  # of `device_mw`: too slow to be part of a cap's slope
+
+
+def steady_under(plant: Plant, command: Command) -> Steady:
+    """Settle the plant under other caps. Its own equations give the readings, so they hold the
+    stretch of the compute phase, waiting racks, the floor, losses and the sensors' bias."""
     plant.open_at(command)
-    return plant.telemetry()
+    reading, bias = plant.telemetry(), 1 + plant.spec.sensors.bias_share
+    cooling_mw = plant.spec.topology.sum_devices(plant.state.tree.cooling_w) * bias / 1e6
+    return Steady(reading.device_mw, reading.load_peak_mw, cooling_mw)
 
 
 class Timing(NamedTuple):

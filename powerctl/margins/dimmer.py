@@ -63,14 +63,12 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
     change_mw = -PROBE_SHARE * load_mw * (np.arange(len(load_mw)) == device)
     cut = allotment.allot(shares, change_mw, np.ones(len(shares), bool), keys.floor_share)
     nominal_mw = allotment.mw_per_share(shares)[device] @ (cut - shares)
-    before, after = (
-        caps.reading_under(plant, Command(gpu_cap_share=dict(zip(layout.jobs, each, strict=True))))
-        for each in (shares.tolist(), cut.tolist())
+    low, high = (  # in this order, to leave the plant as it was
+        caps.steady_under(plant, Command(gpu_cap_share=dict(zip(layout.jobs, each, strict=True))))
+        for each in (cut.tolist(), shares.tolist())
     )
-    plant.open_at(Command(gpu_cap_share=dict(zip(layout.jobs, shares.tolist(), strict=True))))
-    true_mw = after.device_mw[device] - before.device_mw[device]
-    if on_peak:
-        true_mw = after.load_peak_mw - before.load_peak_mw
+    true_mw = low.peak_mw - high.peak_mw if on_peak else (low.device_mw - high.device_mw)[device]
+    true_mw -= (low.cooling_mw - high.cooling_mw)[device]
     if nominal_mw > -1e-6 * PROBE_SHARE * load_mw[device] or true_mw == 0:
         raise NoLoop(
             "no cap can lower the load: the caps are at their least, or it is a site trace"

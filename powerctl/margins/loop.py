@@ -47,6 +47,7 @@ class Loop:
     gain_key: str | None = None  # the scenario key that scales the loop's gain
     gain: float | None = None  # that key's value
     gain_power: int = 1  # -1 where the key is a time constant, and so divides
+    speed_limited: bool = False  # whether its actuator has a top speed that a large step reaches
 
     @cached_property
     def poles(self) -> np.ndarray:
@@ -97,7 +98,19 @@ class Loop:
             "crossover_hz": unity and unity / (2 * np.pi),
             "oscillation_hz": flip_hz,
             "critical_value": gain and self.gain and self.gain * gain**self.gain_power,
+            "large_step_critical_value": self._large_step_critical_value(),
         }
         numbers = {name: None if value is None else float(value) for name, value in figures.items()}
         words = {"key": self.gain_key, "value": self.gain, "note": self.note}
         return numbers | {"stable": self.stable} | words
+
+    def _large_step_critical_value(self) -> float | None:
+        """The least gain at which a speed-limited actuator can keep up a cycle.
+
+        Flat out it makes a triangle wave, whose describing function is 8/π² cos φ e^(−jφ) for a
+        lag φ. That closes the loop wherever the real part of L reaches −π²/8.
+        """
+        leftmost = self.bode[1].real.min()
+        if not (self.speed_limited and self.gain and leftmost < 0):
+            return None
+        return self.gain * math.pi**2 / 8 / -leftmost

@@ -5,22 +5,27 @@ from functools import partial
 
 from powerctl.controllers.loading import make_controller
 from powerctl.margins.caps import settled_plant
+from powerctl.margins.coolant import coolant_loop
 from powerctl.margins.dimmer import dimmer_loop
 from powerctl.margins.loop import Loop, NoLoop
 from powerctl.margins.own import own_loop
 from powerctl.margins.storage import storage_loop
+from powerctl.models.cooling.design import AALC, FACILITY
 from powerctl.scenario.model import Scenario
 
 
 def find_loops(scenario: Scenario) -> tuple[dict[str, Loop], dict[str, str]]:
     """By name, the loops that have a linear model, and why each of the others has none."""
     plant = settled_plant(scenario)
-    builders: dict[str, Callable[[], Loop]] = {"site_storage": partial(storage_loop, scenario)}
+    builders: dict[str, Callable[[], Loop]] = {}
     if scenario.controller.kind == "dimmer":
-        builders = {"dimmer": partial(dimmer_loop, scenario, plant)} | builders
+        builders["dimmer"] = partial(dimmer_loop, scenario, plant)
     else:
         controller = make_controller(scenario.controller)
         builders["controller"] = partial(own_loop, scenario, plant, controller)
+    builders["site_storage"] = partial(storage_loop, scenario)
+    builders["aalc_fan"] = partial(coolant_loop, plant, AALC)
+    builders["cdu_valve"] = partial(coolant_loop, plant, FACILITY)
     loops, absent = {}, {}
     for name, build in builders.items():
         try:

@@ -22,14 +22,15 @@ def own_loop(scenario: Scenario, plant: Plant, controller: object) -> Loop:
     target_mw = controller.target_share * scenario.site.ceiling_mw
 
     def excess_mw(cap_w: float) -> float:
-        return caps.reading_under(plant, Command(gpu_cap_w=cap_w)).device_mw[0] - target_mw
+        return caps.steady_under(plant, Command(gpu_cap_w=cap_w)).device_mw[0] - target_mw
 
     low_w, cap_w = plant.layout.rack_cap_min_w.min() + PROBE_W, plant.layout.rack_cap_max_w.max()
     if excess_mw(low_w) >= 0:
         raise NoLoop("no cap brings the load down to its target")
     if excess_mw(cap_w) > 0:
         cap_w = brentq(excess_mw, low_w, cap_w, xtol=0.01)
-    slope = -(excess_mw(cap_w - PROBE_W) - excess_mw(cap_w)) / PROBE_W
+    low, high = (caps.steady_under(plant, Command(gpu_cap_w=w)) for w in (cap_w - PROBE_W, cap_w))
+    slope = (high.device_mw - high.cooling_mw - low.device_mw + low.cooling_mw)[0] / PROBE_W
     times = caps.timing(plant, scenario)
     try:
         law = control.tf(controller.discretised(times.period_s))

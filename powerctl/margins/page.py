@@ -14,6 +14,17 @@ Margins = dict[str, dict[str, Any]]
 LOWEST_PHASE_DEG = -360
 
 
+def verdict(margins: dict[str, Any]) -> str:
+    large = margins["large_step_critical_value"]
+    if not margins["stable"]:
+        return "unstable"
+    return "cycles after a large step" if large and margins["value"] >= large else "stable"
+
+
+def troubled(margins: Margins) -> list[str]:
+    return [name for name, each in margins.items() if verdict(each) != "stable"]
+
+
 def rows(margins: Margins) -> list[tuple[str, ...]]:
     def shown(value: float | None, unit: str) -> str:
         return "infinite" if value is None else f"{value:,.1f}{unit}"
@@ -21,26 +32,43 @@ def rows(margins: Margins) -> list[tuple[str, ...]]:
     return [
         (
             name,
-            "stable" if each["stable"] else "UNSTABLE",
+            verdict(each),
             shown(each["gain_margin_db"], " dB"),
             shown(each["phase_margin_deg"], " deg"),
             shown(each["delay_margin_s"], " s"),
-            f"{each['key']} = {each['critical_value']:.3g} (it is {each['value']:g})"
-            if each["critical_value"]
-            else "",
+            _critical(each),
         )
         for name, each in margins.items()
     ]
 
 
-def margins_html(name: str, loops: dict[str, Loop], margins: Margins) -> str:
-    unstable = [each for each, loop in loops.items() if not loop.stable]
-    headline = f"Unstable: {', '.join(unstable)}." if unstable else "Every modelled loop is stable."
+def _critical(margins: dict[str, Any]) -> str:
+    if not margins["critical_value"]:
+        return ""
+    text = f"{margins['key']} = {margins['critical_value']:.3g}"
+    if large := margins["large_step_critical_value"]:
+        text += f", or {large:.3g} after a large step"
+    return f"{text} (it is {margins['value']:g})"
+
+
+def left_out(absent: dict[str, str]) -> list[str]:
+    return [f"No model of {name}: {reason}." for name, reason in absent.items()]
+
+
+def margins_html(
+    name: str, loops: dict[str, Loop], absent: dict[str, str], margins: Margins
+) -> str:
+    unstable = troubled(margins)
+    headline = (
+        f"Not stable: {', '.join(unstable)}." if unstable else "Every modelled loop is stable."
+    )
     lead = "Small-signal models at the opening load, with sampling and delays but no saturation."
     parts = [
         html.tag("p", name, "lead"),
         html.tag("h1", headline, "bad" if unstable else "good"),
-        html.section("Margins", lead, html.table(rows(margins), HEAD)),
+        html.section(
+            "Margins", lead, html.table(rows(margins), HEAD), html.bullets(left_out(absent), "lead")
+        ),
     ]
     for each, loop in loops.items():
         charts = html.chart(bode_chart(loop, margins[each])), html.chart(step_chart(loop))

@@ -15,6 +15,7 @@ from powerctl.margins.loops import find_loops
 S = control.tf("s")
 PI = 200 + 60 / S
 FLAT = {"jobs.pretrain.swing": 0, "run.step_s": 0.1, "site.ceiling_mw": 1.9}
+FLAT |= {"buildings.hall.cooling": "none"}
 FILE = """
 import control
 import powerctl

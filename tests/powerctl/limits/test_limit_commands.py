@@ -105,3 +105,11 @@ def test_bundled_limits_are_listed_and_suggested(cli):
     assert "proposed" in json.loads(cli("list", "--json").stdout)["limits"]["ercot-2026"]
     for given in (("--limits", "ercot"), ("--set", 'site.grid_rules=["ercot"]')):
         assert "Did you mean 'ercot-2026'" in cli("run", *SHORT, *given).stderr
+
+
+def test_a_trace_with_a_hole_cannot_pass(cli):
+    Path("mine.toml").write_text(FILE)
+    time_s = np.delete(np.arange(600) / 10, slice(200, 300))
+    write_trace(time_s, np.full(len(time_s), 50e6))
+    (found,) = json.loads(cli("check", "meter.csv", "--limits", "mine.toml", "--json").stdout)
+    assert found["verdict"] == "not_assessed"

@@ -15,8 +15,11 @@ from powerctl.margins.loop import Loop, Response
 from powerctl.margins.loops import find_loops
 
 DIMMED = {"controller.kind": "dimmer", "site.ceiling_mw": 1.75, "run.step_s": 0.1}
+DIMMED |= {"buildings.hall.cooling": "none"}  # its power would creep after each cap
+COOLED = {"buildings.hall.cooling": "aalc", "site.ceiling_mw": 1.9}
 CASES = {
     "default": {},
+    "cooled": COOLED,
     "one reading": {"controller.average_s": 3},
     "late": {"sensors.delay_s": 2.5, "gpu.cap_delay_s": 8},
     "slow calls": {"controller.period_s": 6},
@@ -84,7 +87,7 @@ def dimmer_step_miss(site, keys, fall=0.01, seeds=(None,)):
     return abs((polled_w - before_w) / (after_w - before_w) - predicted).max()
 
 
-@pytest.mark.parametrize("case", [name for name in CASES if name != "uneven calls"])
+@pytest.mark.parametrize("case", [name for name in CASES if name not in ("uneven calls", "cooled")])
 def test_the_dimmers_step_response_agrees(site, case):
     miss = dimmer_step_miss(site, QUICK_JOB | CASES[case] | {"controller.gain": 0.15})
     assert miss < 0.03
@@ -120,10 +123,11 @@ def test_aiming_at_the_peak_the_model_errs_on_the_safe_side(site):
 
 
 def test_so_it_is_under_a_real_swing_and_at_the_predicted_frequency(site):
-    margins, *caps_w = caps_near_critical_gain(site, {}, exact=False)
+    margins, *caps_w = caps_near_critical_gain(site, COOLED, exact=False)
     hertz = np.fft.rfftfreq(3000, 0.1)
     steady_w, ringing_w = (abs(np.fft.rfft(each - each.mean())) / 1500 for each in caps_w)
-    assert ringing_w.max() > 3 * steady_w.max()
+    # The swing ripples the cap at any gain, but at its own aliased frequency.
+    assert ringing_w.max() > 5 * steady_w[ringing_w.argmax()]
     assert hertz[ringing_w.argmax()] == approx(margins["oscillation_hz"], rel=0.2)
 
 
