@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from powerctl.controllers.base import ControllerError
+    from powerctl.controllers.linear import LinearController
     from powerctl.emulator import Emulator
     from powerctl.errors import InputError
     from powerctl.models.signals import Command, Telemetry
@@ -19,6 +20,7 @@ __all__ = [
     "ControllerError",
     "Emulator",
     "InputError",
+    "LinearController",
     "Result",
     "Scenario",
     "Telemetry",
@@ -33,6 +35,7 @@ _HOMES = {
     "ControllerError": "controllers.base",
     "Emulator": "emulator",
     "InputError": "errors",
+    "LinearController": "controllers.linear",
     "Result": "results.result",
     "Scenario": "scenario.model",
     "Telemetry": "models.signals",

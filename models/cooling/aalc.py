@@ -16,7 +16,7 @@ AIR_EDGES_C = np.array([30.0, 31, 32, 33, 34, 35, 36])
 AIR_DUTIES = np.array([5, 7, 9, 11, 13, 15, 17, 19]) / 100
 COOLANT_EDGES_C = np.array([33, 34, 35, 36, 37, 38, 39, 41.2, 41.5])
 COOLANT_DUTIES = np.array([5, 11, 13, 15, 17, 19, 21, 23, 25, 27]) / 100
-GAIN_PER_K, INTEGRAL_S, MAX_INTEGRAL, MIN_DUTY = 0.15, 125.0, 0.9, 0.1
+MAX_INTEGRAL, MIN_DUTY = 0.9, 0.1
 BOOST_COOLANT_C, BOOST_AIR_C = 55.0, 42.0
 FAN_BOARDS, PUMPS = 14, 3
 BOOST_FAILED_FANS, STOP_FAILED_PUMPS, STOP_FLOW_L_MIN = 2, 2, 10.0
@@ -35,6 +35,8 @@ class Aalc(Parameters):
     fan_kw: float = key(3, "Fans at full speed", "assumed", ge=0, le=500)
     pump_kw: float = key(0.5, "Pumps at full speed", "assumed", ge=0, le=100)
     spare_pumps: int = key(0, "Of a rack's three pumps, on standby", "published", ge=0, le=1)
+    gain_per_k: float = key(0.15, "Fan duty for each kelvin of error", "published", gt=0, le=100)
+    integral_s: float = key(125, "Integral time of the fan loop", "published", ge=1, le=1e5)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -66,9 +68,10 @@ def drive_sidecars(loop: Record, design: Record, air_c: float, sample_s: float) 
     error_k, passed = loop.sensed_c - design.supply_c, 0
     for edge_c in COOLANT_EDGES_C:
         passed += loop.sensed_c > edge_c
-    gained = GAIN_PER_K / INTEGRAL_S * error_k * sample_s
+    gained = design.gain_per_k / design.integral_s * error_k * sample_s
     loop.integral = clip(loop.integral + gained, 0.0, MAX_INTEGRAL)
-    duty = air_duty(air_c) + COOLANT_DUTIES[passed] + max(GAIN_PER_K * error_k + loop.integral, 0.0)
+    trim = max(design.gain_per_k * error_k + loop.integral, 0.0)
+    duty = air_duty(air_c) + COOLANT_DUTIES[passed] + trim
     loop.speed = design.pump_speed
     if loop.boosted or loop.sensed_c > BOOST_COOLANT_C or air_c > BOOST_AIR_C:
         duty = loop.speed = 1.0

@@ -47,6 +47,8 @@ class Design(NamedTuple):
     pump_speed: float
     cold_w_k: float  # the sidecars' air or the CDUs' water, at the most
     fan_w: float  # of the sidecars or the dry coolers
+    gain_per_k: float  # of the PI law on the sidecars' fans or the CDUs' valves
+    integral_s: float
     # Setpoints. The water's is `water_c`, plus the coolant's if `water_follows` is 1.
     supply_c: float
     water_c: float
@@ -99,12 +101,14 @@ def size(spec: "PlantSpec", table: str) -> tuple[Design, Floats]:
         unit, sidecar = cooling.aalc.coil, cooling.aalc
         units: float = keys.sidecars or math.ceil(SIDECAR_HEADROOM * heat_w / unit.heat_w - 1e-9)
         pump_w, fan_w = units * sidecar.pump_kw * 1e3, units * sidecar.fan_kw * 1e3
+        gain_per_k, integral_s = sidecar.gain_per_k, sidecar.integral_s
     else:
         unit = plant.cdu
         units = FLOW_L_MIN_PER_KW * heat_w / 1e3 * W_K_PER_L_MIN / unit.hot_w_k
         units = keys.cdus_per_row / keys.racks_per_row if keys.cdus_per_row else units
         pump_w = units * plant.cdu_pump_kw * 1e3
         fan_w = plant.cooler_share * heat_w * plant.cooler_fan_share
+        gain_per_k, integral_s = plant.valve_gain_per_k, plant.valve_integral_s
 
     rack_w, cold_w_k = platform.rack_kw * 1e3, units * unit.cold_w_k
     loss_share, network_w = 1 / spec.losses.supply_efficiency - 1, keys.network_share * rack_w
@@ -131,6 +135,8 @@ def size(spec: "PlantSpec", table: str) -> tuple[Design, Floats]:
         pump_speed=cooling.pump_speed_share,
         cold_w_k=cold_w_k,
         fan_w=fan_w,
+        gain_per_k=gain_per_k,
+        integral_s=integral_s,
         supply_c=cooling.supply_c,
         water_c=-plant.water_offset_k,
         water_follows=1.0,

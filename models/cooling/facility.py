@@ -12,7 +12,7 @@ from powerctl.models.cooling.fluids import COOLANT_J_KG_K
 from powerctl.models.parameters import Parameters, key
 
 # The valve loop and the CDU's film ratio are those of the Modelica Buildings library.
-VALVE_GAIN_PER_K, VALVE_INTEGRAL_S, VALVE_STROKE_S = 0.1, 120.0, 120.0
+VALVE_STROKE_S = 120.0
 CDU_FILM_RATIO = 0.5
 FANS_OFF_SHARE = 0.125  # of a dry cooler's capacity is left, by its maker's figure
 # The rest is assumed.
@@ -36,6 +36,8 @@ class Facility(Parameters):
     cdu_pump_kw: float = key(13.7, "Its pumps", "published", ge=0, le=1000)
     cdu_pumps: int = key(2, "Pumps on a row's loop", "assumed", ge=1, le=20)
     cdu_spare_pumps: int = key(1, "Of those, on standby", "assumed", ge=0)
+    valve_gain_per_k: float = key(0.1, "Opening for each kelvin", "published", gt=0, le=100)
+    valve_integral_s: float = key(120, "Integral time of the valve", "published", ge=1, le=1e5)
     dew_margin_k: float = key(
         2, "Coolant is kept this far over the hall's dew point", "assumed", ge=0, le=10
     )
@@ -117,11 +119,11 @@ def chiller_cop(design: Record, dry_c: Value, water_c: Value) -> Value:
 
 
 @kernel
-def drive_valve(loop: Record, setpoint_c: float, sample_s: float) -> None:
+def drive_valve(loop: Record, design: Record, setpoint_c: float, sample_s: float) -> None:
     error_k = loop.sensed_c - setpoint_c
-    gained = VALVE_GAIN_PER_K / VALVE_INTEGRAL_S * error_k * sample_s
+    gained = design.gain_per_k / design.integral_s * error_k * sample_s
     loop.integral = clip(loop.integral + gained, 0.0, 1.0)
-    wanted = clip(VALVE_GAIN_PER_K * error_k + loop.integral, 0.0, 1.0)
+    wanted = clip(design.gain_per_k * error_k + loop.integral, 0.0, 1.0)
     stroke = sample_s / VALVE_STROKE_S
     loop.drive += clip(wanted - loop.drive, -stroke, stroke)
 

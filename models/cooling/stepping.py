@@ -144,7 +144,7 @@ def _open_valves(
     building.supply_setpoint_c, building.water_setpoint_c = facility.setpoints_c(design, dew_c)
     opening = 0.0
     for loop in loops:
-        facility.drive_valve(loop, building.supply_setpoint_c, sample_s)
+        facility.drive_valve(loop, design, building.supply_setpoint_c, sample_s)
         opening += loop.drive * (loop.last_rack - loop.first_rack) / design.racks
     pumps_left = building.mains_pumps_left * building.powered
     cells = max(opening, facility.MIN_MAINS_FLOW) * pumps_left * sample_s / design.mains_s

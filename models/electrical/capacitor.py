@@ -57,6 +57,7 @@ class Capacitors(NamedTuple):
     energy_j: Floats  # above the empty voltage
     mean_w: Floats
     outages: Ints
+    moved_j: Floats  # into and out of the cells of the racks stepped together, at the first of them
 
 
 def build_tray(keys: Capacitor | None, step_s: float) -> Tray:
@@ -80,7 +81,7 @@ def build_tray(keys: Capacitor | None, step_s: float) -> Tray:
 def build_capacitors(keys: Capacitor | None, step_s: float, racks: int) -> Capacitors:
     tray = build_tray(keys, step_s)
     energy_j = np.full(racks, TARGET_SOC * tray.capacity_j)
-    return Capacitors(tray, energy_j, np.zeros(racks), np.zeros(racks, np.int64))
+    return Capacitors(tray, energy_j, np.zeros(racks), np.zeros(racks, np.int64), np.zeros(racks))
 
 
 @kernel
@@ -106,7 +107,7 @@ def step_capacitors(
 ) -> tuple[float, float, float]:
     """Returns the racks' total terminal power, loss and stored energy."""
     tray = capacitors.tray
-    total_w = lost_w = stored_j = 0.0
+    total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         load_w, energy_j = bus_w[rack], capacitors.energy_j[rack]
         mean_w = capacitors.mean_w[rack] + tray.follow * (load_w - capacitors.mean_w[rack])
@@ -121,4 +122,6 @@ def step_capacitors(
         total_w += power_w
         lost_w += loss_w
         stored_j += energy_j
+        moved_w += abs(power_w + loss_w)
+    capacitors.moved_j[first] += moved_w * tray.step_s
     return total_w, lost_w, stored_j

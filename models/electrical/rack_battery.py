@@ -43,6 +43,7 @@ class RackBatteries(NamedTuple):
     energy_j: Floats
     mean_w: Floats
     outages: Ints
+    moved_j: Floats  # into and out of the cells of the racks stepped together, at the first of them
 
 
 def build_shelf(keys: RackBattery | None, step_s: float) -> Shelf:
@@ -62,7 +63,9 @@ def build_shelf(keys: RackBattery | None, step_s: float) -> Shelf:
 def build_rack_batteries(keys: RackBattery | None, step_s: float, racks: int) -> RackBatteries:
     shelf = build_shelf(keys, step_s)
     energy_j = np.full(racks, shelf.cell.capacity_j * (keys.initial_soc if keys else 0.0))
-    return RackBatteries(shelf, energy_j, np.zeros(racks), np.zeros(racks, np.int64))
+    return RackBatteries(
+        shelf, energy_j, np.zeros(racks), np.zeros(racks, np.int64), np.zeros(racks)
+    )
 
 
 @kernel
@@ -80,7 +83,7 @@ def step_rack_batteries(
     """Returns the racks' total terminal power, loss and stored energy."""
     shelf = batteries.shelf
     keep_j = shelf.reserve_j if fed else 0.0
-    total_w = lost_w = stored_j = 0.0
+    total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         load_w, energy_j = bus_w[rack], batteries.energy_j[rack]
         mean_w = batteries.mean_w[rack] + shelf.follow * (load_w - batteries.mean_w[rack])
@@ -93,4 +96,6 @@ def step_rack_batteries(
         total_w += power_w
         lost_w += loss_w
         stored_j += energy_j
+        moved_w += abs(power_w + loss_w)
+    batteries.moved_j[first] += moved_w * shelf.cell.step_s
     return total_w, lost_w, stored_j

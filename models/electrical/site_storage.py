@@ -15,6 +15,7 @@ RESTORE_POWER_SHARE = 0.25  # of the inverter, so that most is left for the load
 STORE = record_type(
     floats="""
         energy_j power_w loss_w mean_w mean_loss_w aim_w margin_w setpoint_w command_w outside_w
+        moved_j
     """,
     ints="outages",
     flags="commanded outside",
@@ -132,3 +133,4 @@ def step_site_store(site: SiteStore, load_w: float, ceiling_w: float, fed: bool,
         wanted_w = 0.0
     store.power_w, store.loss_w = cell_flow(inverter.cell, store.energy_j, wanted_w, 0.0)
     store.energy_j -= (store.power_w + store.loss_w) * inverter.cell.step_s
+    store.moved_j += abs(store.power_w + store.loss_w) * inverter.cell.step_s

@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from powerctl.cli import batches, check, dashboard, export, hil, run, scenarios, size, trace
+from powerctl.cli import (
+    batches,
+    check,
+    dashboard,
+    export,
+    hil,
+    margins,
+    run,
+    scenarios,
+    size,
+    trace,
+)
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -24,6 +35,7 @@ app.command("hil")(hil.hil)
 app.command("agent")(hil.agent)
 app.command("check")(check.check)
 app.command("size")(size.size)
+app.command("margins")(margins.margins)
 app.command("export")(export.export)
 app.command("list")(scenarios.list_bundled)
 app.command("init")(scenarios.init)

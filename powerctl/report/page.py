@@ -3,6 +3,7 @@
 from powerctl.limits.report import limits_section
 from powerctl.report import charts, html
 from powerctl.report.thermal import thermal_section
+from powerctl.report.wear import wear_section
 from powerctl.results import wording
 from powerctl.results.result import Result
 
@@ -14,7 +15,7 @@ def report_html(result: Result) -> str:
     parts = [_verdict(result), limits_section(result)]
     if result.series.rows >= MIN_CHART_ROWS:
         parts += [part(result) for part in (_power, _close_up, _spectrum, thermal_section)]
-    parts += [part(result) for part in (_details, _events, _assumptions)]
+    parts += [part(result) for part in (_details, wear_section, _events, _assumptions)]
     footer = f"powerctl {result.summary['powerctl']}. An emulation, not a measurement."
     return html.document(
         f"{result.summary['name']}: powerctl", [*parts, html.tag("footer", footer)]

@@ -7,6 +7,7 @@ from powerctl.limits.wording import shortfall
 from powerctl.models.plant import Plant
 from powerctl.results.draining import drain_per_s
 from powerctl.results.series import Series
+from powerctl.results.wear import moved_j, wear_figures
 
 # Entries of the event log at which the site stops holding.
 FAILURE_WORDS = {
@@ -77,4 +78,6 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
             "draining": rate > 0,
             "empty_in_s": float(soc[-1] / rate) if rate else None,
         }
+        moved_share = moved_j(plant.state, name) / (store.energy_mwh * 3.6e9)
+        figures[name] |= wear_figures(soc, plant.spec.run.step_s, moved_share, plant.time_s)
     return figures

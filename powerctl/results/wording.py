@@ -91,9 +91,9 @@ def details(summary: Summary) -> list[tuple[str, str]]:
     for name, store in summary["stores"].items():
         power = f"up to {amount(store['discharge_peak_mw'])} MW out "
         power += f"and {amount(store['charge_peak_mw'])} MW in"
-        rows.append(
-            (STORE_NAMES[name], f"{power}, charge {store['soc_min']:.0%} to {store['soc_max']:.0%}")
-        )
+        charge = f"charge {store['soc_min']:.0%} to {store['soc_max']:.0%}"
+        wear = f"{amount(store['equivalent_cycles_per_day'])} full cycles a day"
+        rows.append((STORE_NAMES[name], f"{power}, {charge}, {wear}"))
     rows += hil_details(summary.get("hil"))
     rows += fleet_details(summary)
     speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)
