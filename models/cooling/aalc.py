@@ -63,7 +63,9 @@ def fan_w(design: Record, fans_left: Value, speed: Value) -> Value:
 
 
 @kernel
-def drive_sidecars(loop: Record, design: Record, air_c: float, sample_s: float) -> None:
+def drive_sidecars(
+    loop: Record, design: Record, air_c: float, base_duty: float, sample_s: float
+) -> None:
     """Duty = air table + coolant table + PI. Heat or failed fans put every drive at full speed."""
     error_k, passed = loop.sensed_c - design.supply_c, 0
     for edge_c in COOLANT_EDGES_C:
@@ -71,7 +73,7 @@ def drive_sidecars(loop: Record, design: Record, air_c: float, sample_s: float) 
     gained = design.gain_per_k / design.integral_s * error_k * sample_s
     loop.integral = clip(loop.integral + gained, 0.0, MAX_INTEGRAL)
     trim = max(design.gain_per_k * error_k + loop.integral, 0.0)
-    duty = air_duty(air_c) + COOLANT_DUTIES[passed] + trim
+    duty = base_duty + COOLANT_DUTIES[passed] + trim
     loop.speed = design.pump_speed
     if loop.boosted or loop.sensed_c > BOOST_COOLANT_C or air_c > BOOST_AIR_C:
         duty = loop.speed = 1.0

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 from numba.extending import register_jitable
 
@@ -13,6 +14,11 @@ Value = Any  # a float inside a kernel, and an array in the steady solver
 def equation(function: Function) -> Function:
     """Plain NumPy when Python calls it, and compiled when a kernel does. It may not branch."""
     return register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that runs for each rack, where passing its arrays would cost more than its work."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
 @equation

@@ -70,7 +70,10 @@ class FanFailure(Fault):
         "coils", "The sidecars' or dry coolers' fans, or those of a hall with sidecars"
     )
     count: int | None = key(
-        None, "Boards lost on each rack, or banks in each building; default: all", ge=1, le=10000
+        None,
+        "Boards lost on each rack, or banks in each building (a hall has 20); default: all",
+        ge=1,
+        le=10000,
     )
 
     def equipment(self) -> dict[str, str]:

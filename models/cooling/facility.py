@@ -148,7 +148,7 @@ def reject_heat(
     # The fan loop's gain falls as the gap grows, so that it is as quick in winter as in summer.
     error = (wanted_w - able_w) / (max(water_w_k, 1e-9) * max(gap_k, 1.0)) if gap_k > 0.0 else -1.0
     fan = clip(building.cooler_fan + clip(error, -1.0, 1.0) * sample_s / FAN_LOOP_S, 0.0, 1.0)
-    building.cooler_fan = fan
+    building.cooler_fan, building.fan = fan, fan * fans_left
 
     building.chiller_wait_s = max(building.chiller_wait_s - sample_s, 0.0)
     if not building.powered:

@@ -87,23 +87,30 @@ def step_hall(
     building: Record,
     design: Record,
     outdoors: Record,
-    sidecars_w_k: float,
-    sidecars_w: float,
-    air_heat_w: float,
+    sidecars: tuple[float, float],
+    it_w: float,
+    missed_w: float,
     sample_s: float,
-) -> tuple[float, float]:
-    """For one rack's part of the hall. Returns its fans' power, and the heat sent outdoors."""
+) -> float:
+    """For one rack's part of the hall. Returns its fans' power.
+
+    `sidecars` is their air flow and their heat. `missed_w` is the part of `it_w` that air gets.
+    """
     fans_left = building.hall_fans_left * building.powered
-    drawn_w_k, fresh_w_k = air_flows_w_k(design, sidecars_w_k, air_heat_w, fans_left)
+    support_w = design.loss_share * it_w + design.network_w * building.powered
+    drawn_w_k, fresh_w_k = air_flows_w_k(design, sidecars[0], missed_w + support_w, fans_left)
     fans_w = hall_fan_w(design, fresh_w_k, fans_left)
     cold_c, hot_c, dry_c = building.cold_c, building.hot_c, outdoors.dry_c
     supply_c = min(supply_air_c(design, dry_c, outdoors.wet_c), max(hot_c, dry_c))
     if not building.powered:  # no water is sprayed
         supply_c = max(supply_c, dry_c)
 
-    k_per_w = sample_s / design.aisle_j_k
+    k_per_w, heat_w = sample_s / design.aisle_j_k, sidecars[1] + missed_w + support_w + fans_w
     recirculated_w = (drawn_w_k - fresh_w_k) * (hot_c - cold_c)
     building.cold_c += (fresh_w_k * (supply_c - cold_c) + recirculated_w) * k_per_w
-    building.hot_c += (drawn_w_k * (cold_c - hot_c) + sidecars_w + air_heat_w + fans_w) * k_per_w
-    building.water_kg += evaporated_kg_s(fresh_w_k, dry_c, supply_c) * sample_s * design.racks
-    return fans_w, fresh_w_k * (hot_c - supply_c)
+    building.hot_c += (drawn_w_k * (cold_c - hot_c) + heat_w) * k_per_w
+    rack_s = design.racks * sample_s
+    building.made_j += (it_w + support_w + fans_w) * rack_s
+    building.rejected_j += fresh_w_k * (hot_c - supply_c) * rack_s
+    building.water_kg += evaporated_kg_s(fresh_w_k, dry_c, supply_c) * rack_s
+    return fans_w

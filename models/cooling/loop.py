@@ -12,7 +12,7 @@ from powerctl.models.cooling.chip import (
     plate_w_k,
     warm_chip,
 )
-from powerctl.models.cooling.equations import Value, equation
+from powerctl.models.cooling.equations import Value, equation, inlined
 
 COAST_S = 3.0  # time constant of a pump's flow
 SENSOR_S = 5.0
@@ -65,40 +65,39 @@ def turn_pumps(loops: Records, chips: Chips, design: Record, frame_s: float) -> 
     return moving
 
 
-@kernel
-def collect_heat(
-    loop: Record, chips: Chips, design: Record, constants: tuple, sample_s: float
-) -> tuple[float, float, float]:
-    """Step the typical GPUs. Returns the racks' joules: made, given to liquid, and given to air."""
-    made_j = liquid_j = air_j = 0.0
-    per_gpu = 1 / design.gpus
-    for rack in span(loop.first_rack, loop.last_rack):
-        it_j, gpus_j, plate_c = chips.it_j[rack], chips.gpu_j[rack], chips.plate_c[rack]
-        chips.it_j[rack] = chips.gpu_j[rack] = 0.0
-        taken_j = loop.plate_w_k * (plate_c - loop.supply_c) * sample_s
-        gpu_j = gpus_j * per_gpu
-        chips.die_c[rack], chips.plate_c[rack] = warm_chip(
-            constants, chips.die_c[rack], plate_c, gpu_j / sample_s, gpu_j - taken_j
-        )
-        missed_j = air_heat_w(design, it_j, gpus_j)
-        made_j += it_j
-        liquid_j += taken_j * design.gpus + it_j - gpus_j - missed_j
-        air_j += missed_j
-    return made_j, liquid_j, air_j
-
-
-@kernel
+@inlined
 def circulate(
-    loop: Record, chips: Chips, design: Record, heat_j: float, cooled_w: float, sample_s: float
-) -> None:
-    """Half of the coolant is on its way back. The other half is past the exchanger and the pumps.
+    loop: Record,
+    chips: Chips,
+    building: Record,
+    design: Record,
+    constants: tuple[float, float, float, float],
+    cooled_w: float,
+    sample_s: float,
+) -> tuple[float, float]:
+    """Step the typical GPUs and the coolant. Returns a rack's heat, and the part that air gets.
 
-    `cooled_w` is what the exchanger takes, less the pumps' work.
+    Half of the coolant is on its way back. The other half is past the exchanger and the pumps,
+    and `cooled_w` is what the one takes less what the others give.
     """
     carried_w = design.flow_w_k * loop.flow * (loop.return_c - loop.supply_c)
-    k_per_j = 2 / design.loop_j_k
-    loop.return_c += (heat_j - carried_w * sample_s) * k_per_j
-    loop.supply_c += (carried_w - cooled_w) * sample_s * k_per_j
-    loop.sensed_c += (loop.supply_c - loop.sensed_c) * sample_s / SENSOR_S
+    k_per_j, per_gpu, per_s = 2 / design.loop_j_k, 1 / design.gpus, 1 / sample_s
+    supply_c = loop.supply_c + (carried_w - cooled_w) * sample_s * k_per_j
+    made_j = liquid_j = air_j = 0.0
     for rack in span(loop.first_rack, loop.last_rack):
-        chips.inlet_c[rack] = loop.supply_c
+        it_j, gpus_j, plate_c = chips.it_j[rack], chips.gpu_j[rack], chips.plate_c[rack]
+        gpu_j, taken_j = gpus_j * per_gpu, loop.plate_w_k * (plate_c - loop.supply_c) * sample_s
+        chips.die_c[rack], chips.plate_c[rack] = warm_chip(
+            constants, chips.die_c[rack], plate_c, gpu_j * per_s, gpu_j - taken_j
+        )
+        chips.it_j[rack], chips.gpu_j[rack], chips.inlet_c[rack] = 0.0, 0.0, supply_c
+        missed_j = air_heat_w(design, it_j, gpus_j)
+        made_j, air_j = made_j + it_j, air_j + missed_j
+        liquid_j += taken_j * design.gpus + it_j - gpus_j - missed_j
+
+    each = 1 / (loop.last_rack - loop.first_rack)
+    loop.return_c += (liquid_j * each - carried_w * sample_s) * k_per_j
+    loop.supply_c, building.supply_max_c = supply_c, max(building.supply_max_c, supply_c)
+    loop.sensed_c += (supply_c - loop.sensed_c) * sample_s / SENSOR_S
+    building.pumps_moving |= loop.flow != loop.pumps_left * loop.speed
+    return made_j * each * per_s, air_j * each * per_s

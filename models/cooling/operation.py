@@ -38,7 +38,7 @@ class Operation:
     def __init__(self, plant: "Plant") -> None:
         self.faults: list[Fault] = []
         self._plant = plant
-        self._opening_weather, self._opening_air = plant.spec.weather, plant.state.thermal.air
+        self._opening_weather, self.opening_air = plant.spec.weather, plant.state.thermal.air
         self._told = np.zeros((len(plant.state.thermal.buildings), 2), bool)
         self.apply_faults()
 
@@ -46,7 +46,7 @@ class Operation:
         """Take on the live keys. A file's weather gives way for as long as a bulb is changed."""
         plant = self._plant
         keys, thermal = plant.spec.weather, plant.state.thermal
-        air = self._opening_air if keys == self._opening_weather else generate(keys, plant.spec.run)
+        air = self.opening_air if keys == self._opening_weather else generate(keys, plant.spec.run)
         thermal.outdoors["index"] = 0
         plant.state = plant.state._replace(thermal=thermal._replace(air=air))
         put_setpoints_in_force(thermal, plant.spec)

@@ -1,16 +1,20 @@
 """Whether a design can cool a platform at full power, and if not, by how much it misses."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from powerctl.models.compiled import Floats
 from powerctl.models.cooling import steady
-from powerctl.models.cooling.design import Design
+from powerctl.models.cooling.design import NONE, Design, size
 from powerctl.models.cooling.equations import Value
 from powerctl.models.cooling.exchanger import bisect
 from powerctl.models.cooling.heating import Heating
+from powerctl.models.cooling.weather import Air
 from powerctl.models.platforms import Platform
+
+if TYPE_CHECKING:
+    from powerctl.models.spec import PlantSpec
 
 FIXES = {
     "aalc": "Add sidecars or hall air, lower cooling.supply_c, or use facility liquid.",
@@ -33,7 +37,20 @@ class Shortfall(NamedTuple):
         )
 
 
-def shortfall(
+def shortfall_warnings(spec: "PlantSpec", air: Air) -> list[str]:
+    """For each building table whose racks would throttle in the hottest or the wettest air."""
+    hardest = [np.argmax(air.dry_c), np.argmax(air.wet_c)]
+    outdoors, found = steady.Outdoors(*(each[hardest, None] for each in air[1:])), []
+    for table, keys in spec.buildings.items():
+        design, tables = size(spec, table)
+        if design.kind != NONE and (
+            lack := _shortfall(design, tables, spec.platform_of(table), outdoors)
+        ):
+            found.append(f"buildings.{table}: {lack.words(keys.cooling, keys.platform)}")
+    return found
+
+
+def _shortfall(
     design: Design, tables: Floats, platform: Platform, outdoors: steady.Outdoors
 ) -> Shortfall | None:
     """In the worst of the cases in `outdoors`, with every working GPU steady at its limit."""

@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
-from powerctl.models.cooling.design import KINDS, NONE
-from powerctl.models.cooling.shortfall import shortfall
+from powerctl.models.cooling.design import KINDS
+from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.state import heat_balance_error
-from powerctl.models.cooling.steady import Outdoors
 from powerctl.models.plant import Plant
 from powerctl.models.spec import PlantSpec
 
@@ -29,23 +26,10 @@ def thermal_figures(plant: Plant) -> dict[str, Any]:
     }
 
 
-def thermal_warnings(plant: Plant) -> list[str]:
-    """For each building table whose racks, at full power, would throttle in the run's weather."""
-    thermal, spec = plant.state.thermal, plant.spec
-    air = thermal.air
-    hardest = [np.argmax(air.dry_c), np.argmax(air.wet_c)]
-    outdoors = Outdoors(*(each[hardest, None] for each in air[1:]))
-    found = []
-    for table, keys in spec.buildings.items():
-        index = spec.topology.tables.index(table)
-        design = thermal.design(index)
-        if design.kind != NONE:
-            tables = thermal.tables[thermal.buildings["table"][index]]
-            if lack := shortfall(design, tables, spec.platform_of(table), outdoors):
-                found.append(
-                    f"buildings.{table}: {lack.words(KINDS[int(design.kind)], keys.platform)}"
-                )
-    return found
+def thermal_warnings(plant: Plant, scenario: PlantSpec) -> list[str]:
+    """Of the run as it opened, in its hardest weather."""
+    thermal = plant.state.thermal
+    return shortfall_warnings(scenario, plant.cooling.opening_air) if len(thermal.loops) else []
 
 
 def thermal_key_in_use(spec: PlantSpec, dotted: str) -> bool:
