@@ -1,0 +1,127 @@
+"""When each reading was taken, on the file's own clock."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from powerctl.traces import dates
+from powerctl.traces.numbers import Floats
+from powerctl.traces.remarks import Remarks, quote
+from powerctl.traces.weather.sheet import Column, Sheet
+from powerctl.traces.weather.values import numbers_of
+
+HOUR_S, DAY_S = 3600.0, 86400.0
+TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004
+_SPREADSHEET_1970 = 25569  # in its days
+_ZONE = re.compile(r"(?<=\d:\d\d)(\.\d+)? ?(Z|UTC|GMT)? ?([-+]\d\d:?(\d\d)?)?$", re.IGNORECASE)
+_HOUR_24 = re.compile(
+    r"^\S*(1900|00)\S* (0?0:00(:00)?|12:00(:00)? AM)$"
+)  # as a spreadsheet saves it
+
+
+def read_times(sheet: Sheet, remarks: Remarks) -> tuple[Floats, bool]:
+    """Seconds since 1970, NaN where unreadable, and whether the file gives dates at all."""
+    columns = sheet.columns
+    if {"month", "day", "hour"} <= columns.keys():
+        day_s, clock_s = _days_s(columns), _clock_s(sheet)
+    elif stamps := columns.get("date") or columns.get("time"):
+        day_s, clock_s = _stamps_s(stamps, remarks), np.zeros(len(stamps.cells))
+        if not np.nanmax(day_s, initial=0) > 400 * DAY_S and np.nanmin(day_s, initial=0) >= 0:
+            return _after_midnights(day_s), False
+        if "date" in columns and columns.keys() & {"time", "hour"}:
+            clock_s = _clock_s(sheet) if not (day_s % DAY_S > 0).any() else clock_s
+    elif "seconds" in columns:
+        return numbers_of(columns["seconds"].cells), False
+    else:
+        return _after_midnights(numbers_of(columns["hour"].cells) * HOUR_S), False
+    time_s = _in_one_year(day_s, sheet.format != "csv") + clock_s
+    # Hour 24, written as 00:00 under the date of the day that it ends.
+    time_s[1:] += (
+        DAY_S * ((time_s[1:] % DAY_S == 0) & (np.diff(time_s) == HOUR_S - DAY_S)) * _rises(time_s)
+    )
+    return time_s, True
+
+
+def _rises(time_s: Floats) -> bool:
+    steps_s = np.diff(time_s)
+    return bool((steps_s > 0).sum() >= (steps_s < 0).sum())
+
+
+def _after_midnights(time_s: Floats) -> Floats:
+    """Times of day, which start again each midnight."""
+    wraps = (np.diff(time_s, prepend=time_s[0]) < -DAY_S / 2) & (
+        np.nanmax(time_s, initial=0) <= DAY_S
+    )
+    return time_s + DAY_S * np.cumsum(wraps)
+
+
+def _days_s(columns: dict[str, Column]) -> Floats:
+    month, day = (numbers_of(columns[part].cells) for part in ("month", "day"))
+    leap = ((month == 2) & (day == 29)).any()
+    year = np.full(len(day), TYPICAL_LEAP_YEAR if leap else TYPICAL_YEAR, float)
+    if "year" in columns and not (given := numbers_of(columns["year"].cells)).max() < 1800:
+        year = given
+    return _seconds(year, month, day)
+
+
+def _seconds(year: Floats, month: Floats, day: Floats) -> Floats:
+    digits = pd.Series(year * 10000 + month * 100 + day).map("{:.0f}".format)
+    days = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
+    return (days - pd.Timestamp(0)).dt.total_seconds().to_numpy(copy=True)
+
+
+def _clock_s(sheet: Sheet) -> Floats:
+    cells = (sheet.columns.get("hour") or sheet.columns["time"]).cells
+    if any(":" in cell for cell in cells[:20]):
+        cells = [_HOUR_24.sub("24:00", _ZONE.sub("", cell)) for cell in cells]
+        return dates.read_stamps(pa.chunked_array([cells]), None).time_s
+    hour = numbers_of(cells)
+    if np.nanmax(hour, initial=0) <= 1 and (hour % 1 > 0).any():  # a spreadsheet's part of a day
+        return np.round(hour * 1440) * 60
+    hour = np.where(hour > 24, np.nan, hour) if np.nanmax(hour, initial=0) < 100 else hour / 100
+    minute = numbers_of(sheet.columns["minute"].cells) if "minute" in sheet.columns else 0 * hour
+    if sheet.format == "epw":  # its hour 1 ends at 01:00, and an hourly file's minute means nothing
+        hourly = (minute == minute[0]).all()
+        minute = 0 * hour if hourly else np.where(minute == 0, 0, minute - 60)
+    return hour * HOUR_S + minute * 60
+
+
+def _stamps_s(column: Column, remarks: Remarks) -> Floats:
+    number = numbers_of(column.cells)
+    if np.isfinite(number).mean() > 0.5 and not 19e6 < (middle := np.nanmedian(number)) < 21e6:
+        if 20_000 < middle < 80_000 and np.nanmedian(np.abs(np.diff(number))) <= 1:
+            return np.round((number - _SPREADSHEET_1970) * 1440) * 60
+        if middle > 1e8:
+            remarks.warn("Its times are Unix times, so run.start_time is read as UTC.")
+            return number / 1000 ** round(np.log10(middle / 1e9) / 3)
+        return np.full(len(number), np.nan)  # seconds or hours: only the column's name can say
+    if re.search(r"\d ?(Z|UTC|GMT|\+00:?00)$", column.cells[0]):
+        remarks.warn("Its times are in UTC, so run.start_time is read as UTC.")
+    cells = pa.chunked_array([[_ZONE.sub("", cell) for cell in column.cells]])
+    orders = ("dmy", "mdy") if "." in column.cells[0][:6] else ("mdy", "dmy")
+    first, second = (dates.read_stamps(cells, order).time_s for order in orders)
+
+    def faults(time_s: Floats) -> tuple[int, int]:
+        return int(np.isnan(time_s).sum()), int((np.abs(np.diff(time_s)) > 2 * DAY_S).sum())
+
+    if faults(first) == faults(second) and not np.array_equal(first, second, equal_nan=True):
+        way = "month" if orders[0] == "mdy" else "day"
+        remarks.warn(f"{quote(column.cells[0])} was read with the {way} first.")
+    return min(first, second, key=faults)
+
+
+def _in_one_year(time_s: Floats, may_be_typical: bool) -> Floats:
+    """A typical year takes each month from another year, and most have no 29 February."""
+    stamps = pd.DatetimeIndex(pd.to_datetime(time_s, unit="s", errors="coerce"))
+    month, day = stamps.month.to_numpy(float), stamps.day.to_numpy(float)
+    jumps = np.abs(np.diff(time_s)) > 300 * DAY_S
+    leap = ((month == 2) & (day == 29)).any()
+    skips_leap_day = not leap and (stamps.is_leap_year & (month == 3)).any() and (month == 2).any()
+    if not (jumps.any() and (np.diff(month)[jumps] % 12 == 1).all()) and not (
+        may_be_typical and skips_leap_day
+    ):
+        return time_s
+    year = (TYPICAL_LEAP_YEAR if leap else TYPICAL_YEAR) + np.cumsum(np.diff(month, prepend=0) < 0)
+    return _seconds(year, month, day) + time_s % DAY_S

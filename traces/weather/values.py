@@ -1,0 +1,67 @@
+"""Cells as temperatures, humidities and pressures, with NaN for each missing-value code."""
+
+import re
+
+import numpy as np
+
+from powerctl.traces import numbers
+from powerctl.traces.numbers import Floats
+from powerctl.traces.remarks import Remarks
+from powerctl.traces.trace import TraceError
+from powerctl.traces.weather.sheet import Column
+
+# Past these lie the codes: 99.9 and 999 in EPW, −9900 in TMY3, and −99 or 9999 elsewhere.
+COLDEST_C, HOTTEST_C = -70.0, 60.0
+PRESSURE_PA = (50_000, 110_000)
+_UNITS = {
+    "c": r"\b(deg ?)?c\b|celsius|tmpc|dwpc",
+    "f": r"\b(deg ?)?f\b|fahrenheit|tmpf|dwpf",
+    "k": r"\bk\b|kelvin",
+}
+
+
+def numbers_of(cells: list[str]) -> Floats:
+    """No reading of the weather needs a thousands mark, so a comma is a decimal one."""
+
+    def number(cell: str) -> float:
+        try:
+            return float((numbers.split(cell) or ("",))[0].replace(",", "."))
+        except ValueError:
+            return np.nan
+
+    known = {cell: number(cell) for cell in set(cells)}
+    values = np.array([known[cell] for cell in cells])
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def unit_of(column: Column) -> str | None:
+    words = f"{column.name} {numbers.suffix_of(column.cells[:20]).strip('°').lower()}"
+    return next((unit for unit, pattern in _UNITS.items() if re.search(pattern, words)), None)
+
+
+def temperatures_c(column: Column, usual_unit: str | None, remarks: Remarks) -> Floats:
+    values, unit = numbers_of(column.cells), unit_of(column) or usual_unit
+    if unit is None:
+        if ((values > 55) & (values < 350) & (values != 99.9) & (values != 99)).any():
+            raise TraceError(
+                f"'{column.name}' has no unit, and is too hot for °C. End its name in _f or _k."
+            )
+        remarks.warn("Its temperatures have no unit, and were read as °C.")
+    values = {"f": (values - 32) / 1.8, "k": values - 273.15}.get(unit or "c", values)
+    return np.where((values > COLDEST_C) & (values <= HOTTEST_C), values, np.nan)
+
+
+def humidity_shares(column: Column) -> Floats:
+    values = numbers_of(column.cells)
+    values = np.where((values > 0) & (values <= 110), values, np.nan)
+    return np.minimum(values / (1 if np.nanmax(values, initial=0) <= 1.1 else 100), 1.0)
+
+
+def pressure_pa(column: Column) -> float | None:
+    """The median, in whichever of Pa, hPa, kPa and inches of mercury puts it on Earth."""
+    values = numbers_of(column.cells)
+    for unit_pa in (1, 100, 1000, 3386.4):
+        fits = (values * unit_pa > PRESSURE_PA[0]) & (values * unit_pa < PRESSURE_PA[1])
+        if fits.mean() > 0.5:
+            return float(np.median(values[fits]) * unit_pa)
+    return None
