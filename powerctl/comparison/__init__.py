@@ -1,0 +1,1 @@
+"""AALC beside facility liquid, for one scenario's racks: what `powerctl cooling` works out."""

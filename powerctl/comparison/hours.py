@@ -1,0 +1,110 @@
+"""The site at rest in each of many airs, with GPUs slowed as heat and the ceiling require."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from powerctl.comparison.loads import Hall
+from powerctl.models.compiled import Floats
+from powerctl.models.cooling import steady
+from powerctl.models.cooling.design import NONE, size
+from powerctl.models.cooling.equations import Value
+from powerctl.models.cooling.exchanger import bisect
+from powerctl.models.cooling.weather import HOUR_S, Air
+from powerctl.scenario.model import Scenario
+
+CAPPING = ("dimmer", "three-band")
+HALVINGS = 14
+
+
+class Rest(NamedTuple):
+    """Of a hall's buildings together, by case."""
+
+    it_w: Floats
+    network_w: Floats
+    cooling_w: Floats
+    grid_w: Floats
+    water_kg_s: Floats
+    supply_c: Floats
+    gpu_c: Floats
+
+
+def site_at_rest(scenario: Scenario, halls: list[Hall], air: Air) -> pd.DataFrame:
+    """A row for each of the air's times."""
+    airs, back = np.unique(np.round(np.column_stack(air[1:]), 3), axis=0, return_inverse=True)
+    cool = [_highest(partial(_too_hot_k, scenario, hall), airs) for hall in halls]
+
+    def rests(level: Floats, cases: np.ndarray | slice) -> list[Rest]:
+        return [
+            _rest(scenario, hall, np.minimum(level, most[cases]), airs[cases])
+            for hall, most in zip(halls, cool, strict=True)
+        ]
+
+    allowed = np.ones(len(airs))
+    if scenario.controller.kind in CAPPING:
+        target_w = scenario.controller.target_share * scenario.site.ceiling_mw * 1e6
+        allowed = _highest(
+            lambda level, cases: sum(each.grid_w for each in rests(level, cases)) - target_w,
+            np.arange(len(airs)),
+        )
+    by_hall = Rest._make(
+        np.array(field) for field in zip(*rests(allowed, slice(None)), strict=True)
+    )
+    it_w, network_w, cooling_w, grid_w, water_kg_s = (field.sum(axis=0) for field in by_hall[:5])
+    columns = {
+        "dry_bulb_c": airs[:, 0],
+        "wet_bulb_c": airs[:, 1],
+        "supply_max_c": by_hall.supply_c.max(axis=0),
+        "gpu_max_c": by_hall.gpu_c.max(axis=0),
+        "it_mw": it_w / 1e6,
+        "network_mw": network_w / 1e6,
+        "cooling_mw": cooling_w / 1e6,
+        "grid_mw": grid_w / 1e6,
+        "pue": grid_w / (it_w + network_w),
+        "evaporated_m3_h": water_kg_s * HOUR_S / 1e3,
+        "throttled": np.min(cool, axis=0) < allowed,
+        "capped": allowed < 1,
+        "shut_down": np.any(
+            [
+                gpu_c >= scenario.platform_of(hall.table).shutdown_c
+                for hall, gpu_c in zip(halls, by_hall.gpu_c, strict=True)
+            ],
+            axis=0,
+        ),
+    }
+    return pd.DataFrame({name: values[back] for name, values in columns.items()})
+
+
+def _highest(excess: Callable[[Floats, np.ndarray], Value], cases: np.ndarray) -> Floats:
+    """By case, the highest level of the cap at which there is no excess."""
+    level = np.ones(len(cases))
+    if (over := excess(level, cases) > 0).any():
+        own = cases[over]
+        level[over] = bisect(lambda each: excess(each, own) < 0, 0 * level[over], 1, HALVINGS)
+    return level
+
+
+def _too_hot_k(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Floats:
+    return _rest(scenario, hall, level, airs).gpu_c - scenario.platform_of(hall.table).throttle_c
+
+
+def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
+    design, tables = size(scenario, hall.table)
+    heating, feed, racks = hall.heating_at(level), hall.feed, design.racks
+    cooling_w = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
+    if design.kind != NONE:
+        liquid_w, air_w = heating.split_w(design)
+        load = steady.Load(liquid_w, hall.racks / racks, air_w @ hall.racks[:, None] / racks)
+        rest = steady.solve(design, tables, load, steady.Outdoors(*airs.T[:, :, None]))
+        cooling_w, water_kg_s = rest.power_w[:, 0] * racks, rest.aisles.water_kg_s[:, 0] * racks
+        supply_c = rest.loops.supply_c.max(axis=1)
+        gpu_c = heating.peak_c(design, rest.loops.supply_c, rest.loops.speed).max(axis=1)
+    it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
+    input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * it_w**2) @ hall.racks
+    fed_w = input_w + cooling_w + network_w
+    grid_w = fed_w + feed["distribution_per_w"] * fed_w**2
+    sums = it_w @ hall.racks, network_w, cooling_w, grid_w, water_kg_s
+    return Rest._make([*(hall.copies * each for each in sums), supply_c, gpu_c])

@@ -1,0 +1,87 @@
+"""What a scenario's racks draw, at every GPU cap that the comparison may need."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from powerctl.errors import InputError
+from powerctl.models.compiled import Floats, Record
+from powerctl.models.cooling.heating import Heating, opening_heating
+from powerctl.models.cooling.weather import Weather
+from powerctl.models.plant import Plant
+from powerctl.models.signals import Command
+from powerctl.scenario.model import Scenario
+from powerctl.shapes import load_shapes
+
+LEVELS = np.linspace(0, 1, 25)  # of the cap, from its lowest to the scenario's highest
+
+
+class Hall(NamedTuple):
+    """Buildings of one table that hold the same jobs. A group is one job's racks, or the idle."""
+
+    table: str
+    copies: int
+    feed: Record
+    racks: np.ndarray  # by group, in one building
+    heating: Heating  # [level, group]
+
+    def heating_at(self, level: Floats) -> Heating:
+        """[case, group]"""
+        return Heating._make(
+            np.column_stack([np.interp(level, LEVELS, group) for group in field.T])
+            for field in self.heating
+        )
+
+
+def with_design(scenario: Scenario, design: str) -> Scenario:
+    buildings = {
+        name: keys.model_copy(update={"cooling": design})
+        for name, keys in scenario.buildings.items()
+    }
+    return scenario.model_copy(update={"buildings": buildings})
+
+
+def halls_of(scenario: Scenario) -> list[Hall]:
+    """With every job training, whenever it starts."""
+    jobs = {
+        name: job.model_copy(update={"start_s": None, "stop_s": None})
+        for name, job in scenario.jobs.items()
+    }
+    bare = with_design(scenario, "none").model_copy(update={"weather": Weather(), "jobs": jobs})
+    plant = Plant(bare, load_shapes(scenario)[0])
+    state, layout, keys = plant.state, plant.layout, scenario.controller
+    if state.workload.site_job >= 0:
+        problem = "a trace of the whole site's meter says nothing of its racks' heat."
+        raise InputError(f"{scenario.source}: {problem} Use a trace of GPUs or nodes.")
+    low_w, high_w = layout.rack_cap_min_w, layout.rack_cap_max_w
+    if keys.kind == "static":
+        high_w = np.clip(keys.gpu_cap_w or high_w, low_w, high_w)
+    ladder = []
+    for level in LEVELS:
+        plant.open_at(Command(gpu_cap_w=low_w + level * (high_w - low_w)))
+        ladder.append(opening_heating(state.workload, state.racks))
+    by_rack = Heating._make(np.array(field) for field in zip(*ladder, strict=True))
+
+    halls: dict[tuple, Hall] = {}
+    for index, table in enumerate(scenario.topology.tables):
+        own = np.arange(layout.device_first_rack[1 + index], layout.device_last_rack[1 + index])
+        held, counts = np.unique(state.racks.job[own], return_counts=True)
+        name = table, tuple(held), tuple(counts)
+        if name not in halls:
+            groups = [own[state.racks.job[own] == job] for job in held]
+            halls[name] = Hall(table, 0, state.tree.feeds[index], counts, _grouped(by_rack, groups))
+        halls[name] = halls[name]._replace(copies=halls[name].copies + 1)
+    return list(halls.values())
+
+
+def _grouped(by_rack: Heating, groups: list[np.ndarray]) -> Heating:
+    """A group makes its racks' mean heat, and has their hottest GPU."""
+    return Heating._make(
+        np.column_stack(
+            [
+                (np.max if name in ("gpu_w", "top_w") else np.mean)(field[:, racks], axis=1)
+                for racks in groups
+            ]
+        )
+        for name, field in by_rack._asdict().items()
+    )
