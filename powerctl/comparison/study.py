@@ -10,6 +10,7 @@ import pandas as pd
 from powerctl.comparison.faults import seconds_to_throttle
 from powerctl.comparison.hours import site_at_rest
 from powerctl.comparison.loads import halls_of, with_design
+from powerctl.models.compiled import Floats
 from powerctl.models.cooling import moist_air
 from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.weather import HOUR_S, Air, generate, usual_dew_c
@@ -58,6 +59,7 @@ def compare(scenario: Scenario) -> Study:
 
 def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[str]]:
     """The whole of a file, or else the air as each hour of the run ends."""
+    time_s: Floats
     stamps, warnings, run = None, [], scenario.run
     if scenario.weather.file:
         record = read_record(scenario)
@@ -66,7 +68,7 @@ def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[
         stamps = record.first and record.first + pd.to_timedelta(time_s, unit="s")
     else:
         air = generate(scenario.weather, run)
-        time_s = HOUR_S * (1 + np.arange(math.ceil(run.duration_s / HOUR_S)))
+        time_s = HOUR_S * (1 + np.arange(math.ceil(run.duration_s / HOUR_S), dtype=float))
     hourly = Air(time_s, *(np.interp(time_s, air.time_s, each) for each in air[1:]))
     return hourly, stamps, warnings
 
