@@ -26,6 +26,7 @@ from powerctl.scenario.model import MAX_EVENTS, Scenario, SetKey
 from powerctl.scenario.validation import check_event, parse_event, value_of, with_live_key
 from powerctl.shapes import load_shapes
 from powerctl.supervision import Supervisor
+from powerctl.weather import load_air
 
 JOB_RANK, END_RANK, BEGIN_RANK = range(3)  # the order within a tick; controllers come last
 
@@ -53,7 +54,8 @@ class Emulator:
         self._own_controller = controller is not None
         self._supervisors = [self._supervisor(controller)]
         shapes, self.trace_notes = load_shapes(scenario)
-        self.plant = Plant(scenario, shapes)
+        air, self.weather_warnings = load_air(scenario)
+        self.plant = Plant(scenario, shapes, air)
         self._supervisors[0].open(self.plant, scenario.controller.initial_cap_w)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
         self.recorder = Recorder(self.plant.columns, keep_rows, stream_to)

@@ -7,6 +7,7 @@ import typer
 from powerctl.cli import (
     batches,
     check,
+    cooling,
     dashboard,
     export,
     hil,
@@ -33,6 +34,7 @@ app.command("sweep")(batches.sweep)
 app.command("trace")(trace.trace)
 app.command("hil")(hil.hil)
 app.command("agent")(hil.agent)
+app.command("cooling")(cooling.cooling)
 app.command("check")(check.check)
 app.command("size")(size.size)
 app.command("margins")(margins.margins)

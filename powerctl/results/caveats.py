@@ -51,7 +51,7 @@ def warnings(emulator: "Emulator") -> list[str]:
     if late:
         found.append(f"{late} of the events come after run.duration_s, and did not happen.")
     found += goodput_warnings(plant)
-    return found + thermal_warnings(plant)
+    return found + emulator.weather_warnings + thermal_warnings(plant, scenario)
 
 
 def assumed_values(scenario: Scenario) -> dict[str, Any]:
