@@ -107,7 +107,9 @@ def _once_each(
     differing = np.abs(np.diff(values))[~new[1:]] > 0
     if len(starts) > 1 and np.median(sizes) > 1 and differing.any():
         remarks.warn(
-            "The times are coarser than the rows, so rows that share one were spread evenly.", name
+            "The times are coarser than the rows, so rows that share one were spread evenly. "
+            "If they are separate devices, set --device-column.",
+            name,
         )
         share = (np.arange(len(time_s)) - np.repeat(starts, sizes)) / np.repeat(sizes, sizes)
         room_s = np.minimum(np.diff(time_s[starts], append=np.inf), typical_step(time_s[starts]))
@@ -135,7 +137,9 @@ def drop_faults(channel: Channel, never_off: bool, remarks: Remarks) -> None:
     if channel.role != "energy" and (zero := values == 0).any():
         failed = zero if never_off else _brief(zero)
         remarks.warn("Zeros, taken as failed polls, were dropped and filled", name, failed.sum())
-        remarks.warn("Longer runs of zeros were kept as no load", name, (zero & ~failed).sum())
+        remarks.warn(
+            "Zeros too many for failed polls were kept as no load", name, (zero & ~failed).sum()
+        )
         bad |= failed
     if bad.any():
         channel.time_s, channel.values = channel.time_s[~bad], values[~bad]
@@ -144,4 +148,8 @@ def drop_faults(channel: Channel, never_off: bool, remarks: Remarks) -> None:
 def _brief(zero: np.ndarray) -> np.ndarray:
     starts = np.flatnonzero(np.r_[True, zero[1:] != zero[:-1]])
     sizes = np.diff(starts, append=len(zero))
-    return zero & np.repeat(sizes <= LONGEST_FAILED_POLL, sizes) & (zero.mean() <= 0.25)
+    return (
+        zero
+        & np.repeat(sizes <= LONGEST_FAILED_POLL, sizes)
+        & (zero.sum() <= max(0.1 * len(zero), 3))
+    )

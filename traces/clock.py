@@ -14,6 +14,7 @@ from powerctl.traces.table import Columns, Table
 from powerctl.traces.trace import TraceError
 
 EPOCH_S = (6e8, 4.2e9)  # 1989 to 2103
+SERIAL_1970 = 25569
 SERIAL_DAYS = (36526, 55000)  # a spreadsheet's 2000 to 2050
 
 
@@ -106,7 +107,10 @@ def read_clock(
         values = reader.read(column, name).values
         values = np.where(np.abs(values) < 1e20, values, np.nan)
         unit = options.time_unit or names.time_unit_of(f"{name} {numbers.suffix_of(cells)}")
-        return Stamps(values * names.SECONDS[unit or _guess_unit(values, name, remarks)], False)
+        unit = unit or _guess_unit(values, name, remarks)
+        if unit == "d":  # a spreadsheet keeps no more than milliseconds
+            return Stamps(np.round((values - SERIAL_1970) * DAY_S, 3), True)
+        return Stamps(values * names.SECONDS[unit], False)
     stamps = dates.read_stamps(column, options.date_order)
     if clock.date is not None:
         days = dates.read_stamps(columns[clock.date], options.date_order)
@@ -124,13 +128,24 @@ def _guess_unit(values: Floats, name: str, remarks: Remarks) -> str:
         return unit
     days = SERIAL_DAYS[0] < middle < SERIAL_DAYS[1] and np.ptp(values) < 400 and (values % 1).any()
     steps = np.diff(np.unique(values[:1000]))
-    if days or (len(steps) and np.median(steps) >= 50 and np.median(steps) % 60):
+    step = float(np.median(steps)) if len(steps) else 1.0
+    if days and _is_round(step * DAY_S) and not _is_round(step * 1000):
+        remarks.warn(
+            f"The times in {quote(name)} were taken as a spreadsheet's days. If not, set "
+            "--time-unit."
+        )
+        return "d"
+    if days or (step >= 50 and step % 60):
         raise TraceError(
             f"the unit of the times in {quote(name)} is not stated. "
             "Set --time-unit to s, ms, us, ns, min or h, or to d for a spreadsheet's days."
         )
     remarks.warn(f"The times in {quote(name)} were taken as seconds. If not, set --time-unit.")
     return "s"
+
+
+def _is_round(value: float) -> bool:
+    return round(value) > 0 and abs(value - round(value)) < 0.005
 
 
 def _unwrapped(time_s: Floats, period_s: float) -> Floats:

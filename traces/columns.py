@@ -1,22 +1,17 @@
 """What each column of a table is for."""
 
-import re
 from dataclasses import dataclass
 
 from powerctl.traces import names, numbers
 from powerctl.traces.channel import split_labels
 from powerctl.traces.clock import Clock, find_clocks
 from powerctl.traces.formats import Format
-from powerctl.traces.layout import is_value
+from powerctl.traces.labels import find_labels, value_column
 from powerctl.traces.names import LabelKind, Role
 from powerctl.traces.options import TraceOptions, flag
 from powerctl.traces.remarks import quote, some
 from powerctl.traces.table import Table
 from powerctl.traces.trace import TraceError
-
-_VALUE = frozenset({"value", "val", "reading", "wert"})
-_STATES = frozenset({"pstate", "state", "status", "phase", "stage", "mode", "reasons", "event"})
-_GPU_ID = re.compile(r"(GPU|MIG)-[0-9a-f]{4}|[0-9A-Fa-f]{4,8}:\w\w:\w\w\.\d")
 
 
 @dataclass
@@ -30,13 +25,13 @@ def plan_columns(table: Table, format: Format, options: TraceOptions) -> Plan:
     clocks = [] if options.interval_s else find_clocks(table, _given(table, options, "time_column"))
     timing = {at for clock in clocks for at in clock.columns}
     free = [at for at in range(len(table.names)) if at not in timing]
-    labels = _labels(table, free, options)
+    labels = _labels(table, free, clocks[0].columns if clocks else [], options)
     free = [at for at in free if at not in labels]
-    if "metric" in labels.values() and (value := _value_column(table, free)) is not None:
+    if "metric" in labels.values() and (value := value_column(table, free)) is not None:
         values: dict[int, Role] = {value: "unknown"}
     else:
         labels = {at: "place" if kind == "metric" else kind for at, kind in labels.items()}
-        values = _values(table, free, format, options, "unit" in labels.values())
+        values = _values(table, free, format, options)
     return Plan(values, _clock_of_each(table, values, clocks, options), labels)
 
 
@@ -56,84 +51,45 @@ def _given(table: Table, options: TraceOptions, option: str) -> list[int]:
     )
 
 
-def _labels(table: Table, free: list[int], options: TraceOptions) -> dict[int, LabelKind]:
-    kinds = {at: kind for at in free if (kind := _label_kind(table.names[at], table.sample[at]))}
-    if _value_column(table, free) is not None and "metric" not in kinds.values():
-        for at in kinds:  # a BMC's sensors: some are watts, and some are degrees
-            if any(names.role_of(cell) != "unknown" for cell in set(table.sample[at])):
-                kinds[at] = "metric"
-                break
-    if given := _given(table, options, "device_column"):
+def _labels(
+    table: Table, free: list[int], timing: list[int], options: TraceOptions
+) -> dict[int, LabelKind]:
+    kinds = find_labels(table, free, timing)
+    if options.device_column:
+        given = [] if options.device_column == "none" else _given(table, options, "device_column")
         kept = {at: kind for at, kind in kinds.items() if kind in ("metric", "unit")}
-        return kept | dict.fromkeys(given, "place")
-    if "metric" not in kinds.values():
-        kinds = {
-            at: kind
-            for at, kind in kinds.items()
-            if at not in _given(table, options, "power_column")
-        }
-    if not {"gpu", "place", "meter"} & set(kinds.values()) and not options.devices:
-        turning = (
-            at for at in free if at not in kinds and _takes_turns(table.names[at], table.sample[at])
-        )
-        kinds |= dict.fromkeys(list(turning)[:1], "place")
+        return kept | {at: "gpu" if kinds.get(at) == "gpu" else "place" for at in given}
+    if options.power_column and "*" not in options.power_column and "metric" not in kinds.values():
+        powers = _given(table, options, "power_column")
+        return {at: kind for at, kind in kinds.items() if at not in powers}
     return kinds
 
 
-def _label_kind(name: str, cells: list[str]) -> LabelKind | None:
-    if name.startswith("column ") and _GPU_ID.match(cells[0]):
-        return "gpu"
-    kind = names.label_kind(name)
-    figures = [parts for parts in map(numbers.split, cells) if parts]
-    if any(re.search(r"[.,]\d*[1-9]", digits) or names.unit_of(unit) for digits, unit in figures):
-        return None  # 'GPU' or 'PDU' over readings
-    if kind == "gpu" and names.words(name) in (("name",), ("gpu", "name"), ("label",)):
-        return None if re.search("NVIDIA|Tesla|GeForce|Quadro|AMD", cells[0]) else "place"
-    counts_rows = len(set(cells)) == len(cells) and not names.has(name, names.GPU)
-    return (
-        None
-        if counts_rows and figures and names.stem(name) in (("index",), ("id",), ("idx",), ("no",))
-        else kind
-    )
-
-
-def _takes_turns(name: str, cells: list[str]) -> bool:
-    """Whether the cells go round a fixed list, as the names of devices do."""
-    count = len(set(cells))
-    if not 1 < count <= len(cells) / 2 or cells[count:] != cells[:-count]:
-        return False
-    if name.startswith("column ") and cells[:count] == list(map(str, range(count))):
-        return True
-    return not names.has(name, _STATES) and not any(
-        is_value(cell) or numbers.is_blank(cell) or re.fullmatch(r"P\d+", cell)
-        for cell in cells[:count]
-    )
-
-
-def _value_column(table: Table, free: list[int]) -> int | None:
-    return next((at for at in free if _VALUE.issuperset(names.words(table.names[at]) or "?")), None)
-
-
 def _values(
-    table: Table, free: list[int], format: Format, options: TraceOptions, unit_column: bool
+    table: Table, free: list[int], format: Format, options: TraceOptions
 ) -> dict[int, Role]:
     roles: dict[int, Role] = {}
     for at in free:
-        suffix = numbers.suffix_of(table.sample[at][:30])
+        suffix = numbers.suffix_of([cell for cell in table.sample[at] if cell][:30])
         unit = names.unit_of(suffix)
         quantity = split_labels(table.names[at])[0]
         roles[at] = "other" if suffix and not unit else format.role_of(quantity, unit)
     given = _given(table, options, "power_column")
     if "*" in (options.power_column or ""):
-        given = [at for at in given if at in roles]
+        given = [at for at in given if roles.get(at) in ("power", "energy", "unknown")] or given
     numeric = [at for at in free if any(map(numbers.split, table.sample[at]))]
-    chosen = choose(roles, given, numeric)
+    kin = {names.family(table.names[at]): roles[at] for at in numeric}
+    for at in set(free) - set(numeric):  # a device that starts late is like its neighbours
+        if (family := names.family(table.names[at])) in kin and roles[at] == "unknown":
+            roles[at] = kin[family]
+            numeric.append(at)
+    chosen = choose(roles, given, set(numeric))
     if not chosen or all(role == "limit" for role in chosen.values()):
         raise no_power(table.names)
     return chosen
 
 
-def choose(roles: dict[int, Role], given: list[int], numeric: list[int]) -> dict[int, Role]:
+def choose(roles: dict[int, Role], given: list[int], numeric: set[int]) -> dict[int, Role]:
     """The limits, and what may be the draw: power, or else energy, or else unnamed numbers."""
     limits: dict[int, Role] = {at: "limit" for at, role in roles.items() if role == "limit"}
     if given:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from powerctl.traces import cleaning, formats, names, overlap, units
+from powerctl.traces import cleaning, formats, names, repeats, rivals, sensor, units
 from powerctl.traces.channel import Channel, Log
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
@@ -24,26 +24,21 @@ class Devices:
 def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
     for each in log.channels:
         cleaning.blank_sentinels(each, remarks)
-    limits = [each for each in log.channels if each.role == "limit"]
-    channels = _with_readings(
-        [e for e in log.channels if e.role not in ("limit", "other")], remarks
-    )
-    if not options.power_column:
-        channels = overlap.one_reading_each(channels, remarks)
+    channels = [each for each in log.channels if each.role not in ("limit", "other")]
+    channels = _with_readings(channels, remarks)
+    if not options.power_column or "*" in options.power_column:
+        channels = repeats.one_reading_each(channels, remarks)
     channels = _separated(channels, log.format, options, remarks)
     units.settle_units(channels, log.format, options.unit, remarks)
     scope = log.format.scope or ("gpu" if all(map(units.is_gpu, channels)) else None)
-    limit_w = _limit_w(limits, channels[0].unit)
     for each in channels:
-        _to_watts(each, log, scope == "gpu" or log.format.scope == "node", options, remarks)
-    channels = _long_enough(channels, remarks)
-    if not options.select:
-        if not options.power_column or "*" in options.power_column or channels[0].labels:
-            channels = overlap.without_totals(channels, remarks)
-        overlap.refuse_rivals(channels, columns_given=bool(options.power_column))
+        _to_watts(each, log, scope in ("gpu", "node"), options, remarks)
+    channels = rivals.without_totals(_long_enough(channels, remarks), remarks)
+    rivals.refuse_rivals(channels, options)
     read = some(dict.fromkeys(each.quantity for each in channels))
     remarks.note(f"Power: {read}, in {channels[0].unit}.")
-    return Devices(log.format.name, channels, scope, limit_w, _averaging_s(log, channels, remarks))
+    averaging_s = sensor.averaging_s(log, channels[0], remarks)
+    return Devices(log.format.name, channels, scope, sensor.limit_w(log, channels), averaging_s)
 
 
 def _with_readings(channels: list[Channel], remarks: Remarks) -> list[Channel]:
@@ -54,8 +49,8 @@ def _with_readings(channels: list[Channel], remarks: Remarks) -> list[Channel]:
         raise TraceError(
             f"there is no reading in {where}. Log it again, or set --power-column to another."
         )
-    if empty := [each.name for each in channels if each not in kept and len(each.values) > 1]:
-        remarks.warn(f"There is no reading in {some(empty)}, which was left out.")
+    if empty := [e.name for e in channels if len(e.values) > 1 and not np.isfinite(e.values).any()]:
+        remarks.warn(f"Left out, for want of any reading: {some(empty)}.")
     return kept
 
 
@@ -63,23 +58,26 @@ def _separated(
     channels: list[Channel], format: formats.Format, options: TraceOptions, remarks: Remarks
 ) -> list[Channel]:
     """One named channel for each device that is wanted."""
-    if (
-        options.devices
-        and len({tuple(each.labels.values()) for each in channels}) == options.devices > 1
-    ):
-        remarks.note("The rows name their devices, as many as --devices says.")
-    elif options.devices or not any(names.label_kind(key) == "gpu" for key in channels[0].labels):
+    given, named = (
+        options.devices,
+        any(names.label_kind(key) == "gpu" for key in channels[0].labels),
+    )
+    count = len({(each.quantity, *repeats.identity(each.labels).values()) for each in channels})
+    columns = len({each.quantity for each in channels})
+    if given not in (None, count) and (named or columns > 1):
+        raise TraceError(
+            f"it names {count:,} devices, but --devices says that {given:,} take turns unnamed. "
+            "Leave that out; to keep only some, use --select."
+        )
+    if not named and not given == count > 1:
         is_tool = format.scope == "gpu"
         channels = [
-            part
-            for each in channels
-            for part in split_turns(each, options.devices, is_tool, remarks)
+            part for each in channels for part in split_turns(each, given, is_tool, remarks)
         ]
     _name(channels)
     if options.select:
         channels = _selected(channels, options.select)
-    channels = overlap.merge_repeats(_with_readings(channels, remarks), remarks)
-    channels = overlap.without_slices(channels, remarks)
+    channels = repeats.merge_repeats(_with_readings(channels, remarks), remarks)
     _name(channels)
     return channels
 
@@ -94,13 +92,10 @@ def _name(channels: list[Channel]) -> None:
     def count(keys: list[str]) -> int:
         return len({tuple(map(each.labels.get, keys)) for each in channels})
 
-    for key in sorted(
-        known,
-        key=lambda key: (
-            order.get(names.label_kind(key) or "", 3),
-            len(channels[0].labels.get(key, "")),
-        ),
-    ):
+    def rank(key: str) -> tuple[int, int]:
+        return order.get(names.label_kind(key) or "", 2), len(channels[0].labels.get(key, ""))
+
+    for key in sorted(known, key=rank):
         if count([*keys, key]) > count(keys):
             keys.append(key)
     for each in channels:
@@ -145,42 +140,5 @@ def _long_enough(channels: list[Channel], remarks: Remarks) -> list[Channel]:
             "--device-column."
         )
     if short := [each.name for each in channels if len(each.values) < 2]:
-        remarks.warn(f"{some(short)} has under two usable readings, and was left out.")
+        remarks.warn(f"Left out, for want of two usable readings: {some(short)}.")
     return kept
-
-
-def _limit_w(limits: list[Channel], power_unit: str | None) -> float | None:
-    """The mean over devices of the highest limit in force."""
-    usable = [each for each in limits if (each.values > 0).any()]
-    usable = [
-        e
-        for e in usable
-        if not names.has(e.quantity, names.NOT_THE_SETTING)
-        or "limit" not in names.words(e.quantity)
-    ]
-    usable = [each for each in usable if "enforced" in names.words(each.quantity)] or usable
-    if len({names.family(each.quantity) for each in usable}) != 1:
-        return None
-    stated = [each.unit or names.unit_of(each.quantity) for each in usable]
-    scales = [
-        names.WATTS.get(unit if unit in names.WATTS else power_unit or "", 1.0) for unit in stated
-    ]
-    return float(
-        np.mean(
-            [np.nanmax(each.values) * scale for each, scale in zip(usable, scales, strict=True)]
-        )
-    )
-
-
-def _averaging_s(log: Log, channels: list[Channel], remarks: Remarks) -> float:
-    quantity = channels[0].quantity
-    instant = names.has(quantity, names.INSTANT | {"powinst"}) or channels[0].role == "energy"
-    nvml = log.format.nvml or (log.format.name == "wattameter" and units.is_gpu(channels[0]))
-    unaveraged = any(map(formats.UNAVERAGED_GPUS.search, log.models))
-    if not nvml or instant or (unaveraged and not names.has(quantity, names.AVERAGE)):
-        return 0.0
-    remarks.note(
-        "Each reading is taken to be a mean over 1 s, as on NVIDIA's GPUs since Ampere, except the "
-        "A100. The instant reading shows faster swings."
-    )
-    return formats.NVML_MEAN_S

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from powerctl.traces import dates, names, numbers
+from powerctl.traces import names, numbers
 from powerctl.traces.names import Role
 from powerctl.traces.trace import Scope
 
@@ -94,21 +94,20 @@ def name_columns(sample: list[list[str]]) -> tuple[list[str], Format]:
     """Names for a table with no header, from what its cells hold."""
     header = [f"column {at + 1}" for at in range(len(sample))]
     constant = [cells[0] if len(set(cells)) == 1 else "" for cells in sample]
-    if (
-        "Watts" in constant[:-1] and constant[0] == "Time"
-    ):  # MLPerf Inference: the first is the total
-        header[constant.index("Watts") + 1] = "Watts"
+    if constant[0] == "Time" and "Watts" in constant[:-1]:
+        header[constant.index("Watts") + 1] = "Watts"  # MLPerf Inference: the first is the total
         return header, MLPERF
-    watts = [at for at, cells in enumerate(sample) if numbers.suffix_of(cells) == "W"]
-    stamped = any(
-        re.match(r"\d{4}/\d\d/\d\d ", cells[0]) and dates.has_date(cells[0]) for cells in sample
-    )
+    stamped = any(re.match(r"\d{4}/\d\d/\d\d \d", cells[0]) for cells in sample)
     if not (stamped or any(numbers.suffix_of(cells) == "MiB" for cells in sample)):
         return header, TABLE
-    # Beside a draw that moves, a column of watts that is always one round figure is the limit.
-    fixed = [at for at in watts if all(re.search(r"\.00 W$", cell) for cell in sample[at])]
-    fixed = [at for at in fixed if len(set(sample[at])) <= 2]
-    if len(fixed) < len(watts):
-        for at in fixed:
-            header[at] += " (power limit)"
+
+    def share(pattern: str, at: int) -> float:
+        cells = [cell for cell in sample[at] if not numbers.is_blank(cell)]
+        return sum(bool(re.fullmatch(pattern, cell)) for cell in cells) / max(len(cells), 1)
+
+    # nvidia-smi gives two decimals to watts alone. Beside a draw, one round figure is the limit.
+    watts = [at for at in range(len(sample)) if share(r"\d+\.\d\d|[\d.,]+ ?W", at) > 0.9]
+    fixed = [at for at in watts if share(r"\d+(\.00)?( W)?", at) > 0.9 and len(set(sample[at])) < 4]
+    for at in watts:
+        header[at] += " (power limit)" if at in fixed and fixed != watts else " (W)"
     return header, Format(NVIDIA_SMI.name, scope="gpu", unit="W", nvml=True)

@@ -110,7 +110,7 @@ def is_value(cell: str) -> bool:
 
 def _try(lines: list[bytes], delimiter: str, rewrite: Callable[[bytes], bytes]) -> Layout | None:
     rows = _rows(lines, delimiter)
-    filled = [row for row in rows if any(map(is_value, row)) and not row[0].startswith("#")]
+    filled = [row for row in rows if any(map(is_value, row)) and not is_comment(row[0])]
     late = filled[len(filled) // 3 :]  # past any title rows
     if not late:
         return None
@@ -132,6 +132,8 @@ def _try(lines: list[bytes], delimiter: str, rewrite: Callable[[bytes], bytes]) 
         return None
     body = [row for row in rows[first:] if _opens(row, width)]
     header = None if header_at is None else _header(rows[:first], header_at, body)
+    while header and first > after and any(map(is_value, rows[first - 1])):
+        first -= 1  # a broken row, which is to be counted with the others
     return Layout(delimiter, rewrite, width, header, lines[:first], body)
 
 
@@ -147,8 +149,13 @@ def _rows(lines: list[bytes], delimiter: str) -> list[Row]:
     return rows
 
 
+def is_comment(line: str) -> bool:
+    """Not a spreadsheet's #N/A or #DIV/0!."""
+    return bool(re.match(r"#(?!N/A|[A-Z/0]+[!?])", line))
+
+
 def _opens(row: Row, width: int) -> bool:
-    return len(row) == width and any(map(is_value, row)) and not row[0].startswith("#")
+    return len(row) == width and any(map(is_value, row)) and not is_comment(row[0])
 
 
 def _names_a_role(cells: Row) -> int:
@@ -164,7 +171,7 @@ def _header_position(
         cells = [row[each] for each in valued if each < len(row)]
         texts = [cell for cell in cells if not is_value(cell) and not numbers.is_blank(cell)]
         roles = _names_a_role([cell for cell in texts if not names.is_unit(cell)])
-        if texts and (roles or not any(map(is_value, cells))):
+        if roles or (2 * len(texts) >= len(valued) and not any(map(is_value, cells))):
             score = (len(cells) == len(valued), sum(map(bool, cells)), roles)
             if best is None or score > best[0] or (score == best[0] and run):
                 best = score, at
@@ -200,4 +207,4 @@ def _header(rows: list[Row], at: int, body: list[Row]) -> Row:
 def _with_unit(name: str, unit: str) -> str:
     unit = unit.strip("#[]() ")
     wanted = names.is_unit(unit) or unit in ("%", "C", "°C", "V", "A", "kVA", "kvar", "kVAr")
-    return f"{name} [{unit}]" if wanted else name
+    return f"{name} [{unit}]" if wanted and names.unit_of(name) != unit else name

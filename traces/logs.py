@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from powerctl.traces import containers, formats
+from powerctl.traces import containers, formats, stamped
 from powerctl.traces.channel import Channel, Log
 from powerctl.traces.options import TraceOptions, flag
 from powerctl.traces.remarks import NoTrace, Remarks, quote
@@ -43,11 +43,13 @@ def read_log(source: Source, options: TraceOptions, remarks: Remarks) -> Log:
         _unused(options, remarks, "power_column", *_TABLE_OPTIONS)
         return _mlperf(source, remarks)
     if not re.match(rb'\s*(```\w*\s*)?(\[\s*)?\{\s*["}]', opening):
-        return read_table(text_table(source.blocks(), remarks), options, remarks)
+        blocks = source.blocks()
+        blocks = stamped.with_time_column(blocks) if stamped.has_stamp_lines(opening) else blocks
+        return read_table(text_table(blocks, remarks), options, remarks)
     value = containers.parse_json(re.sub(rb"(?m)^```\w*$", b"", source.whole(as_text=True)))
     if series := _series_in(value):
         _unused(options, remarks, *_TABLE_OPTIONS)
-        return _prometheus(series, options)
+        return _prometheus(series, options, remarks)
     return read_table(containers.records_table(value, remarks), options, remarks)
 
 
@@ -105,7 +107,7 @@ def _series_in(value: Any) -> list[Any]:
     return _series_in(value.get("data", value.get("result")))
 
 
-def _prometheus(series: list[Any], options: TraceOptions) -> Log:
+def _prometheus(series: list[Any], options: TraceOptions, remarks: Remarks) -> Log:
     channels = []
     for each in series:
         try:
@@ -119,5 +121,7 @@ def _prometheus(series: list[Any], options: TraceOptions) -> Log:
     format = formats.detect([channel.quantity for channel in channels])
     models = [channel.labels.get("modelName", "") for channel in channels]
     return Log(
-        replace(format, name="prometheus"), choose_metrics(channels, format, options), models=models
+        replace(format, name="prometheus"),
+        choose_metrics(channels, format, options, remarks),
+        models=models,
     )

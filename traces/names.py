@@ -4,6 +4,7 @@ import re
 import unicodedata
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 Role = Literal["power", "energy", "limit", "other", "unknown"]
@@ -54,15 +55,21 @@ TOTAL = _set("total totals sum all overall aggregate combined gesamt summe")
 RUN = _set("run trial experiment exp rep repeat seed test attempt scenario config")
 METER = _set("meter sensor source method")
 GPU = _set("gpu gpus card nvml dcgm nvidia")
+PLACE = _set(
+    "host hostname node nodename server machine instance rack row pdu outlet psu feed circuit"
+    " channel building hall room site location cabinet chassis bmc ups panel socket cdu ip"
+)
+# Each of these sees some of what another does.
+VIEWS = _set(
+    "bmc ipmi redfish pdu psu ups wall node system rack site gpu nvml cpu rapl dram input output"
+    " average avg instant"
+)
 _SIDES = _set("north south east west left right")
 _LABEL_FILLERS = _set("id index idx name number no num nr label")
 _LABELS: dict[LabelKind, frozenset[str]] = {
     "slice": _set("mig xcp partition pod container namespace pid"),
     "gpu": _set("gpu uuid pci bus serial minor card entity device dev accelerator rank local"),
-    "place": _set(
-        "host hostname node nodename server machine instance rack row pdu outlet psu feed circuit"
-        " channel building hall room site location cabinet chassis bmc ups panel socket cdu ip"
-    ),
+    "place": PLACE,
     "meter": METER,
     "run": RUN,
     "metric": _set("metric field measurement quantity parameter variable series tag"),
@@ -91,7 +98,7 @@ def unit_of(name: str) -> str | None:
     """A unit of power or energy. A lone W or J counts only as the last word, or in brackets."""
     bracketed = [each for inside in re.findall(r"[\[(](\w+)[\])]", name) for each in words(inside)]
     letters = [word for word in words(name) if not word.isdigit() and word not in AVERAGE | INSTANT]
-    after_power = [word for before, word in zip(letters, letters[1:]) if before in POWER]  # noqa: B905, RUF007
+    after_power = [word for before, word in pairwise(letters) if before in POWER]
     spelt = bracketed + letters[-1:] + after_power + [word for word in letters if len(word) > 1]
     unit = next((_UNITS[word] for word in spelt if word in _UNITS), None)
     if unit == MILLI_OR_MEGA and (exact := re.search("mW|MW", name)):
@@ -132,7 +139,11 @@ def role_of(name: str, cell_unit: str | None = None) -> Role:
 def label_kind(name: str) -> LabelKind | None:
     """What a column of labels tells apart."""
     own = set(words(name)) - _LABEL_FILLERS
-    if "mig" in own or own in ({"gpu", "i"}, {"gpu", "i", "profile"}, {"gpu", "instance"}):
+    if own & _LABELS["slice"] or own in (
+        {"gpu", "i"},
+        {"gpu", "i", "profile"},
+        {"gpu", "instance"},
+    ):
         return "slice"
     if not own:
         return None if not words(name) else "metric" if name.strip() == "__name__" else "gpu"
@@ -147,10 +158,11 @@ def stem(name: str) -> tuple[str, ...]:
 
 def family(name: str) -> tuple[str, ...]:
     """The same for 'PDU 1' and 'PDU 2', or 'Feed A' and 'Feed B', but not for '1s' and '10s'."""
-    if re.search(r"\d ?(m?s|min)\b", name):
+    if re.search(r"\d ?(m?s|min)\b|(column|unnamed) \d", name):
         return words(name)
-    name = re.sub(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4,12})*", "", name)
-    return tuple(w for w in stem(name) if not (w.isdigit() or len(w) == 1 or w in _SIDES))
+    name = re.sub(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4,12})*", " 0 ", name)
+    kept = tuple(w for w in stem(name) if not (w.isdigit() or len(w) == 1 or w in _SIDES))
+    return (*kept, "#") if kept != stem(name) else kept  # 'power' may be the sum of 'power 1' on
 
 
 def matching(wanted: str, names: list[str]) -> list[int]:

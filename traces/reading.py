@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from powerctl.traces import names, overlap
+from powerctl.traces import names, repeats, rivals
 from powerctl.traces.clock import EPOCH_S
 from powerctl.traces.devices import Devices, devices_of
 from powerctl.traces.logs import read_log
@@ -32,7 +32,7 @@ def read_trace(path: Path, options: TraceOptions) -> Trace:
         is_folder = path.is_dir()
     found = _read_folder(path, options, remarks) if is_folder else read_file(path, options, remarks)
     with naming(path):
-        overlap.warn_of_twins(found.channels, remarks)
+        repeats.warn_of_twins(found.channels, remarks)
         return sum_devices(found, options, remarks)
 
 
@@ -76,12 +76,9 @@ def files_in(folder: Path) -> list[Path]:
 
 def _read_folder(folder: Path, options: TraceOptions, remarks: Remarks) -> Devices:
     files = files_in(folder)
-    titles = [file.name for file in files]
-    if options.select and (
-        chosen := names.matching(options.select, titles)
-        or names.matching(options.select, [file.stem for file in files])
-    ):
-        files, options = [files[at] for at in chosen], replace(options, select=None)
+    chosen = _chosen(files, options.select)
+    if chosen:
+        files, options = chosen, replace(options, select=None)
     with naming(folder):
         refuse_over(sum(file.stat().st_size for file in files), MAX_BYTES)
     parts, readings = {}, 0
@@ -97,10 +94,17 @@ def _read_folder(folder: Path, options: TraceOptions, remarks: Remarks) -> Devic
             refuse_over(readings, MAX_READINGS, "readings")
     remarks.file = ""
     with naming(folder):
-        return _joined(parts, remarks)
+        return _joined(parts, bool(chosen), remarks)
 
 
-def _joined(parts: dict[str, Devices], remarks: Remarks) -> Devices:
+def _chosen(files: list[Path], select: str | None) -> list[Path]:
+    """The files that --select names. It may name devices inside them instead."""
+    titles = [*(file.name for file in files), *(file.stem for file in files)]
+    found = {at % len(files) for at in names.matching(select, titles)} if select else set()
+    return [files[at] for at in sorted(found)]
+
+
+def _joined(parts: dict[str, Devices], chosen: bool, remarks: Remarks) -> Devices:
     if not parts:
         raise NoTrace(
             "no file at the top of the folder holds readings. Name a trace file, or a folder "
@@ -123,7 +127,9 @@ def _joined(parts: dict[str, Devices], remarks: Remarks) -> Devices:
             "runs, read one at a time."
         )
     if all(len(part.channels) == 1 for part in parts.values()):
-        channels = overlap.without_totals(channels, remarks)
+        channels = rivals.without_totals(channels, remarks)
+    if not chosen:
+        rivals.refuse_views(sorted({each.name.partition("/")[0] for each in channels}), None)
     limits = [part.limit_w for part in parts.values() for _ in part.channels]
     return replace(
         next(iter(parts.values())),

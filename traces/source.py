@@ -4,6 +4,7 @@ import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ MAX_READINGS = 100_000_000
 MAX_LINE_BYTES = 10_000_000
 BLOCK_BYTES = 1 << 23
 _BEST_PACKING = 1032  # deflate's
+_GZIP_FAULTS = (EOFError, zlib.error, gzip.BadGzipFile)
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -48,10 +50,13 @@ class Source:
 
     def _measure(self) -> None:
         """Unpack and discard: gzip's own record of the size wraps, and is lost in a cut file."""
-        self.size = 0
-        for chunk in self._chunks():
-            self.size += len(chunk)
-            refuse_over(self.size, MAX_BYTES)
+        packed, self.size = self.size, 0
+        with self.path.open("rb") as raw, gzip.open(raw) as file, suppress(*_GZIP_FAULTS):
+            while chunk := file.read(1 << 20):
+                self.size += len(chunk)
+                refuse_over(self.size, MAX_BYTES)
+                if self.size > MAX_BYTES / 20:  # enough to tell that the whole is well over
+                    refuse_over(int(0.8 * self.size * packed / raw.tell()), MAX_BYTES)
 
     def _chunks(self, size: int = 0) -> Iterator[bytes]:
         size = size or BLOCK_BYTES
@@ -121,6 +126,8 @@ def _tidy(block: bytes) -> bytes:
         except UnicodeDecodeError:
             block = block.decode("cp1252", "replace").encode()
         block = block.replace(codecs.BOM_UTF8, b"")  # joined files have one each
+        for space in ("\u00a0", "\u202f"):
+            block = block.replace(space.encode(), b" ")
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     for filler in (b"\0", b"\x1a"):  # what a crash leaves, and DOS's end of file

@@ -8,7 +8,7 @@ from itertools import chain
 import pyarrow as pa
 from pyarrow import csv
 
-from powerctl.traces.layout import Layout, cells_of, find_layout
+from powerctl.traces.layout import Layout, cells_of, find_layout, is_comment
 from powerctl.traces.remarks import Remarks, quote
 from powerctl.traces.source import MAX_READINGS, refuse_over
 from powerctl.traces.trace import TraceError
@@ -79,7 +79,7 @@ def _load(
 
     def skip(row: csv.InvalidRow) -> str:
         nonlocal ragged_count
-        if not row.text.startswith("#") and any(map(str.isdigit, row.text)):
+        if not is_comment(row.text) and any(map(str.isdigit, row.text)):
             ragged_count += 1 + row.text.count("\n")
             ragged[:] = ragged or [row.text]
         return "skip"

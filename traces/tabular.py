@@ -1,5 +1,6 @@
 """Reads a table, long or wide, into channels."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from powerctl.traces.channel import Channel, Log, split_labels
 from powerctl.traces.clock import read_clock
 from powerctl.traces.numbers import Ints, NumberReader, Numbers
 from powerctl.traces.options import MAX_DEVICES, TraceOptions
-from powerctl.traces.remarks import Remarks, quote
+from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.source import refuse_over
 from powerctl.traces.table import Columns, Table
 from powerctl.traces.trace import TraceError
@@ -49,7 +50,7 @@ def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
         remarks.note(f"Time: {' and '.join(quote(table.names[at]) for at in clock.columns[::-1])}.")
     if "metric" in plan.labels.values():
         format = formats.detect([channel.quantity for channel in channels])
-        channels = choose_metrics(channels, format, options)
+        channels = choose_metrics(channels, format, options, remarks)
     local = any(each.local for each in stamps.values())
     return Log(format, channels, local, [*table.names, *(cells[0] for cells in table.sample)])
 
@@ -101,7 +102,7 @@ def _labelled(channel: Channel, cells: dict[int, str], table: Table, plan: colum
 
 
 def choose_metrics(
-    channels: list[Channel], format: formats.Format, options: TraceOptions
+    channels: list[Channel], format: formats.Format, options: TraceOptions, remarks: Remarks
 ) -> list[Channel]:
     """Where each row or series names its own quantity, keep those that are wanted."""
     quantities = [channel.quantity for channel in channels]
@@ -110,10 +111,12 @@ def choose_metrics(
         for at, each in enumerate(channels)
     }
     given = names.matching(options.power_column, quantities) if options.power_column else []
-    chosen = columns.choose(roles, given, list(roles))
+    chosen = columns.choose(roles, given, set(roles))
     unmatched = options.power_column and not given and options.power_column.lower() != "value"
     if unmatched or all(role == "limit" for role in chosen.values()):
         raise columns.no_power(list(dict.fromkeys(quantities)))
+    if unread := {quantities[at]: None for at in roles if at not in chosen}:
+        remarks.warn(f"Other quantities were not read: {some(unread)}.")
     return [replace(channels[at], role=role) for at, role in chosen.items()]
 
 
@@ -130,6 +133,11 @@ def _check_words(read: Numbers, table: Table, at: int, mixed: bool, remarks: Rem
                 f"its header changes part way: {quote(word)} comes under {quote(name)}. "
                 "Put each part in a file of its own."
             )
+        if not mixed and np.isnan(read.values).all() and re.search(r"\d", word):
+            raise TraceError(
+                f"{quote(name)} holds text such as {quote(word)}. Write plain numbers, or set "
+                "--power-column."
+            )
         if not mixed:
             remarks.warn(f"Text such as {quote(word)} in {quote(name)} is not a reading.")
             return
@@ -145,8 +153,7 @@ def _check_times(
     if len(lost) > max(0.2 * np.isfinite(read.values).sum(), 2):
         raise TraceError(
             f"{len(lost):,} rows have a time that cannot be read, such as {example}. Write "
-            "times as "
-            "2026-01-31 14:00:00 or as seconds, or set --time-column or --date-order."
+            "times as 2026-01-31 14:00:00 or as seconds, or set --time-column or --date-order."
         )
     remarks.warn(
         f"Readings with no readable time, such as {example}, were dropped", count=len(lost)

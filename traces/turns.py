@@ -36,6 +36,10 @@ def split_turns(
     if given in (None, count):
         starts = _starts(channel.time_s, pause_s)
     else:
+        remarks.warn(
+            f"The times show no polls of {given}, so the rows were dealt out in turn, as "
+            "--devices asks."
+        )
         count, starts = given, np.arange(0, len(channel.values), given)
     sizes = np.diff(starts, append=len(channel.values))
     whole = sizes % count == 0  # two polls may run together

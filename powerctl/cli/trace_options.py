@@ -30,7 +30,7 @@ _FLAGS = {
     "to_s": (float, "S", "Skip the trace after this time."),
     "time_column": (str, "COLUMN", "A name, or a position from 1."),
     "power_column": (str, "COLUMNS", "The columns to add up, with commas or *."),
-    "device_column": (str, "COLUMNS", "What names each row's device."),
+    "device_column": (str, "COLUMNS", "What names each row's device, or none."),
     "devices": (int, "N", "How many devices take turns in rows that do not name them."),
     "select": (str, "DEVICES", "The devices to keep, by name, with commas or *."),
     "unit": (str, "UNIT", "mW, W, kW or MW; for an energy counter mJ, J, Wh, kWh or MWh."),

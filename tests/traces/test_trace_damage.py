@@ -34,6 +34,7 @@ ANY_TEXT = {
     "no last line end": str.rstrip,
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n") + "\n\n",
     "code fence": lambda text: f"```text\n{text}\n```\n",
+    "no-break spaces": lambda text: text.replace(" ", "\u00a0"),
     "BOM": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
     "UTF-16, no BOM": lambda text: text.encode("utf-16-be"),
@@ -67,6 +68,9 @@ TABLES = {
     "reversed columns": cells(lambda rows: [row[::-1] for row in rows]),
     "pandas index": cells(
         lambda rows: [[at - 1 if at else "", *row] for at, row in enumerate(rows)]
+    ),
+    "units row": cells(
+        lambda rows: [rows[0], ["W" * ("W" in name) for name in rows[0]], *rows[1:]]
     ),
     "upper case": header(str.upper),
     "lower case": header(str.lower),

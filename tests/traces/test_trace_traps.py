@@ -75,7 +75,33 @@ def test_a_total_that_is_more_than_its_parts_is_read_alone(read):
 
 def test_hosts_with_the_same_gpu_numbers_are_added(read):
     is_the_load(read(long("time_s,host,gpu,power_w", lambda s, g, w: f"{s},h{g},0,{w}")))
+    is_the_load(read(long("time_s,box,gpu,power_w", lambda s, g, w: f"{s},{'xy'[g]},0,{w}")))
+    is_the_load(read(prometheus((0, {"k8s_node": "a"}), (1, {"k8s_node": "b", "gpu": "0"}))))
     is_the_load(read(wide("Time,GPU 0,GPU 0", lambda s, a, b: f"{at(s)},{a} W,{b} W")))
+
+
+def test_a_device_that_starts_late_is_not_overlooked(read):
+    rows = (f"{s},{100 + s} W,{f'{s} W' * (s >= 400)}\n" for s in range(1001))
+    trace = read("time_s,GPU 0,GPU 1\n" + "".join(rows))
+    assert (trace.devices, trace.duration_s, trace.mean_w) == (2, 600, 1500)
+    assert "cover only 600 s" in str(trace.warnings)
+
+
+def test_selecting_a_node_does_not_add_its_total(read):
+    rows = wide(
+        "time_s,node,gpu0_w,gpu1_w,sum_w", lambda s, a, b: f"{s},x,{a},{b},{a + b}\n{s},y,1,1,2"
+    )
+    is_the_load(read(rows, select="x"))
+
+
+def test_devices_is_not_taken_for_a_selection(read):
+    with pytest.raises(TraceError, match="--select"):
+        read(SMI, devices=1)
+
+
+@pytest.mark.parametrize("row", [f"{at(0)},300.25", "#REF!,300.25,450.25"])
+def test_a_broken_first_row_is_not_dropped_in_silence(read, row):
+    assert "dropped" in str(read(METER.replace(f"{at(0)},300.25,450.25", row)).warnings)
 
 
 def one(header, row):
@@ -113,11 +139,24 @@ DOUBTFUL = {
         one("time_s,Power (W),Power (W)", lambda s, w: f"{s},{w},99"),
         {"power_column": "2"},
     ),
+    "devices that overlap": (
+        one("time_s,device,watts", lambda s, w: f"{s},gpu,{w}\n{s},node,{w + 99}"),
+        {"select": "gpu"},
+    ),
+    "kinds of reading": (
+        one("time_s,gpu,kind,watts", lambda s, w: f"{s},0,instant,{w}\n{s},0,average,9"),
+        {"select": "instant"},
+    ),
+    "no header": (one("", lambda s, w: f"{smi(s)}, {w} W, {w + 1} W"), {"power_column": "2"}),
+    "a bare name and a numbered one": (
+        one("time_s,power_w,power_w.1", lambda s, w: f"{s},{w},9"),
+        {"power_column": "2"},
+    ),
     "no unit": (one("time_s,power", lambda s, w: f"{s},{w / 1000}"), {"unit": "kW"}),
     "no name": (one("time_s,value", lambda s, w: f"{s},{w}"), {"unit": "W"}),
     "no power": (one("time_s,x,y", lambda s, w: f"{s},{w},3"), {"power_column": "x", "unit": "W"}),
     "no time": (one("tick,power_w", lambda s, w: f"{s},{w}"), {"time_column": "tick"}),
-    "serial days": (one("time,power_w", lambda s, w: f"{46000 + s / 96},{w}"), {"time_unit": "d"}),
+    "serial days": (one("time,power_w", lambda s, w: f"{46000 + s / 100},{w}"), {"time_unit": "d"}),
     "day or month": (
         one("time,power_w", lambda s, w: f"{at(s - 43210 - 9 * 86400, '%d/%m/%Y %T')},{w}"),
         {"date_order": "dmy"},
@@ -161,6 +200,7 @@ def test_doubt_stops_the_read_and_names_the_flag_that_settles_it(read, case):
         (one("time_s,temp_c", lambda s, w: f"{s},{w}"), "no power column"),
         ('{"status": "error", "error": "bad query"}', "bad query"),
         (prometheus((0, {}))[:-40], "cut short"),
+        (one("time_s,a_w,b_w", lambda s, w: f"{s},~{w},9"), "holds text"),
         ("", "empty"),
     ],
     ids=lambda value: value[:20],

@@ -69,6 +69,8 @@ FORMATS = {
     "smi, no units": ("nvidia-smi", SMI.replace(" W,", ",")),
     "smi, repeated header": ("nvidia-smi", SMI.replace(f"{smi(9)}, 0", f"{SMI_HEAD}\n{smi(9)}, 0")),
     "smi, no header": ("nvidia-smi", SMI.partition("\n")[2]),
+    "smi, no header or units": ("nvidia-smi", SMI.partition("\n")[2].replace(" W,", ",")),
+    "smi, a title for a header": ("nvidia-smi", SMI.replace(SMI_HEAD, "Night run,,,,,")),
     "smi, uuid": (
         "nvidia-smi",
         long(
@@ -133,6 +135,17 @@ FORMATS = {
             "timestamp,device,Max Graphics Package Power (W),Average Graphics Package Power (W),"
             "Current Socket Graphics Package Power (W)",
             lambda s, g, w: f"{EPOCH_S + s},card{g},750.0,N/A,{w}",
+        ),
+    ),
+    "rocm-smi, in a loop": (
+        "rocm-smi",
+        long(
+            "",
+            lambda s, g, w: (
+                f"{at(s, '%a %b %d %T UTC %Y')}\ndevice,Average Graphics Package Power (W)\n"
+                * (1 - g)
+                + f"card{g},{w}"
+            ),
         ),
     ),
     "prometheus": ("prometheus", prometheus((0, {}), (1, {}))),
@@ -206,6 +219,11 @@ FORMATS = {
         ),
     ),
     "own label": ("table", long("t_s,zone,watts", lambda s, g, w: f"{s},{('red', 'blue')[g]},{w}")),
+    "phases": ("table", long("time,phase,watts", lambda s, g, w: f"{at(s)},L{g + 1},{w}")),
+    "serial days": (
+        "table",
+        wide("row,time,a_w,b_w", lambda s, a, b: f"{s},{46000 + s / 86400:.10f},{a},{b}"),
+    ),
     "row index": (
         "table",
         long(
