@@ -80,15 +80,12 @@ def _refuse_overlap(time_s: Floats, values: Floats, back: Ints) -> None:
     """Long stretches that cover the same time with other readings are not one device's."""
     if len(back) > len(time_s) / 4:
         return  # shuffled
-    spans = [(part[0], part[-1]) for part in np.split(time_s, back)]
-    repeated = (
-        len(np.unique(time_s + 1j * np.nan_to_num(values)))
-        == len(np.unique(time_s))
-        < 0.9 * len(time_s)
-    )
-    steps = np.diff(time_s)
-    covered_s = np.minimum(steps[steps > 0], 2 * typical_step(time_s)).sum()
-    if not repeated and covered_s > 1.4 * np.ptp(spans) + 4 * typical_step(time_s):
+    steps, step_s = np.diff(time_s), typical_step(time_s)
+    covered_s = np.minimum(steps[steps > 0], 2 * step_s).sum()
+    if covered_s < 1.4 * np.ptp(time_s) + 4 * step_s:
+        return
+    readings = len(np.unique(time_s + 1j * np.nan_to_num(values)))
+    if not readings == len(np.unique(time_s)) < 0.9 * len(time_s):  # not just a second copy
         raise TraceError(
             f"its time starts again after {back[0]:,} readings, so it holds several runs or "
             "devices. "

@@ -132,8 +132,8 @@ def _try(lines: list[bytes], delimiter: str, rewrite: Callable[[bytes], bytes]) 
         return None
     body = [row for row in rows[first:] if _opens(row, width)]
     header = None if header_at is None else _header(rows[:first], header_at, body)
-    while header and first > after and any(map(is_value, rows[first - 1])):
-        first -= 1  # a broken row, which is to be counted with the others
+    while header and first > after and any(map(is_value, rows[first - 1] or ["0"])):
+        first -= 1  # a broken row, or the start of one with a line break in it
     return Layout(delimiter, rewrite, width, header, lines[:first], body)
 
 

@@ -69,6 +69,9 @@ TABLES = {
     "pandas index": cells(
         lambda rows: [[at - 1 if at else "", *row] for at, row in enumerate(rows)]
     ),
+    "line break in a cell": cells(
+        lambda rows: [[*row, "see\nnote" if at else "Note"] for at, row in enumerate(rows)]
+    ),
     "units row": cells(
         lambda rows: [rows[0], ["W" * ("W" in name) for name in rows[0]], *rows[1:]]
     ),

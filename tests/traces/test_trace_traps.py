@@ -87,6 +87,13 @@ def test_a_device_that_starts_late_is_not_overlooked(read):
     assert "cover only 600 s" in str(trace.warnings)
 
 
+def test_rows_of_average_and_instant_readings_need_a_choice(read):
+    text = long("time_s,gpu,kind,watts", lambda s, g, w: f"{s},{g},instant,{w}\n{s},{g},average,9")
+    with pytest.raises(TraceError, match="--select"):
+        read(text)
+    is_the_load(read(text, select="instant"))
+
+
 def test_selecting_a_node_does_not_add_its_total(read):
     rows = wide(
         "time_s,node,gpu0_w,gpu1_w,sum_w", lambda s, a, b: f"{s},x,{a},{b},{a + b}\n{s},y,1,1,2"
@@ -142,10 +149,6 @@ DOUBTFUL = {
     "devices that overlap": (
         one("time_s,device,watts", lambda s, w: f"{s},gpu,{w}\n{s},node,{w + 99}"),
         {"select": "gpu"},
-    ),
-    "kinds of reading": (
-        one("time_s,gpu,kind,watts", lambda s, w: f"{s},0,instant,{w}\n{s},0,average,9"),
-        {"select": "instant"},
     ),
     "no header": (one("", lambda s, w: f"{smi(s)}, {w} W, {w + 1} W"), {"power_column": "2"}),
     "a bare name and a numbered one": (
