@@ -14,6 +14,7 @@ from powerctl.models.parameters import SpecError, suggest
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.overrides import merge, nest
+from powerctl.scenario.pasted import hint
 from powerctl.scenario.validation import validate
 
 MAX_FILE_BYTES = 16_000_000
@@ -74,7 +75,7 @@ def parse(data: bytes, label: str) -> dict[str, Any]:
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (ValueError, RecursionError) as error:
         fix = "Correct it there; `powerctl init` writes a valid file to start from."
-        raise InputError(f"{label}: not valid TOML: {error}. {fix}") from None
+        raise InputError(f"{label}: not valid TOML: {error}. {hint(text, error) or fix}") from None
 
 
 def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
