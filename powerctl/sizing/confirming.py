@@ -22,7 +22,6 @@ def confirm(
             fix = "Seed whatever its controller draws at random, so that runs repeat."
             raise InputError(f"{result.scenario.source}: the answer held once, then not. {fix}")
         row = {"case": case.name, "seed": case.seed, "throughput": summary["throughput"]}
-        row["grid_mean_mw"] = summary["grid_mean_mw"]
         if with_bound:
             row["bound"] = bound_of(result)._asdict()
         rows.append(row)

@@ -9,7 +9,7 @@ import numpy as np
 MARGIN = 0.05  # an answer is checked to fail when it is this much better
 DIGITS = 4  # so that the value printed is the value that was run
 WIDE = 20  # past this ratio of its ends, a range is scanned and halved in logarithms
-SMALLEST_SHARE = 1e-9  # of the range: where to stop closing in on zero
+SMALLEST_SHARE = 1e-6  # of the range: where to stop closing in on zero
 
 
 @dataclass
@@ -29,8 +29,7 @@ class Search:
         inner = spaced(self.low, self.high, self.scan)[1:-1]
         for value in (self.low, *map(self._rounded, inner), self.high):
             self._try(value)
-        while (best := self.best) is not None:
-            beyond = self.beyond
+        while (best := self.best) is not None and not self._at_zero(best, beyond := self.beyond):
             middle = best if beyond is None else self._between(best, beyond)
             if middle not in (best, beyond):
                 self._try(middle)
@@ -64,10 +63,15 @@ class Search:
             self.tried[value] = self.passes(value)
         return self.tried.get(value, False)
 
+    def _at_zero(self, best: float, beyond: float | None) -> bool:
+        """No relative tolerance is ever met there."""
+        if beyond is None or best * beyond > 0 or self.whole:
+            return False
+        return abs(best - beyond) <= SMALLEST_SHARE * (self.high - self.low)
+
     def _between(self, best: float, beyond: float) -> float:
         """`best` itself once they are close enough."""
-        close = max(self.tolerance * abs(best), SMALLEST_SHARE * (self.high - self.low))
-        if not self.whole and abs(best - beyond) <= close:
+        if not self.whole and abs(best - beyond) <= self.tolerance * abs(best):
             return best
         low, high = sorted((best, beyond))
         middle = self._rounded(math.sqrt(low * high) if low > 0 else (low + high) / 2)

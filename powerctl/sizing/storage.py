@@ -169,6 +169,7 @@ def _advice(failure: Trial) -> list[str]:
         advice.append("Site storage is at the meter, and does nothing for the devices below it.")
     if not failure.summary["sustained"]:
         advice.append(
-            "No store can carry a mean load above the ceiling. Cap the jobs, or raise it."
+            "No store can carry a mean load above the ceiling: cap the jobs, or raise it. If the "
+            "run only ends before the store has recovered, raise run.duration_s."
         )
     return advice

@@ -1,0 +1,39 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from powerctl.sizing.search import Search
+
+
+@given(st.floats(0.011, 999), st.sampled_from([0, 0.01]), st.booleans())
+def test_it_ends_within_the_tolerance_on_the_passing_side(edge, low, largest):
+    search = Search(lambda value: value <= edge if largest else value >= edge, low, 1000, largest)
+    value = search.run()
+    assert 0 <= (edge - value if largest else value - edge) <= 0.01 * value
+    assert not search.exceptions
+    assert len(search.tried) < 32
+
+
+def test_whole_numbers_are_found_exactly():
+    assert Search(lambda racks: racks <= 1234, 1, 5000, largest=True, whole=True).run() == 1234
+
+
+def test_a_range_through_zero_ends():
+    assert Search(lambda value: value >= -3, -10, 10).run() == pytest.approx(-3, rel=0.01)
+    assert 0 < Search(lambda value: value > 0, -10, 10).run() <= 2e-5
+
+
+def test_a_passing_stretch_inside_the_range_is_found_and_its_far_side_reported():
+    search = Search(lambda value: 3 <= value <= 6, 1, 9)
+    assert search.run() == 3
+    assert search.exceptions == [7, 8, 9]
+
+
+def test_a_narrow_gap_just_under_the_answer_does_not_end_the_search():
+    search = Search(lambda value: value >= 5 or 4.749 <= value <= 4.751, 1, 9, tolerance=0.001)
+    assert search.run() == pytest.approx(4.75, rel=0.001)
+    assert search.exceptions
+
+
+def test_none_when_nothing_passes():
+    assert Search(lambda value: False, 1, 9).run() is None

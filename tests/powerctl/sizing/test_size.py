@@ -1,0 +1,140 @@
+import json
+
+import pytest
+
+import powerctl
+from powerctl.scenario.saving import to_toml
+from powerctl.sizing import size_key, size_storage
+
+QUICK = {"run.step_s": 0.1, "run.duration_s": 20}
+INSTANT = {"site_storage.delay_s": 0, "site_storage.response_s": 0}
+
+
+def passes(scenario, keys):
+    summary = powerctl.run(powerctl.load(scenario, keys)).summary
+    return summary["holds"] and summary["sustained"]
+
+
+@pytest.fixture
+def size(cli, site, tmp_path):
+    (tmp_path / "site.toml").write_text(to_toml(site(QUICK).tables()))
+    return lambda *arguments: cli("size", "site.toml", *arguments)
+
+
+def test_the_least_ceiling_is_the_peak_of_the_meters_mean(size, site):
+    done = size("--find", "site.ceiling_mw", "--between", 0, 10, "--json", "--out", "sized")
+    answer = json.loads(done.stdout)
+    peak_mw = powerctl.run(site(QUICK)).timeseries.grid_mw.rolling(10).mean().max()
+    assert done.returncode == 0
+    assert peak_mw <= answer["value"] <= 1.01 * peak_mw
+    assert (answer["binds"]["kind"], answer["monotonic"]) == ("over_ceiling", True)
+    assert powerctl.open_run("sized").scenario.site.ceiling_mw == answer["value"]
+
+
+@pytest.mark.parametrize(
+    ("key", "low", "high", "largest", "keys"),
+    [
+        ("buildings.hall.racks", 10, 200, True, {"site.ceiling_mw": 10}),
+        ("capacitor.power_kw", 1, 60, False, {"site.ceiling_mw": 2.3, "capacitor.energy_kj": 300}),
+        ("site_storage.power_mw", 0.01, 2, False, {"site.ceiling_mw": 2.3, **INSTANT}),
+    ],
+)
+def test_the_answer_holds_and_five_percent_past_it_does_not(site, key, low, high, largest, keys):
+    scenario = site(QUICK | keys)
+    answer = size_key(scenario, key, low, high, largest=largest)
+    value = answer["value"]
+    assert passes(scenario, {key: value})
+    assert not passes(scenario, {key: round(1.05 * value) if largest else 0.95 * value})
+    assert (answer["bound"] is not None) == key.startswith("site_storage")
+    assert answer["bound"] is None or 0 < answer["bound"]["power_mw"] <= value
+
+
+def test_with_seeds_the_answer_holds_for_each(site):
+    scenario, key = site(QUICK, exact=False), "site.ceiling_mw"
+    answer = size_key(scenario, key, 2, 3, seeds=3, tolerance=1e-4)
+    assert all(passes(scenario, {key: answer["value"], "run.seed": seed}) for seed in range(3))
+    assert not passes(
+        scenario, {key: answer["binds"]["value"], "run.seed": answer["binds"]["seed"]}
+    )
+    assert [each["seed"] for each in answer["cases"]] == [0, 1, 2]
+
+
+def test_a_site_that_holds_only_by_crushing_its_job_is_shown_so(size):
+    """A deep cap leaves no swing to go over, while a shallow one does."""
+    done = size(
+        "--find", "site.ceiling_mw", "--between", 1.3, 2.9, "--set", "controller.kind=dimmer"
+    )
+    assert "not monotonic" in done.stderr
+    assert "Set site.min_throughput" in done.stderr
+    assert float(done.stdout.split("(1 is uncapped)")[1].split()[0]) < 0.6
+
+
+def test_when_nothing_holds_the_value_is_null_and_the_status_is_1(size):
+    done = size("--find", "site.ceiling_mw", "--between", 0.1, 0.2, "--json")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["value"], answer["binds"]["value"]) == (1, None, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "--find KEY --between LOW HIGH"),
+        (["--storage", "--largest"], "Leave out"),
+        (["--storage", "--job", "pretrian"], "Did you mean 'pretrain'?"),
+        (["--find", "site.celing_mw", "--between", 1, 2], "ceiling_mw"),
+        (["--find", "controller.kind", "--between", 1, 2], "not a quantity"),
+        (["--find", "site.ceiling_mw", "--between", 2, 1], "the lower first"),
+        (["--find", "site.ceiling_mw", "--between", 1, "inf"], "finite"),
+        (["--storage", "--out", "."], "not empty"),
+    ],
+)
+def test_bad_input(size, arguments, words):
+    done = size(*arguments)
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+def test_storage_for_a_ramp_limit_is_near_the_closed_form_in_the_binding_case(site, tmp_path):
+    limit = {"kind": "ramp", "window_s": 0.5, "max_mw": 0.02}
+    keys = {"limits.ramp": limit, "site.ceiling_mw": 3, "site_storage.smoothing_s": 0}
+    scenario = site(QUICK | INSTANT | keys | {"run.step_s": 0.5, "jobs.pretrain.swing": 0})
+    answer = size_storage(scenario, out=tmp_path)
+    sizes = {f"site_storage.{name}": answer[name] for name in ("power_mw", "energy_mwh")}
+    assert answer["settings"] == {"site_storage.ramp_mw_per_s": 0.036}
+
+    # A stop takes the whole step in power, and ΔP² ÷ 2R into the empty 40 % of the store.
+    stop = powerctl.open_run(tmp_path / "stop").timeseries
+    load_mw = stop.grid_mw + stop.site_storage_mw
+    step_mw = load_mw.max() - load_mw[125]
+    assert answer["power_mw"] == pytest.approx(step_mw, rel=0.05)
+    taken_mwh = 0.92**0.5 * step_mw**2 / (2 * 0.036) / 3600
+    assert answer["energy_mwh"] == pytest.approx(taken_mwh / 0.4, rel=0.1)
+    assert answer["binds"]["energy"]["case"] == "stop"
+
+    cases = [each["case"] for each in answer["cases"]]
+    assert cases == ["steady", "start", "stop", "checkpoint"]
+    assert all(passes(tmp_path / case, sizes) for case in cases)
+    for name, key in (("power", "site_storage.power_mw"), ("energy", "site_storage.energy_mwh")):
+        assert not passes(tmp_path / answer["binds"][name]["case"], {key: 0.95 * sizes[key]})
+        assert 0 < answer["bound"][key.partition(".")[2]] <= sizes[key]
+    kinds = {case: set(powerctl.open_run(tmp_path / case).events.kind) for case in cases}
+    assert "job_start" in kinds["start"] - kinds["steady"]
+
+
+def test_storage_also_carries_the_scenarios_own_events(site):
+    curtailed = {"kind": "ceiling", "at_s": 5, "duration_s": 5, "ceiling_mw": 1.5, "notice_s": 2}
+    answer = size_storage(site(QUICK | INSTANT | {"run.step_s": 0.5, "run.duration_s": 60}, curtailed))
+    assert {each["case"] for each in answer["binds"].values()} == {"scenario"}
+    assert 0.5 * answer["power_mw"] < answer["bound"]["power_mw"] <= answer["power_mw"]
+
+
+def test_a_site_with_room_needs_no_storage(size):
+    answer = json.loads(size("--storage", "--json").stdout)
+    assert (answer["power_mw"], answer["energy_mwh"]) == (0, 0)
+
+
+def test_no_store_carries_a_mean_load_above_the_ceiling(size):
+    done = size("--storage", "--set", "site.ceiling_mw=1.5", "--json")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["power_mw"], answer["energy_mwh"]) == (1, None, None)
+    assert "mean load above the ceiling" in done.stderr
