@@ -15,6 +15,7 @@ from powerctl.controllers.loading import describe
 from powerctl.errors import InputError
 from powerctl.models import compiled
 from powerctl.scenario.loading import load
+from powerctl.traces import with_flags
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -35,7 +36,7 @@ def run_task(task: Task, folder: Path) -> Outcome:
         ours = isinstance(error, InputError) and isinstance(cause, OSError)
         if ours and (number := getattr(cause, "errno", None)) in _DISK_FAULTS:
             return Outcome(str(error), OSError(number, getattr(cause, "strerror", "")))
-        return Outcome(str(error))
+        return Outcome(with_flags(str(error)) if task.job else str(error))
     except running.Interrupted:
         return Outcome("Its worker was told to stop. Run the batch again.")
     except Exception as error:  # one item's fault, or ours, must not cost the others

@@ -1,6 +1,7 @@
 """`powerctl replay` and `powerctl sweep`."""
 
 import os
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -11,7 +12,7 @@ from powerctl import bundled
 from powerctl.cli import options, output
 from powerctl.cli.trace_options import Combine, Each, grouping, takes_trace_options
 from powerctl.errors import InputError
-from powerctl.traces import TraceError, TraceOptions, find_traces
+from powerctl.traces import TraceError, TraceOptions, find_traces, with_flags
 from powerctl.traces.options import Grouping
 
 if TYPE_CHECKING:
@@ -120,9 +121,14 @@ def _found(paths: list[Path], how: Grouping | None, trace_options: TraceOptions)
             found = find_traces([path], how, trace_options)
         except (TraceError, OSError):  # its item fails with the reason, and the others go on
             found = []
-        if found and found[0].reason:
-            taken = "one trace" if found[0].path == path else f"{len(found):,} separate traces"
-            output.tell(f"{path}: {taken} ({found[0].reason}).")
+        folders = Counter(
+            (each.path if each.path.is_dir() else each.path.parent, each.reason)
+            for each in found
+            if each.reason
+        )
+        for (folder, reason), count in folders.items():
+            taken = "one trace" if count == 1 else f"{count:,} separate traces"
+            output.tell(f"{folder}: {taken} ({reason}).")
         traces += [trace.path for trace in found] or [path]
     return list(dict.fromkeys(traces))
 
@@ -158,7 +164,10 @@ def _report(batch: "Batch", as_json: bool) -> None:
 
     shown = batch.rows[:MAX_PRINTED_ROWS]
     output.warn(
-        f"{row.name}: {each}" for row in shown if row.summary for each in row.summary["warnings"]
+        f"{row.name}: {with_flags(each) if 'trace' in row.varied else each}"
+        for row in shown
+        if row.summary
+        for each in row.summary["warnings"]
     )
     for row in [row for row in batch.rows if row.error][:MAX_PRINTED_ROWS]:
         output.tell(f"Failed: {row.name}: {row.error}")

@@ -27,10 +27,10 @@ def chosen_job(scenario: Scenario, job: str | None) -> str:
 def storage_cases(scenario: Scenario, job: str, follow_s: float) -> dict[str, Scenario]:
     """`follow_s` is the longest that the meter may take to follow a start or a stop.
 
-    A scenario with events or a schedule of its own is a fifth case.
+    A scenario with events, faults or a schedule of its own is a fifth case.
     """
     unscheduled = {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
-    steady = load(scenario, {"events": [], **unscheduled})
+    steady = load(scenario, {"events": [], "maintenance": None, **unscheduled})
     keys, own_s = scenario.jobs[job], scenario.run.duration_s
     change_s = max(own_s, round(LEAD_S + keys.ramp_s + follow_s + SETTLE_S))
     pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S))

@@ -40,6 +40,13 @@ def test_a_site_trace_reaches_the_meter_as_measured(cli, desk):
     assert row["jobs.pretrain.trace.scope"] == "site"
 
 
+def test_it_says_how_a_folder_was_taken_and_a_window_shortens_the_run(cli, desk):
+    desk.trace("logs/node-a.csv"), desk.trace("logs/node-b.csv")
+    done = cli(*REPLAY, "logs", "--from-s", 1, "--to-s", 4)
+    assert "logs: one trace (" in done.stderr
+    assert list(desk.table().duration_s) == pytest.approx([3], abs=0.11)
+
+
 def test_a_changed_trace_is_run_again_and_the_other_is_not(cli, desk):
     traces = desk.trace("one.csv"), desk.trace("two.csv")
     cli(*REPLAY, *traces)
