@@ -4,6 +4,8 @@ Caps are one share of the limit for each job. A job moves at its slowest rack's 
 cut within it would only waste power.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from powerctl.models.signals import Floats, Layout, Telemetry
@@ -17,7 +19,8 @@ class Allotment:
         ).T
         self.compute_share = compute_share
         self.min_share = min_w / self.limit_w
-        self.gpus = layout.device_gpus()
+        self.benched_gpus = _benched_gpus(layout)
+        self.gpus = layout.device_gpus() + self.benched_gpus
         self._trough_share = trough_w / self.limit_w
         self._tiers = [priority == each for each in sorted(set(priority), reverse=True)]
 
@@ -48,6 +51,14 @@ class Allotment:
         for tier in self._tiers:
             _fill(new, room_mw, slopes, taking & tier, 1.0)
         return new
+
+
+def _benched_gpus(layout: Layout) -> Floats:
+    """[device, job]: the GPUs of dropped replicas, whose racks are in the job with none working."""
+    job = np.maximum(layout.rack_job, 0)
+    full_gpus = np.zeros(len(layout.jobs))
+    np.maximum.at(full_gpus, job, layout.rack_gpus * (layout.rack_job >= 0))
+    return replace(layout, rack_gpus=full_gpus[job] * (layout.rack_gpus == 0)).device_gpus()
 
 
 def _fill(shares: Floats, room_mw: Floats, slopes: Floats, rising: np.ndarray, top: float) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from powerctl.controllers import burn_in
 from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.settings import ControllerSettings
 from powerctl.models.signals import Command, Floats, Layout, Telemetry
@@ -11,10 +12,10 @@ class Capping:
     """Runs `law` once for each new poll. A job under a stale device falls to the safe cap."""
 
     allotment: Allotment
-    shares: Floats  # by job: cap ÷ limit, as last commanded
 
     def __init__(self, settings: ControllerSettings | None = None) -> None:
         self.settings = settings or ControllerSettings()
+        self.shares: Floats = np.zeros(0)  # by job: cap ÷ limit, as last commanded
         self._layout: Layout | None = None
         self._poll = -1
         self._resend = True
@@ -31,7 +32,7 @@ class Capping:
         if telemetry.poll == self._poll:
             return None
         first, self._poll = self._poll < 0, telemetry.poll
-        self._follow_layout(telemetry)
+        telemetry = self._follow_layout(telemetry)
         if first:
             self.shares = self.allotment.shares_in_force(telemetry)
         shares = self.law(telemetry)
@@ -47,17 +48,27 @@ class Capping:
 
     def settle(self, telemetry: Telemetry) -> Command:
         """Before a run: one move toward the opening equilibrium."""
-        self._follow_layout(telemetry)
+        telemetry = self._follow_layout(telemetry)
         self.shares = self.allotment.shares_in_force(telemetry)
         self.shares = self.equilibrium(telemetry)
         return self._command(telemetry)
 
-    def _follow_layout(self, telemetry: Telemetry) -> None:
+    def _follow_layout(self, telemetry: Telemetry) -> Telemetry:
+        """Returns the telemetry with any burn-in as its last job."""
         if telemetry.layout is not self._layout:
-            self._layout, self.allotment = telemetry.layout, Allotment(telemetry.layout)
+            self._layout = telemetry.layout
+            self.allotment = Allotment(burn_in.with_burn_in_job(telemetry.layout))
             self._resend = True  # a rack may have joined a job
+            # On a site that is capping already, a burn-in starts capped.
+            shares = np.append(self.shares, self.shares.min(initial=1.0))
+            self.shares = shares[: len(self.allotment.limit_w)]
+        if self.allotment.layout is telemetry.layout:
+            return telemetry
+        return burn_in.with_burn_in_reading(telemetry, self.allotment.layout, self.shares[-1])
 
     def _command(self, telemetry: Telemetry) -> Command:
+        if burn_in.NAME in telemetry.jobs:
+            return burn_in.command_by_rack(telemetry.layout, self.shares)
         return Command(gpu_cap_share=dict(zip(telemetry.jobs, self.shares.tolist(), strict=True)))
 
 
