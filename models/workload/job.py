@@ -1,6 +1,6 @@
 """A training job's keys, and its placement on racks."""
 
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -8,8 +8,12 @@ from pydantic import model_validator
 from powerctl.models.compiled import Ints
 from powerctl.models.parameters import YEAR_S, SpecError, key
 from powerctl.models.racks import NO_JOB
+from powerctl.models.workload.fleet.provision import spare_racks
 from powerctl.models.workload.fleet.settings import RecoveryKeys
 from powerctl.models.workload.measured import TraceKeys
+
+if TYPE_CHECKING:
+    from powerctl.models.spec import PlantSpec
 
 
 class Job(TraceKeys, RecoveryKeys):
@@ -60,12 +64,13 @@ class Job(TraceKeys, RecoveryKeys):
         return self.checkpoint_s if blocking else min(self.checkpoint_copy_s, self.checkpoint_s)
 
 
-def place(jobs: dict[str, Job], rack_count: int) -> Ints:
+def place(spec: "PlantSpec") -> Ints:
     """The index of each rack's job."""
+    rack_count, open_racks = spec.rack_count, np.flatnonzero(~spare_racks(spec))
     job_of_rack = np.full(rack_count, NO_JOB, np.int64)
     taken = 0
-    for index, (name, job) in enumerate(jobs.items()):
-        free = rack_count - taken
+    for index, (name, job) in enumerate(spec.jobs.items()):
+        free = len(open_racks) - taken
         wanted = job.racks or free
         if not 0 < wanted <= free:
             raise SpecError(
@@ -76,6 +81,6 @@ def place(jobs: dict[str, Job], rack_count: int) -> Ints:
         if (job.replicas or 1) > wanted:
             problem = f"each replica needs a rack, and the job has {wanted:,}. Use at most that."
             raise SpecError(f"jobs.{name}.replicas", problem)
-        job_of_rack[taken : taken + wanted] = index
+        job_of_rack[open_racks[taken : taken + wanted]] = index
         taken += wanted
     return job_of_rack

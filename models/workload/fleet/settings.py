@@ -55,7 +55,7 @@ class FleetKeys(Parameters):
 
 class RecoveryKeys(Parameters):
     preset: Literal["pretraining", "reinforcement-learning", "background"] | None = key(
-        None, "Other defaults for a kind of job; the keys that you give win"
+        None, "Stands for the keys of a kind of job; those beside it win"
     )
     mtbi_gpu_h: float | None = key(
         None, "Wall-clock GPU-hours between interruptions; default: none", ge=1, le=1e12
@@ -67,12 +67,13 @@ class RecoveryKeys(Parameters):
     restart_stagger_s: float = key(0, "Its racks come back spread over this time", ge=0, le=86400)
     rejoin_s: float = key(120, "Until a dropped replica rejoins", "assumed", ge=0, le=YEAR_S)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_from_preset(cls, given: Any) -> Any:
-        if isinstance(given, dict) and isinstance(given.get("preset"), str):
-            return PRESETS.get(given["preset"], {}) | given
-        return given
+
+def expand_presets(tables: dict[str, Any]) -> None:
+    """Replace each job's `preset` by its keys, in place, so that an override can remove one."""
+    jobs = tables.get("jobs")
+    for name, job in jobs.items() if isinstance(jobs, dict) else ():
+        if isinstance(job, dict) and str(job.get("preset")) in PRESETS:
+            jobs[name] = PRESETS[job.pop("preset")] | job
 
 
 def is_idle_key(scenario: Any, group: str, name: str, table: dict[str, Any]) -> bool:
