@@ -17,7 +17,7 @@ class Capping:
         self.settings = settings or ControllerSettings()
         self.shares: Floats = np.zeros(0)  # by job: cap ÷ limit, as last commanded
         self._layout: Layout | None = None
-        self._poll = -1
+        self.poll = -1  # the last one that it answered
         self._resend = True
 
     def law(self, telemetry: Telemetry) -> Floats:
@@ -29,9 +29,9 @@ class Capping:
         raise NotImplementedError
 
     def step(self, telemetry: Telemetry) -> Command | None:
-        if telemetry.poll == self._poll:
+        if telemetry.poll == self.poll:
             return None
-        first, self._poll = self._poll < 0, telemetry.poll
+        first, self.poll = self.poll < 0, telemetry.poll
         telemetry = self._follow_layout(telemetry)
         if first:
             self.shares = self.allotment.shares_in_force(telemetry)

@@ -1,4 +1,4 @@
-"""Keeps the power of a resting job or a dropped replica, so that it can resume without going over."""
+"""Keeps the power of a resting job or a dropped replica, so that it can resume in safety."""
 
 import numpy as np
 

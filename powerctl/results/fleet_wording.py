@@ -30,6 +30,6 @@ def fleet_details(summary: dict[str, Any]) -> list[tuple[str, str]]:
         repairs = f"racks {fleet['racks_in_repair']:,}, GPUs {fleet['gpus_in_repair']:,}"
         rows.append(("Spares at the end", f"racks {fleet['spare_racks']:,}; in repair: {repairs}"))
     for name, train in fleet["maintenance"].items():
-        done = f"{train['domains_done']:,} of {train['domains']:,} domains done"
-        rows.append((f"Maintenance {name}", f"{done}, stopped for {train['stopped_s']:,.0f} s"))
+        done = f"{train['domains_done']:,} domains done, of {train['domains']:,} in a round"
+        rows.append((f"Maintenance {name}", f"{done}; stopped for {train['stopped_s']:,.0f} s"))
     return rows

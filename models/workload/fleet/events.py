@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 from powerctl.models.compiled import Flags
 from powerctl.models.events import Event
 from powerctl.models.parameters import SpecError, key, suggest
@@ -41,9 +39,12 @@ class Interruption(_OnRacks):
 
     def begin(self, plant: "Plant") -> None:
         racks = self._racks(plant)
-        for job in plant.fleet.jobs:
-            for seat in np.flatnonzero(racks[job.racks])[:1]:
-                plant.fleet.strike(job, seat, "forced", self.radius, self.duration_s)
+        hit = [job for job in plant.fleet.jobs if job.active and racks[job.racks].any()]
+        if not hit:
+            plant.note("interruption_missed", self.target, "no job runs there now")
+        for job in hit:
+            seat = int(racks[job.racks].argmax())
+            plant.fleet.strike(job, seat, "forced", self.radius, self.duration_s)
         plant.fleet.act()
 
 
@@ -53,7 +54,11 @@ class BurnIn(_OnRacks):
     kind: Literal["burn_in"]
 
     def begin(self, plant: "Plant") -> None:
-        plant.fleet.begin_burn_in(self, self._racks(plant))
+        racks = self._racks(plant)
+        if plant.state.workload.site_job >= 0:
+            plant.note("burn_in_refused", self.target, "a site trace is the whole load")
+            racks[:] = False
+        plant.fleet.begin_burn_in(self, racks)
 
     def end(self, plant: "Plant") -> None:
         plant.fleet.end_burn_in(self)

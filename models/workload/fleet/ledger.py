@@ -34,7 +34,7 @@ class Ledger:
     def save(self) -> None:
         """A planned stop writes a checkpoint on its way out."""
         self._writing.clear()
-        self._saved_s = float(self._job["trained_s"])
+        self._saved_s = self._job["stepped_s"] = float(self._job["trained_s"])
 
     def roll_back(self) -> float:
         """To the last checkpoint. Returns the time lost."""

@@ -48,7 +48,8 @@ class Fleet:
             job.follow_checkpoints()
             self._lose_power(job)
             for cause, seat in job.faults.due(self._plant.tick, len(job.racks)):
-                self.strike(job, seat, cause, RADIUS_OF_CAUSE[cause])
+                if job.active:
+                    self.strike(job, seat, cause, RADIUS_OF_CAUSE[cause])
         self._dropped[:] = False
         self._recover()  # first, since jobs have the first call on spares
         for train in self.trains:
@@ -64,14 +65,12 @@ class Fleet:
         self, job: Recovery, seat: int, cause: str, radius: Radius, out_s: float | None = None
     ) -> None:
         """A fault in the rack that fills one of a job's seats."""
-        if not job.active:
-            return
         rack = int(job.racks[seat])
         if radius == "gpu":
             self.pool.fail_gpu(rack)
         elif radius == "rack":
             self.pool.fail_rack(rack)
-        hit = np.full(len(job.up), radius == "job")
+        hit = np.full(len(job.up), radius == "job" and job.keys.synchronised)
         hit[job.replica[seat]] = True
         job.follow_checkpoints()
         outcome = job.interrupt(cause, hit, out_s)

@@ -113,11 +113,14 @@ class Recovery:
         pool = self._pool
         unusable = ~pool.usable()
         short = self.replicas_on(unusable)
+        spare = pool.spare()
         for replica in np.flatnonzero(short):
+            if not spare.any():
+                break
             leaving = self.racks[(self.replica == replica) & unusable[self.racks]]
-            if (spares := pool.stand_ins(leaving, pool.spare())) is not None:
+            if (spares := pool.stand_ins(leaving, spare)) is not None:
                 self.move_to_spares(leaving, spares)
-                short[replica] = False
+                short[replica] = spare[spares] = False
         return short
 
     def _account(self) -> None:
