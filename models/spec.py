@@ -124,7 +124,7 @@ class PlantSpec(Parameters):
 
     def _check_swings(self) -> None:
         used = list(self.platforms_used().items())
-        job_of_rack, platform_of_rack = place(self.jobs, self.rack_count), self.platform_by_rack()
+        job_of_rack, platform_of_rack = place(self), self.platform_by_rack()
         for index, (name, job) in enumerate(self.jobs.items()):
             for kind in np.unique(platform_of_rack[job_of_rack == index]):
                 platform_name, platform = used[kind]

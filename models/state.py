@@ -50,7 +50,7 @@ def build_state(
     clock["step_s"], clock["frame_ticks"], clock["pace_stale"] = run.step_s, run.frame_ticks, True
     platforms = list(spec.platforms_used().values())
     racks = build_racks(
-        platforms, spec.platform_by_rack(), place(spec.jobs, count), spec.gpu.spread_share, run.seed
+        platforms, spec.platform_by_rack(), place(spec), spec.gpu.spread_share, run.seed
     )
     tree, workload = build_tree(spec), build_workload(spec, shapes)
     thermal = build_thermal(spec, air, modelled=workload.site_job < 0)

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 from powerctl.controllers.base import Controller, ControllerError
+from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.loading import BuiltIn, describe
+from powerctl.controllers.three_band import ThreeBand
 from powerctl.models.actuators import CommandError
 from powerctl.models.plant import Plant
 from powerctl.models.signals import Command
 
 MAX_SETTLING_MOVES = 200
 SETTLED_W = 0.02
+_POLLED = (Dimmer, ThreeBand)
 
 
 @dataclass
@@ -30,6 +33,10 @@ class Supervisor:
                     break
 
     def step(self, plant: Plant) -> None:
+        # These act once a poll, and in between gathering telemetry is most of a small site's cost.
+        answered = getattr(self.controller, "poll", None)
+        if type(self.controller) in _POLLED and answered == plant.poller.arrived(plant.tick).number:
+            return
         telemetry = plant.telemetry()
         try:
             command = self.controller.step(telemetry)

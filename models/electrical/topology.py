@@ -9,6 +9,7 @@ from pydantic import model_validator
 from powerctl.models.compiled import Flags, Floats, Ints
 from powerctl.models.parameters import Parameters, SpecError, key, suggest
 from powerctl.models.platforms import Platform
+from powerctl.models.workload.fleet.provision import provision
 
 KINDS = ("site", "building", "switchboard", "row")
 SITE, BUILDING, SWITCHBOARD, ROW = range(4)
@@ -21,6 +22,12 @@ class Building(Parameters):
     racks: int | None = key(None, "Racks in each", ge=1)
     fill_mw: float | None = key(
         None, "In place of racks: as many as this nameplate power takes", gt=0, le=1e5
+    )
+    working_gpus: int | None = key(
+        None, "In place of racks: enough for these GPUs, with spare racks", ge=1, le=10**9
+    )
+    spare_rack_share: float = key(
+        0.02, "With working_gpus: spare racks for each working rack", "published", ge=0, le=1
     )
     platform: str = key("clemente", "catalina, clemente, san-miguel, hgx-h100, or the file's own")
     cooling: Literal["aalc", "facility", "none"] = key(
@@ -44,11 +51,13 @@ class Building(Parameters):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.racks is None) == (self.fill_mw is None):
-            raise ValueError("its size is unclear. Give either racks or fill_mw.")
+        if sum(size is not None for size in (self.racks, self.fill_mw, self.working_gpus)) != 1:
+            raise ValueError("its size is unclear. Give either racks or fill_mw, or working_gpus.")
         return self
 
     def rack_count(self, platform: Platform) -> int:
+        if self.working_gpus:
+            return sum(provision(self.working_gpus, self.spare_rack_share, platform))
         return self.racks or int((self.fill_mw or 0) * 1e3 / platform.rack_kw + 1e-9)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from powerctl import bundled
 from powerctl.errors import InputError
 from powerctl.models.parameters import SpecError, suggest
+from powerctl.models.workload.fleet.settings import expand_presets
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.overrides import merge, nest
@@ -35,6 +36,7 @@ def load(source: Source = bundled.DEFAULT, overrides: Mapping[str, Any] | None =
         label, tables = os.fspath(source), _read(locate(os.fspath(source), Path()), ())
     try:
         nested = nest(tables, overrides or {})
+        expand_presets(nested)
         _anchor_paths(nested, Path.cwd())
         tables = {
             name: each
@@ -90,6 +92,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _resolved(tables: dict[str, Any], folder: Path, files: tuple[Path, ...]) -> dict[str, Any]:
+    expand_presets(tables)
     _anchor_paths(tables, folder)
     if (parent := tables.pop("extends", None)) is None:
         return tables

@@ -14,8 +14,8 @@ from powerctl.models.parameters import SpecError, suggest
 from powerctl.scenario import schema
 
 # Giving one of a pair drops an inherited value of the other.
-_EITHER_OR = [("racks", "fill_mw")]
-_SIZE_KEYS = ("racks", "fill_mw")
+_EITHER_OR = [("racks", "fill_mw"), ("racks", "working_gpus"), ("fill_mw", "working_gpus")]
+_SIZE_KEYS = ("racks", "fill_mw", "working_gpus")
 
 
 def merge(base: dict[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

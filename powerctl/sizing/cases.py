@@ -16,7 +16,7 @@ _SCHEDULE_KEYS = ("start_s", "stop_s", "checkpoint_every_s", "mtbi_gpu_h")
 def chosen_job(scenario: Scenario, job: str | None) -> str:
     """By default the one with the most racks."""
     if job is None:
-        job_of_rack = place(scenario.jobs, scenario.rack_count)
+        job_of_rack = place(scenario)
         return list(scenario.jobs)[np.bincount(job_of_rack[job_of_rack >= 0]).argmax()]
     if job not in scenario.jobs:
         fix = suggest(job, scenario.jobs)

@@ -14,7 +14,7 @@ from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Progress, Trials
 
 _STORE_SIZES = ("site_storage.power_mw", "site_storage.energy_mwh")
-_BUILDING_SIZES = ("racks", "fill_mw", "count")
+_BUILDING_SIZES = ("racks", "fill_mw", "working_gpus", "count")
 
 
 def size_key(
