@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 from dash import Dash
 from flask import Response, request, send_file
 
-from powerctl.dashboard.live import LiveRun
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Source
 from powerctl.errors import InputError
@@ -24,8 +23,7 @@ def _scenario(source: Source, folder: Path) -> Path:
     """One file, or with its input files an archive."""
     inside = folder / "scenario"
     inside.mkdir()
-    live = isinstance(source, LiveRun)
-    save_scenario(source.scenario() if live else source.result().scenario, inside)  # type: ignore[attr-defined]
+    save_scenario(source.result().scenario, inside)
     if (inside / INPUTS).exists():
         return Path(shutil.make_archive(str(inside), "zip", inside))
     return inside / "scenario.toml"
@@ -37,7 +35,7 @@ def _csv(source: Source, folder: Path) -> Path:
 
 
 def _parquet(source: Source, folder: Path) -> Path:
-    source.snapshot().series.write(folder / "timeseries.parquet")
+    source.result().series.write(folder / "timeseries.parquet")
     return folder / "timeseries.parquet"
 
 

@@ -12,6 +12,7 @@ from dash import ClientsideFunction, Dash, Input, Output, State, no_update
 from plotly.io.json import to_json_plotly
 
 from powerctl.dashboard import hands_on, status, transport
+from powerctl.dashboard.figures import set_type_size
 from powerctl.dashboard.room import LIVE, Room
 from powerctl.dashboard.views import VIEWS
 from powerctl.dashboard.widgets import Panes, tell
@@ -22,6 +23,7 @@ CHOICES = {
     "source": "source.data",
     "window_s": "window.value",
     "zoom": "zoom.data",
+    "type_px": "type-size.data",
 } | {name: place for view in VIEWS.values() for name, place in view.CHOICES.items()}
 PANES = [
     "log.children",
@@ -54,19 +56,24 @@ def next_frame(
     room: Room, choices: dict[str, Any], before: dict[str, Any]
 ) -> tuple[dict[str, Any], Panes]:
     """What the page keeps of this frame, and the panes that differ from the one before."""
-    snapshot, view = room.source(choices["source"]).snapshot(), VIEWS[choices["view"] or "power"]
-    frame = before | {"texts": status.draw(snapshot), "choices": choices, "at": time.time()}
-    live = room.live if choices["source"] == LIVE else None
-    panes = transport.draw(snapshot, choices["source"], live) | hands_on.draw(live)
-    panes |= status.log(snapshot)
-    stale = before.get("stamp") != snapshot.stamp or view.FOLLOWS_FILES
-    due = stale and frame["at"] - before.get("view_at", 0) >= view.EVERY_S
+    key, view = choices["source"], VIEWS[choices["view"] or "power"]
+    snapshot, now = room.source(key).snapshot(), time.monotonic()
+    frame, panes = before | {"stamp": snapshot.stamp, "choices": choices, "at": now}, {}
+    if snapshot.stamp != before.get("stamp"):
+        live = room.live if key == LIVE else None
+        frame["texts"] = status.draw(snapshot)
+        panes |= transport.draw(snapshot, key, live) | hands_on.draw(live) | status.log(snapshot)
+    stale = snapshot.stamp != before.get("view_stamp") or view.FOLLOWS_FILES
+    due = stale and abs(now - before.get("view_at", 0)) >= view.EVERY_S
     if due or choices != before.get("choices"):
+        frame |= {"view_stamp": snapshot.stamp, "view_at": now}
         try:
             panes |= view.draw(room, snapshot, choices)
         except InputError as error:  # a damaged run, say; the rest of the page goes on
             tell(str(error), "bad")
-        frame |= {"stamp": snapshot.stamp, "view_at": frame["at"]}
+    for pane in panes:
+        if pane.endswith(".figure"):
+            set_type_size(panes[pane], choices["type_px"])
     sums = {pane: zlib.crc32(to_json_plotly(value).encode()) for pane, value in panes.items()}
     known = before.get("sums", {})
     frame["sums"] = known | sums

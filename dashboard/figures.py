@@ -11,6 +11,7 @@ from powerctl.dashboard.snapshot import Snapshot
 from powerctl.report import style
 from powerctl.report.panels import Columns, Figure, Panel, time_chart
 
+TYPE_PX = 12  # what figures are laid out for
 POINTS = 1000  # a line; each pair is the lowest and highest of its interval
 LEAST_PLOT_PX = 400  # the gaps between panels hold a legend at this height and above
 
@@ -57,7 +58,7 @@ def strip_chart(
 
 def heading(name: str, top: float = 1) -> dict[str, Any]:
     """A legend in one line above its panel."""
-    title = {"text": f"<b>{name}</b>  ", "side": "left", "font": {"size": 12}}
+    title = {"text": f"<b>{name}</b>  ", "side": "left", "font": {"size": TYPE_PX}}
     place = {"x": 0, "y": top, "xanchor": "left", "yanchor": "bottom"}
     return place | {"orientation": "h", "title": title, "bgcolor": "rgba(0,0,0,0)"}
 
@@ -69,13 +70,25 @@ def fitted(figure: Figure, **margin_px: int) -> Figure:
     layout["margin"] = {"l": 62, "r": 14, "t": 30, "b": 44, "autoexpand": False} | margin_px
     layout["legend"] = layout.get("legend", {}) | {"uirevision": "kept"}  # what a click has hidden
     for axis in (each for name, each in layout.items() if name[1:5] == "axis" and "title" in each):
-        axis["title"]["font"], axis["ticklabelstandoff"] = {"size": 12}, 3
+        axis["title"]["font"], axis["ticklabelstandoff"] = {"size": TYPE_PX}, 3
     for trace in figure["data"]:
         if trace.get("mode") == "lines":
             trace["x"], trace["y"] = packed(trace["x"], "f8"), packed(trace["y"], "f8")
             if trace["line"]["color"] == style.SIGNALS["grid_mw"].colour:
                 trace["line"]["width"] = 2
     return figure
+
+
+def set_type_size(figure: Figure, type_px: float | None) -> None:
+    """On a large screen the page's type is larger, and a chart's type and lines grow with it."""
+    scale = max((type_px or 0) / TYPE_PX, 1)
+
+    def enlarged(value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {key: enlarged(each, key) for key, each in value.items()}
+        return value * scale if name in ("size", "width", "l", "r", "t", "b") else value
+
+    figure |= {"data": list(map(enlarged, figure["data"])), "layout": enlarged(figure["layout"])}
 
 
 def packed(values: ArrayLike, dtype: str = "f4") -> dict[str, str]:

@@ -15,12 +15,12 @@ class Judge:
     def __init__(self, scenario: Scenario, history_s: float) -> None:
         self._scenario, self.every_s = scenario, history_s / LOOKS_A_HISTORY
         self._has_rules = bool(rules_of(scenario))
-        self._wall_s = self._time_s = -math.inf
+        self._wall_s = self.looked_at_s = -math.inf
         self.findings: list[Finding] = []
 
     def is_due(self, time_s: float) -> bool:
         waited = time.monotonic() - self._wall_s >= EVERY_WALL_S
-        return self._has_rules and time_s - self._time_s > (0 if waited else self.every_s)
+        return self._has_rules and time_s - self.looked_at_s > (0 if waited else self.every_s)
 
     def look(self, series: Series, time_s: float) -> None:
         step_s = self._scenario.run.step_s
@@ -28,7 +28,7 @@ class Judge:
         found = assess(series.column("grid_mw"), step_s, self._scenario, start_s)
         pairs = zip(found, self.findings or found, strict=True)
         self.findings = [max(pair, key=_badness) for pair in pairs]
-        self._wall_s, self._time_s = time.monotonic(), time_s
+        self._wall_s, self.looked_at_s = time.monotonic(), time_s
 
 
 def _badness(finding: Finding) -> float:

@@ -5,8 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from powerctl.batch.results import Batch, is_batch, open_batch
-from powerctl.dashboard.snapshot import Snapshot, verdict_of
+from powerctl.dashboard.snapshot import Snapshot, entries_table, verdict_of
 from powerctl.errors import InputError
+from powerctl.models.log import Entry
 from powerctl.results.folder import SUMMARY, open_run
 from powerctl.results.result import Result
 
@@ -22,6 +23,9 @@ class SavedRun:
             events=result.events,
             figures=result.summary,
             verdict=verdict_of(result.summary),
+            actions=entries_table(
+                Entry(0, "warning", "", each) for each in result.summary["warnings"]
+            ),
             pace="saved run" if result.summary["status"] == "complete" else "saved, interrupted",
         )
 

@@ -5,7 +5,6 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from powerctl.models.log import Entry
 from powerctl.models.parameters import YEAR_S
 from powerctl.models.plant import Plant
 from powerctl.models.series import column_names
-from powerctl.results import wording
+from powerctl.results import caveats, wording
 from powerctl.results.result import Result
 from powerctl.results.summary import plant_figures
 from powerctl.results.verdict import failures, store_figures
@@ -47,6 +46,11 @@ class LiveRun:
         self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
         self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
         self._changes = 0
+        for job, note in self._emulator.trace_notes.items():
+            limit = f", limit {wording.amount(note['limit_w'])} W" if note["limit_w"] else ""
+            self._note("trace", f"{job}: {note['format']} at {note['scope']} scope{limit}")
+        for warning in caveats.warnings(self._emulator):
+            self._note("warning", warning)
         self._lock, self._closing = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_pace, name="emulator", daemon=True)
         self._thread.start()
@@ -108,15 +112,12 @@ class LiveRun:
                 self.fault = f"A run can last {wording.span(emulator.time_s)} at this step."
             self.playing &= not self.fault
 
-    def scenario(self) -> Scenario:
-        """With every event so far, and ending where the run stands."""
-        with self._lock:
-            time_s = self._emulator.time_s or self.opening.run.duration_s
-            return _lasting(self._emulator.scenario, time_s)
-
     def result(self) -> Result:
+        """Its scenario has every event so far, and ends where the run stands."""
         with self._lock:
-            result = replace(self._emulator.result(), scenario=self.scenario())
+            result = self._emulator.result()
+            end_s = self._emulator.time_s or self.opening.run.duration_s
+            result.scenario = _lasting(result.scenario, end_s)
             whole = result.series.rows == self._emulator.plant.tick
         result.summary["status"] = "interrupted" if self.fault else "complete"
         if not whole:
@@ -131,7 +132,7 @@ class LiveRun:
         with self._lock:
             emulator, plant = self._emulator, self._emulator.plant
             series, figures = emulator.recorder.series(), plant_figures(plant)
-            figures["limits"] = self._judge.findings
+            looked_at_s, figures["limits"] = self._judge.looked_at_s, self._judge.findings
             failed = failures(plant, figures["throughput"], figures["limits"])
             stores = store_figures(plant, series)
             verdict = verdict_of(
@@ -145,7 +146,7 @@ class LiveRun:
             elif not plant.tick:
                 verdict = Verdict("idle", "Not started", ["Press Play or Step."])
             return Snapshot(
-                stamp=f"{self.id} {plant.tick} {self._changes} {self.playing}",
+                stamp=f"{self.id} {plant.tick} {self._changes} {self.playing} {looked_at_s}",
                 scenario=emulator.in_force,
                 series=series,
                 events=entries_table(plant.log[-LOG_ENTRIES:]),

@@ -10,7 +10,9 @@ from powerctl.dashboard import uploads
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
 from powerctl.dashboard.snapshot import Source
+from powerctl.dashboard.watching import WatchedRun, local_broker
 from powerctl.errors import InputError
+from powerctl.hil.address import Broker
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 
@@ -25,9 +27,18 @@ def sample_traces() -> dict[str, Path]:
 
 
 class Room:
-    """`first` is the source that a new page shows."""
+    """`first` is the source that a new page shows, and `broker` the one that the command named."""
 
-    def __init__(self, scenario: Scenario, library: Library, first: str = LIVE) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        library: Library,
+        first: str = LIVE,
+        broker: Broker | None = None,
+        site_id: str = "site",
+    ) -> None:
+        self.broker, self.site_id = broker, site_id
+        self._watched = WatchedRun(broker, site_id) if broker else None
         self.library, self.first, self.opening = library, first, scenario
         self._live: LiveRun | None = None
         self._starting = threading.RLock()
@@ -45,12 +56,25 @@ class Room:
         return self._live
 
     def close(self) -> None:
-        if self._live:
-            self._live.close()
+        for source in (self._live, self._watched):
+            if source:
+                source.close()
         self._uploads.cleanup()
 
     def source(self, key: str) -> Source:
+        if key == WATCHED and self._watched:
+            return self._watched
         return self.live if key == LIVE else self.library.run(key)
+
+    def watch(self, url: str, site_id: str) -> None:
+        try:
+            broker = self.broker if self.broker and url == self.broker.url else local_broker(url)
+            old, self._watched = self._watched, WatchedRun(broker, site_id)
+        except InputError as error:  # the page has fields, not flags
+            words = str(error).replace("--broker:", "Broker:").replace("--site-id", "Site id")
+            raise InputError(words) from None
+        if old:
+            old.close()
 
     def scenarios(self) -> dict[str, str]:
         """Labels by key."""

@@ -35,7 +35,7 @@ def layout(room: Room) -> html.Div:
             html.Div("No answer from the dashboard. These figures are old.", id="offline"),
             dcc.Location(id="address"),
             dcc.Store(id="source", data=room.first),
-            *(dcc.Store(id=name) for name in ("view", "zoom", "tick", "frame")),
+            *(dcc.Store(id=name) for name in ("view", "type-size", "zoom", "tick", "frame")),
         ],
         id="page",
     )
@@ -62,6 +62,7 @@ def connect(app: Dash, room: Room) -> None:
     app.clientside_callback(
         ClientsideFunction("powerctl", "showView"),
         Output("view", "data"),
+        Output("type-size", "data"),
         [Output(f"view-{name}", "hidden") for name in VIEWS],
         [Output(f"tab-{name}", "aria-current") for name in VIEWS],
         Input("address", "hash"),

@@ -95,13 +95,14 @@ def _store(snapshot: Snapshot, store: str) -> Reading:
     keys = getattr(snapshot.scenario, store)
     if keys is None or not keys.enabled:
         return Reading("off" if keys else "–", "" if keys else "none here", "idle")
-    soc, power_mw = snapshot.last(f"{store}_soc"), snapshot.last(f"{store}_mw")
+    soc = snapshot.last(f"{store}_soc")
+    return Reading(shown(100 * soc, "{:.0f} %"), store_flow(snapshot, store), "warn" * (soc < 0.02))
+
+
+def store_flow(snapshot: Snapshot, store: str) -> str:
+    power_mw = snapshot.last(f"{store}_mw")
     flow = f"{megawatts(abs(power_mw))} {'out' if power_mw > 0 else 'in'}"
-    return Reading(
-        shown(100 * soc, "{:.0f} %"),
-        flow if abs(power_mw) >= 5e-4 else "idle",
-        "warn" * (soc < 0.02),
-    )
+    return flow if abs(power_mw) >= 5e-4 else "idle"
 
 
 def log(snapshot: Snapshot) -> Panes:
@@ -112,7 +113,8 @@ def log(snapshot: Snapshot) -> Panes:
 
 def _log_line(time_s: float, kind: str, target: str, detail: str) -> html.Li:
     words: list[Any] = [html.B(kind.replace("_", " ")), f" {target} {detail}"]
-    tone = "bad" if kind in FAILURE_WORDS or kind.endswith(("_error", "_refused")) else None
+    bad = kind in FAILURE_WORDS or kind.endswith(("_error", "_refused"))
+    tone = "bad" if bad else "warn" if kind == "warning" else None
     return html.Li([html.Time(f"{time_s:,.1f} s"), html.Span(words)], className=tone)
 
 

@@ -6,6 +6,7 @@
   const DRAG_MS = 3000; // at most, so that a chart does not move under a drag
   const RETRY_MS = 4000;
   const setProps = (id, props) => window.dash_clientside.set_props(id, props);
+  const typePx = () => Math.round(0.88 * parseFloat(getComputedStyle(document.body).fontSize));
   let askedAt = 0;
   let heldUntil = 0;
   let timer;
@@ -52,7 +53,7 @@
       const names = outputs.filter((each) => each.property === "hidden").map((each) => each.id.slice(5));
       const view = names.find((name) => `#${name}` === hash) ?? names[0];
       document.body.dataset.view = view;
-      return [view, ...names.map((name) => name !== view), ...names.map((name) => String(name === view))];
+      return [view, typePx(), ...names.map((name) => name !== view), ...names.map((name) => String(name === view))];
     },
 
     zoom() {
@@ -82,6 +83,7 @@
   document.addEventListener("toggle", ({ target }) => {
     for (const other of document.querySelectorAll("details[open]")) other.open = other === target || !target.open;
   }, true);
+  window.addEventListener("resize", () => setProps("type-size", { data: typePx() }));
   document.addEventListener("keydown", ({ key }) => key === "Escape" && tell("", ""));
   document.addEventListener("animationend", ({ target }) => target.id === "message" && tell("", ""));
 

@@ -58,6 +58,9 @@ def layout(room: Room) -> list[Any]:
 
 def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
     scenario, span = snapshot.scenario, span_of(snapshot, choices["window_s"], choices["zoom"])
+    if not snapshot.every_step:
+        words = "Telemetry is too coarse for this. Open the run when it has finished."
+        return dict(zip(PANES, (blank(words), blank(), []), strict=True))
     rules = gather([*scenario.site.grid_rules, *(choices["bodies"] or ())], scenario.limits)
     limits = {name: rule for name, rule in rules.items() if isinstance(rule, Limit)}
     findings = assess_rules(_power(snapshot, "grid_mw"), rules, scenario.site.ceiling_mw)

@@ -8,7 +8,7 @@ import numpy as np
 
 from powerctl.dashboard.figures import blank
 from powerctl.dashboard.snapshot import SiteState, Snapshot
-from powerctl.dashboard.status import megawatts, shown
+from powerctl.dashboard.status import megawatts, shown, store_flow
 from powerctl.dashboard.views.measures import Measure
 from powerctl.dashboard.views.rack_map import OFF
 from powerctl.models.electrical.topology import ROW, Topology
@@ -87,13 +87,13 @@ def _supply(snapshot: Snapshot) -> list[dict[str, Any]]:
     if snapshot.scenario.site_storage:
         colour, tap = style.SIGNALS["site_storage_mw"].colour, (0.33, SUPPLY_Y - 0.35)
         arrow = "triangle-up" if snapshot.last("site_storage_mw") > 0 else "triangle-down"
-        store = Node(0, arrow, colour, "Site storage", _store(snapshot, "site_storage"))
+        store = Node(0, arrow, colour, "Site storage", store_flow(snapshot, "site_storage"))
         marks = _marks([store], [tap[0]], tap[1]) | {"textposition": "middle right"}
         parts += [_wires([(tap[0], SUPPLY_Y, *tap)], 1.5), marks]
     beneath = {label: megawatts(snapshot.last(column)) for label, column in USES.items()}
     for store_name, label in RACK_STORES.items():
         if getattr(snapshot.scenario, store_name):
-            beneath[label] = _store(snapshot, store_name)
+            beneath[label] = store_flow(snapshot, store_name)
     words = [f"{label}<br><b>{value}</b>" for label, value in beneath.items()]
     places = {"x": [0.55, 0.625, 0.7, 0.775, 0.86, 0.955], "y": [SUPPLY_Y + 0.1] * len(words)}
     return [*parts, places | {"mode": "text", "text": words, "hoverinfo": "skip"}]
@@ -176,11 +176,6 @@ def _wires(segments: list[Any], width_px: float) -> dict[str, Any]:
     y = [each for _, y0, _, y1 in segments for each in (float(y0), float(y1), None)]
     line = {"color": style.GREY, "width": width_px}
     return {"mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip"}
-
-
-def _store(snapshot: Snapshot, store: str) -> str:
-    power_mw = snapshot.last(f"{store}_mw")
-    return f"{megawatts(abs(power_mw))} {'in' if power_mw < 0 else 'out'}"
 
 
 def _power(power_mw: float) -> str:

@@ -1,95 +1,106 @@
-"""Open, compare, save and download runs."""
+"""Open, compare, save and download runs, look through batches, and watch a run on MQTT."""
 
 from typing import Any
 
-from dash import Dash, Input, State, html, set_props
+from dash import Dash, Input, State, dcc, html, set_props
 
-from powerctl.batch import wording
-from powerctl.batch.results import Batch
 from powerctl.cli.options import new_folder
 from powerctl.dashboard import downloads
 from powerctl.dashboard.figures import Span, span_of
-from powerctl.dashboard.room import LIVE, Room
+from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.snapshot import Snapshot
-from powerctl.dashboard.views import comparing
+from powerctl.dashboard.views import batches, comparing
 from powerctl.dashboard.widgets import (
     Panes,
     button,
-    card,
     field,
     graph,
     group,
     note,
+    segments,
     select,
     table,
     tell,
 )
+from powerctl.errors import InputError
 
-CHOICES = {"a": "run-a.value", "b": "run-b.value", "batch": "batch.value"}
+PARTS = {"compare": "Compare", "batches": "Batches", "watch": "Hardware in the loop"}
+CHOICES = {"part": "part.value", "a": "run-a.value", "b": "run-b.value", "batch": "batch.value"}
 PANES = [
     "overlay.figure",
     "differences.children",
-    "batch-table.children",
-    "batch-card.hidden",
-    *(f"{name}.options" for name in ("run-a", "run-b", "batch")),
+    "run-a.options",
+    "run-b.options",
+    *(f"part-{name}.hidden" for name in PARTS),
     *(f"download-{what}.href" for what in downloads.FILES),
+    *batches.PANES,
 ]
 TIME_CHARTS = ["overlay"]
 EVERY_S, FOLLOWS_FILES = 1.0, True
-MAX_ROWS = 200
+MAX_KEYS = 200
 
 
 def layout(room: Room) -> list[Any]:
-    runs, batches = _runs(room), room.library.batches()
-    first = room.first if room.first in runs else LIVE
+    parts = zip(PARTS, (_compare(room), batches.layout(room.library), _watch(room)), strict=True)
+    saving = button("Save the live run", "save-run", f"As a run folder in {room.library.folder}")
+    head = html.Header([segments("Part", "part", PARTS, "compare"), saving])
+    bodies = [
+        html.Div(body, id=f"part-{name}", className="part", hidden=True) for name, body in parts
+    ]
+    return [html.Section([head, *bodies], className="card")]
+
+
+def _compare(room: Room) -> list[Any]:
+    runs = _runs(room)
     links = [
         html.A(label, id=f"download-{what}", download="", className="button")
         for what, (label, _) in downloads.FILES.items()
     ]
     choosing = [
-        field("Run A", select("run-a", runs, first)),
+        field("Run A", select("run-a", runs, room.first if room.first in runs else LIVE)),
         field("Run B", select("run-b", runs, clearable=True, placeholder="Compare with…")),
     ]
     acting = [
         button("Open A", "open-run", "Show run A in every view", className="primary"),
-        button("Save the live run", "save-run", f"As a run folder in {room.library.folder}"),
         group("Download run A", [note("Download A"), *links], "links"),
     ]
-    compared = [graph("overlay"), html.Div(id="differences", tabIndex=0)]
     return [
-        html.Section(
-            [
-                html.Div(choosing, className="row"),
-                html.Div(acting, className="row"),
-                html.Div(compared, id="compared"),
-            ],
-            className="card",
-        ),
-        card(
-            "Batch",
-            html.Div(id="batch-table", tabIndex=0),
-            tools=[select("batch", batches, next(iter(batches), None))],
-            id="batch-card",
-            hidden=True,
-        ),
+        html.Div(choosing, className="row"),
+        html.Div(acting, className="row"),
+        html.Div([graph("overlay"), html.Div(id="differences", tabIndex=0)], id="compared"),
     ]
+
+
+def _watch(room: Room) -> list[Any]:
+    url = room.broker.url if room.broker else "mqtt://127.0.0.1:1883"
+    fields = [
+        field("Broker", dcc.Input(url, id="broker", type="text")),
+        field("Site id", dcc.Input(room.site_id, id="site-id", type="text")),
+        button("Watch", "watch", className="primary"),
+    ]
+    lead = (
+        "Follow a running powerctl hil through the broker whose address it prints. The views then "
+        "show its telemetry and its event log. Nothing is sent to the plant."
+    )
+    return [note(lead), html.Div(fields, className="row")]
 
 
 def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
-    options, batches = _runs(room), room.library.batches()
-    keys = {"A": choices["a"] or choices["source"], "B": choices["b"]}
-    runs = {label: room.source(key).snapshot() for label, key in keys.items() if key}
+    panes: Panes = {f"part-{name}.hidden": name != choices["part"] for name in PARTS}
+    if choices["part"] == "batches":
+        return panes | batches.draw(room.library, choices["batch"])
+    if choices["part"] == "watch":
+        return panes
+    options, keys = _runs(room), {"A": choices["a"], "B": choices["b"]}
+    runs = {label: room.source(key).snapshot() for label, key in keys.items() if key in options}
+    panes |= {"run-a.options": options, "run-b.options": options}
+    if "A" not in runs:
+        return panes
     spans = [span_of(run, 0, choices["zoom"]) for run in runs.values()]
     span = Span(min(each.from_s for each in spans), max(each.to_s for each in spans))
-    batch = choices["batch"] if choices["batch"] in batches else None
-    return {
+    return panes | {
         "overlay.figure": comparing.overlay(runs, span),
         "differences.children": _differences(runs),
-        "run-a.options": options,
-        "run-b.options": options,
-        "batch.options": batches,
-        "batch-card.hidden": not batches,
-        "batch-table.children": batch and _batch_table(room.library.batch(batch)),
         **{f"download-{what}.href": downloads.link(what, keys["A"]) for what in downloads.FILES},
     }
 
@@ -98,18 +109,27 @@ def connect(app: Dash, room: Room) -> None:
     @app.callback(Input("open-run", "n_clicks"), State("run-a", "value"), prevent_initial_call=True)
     def open_run(_clicks: int, key: str) -> None:
         room.source(key)
-        show(key, 60 if key == LIVE else 0)
+        _show(key, 60 if key == LIVE else 0)
 
     @app.callback(Input("save-run", "n_clicks"), prevent_initial_call=True)
     def save_run(_clicks: int) -> None:
         result = room.live.result()
-        folder = result.save(new_folder(result.scenario.name))
-        for name in ("run-a", "run-b"):
-            set_props(name, {"options": _runs(room)})
-        tell(f"Saved as {folder}.")
+        if not result.series.rows:
+            raise InputError("The live run has not begun. Press Play or Step first.")
+        tell(f"Saved as {result.save(new_folder(result.scenario.name))}.")
+
+    @app.callback(
+        Input("watch", "n_clicks"),
+        State("broker", "value"),
+        State("site-id", "value"),
+        prevent_initial_call=True,
+    )
+    def watch(_clicks: int, url: str, site_id: str) -> None:
+        room.watch(url.strip(), site_id.strip())
+        _show(WATCHED, 60)
 
 
-def show(key: str, window_s: float) -> None:
+def _show(key: str, window_s: float) -> None:
     set_props("source", {"data": key})
     set_props("window", {"value": window_s})
     set_props("address", {"hash": "#power"})
@@ -125,12 +145,5 @@ def _differences(runs: dict[str, Snapshot]) -> list[Any]:
     keys = comparing.key_rows(runs["A"].scenario, runs["B"].scenario)
     return [
         table(("Figure", "A", "B", "B − A"), comparing.figure_rows(runs)),
-        table(("Key", "A", "B"), keys[:MAX_ROWS]) if keys else note("Their keys are the same."),
+        table(("Key", "A", "B"), keys[:MAX_KEYS]) if keys else note("Their keys are the same."),
     ]
-
-
-def _batch_table(batch: Batch) -> list[Any]:
-    rows = [(*wording.cells(row), wording.remark(row)) for row in batch.rows[:MAX_ROWS]]
-    more = f" Here are the first {MAX_ROWS}." if len(batch.rows) > MAX_ROWS else ""
-    lead = f"{wording.headline(batch)}{more} Choose any of them as run A or B."
-    return [note(lead), table((*wording.HEAD, ""), rows)]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from dash import Dash, Input, Output, State, ctx, no_update
 
-from powerctl.dashboard.figures import blank, span_of, strip_chart
+from powerctl.dashboard.figures import span_of, strip_chart
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views import measures
@@ -18,8 +18,8 @@ from powerctl.report.panels import Panel
 
 CHOICES = {"measure": "measure.value", "focus": "focus.value"}
 PANES = ["one-line.figure", "rack-map.figure", "focus.options", "focus-up.disabled"]
-PANES += ["one-line.style"]
-TIME_CHARTS: list[str] = []
+PANES += ["one-line.style", "racks-card.hidden"]
+TIME_CHARTS = ["one-line"]  # for a run that is not live, it charts the buildings
 EVERY_S, FOLLOWS_FILES = 0.0, False
 
 
@@ -30,9 +30,10 @@ def layout(room: Room) -> list[Any]:
         segments("Colour by", "measure", measures.LABELS, "loading"),
     ]
     hint = note("Click a breaker or a rack to go there. Orange has no power.")
+    not_live = note("Only the live run has the state of each breaker and rack.")
     return [
-        card("One-line diagram", graph("one-line"), tools=tools, id="one-line-card"),
-        card("Racks", graph("rack-map"), tools=[hint]),
+        card("One-line diagram", graph("one-line"), not_live, tools=tools, id="one-line-card"),
+        card("Racks", graph("rack-map"), tools=[hint], id="racks-card"),
     ]
 
 
@@ -43,7 +44,7 @@ def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
         span = span_of(snapshot, choices["window_s"], choices["zoom"])
         return {
             "one-line.figure": strip_chart([Panel("Buildings (MW)", lines)], snapshot, span),
-            "rack-map.figure": blank("Only the live run has the state of each breaker and rack."),
+            "racks-card.hidden": True,
         }
     focus = _device(topology, choices["focus"])
     measure = measures.measure(choices["measure"], site, snapshot.scenario)
@@ -52,7 +53,8 @@ def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
     near = (topology.kind <= BUILDING) | (topology.building == topology.building[focus])
     return {
         "one-line.figure": diagram,
-        "one-line.style": {"minHeight": round(110 + 42 * (high - low))},
+        "one-line.style": {"minHeight": f"{8.2 + 3.1 * (high - low):.1f}rem"},
+        "racks-card.hidden": False,
         "rack-map.figure": rack_map(topology, site, measure, focus),
         "focus.options": [topology.ids[each] for each in np.flatnonzero(near)],
         "focus-up.disabled": focus == 0,

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from powerctl import bundled
-from powerctl.cli import options, output
+from powerctl.cli import hil, options, output
+from powerctl.errors import InputError
 
 
 def dashboard(
@@ -26,22 +27,37 @@ def dashboard(
     ] = "127.0.0.1",
     settings: options.Settings = None,
     limits: options.Limits = None,
+    broker: Annotated[
+        str | None, typer.Option(metavar="URL", help="Open on the `powerctl hil` at this broker.")
+    ] = None,
+    site_id: hil.SiteId = "site",
+    username: hil.Username = None,
+    ca_file: hil.CaFile = None,
+    cert_file: hil.CertFile = None,
+    key_file: hil.KeyFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Watch and drive a running site in the browser, or look at saved runs."""
     from powerctl.dashboard import serving
     from powerctl.dashboard.library import Library
-    from powerctl.dashboard.room import LIVE, Room
+    from powerctl.dashboard.room import LIVE, WATCHED, Room
 
     named = Path(scenario)
     library = Library(Path("runs"), None if scenario in bundled.scenario_files() else named)
     saved = library.first_named()
     loaded = options.load_scenario(saved or scenario, settings, limits)
+    if saved and (settings or limits):
+        fix = f"To run it again with them, name {Path(saved, 'scenario.toml')}."
+        raise InputError(f"{scenario}: --set and --limits cannot change a saved run. {fix}")
+    if not broker and (username or ca_file or cert_file or key_file):
+        raise InputError("A user name and certificates belong to a broker. Name it with --broker.")
+    found = hil._find_broker(broker, username, ca_file, cert_file, key_file) if broker else None
+    first = WATCHED if found else saved or LIVE
     with (
         serving.listen(host, port) as listener,
-        closing(Room(loaded, library, saved or LIVE)) as room,
+        closing(Room(loaded, library, first, found, site_id)) as room,
     ):
-        if not saved:
+        if first == LIVE:
             output.announce_compiling()
         room.source(room.first)  # what is wrong with it is said here, and not in the page
         server, url = serving.make_server(room, listener, host), serving.address(listener)

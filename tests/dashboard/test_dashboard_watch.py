@@ -1,0 +1,48 @@
+"""Watching a plant through a real broker."""
+
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import powerctl
+from powerctl.dashboard.watching import local_broker
+from powerctl.hil import serving
+from powerctl.hil.address import PASSWORD, USERNAME
+from powerctl.hil.embedded import embedded_broker
+
+
+def test_the_page_follows_a_plant_on_mqtt(serve, small, screen, page):
+    pytest.importorskip("amqtt")
+    hil = {"mode": "realtime", "speed": 10, "start_wait_s": 0}
+    lower = {"kind": "ceiling", "at_s": 5, "ceiling_mw": 2.5}
+    plant = small({"name": "rig", "hil": hil, "run.duration_s": 20}, lower)
+    screen.open(f"{serve(small()).url}#runs", "overlay")
+    page.click("text=Hardware in the loop")
+    with embedded_broker() as broker:
+        page.fill("#broker", broker.url)
+        page.click("#watch")
+        expect(page.locator("#verdict-words")).to_have_text("Waiting")
+        thread = threading.Thread(target=serving.serve, args=(plant, broker, Path("rig")))
+        thread.start()
+        thread.join()
+        expect(page.locator("#verdict-words")).to_have_text("Finished")
+    expect(page.locator("#run-name")).to_have_text("rig")
+    expect(page.locator("#log")).to_contain_text("ceiling_mw=2.5")
+    expect(page.locator("#hands-on")).to_be_hidden()
+    screen.until_drawn("power-chart", "plot._fullData[1].x?.at(-1) > 10")
+
+    # A reading at a tick is of the step that ended there.
+    truth_mw = powerctl.open_run("rig").timeseries["grid_mw"]
+    meter = screen.line("power-chart", "grid_mw")
+    for time_s, meter_mw in zip(meter["x"][1:], meter["y"][1:], strict=True):
+        assert meter_mw == pytest.approx(truth_mw[round(time_s * 100) - 1], abs=1e-5)
+
+
+def test_an_address_typed_in_the_page_stays_on_loopback_and_gets_no_password(monkeypatch):
+    monkeypatch.setenv(USERNAME, "rig")
+    monkeypatch.setenv(PASSWORD, "secret")
+    assert local_broker("mqtt://127.0.0.1:1883").password is None
+    with pytest.raises(powerctl.InputError, match="--broker mqtt://elsewhere"):
+        local_broker("mqtt://elsewhere.test")  # it only reads the address
