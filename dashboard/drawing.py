@@ -58,7 +58,8 @@ def next_frame(
     """What the page keeps of this frame, and the panes that differ from the one before."""
     key, view = choices["source"], VIEWS[choices["view"] or "power"]
     snapshot, now = room.source(key).snapshot(), time.monotonic()
-    frame, panes = before | {"stamp": snapshot.stamp, "choices": choices, "at": now}, {}
+    frame = before | {"stamp": snapshot.stamp, "choices": choices, "at": now}
+    panes: Panes = {}
     if snapshot.stamp != before.get("stamp"):
         live = room.live if key == LIVE else None
         frame["texts"] = status.draw(snapshot)

@@ -27,7 +27,6 @@ NUMBERS = {
 PANES = [
     "hands-on.hidden",
     "static-cap-row.hidden",
-    "weather.hidden",
     "trace-job.options",
     "trace-job.placeholder",
     *(f"{name}.placeholder" for name in NUMBERS),
@@ -43,7 +42,8 @@ def layout(room: Room) -> html.Section:
     return card(
         "Hands on",
         _number("ceiling"),
-        html.Div([_number("dry-bulb"), _number("wet-bulb")], id="weather"),
+        _number("dry-bulb"),
+        _number("wet-bulb"),
         group("Controller", kinds),
         _number("static-cap"),
         group("Stores", switches, "switches"),
@@ -78,16 +78,18 @@ def _inputs(room: Room) -> list[Any]:
 def draw(live: LiveRun | None) -> Panes:
     if live is None:
         return {"hands-on.hidden": True}
-    scenario = live.in_force
+    scenario, weather = live.in_force, live.in_force.weather
+    filed = weather.file and weather == live.opening.weather
     panes: Panes = {
         "hands-on.hidden": False,
         "static-cap-row.hidden": scenario.controller.kind != "static",
         "trace-job.options": list(scenario.jobs),
         "trace-job.placeholder": next(iter(scenario.jobs)),
         "ceiling.placeholder": f"{live.ceiling_mw:g}",
-        "weather.hidden": scenario.weather.file is not None,
-        "dry-bulb.placeholder": f"{scenario.weather.dry_bulb_c:g}",
-        "wet-bulb.placeholder": shown(scenario.weather.wet_bulb_c, "{:g}", "typical"),
+        "dry-bulb.placeholder": "from file" if filed else f"{weather.dry_bulb_c:g}",
+        "wet-bulb.placeholder": "from file"
+        if filed
+        else shown(weather.wet_bulb_c, "{:g}", "typical"),
         "static-cap.placeholder": f"{scenario.controller.gpu_cap_w or 0:g}",
     }
     for kind in BUILT_IN:

@@ -21,8 +21,9 @@ from powerctl.models.plant import Plant
 from powerctl.models.series import column_names
 from powerctl.results import caveats, wording
 from powerctl.results.result import Result
+from powerctl.results.series import Series
 from powerctl.results.summary import plant_figures
-from powerctl.results.verdict import failures, store_figures
+from powerctl.results.verdict import drain_figures, failures
 from powerctl.scenario.model import Scenario
 
 HISTORY_ROWS = 60_000  # ten minutes at the default step
@@ -40,8 +41,7 @@ class LiveRun:
         self.id, self.fault = uuid.uuid4().hex, ""
         step_s = scenario.run.step_s
         rows = min(HISTORY_ROWS, HISTORY_CELLS // len(column_names(scenario)))
-        endless = _lasting(scenario, min(MAX_STEPS * step_s, YEAR_S))
-        self._emulator = Emulator(endless, history_s=rows * step_s)
+        self._emulator = _long_lasting_emulator(scenario, rows * step_s)
         self._judge = Judge(scenario, rows * step_s)
         self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
         self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
@@ -108,9 +108,7 @@ class LiveRun:
                 self.fault = str(error)
             except Exception as error:  # a dead thread must not pass for a steady site
                 self.fault = f"The emulator failed at {emulator.time_s:,g} s: {error!r}."
-            if emulator.finished:
-                self.fault = f"A run can last {wording.span(emulator.time_s)} at this step."
-            self.playing &= not self.fault
+            self.playing &= not (self.fault or emulator.finished)
 
     def result(self) -> Result:
         """Its scenario has every event so far, and ends where the run stands."""
@@ -130,32 +128,39 @@ class LiveRun:
 
     def snapshot(self) -> Snapshot:
         with self._lock:
-            emulator, plant = self._emulator, self._emulator.plant
-            series, figures = emulator.recorder.series(), plant_figures(plant)
-            looked_at_s, figures["limits"] = self._judge.looked_at_s, self._judge.findings
-            failed = failures(plant, figures["throughput"], figures["limits"])
-            stores = store_figures(plant, series)
-            verdict = verdict_of(
-                {"failures": [each._asdict() for each in failed], "stores": stores}
-            )
-            unassessed = [each for each in figures["limits"] if each["verdict"] == "not_assessed"]
-            if failed and len(failed) == len(unassessed):  # most need only more time
-                verdict = Verdict("warn", "Limits not assessed", verdict.reasons)
-            if self.fault:
-                verdict = Verdict("bad", "Stopped", [f"{self.fault} Reset to start again."])
-            elif not plant.tick:
-                verdict = Verdict("idle", "Not started", ["Press Play or Step."])
+            emulator, plant, judge = self._emulator, self._emulator.plant, self._judge
+            stamp = f"{self.id} {plant.tick} {self._changes} {self.playing} {judge.looked_at_s}"
+            series = emulator.recorder.series()
+            figures = plant_figures(plant) | {"limits": judge.findings}
             return Snapshot(
-                stamp=f"{self.id} {plant.tick} {self._changes} {self.playing} {looked_at_s}",
+                stamp=stamp,
                 scenario=emulator.in_force,
                 series=series,
                 events=entries_table(plant.log[-LOG_ENTRIES:]),
                 figures=figures,
-                verdict=verdict,
+                verdict=self._verdict(series, figures),
                 pace=self._pace(),
                 site=_site_state(plant),
                 actions=entries_table(self._actions),
             )
+
+    def _verdict(self, series: Series, figures: dict[str, Any]) -> Verdict:
+        plant = self._emulator.plant
+        if self.fault:
+            return Verdict("bad", "Stopped", [f"{self.fault} Reset to start again."])
+        if not plant.tick:
+            return Verdict("idle", "Not started", ["Press Play or Step."])
+        failed = failures(plant, figures["throughput"], figures["limits"])
+        stores = {
+            name: drain_figures(plant, name, series.column(f"{name}_soc"))
+            for name in plant.layout.stores
+            if getattr(plant.spec, name).enabled
+        }
+        verdict = verdict_of({"failures": [each._asdict() for each in failed], "stores": stores})
+        unassessed = sum(each["verdict"] == "not_assessed" for each in figures["limits"])
+        if failed and len(failed) == unassessed:  # most need only more time
+            return Verdict("warn", "Limits not assessed", verdict.reasons)
+        return verdict
 
     def _keep_pace(self) -> None:
         owed_s, before = 0.0, time.monotonic()
@@ -187,7 +192,7 @@ class LiveRun:
 
     def _pace(self) -> str:
         if not self.playing:
-            return "paused"
+            return "ended" if self._emulator.finished else "paused"
         if len(self._marks) < 2:
             return "starting"
         wall_s, time_s = np.subtract(self._marks[-1], self._marks[0])
@@ -200,8 +205,19 @@ class LiveRun:
         self._marks.clear()
 
     def _refuse_if_ended(self) -> None:
-        if self.fault:
-            raise InputError(f"The run has stopped. {self.fault} Reset to start again.")
+        if self.fault or self._emulator.finished:
+            why = self.fault or "It is as long as its step and its weather allow."
+            raise InputError(f"The run has stopped. {why} Reset to start again.")
+
+
+def _long_lasting_emulator(scenario: Scenario, history_s: float) -> Emulator:
+    longest_s = min(MAX_STEPS * scenario.run.step_s, YEAR_S)
+    try:
+        return Emulator(_lasting(scenario, longest_s), history_s=history_s)
+    except InputError:
+        if scenario.weather.file is None:
+            raise
+        return Emulator(scenario, history_s=history_s)  # the file is shorter than that
 
 
 def _lasting(scenario: Scenario, duration_s: float) -> Scenario:

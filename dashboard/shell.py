@@ -21,7 +21,8 @@ def layout(room: Room) -> html.Div:
         html.Div(view.layout(room), id=f"view-{name}", className="view", hidden=True)
         for name, view in VIEWS.items()
     ]
-    log = card("Event log", html.Ol(id="log", tabIndex=0), id="log-card")
+    count = html.Span(id="interruptions", className="note")
+    log = card("Event log", html.Ol(id="log", tabIndex=0), tools=[count], id="log-card")
     return html.Div(
         [
             _header(),

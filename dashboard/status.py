@@ -51,6 +51,9 @@ def draw(snapshot: Snapshot) -> dict[str, dict[str, str]]:
         "verdict": {"className": tone, "title": reason},
         "verdict-words": {"textContent": words},
         "verdict-reason": {"textContent": reason},
+        "interruptions": {
+            "textContent": shown(snapshot.figures.get("interruptions"), "Interruptions: {:,}", "")
+        },
     }
     for name, reading in readings(snapshot).items():
         texts[f"tile-{name}"] = {"textContent": reading.value, "className": reading.tone}
@@ -60,6 +63,7 @@ def draw(snapshot: Snapshot) -> dict[str, dict[str, str]]:
 
 def readings(snapshot: Snapshot) -> dict[str, Reading]:
     now, last, figures = snapshot.now, snapshot.last, snapshot.figures
+    pue = figures.get("pue") or None
     headroom_mw = last("ceiling_mw") - now("grid_mw")
     return {
         "meter": Reading(megawatts(now("grid_mw")), f"load {megawatts(now('load_mw'))}"),
@@ -76,7 +80,7 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
         ),
         **{store: _store(snapshot, store) for store in STORE_NAMES},
         "gpu": _hottest(snapshot),
-        "pue": Reading(shown(figures.get("pue"), "{:.3f}"), "mean of the run"),
+        "pue": Reading(shown(pue, "{:.3f}"), "mean of the run" if pue else ""),
         "time": Reading(clock(figures["duration_s"]), snapshot.pace),
     }
 

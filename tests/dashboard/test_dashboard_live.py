@@ -8,8 +8,11 @@ import pytest
 
 import powerctl
 from powerctl.dashboard import live as live_module
+from powerctl.dashboard.drawing import CHOICES, next_frame
+from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.views import measures, rack_map
+from powerctl.dashboard.room import LIVE, Room
+from powerctl.dashboard.views import VIEWS, measures, rack_map
 
 SWING = {"limits.swing": {"kind": "range", "window_s": 5, "max_mw": 0.7}}
 
@@ -76,3 +79,30 @@ def test_loading_and_breaker_heat_follow_the_rating(site):
     loading, heat = (measures.measure(name, state, scenario) for name in ("loading", "heat"))
     assert loading.by_device[row] == pytest.approx(100 * share)
     assert heat.by_rack[0] == pytest.approx(100 * (share / 1.05) ** 2, rel=1e-3)
+
+
+def test_a_short_weather_file_ends_the_run_and_a_shorter_run_repeats(small, tmp_path):
+    (tmp_path / "air.csv").write_text("time_s,dry_bulb_c\n0,20\n30,33\n60,27\n")
+    with closing(LiveRun(small({"weather.file": tmp_path / "air.csv"}), playing=False)) as live:
+        live.step(17)
+        result = live.result()
+        assert powerctl.run(result.scenario).timeseries.equals(result.timeseries)
+        live.step(100)
+        assert live.snapshot().pace == "ended"
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_view_draws_before_the_first_step_and_in_a_blackout(small, tmp_path, view):
+    room = Room(small({"rack_battery": False}), Library(tmp_path))
+    choices = dict.fromkeys(CHOICES) | {"view": view, "source": LIVE, "window_s": 60}
+    choices |= {"measure": "temperature", "bodies": ["lipa-2026"], "part": "compare", "a": LIVE}
+    with closing(room):
+        room.start(room.opening, playing=False)
+        frame, panes = next_frame(room, choices, {})
+        assert frame["texts"]["verdict-words"]["textContent"] == "Not started"
+        assert next_frame(room, choices, frame)[1] == {}  # nothing is sent twice
+        room.live.inject({"kind": "utility_loss"})
+        room.live.step(10)
+        frame, panes = next_frame(room, choices, {})
+    assert frame["texts"]["verdict-words"]["textContent"] == "Does not hold"
+    assert any(pane.endswith(".figure") and each["data"] for pane, each in panes.items())
