@@ -76,7 +76,8 @@ def load_air(scenario: Scenario) -> tuple[Air | None, list[str]]:
         )
     knots_s = np.concatenate([time_s + laps * length_s - start_s for laps in range(3)])
     inside_s = knots_s[(knots_s > 0) & (knots_s < duration_s)]
-    run_s = np.concatenate([[0.0], inside_s, [duration_s]])
+    # It ends on a reading, so that a shorter run is exactly the start of a longer.
+    run_s = np.concatenate([[0.0], inside_s, knots_s[knots_s >= duration_s][:1]])
     values = (np.interp(start_s + run_s, time_s, each, period=period_s) for each in record.air[1:])
     return Air(run_s, *values), record.warnings
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from powerctl.limits.wording import shortfall
 from powerctl.models.plant import Plant
+from powerctl.models.signals import Floats
 from powerctl.results.draining import drain_per_s
 from powerctl.results.series import Series
 from powerctl.results.wear import moved_j, wear_figures
@@ -57,9 +58,7 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
 
 def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
     """By store that is switched on: how far it was used, and whether it is draining."""
-    jobs = plant.state.workload.jobs
     figures: dict[str, dict[str, Any]] = {}
-    cycle_s = float((jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]).max())
     for name, store in plant.layout.stores.items():
         if not (getattr(plant.spec, name).enabled and series.rows):
             continue
@@ -70,14 +69,19 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
             "loss_mwh": float(plant.state.meter.totals[0][f"{name}_loss_j"] / 3.6e9),
         }
         soc = series.column(f"{name}_soc")
-        rate = drain_per_s(soc, plant.spec.run.step_s, cycle_s, store.target_soc)
         figures[name] |= {
             "soc_min": float(soc.min()),
             "soc_max": float(soc.max()),
             "soc_end": float(soc[-1]),
-            "draining": rate > 0,
-            "empty_in_s": float(soc[-1] / rate) if rate else None,
+            **drain_figures(plant, name, soc),
         }
         moved_share = moved_j(plant.state, name) / (store.energy_mwh * 3.6e9)
         figures[name] |= wear_figures(soc, plant.spec.run.step_s, moved_share, plant.time_s)
     return figures
+
+
+def drain_figures(plant: Plant, store: str, soc: Floats) -> dict[str, Any]:
+    jobs = plant.state.workload.jobs
+    cycle_s = float((jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]).max())
+    rate = drain_per_s(soc, plant.spec.run.step_s, cycle_s, plant.layout.stores[store].target_soc)
+    return {"draining": rate > 0, "empty_in_s": float(soc[-1] / rate) if rate else None}
