@@ -13,6 +13,7 @@ from powerctl.models.cooling import aalc, hall
 from powerctl.models.cooling.chip import DIE_S, PLATE_S
 from powerctl.models.cooling.design import AALC, Design
 from powerctl.models.cooling.exchanger import look_up
+from powerctl.models.cooling.facility import VALVE_STROKE_S
 from powerctl.models.cooling.heating import opening_heating
 from powerctl.models.cooling.loop import SENSOR_S
 from powerctl.models.plant import Plant
@@ -71,20 +72,13 @@ def _loop(plant: Plant, index: int, building: int) -> Loop:
             "small steps: after a large one, the valve's speed limit keeps up a cycle at a far "
             "lower gain."
         )
-    forward = -law * _supply_by_drive(plant, index, building, sample_s)
-    sensor = blocks.follower(sample_s / SENSOR_S, sample_s)
+    forward = -control.ss(law) * _supply_by_drive(plant, index, building, sample_s)
+    sensor = control.ss(blocks.follower(sample_s / SENSOR_S, sample_s))
     response = Response(
         "Coolant supply, after a step in its setpoint", control.feedback(forward, sensor)
     )
-    return Loop(
-        title,
-        forward * sensor,
-        response,
-        note,
-        key,
-        design.gain_per_k,
-        speed_limited=design.kind != AALC,
-    )
+    stroke_s = None if design.kind == AALC else VALVE_STROKE_S
+    return Loop(title, forward * sensor, response, note, key, design.gain_per_k, stroke_s=stroke_s)
 
 
 def _supply_by_drive(plant: Plant, index: int, building: int, sample_s: float) -> System:
@@ -121,7 +115,7 @@ def _supply_by_drive(plant: Plant, index: int, building: int, sample_s: float) -
     a, b = model.A[:count, :count], model.B[:count]
     supply = np.eye(1, count, STATES.index("supply_c"))
     # The emulator takes Euler steps.
-    return control.tf(control.ss(np.eye(count) + sample_s * a, sample_s * b, supply, 0, sample_s))
+    return control.ss(np.eye(count) + sample_s * a, sample_s * b, supply, 0, sample_s)
 
 
 def _aisle_rates(

@@ -79,6 +79,8 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
     words = f"It holds {where}, with {name} at {before.jobs[name].cap_w:,.0f} W."
     if shares.min() >= 1:
         words = f"It is not capping. This is where it would begin, on {where}."
+    if true_mw > 0:
+        words += " A lower cap raises the load here: it stretches the compute phase too far."
     if on_peak:
         words += " A mean stands in for the highest of its readings, which understates the margins."
     return OperatingPoint(float(true_mw / nominal_mw), words)

@@ -11,9 +11,11 @@ from scipy import signal
 
 from powerctl.models.signals import Floats
 
-System: TypeAlias = control.TransferFunction
+# A long delay wants polynomials. Several slow poles want a state space, or rounding swamps them.
+System: TypeAlias = control.TransferFunction | control.StateSpace
 POINTS_A_DECADE = 200
 MAX_STEP_SAMPLES = 200_000
+MAX_GAIN = 1e13  # past this, a crossing is the rounding in a notch
 
 
 class NoLoop(Exception):
@@ -28,12 +30,15 @@ class Response(NamedTuple):
     seconds: float | None = None  # worth showing; default: by the loop's slowest pole
 
     def step(self, seconds: float) -> tuple[Floats, Floats]:
-        """The answer to a unit step at time 0. A delay is a long polynomial, so this is not
-        `control.step_response`, which would make a dense matrix of it."""
-        top, bottom = self.system.num[0][0], self.system.den[0][0]
+        """The answer to a unit step at time 0."""
         count = min(round(seconds / self.system.dt), MAX_STEP_SAMPLES) + 1
-        values = signal.lfilter(np.pad(top, (len(bottom) - len(top), 0)), bottom, np.ones(count))
-        return np.arange(count) * self.system.dt, values
+        time_s = np.arange(count) * self.system.dt
+        if isinstance(self.system, control.StateSpace):
+            return time_s, control.step_response(self.system, time_s).outputs
+        # `control.step_response` would make a dense matrix of a long delay.
+        top, bottom = self.system.num[0][0], self.system.den[0][0]
+        top = np.pad(top, (len(bottom) - len(top), 0))
+        return time_s, signal.lfilter(top, bottom, np.ones(count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +52,16 @@ class Loop:
     gain_key: str | None = None  # the scenario key that scales the loop's gain
     gain: float | None = None  # that key's value
     gain_power: int = 1  # -1 where the key is a time constant, and so divides
-    speed_limited: bool = False  # whether its actuator has a top speed that a large step reaches
+    stroke_s: float | None = None  # from end to end, where the actuator has a top speed
 
     @cached_property
     def poles(self) -> np.ndarray:
         """Of the closed loop."""
-        return np.roots(np.polyadd(self.open_loop.num[0][0], self.open_loop.den[0][0]))
+        closed = control.feedback(self.open_loop)
+        # `TransferFunction.poles` rebuilds the polynomial from its roots, which spoils a long one.
+        return (
+            closed.poles() if isinstance(closed, control.StateSpace) else np.roots(closed.den[0][0])
+        )
 
     @property
     def stable(self) -> bool:
@@ -79,15 +88,16 @@ class Loop:
         return self.response.step(self.response.seconds or seconds)
 
     def margins(self) -> dict[str, Any]:
-        """An entry of `powerctl margins --json`. None stands for an infinite margin."""
+        """An entry of `powerctl margins --json`. None is infinite, or if unstable, no cure."""
         hertz, response = self.bode
         data = abs(response), np.degrees(np.unwrap(np.angle(response))), 2 * np.pi * hertz
         gains, phases_deg, _, at_180, at_unity, _ = control.stability_margins(data, returnall=True)
         flips = list(zip(gains, at_180 / (2 * np.pi), strict=True))
         if response[-1].real < -1e-12:  # the Nyquist frequency is an end, so no crossing is seen
             flips.append((-1 / response[-1].real, hertz[-1]))
-        # A stable loop's margin is the nearest gain above its own at which it goes unstable.
-        gain, flip_hz = min((each for each in flips if each[0] > self.stable), default=(None, None))
+        # The margin is to the least gain that flips it: above its own if it is stable, else below.
+        flips = [each for each in flips if (each[0] > 1) == self.stable and each[0] < MAX_GAIN]
+        gain, flip_hz = min(flips, default=(None, None))
         if self.stable:
             phases_deg = phases_deg % 360
         phase_deg, unity = min(zip(phases_deg, at_unity, strict=True), default=(None, None))
@@ -110,7 +120,8 @@ class Loop:
         Flat out it makes a triangle wave, whose describing function is 8/π² cos φ e^(−jφ) for a
         lag φ. That closes the loop wherever the real part of L reaches −π²/8.
         """
-        leftmost = self.bode[1].real.min()
-        if not (self.speed_limited and self.gain and leftmost < 0):
+        if not (self.stroke_s and self.gain):
             return None
-        return self.gain * math.pi**2 / 8 / -leftmost
+        hertz, response = self.bode
+        leftmost = response[hertz >= 0.5 / self.stroke_s].real.min()  # a slower one hits its ends
+        return self.gain * math.pi**2 / 8 / -leftmost if leftmost < 0 else None

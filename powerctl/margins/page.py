@@ -26,16 +26,18 @@ def troubled(margins: Margins) -> list[str]:
 
 
 def rows(margins: Margins) -> list[tuple[str, ...]]:
-    def shown(value: float | None, unit: str) -> str:
-        return "infinite" if value is None else f"{value:,.1f}{unit}"
+    def shown(loop: dict[str, Any], field: str, unit: str) -> str:
+        if loop[field] is None:
+            return "infinite" if loop["stable"] else "none"
+        return f"{loop[field]:,.1f} {unit}"
 
     return [
         (
             name,
             verdict(each),
-            shown(each["gain_margin_db"], " dB"),
-            shown(each["phase_margin_deg"], " deg"),
-            shown(each["delay_margin_s"], " s"),
+            shown(each, "gain_margin_db", "dB"),
+            shown(each, "phase_margin_deg", "deg"),
+            shown(each, "delay_margin_s", "s"),
             _critical(each),
         )
         for name, each in margins.items()

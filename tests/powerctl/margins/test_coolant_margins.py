@@ -43,7 +43,7 @@ def supply_after_step(site, keys, step_k):
 def test_the_step_response_agrees(site, name, keys):
     loop = find_loops(site(STEADY | keys))[0][name]
     _, predicted = loop.response.step(1400)
-    miss = abs(supply_after_step(site, STEADY | keys, 0.05)[: len(predicted)] - predicted).max()
+    miss = abs(supply_after_step(site, STEADY | keys, 0.01)[: len(predicted)] - predicted).max()
     assert miss < 0.03
 
 
@@ -63,6 +63,13 @@ def test_after_a_large_step_the_valves_speed_limit_sets_the_critical_gain(site, 
     steady, ringing = (supply_after_step(site, STEADY | keys | gain, 0.5)[-300:] for gain in gains)
     assert np.ptp(steady) < 0.05
     assert np.ptp(ringing) > 0.3
+
+
+def test_very_slow_poles_are_not_lost_to_rounding(site):
+    keys = {"cooling.loop_volume_s": 3600, "cooling.aalc.integral_s": 1e5}
+    margins = find_loops(site(keys))[0]["aalc_fan"].margins()
+    assert margins["stable"]
+    assert margins["phase_margin_deg"] > 80  # nearly a proportional law on one lag
 
 
 def test_a_loop_at_its_limit_has_no_margins_and_says_so(site):

@@ -71,6 +71,13 @@ def test_the_true_slope_follows_from_the_stretch_of_the_compute_phase(site):
     assert operating_point(scenario, plant).slope_ratio == approx(slope / 0.7, rel=0.01)
 
 
+def test_no_gain_steadies_a_job_whose_load_rises_under_a_cap(site):
+    keys = {"jobs.pretrain.compute_share": 0.05, "site.ceiling_mw": 100}
+    margins = loop_of(site(DIMMED | keys), "dimmer").margins()
+    assert (margins["stable"], margins["critical_value"]) == (False, None)
+    assert "raises the load" in margins["note"]
+
+
 def dimmer_step_miss(site, keys, fall=0.01, seeds=(None,)):
     """The largest gap between the model's and the emulator's answers to a lower target.
 
@@ -122,12 +129,15 @@ def test_aiming_at_the_peak_the_model_errs_on_the_safe_side(site):
     assert np.ptp(steady_w) < 0.1
 
 
-def test_so_it_is_under_a_real_swing_and_at_the_predicted_frequency(site):
-    margins, *caps_w = caps_near_critical_gain(site, COOLED, exact=False)
+@pytest.mark.parametrize("ceiling_mw", [1.8, 1.95])
+def test_so_it_is_under_a_real_swing_and_at_the_predicted_frequency(site, ceiling_mw):
+    # The ripple would run into the default step limits, which then lower the loop's gain.
+    free = {"controller.step_up_w": 100, "controller.step_down_w": 100}
+    keys = COOLED | free | {"site.ceiling_mw": ceiling_mw}
+    margins, *caps_w = caps_near_critical_gain(site, keys, exact=False)
     hertz = np.fft.rfftfreq(3000, 0.1)
     steady_w, ringing_w = (abs(np.fft.rfft(each - each.mean())) / 1500 for each in caps_w)
-    # The swing ripples the cap at any gain, but at its own aliased frequency.
-    assert ringing_w.max() > 5 * steady_w[ringing_w.argmax()]
+    assert ringing_w.max() > 5 * steady_w.max()
     assert hertz[ringing_w.argmax()] == approx(margins["oscillation_hz"], rel=0.2)
 
 
