@@ -70,8 +70,9 @@ class RecoveryKeys(Parameters):
 
 def expand_presets(tables: dict[str, Any]) -> None:
     """Replace each job's `preset` by its keys, in place, so that an override can remove one."""
-    jobs = tables.get("jobs")
-    for name, job in jobs.items() if isinstance(jobs, dict) else ():
+    if not isinstance(jobs := tables.get("jobs"), dict):
+        return
+    for name, job in jobs.items():
         if isinstance(job, dict) and str(job.get("preset")) in PRESETS:
             jobs[name] = PRESETS[job.pop("preset")] | job
 
