@@ -15,7 +15,7 @@ from powerctl.errors import InputError
 from powerctl.hil import messages
 from powerctl.hil.address import Broker
 from powerctl.hil.watch import Watch
-from powerctl.hil.wire import encode, plain
+from powerctl.hil.wire import encode
 from powerctl.models.parameters import suggest
 from powerctl.models.signals import Command
 
@@ -167,7 +167,7 @@ def _answer(controller: Controller, reading: Any, head: dict[str, Any]) -> bytes
     try:
         if not isinstance(command, Command | None):
             raise ValueError(f"expected a powerctl.Command, got {type(command).__name__}")
-        payload = encode(head | plain(command or Command()))
+        payload = encode(head | vars(command or Command()))
         messages.CommandMessage.model_validate_json(payload)
     except ValidationError as error:
         problem = f"{error.errors()[0]['loc'][0]} must hold only finite numbers"

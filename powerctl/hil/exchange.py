@@ -17,7 +17,7 @@ from powerctl.hil.peers import PeerState
 from powerctl.hil.recording import Kind, enact
 from powerctl.hil.screening import Refusal
 from powerctl.hil.settings import Hil
-from powerctl.hil.wire import build, encode, plain
+from powerctl.hil.wire import build, encode
 from powerctl.models.parameters import suggest
 from powerctl.models.signals import Command
 
@@ -58,20 +58,21 @@ class Exchange:
         if not self.emulator.finished:
             self.emulator.act()
 
-    def begin_turn(self) -> None:
-        tick = self.plant.tick
-        due = [peer for peer in self.peers.values() if tick % peer.period_ticks == 0]
+    def prepare_turn(self) -> None:
+        tick, due = self.plant.tick, self._due()
         if due:
             self.plant.close_frame()
         self.outlet.compose_turn(due, bool(self._watch_ticks and tick % self._watch_ticks == 0))
-        now_s = time.perf_counter()
+
+    def begin_turn(self) -> None:
+        tick, now_s = self.plant.tick, time.perf_counter()
         self.outlet.send_turn()
         if self.hil.mode == "lockstep":
             self._sent_s.clear()
         while self._sent_s and next(iter(self._sent_s.values())) < now_s - self._keep_s:
             self._sent_s.popitem(last=False)
         self._sent_s[tick] = now_s
-        for peer in due:
+        for peer in self._due():
             if not peer.lost:
                 peer.waiting.append((tick, now_s))
 
@@ -108,6 +109,9 @@ class Exchange:
         for topic, count in self.inbox.take_dropped().items():
             detail = f"{count:,} messages came faster than the plant reads, and were dropped."
             self._refuse(Refusal("flood", detail), topic, None, count)
+
+    def _due(self) -> list[PeerState]:
+        return [peer for peer in self.peers.values() if self.plant.tick % peer.period_ticks == 0]
 
     def _refuse(self, refusal: Refusal, topic: str, peer: str | None, count: int = 1) -> None:
         self.tally.refused[refusal.reason] += count
@@ -172,4 +176,4 @@ class Exchange:
     def _enact(self, peer: PeerState, kind: Kind, command: Command, **more: float | None) -> None:
         enact(self.plant, peer.name, kind, command)
         head = {"time_s": self.plant.time_s, "peer": peer.name, "kind": kind}
-        self._record.write(encode(head | more | plain(command)) + b"\n")
+        self._record.write(encode(head | more | vars(command)) + b"\n")

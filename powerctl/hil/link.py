@@ -4,7 +4,7 @@ import secrets
 import socket
 import ssl
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -20,7 +20,7 @@ from powerctl.hil.address import PASSWORD, Broker, topic_prefix
 
 CONNECT_S = 3.0
 KEEPALIVE_S = 10
-MAX_UNSENT = 256
+MAX_UNSENT_BYTES, MAX_UNSENT = 16 << 20, 4096  # for each topic
 MAX_PACKET_BYTES = 32 << 20  # an MQTT 5 broker drops a larger one instead of sending it to us
 _DENIED = ("Bad user name or password", "Not authorized", "Banned")
 
@@ -41,11 +41,12 @@ class Link:
     ) -> None:
         self.broker, self._prefix = broker, topic_prefix(site_id)
         self._topics, self._receive = [self._prefix + topic for topic in topics], receive
+        self._trees = tuple(topic[:-1] for topic in self._topics if topic.endswith("#"))
         self.sessions = 0  # goes up each time the subscriptions are made
         self.connected = False
         self._retained: dict[str, bytes] = {}
         self._retaining = threading.RLock()
-        self._unsent: deque[mqtt.MQTTMessageInfo] = deque()
+        self._unsent: dict[str, deque[mqtt.MQTTMessageInfo]] = defaultdict(deque)
         self._answered = threading.Event()
         self._refusal: str | None = None
 
@@ -66,13 +67,13 @@ class Link:
 
     def send(self, topic: str, payload: bytes) -> None:
         """At most once. paho's own queue has no bound, so a backlog drops the message."""
-        unsent = self._unsent
+        unsent = self._unsent[topic]
         with suppress(RuntimeError):  # paho's way to say that one was lost with the connection
             while unsent:
                 if not (first := unsent.popleft()).is_published():
                     unsent.appendleft(first)
                     break
-        if self.connected and len(unsent) < MAX_UNSENT:
+        if self.connected and len(unsent) < min(MAX_UNSENT, MAX_UNSENT_BYTES / len(payload)):
             unsent.append(self._client.publish(self._prefix + topic, payload))
 
     def retain(self, topic: str, payload: bytes, wait_s: float = 0) -> None:
@@ -157,6 +158,5 @@ class Link:
             with suppress(OSError):
                 client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         # amqtt hands retained messages to clients that never asked for them.
-        if any(mqtt.topic_matches_sub(topic, message.topic) for topic in self._topics):
-            topic = message.topic.removeprefix(self._prefix)
-            self._receive(topic, bytes(message.payload), message.retain)
+        if (topic := message.topic) in self._topics or topic.startswith(self._trees):
+            self._receive(topic.removeprefix(self._prefix), bytes(message.payload), message.retain)

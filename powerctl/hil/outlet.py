@@ -8,7 +8,7 @@ from powerctl.hil import messages
 from powerctl.hil.link import Link
 from powerctl.hil.peers import PeerState
 from powerctl.hil.settings import CAPS, JOB_LOAD, MEASURED, Hil
-from powerctl.hil.wire import encode, plain
+from powerctl.hil.wire import encode
 from powerctl.models.actuators import MAX_LOAD_SHARE
 from powerctl.models.cooling.operation import SETPOINTS
 from powerctl.models.signals import Layout, Telemetry
@@ -107,7 +107,7 @@ class Outlet:
             actuators=_ranges(layout, self._scale),
             controller={name: new for name, new in keys.items() if new != self._opening_keys[name]},
         )
-        self._link.retain("layout", encode(terms.model_dump() | plain(layout)))
+        self._link.retain("layout", encode(terms.model_dump() | vars(layout)))
 
 
 def _ranges(layout: Layout, scale: float) -> dict[str, messages.Range]:

@@ -34,6 +34,7 @@ def run_lockstep(exchange: Exchange, go_on: GoOn) -> None:
     exchange.advance_to(0)
     while go_on() and not emulator.finished:
         if plant.tick == turn_tick:
+            exchange.prepare_turn()
             exchange.begin_turn()
             if not _await_answers(exchange, timeout_s, go_on):
                 exchange.tally.timed_out = exchange.awaited() if go_on() else []
@@ -48,6 +49,7 @@ def run_lockstep(exchange: Exchange, go_on: GoOn) -> None:
 def run_realtime(exchange: Exchange, go_on: GoOn) -> None:
     emulator, run = exchange.emulator, exchange.plant.spec.run
     exchange.advance_to(0)
+    exchange.prepare_turn()
     exchange.begin_turn()
     if not _await_answers(exchange, exchange.hil.start_wait_s, go_on):
         exchange.repeat_turn()
@@ -55,23 +57,32 @@ def run_realtime(exchange: Exchange, go_on: GoOn) -> None:
     clock = WallClock(time.perf_counter(), run.step_s / exchange.hil.speed)
     while True:
         turn_tick = min(exchange.next_turn_tick, run.steps)
-        if not _follow(exchange, clock, turn_tick, go_on) or emulator.finished:
+        due_s = clock.when_s(turn_tick)
+        # Once the last step has begun nothing can change it, so the turn is made ready then.
+        if not _follow(exchange, clock, turn_tick, due_s - clock.step_s, go_on):
+            return
+        if not emulator.finished:
+            exchange.prepare_turn()
+        if not _follow(exchange, clock, turn_tick, due_s, go_on) or emulator.finished:
             return
         exchange.begin_turn()
-        exchange.tally.count_turn(time.perf_counter() - clock.when_s(turn_tick))
+        exchange.tally.count_turn(time.perf_counter() - due_s)
         exchange.report_flood()
 
 
-def _follow(exchange: Exchange, clock: WallClock, turn_tick: int, go_on: GoOn) -> bool:
-    """Keep the plant abreast of the wall clock, and take what arrives, until the turn is due."""
-    plant, due_s = exchange.plant, clock.when_s(turn_tick)
+def _follow(
+    exchange: Exchange, clock: WallClock, turn_tick: int, due_s: float, go_on: GoOn
+) -> bool:
+    """Keep the plant abreast of the wall clock up to `turn_tick`, and take what arrives."""
+    plant = exchange.plant
     # A plant that runs late still reads its mail, but a flood must not hold up the turn.
     read_until_s = max(due_s, time.perf_counter()) + READ_LATE_S
     while go_on():
         mail = exchange.inbox.get(min(due_s - time.perf_counter(), CATCH_UP_S))
         now_s = time.perf_counter()
         tick = turn_tick if now_s >= due_s else clock.tick_after(now_s)
-        exchange.advance_to(min(max(tick, plant.tick), turn_tick, plant.tick + MAX_STEPS_A_PIECE))
+        if (tick := min(tick, turn_tick, plant.tick + MAX_STEPS_A_PIECE)) > plant.tick:
+            exchange.advance_to(tick)
         if mail and not exchange.emulator.finished:
             exchange.handle(mail)
         if not exchange.emulator.finished:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, create_model
 
-from powerctl.controllers.base import Controller
+from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.loading import make_controller
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.errors import InputError
@@ -80,7 +80,10 @@ def local_controller(scenario: Scenario, hil: Hil) -> Controller | None:
     built_in = scenario.controller.kind in BUILT_IN
     if any(peer.owns is None for peer in hil.all_peers.values()) or (built_in and hil.owner(CAPS)):
         return Peers()
-    return None if built_in else BesidePeers(make_controller(scenario.controller), hil)
+    try:
+        return None if built_in else BesidePeers(make_controller(scenario.controller), hil)
+    except ControllerError as error:
+        raise InputError(f"{scenario.source}: controller.kind: {error}") from error
 
 
 class Playback:

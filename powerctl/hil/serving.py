@@ -8,14 +8,14 @@ from pathlib import Path
 
 from powerctl.controllers.base import ControllerError
 from powerctl.emulator import Emulator
-from powerctl.errors import InputError, writing
-from powerctl.files import partial_path
+from powerctl.errors import writing
+from powerctl.files import partial_path, refuse_existing
 from powerctl.hil import figures, pacing
 from powerctl.hil.address import Broker
 from powerctl.hil.exchange import Exchange
 from powerctl.hil.outlet import status
 from powerctl.hil.recording import COMMANDS, local_controller
-from powerctl.hil.settings import Hil
+from powerctl.hil.settings import CAPS, Hil
 from powerctl.results.folder import RunFolder
 from powerctl.results.result import Result
 from powerctl.running import Interrupted, deferred_interrupt
@@ -36,12 +36,10 @@ def serve(
     """Raises as `powerctl.run` does. A lockstep time-out returns an interrupted run."""
     hil = (scenario.hil or Hil()).model_copy(update={"commands": None})
     scenario = scenario.model_copy(update={"hil": hil})
-    try:
-        controller = local_controller(scenario, hil)
-    except ControllerError as error:
-        raise InputError(f"{scenario.source}: controller.kind: {error}") from error
+    controller = local_controller(scenario, hil)
     with ExitStack() as stack:
         folder = stack.enter_context(RunFolder(out, overwrite))
+        refuse_existing(out / COMMANDS, overwrite)
         emulator = Emulator(scenario, controller, stream_to=folder.stream)
         stop, failure = stack.enter_context(deferred_interrupt()), None
         recording = partial_path(out / COMMANDS)
@@ -103,4 +101,10 @@ def _result(exchange: Exchange, commands: Path) -> Result:
     result.scenario = result.scenario.model_copy(update={"hil": replayed})
     result.summary["hil"] = found = exchange.tally.figures(hil, exchange.link.sessions - 1)
     result.summary["warnings"] += figures.warnings(found, hil)
+    uncapped = hil.owner(CAPS) and result.scenario.controller.initial_cap_w is None
+    if uncapped and not result.summary["holds"]:
+        result.summary["warnings"].append(
+            "The run opened uncapped, which may be why it does not hold. To open under a cap, set "
+            "controller.initial_cap_w."
+        )
     return result

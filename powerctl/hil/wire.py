@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, create_model
 from powerctl.models.signals import KEEP, Keep
 
 _ELEMENTS = {"f": float, "i": int, "u": int, "b": bool}
+_PLAIN = {float, int, str, bool, type(None)}
 
 
 def encode(message: Mapping[str, Any]) -> bytes:
@@ -24,15 +25,23 @@ def encode(message: Mapping[str, Any]) -> bytes:
 
 def plain(value: Any) -> Any:
     """Dictionaries, lists and numbers. A field left at KEEP is left out."""
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):
         return value.tolist()
-    if dataclasses.is_dataclass(value):
-        value = vars(value)
-    elif hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, Mapping):
-        return {name: plain(each) for name, each in value.items() if each is not KEEP}
-    return value
+    if hasattr(value, "_fields"):
+        items: Any = zip(value._fields, value, strict=True)
+    elif hasattr(value, "items"):
+        items = value.items()
+    elif dataclasses.is_dataclass(value):
+        items = vars(value).items()
+    elif isinstance(value, list | tuple):
+        return [each if type(each) in _PLAIN else plain(each) for each in value]
+    else:
+        return value
+    return {
+        name: each if type(each) in _PLAIN else plain(each)  # most are, and a call is slow
+        for name, each in items
+        if each is not KEEP
+    }
 
 
 def wire_fields(signal: type) -> dict[str, Any]:

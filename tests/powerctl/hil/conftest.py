@@ -1,0 +1,198 @@
+import json
+import os
+import pwd
+import queue
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+
+import paho.mqtt.client as mqtt
+import pytest
+
+import powerctl
+from powerctl.hil.address import Broker
+from powerctl.hil.agent import Agent
+from powerctl.hil.embedded import embedded_broker
+from powerctl.hil.serving import serve
+
+PATIENCE_S = 30
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def in_thread(work):
+    future = Future()
+
+    def call():
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    return future
+
+
+class Mosquitto:
+    def __init__(self, program, folder, settings):
+        self.port, config = free_port(), folder / "mosquitto.conf"
+        user = pwd.getpwuid(os.getuid()).pw_name  # root's would otherwise drop its rights
+        config.write_text(f"user {user}\nlistener {self.port} 127.0.0.1\n{settings}\n")
+        self.address, self._command = Broker("127.0.0.1", self.port), [program, "-c", config]
+        self.start()
+
+    def start(self):
+        self._process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+        while self._process.poll() is None:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+                return
+            time.sleep(0.01)
+        pytest.fail("Mosquitto did not start")
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait()
+
+
+class Wire:
+    """A peer on paho alone, which a test works by hand."""
+
+    def __init__(self, broker, site_id):
+        self._prefix, ready = f"powerctl/v1/{site_id}/", threading.Event()
+        topics = ("status", "layout", "telemetry", "meter", "error", "log")
+        self.heard = {topic: queue.Queue() for topic in topics}
+        self.client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        client.on_connect = lambda *_: client.subscribe([(self._prefix + t, 0) for t in topics])
+        client.on_subscribe, client.on_message = lambda *_: ready.set(), self._hear
+        client.connect(broker.host, broker.port)
+        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.loop_start()
+        assert ready.wait(PATIENCE_S)
+
+    def _hear(self, client, _, message):
+        if heard := self.heard.get(message.topic.removeprefix(self._prefix)):
+            heard.put(json.loads(message.payload))
+
+    def next(self, topic, **wanted):
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            body = self.heard[topic].get(timeout=max(deadline - time.monotonic(), 0))
+            if wanted.items() <= body.items():
+                return body
+
+    def send(self, topic, body, retain=False):
+        payload = body if isinstance(body, bytes) else json.dumps(body)
+        self.client.publish(self._prefix + topic, payload, retain=retain)
+
+    def answer(self, turn, peer="controller", **fields):
+        self.send(f"command/{peer}", {"run": turn["run"], "step": turn["step"], **fields})
+
+
+class Rig:
+    """Plants, agents and peers on one site id, which all end with the test."""
+
+    def __init__(self, broker, folder):
+        self.broker, self.out, self.site_id = broker, folder / "run", folder.name
+        self.flags = ["--broker", broker.url, "--site-id", self.site_id]
+        self._ends = []
+
+    def plant(self, scenario):
+        return in_thread(lambda: serve(scenario, self.broker, self.out, self.site_id))
+
+    def agent(self, scenario, peer="controller"):
+        agent = Agent(scenario.controller, self.broker, self.site_id, peer).__enter__()
+        self._ends.append(agent.link.close)
+        return in_thread(agent.serve)
+
+    def wire(self):
+        wire = Wire(self.broker, self.site_id)
+        self._ends.append(wire.client.disconnect)
+        return wire
+
+    def python(self, *arguments):
+        pipe, command = subprocess.PIPE, [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True)
+        self._ends += [process.kill, process.communicate]
+        return process
+
+    def close(self):
+        for end in self._ends:
+            with suppress(ValueError):  # its pipes are closed already
+                end()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels(site):
+    """Compiling must not count against a test's patience."""
+    powerctl.Emulator(site())
+
+
+@pytest.fixture(scope="session")
+def mosquitto_with(program, tmp_path_factory):
+    started = []
+
+    def start(settings="allow_anonymous true"):
+        started.append(Mosquitto(program("mosquitto"), tmp_path_factory.mktemp("mq"), settings))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()
+
+
+@pytest.fixture(scope="session")
+def mosquitto(mosquitto_with):
+    return mosquitto_with().address
+
+
+@pytest.fixture(scope="session")
+def embedded():
+    with embedded_broker() as broker:
+        yield broker
+
+
+@pytest.fixture
+def rig_on(tmp_path):
+    rigs = []
+
+    def make(broker):
+        rigs.append(Rig(broker, tmp_path))
+        return rigs[-1]
+
+    yield make
+    for each in rigs:
+        each.close()
+
+
+@pytest.fixture
+def rig(rig_on, mosquitto):
+    return rig_on(mosquitto)
+
+
+@pytest.fixture(params=["mosquitto", "embedded"])
+def either_rig(request, rig_on):
+    return rig_on(request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def closed_port():
+    return free_port()
+
+
+@pytest.fixture(scope="session")
+def assert_repeats():
+    """The run's folder gives its series and its events again, with no broker."""
+
+    def check(folder, result):
+        again = powerctl.run(powerctl.load(folder))
+        assert again.timeseries.equals(result.timeseries)
+        assert again.events.equals(result.events)
+
+    return check
