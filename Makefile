@@ -25,6 +25,7 @@ format: setup
 
 docs: setup
 	$(BIN)/python -m powerctl.scenario.reference > docs/scenario-keys.md
+	$(BIN)/python -m powerctl.hil.reference docs/mqtt.md
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from powerctl.files import to_json
@@ -60,6 +61,16 @@ def print_summary(summary: dict[str, Any]) -> None:
         print()
     assumed = f"{len(summary['assumed'])} keys stand at assumed defaults; the report lists them"
     print_table([*wording.figures(summary), *wording.details(summary), ("Assumed", assumed)])
+
+
+def print_run(summary: dict[str, Any], folder: Path, as_json: bool) -> None:
+    warn(summary["warnings"])
+    if as_json:
+        print_json(summary)
+        tell(f"Report: {folder / 'report.html'}")
+    else:
+        print_summary(summary)
+        print(f"\nReport: {folder / 'report.html'}")
 
 
 @contextmanager

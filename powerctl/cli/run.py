@@ -35,11 +35,5 @@ def run(
         output.tell(f"Error: {error} Correct the controller. The run so far is in {folder}.")
         result, status = error.result, 2
 
-    output.warn(result.summary["warnings"])
-    if as_json:
-        output.print_json(result.summary)
-        output.tell(f"Report: {folder / 'report.html'}")
-    else:
-        output.print_summary(result.summary)
-        print(f"\nReport: {folder / 'report.html'}")
+    output.print_run(result.summary, folder, as_json)
     raise typer.Exit(status)
