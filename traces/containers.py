@@ -30,10 +30,10 @@ def parquet_table(source: Source) -> Table:
     if head is None or not kept:
         raise NoTrace("it has no rows of readings. Export it again.")
 
-    def load(times: list[int], others: list[int]) -> Columns:
-        refuse_over(file.metadata.num_rows * len(others), MAX_READINGS, "cells")
-        whole = file.read([kept[at] for at in {*times, *others}])
-        return {at: whole[kept[at]] for at in (*times, *others)}
+    def load(values: list[int], labels: list[int]) -> Columns:
+        refuse_over(file.metadata.num_rows * len(values + labels), MAX_READINGS, "cells")
+        whole = file.read([kept[at] for at in {*values, *labels}])
+        return {at: whole[kept[at]] for at in (*values, *labels)}
 
     sample = [head[name].cast(pa.string()).fill_null("").to_pylist() for name in kept]
     return Table(["" if name.startswith("__index") else name for name in kept], sample, load)

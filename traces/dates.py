@@ -77,7 +77,7 @@ def _orders(first: str, given: str | None) -> list[str]:
 
 
 def _read(cells: pa.Array, order: str) -> Stamps:
-    cells = pc.utf8_trim(cells.cast(pa.string()), PADDING)
+    cells = pc.ascii_trim(cells.cast(pa.string()), PADDING)
     if order == "ymd":  # Arrow's ISO parser is many times faster than the pattern
         iso = pc.replace_substring(cells, "/", "-")
         for zone in (None, "UTC"):

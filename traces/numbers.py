@@ -18,7 +18,7 @@ from powerctl.traces.trace import TraceError
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 
-PADDING = " \t\"'\u00a0"
+PADDING = " \t\"'"
 _NUMBER = re.compile(
     r"([-+]?(?:\d{1,3}(?:[ '’]\d{3})+|\d*)[\d.,]*(?<=[\d.,])(?:[eE][-+]?\d+)?)"
     r" ?([^\W\d]{1,10}|%|°\w?)?"
@@ -85,22 +85,22 @@ class NumberReader:
     def read(self, column: pa.ChunkedArray, name: str) -> Numbers:
         if is_numeric(column):
             return Numbers(column.cast(pa.float64(), safe=False).to_numpy(), None, [])
-        cells, codes = distinct(column)
-        if (self.given or self.seen) == ".":
-            try:
-                plain = pc.utf8_trim(cells, PADDING).cast(pa.float64())
-                return Numbers(plain.to_numpy()[codes], None, [])
-            except pa.ArrowInvalid:
-                pass
-        values, unit, words = self._read_slowly(cells.to_pylist(), name)
-        return Numbers(values[codes], unit, words)
+        column = column.cast(pa.string()).fill_null("")
+        suffix = suffix_of(column.slice(0, 300).to_pylist())
+        mark = self.given or self.seen or ("" if self.delimiter == ";" else ".")
+        values = np.concatenate([_read_plain(chunk, suffix, mark) for chunk in column.chunks])
+        rest = np.flatnonzero(np.isnan(values))
+        cells, codes = distinct(column.take(rest) if len(rest) else pa.chunked_array([[""]]))
+        read = self._read_slowly(cells.to_pylist(), name, suffix)
+        values[rest] = read.values[codes[: len(rest)]]
+        return read._replace(values=values)
 
-    def _read_slowly(self, cells: list[str], name: str) -> Numbers:
+    def _read_slowly(self, cells: list[str], name: str, usual: str) -> Numbers:
+        """In the unit of the `usual` suffix."""
         parts = [split(cell) or ("", "") for cell in cells]
         mark = self._mark([digits for digits, _ in parts if digits], name)
-        suffixes = Counter(suffix for _, suffix in parts if suffix)
-        units = {suffix: names.unit_of(suffix) for suffix in suffixes}
-        unit = units[suffixes.most_common(1)[0][0]] if suffixes else None
+        units = {suffix: names.unit_of(suffix) for _, suffix in parts if suffix}
+        unit = names.unit_of(usual) or next(filter(None, units.values()), None)
         sizes = names.JOULES if unit in names.JOULES else names.WATTS
         scales = {"": 1.0} | {
             suffix: 1.0
@@ -127,6 +127,22 @@ class NumberReader:
             )
         self.remarks.warn(f"{cause} was read as a decimal. If it is thousands, set --decimal.")
         return mark
+
+
+def _read_plain(cells: pa.Array, suffix: str, mark: str) -> Floats:
+    """The cells that need no thought, at Arrow's speed. The others are NaN."""
+    if not mark:
+        return np.full(len(cells), np.nan)
+    if mark == ",":
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+    if len(suffix) > 1:
+        cells = pc.replace_substring(cells, suffix, "")
+    cells = pc.ascii_trim(cells, " " + suffix * (suffix == "W"))
+    try:
+        return cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        plain = pc.match_substring_regex(cells, r"^-?\d+(\.\d+)?$")
+        return pc.if_else(plain, cells, "nan").cast(pa.float64()).to_numpy()
 
 
 def _evidence(numbers: Iterable[str]) -> str | None:

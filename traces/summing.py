@@ -42,7 +42,7 @@ def sum_devices(found: Devices, options: TraceOptions, remarks: Remarks) -> Trac
         devices=len(devices),
         time_s=time_s,
         power_w=power_w,
-        interval_s=max(interval_s, round(float(time_s[1]) / 1.5, 6)),
+        interval_s=float(time_s[1]) if time_s[1] > 2 * interval_s else interval_s,  # if thinned
         mean_w=sum(each.mean_w for each in devices),
         peak_w=peak_w,
         scope=found.scope,

@@ -21,7 +21,7 @@ MAX_RAGGED_SHARE = 0.1
 class Table:
     names: list[str]  # empty strings where there is no header
     sample: list[list[str]]  # by column: its first cells
-    # Takes the positions of the time columns and of the others, whose cells often repeat.
+    # Takes the positions of times and readings, and of labels, whose cells repeat.
     load: Callable[[list[int], list[int]], Columns]
     delimiter: str = ""
 
@@ -32,9 +32,9 @@ def text_table(blocks: Iterator[bytes], remarks: Remarks) -> Table:
     opening = [first, *(block for _, block in zip(range(1), blocks, strict=False))]
     layout = find_layout(b"".join(opening)[:2_000_000] + b"\n" * (len(first) < 2_000_000))
 
-    def load(times: list[int], others: list[int]) -> Columns:
+    def load(values: list[int], labels: list[int]) -> Columns:
         return _load(
-            _whole_rows(chain(opening, blocks), layout, remarks), layout, times, others, remarks
+            _whole_rows(chain(opening, blocks), layout, remarks), layout, values, labels, remarks
         )
 
     sample = [list(column) for column in zip(*layout.rows, strict=True)]
@@ -72,7 +72,7 @@ def _is_cut(line: bytes, before: bytes, layout: Layout) -> bool:
 
 
 def _load(
-    blocks: Iterable[bytes], layout: Layout, times: list[int], others: list[int], remarks: Remarks
+    blocks: Iterable[bytes], layout: Layout, values: list[int], labels: list[int], remarks: Remarks
 ) -> Columns:
     ragged: list[str] = []
     ragged_count = rows = 0
@@ -84,8 +84,8 @@ def _load(
             ragged[:] = ragged or [row.text]
         return "skip"
 
-    types = {str(at): pa.dictionary(pa.int32(), pa.string()) for at in others}
-    types |= {str(at): pa.string() for at in times}
+    types = {str(at): pa.dictionary(pa.int32(), pa.string()) for at in labels}
+    types |= {str(at): pa.string() for at in values}
     names = list(map(str, range(layout.width)))
     convert = csv.ConvertOptions(column_types=types, include_columns=list(types))
     parts = []
@@ -97,7 +97,7 @@ def _load(
         parse = csv.ParseOptions(delimiter=layout.delimiter, invalid_row_handler=skip)
         parts.append(csv.read_csv(pa.BufferReader(block), read, parse, convert))
         rows += parts[-1].num_rows
-        refuse_over(rows * len(others), MAX_READINGS, "cells in the columns that are read")
+        refuse_over(rows * len(types), MAX_READINGS, "cells in the columns that are read")
     if ragged_count > max(MAX_RAGGED_SHARE * rows, 2) or (ragged and not rows):
         raise TraceError(
             f"{ragged_count:,} lines do not have the table's {layout.width} columns, such as "

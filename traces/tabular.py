@@ -25,7 +25,7 @@ def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
     plan = columns.plan_columns(table, format, options)
     clocks = {clock for clock in plan.clocks.values() if clock}
     timing = sorted({at for clock in clocks for at in clock.columns})
-    loaded = table.load(timing, [at for at in (*plan.values, *plan.labels) if at not in timing])
+    loaded = table.load([*timing, *plan.values], list(plan.labels))
     sample = (cell for cells in table.sample[:200] for cell in cells[:100])
     reader = NumberReader(options.decimal, sample, table.delimiter, remarks)
     stamps = {each: read_clock(each, table, loaded, reader, options, remarks) for each in clocks}
