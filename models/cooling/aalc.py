@@ -34,6 +34,7 @@ class Aalc(Parameters):
     air_m3_s: float = key(2.6, "Air flow at full speed", "assumed", ge=0.05, le=500)
     fan_kw: float = key(3, "Fans at full speed", "assumed", ge=0, le=500)
     pump_kw: float = key(0.5, "Pumps at full speed", "assumed", ge=0, le=100)
+    metal_kj_k: float = key(50, "Heat capacity of its coil and pipes", "assumed", ge=0, le=1e5)
     spare_pumps: int = key(0, "Of a rack's three pumps, on standby", "published", ge=0, le=1)
     gain_per_k: float = key(0.15, "Fan duty for each kelvin of error", "published", gt=0, le=100)
     integral_s: float = key(125, "Integral time of the fan loop", "published", ge=1, le=1e5)

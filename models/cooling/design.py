@@ -102,6 +102,7 @@ def size(spec: "PlantSpec", table: str) -> tuple[Design, Floats]:
         units: float = keys.sidecars or math.ceil(SIDECAR_HEADROOM * heat_w / unit.heat_w - 1e-9)
         pump_w, fan_w = units * sidecar.pump_kw * 1e3, units * sidecar.fan_kw * 1e3
         gain_per_k, integral_s = sidecar.gain_per_k, sidecar.integral_s
+        metal_j_k = units * sidecar.metal_kj_k * 1e3
     else:
         unit = plant.cdu
         units = FLOW_L_MIN_PER_KW * heat_w / 1e3 * W_K_PER_L_MIN / unit.hot_w_k
@@ -109,6 +110,7 @@ def size(spec: "PlantSpec", table: str) -> tuple[Design, Floats]:
         pump_w = units * plant.cdu_pump_kw * 1e3
         fan_w = plant.cooler_share * heat_w * plant.cooler_fan_share
         gain_per_k, integral_s = plant.valve_gain_per_k, plant.valve_integral_s
+        metal_j_k = 0.0  # a plate exchanger weighs little beside its coolant
 
     rack_w, cold_w_k = platform.rack_kw * 1e3, units * unit.cold_w_k
     loss_share, network_w = 1 / spec.losses.supply_efficiency - 1, keys.network_share * rack_w
@@ -130,7 +132,7 @@ def size(spec: "PlantSpec", table: str) -> tuple[Design, Floats]:
         network_w=network_w,
         units=units,
         flow_w_k=units * unit.hot_w_k,
-        loop_j_k=cooling.loop_volume_s * units * unit.hot_w_k,
+        loop_j_k=cooling.loop_volume_s * units * unit.hot_w_k + metal_j_k,
         pump_w=pump_w,
         pump_speed=cooling.pump_speed_share,
         cold_w_k=cold_w_k,

@@ -12,7 +12,7 @@ from powerctl.models.parameters import Parameters, key
 
 RACK_AIR_RISE_K = 12.0  # the racks' own fans follow their load
 AISLE_S = 12.0  # heat capacity of each aisle ÷ the most air that the equipment draws
-DRAUGHT_SHARE = 0.05  # of the hall's air flow passes with no fan running
+DRAUGHT_SHARE = 0.05  # of a hall's or a sidecar's full air flow passes with no fan running
 FAN_BANKS = 20
 MIN_AIR_C, MAX_AIR_C = 10.0, 45.0
 

@@ -7,7 +7,7 @@ from powerctl.models.compiled import Flags, Floats, Record, Records, kernel
 from powerctl.models.cooling import aalc, facility, mains
 from powerctl.models.cooling.chip import Chips, chip_constants
 from powerctl.models.cooling.exchanger import look_up
-from powerctl.models.cooling.hall import hall_dew_c, step_hall
+from powerctl.models.cooling.hall import DRAUGHT_SHARE, hall_dew_c, step_hall
 from powerctl.models.cooling.loop import circulate, pump_w
 
 
@@ -37,12 +37,13 @@ def sample_sidecars(
         fans_left = loop.fans_left * powered
         fans_w = aalc.fan_w(design, fans_left, loop.drive)
         pumps_w = pump_w(design, loop.pumps_left, loop.speed)
-        taken_w = look_up(coil, loop.flow, loop.drive * fans_left) * (loop.return_c - air_c)
+        blown = max(loop.drive * fans_left, DRAUGHT_SHARE)
+        taken_w = look_up(coil, loop.flow, blown) * (loop.return_c - air_c)
         made_w, missed_w = circulate(
             loop, chips, building, design, constants, taken_w - pumps_w, sample_s
         )
         cooling_w[loop.row] += pumps_w + fans_w
-        it_w, air_w, air = it_w + made_w, air_w + missed_w, air + loop.drive * fans_left
+        it_w, air_w, air = it_w + made_w, air_w + missed_w, air + blown
         exhaust_w, drives_w = exhaust_w + taken_w + fans_w, drives_w + pumps_w + fans_w
 
     each = 1 / design.racks
