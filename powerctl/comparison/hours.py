@@ -103,8 +103,10 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
         supply_c = rest.loops.supply_c.max(axis=1)
         gpu_c = heating.peak_c(design, rest.loops.supply_c, rest.loops.speed).max(axis=1)
     it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
-    input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * it_w**2) @ hall.racks
+    # Losses go as the square of the load, so a swing adds to them. A job's racks swing together.
+    square_w2, swing_w2 = it_w**2 + heating.variance_w2, heating.variance_w2 @ hall.racks**2
+    input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * square_w2) @ hall.racks
     fed_w = input_w + cooling_w + network_w
-    grid_w = fed_w + feed["distribution_per_w"] * fed_w**2
+    grid_w = fed_w + feed["distribution_per_w"] * (fed_w**2 + swing_w2)
     sums = it_w @ hall.racks, network_w, cooling_w, grid_w, water_kg_s
     return Rest._make([*(hall.copies * each for each in sums), supply_c, gpu_c])

@@ -16,9 +16,9 @@ HOUR_S, DAY_S = 3600.0, 86400.0
 TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004
 _SPREADSHEET_1970 = 25569  # in its days
 _ZONE = re.compile(r"(?<=\d:\d\d)(\.\d+)? ?(Z|UTC|GMT)? ?([-+]\d\d:?(\d\d)?)?$", re.IGNORECASE)
-_HOUR_24 = re.compile(
-    r"^\S*(1900|00)\S* (0?0:00(:00)?|12:00(:00)? AM)$"
-)  # as a spreadsheet saves it
+_DIGITS = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d):?([0-2]\d)([0-5]\d)?(?:00)?")
+# 24:00, as a spreadsheet saves it.
+_HOUR_24 = re.compile(r"^\S*(1900|00)\S* (0?0:00(:00)?|12:00(:00)? AM)$")
 
 
 def read_times(sheet: Sheet, remarks: Remarks) -> tuple[Floats, bool]:
@@ -28,33 +28,28 @@ def read_times(sheet: Sheet, remarks: Remarks) -> tuple[Floats, bool]:
         day_s, clock_s = _days_s(columns), _clock_s(sheet)
     elif stamps := columns.get("date") or columns.get("time"):
         day_s, clock_s = _stamps_s(stamps, remarks), np.zeros(len(stamps.cells))
-        if not np.nanmax(day_s, initial=0) > 400 * DAY_S and np.nanmin(day_s, initial=0) >= 0:
+        if not (np.abs(day_s) > 2 * DAY_S).any():
             return _after_midnights(day_s), False
-        if "date" in columns and columns.keys() & {"time", "hour"}:
-            clock_s = _clock_s(sheet) if not (day_s % DAY_S > 0).any() else clock_s
+        if "date" in columns and columns.keys() & {"time", "hour"} and not np.nansum(day_s % DAY_S):
+            clock_s = _clock_s(sheet)
     elif "seconds" in columns:
         return numbers_of(columns["seconds"].cells), False
     else:
         return _after_midnights(numbers_of(columns["hour"].cells) * HOUR_S), False
-    time_s = _in_one_year(day_s, sheet.format != "csv") + clock_s
-    # Hour 24, written as 00:00 under the date of the day that it ends.
-    time_s[1:] += (
-        DAY_S * ((time_s[1:] % DAY_S == 0) & (np.diff(time_s) == HOUR_S - DAY_S)) * _rises(time_s)
-    )
-    return time_s, True
+    return _with_hour_24(_in_one_year(day_s, sheet.format != "csv") + clock_s), True
 
 
-def _rises(time_s: Floats) -> bool:
-    steps_s = np.diff(time_s)
-    return bool((steps_s > 0).sum() >= (steps_s < 0).sum())
+def _with_hour_24(time_s: Floats) -> Floats:
+    """Some files write it as 00:00, under the date of the day that it ends."""
+    steps_s = np.diff(time_s, prepend=time_s[0])
+    return time_s + DAY_S * ((time_s % DAY_S == 0) & (steps_s == HOUR_S - DAY_S))
 
 
 def _after_midnights(time_s: Floats) -> Floats:
-    """Times of day, which start again each midnight."""
-    wraps = (np.diff(time_s, prepend=time_s[0]) < -DAY_S / 2) & (
-        np.nanmax(time_s, initial=0) <= DAY_S
-    )
-    return time_s + DAY_S * np.cumsum(wraps)
+    """Times of day start again each midnight."""
+    if np.nanmax(time_s, initial=0) > DAY_S:
+        return time_s
+    return time_s + DAY_S * np.cumsum(np.diff(time_s, prepend=time_s[0]) < -DAY_S / 2)
 
 
 def _days_s(columns: dict[str, Column]) -> Floats:
@@ -80,7 +75,9 @@ def _clock_s(sheet: Sheet) -> Floats:
     hour = numbers_of(cells)
     if np.nanmax(hour, initial=0) <= 1 and (hour % 1 > 0).any():  # a spreadsheet's part of a day
         return np.round(hour * 1440) * 60
-    hour = np.where(hour > 24, np.nan, hour) if np.nanmax(hour, initial=0) < 100 else hour / 100
+    if np.nanmax(hour, initial=0) >= 100 and not (hour % 5 > 0).any():  # 1430 for 14:30
+        hour = hour // 100 + hour % 100 / 60
+    hour = np.where(hour > 24, np.nan, hour)
     minute = numbers_of(sheet.columns["minute"].cells) if "minute" in sheet.columns else 0 * hour
     if sheet.format == "epw":  # its hour 1 ends at 01:00, and an hourly file's minute means nothing
         hourly = (minute == minute[0]).all()
@@ -89,6 +86,10 @@ def _clock_s(sheet: Sheet) -> Floats:
 
 
 def _stamps_s(column: Column, remarks: Remarks) -> Floats:
+    found = [_DIGITS.fullmatch(cell) for cell in column.cells]
+    if all(found[:20]):
+        stamps = ["{}-{}-{} {}:{}".format(*each.groups("00")) if each else "" for each in found]
+        column = column._replace(cells=stamps)
     number = numbers_of(column.cells)
     if np.isfinite(number).mean() > 0.5 and not 19e6 < (middle := np.nanmedian(number)) < 21e6:
         if 20_000 < middle < 80_000 and np.nanmedian(np.abs(np.diff(number))) <= 1:
@@ -97,7 +98,7 @@ def _stamps_s(column: Column, remarks: Remarks) -> Floats:
             remarks.warn("Its times are Unix times, so run.start_time is read as UTC.")
             return number / 1000 ** round(np.log10(middle / 1e9) / 3)
         return np.full(len(number), np.nan)  # seconds or hours: only the column's name can say
-    if re.search(r"\d ?(Z|UTC|GMT|\+00:?00)$", column.cells[0]):
+    if re.search(r"\d ?(Z|UTC|GMT|\+00:?00)$", column.cells[0]) or "utc" in column.name:
         remarks.warn("Its times are in UTC, so run.start_time is read as UTC.")
     cells = pa.chunked_array([[_ZONE.sub("", cell) for cell in column.cells]])
     orders = ("dmy", "mdy") if "." in column.cells[0][:6] else ("mdy", "dmy")
@@ -119,7 +120,7 @@ def _in_one_year(time_s: Floats, may_be_typical: bool) -> Floats:
     jumps = np.abs(np.diff(time_s)) > 300 * DAY_S
     leap = ((month == 2) & (day == 29)).any()
     skips_leap_day = not leap and (stamps.is_leap_year & (month == 3)).any() and (month == 2).any()
-    if not (jumps.any() and (np.diff(month)[jumps] % 12 == 1).all()) and not (
+    if not (jumps.any() and (np.diff(month)[jumps] % 12 <= 1).all()) and not (
         may_be_typical and skips_leap_day
     ):
         return time_s
