@@ -1,0 +1,90 @@
+"""`powerctl cooling`."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+import powerctl
+from powerctl.comparison.hours import site_at_rest
+from powerctl.comparison.loads import halls_of
+from powerctl.models.cooling.weather import generate
+
+SMALL = ("single-job", "--set", "buildings.hall.racks=16", "--set", "jobs.pretrain.racks=15")
+STRAINED = {"cooling.hall.evaporation": False, "cooling.facility.chiller": False}
+
+
+def at_rest(scenario):
+    air = generate(scenario.weather, scenario.run)
+    return site_at_rest(scenario, halls_of(scenario), air).iloc[0]
+
+
+@pytest.mark.parametrize("design", ["aalc", "facility"])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"weather.dry_bulb_c": -20},
+        {"weather.dry_bulb_c": 38, "jobs.pretrain.racks": 8},
+        {"weather.dry_bulb_c": 48, "jobs.pretrain.swing": 0} | STRAINED,
+        {"controller.kind": "dimmer", "site.ceiling_mw": 2.1, "jobs.pretrain.swing": 0},
+        {"controller.kind": "static", "controller.gpu_cap_w": 1100, "jobs.pretrain.swing": 0},
+    ],
+    ids=["cold", "half idle", "throttled", "dimmed", "static"],
+)
+def test_an_hour_at_rest_is_what_a_run_gives(site, design, keys):
+    slow = {"buildings.hall.cooling": design, "run.duration_s": 400, "run.step_s": 0.1}
+    scenario = site(keys | slow)
+    hour, summary = at_rest(scenario), powerctl.run(scenario).summary
+    assert hour.grid_mw == approx(summary["grid_mean_mw"], rel=2e-3)
+    assert hour.cooling_mw == approx(summary["cooling_mean_mw"], rel=0.01)
+    assert hour.pue == approx(summary["pue"], abs=2e-4)
+    assert hour.gpu_max_c == approx(summary["gpu_max_c"], abs=0.3)
+    assert hour.evaporated_m3_h == approx(summary["evaporated_m3"] * 9, rel=0.01)
+    assert hour.throttled == (summary["throttled_s"] > 0)
+
+
+def test_the_scenarios_own_weather_and_the_sweep(cli):
+    done = cli("cooling", *SMALL, "--set", "weather.dry_bulb_c=40", "--json", "--out", "out")
+    aalc, facility = json.loads(done.stdout).values()
+    assert (done.returncode, aalc["hours"], aalc["dry_bulb_mean_c"]) == (0, 1, 40)
+    rows = {row["dry_bulb_c"]: row for row in facility["by_dry_bulb"]}
+    assert list(rows) == list(range(-20, 46, 5))
+    assert rows[40]["cooling_mw"] == approx(facility["cooling_mean_mw"], rel=1e-3)
+    assert list(aalc["throttles_after_s"]) == ["pump_failure", "fan_failure"]
+    assert 5 <= aalc["throttles_after_s"]["pump_failure"] <= 8
+    assert facility["throttles_after_s"]["fan_failure"] > 150  # the mains' delay
+    assert not Path("out/hourly.csv").exists()
+    assert "--force" in cli("cooling", *SMALL, "--out", "out").stderr
+
+
+def test_a_weather_file_hour_by_hour(cli, page):
+    Path("w.csv").write_text("time_h,dry_bulb_c,wet_bulb_c\n0,5,3\n1,25,19\n2,52,28\n3,52,28\n")
+    strained = ("--set", "cooling.hall.evaporation=false", "--set", "site.power_factor=0.8")
+    done = cli("cooling", *SMALL, *strained, "--weather", "w.csv", "--out", "out")
+    assert "kW short" in done.stderr and "Over 4 hours" in done.stdout
+    hourly = pd.read_csv("out/hourly.csv")
+    assert hourly.grid_mw.equals(hourly.aalc_grid_mw)
+    assert hourly.grid_mvar.to_numpy() == approx(0.75 * hourly.grid_mw.to_numpy(), abs=1e-5)
+    assert hourly.aalc_gpu_max_c[2:].tolist() == approx([87, 87], abs=0.01)
+    page.goto(Path("out/report.html").absolute().as_uri())
+    assert page.locator(".js-plotly-plot").count() == 2
+    assert "2 h" in page.locator("tr", has_text="Throttled by heat").inner_text()
+
+
+def test_the_columbus_year_under_each_design(cli, shared_data):
+    done = cli("cooling", *SMALL, "--weather", shared_data / "weather/columbus_oh.epw.gz", "--json")
+    aalc, facility = json.loads(done.stdout).values()
+    assert (aalc["hours"], aalc["dry_bulb_mean_c"]) == (8760, approx(11.06, abs=0.005))
+    assert facility["cooling_share"] < aalc["cooling_share"] == approx(0.05, abs=0.01)
+    assert aalc["throttled_h"] == facility["throttled_h"] == 0
+    hourly = pd.read_csv(next(Path("runs").glob("*/hourly.csv")), parse_dates=["timestamp"])
+    assert hourly.facility_grid_mw.mean() == approx(facility["grid_mean_mw"])
+    assert hourly.grid_mw.groupby(hourly.timestamp.dt.month).mean().idxmax() == 7
+
+
+@pytest.mark.parametrize(("name", "words"), [("absent.epw", "does not exist"), (".", "not a file")])
+def test_a_bad_weather_file_writes_nothing(cli, name, words):
+    done = cli("cooling", *SMALL, "--weather", name)
+    assert (done.returncode, words in done.stderr, Path("runs").exists()) == (2, True, False)
