@@ -34,7 +34,11 @@ def span_of(snapshot: Snapshot, window_s: float, zoom: Sequence[float] | None) -
 
 
 def strip_chart(
-    panels: Sequence[Panel], snapshot: Snapshot, span: Span, column: Columns | None = None
+    panels: Sequence[Panel],
+    snapshot: Snapshot,
+    span: Span,
+    column: Columns | None = None,
+    half_width: bool = False,
 ) -> Figure:
     """Panels on one time axis, each headed by its name and legend, with its unit on the axis."""
     panels = [panel for panel in panels if panel.lines]
@@ -51,9 +55,19 @@ def strip_chart(
         axis |= {"title": {"text": unit}, "fixedrange": True, "nticks": 3 + panel.height_px // 36}
         layout[f"legend{suffix}"] = heading(name, axis["domain"][1])
     layout["xaxis"] |= {"range": list(span), "tickformat": ",~f", "hoverformat": ",.2f"}
-    for label in layout.get("annotations", ()):
-        label["yanchor"] = "top"
+    layout["annotations"] = _spaced(layout.get("annotations", []), span, 500 if half_width else 860)
     return fitted(figure)
+
+
+def _spaced(labels: list[dict[str, Any]], span: Span, width_px: int) -> list[dict[str, Any]]:
+    """The events' labels that fit side by side, moved inside the chart to clear its heading."""
+    kept, free_s = [], span.from_s
+    for label in labels:
+        end_s = label["x"] + (span.to_s - span.from_s) * (len(label["text"]) + 2) * 6 / width_px
+        if label["x"] >= free_s and end_s <= span.to_s:
+            kept.append(label | {"yanchor": "top"})
+            free_s = end_s
+    return kept
 
 
 def heading(name: str, top: float = 1) -> dict[str, Any]:

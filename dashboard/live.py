@@ -141,6 +141,7 @@ class LiveRun:
                 verdict=self._verdict(series, figures),
                 pace=self._pace(),
                 site=_site_state(plant),
+                written=emulator.scenario,
                 actions=entries_table(self._actions),
             )
 

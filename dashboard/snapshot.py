@@ -49,6 +49,7 @@ class Snapshot:
     pace: str
     site: SiteState | None = None
     actions: pd.DataFrame | None = None  # play, pause and the like: they leave the plant alone
+    written: Scenario | None = None  # a live run's as it opened, with every event so far
     every_step: bool = True  # or only readings now and then
     _columns: dict[str, Floats] = field(default_factory=dict)
 

@@ -45,7 +45,7 @@ def overlay(runs: dict[str, Snapshot], span: Span) -> Figure:
         ]
         within = snapshot.between(*span)
         if b is None:
-            return strip_chart(panels, snapshot, span)
+            return strip_chart(panels, snapshot, span, half_width=True)
 
         def column(name: str) -> Floats:
             if name != "difference":
@@ -54,7 +54,7 @@ def overlay(runs: dict[str, Snapshot], span: Span) -> Figure:
 
         lines = {"difference": style.Signal("B − A", style.GREY)}
         panels.insert(1, Panel("Difference at the meter (MW)", lines, 120))
-        return strip_chart(panels, snapshot, span, column)
+        return strip_chart(panels, snapshot, span, column, half_width=True)
 
     charts = {label: chart(label, snapshot) for label, snapshot in runs.items()}
     finest = min(runs, key=lambda label: runs[label].scenario.run.step_s)
@@ -92,7 +92,7 @@ def key_rows(a: Scenario, b: Scenario) -> list[list[str]]:
         table = key.rpartition(".")[0]
         if not all(table in each for each in tables):
             rows[table] = [_gist(keys, table) for keys in (ours, theirs)]
-        elif key != "name" and ours.get(key) != theirs.get(key):
+        elif key not in ("name", "run.duration_s") and ours.get(key) != theirs.get(key):
             rows[key] = [ours.get(key, "–"), theirs.get(key, "–")]
     return [[key, *values] for key, values in rows.items()]
 

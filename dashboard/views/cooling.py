@@ -70,19 +70,18 @@ def _chart(snapshot: Snapshot, design: str, buildings: list[str], span: Span) ->
             return within(name)
         return OVER_BUILDINGS[name]([within(f"building.{each}.{name}") for each in buildings], 0)
 
-    # From the site's own series, so that both sides have the same scales.
-    def scale(*names: str) -> tuple[float, float] | None:
-        values = np.concatenate([within(name) for name in names])
-        return (5 * (values.min() // 5) - 5, 5 * (values.max() // 5) + 10) if len(values) else None
-
     around = {"supply_max_c": "Supply", "dry_bulb_c": "Dry bulb", "wet_bulb_c": "Wet bulb"}
     lines = {name: SIGNALS[name]._replace(label=label) for name, label in around.items()}
     most_mw = 1.15 * within("cooling_mw").max(initial=1e-3)
-    low_c, high_c = scale("gpu_max_c") or (50, 90)
     panels = [
-        Panel("Chips (°C)", {"gpu_max_c": SIGNALS["gpu_max_c"]}, 130, (min(low_c, 50), high_c)),
-        Panel("Coolant, air (°C)", lines, 160, scale(*lines)),
+        Panel("Chips (°C)", {"gpu_max_c": SIGNALS["gpu_max_c"]}, 130),
+        Panel("Coolant, air (°C)", lines, 160),
         Panel("Drives (0–1)", DRIVES[design], 110, SHARE_RANGE),
         Panel("Power (MW)", {"cooling_mw": SIGNALS["cooling_mw"]}, 110, (0, most_mw)),
     ]
-    return strip_chart(panels, snapshot, span, column)
+    figure = strip_chart(panels, snapshot, span, column, half_width=True)
+    # Both sides reach up to the whole site's hottest, so that they can be compared by eye.
+    for axis, name, low_c in (("yaxis", "gpu_max_c", 50), ("yaxis2", "supply_max_c", 15)):
+        high_c = 5 * (within(name).max(initial=low_c) // 5) + 10
+        figure["layout"][axis]["autorangeoptions"] = {"include": [low_c, high_c]}
+    return figure

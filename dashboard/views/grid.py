@@ -22,6 +22,7 @@ from powerctl.report.panels import Figure, Panel, line
 
 CHOICES = {"bodies": "bodies.value"}
 PANES = ["swing-chart.figure", "spectrum-chart.figure", "findings.children"]
+PANES += ["swing-chart.style"]
 TIME_CHARTS = ["swing-chart"]
 EVERY_S, FOLLOWS_FILES = 0.5, False
 FIRST_BODY = "ercot-2026"
@@ -43,12 +44,12 @@ def layout(room: Room) -> list[Any]:
     charts = [
         html.Section(graph(name), className="card") for name in ("swing-chart", "spectrum-chart")
     ]
-    lead = "A screening, not proof of compliance. Only the scenario's own count in the verdict."
+    lead = "A screening, not proof of compliance. The verdict counts only the scenario's limits."
     return [
         html.Div(charts, className="pair"),
         card(
             "Limits",
-            html.Div(id="findings", tabIndex=0),
+            html.Div(id="findings"),
             note(lead),
             tools=[field("Also try", bodies)],
             id="limits-card",
@@ -60,13 +61,14 @@ def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
     scenario, span = snapshot.scenario, span_of(snapshot, choices["window_s"], choices["zoom"])
     if not snapshot.every_step:
         words = "Telemetry is too coarse for this. Open the run when it has finished."
-        return dict(zip(PANES, (blank(words), blank(), []), strict=True))
+        return dict(zip(PANES, (blank(words), blank(), [], {}), strict=True))
     rules = gather([*scenario.site.grid_rules, *(choices["bodies"] or ())], scenario.limits)
     limits = {name: rule for name, rule in rules.items() if isinstance(rule, Limit)}
     findings = assess_rules(_power(snapshot, "grid_mw"), rules, scenario.site.ceiling_mw)
     own = {each["name"]: each for each in snapshot.figures.get("limits", ())}
     return {
         "swing-chart.figure": _swing_chart(snapshot, limits, span),
+        "swing-chart.style": {"minHeight": f"{6 + 7.5 * len(_moving_rules(limits))}rem"},
         "spectrum-chart.figure": _spectrum_chart(snapshot, limits, span),
         "findings.children": _table([own.get(each["name"], each) for each in findings]),
     }
@@ -90,7 +92,7 @@ def _swing_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) -> Fi
             columns[name] = np.full(len(time_s), allowed_mw)
             lines[name] = LIMIT._replace(label=name.partition(".")[0])
         panels.append(Panel(f"{KIND_WORDS[rule.kind]} in {rule.window_s:g} s (MW)", lines))
-    figure = strip_chart(panels, snapshot, span, columns.__getitem__)
+    figure = strip_chart(panels, snapshot, span, columns.__getitem__, half_width=True)
     for name, axis in figure["layout"].items():
         if name.startswith("yaxis"):
             axis["rangemode"] = "tozero"
@@ -137,8 +139,9 @@ def _spectrum_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) ->
 def _table(findings: list[dict[str, Any]]) -> Any:
     if not findings:
         return note("The scenario has no limits. Choose some to try.")
+    failed_first = sorted(findings, key=lambda each: each["verdict"] != "fail")
     rows = [
         (name, html.B(verdict, className=TONES.get(verdict, "warn")), *figures)
-        for name, verdict, *figures in wording.rows(findings)
+        for name, verdict, *figures in wording.rows(failed_first)
     ]
     return table(wording.HEAD, rows)

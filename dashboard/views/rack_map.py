@@ -104,4 +104,4 @@ def _outline(racks: Ints, topology: Topology, device: int) -> dict:
     under = (racks >= topology.first_rack[device]) & (racks < topology.last_rack[device])
     columns = np.flatnonzero(under.any(axis=0)).tolist()
     across = {"x0": columns[0] + 0.5, "x1": columns[-1] + 1.5, "y0": 0, "y1": 1, "yref": "paper"}
-    return across | {"type": "rect", "line": {"color": style.ORANGE, "width": 3}}
+    return across | {"type": "rect", "line": {"color": style.INK, "width": 3}}

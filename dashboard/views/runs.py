@@ -142,7 +142,7 @@ def _runs(room: Room) -> dict[str, str]:
 def _differences(runs: dict[str, Snapshot]) -> list[Any]:
     if len(runs) == 1:
         return [table(("Figure", "A"), comparing.figure_rows(runs))]
-    keys = comparing.key_rows(runs["A"].scenario, runs["B"].scenario)
+    keys = comparing.key_rows(*(run.written or run.scenario for run in runs.values()))
     return [
         table(("Figure", "A", "B", "B − A"), comparing.figure_rows(runs)),
         table(("Key", "A", "B"), keys[:MAX_KEYS]) if keys else note("Their keys are the same."),
