@@ -85,6 +85,7 @@ def fitted(figure: Figure, **margin_px: int) -> Figure:
     layout["legend"] = layout.get("legend", {}) | {"uirevision": "kept"}  # what a click has hidden
     for axis in (each for name, each in layout.items() if name[1:5] == "axis" and "title" in each):
         axis["title"]["font"], axis["ticklabelstandoff"] = {"size": TYPE_PX}, 3
+        axis |= {"ticklabeloverflow": "allow", "tickangle": 0}  # or it measures every label
     for trace in figure["data"]:
         if trace.get("mode") == "lines":
             trace["x"], trace["y"] = packed(trace["x"], "f8"), packed(trace["y"], "f8")

@@ -3,7 +3,7 @@
 from dash import ClientsideFunction, Dash, Input, Output, dcc, html
 
 from powerctl.dashboard import hands_on, status, transport
-from powerctl.dashboard.room import Room
+from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.uploads import MAX_UPLOAD_BYTES, TOO_LARGE
 from powerctl.dashboard.views import VIEWS
 from powerctl.dashboard.widgets import button, card, segments
@@ -50,7 +50,7 @@ def _header() -> html.Header:
 
 def _view_bar(room: Room) -> html.Div:
     tabs = [html.A(name.title(), href=f"#{name}", id=f"tab-{name}") for name in VIEWS]
-    window_s = 60 if room.first.startswith(":") else 0
+    window_s = 60 if room.first in (LIVE, WATCHED) else 0
     tools = [
         html.Span("Drag across a chart to zoom", id="zoom-hint", className="note"),
         button("Leave zoom", "unzoom", "Or double-click the chart", hidden=True),

@@ -5,7 +5,7 @@ from typing import Any
 from dash import Dash, Input, ctx, html, set_props
 
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.room import LIVE, Room
+from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, at_once, button, group
 
@@ -42,7 +42,7 @@ def layout() -> list[Any]:
 
 def draw(snapshot: Snapshot, key: str, live: LiveRun | None) -> Panes:
     panes: Panes = {
-        "run-name.children": snapshot.scenario.name if key.startswith(":") else key,
+        "run-name.children": snapshot.scenario.name if key in (LIVE, WATCHED) else key,
         "transport.hidden": live is None,
         "go-live.hidden": live is not None,
     }

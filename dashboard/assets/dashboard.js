@@ -1,6 +1,6 @@
 // What the page does by itself: pacing its frames, tabs, zoom, theme, and the size of uploads.
 (() => {
-  const FRAME_MS = 160; // at most about six frames a second
+  const FRAME_MS = 180; // at most five or six frames a second
   const REST_MS = 20; // left between frames, so that a click always gets its turn
   const YIELD_MS = 150; // after a press, so that its answer does not wait behind a frame
   const DRAG_MS = 3000; // at most, so that a chart does not move under a drag
