@@ -61,7 +61,7 @@ def size(
     from powerctl.sizing import size_key, size_storage, wording
 
     output.announce_compiling()
-    expected_runs = (55 if storage else 16) * seeds
+    expected_runs = (80 if storage else 16) * seeds
     common: dict[str, Any] = {
         "seeds": seeds,
         "tolerance": tolerance,
