@@ -123,7 +123,9 @@ def test_storage_for_a_ramp_limit_is_near_the_closed_form_in_the_binding_case(si
 
 def test_storage_also_carries_the_scenarios_own_events(site):
     curtailed = {"kind": "ceiling", "at_s": 5, "duration_s": 5, "ceiling_mw": 1.5, "notice_s": 2}
-    answer = size_storage(site(QUICK | INSTANT | {"run.step_s": 0.5, "run.duration_s": 60}, curtailed))
+    answer = size_storage(
+        site(QUICK | INSTANT | {"run.step_s": 0.5, "run.duration_s": 60}, curtailed)
+    )
     assert {each["case"] for each in answer["binds"].values()} == {"scenario"}
     assert 0.5 * answer["power_mw"] < answer["bound"]["power_mw"] <= answer["power_mw"]
 
