@@ -13,7 +13,7 @@ from powerctl.report.panels import Columns, Figure, Panel, time_chart
 
 TYPE_PX = 12  # what figures are laid out for
 POINTS = 1000  # a line; each pair is the lowest and highest of its interval
-LEAST_PLOT_PX = 400  # the gaps between panels hold a legend at this height and above
+LEAST_PLOT_PX, LEAST_PANEL_PX = 400, 90  # from these up, the gap above a panel holds its heading
 
 
 class Span(NamedTuple):
@@ -44,7 +44,9 @@ def strip_chart(
     panels = [panel for panel in panels if panel.lines]
     if not panels:
         return blank()
-    scale = LEAST_PLOT_PX / sum(panel.height_px for panel in panels)
+    scale = min(LEAST_PLOT_PX, LEAST_PANEL_PX * len(panels)) / sum(
+        panel.height_px for panel in panels
+    )
     panels = [panel._replace(height_px=round(panel.height_px * scale)) for panel in panels]
     figure = time_chart(panels, column or snapshot.between(*span), snapshot.events, POINTS)
     layout = figure["layout"]
@@ -52,8 +54,9 @@ def strip_chart(
         suffix = str(index + 1) if index else ""
         name, _, unit = panel.title.removesuffix(")").rpartition(" (")
         axis = layout[f"yaxis{suffix}"]
-        axis |= {"title": {"text": unit}, "fixedrange": True, "nticks": 3 + panel.height_px // 36}
-        layout[f"legend{suffix}"] = heading(name, axis["domain"][1])
+        low, high = axis["domain"]
+        axis |= {"title": {"text": unit}, "fixedrange": True, "nticks": 3 + int(13 * (high - low))}
+        layout[f"legend{suffix}"] = heading(name, high)
     layout["xaxis"] |= {"range": list(span), "tickformat": ",~f", "hoverformat": ",.2f"}
     layout["annotations"] = _spaced(layout.get("annotations", []), span, 500 if half_width else 860)
     return fitted(figure)

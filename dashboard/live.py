@@ -31,6 +31,7 @@ HISTORY_CELLS = 24_000_000
 LOG_ENTRIES = 500
 PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
 SPEED_WINDOW_S = 2.0
+SETTLED_S = 120.0  # before this, a store's ripple can pass for draining
 
 
 class LiveRun:
@@ -155,7 +156,7 @@ class LiveRun:
         stores = {
             name: drain_figures(plant, name, series.column(f"{name}_soc"))
             for name in plant.layout.stores
-            if getattr(plant.spec, name).enabled
+            if getattr(plant.spec, name).enabled and plant.time_s >= SETTLED_S
         }
         verdict = verdict_of({"failures": [each._asdict() for each in failed], "stores": stores})
         unassessed = sum(each["verdict"] == "not_assessed" for each in figures["limits"])

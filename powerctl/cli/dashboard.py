@@ -45,12 +45,12 @@ def dashboard(
     named = Path(scenario)
     library = Library(Path("runs"), None if scenario in bundled.scenario_files() else named)
     saved = library.first_named()
-    loaded = options.load_scenario(saved or scenario, settings, limits)
     if saved and (settings or limits):
         fix = f"To run it again with them, name {Path(saved, 'scenario.toml')}."
         raise InputError(f"{scenario}: --set and --limits cannot change a saved run. {fix}")
     if not broker and (username or ca_file or cert_file or key_file):
         raise InputError("A user name and certificates belong to a broker. Name it with --broker.")
+    loaded = options.load_scenario(saved or scenario, settings, limits)
     found = hil._find_broker(broker, username, ca_file, cert_file, key_file) if broker else None
     first = WATCHED if found else saved or LIVE
     with (
