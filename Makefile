@@ -18,6 +18,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 format: setup
 	$(BIN)/ruff format .
@@ -28,7 +29,9 @@ docs: setup
 	$(BIN)/python -m powerctl.hil.reference docs/mqtt.md
 
 bench: setup
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/speed.py
+	NUMBA_NUM_THREADS=1 $(BIN)/python benchmarks/speed.py gigawatt
+	$(BIN)/python benchmarks/scaling.py
 
 setup: $(READY) | $(LINKS)
 

@@ -14,14 +14,14 @@ from powerctl.models.signals import Floats, Layout, Telemetry
 class Allotment:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        priority, compute_share, self.limit_w, min_w, trough_w = np.array(
+        priority, compute_share, self.limit_w, min_w, self.trough_w, self.trough_s = np.array(
             list(layout.jobs.values())
         ).T
         self.compute_share = compute_share
         self.min_share = min_w / self.limit_w
         self.benched_gpus = _benched_gpus(layout)
         self.gpus = layout.device_gpus() + self.benched_gpus
-        self._trough_share = trough_w / self.limit_w
+        self._trough_share = self.trough_w / self.limit_w
         self._tiers = [priority == each for each in sorted(set(priority), reverse=True)]
 
     def shares_in_force(self, telemetry: Telemetry) -> Floats:

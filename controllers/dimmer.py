@@ -20,6 +20,7 @@ class Dimmer(Capping):
         self._reserve = Reserve()
         self._loads_mw: deque[Floats] = deque()
         self._peaks_mw: deque[float] = deque()
+        self._wait_until_s: dict[str, float] = {}
 
     def law(self, telemetry: Telemetry) -> Floats:
         """Integral control of every device's mean load, shared out by priority, in small steps."""
@@ -27,15 +28,27 @@ class Dimmer(Capping):
         error_mw = self._error_mw(telemetry, *self._averaged(telemetry))
         wanted = self._allot(telemetry, keys.gain * error_mw)
 
-        # A job that rests says nothing about what it will draw, so its cap may not rise.
-        running = np.array([job.state in ("running", "waiting") for job in telemetry.jobs.values()])
-        highest = self.shares + running * keys.step_up_w / allotment.limit_w
+        highest = self.shares + self._may_rise(telemetry) * keys.step_up_w / allotment.limit_w
         lowest = self.shares - keys.step_down_w / allotment.limit_w
         return np.minimum(np.maximum(wanted, lowest), highest)
 
     def equilibrium(self, telemetry: Telemetry) -> Floats:
         error_mw = self._error_mw(telemetry, telemetry.device_mw, telemetry.load_peak_mw)
         return self._allot(telemetry, 0.7 * self.allotment.compute_share.min() * error_mw)
+
+    def _may_rise(self, telemetry: Telemetry) -> np.ndarray:
+        """By job. Room that a pause, a utility loss or a long trough makes will not last."""
+        allotment, average_s = self.allotment, self.settings.average_s
+        compute_s = allotment.trough_s * allotment.compute_share / (1.001 - allotment.compute_share)
+        slow = (allotment.trough_s >= average_s) & (compute_s >= 2 * average_s)
+        rising = []
+        for index, (name, job) in enumerate(telemetry.jobs.items()):
+            in_trough = slow[index] and job.gpu_w < 0.97 * job.cap_w
+            if telemetry.utility_lost or in_trough:  # and until that has left the average
+                self._wait_until_s[name] = telemetry.time_s + average_s + telemetry.poll_s
+            rested = telemetry.time_s >= self._wait_until_s.get(name, 0.0)
+            rising.append(rested and job.state in ("running", "waiting"))
+        return np.array(rising)
 
     def _allot(self, telemetry: Telemetry, change_mw: Floats) -> Floats:
         taking = placed(telemetry)

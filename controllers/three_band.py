@@ -21,6 +21,7 @@ class ThreeBand(Capping):
         cut_mw = np.where(over, keys.cap_to_share * limit_mw - load_mw, np.inf)
         cut = self.allotment.allot(self.shares, cut_mw, placed(telemetry), keys.floor_share)
         held = self.allotment.jobs_under(load_mw >= keys.uncap_below_share * limit_mw)
+        held |= telemetry.utility_lost
         return np.where(held, np.minimum(cut, self.shares), 1.0)
 
     def equilibrium(self, telemetry: Telemetry) -> Floats:

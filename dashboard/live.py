@@ -20,10 +20,11 @@ from powerctl.models.parameters import YEAR_S
 from powerctl.models.plant import Plant
 from powerctl.models.series import column_names
 from powerctl.results import caveats, wording
+from powerctl.results.draining import drain_figures
 from powerctl.results.result import Result
 from powerctl.results.series import Series
 from powerctl.results.summary import plant_figures
-from powerctl.results.verdict import drain_figures, failures
+from powerctl.results.verdict import failures
 from powerctl.scenario.model import Scenario
 
 HISTORY_ROWS = 60_000  # ten minutes at the default step
@@ -63,7 +64,7 @@ class LiveRun:
     @property
     def ceiling_mw(self) -> float:
         """Where the ceiling is, or is heading."""
-        return self._emulator.plant.ceiling_outlook()[1]
+        return self._emulator.telemetry().next_ceiling_mw
 
     @property
     def mean_cap_w(self) -> float:

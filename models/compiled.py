@@ -3,11 +3,13 @@
 import functools
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite.binding
 import numba
 import numpy as np
 import platformdirs
@@ -50,7 +52,10 @@ def entry(function: Function) -> Function:
 @functools.cache
 def cache_folder() -> Path | None:
     """A folder keyed on every model source, because Numba notices edits to one file only."""
-    digest = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
+    # Numba files its cache by these too. Naming them here keeps `is_cached` truthful.
+    loop = Path(__file__).with_name("stepping.py")
+    stamps = numba.__version__, np.__version__, sys.version, str(loop), loop.stat().st_mtime
+    digest = hashlib.sha256(f"{stamps} {llvmlite.binding.get_host_cpu_name()}".encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     root = os.environ.get("POWERCTL_CACHE_DIR") or platformdirs.user_cache_dir("powerctl")

@@ -35,7 +35,12 @@ def describe(spec: "PlantSpec", state: "PlantState") -> Layout:
         compute_share = float(job["compute_share"])
         trough_w = limit_w * (1 - float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level))
         jobs[name] = JobLayout(
-            keys.priority, compute_share, round(limit_w, 6), round(min_w, 6), round(trough_w, 6)
+            keys.priority,
+            compute_share,
+            round(limit_w, 6),
+            round(min_w, 6),
+            round(trough_w, 6),
+            0.0 if job["trace_count"] else round(float(job["communicate_s"]), 6),
         )
     return Layout(
         device_ids=topology.ids,

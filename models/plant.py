@@ -1,16 +1,17 @@
 """The plant as Python sees it: steps in, rows out, with sensors and actuators at its edge."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numba
 import numpy as np
 
-from powerctl.models import stepping
+from powerctl.models import crew, stepping
 from powerctl.models.actuators import Actuators
 from powerctl.models.compiled import Floats
 from powerctl.models.cooling.operation import Operation
 from powerctl.models.cooling.weather import Air
+from powerctl.models.electrical.ceiling_plan import CeilingPlan
 from powerctl.models.layout import describe
 from powerctl.models.log import Entry, Watcher
 from powerctl.models.sensors import Poller
@@ -20,11 +21,9 @@ from powerctl.models.signals import Command, Telemetry
 from powerctl.models.spec import PlantSpec
 from powerctl.models.state import build_state, retuned, stored_j
 from powerctl.models.telemetry import TelemetryReader
+from powerctl.models.warm_up import fill_cache
 from powerctl.models.workload.fleet.life import Fleet
 from powerctl.models.workload.measured import MeasuredShape
-
-if TYPE_CHECKING:
-    from powerctl.models.electrical.events import Ceiling
 
 
 class Plant:
@@ -42,14 +41,21 @@ class Plant:
         self.poller = Poller(spec, self.state)
         self.actuators = Actuators(self)
         self.log: list[Entry] = []
-        self.ceiling_orders: list[Ceiling] = []  # those in force; the last one counts
+        self.ceiling = CeilingPlan(self.state.meter.ceiling, spec.run, spec.site.ceiling_mw)
         self.tick = 0
+        self.threads = crew.thread_count(spec.rack_count, len(spec.topology.tables))
         self._clock = self.state.clock[0]
         self._watcher = Watcher(spec, self.state)
         self._reader = TelemetryReader(self)
         self._no_rows = np.zeros((0, len(self.columns)))
+        fill_cache()
         # Working out the state's type on each call would cost more than a small site's frame.
-        types = (numba.typeof(self.state), numba.typeof(self._no_rows), numba.boolean)
+        types = (
+            numba.typeof(self.state),
+            numba.typeof(self._no_rows),
+            numba.boolean,
+            numba.boolean,
+        )
         self._kernel: Any = stepping.advance.compile(types)  # type: ignore[attr-defined]
         self.fleet = Fleet(self)
         self._opening_j = stored_j(self.state)
@@ -77,8 +83,10 @@ class Plant:
             self.close_frame()
             self.fleet.act()
         poll_tick = (self.tick // self.poller.every_ticks + 1) * self.poller.every_ticks
-        steps = int(min(poll_tick, self.actuators.next_tick, self.fleet.next_tick) - self.tick)
-        taken = self._run(rows[:steps], close=False)
+        due = self.actuators.next_tick, self.fleet.next_tick, self.ceiling.next_tick
+        taken = self._run(rows[: int(min(poll_tick, *due) - self.tick)], close=False)
+        if self.tick == self.ceiling.next_tick:
+            self.ceiling.act(self.tick)
         if self.tick == poll_tick:
             self.poller.poll(self.tick)
         return taken
@@ -108,13 +116,11 @@ class Plant:
 
     def retune(self, spec: PlantSpec) -> None:
         """Take on new values of the live keys."""
-        moved = spec.site.ceiling_mw != self.spec.site.ceiling_mw
         self.spec, self.state = spec, retuned(self.state, spec)
         self.poller.keys = spec.sensors
         self.cooling.retune()
         self.racks_changed(rewired=True)
-        if moved and not self.ceiling_orders:
-            self.move_ceiling(spec.site.ceiling_mw)
+        self.ceiling.set_base(spec.site.ceiling_mw, self.tick)
 
     def start_job(self, name: str) -> None:
         self.state.workload.jobs["scheduled"][self.spec.find_jobs(name)] = True
@@ -124,29 +130,6 @@ class Plant:
         self.state.workload.jobs["ended"][self.spec.find_jobs(name)] = True
         self.fleet.wake()
         self.log += self._watcher.news(self.time_s)
-
-    def move_ceiling(
-        self, to_mw: float, notice_s: float = 0, ramp_s: float = 0, grace_s: float = 0
-    ) -> None:
-        ticks = self.spec.run.ticks
-        start = self.tick + ticks(notice_s)
-        from_w = self.ceiling_outlook()[0] * 1e6
-        self.state.meter.ceiling[0] = (
-            from_w,
-            to_mw * 1e6,
-            start,
-            ticks(ramp_s),
-            start + ticks(grace_s),
-        )
-
-    def ceiling_outlook(self) -> tuple[float, float, float]:
-        """The ceiling in MW, where it is heading, and the seconds until it is there."""
-        from_w, to_w, start, ramp, _ = self.state.meter.ceiling.item(0)
-        if self.tick >= start + ramp:
-            return to_w / 1e6, to_w / 1e6, 0.0
-        along = max(self.tick - start + 1, 0) / (ramp + 1)
-        left_s = self.spec.run.seconds(start + ramp - self.tick)
-        return (from_w + along * (to_w - from_w)) / 1e6, to_w / 1e6, left_s
 
     def energy_balance_error(self) -> float:
         """What came through the meter against every use, loss and change in store, relative."""
@@ -158,7 +141,12 @@ class Plant:
         return float(abs(totals["grid_j"] - used_j - lost_j - gained_j) / scale_j)
 
     def _run(self, rows: Floats, close: bool) -> int:
-        taken: int = self._kernel(self.state, rows, close)
+        state = self.state
+        if self.threads > 1 and len(rows) * len(state.racks.job) >= crew.RACK_STEPS_A_CALL:
+            with crew.assisted(state.board, self.threads, self._kernel, state, rows, False):
+                taken: int = self._kernel(state, rows, close, 0)
+        else:
+            taken = self._kernel(state, rows, close, 0)
         self.tick += taken
         if self._clock["notable"] and not self._clock["frame_steps"]:
             self._clock["notable"] = False

@@ -62,18 +62,18 @@ def build_racks(
 
 
 @kernel
-def close_racks(racks: Racks, steps: int, step_s: float) -> None:
+def close_racks(racks: Racks, first: int, last: int, steps: int, step_s: float) -> None:
     """Turn the frame's sums into means."""
     per_step, follow = 1.0 / steps, -math.expm1(-steps * step_s / USUAL_S)
-    for rack in span(0, len(racks.job)):
+    for rack in span(first, last):
         gpu_w = racks.gpu_sum_w[rack] * per_step
         racks.mean_gpu_w[rack] = gpu_w if racks.gpu_count[rack] > 0.0 else 0.0
         racks.mean_it_w[rack] = racks.fixed_w[rack] + racks.gpu_count[rack] * gpu_w
         racks.gpu_sum_w[rack] = 0.0
-    for rack in span(0, len(racks.job)):
+    for rack in span(first, last):
         racks.mean_input_w[rack] = racks.input_sum_w[rack] * per_step
         racks.input_j[rack] += racks.input_sum_w[rack] * step_s
         racks.input_sum_w[rack] = 0.0
-    for rack in span(0, len(racks.job)):
+    for rack in span(first, last):
         it_w = racks.mean_it_w[rack]
         racks.usual_w[rack] += follow * (it_w - racks.usual_w[rack]) if it_w > 0.0 else 0.0

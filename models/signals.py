@@ -26,6 +26,7 @@ class JobLayout(NamedTuple):
     gpu_limit_w: float  # means over its GPUs, which may be of several platforms
     gpu_min_w: float
     gpu_trough_w: float  # between compute phases; a cap below it bites all the time
+    trough_s: float = 0.0  # how long that lasts; 0 for a trace
 
 
 class StoreLayout(NamedTuple):
@@ -113,6 +114,7 @@ class Telemetry:
     ceiling_mw: float
     next_ceiling_mw: float  # where an announced ceiling will end up
     next_ceiling_in_s: float  # and when it will be there
+    utility_lost: bool  # some building has no supply
     jobs: dict[str, JobReading]
     stores: dict[str, StoreReading]  # those that are switched on, in the last step
     site_storage_setpoint_mw: float  # what its inverter is asked for, by firmware or command

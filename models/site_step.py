@@ -2,7 +2,7 @@
 
 from powerctl.models.compiled import Floats, Record, Records, kernel
 from powerctl.models.electrical.losses import distribution_loss_w
-from powerctl.models.electrical.meter import ceiling_w, step_meter
+from powerctl.models.electrical.meter import PRESENT, ceiling_w, lowest_ahead_w, step_meter
 from powerctl.models.electrical.site_storage import step_site_store
 from powerctl.models.series import COLUMN, FIRST_JOB_COLUMN, PER_BUILDING, PER_JOB
 from powerctl.models.state import PlantState
@@ -26,7 +26,7 @@ def record_jobs(workload: Workload, pace: float, first_sums: Record, row: Floats
 @kernel
 def step_site(plant: PlantState, rows: Floats) -> None:
     clock, totals, store = plant.clock[0], plant.meter.totals[0], plant.site_store.state[0]
-    inverter, ceiling = plant.site_store.inverter, plant.meter.ceiling[0]
+    inverter, ceiling = plant.site_store.inverter, plant.meter.ceiling[PRESENT]
     fed = False
     for feed in plant.tree.feeds:
         fed |= feed.outages == 0
@@ -37,7 +37,7 @@ def step_site(plant: PlantState, rows: Floats) -> None:
         # The meter is judged on a trailing mean, so storage heeds a falling ceiling that early.
         lead_ticks = len(plant.meter.window_w) + len(plant.site_store.on_the_way_w)
         limit_w = ceiling_w(ceiling, tick)
-        heeded_w = min(limit_w, ceiling_w(ceiling, tick + lead_ticks))
+        heeded_w = lowest_ahead_w(plant.meter.ceiling, tick, lead_ticks)
         step_site_store(plant.site_store, load_w, heeded_w, fed, tick)
         step_meter(plant.meter, load_w - store.power_w, load_w, tick, clock.step_s)
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.clock import CLOCK
-from powerctl.models.compiled import Floats, Records, record_type
+from powerctl.models.compiled import Floats, Ints, Records, record_type
 from powerctl.models.cooling.state import Thermal, build_thermal, most_cooling_w
 from powerctl.models.cooling.weather import Air
+from powerctl.models.crew import build_board
 from powerctl.models.electrical import capacitor, rack_battery, site_storage
 from powerctl.models.electrical.meter import Meter, build_meter
 from powerctl.models.electrical.tree import Tree, build_tree, rate_devices
@@ -40,6 +41,7 @@ class PlantState(NamedTuple):
     meter: Meter
     sums: Records  # [building, step of the frame]
     last_row: Floats
+    board: Ints  # where threads find their work
 
 
 def build_state(
@@ -67,6 +69,7 @@ def build_state(
         thermal=thermal,
         meter=build_meter(spec.site, run),
         sums=np.zeros((len(tree.feeds), run.frame_ticks), SUMS),
+        board=build_board(),
         last_row=np.zeros(len(column_names(spec))),
     )
 

@@ -1,7 +1,8 @@
 """The compiled loop: frames of steps, each from the jobs through the racks to the meter."""
 
+from powerctl.models import crew
 from powerctl.models.compiled import Floats, entry, kernel
-from powerctl.models.cooling.stepping import step_cooling
+from powerctl.models.cooling.stepping import cool_building, gather_heat, step_outdoors
 from powerctl.models.electrical.capacitor import step_capacitors
 from powerctl.models.electrical.losses import step_supplies
 from powerctl.models.electrical.outage import brake_gpus, shed_shortfall
@@ -15,14 +16,24 @@ from powerctl.models.workload.gpu import step_gpus, step_loads
 from powerctl.models.workload.pace import set_pace
 from powerctl.models.workload.stepping import close_jobs, step_jobs
 
+STEP, STEP_AND_CLOSE, COOL = range(3)  # what there is to do in each building
+
 
 @entry
-def advance(plant: PlantState, rows: Floats, close: bool) -> int:
+def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
     """Take a step for each of `rows` and fill it. Returns how many it took.
 
     It stops early after a notable frame. `close` ends the last frame even if it is not full.
+    Any `thread` but 0 only helps with the buildings; as an entry of its own, that would
+    compile every rack kernel a second time.
     """
-    clock, done = plant.clock[0], 0
+    clock, done, buildings = plant.clock[0], 0, len(plant.sums)
+    last_round = 0
+    while thread > 0:
+        last_round = crew.next_round(plant.board, last_round)
+        if last_round < 0:
+            return 0
+        _work(plant, thread)
     while True:
         if clock.frame_steps == 0:
             _open_frame(plant)
@@ -31,19 +42,48 @@ def advance(plant: PlantState, rows: Floats, close: bool) -> int:
             row = rows[done + step]
             pace = step_jobs(plant.workload, clock, clock.tick + step, step)
             record_jobs(plant.workload, pace, plant.sums[0, step], row)
-        if plant.workload.site_job < 0:
-            for building in range(len(plant.sums)):
-                _step_building(plant, building, steps)
+        clock.frame_steps += steps
+        full = (clock.tick + steps) % clock.frame_ticks == 0
+        closing = clock.frame_steps > 0 and (full or (close and done + steps == len(rows)))
+
+        crew.post(plant.board, STEP_AND_CLOSE if closing else STEP, steps, buildings)
+        _work(plant, thread)
+        crew.wait_for_all(plant.board, buildings)
         step_site(plant, rows[done : done + steps])
         clock.tick += steps
-        clock.frame_steps += steps
         done += steps
 
-        full = clock.tick % clock.frame_ticks == 0
-        if clock.frame_steps > 0 and (full or (close and done == len(rows))):
-            _close_frame(plant)
+        if closing:
+            close_jobs(plant.workload, plant.racks, clock.frame_steps * clock.step_s)
+            if close_tree(plant.tree, plant.racks, clock.frame_steps, clock.step_s):
+                clock.pace_stale = clock.notable = True
+            step_outdoors(plant.thermal, clock)
+            crew.post(plant.board, COOL, 0, buildings)
+            _work(plant, thread)
+            crew.wait_for_all(plant.board, buildings)
+            gather_heat(plant.thermal, clock)
+            clock.frame_steps = 0
         if done == len(rows) or clock.notable:
             return done
+
+
+@kernel
+def _work(plant: PlantState, thread: int) -> None:
+    """Do the posted task in one building after another, until none is left."""
+    clock, tree, board = plant.clock[0], plant.tree, plant.board
+    for done in range(len(plant.sums) + 1):
+        building = crew.claim(board, thread, len(plant.sums))
+        if building < 0:
+            if done > 0:
+                crew.finish(board, done)
+            return
+        if board[crew.TASK] == COOL:
+            cool_building(plant.thermal, plant.racks, tree, clock, building)
+        elif plant.workload.site_job < 0:
+            _step_building(plant, building, board[crew.STEPS])
+        if board[crew.TASK] == STEP_AND_CLOSE:
+            first, last = tree.first_rack[1 + building], tree.last_rack[1 + building]
+            close_racks(plant.racks, first, last, clock.frame_steps, clock.step_s)
 
 
 @kernel
@@ -85,14 +125,3 @@ def _step_building(plant: PlantState, building: int, steps: int) -> None:
             sums.input_w, sums.supply_loss_w = step_supplies(racks, feed, first, last)
         else:
             sums.short_w = shed_shortfall(racks, plant.tree.starved, first, last)
-
-
-@kernel
-def _close_frame(plant: PlantState) -> None:
-    clock = plant.clock[0]
-    close_racks(plant.racks, clock.frame_steps, clock.step_s)
-    close_jobs(plant.workload, plant.racks, clock.frame_steps * clock.step_s)
-    if close_tree(plant.tree, plant.racks, clock.frame_steps, clock.step_s):
-        clock.pace_stale = clock.notable = True
-    step_cooling(plant.thermal, plant.racks, plant.tree, clock)
-    clock.frame_steps = 0

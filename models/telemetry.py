@@ -24,6 +24,7 @@ def job_state(scheduled: bool, ended: bool, pauses: int, stalled: bool) -> JobSt
 class TelemetryReader:
     def __init__(self, plant: "Plant") -> None:
         self._plant = plant
+        self._outages = plant.state.tree.feeds["outages"]
         self._jobs = plant.state.workload.jobs[_JOB_FIELDS]  # a view, made once: it is slow to make
 
     def read(self) -> Telemetry:
@@ -31,7 +32,7 @@ class TelemetryReader:
         spec, state, tick = plant.spec, plant.state, plant.tick
         poll, last = plant.poller.arrived(tick), state.last_row.tolist()
         time_s = spec.run.seconds(tick)
-        ceiling_mw, next_ceiling_mw, next_in_s = plant.ceiling_outlook()
+        ceiling_mw, next_ceiling_mw, next_in_s = plant.ceiling.outlook(tick)
         store = state.site_store.state[0]
         jobs = {
             name: JobReading(job_state(*now[:4]), now[4], *polled)
@@ -54,6 +55,7 @@ class TelemetryReader:
             ceiling_mw=ceiling_mw,
             next_ceiling_mw=next_ceiling_mw,
             next_ceiling_in_s=next_in_s,
+            utility_lost=bool(self._outages.any()),
             jobs=jobs,
             stores={
                 name: StoreReading(

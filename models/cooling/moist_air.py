@@ -1,6 +1,6 @@
 """Moist air, by the equations of the ASHRAE Handbook, on arrays.
 
-PsychroLib has the same ones, and the tests compare with it. But it takes one value at a time, and
+The tests compare them with CoolProp. PsychroLib has the same ones, but it takes one value at a time, and
 beside Numba it compiles for seconds in every process.
 """
 

@@ -14,51 +14,54 @@ QUIET_S = 60.0  # throttling comes and goes with each training step, so the log 
 
 
 @kernel
-def step_cooling(thermal: Thermal, racks: Racks, tree: Tree, clock: Record) -> None:
-    """Call as a frame closes."""
-    site, chips = thermal.outdoors[0], thermal.chips
-    frame_s, sample_s = clock.frame_steps * clock.step_s, site.sample_ticks * clock.step_s
-    sampling = clock.tick % site.sample_ticks == 0
-    if sampling:
+def step_outdoors(thermal: Thermal, clock: Record) -> None:
+    """As a frame closes: this, then `cool_building` for each, then `gather_heat`."""
+    site = thermal.outdoors[0]
+    if clock.tick % site.sample_ticks == 0:
         read_air(thermal.air, site, clock.tick * clock.step_s)
+
+
+@kernel
+def cool_building(thermal: Thermal, racks: Racks, tree: Tree, clock: Record, index: int) -> None:
+    site, chips = thermal.outdoors[0], thermal.chips
+    building, design = thermal.buildings[index], thermal.designs[index]
+    if design.kind == NONE:
+        return
+    frame_s, sample_s = clock.frame_steps * clock.step_s, site.sample_ticks * clock.step_s
+    loops = thermal.loops[building.first_loop : building.last_loop]
+    if building.pumps_moving:
+        building.pumps_moving = turn_pumps(loops, chips, design, frame_s)
+    _step_gpus(building, design, chips, racks, tree.rack_stops, clock, frame_s)
+    if clock.tick % site.sample_ticks != 0:
+        return
+    fed = tree.feeds[index].outages == 0 or tree.support_on_backup
+    building.powered = fed and not tree.dead[1 + index]
+    tables = thermal.tables[building.table]
+    if design.kind == AALC:
+        tree.cooling_w[1 + index] = sample_sidecars(
+            building, design, loops, chips, tables[0], site, tree.dead, tree.cooling_w, sample_s
+        )
+    else:
+        tree.cooling_w[1 + index] = sample_cdus(
+            building, design, loops, chips, tables, site, thermal.mains_c[index], sample_s
+        )
+
+
+@kernel
+def gather_heat(thermal: Thermal, clock: Record) -> None:
+    """The site's figures, from its buildings'."""
     if len(thermal.loops) == 0:
         return
+    site = thermal.outdoors[0]
     site.gpu_max_c, site.supply_max_c, site.throttled = -273.0, -273.0, 0
     for index in range(len(thermal.buildings)):
-        building, design = thermal.buildings[index], thermal.designs[index]
-        if design.kind == NONE:
-            continue
-        loops = thermal.loops[building.first_loop : building.last_loop]
-        if building.pumps_moving:
-            building.pumps_moving = turn_pumps(loops, chips, design, frame_s)
-        _step_gpus(building, design, chips, racks, tree.rack_stops, clock, frame_s)
-        if sampling:
-            fed = tree.feeds[index].outages == 0 or tree.support_on_backup
-            building.powered, tables = (
-                fed and not tree.dead[1 + index],
-                thermal.tables[building.table],
-            )
-            if design.kind == AALC:
-                tree.cooling_w[1 + index] = sample_sidecars(
-                    building,
-                    design,
-                    loops,
-                    chips,
-                    tables[0],
-                    site,
-                    tree.dead,
-                    tree.cooling_w,
-                    sample_s,
-                )
-            else:
-                tree.cooling_w[1 + index] = sample_cdus(
-                    building, design, loops, chips, tables, site, thermal.mains_c[index], sample_s
-                )
-        site.gpu_max_c = max(site.gpu_max_c, building.gpu_max_c)
-        site.supply_max_c = max(site.supply_max_c, building.supply_max_c)
-        site.throttled += building.throttled
+        if thermal.designs[index].kind != NONE:
+            building = thermal.buildings[index]
+            site.gpu_max_c = max(site.gpu_max_c, building.gpu_max_c)
+            site.supply_max_c = max(site.supply_max_c, building.supply_max_c)
+            site.throttled += building.throttled
     site.gpu_peak_c = max(site.gpu_peak_c, site.gpu_max_c)
-    site.throttled_s += frame_s if site.throttled else 0.0
+    site.throttled_s += clock.frame_steps * clock.step_s if site.throttled else 0.0
 
 
 @kernel
@@ -76,8 +79,11 @@ def _step_gpus(
     near = plate_c + GOVERNED_SHARE * design.limit_w * design.junction_k_w > design.throttle_c
     if near or building.throttled + building.shut_down > 0:
         was_down = building.shut_down > 0
-        clock.pace_stale |= protect(chips, racks, rack_stops, design, building)
-        clock.notable |= was_down != (building.shut_down > 0)
+        # Threads share the clock, so its flags are only ever raised here: `|=` could lower one.
+        if protect(chips, racks, rack_stops, design, building):
+            clock.pace_stale = True
+        if was_down != (building.shut_down > 0):
+            clock.notable = True
     building.quiet_s = QUIET_S if building.throttled else building.quiet_s - frame_s
     if building.throttling != (building.quiet_s > 0.0):
         building.throttling, clock.notable = building.quiet_s > 0.0, True

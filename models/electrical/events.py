@@ -31,16 +31,10 @@ class Ceiling(Event):
             raise SpecError("target", "the ceiling belongs to the whole site. Leave target out.")
 
     def begin(self, plant: "Plant") -> None:
-        plant.ceiling_orders.append(self)
-        plant.move_ceiling(self.ceiling_mw, self.notice_s, self.ramp_s, self.grace_s)
+        plant.ceiling.announce(self, plant.tick)
 
     def end(self, plant: "Plant") -> None:
-        orders = plant.ceiling_orders
-        in_force = orders[-1] is self
-        orders.remove(self)
-        if in_force:
-            back_mw = orders[-1].ceiling_mw if orders else plant.spec.site.ceiling_mw
-            plant.move_ceiling(back_mw, ramp_s=self.ramp_s)
+        plant.ceiling.withdraw(self, plant.tick)
 
 
 class UtilityLoss(Event):

@@ -11,6 +11,7 @@ from powerctl.models.parameters import REQUIRED, Parameters, key
 # The ceiling moves from `from_w` to `to_w` over `ramp_ticks`, starting at `start_tick`. Until
 # `grace_tick` the meter is judged against the higher of the two.
 CEILING = record_type(floats="from_w to_w", ints="start_tick ramp_ticks grace_tick")
+PRESENT, COMING = range(2)  # the move in force, and the next that is announced
 # `*_first_tick` is -1 until it happens. `load_*` is behind site storage.
 TOTALS = record_type(
     floats="""
@@ -42,7 +43,7 @@ class Meter(NamedTuple):
 
 
 def build_meter(site: Site, run: Run) -> Meter:
-    ceiling, totals = np.zeros(1, CEILING), np.zeros(1, TOTALS)
+    ceiling, totals = np.zeros(2, CEILING), np.zeros(1, TOTALS)
     ceiling["from_w"] = ceiling["to_w"] = site.ceiling_mw * 1e6
     totals["over_first_tick"] = totals["unserved_first_tick"] = -1
     return Meter(ceiling, totals, np.zeros((run.period_ticks(site.ceiling_window_s), 2)))
@@ -57,8 +58,17 @@ def ceiling_w(ceiling: Record, tick: int) -> float:
 
 
 @kernel
+def lowest_ahead_w(moves: Records, tick: int, lead_ticks: int) -> float:
+    soon = tick + lead_ticks
+    lowest_w = min(ceiling_w(moves[PRESENT], tick), ceiling_w(moves[PRESENT], soon))
+    if soon >= moves[COMING].start_tick:
+        return min(lowest_w, ceiling_w(moves[COMING], soon))
+    return lowest_w
+
+
+@kernel
 def step_meter(meter: Meter, grid_w: float, load_w: float, tick: int, step_s: float) -> None:
-    totals, ceiling, window_w = meter.totals[0], meter.ceiling[0], meter.window_w
+    totals, ceiling, window_w = meter.totals[0], meter.ceiling[PRESENT], meter.window_w
     slot = tick % len(window_w)
     totals.grid_window_w += (grid_w - window_w[slot, 0]) / len(window_w)
     totals.load_window_w += (load_w - window_w[slot, 1]) / len(window_w)

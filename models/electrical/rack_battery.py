@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.compiled import Floats, Ints, kernel, lag_share, span
-from powerctl.models.electrical.cell import Cell, cell_flow
+from powerctl.models.electrical.cell import Cell, build_cell, cell_flow
 from powerctl.models.parameters import Parameters, key
 
 
@@ -51,7 +51,7 @@ def build_shelf(keys: RackBattery | None, step_s: float) -> Shelf:
     capacity_j = keys.energy_kwh * 3.6e6
     return Shelf(
         on=keys.enabled,
-        cell=Cell(capacity_j, keys.power_kw * 1e3, keys.round_trip_efficiency**0.5, step_s),
+        cell=build_cell(capacity_j, keys.power_kw * 1e3, keys.round_trip_efficiency, step_s),
         charge_w=keys.charge_kw * 1e3,
         reserve_j=keys.reserve_share * capacity_j,
         threshold_per_mean=0.0 if keys.threshold_kw else 1 + keys.spike_share,

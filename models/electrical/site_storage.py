@@ -5,19 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.compiled import Floats, Record, Records, clip, kernel, lag_share, record_type
-from powerctl.models.electrical.cell import Cell, cell_flow
+from powerctl.models.electrical.cell import Cell, build_cell, cell_flow
 from powerctl.models.parameters import Parameters, key
 
 RESTORE_POWER_SHARE = 0.25  # of the inverter, so that most is left for the load
 
 # `commanded`: a controller has taken over from the firmware. `outside`: a real device reports the
-# power, and `setpoint_w` is what it is asked for.
+# power, and `setpoint_w` is what it is asked for. `power_w` is the step's mean, and `ending_w` the
+# power as it ends. `held_back_tick` is when the ceiling or a command last overruled its own law.
 STORE = record_type(
     floats="""
         energy_j power_w loss_w mean_w mean_loss_w aim_w margin_w setpoint_w command_w outside_w
-        moved_j
+        moved_j ending_w
     """,
-    ints="outages",
+    ints="outages held_back_tick",
     flags="commanded outside",
 )
 
@@ -52,7 +53,9 @@ class SiteStorage(Parameters):
 class Inverter(NamedTuple):
     on: bool
     cell: Cell
-    respond: float
+    late_share: float  # the delay's fraction of a step
+    respond: float  # the share of its gap that the lag closes in a step
+    respond_mean: float  # and on average over that step
     hold_ceiling: bool
     margin_share: float
     follow: float
@@ -73,8 +76,10 @@ def build_inverter(keys: SiteStorage | None, step_s: float) -> Inverter:
     capacity_j = keys.energy_mwh * 3.6e9
     return Inverter(
         on=keys.enabled,
-        cell=Cell(capacity_j, keys.power_mw * 1e6, keys.round_trip_efficiency**0.5, step_s),
+        cell=build_cell(capacity_j, keys.power_mw * 1e6, keys.round_trip_efficiency, step_s),
+        late_share=round(keys.delay_s / step_s, 9) % 1,
         respond=lag_share(step_s, keys.response_s),
+        respond_mean=1 - keys.response_s / step_s * lag_share(step_s, keys.response_s),
         hold_ceiling=keys.hold_ceiling,
         margin_share=keys.margin_share,
         follow=lag_share(step_s, keys.smoothing_s),
@@ -90,7 +95,9 @@ def build_site_store(keys: SiteStorage | None, step_s: float) -> SiteStore:
     if keys:
         soc = keys.target_soc if keys.initial_soc is None else keys.initial_soc
         state["energy_j"] = soc * inverter.cell.capacity_j
-    return SiteStore(inverter, state, np.zeros(round(keys.delay_s / step_s) + 1 if keys else 1))
+    state["held_back_tick"] = -(2**60)
+    late_ticks = int(round(keys.delay_s / step_s, 9)) if keys else 0
+    return SiteStore(inverter, state, np.zeros(late_ticks + 2))
 
 
 @kernel
@@ -122,15 +129,23 @@ def step_site_store(site: SiteStore, load_w: float, ceiling_w: float, fed: bool,
     store.setpoint_w = clip(wanted_w, -inverter.cell.power_w, inverter.cell.power_w)
     ring[tick % len(ring)] = store.setpoint_w
     if tick == 0:  # the inverter was following this load before the run began
-        store.power_w = store.setpoint_w
+        store.ending_w = store.setpoint_w
         for slot in range(len(ring)):
             ring[slot] = store.setpoint_w
-    wanted_w = store.power_w + inverter.respond * (ring[(tick + 1) % len(ring)] - store.power_w)
+    if store.commanded or store.outside or store.aim_w >= ceiling_w - store.margin_w:
+        store.held_back_tick = tick
+    # The delay is not rounded, or a coarse step would hide the edge that passes before it acts.
+    later_w, late_w = ring[(tick + 1) % len(ring)], ring[(tick + 2) % len(ring)]
+    gap_w = late_w + inverter.late_share * (later_w - late_w) - store.ending_w
+    wanted_w = store.ending_w + inverter.respond_mean * gap_w
+    store.ending_w += inverter.respond * gap_w
     if store.outside:
         wanted_w = store.outside_w
     # It follows the grid: it cannot run as an island.
     if not (inverter.on and fed and store.outages == 0):
-        wanted_w = 0.0
+        wanted_w = store.ending_w = 0.0
     store.power_w, store.loss_w = cell_flow(inverter.cell, store.energy_j, wanted_w, 0.0)
+    if store.outside or store.power_w != wanted_w:
+        store.ending_w = store.power_w
     store.energy_j -= (store.power_w + store.loss_w) * inverter.cell.step_s
     store.moved_j += abs(store.power_w + store.loss_w) * inverter.cell.step_s

@@ -51,7 +51,7 @@ def dashboard(
     if not broker and (username or ca_file or cert_file or key_file):
         raise InputError("A user name and certificates belong to a broker. Name it with --broker.")
     loaded = options.load_scenario(saved or scenario, settings, limits)
-    found = hil._find_broker(broker, username, ca_file, cert_file, key_file) if broker else None
+    found = hil.find_broker(broker, username, ca_file, cert_file, key_file) if broker else None
     first = WATCHED if found else saved or LIVE
     with (
         serving.listen(host, port) as listener,

@@ -83,7 +83,7 @@ def hil(
     prefix, folder = topic_prefix(site_id), out or options.new_folder(loaded.name)
     with ExitStack() as stack:
         if broker:
-            found = _find_broker(broker, username, ca_file, cert_file, key_file)
+            found = find_broker(broker, username, ca_file, cert_file, key_file)
             _claim_site(found, site_id, force)
         else:
             found = stack.enter_context(embedded_broker(port))
@@ -128,7 +128,7 @@ def agent(
 ) -> None:
     """Run the scenario's controller as its own process, against a plant on MQTT."""
     loaded = options.load_scenario(scenario, settings, limits)
-    found = _find_broker(broker, username, ca_file, cert_file, key_file)
+    found = find_broker(broker, username, ca_file, cert_file, key_file)
 
     from powerctl.controllers.base import ControllerError
     from powerctl.hil.agent import Agent, PlantLost
@@ -156,7 +156,7 @@ def agent(
     raise typer.Exit(int(not last.complete))
 
 
-def _find_broker(url: str, username: str | None, *files: Path | None) -> "Broker":
+def find_broker(url: str, username: str | None, *files: Path | None) -> "Broker":
     from powerctl.hil.address import find_broker
 
     broker = find_broker(url, username, *files)

@@ -45,6 +45,12 @@ def lag(seconds: float, period_s: float) -> System:
     return follower(1 - math.exp(-period_s / seconds) if seconds else 1.0, period_s)
 
 
+def mean_lag(seconds: float, period_s: float) -> System:
+    """The mean of a lag's output over each period, rather than its value at the end."""
+    left = seconds / period_s * (1 - math.exp(-period_s / seconds)) if seconds else 0.0
+    return (1 - left) + left * lag(seconds, period_s) * delay(period_s, period_s)
+
+
 def running_sum(period_s: float) -> System:
     """y += u, within the period."""
     return control.tf([1, 0], [1, -1], period_s)

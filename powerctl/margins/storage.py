@@ -21,7 +21,7 @@ def storage_loop(scenario: Scenario) -> Loop:
         raise NoLoop("the scenario has no site storage")
     late = run.ticks(keys.delay_s)
     step_s = run.seconds(max(math.ceil(late / MAX_DELAY_STEPS), 1))
-    inverter = blocks.delay(run.seconds(late), step_s) * blocks.lag(keys.response_s, step_s)
+    inverter = blocks.delay(keys.delay_s, step_s) * blocks.mean_lag(keys.response_s, step_s)
     restoring = control.tf([step_s / keys.restore_s], [1, -1], step_s)
     discharge = (1 - blocks.lag(keys.smoothing_s, step_s)) * control.feedback(inverter, restoring)
     shown_s = 6 * (keys.smoothing_s + 2 * keys.delay_s + 2 * keys.response_s + step_s)

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from powerctl.results.result import Result
 
 SIGNALS = {
-    "gpu_max_c": style.Signal("Hottest GPU", style.VERMILION),
-    "supply_max_c": style.Signal("Warmest coolant supply", style.BLUE),
-    "dry_bulb_c": style.Signal("Outdoor dry bulb", style.ORANGE),
-    "wet_bulb_c": style.Signal("Outdoor wet bulb", style.SKY, "dot"),
-    "cooling_mw": style.Signal("Fans, pumps and chillers", style.GREEN),
-    "throttled_racks": style.Signal("Throttled racks", style.PURPLE),
+    "gpu_max_c": style.Signal("Hottest GPU", "#A83250"),
+    "supply_max_c": style.Signal("Warmest coolant supply", "#2A9DB0"),
+    "dry_bulb_c": style.Signal("Outdoor dry bulb", style.OLIVE),
+    "wet_bulb_c": style.Signal("Outdoor wet bulb", style.OLIVE, "dot"),
+    "cooling_mw": style.Signal("Fans, pumps and chillers", "#5F7FD8"),
+    "throttled_racks": style.Signal("Throttled racks", "#A0714F"),
 }
 SHARE_RANGE = (-0.04, 1.04)
 

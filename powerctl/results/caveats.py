@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from powerctl.emulator import Emulator
 
 STEPS_A_PHASE = 2
+LOW_COMPUTE_SHARE = 0.25
 _SHAPE_KEYS = ("period_s", "compute_share", "edge_s", "jitter_share")
 
 
@@ -44,6 +45,12 @@ def warnings(emulator: "Emulator") -> list[str]:
         found.append(
             "hil.commands plays back recorded commands, which do not react to a changed scenario."
         )
+        if job.trace is None and job.compute_share < LOW_COMPUTE_SHARE and lowest_share < 1:
+            found.append(
+                f"jobs.{name} computes for only {job.compute_share:.0%} of a step, yet slows under "
+                "a cap as much as the platform's table says. That overstates the cost of a cap, "
+                "and can make its mean load rise. Give the platform a speed_by_cap for this job."
+            )
     late = sum(
         event.at_s is not None and event.at_s >= scenario.run.duration_s
         for event in scenario.events

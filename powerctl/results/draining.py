@@ -1,30 +1,50 @@
 """Whether a store is still draining, cycle over cycle, as the run ends."""
 
+from typing import Any
+
 import numpy as np
 
+from powerctl.models.plant import Plant
 from powerctl.models.signals import Floats
 
-WINDOW_S = 40.0
+SHORT_S, LONG_S = 4.0, 40.0
 SLOWEST_EMPTYING_S = 7 * 86400.0
 
 
-def drain_per_s(soc: Floats, step_s: float, cycle_s: float, target_soc: float) -> float:
-    """The share of its charge that the store is losing each second, or 0 if it is not.
+def drain_figures(plant: Plant, store: str, soc: Floats) -> dict[str, Any]:
+    """Looks over the last few training steps, the last minutes, and the last checkpoints."""
+    run, jobs = plant.spec.run, plant.state.workload.jobs
+    cycle_s = float((jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]).max())
+    short = run.period_ticks(max(SHORT_S, 2 * cycle_s))
+    long = min(run.period_ticks(max(LONG_S, 3 * cycle_s)), len(soc) // 3)
+    views = [(short, short, 0.35), (long, long, 0.1)]
+    for keys in plant.spec.jobs.values():
+        if keys.checkpoint_every_s:
+            views.append((long, run.ticks(keys.checkpoint_every_s + keys.checkpoint_s), 0.25))
 
-    The charge is averaged over each of the last three windows, of a few load cycles each. It is
-    draining if it falls through all three by more than its own ripple explains, and is below the
-    charge that it returns to.
+    target_soc, rate = plant.layout.stores[store].target_soc, 0.0
+    for size, lag, evenness in views:
+        # Site storage's own law restores its charge, unless the ceiling or a command stops it.
+        held_back_tick = plant.state.site_store.state["held_back_tick"][0]
+        if store != "site_storage" or held_back_tick >= plant.tick - lag:
+            rate = max(rate, _fall_per_step(soc, size, lag, evenness, target_soc) / run.step_s)
+    draining = rate > 1 / SLOWEST_EMPTYING_S
+    return {"draining": draining, "empty_in_s": float(soc[-1] / rate) if draining else None}
+
+
+def _fall_per_step(soc: Floats, size: int, lag: int, evenness: float, target_soc: float) -> float:
+    """0 unless the mean charge falls through three windows, `lag` apart, that end with the run.
+
+    Each of the two falls must be at least `evenness` of their sum. That sum, and the distance
+    under the target, must be more than the charge's own ripple explains.
     """
-    size = min(round(max(WINDOW_S, 3 * cycle_s) / step_s), len(soc) // 3)
-    if size < 1:
+    if size < 1 or size + 2 * lag > len(soc):
         return 0.0
-    windows = soc[-3 * size :].reshape(3, size)
+    windows = [soc[len(soc) - back * lag - size :][:size] for back in (2, 1, 0)]
     first, middle, last = np.average(windows, axis=1, weights=np.hanning(size + 2)[1:-1])
     fall = first - last
-    ripple = np.ptp(windows[-1] + fall * np.arange(size) / (2 * size))
-    rate = fall / (2 * size * step_s)
-    steady = min(first - middle, middle - last) > 0.1 * fall
-    draining = (
-        steady and fall > 0.5 * ripple and last < target_soc and rate > 1 / SLOWEST_EMPTYING_S
-    )
-    return float(rate) if draining else 0.0
+    # The calmest window, because a checkpoint in one of them is no ripple.
+    ripple = min(np.ptp(each + fall * np.arange(size) / (2 * lag)) for each in windows)
+    steady = min(first - middle, middle - last) > evenness * fall
+    low = target_soc - last > min(3 * ripple, 0.1)
+    return float(fall / (2 * lag)) if steady and low and fall > 0.5 * ripple else 0.0

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from powerctl.limits.wording import shortfall
 from powerctl.models.plant import Plant
-from powerctl.models.signals import Floats
-from powerctl.results.draining import drain_per_s
+from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
 from powerctl.results.wear import moved_j, wear_figures
 
@@ -78,10 +77,3 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
         moved_share = moved_j(plant.state, name) / (store.energy_mwh * 3.6e9)
         figures[name] |= wear_figures(soc, plant.spec.run.step_s, moved_share, plant.time_s)
     return figures
-
-
-def drain_figures(plant: Plant, store: str, soc: Floats) -> dict[str, Any]:
-    jobs = plant.state.workload.jobs
-    cycle_s = float((jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]).max())
-    rate = drain_per_s(soc, plant.spec.run.step_s, cycle_s, plant.layout.stores[store].target_soc)
-    return {"draining": rate > 0, "empty_in_s": float(soc[-1] / rate) if rate else None}

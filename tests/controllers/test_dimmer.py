@@ -143,3 +143,19 @@ def test_three_band_caps_above_its_first_band_and_lifts_below_its_third(run):
     series = by_time(run(keys, order))
     assert 0.9 < series.grid_mw[100] / (0.95 * load_mw) < 0.99
     assert series.gpu_cap_mean_w[140] == 1400
+
+
+@pytest.mark.parametrize("kind", ["dimmer", "three-band"])
+def test_a_utility_loss_is_not_taken_for_room(run, mean_mw, kind):
+    keys = {"controller.kind": kind, "site.ceiling_mw": 0.9 * mean_mw, "rack_battery": {}}
+    loss = {"kind": "utility_loss", "at_s": 30, "duration_s": 80}
+    cap_w = by_time(run(keys, loss)).gpu_cap_mean_w
+    assert cap_w.loc[34:110].max() <= cap_w[33]
+
+
+@pytest.mark.parametrize("period_s", [60, 120])
+def test_a_long_trough_is_not_taken_for_room(run, mean_mw, period_s):
+    keys = {"site.ceiling_mw": mean_mw, "jobs.pretrain.period_s": period_s, "run.duration_s": 900}
+    result = run(keys | {"site_storage.energy_mwh": 0.02, "site_storage.power_mw": 4})
+    assert result.summary["holds"]
+    assert np.ptp(by_time(result).gpu_cap_mean_w.loc[450:]) < 50

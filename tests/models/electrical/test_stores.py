@@ -100,7 +100,7 @@ def test_the_inverter_is_a_delay_and_a_lag(site):
     keys = {"site_storage.delay_s": 0.1, "site_storage.response_s": 0.2}
     power_mw = series(site(keys), Holds(t0=0, t5=1)).site_storage_mw
     assert power_mw[5.09] == 0
-    assert power_mw[5.29] == approx(1 - np.exp(-1))
+    assert power_mw[5.29] == approx(1 - 20 * (np.exp(-0.95) - np.exp(-1)))  # the step's mean
 
 
 def test_holding_a_step_to_a_ramp_takes_the_closed_form_energy(site):
@@ -142,3 +142,10 @@ def test_each_store_can_be_switched_off_or_fail(site, store):
         power_mw = series(site(keys, event | {"at_s": 10, "duration_s": 10}))[f"{store}_mw"].abs()
         assert power_mw.loc[10:19.99].max() == 0
         assert min(power_mw.loc[:10].max(), power_mw.loc[20:].max()) > 0.05
+
+
+@pytest.mark.parametrize("step_s", [0.001, 0.01, 0.05, 0.5])
+def test_the_same_energy_passes_the_inverter_at_any_step(site, step_s):
+    keys = {"site_storage.delay_s": 0.03, "site_storage.response_s": 0.02, "run.step_s": step_s}
+    power_mw = series(site(keys), Holds(t0=0, t5=1)).site_storage_mw.loc[5:]
+    assert (1 - power_mw).sum() * step_s == approx(0.03 + 0.02)

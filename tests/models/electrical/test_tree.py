@@ -98,3 +98,17 @@ def test_a_ceiling_event_has_notice_a_ramp_and_grace(site):
     assert ceiling_mw[[9, 12, 14, 29, 32, 35]].to_numpy() == approx([3, 2, 1, 1, 2, 3], abs=0.01)
     forgiven = powerctl.run(site(keys, order | {"grace_s": 15})).summary
     assert forgiven["failures"][0]["at_s"] == 25
+
+
+@pytest.mark.parametrize(
+    ("orders", "expected"),
+    [
+        ([(5, 3, {"notice_s": 10}), (10, 8, {"notice_s": 20})], {14: 10, 15: 3, 29: 3, 30: 8}),
+        ([(5, 3, {"notice_s": 25}), (10, 8, {"duration_s": 5})], {10: 8, 15: 10, 29: 10, 30: 3}),
+        ([(5, 6, {"duration_s": 15}), (10, 8, {"notice_s": 20})], {19: 6, 20: 10, 30: 8}),
+    ],
+)
+def test_overlapping_ceiling_orders_each_keep_their_times(site, orders, expected):
+    events = [{"kind": "ceiling", "at_s": at, "ceiling_mw": mw} | more for at, mw, more in orders]
+    run = powerctl.run(site({"site.ceiling_mw": 10}, *events)).timeseries.set_index("time_s")
+    assert {at_s: run.ceiling_mw[at_s] for at_s in expected} == approx(expected)

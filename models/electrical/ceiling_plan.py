@@ -1,0 +1,82 @@
+"""The ceiling that the utility's orders add up to. The latest to take effect counts."""
+
+import math
+from typing import TYPE_CHECKING
+
+from powerctl.models.clock import Run
+from powerctl.models.compiled import Records
+from powerctl.models.electrical.meter import COMING, PRESENT
+
+if TYPE_CHECKING:
+    from powerctl.models.electrical.events import Ceiling
+
+NEVER_TICK = 2**60
+
+
+class CeilingPlan:
+    def __init__(self, moves: Records, run: Run, base_mw: float) -> None:
+        self._moves, self._run, self._base_mw = moves, run, base_mw
+        self._announced: list[tuple[int, Ceiling]] = []  # by the tick at which each takes effect
+        self._in_force: list[Ceiling] = []
+        self.next_tick: float = math.inf  # at which `act` is due
+        self._show_coming()
+
+    def announce(self, order: "Ceiling", tick: int) -> None:
+        self._announced.append((tick + self._run.ticks(order.notice_s), order))
+        self._announced.sort(key=lambda each: each[0])
+        self.act(tick)
+
+    def act(self, tick: int) -> None:
+        """Put in force the orders whose notice has run out."""
+        while self._announced and self._announced[0][0] <= tick:
+            order = self._announced.pop(0)[1]
+            self._in_force.append(order)
+            self._move(tick, order.ceiling_mw, order.ramp_s, order.grace_s)
+        self._show_coming()
+
+    def withdraw(self, order: "Ceiling", tick: int) -> None:
+        self.act(tick)
+        counted = self._in_force[-1:]
+        self._announced = [each for each in self._announced if each[1] is not order]
+        self._in_force = [each for each in self._in_force if each is not order]
+        if counted and counted[0] is order:
+            back_mw = self._in_force[-1].ceiling_mw if self._in_force else self._base_mw
+            self._move(tick, back_mw, order.ramp_s)
+        self._show_coming()
+
+    def set_base(self, base_mw: float, tick: int) -> None:
+        """The site's own ceiling, which counts while no order does."""
+        if base_mw != self._base_mw and not self._in_force:
+            self._move(tick, base_mw)
+            self._show_coming()
+        self._base_mw = base_mw
+
+    def outlook(self, tick: int) -> tuple[float, float, float]:
+        """The ceiling in MW, where it is heading, and the seconds until it is there.
+
+        Of several moves ahead, that is the first cut, or else the first.
+        """
+        from_w, to_w, start, ramp, _ = self._moves.item(PRESENT)
+        now_mw, ahead = to_w / 1e6, []
+        if tick < start + ramp:
+            now_mw = (from_w + (tick - start + 1) / (ramp + 1) * (to_w - from_w)) / 1e6
+            ahead.append((start + ramp, to_w / 1e6))
+        for at, order in self._announced:
+            ahead.append((at + self._run.ticks(order.ramp_s), order.ceiling_mw))
+        if not ahead:
+            return now_mw, now_mw, 0.0
+        at, next_mw = min(ahead, key=lambda move: (move[1] >= now_mw, move[0]))
+        return now_mw, next_mw, self._run.seconds(at - tick)
+
+    def _move(self, tick: int, to_mw: float, ramp_s: float = 0, grace_s: float = 0) -> None:
+        ticks, from_w = self._run.ticks, self.outlook(tick)[0] * 1e6
+        self._moves[PRESENT] = from_w, to_mw * 1e6, tick, ticks(ramp_s), tick + ticks(grace_s)
+
+    def _show_coming(self) -> None:
+        """Site storage looks a little ahead, so the kernel gets the next move too."""
+        goal_w = self._moves["to_w"][PRESENT]
+        self._moves[COMING], self.next_tick = (goal_w, goal_w, NEVER_TICK, 0, 0), math.inf
+        if self._announced:
+            self.next_tick, order = self._announced[0]
+            ramp = self._run.ticks(order.ramp_s)
+            self._moves[COMING] = goal_w, order.ceiling_mw * 1e6, self.next_tick, ramp, 0
