@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # `reassoc` lets sums vectorise. Their order then depends on the loop's length alone, which the
 # topology fixes. `nnan` is safe because every input is validated before it reaches a kernel.
 # Kernels allocate nothing, so reference counting (`_nrt`) is off: it cost more than the physics.
-_OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "fastmath": {"nnan", "nsz", "contract", "reassoc"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -35,7 +35,7 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call."""
-    return numba.njit(**_OPTIONS)(function)
+    return numba.njit(**OPTIONS)(function)
 
 
 def entry(function: Function) -> Function:
@@ -44,7 +44,7 @@ def entry(function: Function) -> Function:
     users_folder = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=folder is not None, nogil=True, **_OPTIONS)(function)
+        return numba.njit(cache=folder is not None, nogil=True, **OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder  # type: ignore[attr-defined]
 

@@ -76,13 +76,15 @@ def _atomic(operation: str) -> Any:
 _atomic_add, _atomic_swap = _atomic("add"), _atomic("xchg")
 
 
-@intrinsic
-def _atomic_read(_: Any, board: Any, entry: Any) -> Any:
+def _typed_read(_: Any, board: Any, entry: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         data = context.make_array(board)(context, builder, arguments[0]).data
         return builder.load_atomic(builder.gep(data, [arguments[1]]), "seq_cst", 8)
 
     return numba.int64(board, numba.int64), emit
+
+
+_atomic_read: Any = intrinsic(_typed_read)
 
 
 @kernel

@@ -6,19 +6,19 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from powerctl.models.compiled import _OPTIONS, Function
+from powerctl.models.compiled import OPTIONS, Function
 
 Value = Any  # a float inside a kernel, and an array in the steady solver
 
 
 def equation(function: Function) -> Function:
     """Plain NumPy when Python calls it, and compiled when a kernel does. It may not branch."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(**OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """A kernel that runs for each rack, where passing its arrays would cost more than its work."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **OPTIONS)(function)
 
 
 @equation

@@ -1,7 +1,7 @@
 """Moist air, by the equations of the ASHRAE Handbook, on arrays.
 
-The tests compare them with CoolProp. PsychroLib has the same ones, but it takes one value at a time, and
-beside Numba it compiles for seconds in every process.
+PsychroLib has the same ones, but it takes one value at a time, and beside Numba it compiles for
+seconds in every process. The tests compare these with CoolProp.
 """
 
 import numpy as np

@@ -58,6 +58,7 @@ class Capacitors(NamedTuple):
     mean_w: Floats
     outages: Ints
     moved_j: Floats  # into and out of the cells of the racks stepped together, at the first of them
+    wanted_w: Floats
 
 
 def build_tray(keys: Capacitor | None, step_s: float) -> Tray:
@@ -81,7 +82,9 @@ def build_tray(keys: Capacitor | None, step_s: float) -> Tray:
 def build_capacitors(keys: Capacitor | None, step_s: float, racks: int) -> Capacitors:
     tray = build_tray(keys, step_s)
     energy_j = np.full(racks, TARGET_SOC * tray.capacity_j)
-    return Capacitors(tray, energy_j, np.zeros(racks), np.zeros(racks, np.int64), np.zeros(racks))
+    return Capacitors(
+        tray, energy_j, np.zeros(racks), np.zeros(racks, np.int64), np.zeros(racks), np.zeros(racks)
+    )
 
 
 @kernel
@@ -106,19 +109,23 @@ def step_capacitors(
     capacitors: Capacitors, bus_w: Floats, first: int, last: int
 ) -> tuple[float, float, float]:
     """Returns the racks' total terminal power, loss and stored energy."""
-    tray = capacitors.tray
+    tray, wanted_w = capacitors.tray, capacitors.wanted_w
+    # The law and the cells each get a loop: one long chain of sums would leave the core idle.
+    for rack in span(first, last):
+        load_w = bus_w[rack]
+        mean_w = capacitors.mean_w[rack] + tray.follow * (load_w - capacitors.mean_w[rack])
+        restore_w = (TARGET_SOC * tray.capacity_j - capacitors.energy_j[rack]) * tray.restore_per_s
+        in_service = (capacitors.outages[rack] == 0) & (load_w > 0.0)
+        wanted_w[rack] = min(load_w - mean_w - restore_w, load_w) if in_service else 0.0
+        capacitors.mean_w[rack] = mean_w
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
-        load_w, energy_j = bus_w[rack], capacitors.energy_j[rack]
-        mean_w = capacitors.mean_w[rack] + tray.follow * (load_w - capacitors.mean_w[rack])
-        restore_w = (TARGET_SOC * tray.capacity_j - energy_j) * tray.restore_per_s
-        in_service = (capacitors.outages[rack] == 0) & (load_w > 0.0)
-        wanted_w = min(load_w - mean_w - restore_w, load_w) if in_service else 0.0
-        power_w, loss_w = tray_flow(tray, energy_j, wanted_w)
-        energy_j -= (power_w + loss_w) * tray.step_s
+        power_w, loss_w = tray_flow(tray, capacitors.energy_j[rack], wanted_w[rack])
+        energy_j = capacitors.energy_j[rack] - (power_w + loss_w) * tray.step_s
+        capacitors.energy_j[rack] = energy_j
         # Counting its own loss as load keeps the tray centred on half charge.
-        capacitors.mean_w[rack], capacitors.energy_j[rack] = mean_w + tray.follow * loss_w, energy_j
-        bus_w[rack] = load_w - power_w
+        capacitors.mean_w[rack] += tray.follow * loss_w
+        bus_w[rack] -= power_w
         total_w += power_w
         lost_w += loss_w
         stored_j += energy_j

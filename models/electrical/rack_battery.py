@@ -82,20 +82,33 @@ def step_rack_batteries(
 ) -> tuple[float, float, float]:
     """Returns the racks' total terminal power, loss and stored energy."""
     shelf = batteries.shelf
+    if not _follow_loads(batteries, bus_w, first, last) and fed:
+        return 0.0, 0.0, (last - first) * shelf.cell.capacity_j
     keep_j = shelf.reserve_j if fed else 0.0
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         load_w, energy_j = bus_w[rack], batteries.energy_j[rack]
-        mean_w = batteries.mean_w[rack] + shelf.follow * (load_w - batteries.mean_w[rack])
-        wanted_w = shaving_w(shelf, energy_j, load_w, mean_w) if fed else load_w
+        wanted_w = shaving_w(shelf, energy_j, load_w, batteries.mean_w[rack]) if fed else load_w
         in_service = (batteries.outages[rack] == 0) & (load_w > 0.0)
         power_w, loss_w = cell_flow(shelf.cell, energy_j, wanted_w if in_service else 0.0, keep_j)
         energy_j -= (power_w + loss_w) * shelf.cell.step_s
-        batteries.mean_w[rack], batteries.energy_j[rack] = mean_w, energy_j
-        bus_w[rack] = load_w - power_w
+        batteries.energy_j[rack], bus_w[rack] = energy_j, load_w - power_w
         total_w += power_w
         lost_w += loss_w
         stored_j += energy_j
         moved_w += abs(power_w + loss_w)
     batteries.moved_j[first] += moved_w * shelf.cell.step_s
     return total_w, lost_w, stored_j
+
+
+@kernel
+def _follow_loads(batteries: RackBatteries, bus_w: Floats, first: int, last: int) -> bool:
+    """Update the means. Returns whether any battery has work: mostly, all are full and idle."""
+    shelf, busy = batteries.shelf, 0
+    for rack in span(first, last):
+        load_w = bus_w[rack]
+        mean_w = batteries.mean_w[rack] + shelf.follow * (load_w - batteries.mean_w[rack])
+        batteries.mean_w[rack] = mean_w
+        spike = load_w > shelf.threshold_w + shelf.threshold_per_mean * mean_w
+        busy += spike | (batteries.energy_j[rack] < shelf.cell.capacity_j)
+    return busy > 0
