@@ -35,7 +35,8 @@ class Emulator:
     """A site that runs for as long as it is told, up to `run.duration_s`.
 
     `controller` replaces the scenario's. With `history_s` only that much of the series is kept,
-    and with `stream_to` the series goes to that Parquet file as it is made.
+    and grid limits and the stores' figures cover only that. With `stream_to` the series goes to
+    that Parquet file as it is made.
     """
 
     def __init__(
@@ -52,11 +53,11 @@ class Emulator:
         self._playback, beside_playback = playback(scenario)
         controller = beside_playback if controller is None else controller
         self._own_controller = controller is not None
-        self._supervisors = [self._supervisor(controller)]
+        self._supervisor = self._supervise(controller)
         shapes, self.trace_notes = load_shapes(scenario)
         air, self.weather_warnings = load_air(scenario)
         self.plant = Plant(scenario, shapes, air)
-        self._supervisors[0].open(self.plant, scenario.controller.initial_cap_w)
+        self._supervisor.open(self.plant, scenario.controller.initial_cap_w)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
         self.recorder = Recorder(self.plant.columns, keep_rows, stream_to)
         self.wall_s = 0.0
@@ -89,7 +90,7 @@ class Emulator:
 
     @property
     def controller_name(self) -> str:
-        return self._supervisors[0].name
+        return self._supervisor.name
 
     def advance(self, seconds: float) -> None:
         """Run on by `seconds`, or to the end. A fraction of a step is carried to the next call."""
@@ -123,11 +124,6 @@ class Emulator:
             raise InputError(f"event: {error}") from None
         self._schedule(parsed)
 
-    def attach(self, controller: Controller, period_s: float, name: str) -> None:
-        """Run one more controller, after those before it, on its own period."""
-        period_ticks = self._opening.run.period_ticks(period_s)
-        self._supervisors.append(Supervisor(controller, name, period_ticks))
-
     def telemetry(self) -> Telemetry:
         """What a controller would see now."""
         return self.plant.telemetry()
@@ -142,7 +138,7 @@ class Emulator:
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
         return Result(self.scenario, summarize(self, series), events, series)
 
-    def _supervisor(self, controller: Controller | None) -> Supervisor:
+    def _supervise(self, controller: Controller | None) -> Supervisor:
         settings = self.in_force.controller
         name = type(controller).__name__
         if controller is None:
@@ -161,14 +157,12 @@ class Emulator:
         for action in self._agenda.due(tick):
             plant.close_frame()
             action()
-        next_tick, fresh = math.inf, tick != self._controlled_tick
-        self._controlled_tick = tick
-        for supervisor in self._supervisors:
-            past = tick % supervisor.period_ticks
-            if past == 0 and fresh:
-                plant.close_frame()
-                supervisor.step(plant)
-            next_tick = min(next_tick, tick - past + supervisor.period_ticks)
+        fresh, self._controlled_tick = tick != self._controlled_tick, tick
+        past = tick % self._supervisor.period_ticks
+        if past == 0 and fresh:
+            plant.close_frame()
+            self._supervisor.step(plant)
+        next_tick: float = tick - past + self._supervisor.period_ticks
         if self._playback:
             next_tick = min(next_tick, self._playback.play(plant))
         return min(next_tick, self._agenda.next_tick)
@@ -213,6 +207,6 @@ class Emulator:
         if self._own_controller:
             return
         if self.in_force.controller.kind != kind:
-            self._supervisors[0] = self._supervisor(None)
-        elif isinstance(controller := self._supervisors[0].controller, BuiltIn):
+            self._supervisor = self._supervise(None)
+        elif isinstance(controller := self._supervisor.controller, BuiltIn):
             controller.settings = self.in_force.controller

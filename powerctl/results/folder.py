@@ -78,14 +78,26 @@ class RunFolder:
             try:
                 save_scenario(result.scenario, staging)
                 files.write_csv(staging / EVENTS, result.events)
-                files.write_text(staging / REPORT, report)
                 files.write_text(staging / SUMMARY, files.to_json(result.summary) + "\n")
+                no_report = self._write_report(staging, report)
                 (self.path / SUMMARY).unlink(missing_ok=True)
                 self.stream.replace(self.path / SERIES)
                 _move_in(staging, self.path)
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
+        if no_report:
+            raise InputError(f"{no_report} The run is saved in {self.path}, without its report.")
         return replace(result, series=FileSeries(self.path / SERIES))
+
+    def _write_report(self, staging: Path, report: str) -> InputError | None:
+        """The report is large, and can be made again. It is not worth a finished run's series."""
+        try:
+            files.write_text(staging / REPORT, report)
+        except InputError as error:
+            if (self.path / SUMMARY).exists():
+                raise
+            return error
+        return None
 
 
 def _move_in(staging: Path, folder: Path) -> None:

@@ -81,3 +81,14 @@ def test_another_process_on_another_thread_count_repeats_a_run(tmp_path):
     command = [*COMMAND, "run", "gigawatt", "--set", "run.duration_s=5", "--out", tmp_path]
     subprocess.run(command, env=os.environ | {"NUMBA_NUM_THREADS": "1"}, check=True)
     pd.testing.assert_frame_equal(powerctl.open_run(tmp_path).timeseries, here, check_exact=True)
+
+
+def test_a_run_is_kept_when_only_its_report_does_not_fit(tmp_path):
+    done = subprocess.run(
+        [*COMMAND, *SHORT, "--out", tmp_path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 2 and "without its report" in done.stderr
+    assert len(powerctl.open_run(tmp_path).timeseries) == 2000
