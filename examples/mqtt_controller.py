@@ -1,6 +1,6 @@
 """A capping controller that needs only paho-mqtt.
 
-powerctl hil single-job --set site.ceiling_mw=70 --port 1883
+powerctl hil single-job --set site.ceiling_mw=70 --set controller.initial_cap_w=1000 --port 1883
 python examples/mqtt_controller.py 127.0.0.1 1883
 """
 

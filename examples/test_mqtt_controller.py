@@ -1,6 +1,6 @@
 """A test of a controller against the emulated site: pytest examples/test_mqtt_controller.py
 
-It needs the embedded broker: pip install 'powerctl[broker]'.
+It needs the embedded broker: pip install amqtt.
 """
 
 import subprocess

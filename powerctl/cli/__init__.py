@@ -5,6 +5,7 @@ import sys
 import typer
 
 from powerctl.cli import (
+    agent,
     batches,
     check,
     cooling,
@@ -33,7 +34,7 @@ app.command("replay")(batches.replay)
 app.command("sweep")(batches.sweep)
 app.command("trace")(trace.trace)
 app.command("hil")(hil.hil)
-app.command("agent")(hil.agent)
+app.command("agent")(agent.agent)
 app.command("cooling")(cooling.cooling)
 app.command("check")(check.check)
 app.command("size")(size.size)

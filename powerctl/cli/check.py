@@ -59,9 +59,8 @@ def check(
     if as_json:
         output.print_json(findings)
     else:
-        rows = wording.rows(findings)
-        output.print_table((row[:-1] for row in rows), wording.HEAD[:-1])
-        notes = [f"{row[0]}: {row[-1]}." for row in rows]
+        output.print_findings(findings)
+        notes = [f"{row[0]}: {row[-1]}." for row in wording.rows(findings)]
         print("", *notes, "", *wording.sources(bodies), wording.SCREENING, sep="\n")
     raise typer.Exit(int(any(each["verdict"] != "pass" for each in findings)))
 

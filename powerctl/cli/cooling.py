@@ -35,7 +35,8 @@ def cooling(
     for path in (report, hourly):
         refuse_existing(path, force)
     output.announce_compiling()
-    found = study.compare(loaded)
+    with output.progress_bar("Comparing", 1):
+        found = study.compare(loaded)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if found.meter is None:

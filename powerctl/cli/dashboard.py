@@ -2,15 +2,17 @@
 
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from powerctl import bundled
-from powerctl.cli import hil, options, output
+from powerctl.cli import options, output
+from powerctl.cli.broker_options import CaFile, CertFile, KeyFile, SiteId, Username, find_broker
 from powerctl.errors import InputError
+from powerctl.files import to_json
 
 
 def dashboard(
@@ -30,17 +32,18 @@ def dashboard(
     broker: Annotated[
         str | None, typer.Option(metavar="URL", help="Open on the `powerctl hil` at this broker.")
     ] = None,
-    site_id: hil.SiteId = "site",
-    username: hil.Username = None,
-    ca_file: hil.CaFile = None,
-    cert_file: hil.CertFile = None,
-    key_file: hil.KeyFile = None,
+    site_id: SiteId = "site",
+    username: Username = None,
+    ca_file: CaFile = None,
+    cert_file: CertFile = None,
+    key_file: KeyFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Watch and drive a running site in the browser, or look at saved runs."""
     from powerctl.dashboard import serving
     from powerctl.dashboard.library import Library
     from powerctl.dashboard.room import LIVE, WATCHED, Room
+    from powerctl.hil.address import is_loopback
 
     named = Path(scenario)
     library = Library(Path("runs"), None if scenario in bundled.scenario_files() else named)
@@ -51,9 +54,11 @@ def dashboard(
     if not broker and (username or ca_file or cert_file or key_file):
         raise InputError("A user name and certificates belong to a broker. Name it with --broker.")
     loaded = options.load_scenario(saved or scenario, settings, limits)
-    found = hil.find_broker(broker, username, ca_file, cert_file, key_file) if broker else None
+    found = find_broker(broker, username, ca_file, cert_file, key_file) if broker else None
     first = WATCHED if found else saved or LIVE
+    stdout = sys.stdout
     with (
+        redirect_stdout(sys.stderr),  # for what a user's controller prints
         serving.listen(host, port) as listener,
         closing(Room(loaded, library, first, found, site_id)) as room,
     ):
@@ -61,12 +66,9 @@ def dashboard(
             output.announce_compiling()
         room.source(room.first)  # what is wrong with it is said here, and not in the page
         server, url = serving.make_server(room, listener, host), serving.address(listener)
-        if not listener.getsockname()[0].startswith(("127.", "::1")):
+        if not is_loopback(listener.getsockname()[0]):
             output.warn(["there is no login. Whoever reaches this port can drive the run."])
-        if as_json:
-            output.print_json({"url": url})
-        else:
-            print(f"The dashboard is at {url} (Ctrl-C stops it)")
-        sys.stdout.flush()
+        words = f"The dashboard is at {url} (Ctrl-C stops it)"
+        print(to_json({"url": url}) if as_json else words, file=stdout, flush=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         server.run()

@@ -1,41 +1,30 @@
-"""`powerctl hil` and `powerctl agent`."""
+"""`powerctl hil`."""
 
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from powerctl import bundled
 from powerctl.cli import options, output
+from powerctl.cli.broker_options import CaFile, CertFile, KeyFile, SiteId, Username, find_broker
+from powerctl.cli.endings import run_and_exit
 from powerctl.errors import InputError
 
 if TYPE_CHECKING:
     from powerctl.hil.address import Broker
     from powerctl.hil.exchange import Exchange
 
-RETAINED_S = 0.1  # for the broker to hand over a retained status
+RETAINED_S = 0.5  # at most, for the broker to hand over a retained status
 
 
 class Mode(StrEnum):
     lockstep = "lockstep"
     realtime = "realtime"
-
-
-SiteId = Annotated[str, typer.Option(metavar="ID", help="The site's part of every topic.")]
-Username = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Its password comes from POWERCTL_MQTT_PASSWORD."),
-]
-CaFile = Annotated[
-    Path | None, typer.Option(metavar="PEM", help="TLS: whom to trust. Default: the system's.")
-]
-CertFile = Annotated[Path | None, typer.Option(metavar="PEM", help="TLS: a client certificate.")]
-KeyFile = Annotated[Path | None, typer.Option(metavar="PEM", help="TLS: that certificate's key.")]
 
 
 def hil(
@@ -90,79 +79,17 @@ def hil(
         address = f"Broker: {found.url}\nTopics: {prefix}#"
         print(address, file=sys.stderr if as_json else sys.stdout, flush=True)
 
-        from powerctl.controllers.base import ControllerError
         from powerctl.hil.serving import serve
-        from powerctl.running import Interrupted
 
-        output.announce_compiling()
-        try:
-            with output.progress_bar(loaded.name, loaded.run.duration_s) as progress:
-                narrate = _narrator(progress)
-                result = serve(loaded, found, folder, site_id, overwrite=force, on_progress=narrate)
-            status = int(result.summary["status"] != "complete")
-        except Interrupted as interrupt:
-            result, status = interrupt.result, 130
-        except ControllerError as error:
-            output.tell(f"Error: {error} Correct the controller. The run so far is in {folder}.")
-            result, status = error.result, 2
-
-    output.print_run(result.summary, folder, as_json)
-    raise typer.Exit(status)
-
-
-def agent(
-    broker: Annotated[str, typer.Option(metavar="URL", help="mqtt:// or mqtts://HOST:PORT.")],
-    scenario: options.ScenarioName = bundled.DEFAULT,
-    site_id: SiteId = "site",
-    peer: Annotated[str, typer.Option(metavar="NAME", help="The peer to be.")] = "controller",
-    reconnect_s: Annotated[
-        float, typer.Option(metavar="S", min=1, help="How long to wait for a lost broker.")
-    ] = 30,
-    settings: options.Settings = None,
-    limits: options.Limits = None,
-    username: Username = None,
-    ca_file: CaFile = None,
-    cert_file: CertFile = None,
-    key_file: KeyFile = None,
-    as_json: options.Json = False,
-) -> None:
-    """Run the scenario's controller as its own process, against a plant on MQTT."""
-    loaded = options.load_scenario(scenario, settings, limits)
-    found = find_broker(broker, username, ca_file, cert_file, key_file)
-
-    from powerctl.controllers.base import ControllerError
-    from powerctl.hil.agent import Agent, PlantLost
-
-    try:
-        with (
-            redirect_stdout(sys.stderr),
-            Agent(loaded.controller, found, site_id, peer, output.tell) as running,
-        ):
-            output.tell(f"Waiting for site '{site_id}' on {found.url}.")
-            last = running.serve(reconnect_s)
-    except ControllerError as error:
-        raise InputError(f"{error} Correct the controller.") from None
-    except PlantLost as error:
-        output.tell(f"Error: {found.url}: {error}")
-        raise typer.Exit(1) from None
-    except KeyboardInterrupt:
-        raise typer.Exit(130) from None
-    if as_json:
-        counts = {"steps": running.steps, "refused": running.refused}
-        output.print_json({"run": last.run, "peer": peer, "complete": last.complete} | counts)
-    else:
-        ending = "finished" if last.complete else "was cut short"
-        print(f"The run {ending}: {running.steps:,} turns answered, {running.refused:,} refused.")
-    raise typer.Exit(int(not last.complete))
-
-
-def find_broker(url: str, username: str | None, *files: Path | None) -> "Broker":
-    from powerctl.hil.address import find_broker
-
-    broker = find_broker(url, username, *files)
-    if broker.exposes_password:
-        output.warn([f"{broker.url}: the password crosses the network unencrypted. Use mqtts://."])
-    return broker
+        run_and_exit(
+            loaded,
+            lambda progress: serve(
+                loaded, found, folder, site_id, overwrite=force, on_progress=_narrator(progress)
+            ),
+            lambda summary: summary["status"] != "complete",
+            folder,
+            as_json,
+        )
 
 
 def _claim_site(broker: "Broker", site_id: str, force: bool) -> None:
@@ -170,7 +97,9 @@ def _claim_site(broker: "Broker", site_id: str, force: bool) -> None:
     from powerctl.hil.watch import Watch
 
     with Watch(broker, site_id) as watch:
-        time.sleep(RETAINED_S)
+        deadline_s = time.monotonic() + RETAINED_S
+        while watch.status is None and time.monotonic() < deadline_s:
+            time.sleep(0.01)
     if watch.status and watch.status.state == "running" and not force:
         fix = "Choose another --site-id, or pass --force if that plant is dead."
         raise InputError(f"{broker.url}: a plant is running as site '{site_id}' already. {fix}")

@@ -7,6 +7,7 @@ import typer
 
 from powerctl import bundled
 from powerctl.cli import options, output
+from powerctl.cli.endings import blaming_controller
 from powerctl.errors import writing
 from powerctl.files import refuse_existing, to_json, write_text
 
@@ -33,7 +34,7 @@ def margins(
     from powerctl.margins.loops import find_loops
 
     output.announce_compiling()
-    with output.progress_bar("Linearising", 1):
+    with blaming_controller(), output.progress_bar("Linearising", 1):
         loops, absent = find_loops(loaded)
         found = {name: loop.margins() for name, loop in loops.items()}
     with writing(folder):

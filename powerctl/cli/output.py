@@ -49,15 +49,23 @@ def print_table(rows: Iterable[Sequence[Any]], head: Sequence[str] = ()) -> None
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
+def print_headline(words: str, colour: str) -> None:
+    console().print(words, style=f"bold {colour}", soft_wrap=True)
+
+
+def print_findings(findings: list[dict[str, Any]]) -> None:
+    """Without the last column, the method, which is too long for a terminal's table."""
+    print_table((row[:-1] for row in limit_wording.rows(findings)), limit_wording.HEAD[:-1])
+
+
 def print_summary(summary: dict[str, Any]) -> None:
     colour = "red" if not summary["holds"] else "green" if summary["sustained"] else "yellow"
-    console().print(wording.headline(summary), style=f"bold {colour}", soft_wrap=True)
+    print_headline(wording.headline(summary), colour)
     for reason in wording.reasons(summary):
         print(reason)
     print()
-    if summary["limits"]:  # without the method, which is long: the report has it
-        rows = limit_wording.rows(summary["limits"])
-        print_table((row[:-1] for row in rows), limit_wording.HEAD[:-1])
+    if summary["limits"]:
+        print_findings(summary["limits"])
         print()
     assumed = f"{len(summary['assumed'])} keys stand at assumed defaults; the report lists them"
     print_table([*wording.figures(summary), *wording.details(summary), ("Assumed", assumed)])

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from powerctl import bundled
-from powerctl.cli import options, output
+from powerctl.cli import options
+from powerctl.cli.endings import run_and_exit
 
 
 def run(
@@ -21,19 +22,12 @@ def run(
     loaded = options.load_scenario(scenario, settings, limits)
 
     from powerctl import running
-    from powerctl.controllers.base import ControllerError
 
     folder = out or options.new_folder(loaded.name)
-    output.announce_compiling()
-    try:
-        with output.progress_bar(loaded.name, loaded.run.duration_s) as progress:
-            result = running.run(loaded, out=folder, overwrite=force, progress=progress)
-        status = int(strict and not result.summary["holds"])
-    except running.Interrupted as interrupt:
-        result, status = interrupt.result, 130
-    except ControllerError as error:
-        output.tell(f"Error: {error} Correct the controller. The run so far is in {folder}.")
-        result, status = error.result, 2
-
-    output.print_run(result.summary, folder, as_json)
-    raise typer.Exit(status)
+    run_and_exit(
+        loaded,
+        lambda progress: running.run(loaded, out=folder, overwrite=force, progress=progress),
+        lambda summary: strict and not summary["holds"],
+        folder,
+        as_json,
+    )

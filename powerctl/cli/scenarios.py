@@ -30,7 +30,7 @@ def list_bundled(as_json: options.Json = False) -> None:
         output.print_json(groups)
         return
     for title, entries in groups.items():
-        output.print_table(entries.items(), (title.replace("_", " ").capitalize(), ""))
+        output.print_table(entries.items(), (title.capitalize(), ""))
         print()
 
 

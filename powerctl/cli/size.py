@@ -7,6 +7,7 @@ import typer
 
 from powerctl import bundled
 from powerctl.cli import options, output
+from powerctl.cli.endings import blaming_controller
 from powerctl.errors import InputError, writing
 
 
@@ -53,11 +54,10 @@ def size(
         raise InputError("--job applies to the cases of --storage. Leave it out.")
     if not 1e-6 <= tolerance <= 0.05:
         raise InputError(f"--tolerance is {tolerance:g}. Give a share from 0.000001 to 0.05.")
+    loaded = options.load_scenario(scenario, settings, limits)
     if out is not None:
         _claim(out, force)
-    loaded = options.load_scenario(scenario, settings, limits)
 
-    from powerctl.controllers.base import ControllerError
     from powerctl.sizing import size_key, size_storage, wording
 
     output.announce_compiling()
@@ -68,15 +68,15 @@ def size(
         "out": out,
         "overwrite": force,
     }
-    try:
-        with output.progress_bar(f"Sizing {loaded.name}", expected_runs) as progress:
-            common["progress"] = lambda runs: progress(min(runs, expected_runs - 1))
-            if find and between:
-                answer = size_key(loaded, find, *between, largest=largest, **common)
-            else:
-                answer = size_storage(loaded, job=job, **common)
-    except ControllerError as error:
-        raise InputError(f"{error} Correct the controller.") from None
+    with (
+        blaming_controller(),
+        output.progress_bar(f"Sizing {loaded.name}", expected_runs) as progress,
+    ):
+        common["progress"] = lambda runs: progress(min(runs, expected_runs - 1))
+        if find and between:
+            answer = size_key(loaded, find, *between, largest=largest, **common)
+        else:
+            answer = size_storage(loaded, job=job, **common)
 
     found = answer["power_mw" if storage else "value"] is not None
     output.warn(answer["warnings"])
@@ -86,9 +86,7 @@ def size(
         headline, rows = (
             wording.storage_lines(answer) if storage else wording.key_lines(answer, largest)
         )
-        output.console().print(
-            headline, style=f"bold {'green' if found else 'red'}", soft_wrap=True
-        )
+        output.print_headline(headline, "green" if found else "red")
         print()
         output.print_table([*rows, ("Runs", answer["runs"])])
         if len(cases := wording.case_rows(answer)) > 1:

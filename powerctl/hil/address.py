@@ -1,5 +1,6 @@
 """Where the broker is, and how to prove who we are."""
 
+import ipaddress
 import os
 import re
 import ssl
@@ -30,8 +31,14 @@ class Broker:
 
     @property
     def exposes_password(self) -> bool:
-        local = self.host in ("localhost", "::1") or self.host.startswith("127.")
-        return bool(self.password) and not (self.tls or local)
+        return bool(self.password) and not (self.tls or is_loopback(self.host))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def find_broker(

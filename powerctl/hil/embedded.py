@@ -17,7 +17,7 @@ LOOPBACK = "127.0.0.1"
 def embedded_broker(port: int = 0) -> Iterator[Broker]:
     """Port 0 is any free one."""
     if importlib.util.find_spec("amqtt") is None:
-        fix = "Install it with pip install 'powerctl[broker]', or pass --broker mqtt://HOST:PORT."
+        fix = "Install it with pip install amqtt, or pass --broker mqtt://HOST:PORT."
         raise InputError(f"The embedded broker is an optional extra, and is not installed. {fix}")
     try:
         with socket.create_server((LOOPBACK, port)) as probe:
@@ -36,7 +36,7 @@ def embedded_broker(port: int = 0) -> Iterator[Broker]:
         try:
             answer = process.stdout.readline().decode().strip() if process.stdout else ""
             if answer != "ready":
-                fix = "Reinstall 'powerctl[broker]', or pass --broker."
+                fix = "Try pip install --upgrade amqtt, or pass --broker."
                 raise InputError(
                     f"The embedded broker did not start ({answer or 'no cause'}). {fix}"
                 )

@@ -13,7 +13,7 @@ from powerctl.hil.figures import Tally
 from powerctl.hil.inbox import Inbox, Mail
 from powerctl.hil.link import Link
 from powerctl.hil.outlet import Outlet, max_message_bytes
-from powerctl.hil.peers import PeerState
+from powerctl.hil.peers import PeerState, next_turn_tick
 from powerctl.hil.recording import Kind, enact
 from powerctl.hil.screening import Refusal
 from powerctl.hil.settings import Hil
@@ -49,8 +49,7 @@ class Exchange:
 
     @property
     def next_turn_tick(self) -> int:
-        tick = self.plant.tick
-        return min(tick - tick % period + period for period in self._periods)
+        return next_turn_tick(self.plant.tick, self._periods)
 
     def advance_to(self, tick: int) -> None:
         """Afterwards the tick's own events and controller have acted, as they do in playback."""

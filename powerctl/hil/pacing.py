@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from powerctl.hil.exchange import Exchange
+from powerctl.running import MAX_STEPS_A_PIECE
 
 REPEAT_S = 0.25
 CATCH_UP_S = 0.02  # the plant follows the wall clock this closely, so no turn has much to compute
 READ_LATE_S = 0.001
-MAX_STEPS_A_PIECE = 2000
 
 GoOn = Callable[[], bool]  # asked often; false ends the run where it stands
 

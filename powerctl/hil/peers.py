@@ -1,7 +1,7 @@
 """One peer as the plant keeps track of it, and its watchdog's commands."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ def period_ticks(scenario: Scenario, hil: Hil) -> dict[str, int]:
         name: scenario.run.period_ticks(peer.period_s or scenario.controller.period_s)
         for name, peer in hil.all_peers.items()
     }
+
+
+def next_turn_tick(tick: int, periods: Iterable[int]) -> int:
+    return min(tick - tick % period + period for period in periods)
 
 
 class PeerState:

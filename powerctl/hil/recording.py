@@ -1,24 +1,22 @@
 """commands.jsonl: what the peers did to the plant, and its playback without them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, create_model
 
-from powerctl.controllers.base import Controller, ControllerError
-from powerctl.controllers.loading import make_controller
-from powerctl.controllers.settings import BUILT_IN
+from powerctl.controllers.base import Controller
 from powerctl.errors import InputError
+from powerctl.hil.local import local_controller
 from powerctl.hil.messages import STRICT
-from powerctl.hil.peers import period_ticks
+from powerctl.hil.peers import next_turn_tick, period_ticks
 from powerctl.hil.screening import explain
-from powerctl.hil.settings import CAPS, FIELDS, JOB_LOAD, Hil
+from powerctl.hil.settings import CAPS, Hil
 from powerctl.hil.wire import build, wire_fields
 from powerctl.models.actuators import CommandError
 from powerctl.models.plant import Plant
-from powerctl.models.signals import KEEP, Command, Telemetry
+from powerctl.models.signals import KEEP, Command
 from powerctl.scenario.model import Scenario
 
 COMMANDS = "commands.jsonl"
@@ -50,42 +48,6 @@ def enact(plant: Plant, peer: str, kind: Kind, command: Command) -> None:
         plant.actuators.apply(command)
 
 
-class Peers:
-    """Stands where the scenario's controller would, when peers do all its work."""
-
-    def step(self, telemetry: Telemetry) -> None:
-        return None
-
-
-class BesidePeers:
-    """A user's controller in the plant's process, kept off the actuators that peers own."""
-
-    def __init__(self, controller: Controller, hil: Hil) -> None:
-        self._controller, self._hil = controller, hil
-
-    def step(self, telemetry: Telemetry) -> Command | None:
-        command, owner = self._controller.step(telemetry), self._hil.owner
-        if not isinstance(command, Command):
-            return command
-        barred: dict[str, Any] = {field: KEEP for field in FIELDS if owner(field)}
-        if isinstance(shares := command.job_load_share, dict):
-            barred[JOB_LOAD] = {
-                job: each for job, each in shares.items() if not owner(JOB_LOAD, job)
-            }
-        return replace(command, **barred)
-
-
-def local_controller(scenario: Scenario, hil: Hil) -> Controller | None:
-    """What runs in the plant's process beside the peers. None is the scenario's, as it is."""
-    built_in = scenario.controller.kind in BUILT_IN
-    if any(peer.owns is None for peer in hil.all_peers.values()) or (built_in and hil.owner(CAPS)):
-        return Peers()
-    try:
-        return None if built_in else BesidePeers(make_controller(scenario.controller), hil)
-    except ControllerError as error:
-        raise InputError(f"{scenario.source}: controller.kind: {error}") from error
-
-
 class Playback:
     """Reads the file as the run goes, so that a long one takes no memory."""
 
@@ -107,7 +69,7 @@ class Playback:
             except CommandError as error:
                 raise self._unfit(str(error)) from None
             self._next = next(self._lines, None)
-        turn_tick = min(tick - tick % period + period for period in self._periods)
+        turn_tick = next_turn_tick(tick, self._periods)
         return min(turn_tick, self._run.ticks(line.time_s)) if line else turn_tick
 
     def _read(self) -> Iterator[Any]:

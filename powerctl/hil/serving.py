@@ -13,8 +13,9 @@ from powerctl.files import partial_path, refuse_existing
 from powerctl.hil import figures, pacing
 from powerctl.hil.address import Broker
 from powerctl.hil.exchange import Exchange
+from powerctl.hil.local import local_controller
 from powerctl.hil.outlet import status
-from powerctl.hil.recording import COMMANDS, local_controller
+from powerctl.hil.recording import COMMANDS
 from powerctl.hil.settings import CAPS, Hil
 from powerctl.results.folder import RunFolder
 from powerctl.results.result import Result

@@ -1,7 +1,7 @@
 """A read-only view of a plant on MQTT.
 
 with Watch("mqtt://127.0.0.1:1883", "site") as watch:
-    watch.status, watch.terms, watch.layout, watch.telemetry(), watch.log
+    watch.status, watch.terms, watch.telemetry(), watch.log
 """
 
 import threading
@@ -52,10 +52,6 @@ class Watch:
     def terms(self) -> messages.Terms | None:
         """The run's name, mode, length and peers."""
         return self.description and self.description.terms
-
-    @property
-    def layout(self) -> Layout | None:
-        return self.description and self.description.layout
 
     def telemetry(self) -> Telemetry | None:
         """The latest, decoded now, so that a slow reader pays only for what it reads."""

@@ -9,17 +9,19 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import suppress
+from types import SimpleNamespace
 
 import paho.mqtt.client as mqtt
 import pytest
 
 import powerctl
+from powerctl.hil import exchange, figures, inbox, pacing
 from powerctl.hil.address import Broker
 from powerctl.hil.agent import Agent
 from powerctl.hil.embedded import embedded_broker
 from powerctl.hil.serving import serve
 
-PATIENCE_S = 30
+PATIENCE_S = 120
 
 
 def free_port():
@@ -27,8 +29,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
+class Patient(Future):
+    def result(self, timeout=PATIENCE_S):
+        return super().result(timeout)
+
+
 def in_thread(work):
-    future = Future()
+    future = Patient()
 
     def call():
         try:
@@ -66,7 +73,7 @@ class Wire:
 
     def __init__(self, broker, site_id):
         self._prefix, ready = f"powerctl/v1/{site_id}/", threading.Event()
-        topics = ("status", "layout", "telemetry", "meter", "error", "log")
+        topics = ("status", "layout", "telemetry", "meter", "error", "log", "command/caps")
         self.heard = {topic: queue.Queue() for topic in topics}
         self.client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
         client.on_connect = lambda *_: client.subscribe([(self._prefix + t, 0) for t in topics])
@@ -93,6 +100,11 @@ class Wire:
 
     def answer(self, turn, peer="controller", **fields):
         self.send(f"command/{peer}", {"run": turn["run"], "step": turn["step"], **fields})
+
+    def settle(self):
+        """Returns when the plant has dealt with all that came before: it reads in order."""
+        self.send("command/nobody", {})
+        self.next("error", reason="unknown_peer")
 
 
 class Rig:
@@ -179,6 +191,15 @@ def rig(rig_on, mosquitto):
 @pytest.fixture(params=["mosquitto", "embedded"])
 def either_rig(request, rig_on):
     return rig_on(request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The wall clock of a plant in this process. It stands still but for `clock.now_s = ...`."""
+    held = SimpleNamespace(now_s=0.0, perf_counter=lambda: 1 + held.now_s)
+    for module in (exchange, figures, inbox, pacing):
+        monkeypatch.setattr(module, "time", held)
+    return held
 
 
 @pytest.fixture

@@ -22,16 +22,24 @@ EVENTS = (
 )
 
 
+def until(test):
+    deadline = time.monotonic() + 120
+    while not (found := test()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
 def test_the_dimmer_through_an_agent_gives_the_series_that_it_gives_in_process(
     either_rig, site, assert_repeats
 ):
     scenario = site(TIGHT, *EVENTS, exact=False)
     agent = either_rig.agent(scenario)
-    result, local = either_rig.plant(scenario).result(60), powerctl.run(scenario)
+    result, local = either_rig.plant(scenario).result(), powerctl.run(scenario)
 
     assert local.timeseries.gpu_cap_mean_w.nunique() > 5
     assert result.timeseries.equals(local.timeseries)
-    assert agent.result(30).complete
+    assert agent.result().complete
     assert result.summary["hil"]["refused"] == {}
     commands = pd.read_json(either_rig.out / "commands.jsonl", lines=True)
     assert commands.time_s.tolist() == list(range(40))
@@ -42,22 +50,25 @@ def test_the_dimmer_through_an_agent_gives_the_series_that_it_gives_in_process(
 def test_the_plant_falls_back_to_a_broker_without_mqtt_5(embedded, rig_on, site):
     rig, scenario = rig_on(find_broker(embedded.url)), site({"run.duration_s": 2})
     rig.agent(scenario)
-    assert rig.plant(scenario).result(30).summary["status"] == "complete"
+    assert rig.plant(scenario).result().summary["status"] == "complete"
 
 
 def test_a_restart_of_the_broker_changes_nothing(mosquitto_with, rig_on, site):
     broker = mosquitto_with()
     rig = rig_on(broker.address)
-    scenario = site(TIGHT | {"run.duration_s": 400}, *EVENTS, exact=False)
+    peers = {"controller": {}, "gate": {"owns": ["air_setpoint_c"], "period_s": 20}}
+    scenario = site(TIGHT | {"hil.peers": peers}, *EVENTS, exact=False)
     wire, agent, plant = rig.wire(), rig.agent(scenario), rig.plant(scenario)
-    wire.next("telemetry", time_s=5.0)
+    wire.answer(wire.next("telemetry"), "gate")
+    halfway = wire.next("telemetry", time_s=20.0)  # the run stands here until the gate answers
     broker.stop()
     broker.start()
-    result = plant.result(60)
+    until(lambda: wire.answer(halfway, "gate") or plant.done())
+    result = plant.result()
 
     assert result.summary["hil"]["reconnections"] == 1
     assert result.timeseries.equals(powerctl.run(scenario).timeseries)
-    assert agent.result(30).complete
+    assert agent.result().complete
 
 
 def test_time_waits_for_every_peer_that_is_due(rig, site, assert_repeats):
@@ -74,7 +85,7 @@ def test_time_waits_for_every_peer_that_is_due(rig, site, assert_repeats):
             assert turn["due"] == ["caps"]
             assert wire.next("telemetry") == turn  # repeated, because one answer is missing
             wire.answer(turn, "caps", gpu_cap_w=[1000 + step] * 16)
-    result = plant.result(30)
+    result = plant.result()
 
     series = result.timeseries
     assert series.gpu_cap_mean_w[[9, 10, 109, 110]].tolist() == [1300, 1000, 1000, 1100]
@@ -101,7 +112,7 @@ def test_a_real_load_drives_its_racks_and_is_not_capped_again(rig, site):
 
     fixed_w = 135e3 - 72 * 1400 + 8 * 180  # Clemente's overhead and idle spares
     expected_w = 8 * (fixed_w + 64 * 0.9 * 1400) + 8 * 0.6 * (fixed_w + 64 * 1400)
-    assert plant.result(30).timeseries.it_mw.iloc[-1] == pytest.approx(expected_w / 1e6)
+    assert plant.result().timeseries.it_mw.iloc[-1] == pytest.approx(expected_w / 1e6)
     assert wire.next("telemetry")["due"] == []  # for watchers
 
 
@@ -115,11 +126,10 @@ def test_events_come_by_message_once_and_are_saved(rig, site, assert_repeats):
     wire.answer(first)
     second = wire.next("telemetry", step=100)
     with Watch(rig.broker.url, rig.site_id) as watch:
-        while (seen := watch.telemetry()) is None:
-            time.sleep(0.02)
+        seen = until(lambda: watch.status and watch.telemetry())
         assert (watch.status.state, watch.terms.mode) == ("running", "lockstep")
     wire.answer(second)
-    result = plant.result(30)
+    result = plant.result()
 
     assert first["racks"] is None
     assert seen.racks.cap_w.tolist() == [1400] * 16
@@ -130,11 +140,13 @@ def test_events_come_by_message_once_and_are_saved(rig, site, assert_repeats):
     assert_repeats(rig.out, result)
 
 
-def test_a_silent_peer_ends_the_run_and_its_results_are_kept(rig, site):
-    wire, plant = rig.wire(), rig.plant(site({"hil.lockstep_timeout_s": 1}))
+def test_a_silent_peer_ends_the_run_and_its_results_are_kept(rig, site, clock):
+    wire, plant = rig.wire(), rig.plant(site({"hil.lockstep_timeout_s": 5}))
     for step in (0, 100):
         wire.answer(wire.next("telemetry", step=step))
-    plant.result(30)
+    wire.settle()
+    clock.now_s = 5
+    plant.result()
 
     kept = powerctl.open_run(rig.out)
     assert (kept.summary["status"], len(kept.timeseries)) == ("interrupted", 200)
@@ -142,7 +154,7 @@ def test_a_silent_peer_ends_the_run_and_its_results_are_kept(rig, site):
     assert wire.next("status", state="finished")["complete"] is False
 
 
-def test_an_agent_goes_on_after_a_refusal_and_stops_at_a_fault(rig, site, tmp_path):
+def test_an_agent_goes_on_after_a_refusal_and_stops_at_a_fault(rig, site, clock, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import powerctl\n"
         "class Mine:\n"
@@ -151,12 +163,14 @@ def test_an_agent_goes_on_after_a_refusal_and_stops_at_a_fault(rig, site, tmp_pa
         "        return powerctl.Command(gpu_cap_w=caps_w[int(telemetry.time_s)])\n"
     )
     keys = {"controller.kind": f"{tmp_path}/mine.py:Mine", "hil.lockstep_timeout_s": 1}
-    agent, plant = rig.agent(site(keys)), rig.plant(site(keys))
+    wire, agent, plant = rig.wire(), rig.agent(site(keys)), rig.plant(site(keys))
 
     with pytest.raises(powerctl.ControllerError, match="nonsense at 2 s: gpu_cap_w"):
-        agent.result(30)
-    result = plant.result(30)
-    assert result.summary["hil"]["refused"] == {"out_of_range": 1}
+        agent.result()
+    wire.settle()
+    clock.now_s = 1
+    result = plant.result()
+    assert result.summary["hil"]["refused"] == {"out_of_range": 1, "unknown_peer": 1}  # `settle`
     assert result.timeseries.gpu_cap_mean_w[[50, 150]].tolist() == [1400, 900]
 
 
@@ -175,7 +189,7 @@ def test_an_agent_on_the_meter_shares_the_site_with_a_users_controller(
     peer = {"owns": ["site_storage_mw"], "reads": "meter", "period_s": 0.35}
     keys = {"site_storage": {}, "run.duration_s": 3, "hil.peers.battery": peer}
     rig.agent(site({"controller.kind": f"{tmp_path}/mine.py:Remote"}), "battery")
-    result = rig.plant(site(keys | {"controller.kind": f"{tmp_path}/mine.py:Local"})).result(30)
+    result = rig.plant(site(keys | {"controller.kind": f"{tmp_path}/mine.py:Local"})).result()
 
     last = result.timeseries.iloc[-1]
     assert (last.gpu_cap_mean_w, last.site_storage_mw) == pytest.approx((900, 0.2))

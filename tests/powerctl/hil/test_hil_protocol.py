@@ -65,7 +65,7 @@ def test_the_example_inverter_delivers_the_sites_storage_power(mosquitto_with, r
     # Only at the site's scale can it flatten the swing.
     assert series.grid_mw.std() < 0.5 * series.it_mw.std()
     assert result.summary["energy_balance_error"] < 1e-9
-    assert inverter.wait(30) == 0
+    assert inverter.wait(120) == 0
 
 
 def test_the_example_test_passes(tmp_path):

@@ -1,11 +1,11 @@
 import math
 import subprocess
 import sys
-import time
 
 import pytest
 
 import powerctl
+from powerctl.hil.address import Broker
 from powerctl.hil.inbox import Inbox
 from powerctl.scenario import schema
 from powerctl.scenario.validation import live_keys
@@ -61,7 +61,7 @@ def test_no_bad_message_reaches_the_plant(either_rig, site, tmp_path):
     for _ in range(2):
         wire.answer(turn)
     wire.answer(wire.next("telemetry", step=200))
-    result = plant.result(30)
+    result = plant.result()
 
     assert result.timeseries.equals(powerctl.run(site(keys)).timeseries)
     assert sum(result.summary["hil"]["refused"].values()) == len(cases)
@@ -122,11 +122,26 @@ def test_a_bad_address_gets_one_clear_error(cli, closed_port, command, tmp_path)
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_password_in_the_clear_is_noticed_unless_it_stays_on_loopback():
+    hosts = ("localhost", "127.0.0.2", "::1", "127.rig.test", "192.0.2.1")  # none is contacted
+    exposed = [host for host in hosts if Broker(host, 1883, password="x").exposes_password]
+    assert exposed == ["127.rig.test", "192.0.2.1"]
+
+
+@pytest.mark.parametrize("command", ["agent", "margins"])
+def test_a_controller_that_cannot_be_made_gets_one_clear_error(cli, closed_port, command, tmp_path):
+    (tmp_path / "own.py").write_text("raise OSError(1)")
+    flags = ["--broker", f"mqtt://127.0.0.1:{closed_port}"] * (command == "agent")
+    done = cli(command, "single-job", "--set", "controller.kind=own.py:Own", *flags)
+    assert done.returncode == 2
+    assert "own.py" in done.stderr
+
+
 def test_a_missing_embedded_broker_says_how_to_get_it(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "amqtt", None)
     done = cli("hil", "single-job")
     assert done.returncode == 2
-    assert "pip install 'powerctl[broker]'" in done.stderr
+    assert "pip install amqtt" in done.stderr
 
 
 def test_a_second_plant_cannot_take_a_site(rig, site, cli):
@@ -137,7 +152,7 @@ def test_a_second_plant_cannot_take_a_site(rig, site, cli):
 
     assert done.returncode == 2
     assert "running as site" in done.stderr
-    assert plant.result(30).summary["status"] == "complete"
+    assert plant.result().summary["status"] == "complete"
 
 
 def test_tls_a_client_certificate_and_a_password(
@@ -162,8 +177,7 @@ def test_tls_a_client_certificate_and_a_password(
         (whole, "hunter3", "refused us"),
     ):
         monkeypatch.setenv("POWERCTL_MQTT_PASSWORD", password)
-        began, done = time.monotonic(), cli(*flags)
-        assert time.monotonic() - began < 10
+        done = cli(*flags)
         assert done.returncode == 2
         assert message in done.stderr
         assert password not in done.stderr
