@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dash import Dash, Input, Output, State, ctx, dcc, html, set_props
+from dash import Dash, Input, Output, State, dcc, html, set_props
 
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.dashboard import event_form
@@ -10,7 +10,17 @@ from powerctl.dashboard.live import LiveRun
 from powerctl.dashboard.room import Room, sample_traces
 from powerctl.dashboard.status import shown
 from powerctl.dashboard.transport import show_live
-from powerctl.dashboard.widgets import Panes, at_once, button, card, field, group, select, tell
+from powerctl.dashboard.widgets import (
+    Panes,
+    at_once,
+    button,
+    card,
+    field,
+    group,
+    pressed,
+    select,
+    tell,
+)
 from powerctl.errors import InputError
 from powerctl.results.wording import STORE_NAMES
 from powerctl.scenario.overrides import parse_value
@@ -109,7 +119,8 @@ def connect(app: Dash, room: Room) -> None:
     def press(*_: int) -> None:
         live = room.live
         with at_once(lambda: draw(live)):
-            live.inject(*_events_of(ctx.triggered_id, live))
+            for name in pressed():
+                live.inject(*_events_of(name, live))
 
     for name in NUMBERS:
         _connect_number(app, room, name)

@@ -1,17 +1,25 @@
-"""A live run against its grid limits. It remembers the worst after the series has let it go."""
+"""Whether a live run holds so far."""
 
 import math
 import time
+from typing import Any
 
+from powerctl.dashboard.snapshot import Verdict, verdict_of
 from powerctl.limits.assessment import Finding, assess, rules_of
+from powerctl.models.plant import Plant
+from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
+from powerctl.results.verdict import failures
 from powerctl.scenario.model import Scenario
 
 EVERY_WALL_S = 2.0
 LOOKS_A_HISTORY = 10  # however fast the run, so that no window slips by between two looks
+SETTLED_S = 120.0  # before this, a store's ripple can pass for draining
 
 
 class Judge:
+    """Assesses the grid limits, and remembers the worst after the series has let it go."""
+
     def __init__(self, scenario: Scenario, history_s: float) -> None:
         self._scenario, self.every_s = scenario, history_s / LOOKS_A_HISTORY
         self._has_rules = bool(rules_of(scenario))
@@ -29,6 +37,24 @@ class Judge:
         pairs = zip(found, self.findings or found, strict=True)
         self.findings = [max(pair, key=_badness) for pair in pairs]
         self._wall_s, self.looked_at_s = time.monotonic(), time_s
+
+
+def verdict_so_far(plant: Plant, series: Series, figures: dict[str, Any], fault: str) -> Verdict:
+    if fault:
+        return Verdict("bad", "Stopped", [f"{fault} Reset to start again."])
+    if not plant.tick:
+        return Verdict("idle", "Not started", ["Press Play or Step."])
+    failed = failures(plant, figures["throughput"], figures["limits"])
+    stores = {
+        name: drain_figures(plant, name, series.column(f"{name}_soc"))
+        for name in plant.layout.stores
+        if getattr(plant.spec, name).enabled and plant.time_s >= SETTLED_S
+    }
+    verdict = verdict_of({"failures": [each._asdict() for each in failed], "stores": stores})
+    unassessed = sum(each["verdict"] == "not_assessed" for each in figures["limits"])
+    if failed and len(failed) == unassessed:  # most need only more time
+        return Verdict("warn", "Limits not assessed", verdict.reasons)
+    return verdict
 
 
 def _badness(finding: Finding) -> float:

@@ -10,21 +10,17 @@ from typing import Any
 import numpy as np
 
 from powerctl.controllers.base import ControllerError
-from powerctl.dashboard.judge import Judge
-from powerctl.dashboard.snapshot import SiteState, Snapshot, Verdict, entries_table, verdict_of
+from powerctl.dashboard.judge import Judge, verdict_so_far
+from powerctl.dashboard.snapshot import Snapshot, entries_table, site_state
 from powerctl.emulator import Emulator
 from powerctl.errors import InputError
 from powerctl.models.clock import MAX_STEPS
 from powerctl.models.log import Entry
 from powerctl.models.parameters import YEAR_S
-from powerctl.models.plant import Plant
 from powerctl.models.series import column_names
 from powerctl.results import caveats, wording
-from powerctl.results.draining import drain_figures
 from powerctl.results.result import Result
-from powerctl.results.series import Series
 from powerctl.results.summary import plant_figures
-from powerctl.results.verdict import failures
 from powerctl.scenario.model import Scenario
 
 HISTORY_ROWS = 60_000  # ten minutes at the default step
@@ -32,7 +28,6 @@ HISTORY_CELLS = 24_000_000
 LOG_ENTRIES = 500
 PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
 SPEED_WINDOW_S = 2.0
-SETTLED_S = 120.0  # before this, a store's ripple can pass for draining
 
 
 class LiveRun:
@@ -64,11 +59,14 @@ class LiveRun:
     @property
     def ceiling_mw(self) -> float:
         """Where the ceiling is, or is heading."""
-        return self._emulator.telemetry().next_ceiling_mw
+        with self._lock:
+            plant = self._emulator.plant
+            return plant.ceiling.outlook(plant.tick)[1]
 
     @property
     def mean_cap_w(self) -> float:
-        return float(self._emulator.plant.state.racks.cap_w.mean())
+        with self._lock:
+            return float(self._emulator.plant.state.racks.cap_w.mean())
 
     def close(self) -> None:
         self._closing.set()
@@ -140,30 +138,12 @@ class LiveRun:
                 series=series,
                 events=entries_table(plant.log[-LOG_ENTRIES:]),
                 figures=figures,
-                verdict=self._verdict(series, figures),
+                verdict=verdict_so_far(plant, series, figures, self.fault),
                 pace=self._pace(),
-                site=_site_state(plant),
+                site=site_state(plant),
                 written=emulator.scenario,
                 actions=entries_table(self._actions),
             )
-
-    def _verdict(self, series: Series, figures: dict[str, Any]) -> Verdict:
-        plant = self._emulator.plant
-        if self.fault:
-            return Verdict("bad", "Stopped", [f"{self.fault} Reset to start again."])
-        if not plant.tick:
-            return Verdict("idle", "Not started", ["Press Play or Step."])
-        failed = failures(plant, figures["throughput"], figures["limits"])
-        stores = {
-            name: drain_figures(plant, name, series.column(f"{name}_soc"))
-            for name in plant.layout.stores
-            if getattr(plant.spec, name).enabled and plant.time_s >= SETTLED_S
-        }
-        verdict = verdict_of({"failures": [each._asdict() for each in failed], "stores": stores})
-        unassessed = sum(each["verdict"] == "not_assessed" for each in figures["limits"])
-        if failed and len(failed) == unassessed:  # most need only more time
-            return Verdict("warn", "Limits not assessed", verdict.reasons)
-        return verdict
 
     def _keep_pace(self) -> None:
         owed_s, before = 0.0, time.monotonic()
@@ -226,17 +206,3 @@ def _long_lasting_emulator(scenario: Scenario, history_s: float) -> Emulator:
 def _lasting(scenario: Scenario, duration_s: float) -> Scenario:
     run = scenario.run.model_copy(update={"duration_s": duration_s})
     return scenario.model_copy(update={"run": run})
-
-
-def _site_state(plant: Plant) -> SiteState:
-    tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.thermal.chips
-    return SiteState(
-        flow_mw=tree.flow_w / 1e6,
-        rating_mw=tree.rating_w / 1e6,
-        heat_share=tree.heat / tree.trip_heat,
-        dead=tree.dead.copy(),
-        rack_mw=racks.mean_input_w / 1e6,
-        rack_cap_w=np.minimum(racks.cap_w, racks.thermal_cap_w),
-        rack_gpu_c=np.where(chips.worst_die_c != 0, chips.worst_die_c, np.nan),
-        rack_powered=racks.powered.copy(),
-    )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from powerctl.models.log import Entry
+from powerctl.models.plant import Plant
 from powerctl.models.signals import Floats
 from powerctl.report.charts import with_load
 from powerctl.report.panels import Columns
@@ -84,6 +85,20 @@ class Source(Protocol):
     def snapshot(self) -> Snapshot: ...
 
     def result(self) -> Result: ...
+
+
+def site_state(plant: Plant) -> SiteState:
+    tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.thermal.chips
+    return SiteState(
+        flow_mw=tree.flow_w / 1e6,
+        rating_mw=tree.rating_w / 1e6,
+        heat_share=tree.heat / tree.trip_heat,
+        dead=tree.dead.copy(),
+        rack_mw=racks.mean_input_w / 1e6,
+        rack_cap_w=np.minimum(racks.cap_w, racks.thermal_cap_w),
+        rack_gpu_c=np.where(chips.worst_die_c != 0, chips.worst_die_c, np.nan),
+        rack_powered=racks.powered.copy(),
+    )
 
 
 def entries_table(entries: Iterable[Entry]) -> pd.DataFrame:

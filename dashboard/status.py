@@ -19,7 +19,7 @@ TILES = {
     "cap": ("GPU cap", None),
     "throughput": ("Throughput", None),
     **{store: (label, f"{store}_soc") for store, label in STORE_NAMES.items()},
-    "gpu": ("Hottest GPU", None),
+    "gpu": ("Hottest GPU", "gpu_max_c"),
     "pue": ("PUE", None),
     "time": ("Emulated time", None),
 }

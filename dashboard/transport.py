@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from dash import Dash, Input, ctx, html, set_props
+from dash import Dash, Input, html, set_props
 
 from powerctl.dashboard.live import LiveRun
 from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.snapshot import Snapshot
-from powerctl.dashboard.widgets import Panes, at_once, button, group
+from powerctl.dashboard.widgets import Panes, at_once, button, group, pressed
 
 STEP_S = 1.0
 SPEEDS = {
@@ -50,8 +50,10 @@ def draw(snapshot: Snapshot, key: str, live: LiveRun | None) -> Panes:
 
 
 def _buttons(live: LiveRun) -> Panes:
-    pressed = {name: speed == live.speed for name, (speed, _) in SPEEDS.items()}
-    panes = {f"{name}.aria-pressed": str(value).lower() for name, value in pressed.items()}
+    panes = {
+        f"{name}.aria-pressed": str(speed == live.speed).lower()
+        for name, (speed, _) in SPEEDS.items()
+    }
     return panes | {"play.children": "Pause" if live.playing else "Play"}
 
 
@@ -61,7 +63,8 @@ def connect(app: Dash, room: Room) -> None:
     @app.callback([Input(name, "n_clicks") for name in names], prevent_initial_call=True)
     def press(*_: int) -> None:
         with at_once(lambda: _buttons(room.live)):
-            _act(ctx.triggered_id, room)
+            for name in pressed():
+                _act(name, room)
 
 
 def _act(name: str, room: Room) -> None:

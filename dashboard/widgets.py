@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from dash import dcc, html, set_props
+from dash import ctx, dcc, html, set_props
 
 from powerctl.report import style
 
@@ -15,6 +15,11 @@ def tell(message: str, tone: str = "good") -> None:
     """From inside a callback: show a message in the page."""
     set_props("message-text", {"children": message})
     set_props("message", {"className": tone})
+
+
+def pressed() -> list[str]:
+    """From inside a callback: its buttons that were pressed. A busy page sends several at once."""
+    return list(ctx.triggered_prop_ids.values())
 
 
 @contextmanager

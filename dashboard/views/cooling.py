@@ -12,8 +12,8 @@ from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, card, graph
 from powerctl.models.signals import Floats
 from powerctl.report import style
-from powerctl.report.panels import Figure, Panel
-from powerctl.report.thermal import SHARE_RANGE, SIGNALS
+from powerctl.report.charts import signals
+from powerctl.report.panels import SHARE_RANGE, Figure, Panel
 
 DESIGNS = {"aalc": "Air-assisted liquid (AALC)", "facility": "Facility liquid"}
 CHOICES: dict[str, str] = {}
@@ -58,7 +58,7 @@ def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
         racks = sum(scenario.racks_each[tables[name]] for name in names)
         rack_kw = 1e3 * sum(snapshot.last(f"building.{name}.cooling_mw") for name in names) / racks
         panes[f"{design}-chart.figure"] = _chart(snapshot, design, names, span)
-        panes[f"{design}-note.children"] = f"{racks:,} racks, at {rack_kw:,.1f} kW each"
+        panes[f"{design}-note.children"] = f"{racks:,} racks, each {rack_kw:,.1f} kW to cool"
     return panes
 
 
@@ -70,18 +70,18 @@ def _chart(snapshot: Snapshot, design: str, buildings: list[str], span: Span) ->
             return within(name)
         return OVER_BUILDINGS[name]([within(f"building.{each}.{name}") for each in buildings], 0)
 
-    around = {"supply_max_c": "Supply", "dry_bulb_c": "Dry bulb", "wet_bulb_c": "Wet bulb"}
-    lines = {name: SIGNALS[name]._replace(label=label) for name, label in around.items()}
+    lines = signals(supply_max_c="Supply", dry_bulb_c="Dry bulb", wet_bulb_c="Wet bulb")
     most_mw = 1.15 * within("cooling_mw").max(initial=1e-3)
     panels = [
-        Panel("Chips (°C)", {"gpu_max_c": SIGNALS["gpu_max_c"]}, 130),
+        Panel("Chips (°C)", signals("gpu_max_c"), 130),
         Panel("Coolant, air (°C)", lines, 160),
         Panel("Drives (0–1)", DRIVES[design], 110, SHARE_RANGE),
-        Panel("Power (MW)", {"cooling_mw": SIGNALS["cooling_mw"]}, 110, (0, most_mw)),
+        Panel("Power (MW)", signals("cooling_mw"), 110, (0, most_mw)),
     ]
     figure = strip_chart(panels, snapshot, span, column, half_width=True)
     # Both sides reach up to the whole site's hottest, so that they can be compared by eye.
-    for axis, name, low_c in (("yaxis", "gpu_max_c", 50), ("yaxis2", "supply_max_c", 15)):
-        high_c = 5 * (within(name).max(initial=low_c) // 5) + 10
+    for axis, name, low_c in (("yaxis", "gpu_max_c", 53), ("yaxis2", "supply_max_c", 15)):
+        # To the nearest 5, or the axis would jump about at a round setpoint.
+        high_c = 5 * np.round(within(name).max(initial=low_c) / 5) + 7
         figure["layout"][axis]["autorangeoptions"] = {"include": [low_c, high_c]}
     return figure

@@ -16,7 +16,7 @@ from powerctl.limits.readings import Gauge, Power
 from powerctl.limits.rules import Limit
 from powerctl.models.signals import Floats
 from powerctl.report import style
-from powerctl.report.charts import spectrum_chart
+from powerctl.report.charts import signals, spectrum_chart
 from powerctl.report.page import MIN_CHART_ROWS
 from powerctl.report.panels import Figure, Panel, line
 
@@ -30,10 +30,7 @@ MAX_PANELS = 4
 KIND_WORDS = {"range": "Swing", "ramp": "Ramp"}
 UNLIMITED_WINDOWS_S = {"range": 5.0, "ramp": 1.0}  # drawn where no chosen rule is of that kind
 LIMIT = style.Signal("Limit", style.VERMILION, "dash")
-LINES = {  # with short labels, for two charts side by side
-    name: style.SIGNALS[name]._replace(label=label)
-    for name, label in (("load_mw", "Load"), ("grid_mw", "Meter"))
-}
+LINES = signals(load_mw="Load", grid_mw="Meter")
 TONES = {"pass": "good", "fail": "bad"}
 
 

@@ -82,7 +82,7 @@ def _feeders(topology: Topology, site: SiteState, measure: Measure, focus: int) 
 
 def _supply(snapshot: Snapshot) -> list[dict[str, Any]]:
     """The utility, its meter, site storage on a tap behind it, and what the load is made of."""
-    utility = Node(0, "circle-open-dot", style.GREY, "Utility", _ceiling(snapshot))
+    utility = Node(0, "diamond", style.GREY, "Utility", _ceiling(snapshot))
     parts = _incoming([utility, _meter(snapshot)], 0.15)
     if snapshot.scenario.site_storage:
         colour, tap = style.SIGNALS["site_storage_mw"].colour, (0.33, SUPPLY_Y - 0.35)

@@ -7,7 +7,7 @@ import numpy as np
 
 from powerctl.models.signals import Floats
 from powerctl.report import style
-from powerctl.report.panels import Columns, Figure, Panel, line, time_chart
+from powerctl.report.panels import SHARE_RANGE, Columns, Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes
 from powerctl.scenario.model import Scenario
 
@@ -27,8 +27,10 @@ def with_load(column: Columns) -> Columns:
     )
 
 
-def signals(*names: str) -> dict[str, style.Signal]:
-    return {name: style.SIGNALS[name] for name in names}
+def signals(*names: str, **labels: str) -> dict[str, style.Signal]:
+    """Lines by column. Those given as keywords get a shorter label, for a narrow chart."""
+    short = {name: style.SIGNALS[name]._replace(label=label) for name, label in labels.items()}
+    return {name: style.SIGNALS[name] for name in names} | short
 
 
 def named_lines(group: str, names: list[str], column: str) -> dict[str, style.Signal]:
@@ -42,9 +44,9 @@ def power_panels(scenario: Scenario) -> list[Panel]:
     return [
         Panel("Power (MW)", signals("load_mw", "grid_mw", "ceiling_mw"), 280),
         Panel("Discharge (MW)", signals(*(f"{name}_mw" for name in stores)), 160),
-        Panel("Charge (0–1)", signals(*(f"{name}_soc" for name in stores)), 120, (-0.04, 1.04)),
+        Panel("Charge (0–1)", signals(*(f"{name}_soc" for name in stores)), 120, SHARE_RANGE),
         Panel("GPU cap (W)", named_lines("job", jobs, "gpu_cap_w"), 130),
-        Panel("Throughput (0–1)", named_lines("job", jobs, "throughput"), 130, (-0.04, 1.04)),
+        Panel("Throughput (0–1)", named_lines("job", jobs, "throughput"), 130, SHARE_RANGE),
     ]
 
 

@@ -14,6 +14,7 @@ from powerctl.report.thinning import keep_extremes
 Figure = dict[str, Any]
 Columns = Callable[[str], Floats]
 MAX_MARKS = 60
+SHARE_RANGE = (-0.04, 1.04)  # of an axis from 0 to 1, with room for a line at either end
 _GAP_PX = 26
 
 

@@ -16,7 +16,6 @@ class Signal(NamedTuple):
 
 SIGNALS = {
     "load_mw": Signal("Load before storage", GREY),
-    "it_mw": Signal("IT load", SKY),
     "grid_mw": Signal("Utility meter", BLUE),
     "ceiling_mw": Signal("Ceiling", VERMILION, "dash"),
     "capacitor_mw": Signal("Capacitor trays", ORANGE),
@@ -25,6 +24,12 @@ SIGNALS = {
     "capacitor_soc": Signal("Capacitor trays", ORANGE),
     "rack_battery_soc": Signal("Rack batteries", PURPLE),
     "site_storage_soc": Signal("Site storage", GREEN),
+    "gpu_max_c": Signal("Hottest GPU", "#D1456B"),
+    "supply_max_c": Signal("Warmest coolant supply", "#2A9DB0"),
+    "dry_bulb_c": Signal("Outdoor dry bulb", OLIVE),
+    "wet_bulb_c": Signal("Outdoor wet bulb", OLIVE, "dot"),
+    "cooling_mw": Signal("Fans, pumps and chillers", "#5F7FD8"),
+    "throttled_racks": Signal("Throttled racks", "#A0714F"),
 }
 
 # Charts offer an upload to Plotly's cloud unless told not to.

@@ -3,26 +3,14 @@
 from typing import TYPE_CHECKING
 
 from powerctl.report import html, style
-from powerctl.report.charts import MAX_NAMED_LINES, named_lines
-from powerctl.report.panels import Figure, Panel, time_chart
+from powerctl.report.charts import MAX_NAMED_LINES, named_lines, signals
+from powerctl.report.panels import SHARE_RANGE, Figure, Panel, time_chart
 from powerctl.scenario.model import Scenario
 
 if TYPE_CHECKING:
     from powerctl.results.result import Result
 
-SIGNALS = {
-    "gpu_max_c": style.Signal("Hottest GPU", "#A83250"),
-    "supply_max_c": style.Signal("Warmest coolant supply", "#2A9DB0"),
-    "dry_bulb_c": style.Signal("Outdoor dry bulb", style.OLIVE),
-    "wet_bulb_c": style.Signal("Outdoor wet bulb", style.OLIVE, "dot"),
-    "cooling_mw": style.Signal("Fans, pumps and chillers", "#5F7FD8"),
-    "throttled_racks": style.Signal("Throttled racks", "#A0714F"),
-}
-SHARE_RANGE = (-0.04, 1.04)
-
-
-def _signals(*names: str) -> dict[str, style.Signal]:
-    return {name: SIGNALS[name] for name in names}
+SIGNALS = style.SIGNALS  # for comparison/page.py
 
 
 def _by_building(scenario: Scenario, column: str, *designs: str) -> dict[str, style.Signal]:
@@ -43,11 +31,11 @@ def thermal_panels(scenario: Scenario) -> list[Panel]:
     """The first three are the site's; the rest are by building."""
     both = ("aalc", "facility")
     several = len(scenario.topology.tables) > 1
-    temperatures = _signals("gpu_max_c", "supply_max_c", "dry_bulb_c", "wet_bulb_c")
+    temperatures = signals("gpu_max_c", "supply_max_c", "dry_bulb_c", "wet_bulb_c")
     return [
         Panel("Temperature (°C)", temperatures, 240),
-        Panel("Cooling (MW)", _signals("cooling_mw"), 130),
-        Panel("Racks", _signals("throttled_racks"), 80),
+        Panel("Cooling (MW)", signals("cooling_mw"), 130),
+        Panel("Racks", signals("throttled_racks"), 80),
         Panel("Supply (°C)", _by_building(scenario, "supply_max_c", *both) if several else {}, 130),
         Panel("Fans (0–1)", _by_building(scenario, "fan_share", *both), 130, SHARE_RANGE),
         Panel("Valves (0–1)", _by_building(scenario, "valve_share", "facility"), 130, SHARE_RANGE),

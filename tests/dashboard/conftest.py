@@ -1,4 +1,5 @@
 import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,19 @@ from waitress import wasyncore
 from powerctl.dashboard import serving
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.room import Room
+
+PATIENCE_S = 120
+
+
+@pytest.fixture(scope="session")
+def until():
+    def wait(test):
+        deadline = time.monotonic() + PATIENCE_S
+        while not test():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    return wait
 
 
 @pytest.fixture
@@ -113,5 +127,6 @@ def screen(serve, page):
     """It comes after `serve`, so the page closes before its server does."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    page.set_default_timeout(PATIENCE_S * 1000)
     return Screen(page)

@@ -1,6 +1,5 @@
 """The run behind the page."""
 
-import time
 from contextlib import closing
 
 import numpy as np
@@ -17,13 +16,6 @@ from powerctl.dashboard.views import VIEWS, measures, rack_map
 SWING = {"limits.swing": {"kind": "range", "window_s": 5, "max_mw": 0.7}}
 
 
-def until(test):
-    deadline = time.monotonic() + 30
-    while not test():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def test_it_outlasts_its_scenario_in_bounded_memory_and_says_what_it_dropped(small, monkeypatch):
     monkeypatch.setattr(live_module, "HISTORY_ROWS", 2000)
     heat_wave = {"weather.kind": "heat-wave", "weather.wave_ramp_s": 70}
@@ -37,7 +29,7 @@ def test_it_outlasts_its_scenario_in_bounded_memory_and_says_what_it_dropped(sma
     assert np.array_equal(again, result.timeseries)
 
 
-def test_a_failed_limit_is_remembered_after_its_series_has_gone(site, monkeypatch):
+def test_a_failed_limit_is_remembered_after_its_series_has_gone(site, until, monkeypatch):
     monkeypatch.setattr(live_module, "HISTORY_ROWS", 2000)
     pause = {"kind": "pause_job", "at_s": 10, "duration_s": 5}
     scenario = site(SWING | {"jobs.pretrain.swing": 0}, pause)
@@ -50,7 +42,7 @@ def test_a_failed_limit_is_remembered_after_its_series_has_gone(site, monkeypatc
     assert snapshot.figures["limits"][0]["measured_mw"] == pytest.approx(whole["measured_mw"])
 
 
-def test_a_controller_that_raises_stops_the_run_and_says_so(small, tmp_path):
+def test_a_controller_that_raises_stops_the_run_and_says_so(small, until, tmp_path):
     (tmp_path / "own.py").write_text("class Own:\n  def step(self, t): assert t.time_s < 3")
     scenario = small({"controller.kind": f"{tmp_path / 'own.py'}:Own"})
     with closing(LiveRun(scenario, speed=1e6)) as live:
@@ -58,6 +50,14 @@ def test_a_controller_that_raises_stops_the_run_and_says_so(small, tmp_path):
         assert "Own raised at 3 s" in live.snapshot().verdict.reasons[0]
         with pytest.raises(powerctl.InputError, match="Reset to start again"):
             live.play(True)
+
+
+def test_the_ceiling_shown_is_where_a_ramp_is_heading(small):
+    with closing(LiveRun(small(), playing=False)) as live:
+        live.inject({"kind": "ceiling", "ceiling_mw": 2, "ramp_s": 10})
+        live.step(5)
+        assert live.snapshot().last("ceiling_mw") == pytest.approx(2.5, abs=0.01)
+        assert live.ceiling_mw == 2
 
 
 def test_the_map_has_one_cell_for_each_of_13824_racks():

@@ -1,5 +1,7 @@
 """The dashboard in real Chromium. `page` fails a test on a console error or an outside request."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,12 @@ import powerctl
 from powerctl.dashboard.views import VIEWS
 
 TRACE = "time_s,power_w\n" + "".join(f"{t / 2},{700 if t % 8 < 4 else 300}\n" for t in range(80))
+PLACE_OF_BREAKER = """(trace, name) => {
+  const labels = [...trace.querySelectorAll(".textpoint")];
+  const at = labels.findIndex((label) => label.textContent.includes(name));
+  const box = trace.querySelectorAll(".point")[at]?.getBoundingClientRect();
+  return box ? [box.x + box.width / 2, box.y + box.height / 2] : null;
+}"""
 
 
 def test_it_opens_running_and_a_reload_rejoins_the_run(serve, screen, page):
@@ -48,6 +56,7 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     page.press("#ceiling", "Enter")
     page.click("#speed-20")
     screen.until_number("cap", f"< {opening_w - 100}")
+    page.click("#speed-1")  # or a slow browser would leave a long run to repeat
     page.click("#switch-capacitor")
     expect(page.locator("#tile-capacitor")).to_have_text("off")
     page.click("#controller-static")
@@ -61,13 +70,15 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     shown = pd.read_parquet(screen.download("parquet"))
     again = powerctl.run(powerctl.load(screen.download("scenario")))
     assert len(shown) > 1000
-    pd.testing.assert_frame_equal(again.timeseries.tail(len(shown)), shown, check_exact=True)
+    kept = again.timeseries.tail(len(shown)).reset_index(drop=True)
+    pd.testing.assert_frame_equal(kept, shown, check_exact=True)
     assert "ceiling_mw=1.8" in screen.download("report").read_text(encoding="utf-8")
 
 
 def test_a_pump_failure_heats_the_gpus(serve, small, screen, page):
     screen.open(f"{serve(small()).url}#cooling", "aalc-chart")
     opening_c = screen.number("gpu")
+    page.click("#window >> text=All")  # so that the peak cannot scroll by between two frames
     screen.fire("Pump failure")
     page.click("#speed-5")
     hotter = f"Math.max(...plot._fullData[0].y) > {opening_c + 10}"
@@ -130,15 +141,22 @@ def test_two_runs_are_compared_and_one_is_opened_and_zoomed(serve, small, screen
     screen.until_drawn("power-chart", "plot._fullData[0].x.at(-1) > 39.9")
 
 
-def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page):
+def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page, until):
     screen.open(f"{serve(small({'buildings.hall.count': 2})).url}#site", "one-line")
     page.click("#play")
-    for name, beneath in (("hall-2", "switchboard-1"), ("switchboard-1", "row-2"), ("row-1", "17")):
-        labels = page.locator("#one-line .trace").last.locator(".textpoint")
-        at = [name in text for text in labels.all_text_contents()].index(True)
-        box = page.locator("#one-line .trace").last.locator(".point").nth(at).bounding_box()
-        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=50)
-        expect(page.locator("#one-line .trace").last).to_contain_text(beneath)
+    expect(page.locator("#detail-time")).to_have_text("paused")
+    breakers = page.locator("#one-line .trace").last
+
+    def press(name):
+        """The diagram changes its size at each level, so a breaker may move from under a click."""
+        if place := breakers.evaluate(PLACE_OF_BREAKER, name):
+            page.mouse.click(*place, delay=50)
+            page.wait_for_timeout(400)  # or Plotly takes the next for a double click
+        return place is None
+
+    for name, beneath in (("hall-2", "board-1"), ("switchboard-1", "row-2"), ("row-1", "rack 17")):
+        until(partial(press, name))
+        expect(breakers).to_contain_text(beneath)
     expect(page.locator("#focus")).to_contain_text("hall-2/row-1")
     page.click("#focus-up")
     expect(page.locator("#focus")).to_contain_text("hall-2/switchboard-1")

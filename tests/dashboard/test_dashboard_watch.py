@@ -1,33 +1,35 @@
 """Watching a plant through a real broker."""
 
-import threading
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import powerctl
+from powerctl.dashboard.room import WATCHED
 from powerctl.dashboard.watching import local_broker
 from powerctl.hil import serving
 from powerctl.hil.address import PASSWORD, USERNAME
 from powerctl.hil.embedded import embedded_broker
 
 
-def test_the_page_follows_a_plant_on_mqtt(serve, small, screen, page):
+def test_the_page_follows_a_plant_on_mqtt(serve, small, screen, page, until):
     pytest.importorskip("amqtt")
-    hil = {"mode": "realtime", "speed": 10, "start_wait_s": 0}
+    hil = {"mode": "realtime", "speed": 20, "start_wait_s": 0}
     lower = {"kind": "ceiling", "at_s": 5, "ceiling_mw": 2.5}
     plant = small({"name": "rig", "hil": hil, "run.duration_s": 20}, lower)
-    screen.open(f"{serve(small()).url}#runs", "overlay")
+    served = serve(small())
+    screen.open(f"{served.url}#runs", "overlay")
     page.click("text=Hardware in the loop")
     with embedded_broker() as broker:
         page.fill("#broker", broker.url)
         page.click("#watch")
         expect(page.locator("#verdict-words")).to_have_text("Waiting")
-        thread = threading.Thread(target=serving.serve, args=(plant, broker, Path("rig")))
-        thread.start()
-        thread.join()
+        serving.serve(plant, broker, Path("rig"))
         expect(page.locator("#verdict-words")).to_have_text("Finished")
+    watched = served.room.source(WATCHED)
+    until(lambda: not watched._watch.link.connected)
+    assert watched.snapshot().verdict.words == "Finished"  # although the broker has ended too
     expect(page.locator("#run-name")).to_have_text("rig")
     expect(page.locator("#log")).to_contain_text("ceiling_mw=2.5")
     expect(page.locator("#hands-on")).to_be_hidden()
