@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from powerctl.traces.formats import Format
 from powerctl.traces.names import Role
 from powerctl.traces.numbers import Floats
@@ -37,3 +39,12 @@ def split_labels(name: str) -> tuple[str, dict[str, str]]:
     if not (brace and labels):
         return name, {}
     return labels.pop("__name__", metric.strip()) or "value", labels
+
+
+def from_pairs(
+    quantity: str, labels: dict[str, str], readings: list[tuple[float, float]]
+) -> Channel:
+    """Power, from pairs of a time and a reading."""
+    time_s, values = np.array(readings, float).reshape(-1, 2).T
+    timed = np.abs(time_s) < 1e12
+    return Channel(quantity, "power", labels, time_s[timed], values[timed])

@@ -3,11 +3,11 @@
 import numpy as np
 
 from powerctl.traces.channel import Channel
+from powerctl.traces.dates import HOUR_S
 from powerctl.traces.numbers import Floats, Ints
 from powerctl.traces.remarks import Remarks
 from powerctl.traces.trace import TraceError
 
-HOUR_S = 3600
 LONGEST_FAILED_POLL = 3  # zeros in a row; more may be an outage
 # DCGM's blanks: 16 codes from each of these, for 32-bit and floating fields, and all from 9.2e18.
 _BLANKS = (2.0**31 - 16, 2.0**47)

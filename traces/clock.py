@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from powerctl.traces import dates, names, numbers
-from powerctl.traces.dates import DAY_S, Stamps
+from powerctl.traces.dates import DAY_S, HOUR_S, SERIAL_1970, Stamps
 from powerctl.traces.numbers import Floats, NumberReader
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
@@ -14,7 +14,6 @@ from powerctl.traces.table import Columns, Table
 from powerctl.traces.trace import TraceError
 
 EPOCH_S = (6e8, 4.2e9)  # 1989 to 2103
-SERIAL_1970 = 25569
 SERIAL_DAYS = (36526, 55000)  # a spreadsheet's 2000 to 2050
 
 
@@ -117,7 +116,7 @@ def read_clock(
         return Stamps(days.time_s + stamps.time_s, stamps.local)
     if kind == "clock":
         in_minutes = cells[0].count(":") == 1 and not cells[0][-2:].isdigit()
-        return Stamps(_unwrapped(stamps.time_s, 3600 if in_minutes else DAY_S), False)
+        return Stamps(_unwrapped(stamps.time_s, HOUR_S if in_minutes else DAY_S), False)
     return stamps
 
 

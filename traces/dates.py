@@ -12,7 +12,8 @@ from powerctl.traces.numbers import PADDING, Floats
 from powerctl.traces.remarks import quote
 from powerctl.traces.trace import TraceError
 
-DAY_S = 86400
+HOUR_S, DAY_S = 3600, 86400
+SERIAL_1970 = 25569  # in a spreadsheet's days
 _DATE = r"(?P<a>\d{4}|\d\d?)[-/.](?P<b>\d\d?)[-/.](?P<c>\d{4}|\d\d?)"
 _CLOCK = (
     r"(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d?))?(?:[.,:](?P<f>\d+))? ?(?P<half>[AaPp][Mm])?"

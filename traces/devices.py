@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from powerctl.traces import cleaning, formats, names, repeats, rivals, sensor, units
+from powerctl.traces import cleaning, counters, formats, names, repeats, rivals, sensor, units
 from powerctl.traces.channel import Channel, Log
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
@@ -128,7 +128,7 @@ def _to_watts(
     cleaning.put_in_order(channel, log.local, remarks)
     cleaning.drop_faults(channel, never_off, remarks)
     if unit in names.JOULES and len(channel.values) > 1:
-        channel.time_s, channel.values = units.power_from_energy(channel, remarks)
+        channel.time_s, channel.values = counters.power_from_energy(channel, remarks)
 
 
 def _long_enough(channels: list[Channel], remarks: Remarks) -> list[Channel]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +51,14 @@ def split(cell: str) -> tuple[str, str] | None:
 
 def is_blank(cell: str) -> bool:
     return bool(_BLANK.fullmatch(cell.strip(PADDING)))
+
+
+def float_or_nan(value: Any) -> float:
+    """Of a value in JSON."""
+    try:
+        return float(value)
+    except (ValueError, TypeError, OverflowError):
+        return np.nan
 
 
 def suffix_of(cells: Iterable[str]) -> str:

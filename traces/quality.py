@@ -3,6 +3,7 @@
 import numpy as np
 
 from powerctl.traces.cleaning import typical_step
+from powerctl.traces.dates import DAY_S
 from powerctl.traces.remarks import Remarks, some
 from powerctl.traces.trace import Device, TraceError
 
@@ -24,7 +25,7 @@ def check_gaps(devices: list[Device], duration_s: float, remarks: Remarks) -> No
             if steps.max() > longest_s:
                 longest_s, at_s = steps.max(), each.time_s[steps.argmax()]
     gap = f"{longest_s:,.6g} s from {at_s:,.10g} s"
-    if longest_s > max(0.99 * duration_s, 86400):
+    if longest_s > max(0.99 * duration_s, DAY_S):
         raise TraceError(
             f"nearly all of it is one gap, of {gap}. Correct the stray time, or keep one side "
             "with --from-s or --to-s."

@@ -1,21 +1,18 @@
 """Reads a file, or a folder of devices, into one trace."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from powerctl.traces import names, repeats, rivals
 from powerctl.traces.clock import EPOCH_S
 from powerctl.traces.devices import Devices, devices_of
 from powerctl.traces.logs import read_log
 from powerctl.traces.options import TraceOptions
-from powerctl.traces.remarks import NoTrace, Remarks, quote, some
-from powerctl.traces.source import MAX_BYTES, MAX_READINGS, Source, refuse_over
+from powerctl.traces.remarks import NoTrace, Remarks, some
+from powerctl.traces.source import MAX_BYTES, MAX_READINGS, Source, naming, refuse_over
 from powerctl.traces.summing import sum_devices
 from powerctl.traces.trace import Trace, TraceError
 
@@ -34,20 +31,6 @@ def read_trace(path: Path, options: TraceOptions) -> Trace:
     with naming(path):
         repeats.warn_of_twins(found.channels, remarks)
         return sum_devices(found, options, remarks)
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the path before any error."""
-    try:
-        yield
-    except TraceError as error:
-        raise type(error)(f"{path}: {error}") from None
-    except (OSError, pa.ArrowException, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or quote(error)
-        raise TraceError(
-            f"{path}: cannot be read ({cause}). Check the file, or export it again."
-        ) from None
 
 
 def read_file(path: Path, options: TraceOptions, remarks: Remarks) -> Devices:

@@ -4,11 +4,13 @@ import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from powerctl.traces.remarks import NoTrace, Remarks
+import pyarrow as pa
+
+from powerctl.traces.remarks import NoTrace, Remarks, quote
 from powerctl.traces.trace import TraceError
 
 MAX_BYTES = 2_000_000_000  # of a file, or of a folder's files together, unpacked
@@ -18,6 +20,13 @@ MAX_LINE_BYTES = 10_000_000
 BLOCK_BYTES = 1 << 23
 _BEST_PACKING = 1032  # deflate's
 _GZIP_FAULTS = (EOFError, zlib.error, gzip.BadGzipFile)
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as CSV",
+    b"BZh": "packed with bzip2. Unpack it, or use gzip",
+    b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or use gzip",
+    b"\x1f\x8b": "gzipped twice. Unpack it once",
+}
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -30,6 +39,20 @@ def refuse_over(size: int, limit: int, unit: str = "bytes unpacked") -> None:
     if size > limit:
         fix = "Cut it to the time or the devices that you need."
         raise TraceError(f"too large: the limit is {limit:,} {unit}. {fix}")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the path before any error."""
+    try:
+        yield
+    except TraceError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except (OSError, pa.ArrowException, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or quote(error)
+        raise TraceError(
+            f"{path}: cannot be read ({cause}). Check the file, or export it again."
+        ) from None
 
 
 class Source:
@@ -47,6 +70,10 @@ class Source:
         self.start = next(self._chunks(4096), b"")
         if not self.start:
             raise NoTrace("the file is empty. Export it again.")
+        for mark, problem in _UNREAD.items():
+            if self.start.startswith(mark):
+                raise TraceError(f"it is {problem}.")
+        self.zipped = self.start.startswith(b"PK\x03\x04")  # as a workbook is
 
     def _measure(self) -> None:
         """Unpack and discard: gzip's own record of the size wraps, and is lost in a cut file."""
@@ -78,12 +105,12 @@ class Source:
                 raise TraceError(f"the gzip file is damaged ({error}). Copy it again.") from None
         yield bytes(held)
 
-    def whole(self, as_text: bool = False) -> bytes:
-        refuse_over(self.size, MAX_WHOLE_BYTES)
+    def whole(self, as_text: bool = False, most_bytes: int = MAX_WHOLE_BYTES) -> bytes:
+        refuse_over(self.size, most_bytes)
         held = bytearray()
         for chunk in self._recoded() if as_text else self._chunks():
             held += chunk
-            refuse_over(len(held), MAX_WHOLE_BYTES)
+            refuse_over(len(held), most_bytes)
         return _tidy(bytes(held)) if as_text else bytes(held)
 
     def opening(self) -> bytes:

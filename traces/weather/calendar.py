@@ -7,14 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from powerctl.traces import dates
+from powerctl.traces.dates import DAY_S, HOUR_S, SERIAL_1970
 from powerctl.traces.numbers import Floats
 from powerctl.traces.remarks import Remarks, quote
 from powerctl.traces.weather.sheet import Column, Sheet
 from powerctl.traces.weather.values import numbers_of
 
-HOUR_S, DAY_S = 3600.0, 86400.0
 TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004
-_SPREADSHEET_1970 = 25569  # in its days
 _ZONE = re.compile(r"(?<=\d:\d\d)(\.\d+)? ?(Z|UTC|GMT)? ?([-+]\d\d:?(\d\d)?)?$", re.IGNORECASE)
 _DIGITS = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d):?([0-2]\d)([0-5]\d)?(?:00)?")
 # 24:00, as a spreadsheet saves it.
@@ -93,7 +92,7 @@ def _stamps_s(column: Column, remarks: Remarks) -> Floats:
     number = numbers_of(column.cells)
     if np.isfinite(number).mean() > 0.5 and not 19e6 < (middle := np.nanmedian(number)) < 21e6:
         if 20_000 < middle < 80_000 and np.nanmedian(np.abs(np.diff(number))) <= 1:
-            return np.round((number - _SPREADSHEET_1970) * 1440) * 60
+            return np.round((number - SERIAL_1970) * 1440) * 60
         if middle > 1e8:
             remarks.warn("Its times are Unix times, so run.start_time is read as UTC.")
             return number / 1000 ** round(np.log10(middle / 1e9) / 3)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from powerctl.traces.dates import DAY_S, HOUR_S
 from powerctl.traces.numbers import Floats
 from powerctl.traces.remarks import Remarks, quote
-from powerctl.traces.source import Source, refuse_over
+from powerctl.traces.source import Source, naming
 from powerctl.traces.trace import TraceError
 from powerctl.traces.weather import values
-from powerctl.traces.weather.calendar import DAY_S, HOUR_S, read_times
+from powerctl.traces.weather.calendar import read_times
 from powerctl.traces.weather.sheet import Sheet, read_sheet
 
 MAX_BYTES = 60_000_000
@@ -36,21 +37,15 @@ class WeatherFile:
 
 def read_weather(path: str | os.PathLike[str]) -> WeatherFile:
     """Raises TraceError, with a message that names the file."""
-    remarks = Remarks()
-    try:
-        if not Path(path).is_file():
+    remarks, file = Remarks(), Path(path)
+    with naming(file):
+        if not file.is_file():
             raise TraceError("it is not a file. Name an EPW, TMY3 or CSV file.")
-        source = Source(Path(path), remarks)
-        refuse_over(source.size, MAX_BYTES)
-        if source.start.startswith(b"PK\x03\x04"):
+        source = Source(file, remarks)
+        if source.zipped:
             raise TraceError("it is a zip file or a workbook. Unpack it, or save it as CSV.")
-        text = source.whole(as_text=True)
-        refuse_over(len(text), MAX_BYTES)
-        return _from_sheet(read_sheet(text.decode(errors="replace")), remarks)
-    except OSError as error:
-        raise TraceError(f"{path}: cannot be read ({error.strerror}). Check its rights.") from None
-    except TraceError as error:
-        raise TraceError(f"{path}: {error}") from None
+        text = source.whole(as_text=True, most_bytes=MAX_BYTES).decode(errors="replace")
+        return _from_sheet(read_sheet(text), remarks)
 
 
 def _from_sheet(sheet: Sheet, remarks: Remarks) -> WeatherFile:

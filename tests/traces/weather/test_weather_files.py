@@ -1,5 +1,6 @@
 """Weather files as they come, and the air that a run takes from them."""
 
+import bz2
 import gzip
 from datetime import datetime
 
@@ -11,7 +12,7 @@ from pytest import approx
 import powerctl
 from powerctl.errors import InputError
 from powerctl.traces import TraceError
-from powerctl.traces.weather import read_weather
+from powerctl.traces.weather import read_weather, reading
 
 # Three days across the end of January, which a typical year takes from two different years.
 DAYS = [(1988, 1, 30), (1988, 1, 31), (1979, 2, 1)]
@@ -159,3 +160,14 @@ def test_a_design_day_and_a_heat_wave(outdoors):
     assert day.wet_bulb_c[43200] == approx(23.2)
     wave = outdoors(keys | {"weather.kind": "heat-wave", "weather.wave_start_s": 600})
     assert (wave.dry_bulb_c - day.dry_bulb_c)[[600, 2400, 43200]].tolist() == approx([0, 3, 6])
+
+
+def test_a_packed_file_is_refused_by_its_packing_or_its_unpacked_size(tmp_path, monkeypatch):
+    text, path = epw().encode(), tmp_path / "site.epw"
+    path.write_bytes(bz2.compress(text))
+    with pytest.raises(TraceError, match=r"site\.epw: it is packed with bzip2"):
+        read_weather(path)
+    path.write_bytes(gzip.compress(text))
+    monkeypatch.setattr(reading, "MAX_BYTES", len(text) - 1)
+    with pytest.raises(TraceError, match="too large"):
+        read_weather(path)
