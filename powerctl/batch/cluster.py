@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from powerctl.batch.inputs import input_files
 from powerctl.batch.items import Task
 from powerctl.batch.work import Outcome, run_task
 from powerctl.errors import InputError, writing
@@ -30,7 +31,7 @@ class Cluster:
         try:
             import distributed
         except ImportError:
-            fix = "Install it with: pip install 'powerctl[cluster]'"
+            fix = "In a checkout of powerctl, run: pip install '.[cluster]'"
             raise InputError(f"--scheduler needs Dask, which is missing. {fix}") from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we report what goes wrong
         self._address, self._most = address, workers
@@ -121,11 +122,8 @@ def _read_inputs(task: Task) -> Files:
 
     def read(dotted: str, path: str) -> str:
         source, place = Path(path), _place(dotted, path)
-        if source.is_dir():
-            for each in filter(Path.is_file, source.iterdir()):
-                files[f"{place}/{each.name}"] = each.read_bytes()
-        else:
-            files[place] = source.read_bytes()
+        for each in input_files(source):
+            files[f"{place}/{each.name}" if source.is_dir() else place] = each.read_bytes()
         return path
 
     schema.map_paths(task.scenario.tables(), read)

@@ -4,11 +4,9 @@ import json
 import os
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import pandas as pd
 
 from powerctl import files
@@ -16,7 +14,7 @@ from powerctl.batch.items import MANIFEST, OVERVIEW, RESULTS
 from powerctl.batch.overview import overview_html
 from powerctl.batch.results import Batch, is_batch, read_summary
 from powerctl.errors import InputError, writing
-from powerctl.results.folder import LOCK, SUMMARY
+from powerctl.results.folder import SUMMARY, RunFolder
 
 RECEIPT = "item.json"
 SCRATCH, REPLACED = ".scratch", ".replaced"
@@ -27,24 +25,17 @@ class BatchFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = filelock.FileLock(path / LOCK, blocking=False)
+        # The same claim as a run's, so each keeps the other out. `refuse_foreign` guards the files.
+        self._claim = RunFolder(path, overwrite=True)
 
     def __enter__(self) -> Self:
-        with writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire()
-            except filelock.Timeout:
-                fix = "Wait for it, or choose another folder."
-                raise InputError(f"{self.path}: another run is writing here. {fix}") from None
+        self._claim.__enter__()
         self.clear_scratch()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.clear_scratch()
-        with suppress(OSError):
-            (self.path / LOCK).unlink()
-        self._lock.release()
+        self._claim.__exit__()
 
     def clear_scratch(self) -> None:
         shutil.rmtree(self.path / SCRATCH, ignore_errors=True)

@@ -1,17 +1,13 @@
-"""One run of a batch: its name, its scenario, and the fingerprint of its inputs."""
+"""One run of a batch: its scenario and its name."""
 
 import hashlib
-import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from powerctl.errors import InputError
-from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 
 MAX_ITEMS = 10_000
@@ -75,34 +71,3 @@ def _plain(label: str) -> str:
         digest = hashlib.sha256(text.encode()).hexdigest()[:8]
         text = f"{text.encode()[: MAX_NAME_BYTES - 9].decode(errors='ignore')}-{digest}"
     return f"_{text}" if _WINDOWS_DEVICE.match(text) else text
-
-
-class Fingerprints:
-    """Digests of all that decides a run: its keys, its input files' contents, and our release."""
-
-    def __init__(self) -> None:
-        self._release = version("powerctl")
-        self._by_path: dict[str, str] = {}
-
-    def of(self, task: Task) -> str:
-        tables = task.scenario.tables()
-        schema.map_paths(tables, self._of_input)
-        text = json.dumps([self._release, tables, task.job, task.loops], default=str)
-        return hashlib.sha256(text.encode()).hexdigest()
-
-    def _of_input(self, _: str, path: str) -> str:
-        if path not in self._by_path:
-            try:
-                source = Path(path)
-                files = filter(Path.is_file, source.iterdir()) if source.is_dir() else [source]
-                self._by_path[path] = str([(each.name, _digest(each)) for each in sorted(files)])
-            except OSError:  # the run itself will say what is wrong
-                self._by_path[path] = "unreadable"
-        return self._by_path[path]
-
-
-def _digest(path: Path) -> str:
-    if not path.is_file():  # a pipe or a device might never end
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

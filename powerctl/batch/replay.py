@@ -12,8 +12,6 @@ from powerctl.errors import InputError
 from powerctl.models.parameters import suggest
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
-from powerctl.shapes import trace_options
-from powerctl.traces import TraceError, read_trace
 
 
 def driven_job(scenario: Scenario, job: str | None) -> str:
@@ -61,16 +59,3 @@ def _labels(traces: Sequence[Path]) -> list[str]:
             for label, path in zip(labels, paths, strict=True)
         ]
     return labels
-
-
-def fitted_to_trace(task: Task) -> Scenario:
-    """On the worker, so that a pile of large logs is read in parallel."""
-    if task.job is None or task.loops is None:
-        return task.scenario
-    job = task.scenario.jobs[task.job]
-    try:
-        trace = read_trace(str(job.trace), trace_options(job))
-    except TraceError as error:
-        raise InputError(str(error)) from None
-    duration_s = (job.start_s or 0) + task.loops * float(trace.time_s[-1])
-    return load(task.scenario, {"run.duration_s": round(duration_s, 6)})

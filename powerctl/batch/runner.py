@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Protocol
 
 from powerctl.batch.folder import REPLACED, BatchFolder
-from powerctl.batch.items import Fingerprints, Item, Task
+from powerctl.batch.inputs import Fingerprints
+from powerctl.batch.items import Item, Task
 from powerctl.batch.pool import WorkerDied
 from powerctl.batch.results import Batch, Row
 from powerctl.batch.work import Outcome

@@ -9,13 +9,14 @@ import filelock
 
 from powerctl import running
 from powerctl.batch.items import Task
-from powerctl.batch.replay import fitted_to_trace
 from powerctl.controllers.base import ControllerError
 from powerctl.controllers.loading import describe
 from powerctl.errors import InputError
 from powerctl.models import compiled
 from powerctl.scenario.loading import load
-from powerctl.traces import with_flags
+from powerctl.scenario.model import Scenario
+from powerctl.shapes import trace_options
+from powerctl.traces import TraceError, read_trace, with_flags
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -30,7 +31,7 @@ class Outcome(NamedTuple):
 def run_task(task: Task, folder: Path) -> Outcome:
     try:
         compile_kernels()
-        running.run(fitted_to_trace(task), out=folder)
+        running.run(_fitted_to_trace(task), out=folder)
     except (InputError, ControllerError) as error:
         cause = error.__cause__
         ours = isinstance(error, InputError) and isinstance(cause, OSError)
@@ -44,6 +45,19 @@ def run_task(task: Task, folder: Path) -> Outcome:
     finally:
         sys.stdout.flush()
     return Outcome()
+
+
+def _fitted_to_trace(task: Task) -> Scenario:
+    """On the worker, so that a pile of large logs is read in parallel."""
+    if task.job is None or task.loops is None:
+        return task.scenario
+    job = task.scenario.jobs[task.job]
+    try:
+        trace = read_trace(str(job.trace), trace_options(job))
+    except TraceError as error:
+        raise InputError(str(error)) from None
+    duration_s = (job.start_s or 0) + task.loops * trace.duration_s
+    return load(task.scenario, {"run.duration_s": round(duration_s, 6)})
 
 
 def compile_kernels() -> None:
