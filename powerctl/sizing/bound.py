@@ -3,6 +3,8 @@
 The store knows the whole load in advance, acts at once, and starts and ends at any charge.
 """
 
+import warnings
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,9 @@ from powerctl.models.electrical.events import Ceiling
 from powerctl.results.result import Result
 from powerctl.sizing.excerpts import excerpts
 from powerctl.sizing.meter import Duty, lawful_meter
-from powerctl.sizing.program import Program
+from powerctl.sizing.program import Program, Unsolved
+
+Warn = Callable[[str], None]
 
 
 class Bound(NamedTuple):
@@ -24,7 +28,7 @@ class Bound(NamedTuple):
     energy_mwh: float
 
 
-def bound_of(result: Result) -> Bound:
+def bound_of(result: Result, warn: Warn = warnings.warn) -> Bound:
     """On the load of this run, for a store with this run's losses."""
     scenario, column = result.scenario, result.series.column
     site, store = scenario.site, scenario.site_storage
@@ -40,16 +44,32 @@ def bound_of(result: Result) -> Bound:
     ceiling = pd.Series(column("ceiling_mw")).rolling(scenario.run.ticks(grace_s) + 2, 1).max()
     load_mw = column("grid_mw") + column("site_storage_mw")
     duty = Duty(load_mw, scenario.run.step_s, ceiling.to_numpy(), site.ceiling_window_s, limits)
-    return least_storage(duty, store.round_trip_efficiency, store.power_mw)
+    return least_storage(duty, store.round_trip_efficiency, store.power_mw, warn)
 
 
-def least_storage(duty: Duty, round_trip: float = 1.0, inverter_mw: float = np.inf) -> Bound:
+def least_storage(
+    duty: Duty, round_trip: float = 1.0, inverter_mw: float = np.inf, warn: Warn = warnings.warn
+) -> Bound:
     """A store with losses needs `inverter_mw`, or it could burn any surplus by cycling."""
     parts = list(excerpts(duty))
+
+    def largest(size: str, least: Callable[[Duty], float]) -> float:
+        found = 0.0
+        for part in parts:
+            try:
+                found = max(found, least(part))
+            except Unsolved as error:
+                warn(
+                    f"The solver failed on part of the load, so the bound on {size} may be far "
+                    f"too low. The answer does not rest on it. The solver says: {error}"
+                )
+        return found
+
     judged_mw = pd.Series(duty.load_mw).rolling(duty.steps(duty.ceiling_window_s)).mean()
     over_mw = float((judged_mw - duty.ceiling_mw).fillna(0).max())
-    energies = (_least_energy_mj(each, round_trip**0.5, inverter_mw) for each in parts)
-    return Bound(max(over_mw, *map(_least_power_mw, parts)), max(energies) / 3600)
+    power_mw = largest("power", _least_power_mw)
+    energy_mj = largest("energy", lambda part: _least_energy_mj(part, round_trip**0.5, inverter_mw))
+    return Bound(max(over_mw, power_mw), energy_mj / 3600)
 
 
 def _least_power_mw(duty: Duty) -> float:

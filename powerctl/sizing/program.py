@@ -8,6 +8,10 @@ from powerctl.models.signals import Floats, Ints
 Term = tuple[float, Ints]  # a coefficient, and each row's variable
 
 
+class Unsolved(Exception):
+    """The solver found no least value. The message is its own."""
+
+
 class Program:
     def __init__(self) -> None:
         self._lowest: list[float] = []
@@ -34,7 +38,7 @@ class Program:
         self._rows += count
 
     def least(self, variable: Ints) -> float:
-        """A lower bound on a size, by HiGHS: its least value, or 0 if the solver finds none."""
+        """The least value of a size, by HiGHS."""
         values, rows, columns = map(np.concatenate, zip(*self._entries, strict=True))
         matrix = sparse.csr_array((values, (rows, columns)), (self._rows, len(self._lowest)))
         low, high = np.concatenate(self._low), np.concatenate(self._high)
@@ -51,4 +55,6 @@ class Program:
             [(lowest, None) for lowest in self._lowest],
             method="highs-ds",
         )
-        return max(float(solved.fun), 0.0) if solved.success else 0.0
+        if not solved.success:
+            raise Unsolved(solved.message)
+        return max(float(solved.fun), 0.0)

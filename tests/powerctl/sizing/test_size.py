@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from scipy import optimize
 
 import powerctl
 from powerctl.scenario.saving import to_toml
 from powerctl.sizing import size_key, size_storage
+from powerctl.sizing.cases import storage_cases
 
 QUICK = {"run.step_s": 0.1, "run.duration_s": 20}
 INSTANT = {"site_storage.delay_s": 0, "site_storage.response_s": 0}
@@ -140,3 +142,25 @@ def test_no_store_carries_a_mean_load_above_the_ceiling(size):
     answer = json.loads(done.stdout)
     assert (done.returncode, answer["power_mw"], answer["energy_mwh"]) == (1, None, None)
     assert "mean load above the ceiling" in done.stderr
+
+
+def test_the_steady_case_has_nothing_scheduled(site):
+    keys = {"maintenance.upkeep.domain_s": 10, "jobs.pretrain.preset": "pretraining"}
+    scenario = site(keys, {"kind": "pause_job", "at_s": 5})
+    cases = storage_cases(scenario, "pretrain", 0)
+    assert cases.pop("scenario").maintenance
+    assert not any(each.maintenance or each.events for each in cases.values())
+    job = cases["steady"].jobs["pretrain"]
+    assert (job.mtbi_gpu_h, job.checkpoint_every_s) == (None, None)
+
+
+def test_a_solver_that_fails_is_reported_and_the_answer_stands(site, monkeypatch):
+    failed = optimize.OptimizeResult(success=False, message="numerical trouble")
+    monkeypatch.setattr(optimize, "linprog", lambda *_, **__: failed)
+    scenario = site(QUICK | INSTANT | {"site.ceiling_mw": 2.3})
+    answer = size_key(scenario, "site_storage.power_mw", 1, 2)
+    assert answer["value"] == 1
+    for size in ("power", "energy"):
+        told = [each for each in answer["warnings"] if f"bound on {size}" in each]
+        assert len(told) == 1
+        assert "numerical trouble" in told[0]
