@@ -14,6 +14,8 @@ from powerctl.models.workload.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
 from powerctl.traces import Trace, TraceError, TraceOptions, read_trace, with_keys
 
+LARGEST_NODE_W = 1e6
+
 
 def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str, dict[str, Any]]]:
     """By job with a trace: its shape, and what the summary says of it."""
@@ -41,6 +43,13 @@ def trace_options(job: Job) -> TraceOptions:
 
 def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str, Any]]:
     scope, warnings = job.trace_scope or trace.scope or "node", list(map(with_keys, trace.warnings))
+    peak_w = max(each.power_w.max() for each in trace.by_device)
+    if not (job.trace_scope or trace.scope) and peak_w > LARGEST_NODE_W:
+        warnings.append(
+            f"The trace was taken as a node's, but one device draws {peak_w / 1e6:,.3g} MW. "
+            'trace_scope = "site" is probably meant (in replay, --scope site). To use only its '
+            'shape, set the scope "node".'
+        )
     level, limit_w = trace.power_w, None
     if scope != "site":
         device_w = trace.power_w / trace.devices
@@ -53,7 +62,7 @@ def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str
                 f"of {limit_w:,.0f} W. Raise trace_limit_w to keep its peaks."
             )
         level = np.clip(device_w / limit_w, 0, 1)
-    interval_s = float(trace.time_s[-1] / (len(trace.time_s) - 1))
+    interval_s = trace.duration_s / (len(trace.time_s) - 1)
     note = {"format": trace.format, "scope": scope, "limit_w": limit_w, "warnings": warnings}
     note |= {"devices": trace.devices, "resolution_s": trace.resolution_s}
     return MeasuredShape(np.array(level, float), interval_s, scope), note

@@ -188,3 +188,14 @@ def test_a_site_trace_is_the_load_and_a_saved_run_repeats_it(traced, tmp_path):
     (tmp_path / "logs/log").unlink()
     again = powerctl.run(powerctl.load(tmp_path / "run/scenario.toml")).summary
     assert again["grid_mean_mw"] == summary["grid_mean_mw"]
+
+
+@pytest.mark.parametrize(
+    ("sample", "scope", "warns"),
+    [("site-meter", None, True), ("site-meter", "site", False), ("site-meter", "node", False),
+     ("pdu", None, False)],
+)  # fmt: skip
+def test_a_sites_meter_taken_for_a_node_is_pointed_out(traced, sample, scope, warns):
+    scenario = traced((SAMPLES / f"generated-{sample}.csv").read_text(), scope=scope)
+    warnings = load_shapes(scenario)[1]["pretrain"]["warnings"]
+    assert any('trace_scope = "site"' in each for each in warnings) == warns
