@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,3 +52,11 @@ def as_text(cell: Any) -> Any:
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     write_text(path, table.rename(columns=as_text).map(as_text).to_csv(index=False))
+
+
+def new_folder(name: str) -> Path:
+    """A path under runs/ that is not taken."""
+    plain = "".join(letter if letter.isalnum() else "-" for letter in name).strip("-")[:60]
+    path = Path("runs", f"{plain or 'run'}-{datetime.now():%Y%m%d-%H%M%S}")
+    copies = (path.with_name(f"{path.name}-{copy}") for copy in range(2, 10_000))
+    return next(each for each in copies if not each.exists()) if path.exists() else path

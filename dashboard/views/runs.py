@@ -4,7 +4,6 @@ from typing import Any
 
 from dash import Dash, Input, State, dcc, html, set_props
 
-from powerctl.cli.options import new_folder
 from powerctl.dashboard import downloads
 from powerctl.dashboard.figures import Span, span_of
 from powerctl.dashboard.room import LIVE, WATCHED, Room
@@ -23,6 +22,7 @@ from powerctl.dashboard.widgets import (
     tell,
 )
 from powerctl.errors import InputError
+from powerctl.files import new_folder
 
 PARTS = {"compare": "Compare", "batches": "Batches", "watch": "Hardware in the loop"}
 CHOICES = {"part": "part.value", "a": "run-a.value", "b": "run-b.value", "batch": "batch.value"}

@@ -12,6 +12,7 @@ from powerctl import bundled
 from powerctl.cli import options, output
 from powerctl.cli.trace_options import Combine, Each, grouping, takes_trace_options
 from powerctl.errors import InputError
+from powerctl.files import new_folder
 from powerctl.traces import TraceError, TraceOptions, find_traces, with_flags
 from powerctl.traces.options import Grouping
 
@@ -55,7 +56,7 @@ def sweep(
     varied = parse_varied(vary, parse_settings(fixed))
     items = sweep_items(lambda case: options.load_scenario(scenario, fixed + case, limits), varied)
     title = f"Sweep of {Path(scenario).stem} over {', '.join(varied)}"
-    _run(title, items, out or options.new_folder("sweep"), workers, scheduler, force, as_json)
+    _run(title, items, out or new_folder("sweep"), workers, scheduler, force, as_json)
 
 
 @takes_trace_options
@@ -108,7 +109,7 @@ def replay(
     found = _found(traces, grouping(combine, each), trace_options)
     items = replay_items(loaded, job, found, keys, loops)
     title = f"Replay on {loaded.name}, job {job}"
-    _run(title, items, out or options.new_folder("replay"), workers, scheduler, force, as_json)
+    _run(title, items, out or new_folder("replay"), workers, scheduler, force, as_json)
 
 
 def _found(paths: list[Path], how: Grouping | None, trace_options: TraceOptions) -> list[Path]:

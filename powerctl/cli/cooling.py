@@ -8,7 +8,7 @@ import typer
 from powerctl import bundled
 from powerctl.cli import options, output
 from powerctl.errors import writing
-from powerctl.files import refuse_existing, write_csv, write_text
+from powerctl.files import new_folder, refuse_existing, write_csv, write_text
 
 
 def cooling(
@@ -30,7 +30,7 @@ def cooling(
 
     if weather:
         loaded = load(loaded, {"weather.file": str(weather)})
-    folder = out or options.new_folder(f"{loaded.name}-cooling")
+    folder = out or new_folder(f"{loaded.name}-cooling")
     report, hourly = folder / "report.html", folder / "hourly.csv"
     for path in (report, hourly):
         refuse_existing(path, force)

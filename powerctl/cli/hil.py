@@ -14,6 +14,7 @@ from powerctl.cli import options, output
 from powerctl.cli.broker_options import CaFile, CertFile, KeyFile, SiteId, Username, find_broker
 from powerctl.cli.endings import run_and_exit
 from powerctl.errors import InputError
+from powerctl.files import new_folder
 
 if TYPE_CHECKING:
     from powerctl.hil.address import Broker
@@ -69,7 +70,7 @@ def hil(
     from powerctl.hil.address import topic_prefix
     from powerctl.hil.embedded import embedded_broker
 
-    prefix, folder = topic_prefix(site_id), out or options.new_folder(loaded.name)
+    prefix, folder = topic_prefix(site_id), out or new_folder(loaded.name)
     with ExitStack() as stack:
         if broker:
             found = find_broker(broker, username, ca_file, cert_file, key_file)

@@ -9,7 +9,7 @@ from powerctl import bundled
 from powerctl.cli import options, output
 from powerctl.cli.endings import blaming_controller
 from powerctl.errors import writing
-from powerctl.files import refuse_existing, to_json, write_text
+from powerctl.files import new_folder, refuse_existing, to_json, write_text
 
 FILES = ("margins.html", "margins.json")
 
@@ -25,7 +25,7 @@ def margins(
 ) -> None:
     """Give the control loops' stability margins, with Bode and step plots."""
     loaded = options.load_scenario(scenario, settings, limits)
-    folder: Path = out or options.new_folder(f"{loaded.name}-margins")
+    folder: Path = out or new_folder(f"{loaded.name}-margins")
     report, figures = (folder / name for name in FILES)
     for path in (report, figures):
         refuse_existing(path, force)

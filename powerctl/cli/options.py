@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,11 +45,3 @@ def load_scenario(
         return scenario
     grid_rules = list(dict.fromkeys([*scenario.site.grid_rules, *bodies]))
     return load(name, overrides | {"site.grid_rules": grid_rules})
-
-
-def new_folder(name: str) -> Path:
-    """A path under runs/ that is not taken."""
-    plain = "".join(letter if letter.isalnum() else "-" for letter in name).strip("-")[:60]
-    path = Path("runs", f"{plain or 'run'}-{datetime.now():%Y%m%d-%H%M%S}")
-    copies = (path.with_name(f"{path.name}-{copy}") for copy in range(2, 10_000))
-    return next(each for each in copies if not each.exists()) if path.exists() else path

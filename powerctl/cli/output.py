@@ -108,7 +108,10 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
 
 
 def announce_compiling() -> None:
-    from powerctl.models.compiled import is_cached
+    from powerctl.models.compiled import cache_folder, is_cached
 
-    if not is_cached():
+    if cache_folder() is None:
+        fix = "Set POWERCTL_CACHE_DIR to a writable folder to keep them."
+        tell(f"Compiling the plant's kernels, which takes up to a minute. {fix}")
+    elif not is_cached():
         tell("Compiling the plant's kernels. This takes up to a minute, and is kept for next time.")

@@ -7,6 +7,7 @@ import typer
 from powerctl import bundled
 from powerctl.cli import options
 from powerctl.cli.endings import run_and_exit
+from powerctl.files import new_folder
 
 
 def run(
@@ -23,7 +24,7 @@ def run(
 
     from powerctl import running
 
-    folder = out or options.new_folder(loaded.name)
+    folder = out or new_folder(loaded.name)
     run_and_exit(
         loaded,
         lambda progress: running.run(loaded, out=folder, overwrite=force, progress=progress),

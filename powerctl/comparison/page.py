@@ -7,7 +7,7 @@ from powerctl.comparison import wording
 from powerctl.comparison.study import DESIGNS, SWEEP_C, Study
 from powerctl.report import html, style
 from powerctl.report.panels import Figure, Panel, time_chart
-from powerctl.report.thermal import SIGNALS
+from powerctl.report.style import SIGNALS
 
 COLOURS = {"aalc": style.ORANGE, "facility": style.BLUE}
 DASHES = {"aalc": "solid", "facility": "dash"}  # where both hold a setpoint, both stay in sight

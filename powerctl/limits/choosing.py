@@ -10,7 +10,7 @@ from powerctl.errors import InputError
 from powerctl.limits.bodies import bundled_bodies
 from powerctl.limits.rules import MAX_LIMITS, Limit
 from powerctl.models.parameters import Name, Parameters, key, suggest
-from powerctl.scenario.loading import MAX_FILE_BYTES, parse
+from powerctl.scenario.loading import read_toml
 from powerctl.scenario.messages import explain
 from powerctl.scenario.model import VERSION
 
@@ -40,11 +40,7 @@ def _read(source: str) -> dict[str, Limit]:
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an overlong name
         fix = suggest(source, bundled_bodies())
         raise InputError(f"--limits {source}: no such file or bundled limits. {fix}")
-    try:
-        with path.open("rb") as file:
-            tables = parse(file.read(MAX_FILE_BYTES + 1), source)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check its rights.") from None
+    tables = read_toml(path)
     fix = "A limits file holds [limits.NAME] tables, and nothing else."
     for name in tables:
         if name not in LimitsFile.model_fields:

@@ -10,8 +10,6 @@ from powerctl.scenario.model import Scenario
 if TYPE_CHECKING:
     from powerctl.results.result import Result
 
-SIGNALS = style.SIGNALS  # for comparison/page.py
-
 
 def _by_building(scenario: Scenario, column: str, *designs: str) -> dict[str, style.Signal]:
     """A building keeps its colour from panel to panel. The first of each table comes first."""

@@ -86,7 +86,8 @@ class RunFolder:
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
         if no_report:
-            raise InputError(f"{no_report} The run is saved in {self.path}, without its report.")
+            kept = f"The run is saved in {self.path}, without its report."
+            raise InputError(f"{no_report} {kept}") from no_report.__cause__
         return replace(result, series=FileSeries(self.path / SERIES))
 
     def _write_report(self, staging: Path, report: str) -> InputError | None:

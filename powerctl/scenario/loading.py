@@ -80,14 +80,18 @@ def parse(data: bytes, label: str) -> dict[str, Any]:
         raise InputError(f"{label}: not valid TOML: {error}. {hint(text, error) or fix}") from None
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            return parse(file.read(MAX_FILE_BYTES + 1), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check its rights.") from None
+
+
 def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in children:
         raise InputError(f"{path}: extends: the files extend each other. Break the circle.")
-    try:
-        with path.open("rb") as file:
-            tables = parse(file.read(MAX_FILE_BYTES + 1), str(path))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check its rights.") from None
+    tables = read_toml(path)
     return _resolved({"name": path.stem[:200]} | tables, path.parent, (*children, path.resolve()))
 
 
