@@ -11,7 +11,9 @@ from powerctl.errors import writing
 from powerctl.models.signals import Floats
 from powerctl.results.series import PARQUET_OPTIONS, FileSeries, MemorySeries, Series, to_arrow
 
-BLOCK_CELLS = 1 << 20
+# A block is a Parquet row group. Each adds an entry for every column to the file's footer, which is
+# held in memory, so small blocks would make memory grow with the length of the run.
+BLOCK_CELLS = 1 << 22
 
 
 class Recorder:
@@ -72,3 +74,4 @@ class Recorder:
             self._writer.write_table(table)
             if self._closed:
                 self._writer.close()
+                self._writer = None

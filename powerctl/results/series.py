@@ -54,13 +54,14 @@ class FileSeries:
         self.path = path.absolute()
         with pq.ParquetFile(path) as file:
             self.names, self.rows = list(file.schema_arrow.names), int(file.metadata.num_rows)
+            self._footer = file.metadata
 
     def column(self, name: str) -> Floats:
-        with pq.ParquetFile(self.path) as file:
+        with pq.ParquetFile(self.path, metadata=self._footer) as file:
             return file.read([name], use_threads=False).column(0).to_numpy()
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
-        with pq.ParquetFile(self.path) as file:
+        with pq.ParquetFile(self.path, metadata=self._footer) as file:
             for group in range(file.num_row_groups):
                 yield file.read_row_group(group, names and list(names)).to_pandas()
 
