@@ -76,17 +76,17 @@ def test_losing_the_scheduler_stops_the_batch_and_keeps_what_is_done(cli, desk, 
     def stop_the_scheduler():
         try:
             desk.until(lambda: desk.calls("wait"))
-            for worker in dask.workers.values():  # their tasks would hold the cluster up
-                dask.sync(worker.close, timeout=0.2)
-            dask.close()
         finally:
+            # The scheduler itself, not the cluster: a batch waits for ever on one with no workers.
+            dask.sync(dask.scheduler.close)
             desk.trouble.unlink()
 
     desk.trouble.touch()
     where = ("--out", "out", "--scheduler", dask.scheduler_address, "--workers", 1)
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(stop_the_scheduler)
+        stopping = thread.submit(stop_the_scheduler)
         done = cli(*desk.sweep("first,wait,last", *where))
+        stopping.result()
     assert done.returncode == 2
     assert "the connection was lost" in done.stderr
     assert list(desk.table().status) == ["complete", "pending", "pending"]
