@@ -36,6 +36,12 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
     return shapes, notes
 
 
+def trace_warnings(notes: dict[str, dict[str, Any]]) -> list[str]:
+    return [
+        f"jobs.{name}.trace: {each}" for name, note in notes.items() for each in note["warnings"]
+    ]
+
+
 def trace_options(job: Job) -> TraceOptions:
     names = (field.name for field in fields(TraceOptions))
     return TraceOptions(**{name: getattr(job, f"trace_{name}") for name in names})

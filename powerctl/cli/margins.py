@@ -30,8 +30,9 @@ def margins(
     for path in (report, figures):
         refuse_existing(path, force)
 
-    from powerctl.margins import page
+    from powerctl.margins import page, wording
     from powerctl.margins.loops import find_loops
+    from powerctl.shapes import load_shapes, trace_warnings
 
     output.announce_compiling()
     with blaming_controller(), output.progress_bar("Linearising", 1):
@@ -42,13 +43,14 @@ def margins(
     write_text(report, page.margins_html(loaded.name, loops, absent, found))
     write_text(figures, to_json(found) + "\n")
 
-    for line in page.left_out(absent):
+    output.warn(trace_warnings(load_shapes(loaded)[1]))
+    for line in wording.left_out(absent):
         output.tell(line)
     if as_json:
         output.print_json(found)
         output.tell(f"Plots: {report}")
     else:
-        output.print_table(page.rows(found), page.HEAD)
+        output.print_table(wording.rows(found), wording.HEAD)
         notes = (f"{name}: {loop.note}" for name, loop in loops.items())
         print("", *notes, f"\nPlots: {report}", sep="\n")
-    raise typer.Exit(int(strict and bool(page.troubled(found))))
+    raise typer.Exit(int(strict and bool(wording.troubled(found))))

@@ -10,8 +10,8 @@ from powerctl.models.cooling.heating import Heating, opening_heating
 from powerctl.models.cooling.weather import Weather
 from powerctl.models.plant import Plant
 from powerctl.models.signals import Command
+from powerctl.models.workload.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
-from powerctl.shapes import load_shapes
 
 LEVELS = np.linspace(0, 1, 25)  # of the cap, from its lowest to the scenario's highest
 
@@ -41,14 +41,14 @@ def with_design(scenario: Scenario, design: str) -> Scenario:
     return scenario.model_copy(update={"buildings": buildings})
 
 
-def halls_of(scenario: Scenario) -> list[Hall]:
+def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None) -> list[Hall]:
     """With every job training, whenever it starts."""
     jobs = {
         name: job.model_copy(update={"start_s": None, "stop_s": None})
         for name, job in scenario.jobs.items()
     }
     bare = with_design(scenario, "none").model_copy(update={"weather": Weather(), "jobs": jobs})
-    plant = Plant(bare, load_shapes(scenario)[0])
+    plant = Plant(bare, shapes)
     state, layout, keys = plant.state, plant.layout, scenario.controller
     if state.workload.site_job >= 0:
         problem = "a trace of the whole site's meter says nothing of its racks' heat."

@@ -15,6 +15,7 @@ from powerctl.models.cooling import moist_air
 from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.weather import HOUR_S, Air, generate, usual_dew_c
 from powerctl.scenario.model import Scenario
+from powerctl.shapes import load_shapes, trace_warnings
 from powerctl.weather import read_record
 
 DESIGNS = {"aalc": "AALC", "facility": "Facility liquid"}
@@ -30,17 +31,18 @@ class Study:
     sweeps: dict[str, pd.DataFrame]  # by design, a row for each of SWEEP_C
     figures: dict[str, dict[str, Any]]  # by design
     meter: pd.DataFrame | None  # with a weather file: hour by hour, as built and under each design
-    weather_warnings: list[str]
+    input_warnings: list[str]
 
     @property
     def warnings(self) -> list[str]:
         own = (each for figures in self.figures.values() for each in figures["warnings"])
-        return [*self.weather_warnings, *own]
+        return [*self.input_warnings, *own]
 
 
 def compare(scenario: Scenario) -> Study:
     air, stamps, warnings = _hourly_air(scenario)
-    halls, sweep_air = halls_of(scenario), _sweep_air(air)
+    shapes, notes = load_shapes(scenario)
+    halls, sweep_air = halls_of(scenario, shapes), _sweep_air(air)
     variants = {design: with_design(scenario, design) for design in DESIGNS}
     hours = {design: site_at_rest(each, halls, air) for design, each in variants.items()}
     sweeps = {design: site_at_rest(each, halls, sweep_air) for design, each in variants.items()}
@@ -54,7 +56,7 @@ def compare(scenario: Scenario) -> Study:
         built = next(same, None)
         built = site_at_rest(scenario, halls, air) if built is None else built
         meter = _meter(scenario, stamps, built, hours)
-    return Study(scenario, hours, sweeps, figures, meter, warnings)
+    return Study(scenario, hours, sweeps, figures, meter, trace_warnings(notes) + warnings)
 
 
 def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[str]]:

@@ -1,5 +1,6 @@
 """What a reader should know before trusting a run's figures."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from powerctl.models.platforms import MEASURED_CAP_SHARE
@@ -8,6 +9,7 @@ from powerctl.results.goodput import goodput_warnings
 from powerctl.results.thermal import thermal_key_in_use, thermal_warnings
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
+from powerctl.shapes import trace_warnings
 
 if TYPE_CHECKING:
     from powerctl.emulator import Emulator
@@ -19,11 +21,7 @@ _SHAPE_KEYS = ("period_s", "compute_share", "edge_s", "jitter_share")
 
 def warnings(emulator: "Emulator") -> list[str]:
     plant, scenario = emulator.plant, emulator.scenario
-    found = [
-        f"jobs.{name}.trace: {each}"
-        for name, note in emulator.trace_notes.items()
-        for each in note["warnings"]
-    ]
+    found = trace_warnings(emulator.trace_notes)
     lowest_share = plant.state.workload.caps["lowest_share"][0]
     if lowest_share < MEASURED_CAP_SHARE:
         found.append(
@@ -34,23 +32,11 @@ def warnings(emulator: "Emulator") -> list[str]:
         f"The controller asked for {field} past its range, and got the range's end."
         for field in sorted(plant.actuators.clipped)
     ]
-    for name, job in scenario.jobs.items():
-        phase_s = job.period_s * min(job.compute_share, 1 - job.compute_share)
-        if job.trace is None and job.swing and 0 < phase_s < STEPS_A_PHASE * scenario.run.step_s:
-            found.append(
-                f"jobs.{name} has a phase of {phase_s:.3g} s, too short for run.step_s. Its energy "
-                "is right, but its swing and peaks are understated."
-            )
+    found += _shape_warnings(scenario, capped=lowest_share < 1)
     if scenario.hil and scenario.hil.commands:
         found.append(
             "hil.commands plays back recorded commands, which do not react to a changed scenario."
         )
-        if job.trace is None and job.compute_share < LOW_COMPUTE_SHARE and lowest_share < 1:
-            found.append(
-                f"jobs.{name} computes for only {job.compute_share:.0%} of a step, yet slows under "
-                "a cap as much as the platform's table says. That overstates the cost of a cap, "
-                "and can make its mean load rise. Give the platform a speed_by_cap for this job."
-            )
     late = sum(
         event.at_s is not None and event.at_s >= scenario.run.duration_s
         for event in scenario.events
@@ -59,6 +45,24 @@ def warnings(emulator: "Emulator") -> list[str]:
         found.append(f"{late} of the events come after run.duration_s, and did not happen.")
     found += goodput_warnings(plant)
     return found + emulator.weather_warnings + thermal_warnings(plant, scenario)
+
+
+def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
+    for name, job in scenario.jobs.items():
+        if job.trace is not None:
+            continue
+        phase_s = job.period_s * min(job.compute_share, 1 - job.compute_share)
+        if job.swing and 0 < phase_s < STEPS_A_PHASE * scenario.run.step_s:
+            yield (
+                f"jobs.{name} has a phase of {phase_s:.3g} s, too short for run.step_s. Its energy "
+                "is right, but its swing and peaks are understated."
+            )
+        if capped and job.compute_share < LOW_COMPUTE_SHARE:
+            yield (
+                f"jobs.{name} computes for only {job.compute_share:.0%} of a step, yet slows under "
+                "a cap as much as the platform's table says. That overstates the cost of a cap, "
+                "and can make its mean load rise. Give the platform a speed_by_cap for this job."
+            )
 
 
 def assumed_values(scenario: Scenario) -> dict[str, Any]:
