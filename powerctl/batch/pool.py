@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.batch.items import Task
-from powerctl.batch.work import Outcome, compile_kernels, run_task
+from powerctl.batch.work import Outcome, run_task
+from powerctl.models.warm_up import fill_cache
 
 
 class WorkerDied(Exception):
@@ -33,7 +34,7 @@ class Pool:
         return self._workers
 
     def start(self, task: Task, folder: Path) -> Future:
-        compile_kernels()
+        fill_cache()  # here, where Ctrl-C can stop it
         executor = self._idle.pop() if self._idle else self._new_executor()
         try:
             future = executor.submit(run_task, task, folder.absolute())

@@ -9,18 +9,8 @@ from typing import Any
 
 from powerctl.batch.items import Item, Task, check_count, folder_names, make_item
 from powerctl.errors import InputError
-from powerctl.models.parameters import suggest
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
-
-
-def driven_job(scenario: Scenario, job: str | None) -> str:
-    if job is None:
-        return next(iter(scenario.jobs))
-    if job not in scenario.jobs:
-        fix = suggest(job, scenario.jobs)
-        raise InputError(f"--job {job}: {scenario.source} has no such job. {fix}")
-    return job
 
 
 def replay_items(

@@ -5,14 +5,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-import filelock
-
 from powerctl import running
 from powerctl.batch.items import Task
 from powerctl.controllers.base import ControllerError
 from powerctl.controllers.loading import describe
 from powerctl.errors import InputError
-from powerctl.models import compiled
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.shapes import trace_options
@@ -30,7 +27,6 @@ class Outcome(NamedTuple):
 
 def run_task(task: Task, folder: Path) -> Outcome:
     try:
-        compile_kernels()
         running.run(_fitted_to_trace(task), out=folder)
     except (InputError, ControllerError) as error:
         cause = error.__cause__
@@ -58,12 +54,3 @@ def _fitted_to_trace(task: Task) -> Scenario:
         raise InputError(str(error)) from None
     duration_s = (job.start_s or 0) + task.loops * trace.duration_s
     return load(task.scenario, {"run.duration_s": round(duration_s, 6)})
-
-
-def compile_kernels() -> None:
-    """Once on a machine: those who come meanwhile wait, and then read the cache."""
-    folder = compiled.cache_folder()
-    if folder is None or compiled.is_cached():
-        return
-    with filelock.FileLock(folder / "compiling.lock"):
-        running.run(load("single-job", {"run.duration_s": 1}))

@@ -92,8 +92,9 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Drive a job with each measured trace, and compare the runs."""
-    from powerctl.batch.replay import driven_job, replay_items
+    from powerctl.batch.replay import replay_items
     from powerctl.scenario.overrides import parse_settings
+    from powerctl.scenario.validation import check_job
 
     fixed = [*(settings or []), *([] if duration_s is None else [f"run.duration_s={duration_s}"])]
     if "run.duration_s" not in parse_settings(fixed):
@@ -103,7 +104,8 @@ def replay(
     elif loops is not None:
         raise InputError("--loops and a duration both give the run's length. Leave one out.")
     loaded = options.load_scenario(scenario, fixed, limits)
-    job = driven_job(loaded, job)
+    check_job(loaded, job)
+    job = job or next(iter(loaded.jobs))
     scaling = {"trace_scope": scope, "trace_limit_w": limit_w}
     keys = trace_options.job_keys() | {k: v for k, v in scaling.items() if v is not None}
     found = _found(traces, grouping(combine, each), trace_options)

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from powerctl.controllers.settings import BUILT_IN
+from powerctl.errors import InputError
 from powerctl.models.events import Event
 from powerctl.models.parameters import SpecError, suggest
 from powerctl.scenario import schema
@@ -78,3 +79,9 @@ def with_live_key(scenario: Scenario, dotted: str, value: Any, trusted: bool = F
         return validate(merge(tables, nest(tables, {dotted: value})), scenario.source)
     except SpecError as error:
         raise SpecError("value", str(error)) from None
+
+
+def check_job(scenario: Scenario, job: str | None) -> None:
+    if job is not None and job not in scenario.jobs:
+        fix = suggest(job, scenario.jobs)
+        raise InputError(f"--job {job}: {scenario.source} has no such job. {fix}")

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from powerctl.errors import InputError
-from powerctl.models.parameters import suggest
 from powerctl.models.workload.job import place
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
@@ -13,15 +11,9 @@ SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still 
 _SCHEDULE_KEYS = ("start_s", "stop_s", "checkpoint_every_s", "mtbi_gpu_h")
 
 
-def chosen_job(scenario: Scenario, job: str | None) -> str:
-    """By default the one with the most racks."""
-    if job is None:
-        job_of_rack = place(scenario)
-        return list(scenario.jobs)[np.bincount(job_of_rack[job_of_rack >= 0]).argmax()]
-    if job not in scenario.jobs:
-        fix = suggest(job, scenario.jobs)
-        raise InputError(f"--job {job}: {scenario.source} has no such job. {fix}")
-    return job
+def largest_job(scenario: Scenario) -> str:
+    job_of_rack = place(scenario)
+    return list(scenario.jobs)[np.bincount(job_of_rack[job_of_rack >= 0]).argmax()]
 
 
 def storage_cases(scenario: Scenario, job: str, follow_s: float) -> dict[str, Scenario]:

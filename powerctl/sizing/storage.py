@@ -7,7 +7,8 @@ from powerctl.limits.assessment import rules_of
 from powerctl.limits.rules import Limit
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
-from powerctl.sizing.cases import chosen_job, storage_cases
+from powerctl.scenario.validation import check_job
+from powerctl.sizing.cases import largest_job, storage_cases
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.search import MARGIN, Search
 from powerctl.sizing.trials import Case, Keys, Progress, Trial, Trials
@@ -30,7 +31,8 @@ def size_storage(
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """What `powerctl size --storage` prints as JSON."""
-    job = chosen_job(scenario, job)
+    check_job(scenario, job)
+    job = job or largest_job(scenario)
     scenario = load(scenario, {ENABLED: True})
     trials = Trials(_cases(scenario, job), seeds, progress)
     answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0, "job": job}
