@@ -76,13 +76,14 @@ class Dimmer(Capping):
         target_mw = min(keys.target_share * ceiling_mw, _sustainable_mw(telemetry, ceiling_mw))
         error_mw[0] = target_mw - load_mw[0]
         if keys.aim == "peak":
-            store = (
-                telemetry.layout.stores["site_storage"]
-                if "site_storage" in telemetry.stores
-                else None
-            )
-            error_mw[0] = min(error_mw[0], target_mw + (store.power_mw if store else 0) - peak_mw)
+            error_mw[0] = min(error_mw[0], target_mw + _inverter_mw(telemetry) - peak_mw)
         return error_mw
+
+
+def _inverter_mw(telemetry: Telemetry) -> float:
+    if (store := telemetry.stores.get("site_storage")) is None:
+        return 0.0
+    return store.in_service_share * telemetry.layout.stores["site_storage"].power_mw
 
 
 def _sustainable_mw(telemetry: Telemetry, ceiling_mw: float) -> float:

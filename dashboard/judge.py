@@ -20,7 +20,8 @@ SETTLED_S = 120.0  # before this, a store's ripple can pass for draining
 class Judge:
     """Assesses the grid limits, and remembers the worst after the series has let it go."""
 
-    def __init__(self, scenario: Scenario, history_s: float) -> None:
+    def __init__(self, scenario: Scenario, history_s: float, interval_s: float) -> None:
+        self._interval_s = interval_s
         self._scenario, self.every_s = scenario, history_s / LOOKS_A_HISTORY
         self._has_rules = bool(rules_of(scenario))
         self._wall_s = self.looked_at_s = -math.inf
@@ -33,7 +34,7 @@ class Judge:
     def look(self, series: Series, time_s: float) -> None:
         step_s = self._scenario.run.step_s
         start_s = time_s - series.rows * step_s
-        found = assess(series.column("grid_mw"), step_s, self._scenario, start_s)
+        found = assess(series.column("grid_mw"), step_s, self._scenario, start_s, self._interval_s)
         pairs = zip(found, self.findings or found, strict=True)
         self.findings = [max(pair, key=_badness) for pair in pairs]
         self._wall_s, self.looked_at_s = time.monotonic(), time_s

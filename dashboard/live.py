@@ -39,7 +39,7 @@ class LiveRun:
         step_s = scenario.run.step_s
         rows = min(HISTORY_ROWS, HISTORY_CELLS // len(column_names(scenario)))
         self._emulator = _long_lasting_emulator(scenario, rows * step_s)
-        self._judge = Judge(scenario, rows * step_s)
+        self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s)
         self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
         self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
         self._changes = 0
@@ -132,6 +132,7 @@ class LiveRun:
             stamp = f"{self.id} {plant.tick} {self._changes} {self.playing} {judge.looked_at_s}"
             series = emulator.recorder.series()
             figures = plant_figures(plant) | {"limits": judge.findings}
+            figures["meter_interval_s"] = emulator.meter_interval_s
             return Snapshot(
                 stamp=stamp,
                 scenario=emulator.in_force,

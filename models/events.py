@@ -1,6 +1,6 @@
 """What every event has in common. Each kind is declared beside the equipment that it touches."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from powerctl.models.parameters import YEAR_S, Parameters, key
 
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 class Event(Parameters):
     """Something that happens during a run."""
+
+    needs_racks: ClassVar[bool] = False  # and so cannot act on a trace of the site's meter
 
     kind: str
     at_s: float | None = key(None, "When it begins; default: at once", ge=0, le=YEAR_S)

@@ -29,6 +29,9 @@ class Racks(NamedTuple):
     top_w: Floats  # a GPU's draw while it computes
     fixed_w: Floats  # overhead and spares; 0 without power
     gpu_count: Floats  # working GPUs times gain; 0 without power
+    # The GPU floor, as a share of the limit, and the time since the rack last worked.
+    floor_share: Floats
+    floor_idle_s: Floats
     # The present step.
     gpu_w: Floats
     bus_w: Floats  # the load, and after each store what it leaves for the supply

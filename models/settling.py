@@ -12,7 +12,7 @@ from powerctl.models.electrical.tree import steady_flows_w
 from powerctl.models.series import COLUMN
 from powerctl.models.spec import PlantSpec
 from powerctl.models.state import PlantState
-from powerctl.models.workload.opening import opening_gpu_w, opening_levels
+from powerctl.models.workload.opening import opening_gpu_w
 
 MAX_THROTTLE_MOVES = 60
 
@@ -43,7 +43,7 @@ def settle(spec: PlantSpec, state: PlantState, derive: Callable[[], None]) -> tu
     _warm_breakers(spec, state, racks.gpu_count * gpu_deviation_w)
     if workload.site_job >= 0:
         job = workload.jobs[workload.site_job]
-        levels_w = opening_levels(workload, job) * job["envelope"]
+        levels_w = workload.opening_levels[workload.site_job] * job["envelope"]
         tree.flow_w[:] = tree.heat[:] = 0.0
         tree.flow_w[0], peak_w = levels_w.mean(), levels_w.max()
     _settle_meter(state, tree.flow_w[0])

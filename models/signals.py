@@ -73,6 +73,7 @@ class JobReading(NamedTuple):
 class StoreReading(NamedTuple):
     power_mw: float  # positive when discharging
     soc: float
+    in_service_share: float = 1.0  # of its units, that no outage has stopped
 
 
 class CoolingReading(NamedTuple):

@@ -12,15 +12,25 @@ MW = 1e-6
 
 
 @kernel
-def record_jobs(workload: Workload, pace: float, first_sums: Record, row: Floats) -> None:
+def record_jobs(workload: Workload, pace: float, row: Floats) -> None:
     row[COLUMN.throughput] = pace
     row[COLUMN.gpu_cap_mean_w] = workload.caps[0].mean_w
     row[COLUMN.gpu_cap_min_w] = workload.caps[0].min_w
     for index in range(len(workload.jobs)):
         job, column = workload.jobs[index], FIRST_JOB_COLUMN + index * PER_JOB
         row[column], row[column + 1], row[column + 2] = job.pace, job.cap_mean_w, job.it_w * MW
-    if workload.site_job >= 0:  # the trace is the whole load, and the racks are not stepped
-        first_sums.it_w = first_sums.input_w = workload.jobs[workload.site_job].level
+
+
+@kernel
+def take_site_trace(plant: PlantState, step: int) -> None:
+    """The trace is the whole load, shared by racks among the buildings. No rack is stepped."""
+    tree, workload = plant.tree, plant.workload
+    rack_w = workload.jobs[workload.site_job].level / len(plant.racks.job)
+    for building in range(len(plant.sums)):
+        sums = plant.sums[building, step]
+        sums.it_w = rack_w * (tree.last_rack[1 + building] - tree.first_rack[1 + building])
+        sums.input_w = sums.it_w if tree.feeds[building].outages == 0 else 0.0
+        sums.short_w = sums.it_w - sums.input_w
 
 
 @kernel

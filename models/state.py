@@ -15,7 +15,7 @@ from powerctl.models.electrical.tree import Tree, build_tree, rate_devices
 from powerctl.models.racks import Racks, build_racks
 from powerctl.models.series import column_names
 from powerctl.models.spec import PlantSpec
-from powerctl.models.workload.floor import build_floor
+from powerctl.models.workload.floor import build_floor, open_floors
 from powerctl.models.workload.job import place
 from powerctl.models.workload.measured import MeasuredShape
 from powerctl.models.workload.state import Workload, build_workload
@@ -55,6 +55,7 @@ def build_state(
         platforms, spec.platform_by_rack(), place(spec), spec.gpu.spread_share, run.seed
     )
     tree, workload = build_tree(spec), build_workload(spec, shapes)
+    open_floors(workload.floor, racks, workload.jobs)
     thermal = build_thermal(spec, air, modelled=workload.site_job < 0)
     nameplate_w = np.array([each.rack_kw * 1e3 for each in platforms])[racks.platform]
     rate_devices(spec, tree, nameplate_w * racks.gain, most_cooling_w(thermal, spec.topology))
@@ -86,7 +87,7 @@ def retuned(state: PlantState, spec: PlantSpec) -> PlantState:
         state.batteries.mean_w[:] = state.racks.usual_w
     floor = build_floor(spec.gpu_floor, step_s)
     if floor.on and not state.workload.floor.on:
-        state.workload.jobs["floor_share"] = floor.share * (state.workload.jobs["envelope"] > 0)
+        open_floors(floor, state.racks, state.workload.jobs)
     inverter = site_storage.build_inverter(spec.site_storage, step_s)
     return state._replace(
         workload=state.workload._replace(floor=floor),

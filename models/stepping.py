@@ -9,9 +9,9 @@ from powerctl.models.electrical.outage import brake_gpus, shed_shortfall
 from powerctl.models.electrical.rack_battery import step_rack_batteries
 from powerctl.models.electrical.tree import close_tree, gather_support_loads, switch_racks
 from powerctl.models.racks import close_racks
-from powerctl.models.site_step import record_jobs, step_site
+from powerctl.models.site_step import record_jobs, step_site, take_site_trace
 from powerctl.models.state import PlantState
-from powerctl.models.workload.floor import step_floor
+from powerctl.models.workload.floor import lift_to_floors, move_floors
 from powerctl.models.workload.gpu import step_gpus, step_loads
 from powerctl.models.workload.pace import set_pace
 from powerctl.models.workload.stepping import close_jobs, step_jobs
@@ -39,9 +39,10 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
             _open_frame(plant)
         steps = min(len(rows) - done, clock.frame_ticks - clock.tick % clock.frame_ticks)
         for step in range(steps):
-            row = rows[done + step]
             pace = step_jobs(plant.workload, clock, clock.tick + step, step)
-            record_jobs(plant.workload, pace, plant.sums[0, step], row)
+            record_jobs(plant.workload, pace, rows[done + step])
+            if plant.workload.site_job >= 0:
+                take_site_trace(plant, step)
         clock.frame_steps += steps
         full = (clock.tick + steps) % clock.frame_ticks == 0
         closing = clock.frame_steps > 0 and (full or (close and done + steps == len(rows)))
@@ -110,8 +111,10 @@ def _step_building(plant: PlantState, building: int, steps: int) -> None:
 
         step_gpus(racks, slots, first, last)
         if workload.floor.on:
-            floor_share = workload.wave.floor_share[step]
-            sums.burnt_w = step_floor(racks, workload.platforms, slots, floor_share, first, last)
+            floor, platform = workload.floor, workload.platforms[racks.platform[first]]
+            if move_floors(floor, racks, platform, workload.wave.working[step], first, last):
+                plant.clock[0].pace_stale = True  # threads share it, so it is only ever raised
+            sums.burnt_w = lift_to_floors(racks, platform, slots, first, last)
         if not fed:
             brake_gpus(racks, first, last)
         sums.it_w = step_loads(racks, first, last)

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from powerctl.models.series import COLUMN
 from powerctl.models.signals import JobReading, JobState, RackReadings, StoreReading, Telemetry
 
@@ -25,6 +27,11 @@ class TelemetryReader:
     def __init__(self, plant: "Plant") -> None:
         self._plant = plant
         self._outages = plant.state.tree.feeds["outages"]
+        self._store_outages = {
+            "capacitor": plant.state.capacitors.outages,
+            "rack_battery": plant.state.batteries.outages,
+            "site_storage": plant.state.site_store.state["outages"],
+        }
         self._jobs = plant.state.workload.jobs[_JOB_FIELDS]  # a view, made once: it is slow to make
 
     def read(self) -> Telemetry:
@@ -59,7 +66,9 @@ class TelemetryReader:
             jobs=jobs,
             stores={
                 name: StoreReading(
-                    last[getattr(COLUMN, f"{name}_mw")], last[getattr(COLUMN, f"{name}_soc")]
+                    last[getattr(COLUMN, f"{name}_mw")],
+                    last[getattr(COLUMN, f"{name}_soc")],
+                    1 - np.count_nonzero(outages := self._store_outages[name]) / len(outages),
                 )
                 for name in plant.layout.stores
                 if getattr(spec, name).enabled

@@ -14,6 +14,7 @@ from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.loading import BuiltIn, make_controller
 from powerctl.errors import InputError
 from powerctl.hil.recording import playback
+from powerctl.live_keys import LiveKeys
 from powerctl.models.events import Event
 from powerctl.models.log import Entry
 from powerctl.models.parameters import SpecError
@@ -64,7 +65,7 @@ class Emulator:
         self._steps, self._owed_steps = scenario.run.steps, 0.0
         self._controlled_tick = -1
         self._journal: list[Event] = []
-        self._agenda = Agenda()
+        self._agenda, self._live_keys = Agenda(), LiveKeys()
         for name, job in scenario.jobs.items():
             for at_s, act in (
                 (job.start_s, self.plant.start_job),
@@ -87,6 +88,12 @@ class Emulator:
     def scenario(self) -> Scenario:
         """The scenario with every injected event in it. Running it repeats this run."""
         return self._opening.model_copy(update={"events": list(self._journal)})
+
+    @property
+    def meter_interval_s(self) -> float:
+        """The finest detail at the meter: the step, or that of a trace which is the whole load."""
+        traced = (n["resolution_s"] for n in self.trace_notes.values() if n["scope"] == "site")
+        return max([self._opening.run.step_s, *traced])
 
     @property
     def controller_name(self) -> str:
@@ -181,32 +188,42 @@ class Emulator:
     def _begin(self, event: Event) -> None:
         keys = event.model_dump(exclude={"kind", "at_s", "target"}, exclude_defaults=True)
         detail = ", ".join(f"{name}={value}".removesuffix(".0") for name, value in keys.items())
+        if event.needs_racks and self.plant.state.workload.site_job >= 0:
+            self.plant.note("event_skipped", event.target, event.kind)
+            return
         self.plant.note(event.kind, event.target, detail)
         if isinstance(event, SetKey):
-            undo = partial(self._set, event.key, value_of(self.in_force, event.key))
-            self._set(event.key, event.value)
+            before = value_of(self.in_force, event.key)
+            if not self._set(event.key, event.value):
+                return
+            self._live_keys.begin(event, before)
         else:
-            undo = partial(event.end, self.plant)
             event.begin(self.plant)
         if event.lasts_s is not None:
             end_tick = self.plant.tick + self._opening.run.period_ticks(event.lasts_s)
-            self._agenda.add(end_tick, END_RANK, partial(self._end, event, undo))
+            self._agenda.add(end_tick, END_RANK, partial(self._end, event))
 
-    def _end(self, event: Event, undo: partial) -> None:
+    def _end(self, event: Event) -> None:
         self.plant.note(f"{event.kind}_end", event.target, getattr(event, "key", ""))
-        undo()
+        if isinstance(event, SetKey):
+            self._set(event.key, self._live_keys.end(event))
+        else:
+            event.end(self.plant)
 
-    def _set(self, dotted: str, value: Any) -> None:
+    def _set(self, dotted: str, value: Any) -> bool:
         kind = self.in_force.controller.kind
         try:
             self.in_force = with_live_key(self.in_force, dotted, value, trusted=True)
         except SpecError as error:  # valid when it was scheduled, but not after what came since
             self.plant.note("set_refused", None, error.problem)
-            return
+            return False
         self.plant.retune(self.in_force)
-        if self._own_controller:
-            return
-        if self.in_force.controller.kind != kind:
+        if not self._own_controller:
+            self._retune_controller(kind)
+        return True
+
+    def _retune_controller(self, kind_before: str) -> None:
+        if self.in_force.controller.kind != kind_before:
             self._supervisor = self._supervise(None)
         elif isinstance(controller := self._supervisor.controller, BuiltIn):
             controller.settings = self.in_force.controller

@@ -30,9 +30,8 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
             raise InputError(f"{place}.trace: {with_keys(str(error))}") from None
         shapes[name], notes[name] = _scaled(trace, job, place)
         notes[name]["warnings"] += _too_slow(trace, scenario)
-        if shapes[name].scope == "site" and len(scenario.jobs) > 1:
-            fix = "Remove the other jobs, or use the scope gpu or node."
-            raise InputError(f"{place}.trace_scope: a site trace is the whole load. {fix}")
+        if shapes[name].scope == "site":
+            _refuse_other_loads(scenario, job, place)
     return shapes, notes
 
 
@@ -45,6 +44,17 @@ def trace_warnings(notes: dict[str, dict[str, Any]]) -> list[str]:
 def trace_options(job: Job) -> TraceOptions:
     names = (field.name for field in fields(TraceOptions))
     return TraceOptions(**{name: getattr(job, f"trace_{name}") for name in names})
+
+
+def _refuse_other_loads(scenario: Scenario, job: Job, place: str) -> None:
+    for found, what in (
+        (len(scenario.jobs) > 1, "the other jobs"),
+        (job.mtbi_gpu_h, "the job's mtbi_gpu_h or preset"),
+        (scenario.maintenance, "the maintenance"),
+    ):
+        if found:
+            fix = f"Remove {what}, or use the scope gpu or node."
+            raise InputError(f"{place}.trace_scope: a site trace is the whole load. {fix}")
 
 
 def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str, Any]]:

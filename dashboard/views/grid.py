@@ -73,7 +73,8 @@ def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
 
 def _power(snapshot: Snapshot, name: str) -> Power:
     start_s = float(snapshot.column("time_s")[0]) if snapshot.series.rows else 0.0
-    return Power.of(snapshot.column(name), snapshot.scenario.run.step_s, start_s=start_s)
+    interval_s = snapshot.figures["meter_interval_s"]
+    return Power.of(snapshot.column(name), snapshot.scenario.run.step_s, interval_s, start_s)
 
 
 def _swing_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) -> Figure:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class Fault(Event):
     """What is in force is kept in a list, so that faults may overlap."""
 
+    needs_racks = True
+
     def equipment(self) -> dict[str, str]:
         """By design that has any, the equipment that it takes out."""
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """The ceiling that the utility's orders add up to. The latest to take effect counts."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from powerctl.models.clock import Run
 from powerctl.models.compiled import Records
@@ -13,13 +13,20 @@ if TYPE_CHECKING:
 NEVER_TICK = 2**60
 
 
+class Grace(NamedTuple):
+    order: "Ceiling"
+    old_mw: float
+    end_tick: int
+
+
 class CeilingPlan:
     def __init__(self, moves: Records, run: Run, base_mw: float) -> None:
         self._moves, self._run, self._base_mw = moves, run, base_mw
         self._announced: list[tuple[int, Ceiling]] = []  # by the tick at which each takes effect
         self._in_force: list[Ceiling] = []
+        self._graces: list[Grace] = []
         self.next_tick: float = math.inf  # at which `act` is due
-        self._show_coming()
+        self._tell_kernel()
 
     def announce(self, order: "Ceiling", tick: int) -> None:
         self._announced.append((tick + self._run.ticks(order.notice_s), order))
@@ -27,28 +34,31 @@ class CeilingPlan:
         self.act(tick)
 
     def act(self, tick: int) -> None:
-        """Put in force the orders whose notice has run out."""
+        """Put in force the orders whose notice has run out, and end the graces that have."""
         while self._announced and self._announced[0][0] <= tick:
             order = self._announced.pop(0)[1]
             self._in_force.append(order)
-            self._move(tick, order.ceiling_mw, order.ramp_s, order.grace_s)
-        self._show_coming()
+            self._grant_grace(order, tick)
+            self._move(tick, order.ceiling_mw, order.ramp_s)
+        self._graces = [each for each in self._graces if each.end_tick > tick]
+        self._tell_kernel()
 
     def withdraw(self, order: "Ceiling", tick: int) -> None:
         self.act(tick)
         counted = self._in_force[-1:]
         self._announced = [each for each in self._announced if each[1] is not order]
         self._in_force = [each for each in self._in_force if each is not order]
+        self._graces = [each for each in self._graces if each.order is not order]
         if counted and counted[0] is order:
             back_mw = self._in_force[-1].ceiling_mw if self._in_force else self._base_mw
             self._move(tick, back_mw, order.ramp_s)
-        self._show_coming()
+        self._tell_kernel()
 
     def set_base(self, base_mw: float, tick: int) -> None:
         """The site's own ceiling, which counts while no order does."""
         if base_mw != self._base_mw and not self._in_force:
             self._move(tick, base_mw)
-            self._show_coming()
+            self._tell_kernel()
         self._base_mw = base_mw
 
     def outlook(self, tick: int) -> tuple[float, float, float]:
@@ -56,7 +66,7 @@ class CeilingPlan:
 
         Of several moves ahead, that is the first cut, or else the first.
         """
-        from_w, to_w, start, ramp, _ = self._moves.item(PRESENT)
+        from_w, to_w, _, start, ramp = self._moves.item(PRESENT)
         now_mw, ahead = to_w / 1e6, []
         if tick < start + ramp:
             now_mw = (from_w + (tick - start + 1) / (ramp + 1) * (to_w - from_w)) / 1e6
@@ -68,15 +78,25 @@ class CeilingPlan:
         at, next_mw = min(ahead, key=lambda move: (move[1] >= now_mw, move[0]))
         return now_mw, next_mw, self._run.seconds(at - tick)
 
-    def _move(self, tick: int, to_mw: float, ramp_s: float = 0, grace_s: float = 0) -> None:
-        ticks, from_w = self._run.ticks, self.outlook(tick)[0] * 1e6
-        self._moves[PRESENT] = from_w, to_mw * 1e6, tick, ticks(ramp_s), tick + ticks(grace_s)
+    def _grant_grace(self, order: "Ceiling", tick: int) -> None:
+        """A further cut ends earlier graces with its own. A raise leaves them be."""
+        old_mw, end_tick = self.outlook(tick)[0], tick + self._run.ticks(order.grace_s)
+        if order.ceiling_mw < old_mw:
+            self._graces = [g._replace(end_tick=min(g.end_tick, end_tick)) for g in self._graces]
+        self._graces.append(Grace(order, old_mw, end_tick))
 
-    def _show_coming(self) -> None:
-        """Site storage looks a little ahead, so the kernel gets the next move too."""
+    def _move(self, tick: int, to_mw: float, ramp_s: float = 0) -> None:
+        from_w = self.outlook(tick)[0] * 1e6
+        self._moves[PRESENT] = from_w, to_mw * 1e6, 0, tick, self._run.ticks(ramp_s)
+
+    def _tell_kernel(self) -> None:
+        """Of the grace, and of the next move too, because site storage looks a little ahead."""
+        self._moves["grace_w"][PRESENT] = max((g.old_mw * 1e6 for g in self._graces), default=0)
         goal_w = self._moves["to_w"][PRESENT]
-        self._moves[COMING], self.next_tick = (goal_w, goal_w, NEVER_TICK, 0, 0), math.inf
+        self._moves[COMING] = goal_w, goal_w, 0, NEVER_TICK, 0
+        self.next_tick = min((each.end_tick for each in self._graces), default=math.inf)
         if self._announced:
-            self.next_tick, order = self._announced[0]
+            at, order = self._announced[0]
             ramp = self._run.ticks(order.ramp_s)
-            self._moves[COMING] = goal_w, order.ceiling_mw * 1e6, self.next_tick, ramp, 0
+            self._moves[COMING] = goal_w, order.ceiling_mw * 1e6, 0, at, ramp
+            self.next_tick = min(self.next_tick, at)

@@ -8,9 +8,9 @@ from powerctl.models.clock import Run
 from powerctl.models.compiled import Floats, Record, Records, clip, kernel, record_type
 from powerctl.models.parameters import REQUIRED, Parameters, key
 
-# The ceiling moves from `from_w` to `to_w` over `ramp_ticks`, starting at `start_tick`. Until
-# `grace_tick` the meter is judged against the higher of the two.
-CEILING = record_type(floats="from_w to_w", ints="start_tick ramp_ticks grace_tick")
+# The ceiling moves from `from_w` to `to_w` over `ramp_ticks`, starting at `start_tick`. The
+# meter is judged against `grace_w` where that is higher.
+CEILING = record_type(floats="from_w to_w grace_w", ints="start_tick ramp_ticks")
 PRESENT, COMING = range(2)  # the move in force, and the next that is announced
 # `*_first_tick` is -1 until it happens. `load_*` is behind site storage.
 TOTALS = record_type(
@@ -79,9 +79,7 @@ def step_meter(meter: Meter, grid_w: float, load_w: float, tick: int, step_s: fl
     totals.grid_peak_w = max(totals.grid_peak_w, grid_w)
     totals.load_peak_w = max(totals.load_peak_w, totals.load_window_w)
 
-    allowed_w = ceiling_w(ceiling, tick)
-    if tick < ceiling.grace_tick:
-        allowed_w = max(allowed_w, ceiling.from_w)
+    allowed_w = max(ceiling_w(ceiling, tick), ceiling.grace_w)
     if totals.grid_window_w > allowed_w * (1 + 1e-9):  # the running mean carries rounding
         totals.over_ticks += 1
         totals.over_peak_w = max(totals.over_peak_w, totals.grid_window_w - allowed_w)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 class PauseJob(Event):
     """The target job ramps down to idle, and back when the event ends."""
 
+    needs_racks = True
+
     kind: Literal["pause_job"]
 
     def check(self, spec: "PlantSpec") -> None:

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from powerctl.models.compiled import Floats, Record, Records, kernel, span
+import numpy as np
+
+from powerctl.models.compiled import Flags, Floats, Record, Records, kernel, span
 from powerctl.models.parameters import Parameters, key
-from powerctl.models.racks import Racks
+from powerctl.models.racks import FULL_POWER, Racks
 from powerctl.models.workload.wave import BUSY, SPECIAL_LANES
 
 
@@ -24,44 +26,56 @@ class Floor(NamedTuple):
     rise_w: float  # in a step
     fall_w: float
     hold_s: float
+    step_s: float
 
 
 def build_floor(keys: GpuFloor | None, step_s: float) -> Floor:
     keys = keys or GpuFloor(enabled=False)
     rise_w, fall_w = keys.ramp_up_w_per_s * step_s, keys.ramp_down_w_per_s * step_s
-    return Floor(keys.enabled, keys.share, rise_w, fall_w, keys.hold_s)
+    return Floor(keys.enabled, keys.share, rise_w, fall_w, keys.hold_s, step_s)
+
+
+def open_floors(floor: Floor, racks: Racks, jobs: Records) -> None:
+    """As the floor is switched on, racks that work are at it already."""
+    running = (racks.job >= 0) & (jobs["envelope"][np.maximum(racks.job, 0)] > 0)
+    working = (running | (racks.job == FULL_POWER)) & (racks.working_gpus > 0) & racks.powered
+    racks.floor_share[:], racks.floor_idle_s[:] = floor.share * working, 0.0
 
 
 @kernel
-def step_floor_level(floor: Floor, job: Record, platform: Record, step_s: float) -> None:
-    if job.envelope > 0.0:
-        job.floor_idle_s = 0.0
-        from_share = max(job.floor_share, platform.idle_w / platform.limit_w)
-        job.floor_share = min(from_share + floor.rise_w / platform.limit_w, floor.share)
-    else:
-        job.floor_idle_s += step_s
-        if job.floor_idle_s > floor.hold_s:
-            job.floor_share = max(job.floor_share - floor.fall_w / platform.limit_w, 0.0)
+def move_floors(
+    floor: Floor, racks: Racks, platform: Record, working: Flags, first: int, last: int
+) -> bool:
+    """Each rises while its rack works, and falls after the hold. Returns whether any moved."""
+    per_w, moved = 1.0 / platform.limit_w, 0
+    for rack in span(first, last):
+        before, idle_s = racks.floor_share[rack], racks.floor_idle_s[rack] + floor.step_s
+        share = max(before - floor.fall_w * per_w, 0.0) if idle_s > floor.hold_s else before
+        if not racks.powered[rack]:
+            share = 0.0
+        elif working[racks.job[rack] + SPECIAL_LANES] and racks.working_gpus[rack] > 0.0:
+            share = min(max(before, platform.idle_w * per_w) + floor.rise_w * per_w, floor.share)
+            idle_s = 0.0
+        racks.floor_share[rack], racks.floor_idle_s[rack] = share, idle_s
+        moved += share != before
+    return moved > 0
 
 
 @kernel
-def ramp_limit_share(floor: Floor, job: Record, platform: Record) -> float:
+def ramp_limit_share(floor: Floor, floor_share: float, platform: Record) -> float:
     """Until the floor is reached, it limits a GPU from above as well."""
-    if not floor.on or job.floor_share >= floor.share:
+    if not floor.on or floor_share >= floor.share:
         return 1.0
-    return max(job.floor_share, platform.idle_w / platform.limit_w)
+    return max(floor_share, platform.idle_w / platform.limit_w)
 
 
 @kernel
-def step_floor(
-    racks: Racks, platforms: Records, slots: Floats, floor_share: Floats, first: int, last: int
-) -> float:
-    """Lift GPUs to the floor, which never exceeds the cap. Returns the power burnt."""
+def lift_to_floors(racks: Racks, platform: Record, slots: Floats, first: int, last: int) -> float:
+    """A floor never exceeds the cap. Returns the power burnt."""
     burnt_w = 0.0
-    limit_w = platforms[racks.platform[first]].limit_w
     for rack in span(first, last):
         cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
-        floor_w = min(floor_share[racks.job[rack] + SPECIAL_LANES] * limit_w, cap_w)
+        floor_w = min(racks.floor_share[rack] * platform.limit_w, cap_w)
         busy, top_w = slots[racks.slot[rack], BUSY], racks.top_w[rack]
         # Each part of the step is lifted apart, or a coarse step would hide the trough.
         other_w = racks.gpu_w[rack] - busy * top_w

@@ -2,10 +2,13 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from powerctl.models.compiled import Floats
 from powerctl.models.parameters import Parameters, key
 
 Scope = Literal["gpu", "node", "site"]
+OPENING_LEVELS = 32
 
 
 class TraceKeys(Parameters):
@@ -55,3 +58,11 @@ class MeasuredShape(NamedTuple):
     level: Floats
     interval_s: float
     scope: Scope
+    opening_s: float = 30.0  # the stretch at whose mean the plant settles
+
+    def opening_levels(self) -> Floats:
+        """Equally likely levels. Each is the mean of its quantile, so their mean is exact."""
+        start = np.sort(self.level[: int(min(self.opening_s / self.interval_s, 1e12)) + 1])
+        edges = np.linspace(0, len(start), OPENING_LEVELS + 1)
+        sums = np.interp(edges, np.arange(len(start) + 1), np.r_[0, start.cumsum()])
+        return np.diff(sums) / edges[1]

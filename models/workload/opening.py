@@ -2,19 +2,9 @@
 
 import numpy as np
 
-from powerctl.models.compiled import Floats, Record
+from powerctl.models.compiled import Floats
 from powerctl.models.racks import FULL_POWER, Racks
 from powerctl.models.workload.state import Workload
-
-OPENING_S = 30.0  # of a trace
-_LEVELS = 32
-
-
-def opening_levels(workload: Workload, job: Record) -> Floats:
-    """Equally likely levels from the start of a job's trace."""
-    count = min(job["trace_count"], int(OPENING_S / job["trace_interval_s"]) + 1)
-    start = workload.traces[job["trace_first"] :][:count]
-    return np.quantile(start, (np.arange(_LEVELS) + 0.5) / _LEVELS)
 
 
 def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
@@ -28,7 +18,7 @@ def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
             continue
         own = np.flatnonzero(racks.job == index)
         platform = workload.platforms[racks.platform[own]]
-        levels, weights = _levels_and_times(workload, job)
+        levels, weights = _levels_and_times(workload, index)
         per_level = 1.0 if job["per_gpu"] else platform["share_per_level"]
         wanted_w = (1 - (1 - levels[:, None]) * per_level) * platform["limit_w"]
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
@@ -40,11 +30,20 @@ def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
     return mean_w, deviation_w
 
 
-def _levels_and_times(workload: Workload, job: Record) -> tuple[Floats, Floats]:
+def trace_peak_w(workload: Workload, racks: Racks) -> Floats:
+    """By rack, the most that its job's trace asks of a GPU; infinite where there is none."""
+    jobs, platform = workload.jobs[np.maximum(racks.job, 0)], workload.platforms[racks.platform]
+    per_level = np.where(jobs["per_gpu"], 1.0, platform["share_per_level"])
+    peak_w = (1 - (1 - jobs["trace_peak"]) * per_level) * platform["limit_w"]
+    return np.where((racks.job >= 0) & (jobs["trace_count"] > 0), peak_w, np.inf)
+
+
+def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
+    job = workload.jobs[index]
     if job["trace_count"] == 0:
         times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
         return np.array([1.0, job["trough"]]), np.array(times_s)
-    levels = opening_levels(workload, job)
+    levels = workload.opening_levels[index]
     per_level = 1.0 if job["per_gpu"] else workload.platforms[job["platform"]]["share_per_level"]
     wanted = np.maximum(1 - (1 - levels) * per_level, 1e-3)
     table = workload.speeds[job["platform"]]

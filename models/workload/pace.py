@@ -21,9 +21,7 @@ def _cap_share(workload: Workload, racks: Racks, rack: int) -> float:
     platform = workload.platforms[racks.platform[rack]]
     cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
     share = 1.0 if cap_w >= platform.limit_w else cap_w / platform.limit_w
-    if racks.job[rack] < 0:
-        return share
-    return min(share, ramp_limit_share(workload.floor, workload.jobs[racks.job[rack]], platform))
+    return min(share, ramp_limit_share(workload.floor, racks.floor_share[rack], platform))
 
 
 @kernel
@@ -77,8 +75,11 @@ def _set_rack_loads(workload: Workload, racks: Racks) -> None:
         kind = racks.platform[rack]
         platform = workload.platforms[kind]
         share = _cap_share(workload, racks, rack)
-        if racks.job[rack] >= 0:
-            job = workload.jobs[racks.job[rack]]
+        index, gpus = racks.job[rack], racks.working_gpus[rack]
+        if gpus == 0.0:  # its replica is out, so its GPUs idle, or fall from their floor
+            index, gpus = NO_JOB, platform.working_gpus
+        if index >= 0:
+            job = workload.jobs[index]
             if job.outside:
                 share = 2.0  # the measured device has had the cap already
             elif share > job.cap_share or kind != job.platform:
@@ -88,11 +89,12 @@ def _set_rack_loads(workload: Workload, racks: Racks) -> None:
                 trough = min(gpu_share(job, platform, job.trough), share)
                 share -= (1.0 - working) * (share - trough)
             job.top_share = max(job.top_share, share)
-        lane = lane_of(racks.job[rack], kind, len(workload.platforms))
+        lane = lane_of(index, kind, len(workload.platforms))
         workload.wave.used[lane] = True
         racks.slot[rack] = lane * TAPS + workload.tap[rack]
         racks.top_w[rack] = share * platform.limit_w
         gain = racks.gain[rack] if racks.powered[rack] else 0.0
-        spares = platform.gpus - racks.working_gpus[rack]
-        racks.fixed_w[rack] = gain * (platform.overhead_w + spares * platform.idle_w)
-        racks.gpu_count[rack] = gain * racks.working_gpus[rack]
+        racks.fixed_w[rack] = gain * (
+            platform.overhead_w + (platform.gpus - gpus) * platform.idle_w
+        )
+        racks.gpu_count[rack] = gain * gpus

@@ -24,7 +24,7 @@ JOB = record_type(
         envelope left_s phase_age_s step_scale since_checkpoint_s
         cap_share top_share stretch speed racks gpus cap_mean_w
         busy active level overshoot pace running_s work_s
-        floor_share floor_idle_s it_w it_j gpu_j rested_s cap_sum_w
+        it_w it_j gpu_j rested_s cap_sum_w
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
     """,

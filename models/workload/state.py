@@ -9,7 +9,7 @@ from powerctl.models.draws import generator, stream_key
 from powerctl.models.platforms import MAX_SPEED_POINTS, Platform
 from powerctl.models.workload.floor import Floor, build_floor
 from powerctl.models.workload.job import Job
-from powerctl.models.workload.measured import MeasuredShape
+from powerctl.models.workload.measured import OPENING_LEVELS, MeasuredShape
 from powerctl.models.workload.progress import COMPUTE, JOB, REPAY_S
 from powerctl.models.workload.wave import TAPS, Wave, build_wave
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # A level is a share of the rack's full working load; `share_per_level` turns a change in it into
 # a change in the GPUs' share of their limit.
-PLATFORM = record_type(floats="limit_w min_w idle_w overhead_w gpus share_per_level")
+PLATFORM = record_type(floats="limit_w min_w idle_w overhead_w gpus working_gpus share_per_level")
 CAPS = record_type(floats="mean_w min_w lowest_share")
 NEVER_S = 1e30
 
@@ -28,6 +28,7 @@ class Workload(NamedTuple):
     platforms: Records
     speeds: Floats  # [platform, point, (cap ÷ limit, speed)]
     traces: Floats  # the levels of all traces, end to end
+    opening_levels: Floats  # [job, level], for a job with a trace
     tap: Ints  # each rack's timing skew
     wave: Wave
     floor: Floor
@@ -44,11 +45,13 @@ def build_workload(spec: "PlantSpec", shapes: dict[str, MeasuredShape]) -> Workl
 
     jobs = np.zeros(len(spec.jobs), JOB)
     traces, site_job = [np.zeros(0)], -1
+    opening_levels = np.zeros((len(jobs), OPENING_LEVELS))
     for index, (name, keys) in enumerate(spec.jobs.items()):
         _open_job(jobs[index], name, keys, spec)
         if shape := shapes.get(name):
             _follow_trace(jobs[index], shape, first=sum(map(len, traces)))
             traces.append(shape.level)
+            opening_levels[index] = shape.opening_levels()
             site_job = index if shape.scope == "site" else site_job
 
     step_s = spec.run.step_s
@@ -57,6 +60,7 @@ def build_workload(spec: "PlantSpec", shapes: dict[str, MeasuredShape]) -> Workl
         platforms=platforms,
         speeds=speeds,
         traces=np.concatenate(traces),
+        opening_levels=opening_levels,
         tap=generator(spec.run.seed, "rack skew").integers(0, TAPS, spec.rack_count),
         wave=build_wave(jobs, platforms, step_s, spec.run.frame_ticks),
         floor=build_floor(spec.gpu_floor, step_s),
@@ -72,6 +76,7 @@ def _platform_record(platform: Platform) -> tuple[float, ...]:
         platform.gpu_idle_w,
         platform.overhead_w,
         platform.gpus,
+        platform.working_gpus,
         platform.working_w / (platform.working_gpus * platform.gpu_limit_w),
     )
 
@@ -95,7 +100,6 @@ def _open_job(job: Record, name: str, keys: Job, spec: "PlantSpec") -> None:
         # Halfway through computing, a store that flattens the wave is at its mean charge.
         job["scheduled"], job["envelope"] = True, 1.0
         job["left_s"] = job["phase_age_s"] = compute_s / 2
-        job["floor_share"] = spec.gpu_floor.share if spec.gpu_floor else 0.0
 
 
 def _follow_trace(job: Record, shape: MeasuredShape, first: int) -> None:

@@ -2,7 +2,6 @@
 
 from powerctl.models.compiled import Record, kernel
 from powerctl.models.racks import Racks
-from powerctl.models.workload.floor import step_floor_level
 from powerctl.models.workload.progress import is_due, step_job
 from powerctl.models.workload.state import Workload
 from powerctl.models.workload.wave import SPECIAL_LANES, lane_of, step_lane
@@ -21,11 +20,7 @@ def step_jobs(workload: Workload, clock: Record, tick: int, step: int) -> float:
         milestones = job.checkpoints + job.ended
         step_job(job, slowest, workload.speeds[job.platform], workload.traces, step_s)
         clock.notable |= job.checkpoints + job.ended != milestones
-        if workload.floor.on:
-            before = job.floor_share
-            step_floor_level(workload.floor, job, slowest, step_s)
-            clock.pace_stale |= job.floor_share != before
-            workload.wave.floor_share[step, index + SPECIAL_LANES] = job.floor_share
+        workload.wave.working[step, index + SPECIAL_LANES] = job.envelope > 0.0
         for kind in range(len(platforms)):
             lane = lane_of(index, kind, len(platforms))
             step_lane(workload.wave, lane, job, platforms[kind], tick, step, step_s)

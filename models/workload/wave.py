@@ -20,7 +20,7 @@ class Wave(NamedTuple):
     square: Floats  # [lane, past step, signal] before the edges
     edged: Floats  # and after them; both are rings
     slots: Floats  # [step of the frame, slot, signal]
-    floor_share: Floats  # [step of the frame, job + SPECIAL_LANES]
+    working: Flags  # [step of the frame, job + SPECIAL_LANES]
 
 
 def build_wave(jobs: Records, platforms: Records, step_s: float, frame_ticks: int) -> Wave:
@@ -30,12 +30,14 @@ def build_wave(jobs: Records, platforms: Records, step_s: float, frame_ticks: in
     slots = np.zeros((frame_ticks, len(jobs) + SPECIAL_LANES, len(platforms), TAPS, 2))
     slots[:, 0, ..., BUSY] = 1.0
     slots[:, 1:, ..., REST_W] = platforms["idle_w"][:, None]
+    working = np.zeros((frame_ticks, len(jobs) + SPECIAL_LANES), np.bool_)
+    working[:, 0] = True
     return Wave(
         used=np.zeros(lanes, np.bool_),
         square=np.zeros((lanes, ring, 2)),
         edged=np.zeros((lanes, ring, 2)),
         slots=slots.reshape(frame_ticks, lanes * TAPS, 2),
-        floor_share=np.zeros((frame_ticks, len(jobs) + SPECIAL_LANES)),
+        working=working,
     )
 
 

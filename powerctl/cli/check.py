@@ -31,7 +31,7 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Check a power series against grid limits. Exit 1 unless all pass."""
-    from powerctl.limits.assessment import assess_rules, meter_of, rules_of
+    from powerctl.limits.assessment import assess_rules, blurred_ramps, meter_of, rules_of
     from powerctl.limits.bodies import bundled_bodies, gather
     from powerctl.limits.choosing import choose
     from powerctl.results.folder import SERIES, SUMMARY, open_run
@@ -45,7 +45,10 @@ def check(
             fix = "Leave them out, or check the CSV that `powerctl export` writes."
             raise InputError(f"{source}: a run folder takes no trace options. {fix}")
         result = open_run(source)
-        power = meter_of(result.series, result.scenario.run.step_s)
+        power = meter_of(
+            result.series, result.summary["step_s"], result.summary["meter_interval_s"]
+        )
+        output.warn(result.summary["warnings"])
         rating_mw = rating_mw or result.scenario.site.ceiling_mw
         if not rules:
             bodies, rules = result.scenario.site.grid_rules, rules_of(result.scenario)
@@ -55,6 +58,7 @@ def check(
         names = ", ".join(bundled_bodies())
         raise InputError(f"--limits: missing. Name a limits file, or one of: {names}.")
 
+    output.warn(blurred_ramps(power, rules))
     findings = assess_rules(power, rules, rating_mw)
     if as_json:
         output.print_json(findings)

@@ -11,6 +11,7 @@ from powerctl.models.cooling.weather import Weather
 from powerctl.models.plant import Plant
 from powerctl.models.signals import Command
 from powerctl.models.workload.measured import MeasuredShape
+from powerctl.models.workload.opening import trace_peak_w
 from powerctl.scenario.model import Scenario
 
 LEVELS = np.linspace(0, 1, 25)  # of the cap, from its lowest to the scenario's highest
@@ -42,7 +43,8 @@ def with_design(scenario: Scenario, design: str) -> Scenario:
 
 
 def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None) -> list[Hall]:
-    """With every job training, whenever it starts."""
+    """With every job training, whenever it starts, and each trace at the mean of all of it."""
+    shapes = {name: each._replace(opening_s=np.inf) for name, each in (shapes or {}).items()}
     jobs = {
         name: job.model_copy(update={"start_s": None, "stop_s": None})
         for name, job in scenario.jobs.items()
@@ -56,10 +58,12 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
     low_w, high_w = layout.rack_cap_min_w, layout.rack_cap_max_w
     if keys.kind == "static":
         high_w = np.clip(keys.gpu_cap_w or high_w, low_w, high_w)
-    ladder = []
+    ladder, peak_w = [], trace_peak_w(state.workload, state.racks) * state.racks.gain
     for level in LEVELS:
         plant.open_at(Command(gpu_cap_w=low_w + level * (high_w - low_w)))
-        ladder.append(opening_heating(state.workload, state.racks))
+        heating = opening_heating(state.workload, state.racks)
+        top_w = np.maximum(np.minimum(heating.top_w, peak_w), heating.gpu_w)
+        ladder.append(heating._replace(top_w=top_w))
     by_rack = Heating._make(np.array(field) for field in zip(*ladder, strict=True))
 
     halls: dict[tuple, Hall] = {}

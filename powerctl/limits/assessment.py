@@ -20,26 +20,29 @@ def rules_of(scenario: Scenario) -> Rules:
     return gather(scenario.site.grid_rules, scenario.limits)
 
 
-def assess(mw: Floats, step_s: float, scenario: Scenario, start_s: float = 0.0) -> list[Finding]:
+def assess(
+    mw: Floats, step_s: float, scenario: Scenario, start_s: float = 0.0, interval_s: float = 0.0
+) -> list[Finding]:
     """An evenly spaced series against the scenario's limits, as in a summary's `limits`."""
-    power = Power.of(mw, step_s, start_s=start_s)
+    power = Power.of(mw, step_s, interval_s, start_s)
     return assess_rules(power, rules_of(scenario), scenario.site.ceiling_mw)
 
 
-def assess_run(series: Series, scenario: Scenario) -> list[Finding]:
+def assess_run(series: Series, scenario: Scenario, interval_s: float) -> list[Finding]:
     if not (rules := rules_of(scenario)):
         return []
-    return assess_rules(meter_of(series, scenario.run.step_s), rules, scenario.site.ceiling_mw)
+    power = meter_of(series, scenario.run.step_s, interval_s)
+    return assess_rules(power, rules, scenario.site.ceiling_mw)
 
 
-def meter_of(series: Series, step_s: float) -> Power:
+def meter_of(series: Series, step_s: float, interval_s: float) -> Power:
     """A run's `grid_mw`, read a batch at a time."""
     start_s = float(next(series.batches(["time_s"])).iloc[0, 0]) if series.rows else 0.0
     return Power(
         lambda: (batch["grid_mw"].to_numpy() for batch in series.batches(["grid_mw"])),
         series.rows,
         step_s,
-        interval_s=step_s,
+        interval_s=interval_s,
         start_s=start_s,
         gap_s=start_s,
     )
@@ -53,6 +56,17 @@ def assess_rules(power: Power, rules: Rules, rating_mw: float | None) -> list[Fi
         | {"name": name}
         | (_measure(rule, power, rating_mw) if isinstance(rule, Limit) else {"reason": rule})
         for name, rule in rules.items()
+    ]
+
+
+def blurred_ramps(power: Power, rules: Rules) -> list[str]:
+    """A warning for each ramp whose window is under two of the series' intervals."""
+    return [
+        f"{name}: its window is one reading long. If each reading is a mean, a step can read as "
+        f"little as half its size. Use readings at most {rule.window_s / 2:g} s apart."
+        for name, rule in rules.items()
+        if isinstance(rule, Limit) and rule.kind == "ramp" and rule.window_s and not rule.average_s
+        if power.interval_s * (1 - 1e-6) <= rule.window_s < 1.999 * power.interval_s
     ]
 
 

@@ -48,7 +48,7 @@ def limits_section(result: Result) -> str:
         return ""
     parts = [html.table(wording.rows(findings), wording.HEAD)]
     if any(each["measured_mw"] is not None for each in findings):
-        power = meter_of(result.series, scenario.run.step_s)
+        power = meter_of(result.series, scenario.run.step_s, result.summary["meter_interval_s"])
         parts.append(html.chart(limits_chart(power, scenario)))
     sources = wording.sources(scenario.site.grid_rules)
     return html.section("Grid limits", wording.SCREENING, *parts, html.bullets(sources, "lead"))

@@ -34,7 +34,10 @@ def shortfall(finding: dict[str, Any]) -> str:
         worst, allowed = amount(finding["measured_mw"]), amount(finding["max_mw"])
         return f"{name} failed, with its worst reading of {worst} MW where {allowed} MW is allowed"
     reason = finding["reason"]
-    keys = {"it needs a sample": "run.step_s", "it needs": "run.duration_s"}
+    keys = {
+        "it needs a sample": "run.step_s, or use a finer site trace",
+        "it needs": "run.duration_s",
+    }
     fix = next((f" (set {key})" for start, key in keys.items() if reason.startswith(start)), "")
     return f"{name} was not assessed, which is not a pass: {reason}{fix}"
 

@@ -71,7 +71,8 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
     true_mw -= (low.cooling_mw - high.cooling_mw)[device]
     if nominal_mw > -1e-6 * PROBE_SHARE * load_mw[device] or true_mw == 0:
         raise NoLoop(
-            "no cap can lower the load: the caps are at their least, or it is a site trace"
+            "no cap can lower the opening load: the caps are at their least, a trace opens under "
+            "them (set trace_from_s), or it is a site trace"
         )
 
     name = list(layout.jobs)[int(np.argmin(cut - shares))]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 STEPS_A_PHASE = 2
 LOW_COMPUTE_SHARE = 0.25
+LEAST_WINDOWS = 2
 _SHAPE_KEYS = ("period_s", "compute_share", "edge_s", "jitter_share")
 
 
@@ -43,6 +44,18 @@ def warnings(emulator: "Emulator") -> list[str]:
     )
     if late:
         found.append(f"{late} of the events come after run.duration_s, and did not happen.")
+    if skipped := sorted({each.detail for each in plant.log if each.kind == "event_skipped"}):
+        found.append(
+            f"A site trace is the load as measured, so these events did not happen: "
+            f"{', '.join(skipped)}. To apply them, use the scope gpu or node."
+        )
+    window_s = scenario.site.ceiling_window_s
+    if scenario.run.duration_s < LEAST_WINDOWS * window_s:
+        found.append(
+            f"site.ceiling_window_s is {window_s:g} s, so the verdict rests largely on the opening "
+            "load, at which the meter is taken to have stood before the run. Raise run.duration_s "
+            f"to at least {LEAST_WINDOWS * window_s:g}."
+        )
     found += goodput_warnings(plant)
     return found + emulator.weather_warnings + thermal_warnings(plant, scenario)
 

@@ -21,7 +21,7 @@ J_PER_MWH = 3.6e9
 def summarize(emulator: "Emulator", series: Series) -> dict[str, Any]:
     plant, scenario = emulator.plant, emulator.scenario
     figures = plant_figures(plant)
-    limits = assess_run(series, scenario)
+    limits = assess_run(series, scenario, emulator.meter_interval_s)
     failed = failures(plant, figures["throughput"], limits)
     stores = store_figures(plant, series)
     jobs = _job_figures(plant)
@@ -37,6 +37,7 @@ def summarize(emulator: "Emulator", series: Series) -> dict[str, Any]:
         "failures": [each._asdict() for each in failed],
         "controller": emulator.controller_name,
         **figures,
+        "meter_interval_s": emulator.meter_interval_s,
         "wall_s": emulator.wall_s,
         "jobs": jobs,
         "stores": stores,

@@ -22,7 +22,7 @@ MAX_EVENTS = 100_000
 
 
 class SetKey(Event):
-    """Changes a live key, and puts its old value back when the event ends."""
+    """Changes a live key until it ends. Of several on one key, the latest that is left counts."""
 
     kind: Literal["set"]
     value: bool | int | float | str = key(REQUIRED, "Its new value")

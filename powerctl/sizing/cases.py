@@ -5,6 +5,7 @@ import numpy as np
 from powerctl.models.workload.job import place
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
+from powerctl.shapes import load_shapes
 
 LEAD_S = 60.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
@@ -19,8 +20,11 @@ def largest_job(scenario: Scenario) -> str:
 def storage_cases(scenario: Scenario, job: str, follow_s: float) -> dict[str, Scenario]:
     """`follow_s` is the longest that the meter may take to follow a start or a stop.
 
-    A scenario with events, faults or a schedule of its own is a fifth case.
+    A scenario with events, faults or a schedule of its own is a fifth case. A trace of the site's
+    meter is the only case: its starts and stops are in it.
     """
+    if any(shape.scope == "site" for shape in load_shapes(scenario)[0].values()):
+        return {"scenario": scenario}
     unscheduled = {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
     steady = load(scenario, {"events": [], "maintenance": None, **unscheduled})
     keys, own_s = scenario.jobs[job], scenario.run.duration_s

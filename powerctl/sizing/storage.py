@@ -35,7 +35,8 @@ def size_storage(
     job = job or largest_job(scenario)
     scenario = load(scenario, {ENABLED: True})
     trials = Trials(_cases(scenario, job), seeds, progress)
-    answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0, "job": job}
+    answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0}
+    answer["job"] = job if "start" in trials.scenarios else None
     answer |= {"settings": {}, "binds": {"power": None, "energy": None}, "monotonic": True}
 
     if trials.failure({ENABLED: False}) is None:
@@ -132,7 +133,9 @@ def _full_load_mw(scenario: Scenario) -> float:
 
 def _ample(trials: Trials) -> dict[str, float]:
     """A store that could carry the whole site through the longest case."""
-    power_mw = _full_load_mw(trials.scenarios["steady"])
+    first = trials.cases[0]
+    bare = trials.trial(first, {ENABLED: False}).summary  # a site trace has no nameplate
+    power_mw = max(_full_load_mw(trials.scenarios[first.name]), bare["grid_peak_mw"])
     hours = max(each.run.duration_s for each in trials.scenarios.values()) / 3600
     sizes: Keys = {POWER: power_mw, ENERGY: 2.5 * power_mw * hours}
     return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
@@ -142,7 +145,8 @@ def _cases(scenario: Scenario, job: str) -> dict[str, Scenario]:
     store = scenario.site_storage
     assert store is not None
     ramp_s = scenario.site.ceiling_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
-    return storage_cases(scenario, job, max(ramp_s, 3 * store.smoothing_s))
+    window_s = scenario.site.ceiling_window_s
+    return storage_cases(scenario, job, max(ramp_s, 3 * store.smoothing_s, window_s))
 
 
 def _ramps_for_limits(scenario: Scenario) -> list[float]:

@@ -22,7 +22,8 @@ def key_lines(answer: Answer, largest: bool) -> tuple[str, list[tuple[str, str]]
 def storage_lines(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
     power_mw, energy_mwh, binds = answer["power_mw"], answer["energy_mwh"], answer["binds"]
     rows = [("Set for the limits", f"{key}={each:g}") for key, each in answer["settings"].items()]
-    rows.append(("Job that starts and stops", answer["job"]))
+    if answer["job"]:
+        rows.append(("Job that starts and stops", answer["job"]))
     if power_mw is None:
         rows.append(("Binds", _case(binds["power"])))
         return "The site does not hold even with ample site storage.", rows

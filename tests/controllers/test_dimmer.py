@@ -159,3 +159,11 @@ def test_a_long_trough_is_not_taken_for_room(run, mean_mw, period_s):
     result = run(keys | {"site_storage.energy_mwh": 0.02, "site_storage.power_mw": 4})
     assert result.summary["holds"]
     assert np.ptp(by_time(result).gpu_cap_mean_w.loc[450:]) < 50
+
+
+def test_aiming_at_the_peak_it_does_not_count_on_a_store_that_is_out(site):
+    keys = {"controller.kind": "dimmer", "controller.aim": "peak", "site.ceiling_mw": 2.3}
+    keys |= {"site_storage.power_mw": 1, "run.duration_s": 200, "run.step_s": 0.1}
+    run = powerctl.run(site(keys, {"kind": "storage_outage", "at_s": 20})).timeseries
+    assert run.gpu_cap_mean_w[run.time_s < 20].min() == 1400
+    assert run.grid_mw[run.time_s.between(20, 30)].max() > 2.3 > run.grid_mw[run.time_s > 100].max()

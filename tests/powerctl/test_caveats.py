@@ -16,6 +16,7 @@ LOW_SHARE = {"jobs.pretrain.compute_share": 0.2}
         (LOW_SHARE | STATIC, "computes for only 20%"),
         (STATIC | {"controller.gpu_cap_w": 700}, "extrapolated below 58%"),
         ({"run.step_s": 1}, "a phase of 1.2 s"),
+        ({"site.ceiling_window_s": 30}, "Raise run.duration_s to at least 60"),
         ({"run.step_s": 1, "jobs.pretrain.swing": 0}, None),
         ({"events": [{"kind": "pause_job", "at_s": 40}]}, "1 of the events come after"),
     ],

@@ -10,6 +10,7 @@ from pytest import approx
 import powerctl
 from powerctl.comparison.hours import site_at_rest
 from powerctl.comparison.loads import halls_of
+from powerctl.comparison.study import compare
 from powerctl.models.cooling.weather import generate
 
 SMALL = ("single-job", "--set", "buildings.hall.racks=16", "--set", "jobs.pretrain.racks=15")
@@ -88,3 +89,14 @@ def test_the_columbus_year_under_each_design(cli, shared_data):
 def test_a_bad_weather_file_writes_nothing(cli, name, words):
     done = cli("cooling", *SMALL, "--weather", name)
     assert (done.returncode, words in done.stderr, Path("runs").exists()) == (2, True, False)
+
+
+def test_a_trace_counts_whole_and_no_hotter_than_its_peak(site, tmp_path):
+    rows = (f"{second},{150 if second < 60 else 560}\n" for second in range(601))
+    (tmp_path / "log.csv").write_text("time_s,gpu_w\n" + "".join(rows))
+    keys = {"jobs.pretrain.trace": tmp_path / "log.csv", "jobs.pretrain.trace_limit_w": 700}
+    scenario = site(keys | {"run.duration_s": 600, "run.step_s": 0.1})
+    figures, summary = compare(scenario).figures["aalc"], powerctl.run(scenario).summary
+    assert figures["it_mean_mw"] == approx(summary["it_mean_mw"], rel=1e-3)
+    settled = powerctl.run(powerctl.load(scenario, {"jobs.pretrain.trace_from_s": 60}))
+    assert figures["gpu_max_c"] == approx(settled.summary["gpu_max_c"], abs=0.2)

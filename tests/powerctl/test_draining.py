@@ -38,3 +38,16 @@ def test_the_dimmers_ripple_is_no_drain(site, mean_mw, duration_s):
     keys = {"controller.kind": "dimmer", "site.ceiling_mw": 0.9 * mean_mw}
     keys |= {"jobs.pretrain.period_s": 20, "run.duration_s": duration_s}
     assert summary(site, keys)["sustained"]
+
+
+@pytest.mark.parametrize("duration_s", range(290, 460, 15))
+def test_a_run_that_ends_in_or_after_a_checkpoint_still_shows_its_drain(site, mean_mw, duration_s):
+    keys = {"site.ceiling_mw": 0.93 * mean_mw, "run.duration_s": duration_s, "run.step_s": 0.1}
+    keys |= {"jobs.pretrain.checkpoint_every_s": 300, "jobs.pretrain.checkpoint_s": 30}
+    assert not summary(site, keys)["sustained"]
+
+
+def test_a_run_that_ends_in_a_restart_still_shows_its_drain(site, mean_mw):
+    keys = {"site.ceiling_mw": 0.93 * mean_mw, "run.step_s": 0.1}
+    fault = {"kind": "interruption", "at_s": 300, "duration_s": 400}
+    assert not summary(site, keys, fault)["sustained"]

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 class _OnRacks(Event):
     """Its target is a job, or else a building or device."""
 
+    needs_racks = True
+
     def check(self, spec: "PlantSpec") -> None:
         names = dict.fromkeys((*spec.jobs, *spec.topology.tables, *spec.topology.ids))
         if self.target is not None and self.target not in names:
@@ -54,11 +56,7 @@ class BurnIn(_OnRacks):
     kind: Literal["burn_in"]
 
     def begin(self, plant: "Plant") -> None:
-        racks = self._racks(plant)
-        if plant.state.workload.site_job >= 0:
-            plant.note("burn_in_refused", self.target, "a site trace is the whole load")
-            racks[:] = False
-        plant.fleet.begin_burn_in(self, racks)
+        plant.fleet.begin_burn_in(self, self._racks(plant))
 
     def end(self, plant: "Plant") -> None:
         plant.fleet.end_burn_in(self)

@@ -112,3 +112,36 @@ def test_overlapping_ceiling_orders_each_keep_their_times(site, orders, expected
     events = [{"kind": "ceiling", "at_s": at, "ceiling_mw": mw} | more for at, mw, more in orders]
     run = powerctl.run(site({"site.ceiling_mw": 10}, *events)).timeseries.set_index("time_s")
     assert {at_s: run.ceiling_mw[at_s] for at_s in expected} == approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("second", "fails_at_s"),
+    [
+        ({"ceiling_mw": 0.9, "grace_s": 20}, 25),
+        ({"ceiling_mw": 0.9, "grace_s": 5}, 15),
+        ({"ceiling_mw": 0.9}, 10),
+        ({"ceiling_mw": 4, "duration_s": 5}, 25),
+    ],
+)
+def test_a_grace_lasts_until_a_further_cut_ends_it(site, second, fails_at_s):
+    first = {"kind": "ceiling", "at_s": 5, "ceiling_mw": 1, "grace_s": 20}
+    scenario = site({"site.ceiling_mw": 3}, first, {"kind": "ceiling", "at_s": 10} | second)
+    assert powerctl.run(scenario).summary["failures"][0]["at_s"] == fails_at_s
+
+
+@pytest.mark.parametrize(
+    ("sets", "expected"),
+    [
+        ([(5, 6, 10), (10, 8, 10)], {7: 6, 12: 8, 17: 8, 22: 10}),
+        ([(5, 6, 20), (10, 8, 5)], {12: 8, 17: 6, 27: 10}),
+        ([(5, 6, 10), (10, 8, None)], {12: 8, 17: 8}),
+        ([(5, 6, None), (10, 8, 5)], {12: 8, 17: 6}),
+    ],
+)
+def test_of_overlapping_set_events_the_latest_that_is_left_counts(site, sets, expected):
+    events = [
+        {"kind": "set", "key": "site.ceiling_mw", "at_s": at_s, "value": mw, "duration_s": for_s}
+        for at_s, mw, for_s in sets
+    ]
+    run = powerctl.run(site({"site.ceiling_mw": 10}, *events)).timeseries.set_index("time_s")
+    assert {at_s: run.ceiling_mw[at_s] for at_s in expected} == expected

@@ -164,3 +164,28 @@ def test_the_measured_gpt3_trace_shows_at_the_racks_and_stretches(shared_data):
     capped = series(powerctl.load("single-job", keys | STATIC | {"controller.gpu_cap_w": 1260}))
     assert main_period_s(capped.it_mw.loc[10:]) > 1.005 * main_period_s(free)
     assert capped["job.pretrain.it_mw"].max() < 0.95 * free.max()
+
+
+def test_a_replica_that_drops_falls_from_its_floor_and_climbs_back(site):
+    keys = {"gpu_floor.share": 0.9, "jobs.pretrain.replicas": 2, "jobs.pretrain.swing": 0}
+    fault = {"kind": "interruption", "at_s": 10, "duration_s": 80}
+    it_mw = series(site(keys | {"run.duration_s": 160}, fault)).it_mw
+
+    def site_mw(out_w, others_w):
+        return IDLE_MW + (out_w + others_w - 2 * 180) * RACKS / 2 * 64 / 1e6
+
+    falling = [site_mw(gpu_w, 1400) for gpu_w in (1260, 1060, 660, 180)]
+    assert it_mw[[19, 30, 50, 89]].to_numpy() == approx(falling, rel=1e-3)
+    assert it_mw[110] - it_mw[100] == approx(site_mw(200, 0) - site_mw(0, 0), rel=0.02)
+    assert it_mw[159] == approx(PEAK_MW)
+
+
+def test_racks_come_back_from_a_blackout_idle_whatever_their_floor_was(site):
+    loss = {"kind": "utility_loss", "at_s": 10, "duration_s": 5}
+    assert series(site({"gpu_floor.share": 0.9}, loss)).it_mw.loc[15:].max() == approx(IDLE_MW)
+
+
+def test_a_burn_in_rises_at_the_floors_rate(site):
+    keys = {"gpu_floor.share": 0.9, "jobs.pretrain.start_s": 100}
+    it_mw = series(site(keys, {"kind": "burn_in", "at_s": 0})).it_mw
+    assert it_mw[30] - it_mw[10] == approx(RACKS * 72 * 20 * 20 / 1e6, rel=0.01)

@@ -113,3 +113,13 @@ def test_a_trace_with_a_hole_cannot_pass(cli):
     write_trace(time_s, np.full(len(time_s), 50e6))
     (found,) = json.loads(cli("check", "meter.csv", "--limits", "mine.toml", "--json").stdout)
     assert found["verdict"] == "not_assessed"
+
+
+@pytest.mark.parametrize(("window_s", "warns"), [(1, True), (2, False)])
+def test_check_warns_of_a_ramp_one_reading_long(cli, tmp_path, window_s, warns):
+    rows = (f"{second},{50 + second % 7}\n" for second in range(30))
+    (tmp_path / "meter.csv").write_text("time_s,Load (MW)\n" + "".join(rows))
+    rule = f'[limits.up]\nkind = "ramp"\nwindow_s = {window_s}\nmax_mw = 8\n'
+    (tmp_path / "rule.toml").write_text(rule)
+    done = cli("check", "meter.csv", "--limits", "rule.toml")
+    assert (done.returncode, "half its size" in done.stderr) == (0, warns)
