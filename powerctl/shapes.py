@@ -15,6 +15,7 @@ from powerctl.scenario.model import Scenario
 from powerctl.traces import Trace, TraceError, TraceOptions, read_trace, with_keys
 
 LARGEST_NODE_W = 1e6
+OUTLIER = 1.2
 
 
 def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str, dict[str, Any]]]:
@@ -76,6 +77,13 @@ def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str
             warnings.append(
                 f"The trace peaks at {device_w.max():,.0f} W a device and is cut off at its limit "
                 f"of {limit_w:,.0f} W. Raise trace_limit_w to keep its peaks."
+            )
+        usual_w = float(np.percentile(device_w, 99, method="lower"))
+        if not (job.trace_limit_w or trace.limit_w) and limit_w > OUTLIER * usual_w:
+            warnings.append(
+                f"The trace is scaled to its peak of {limit_w:,.0f} W a device, but 99 % of it is "
+                f"at {usual_w:,.0f} W or less. If that peak is a fault, the load is understated: "
+                "set trace_limit_w (in replay, --limit-w)."
             )
         level = np.clip(device_w / limit_w, 0, 1)
     interval_s = trace.duration_s / (len(trace.time_s) - 1)

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from powerctl.traces import cleaning, counters, formats, names, repeats, rivals, sensor, units
+from powerctl.traces import (
+    cleaning,
+    counters,
+    formats,
+    names,
+    repeats,
+    rivals,
+    sensor,
+    totals,
+    units,
+)
 from powerctl.traces.channel import Channel, Log
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
@@ -22,6 +32,7 @@ class Devices:
 
 
 def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
+    repeats.mark_statistics(log.channels, options.select, remarks)
     for each in log.channels:
         cleaning.blank_sentinels(each, remarks)
     channels = [each for each in log.channels if each.role not in ("limit", "other")]
@@ -30,15 +41,22 @@ def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
         channels = repeats.one_reading_each(channels, remarks)
     channels = _separated(channels, log.format, options, remarks)
     units.settle_units(channels, log.format, options.unit, remarks)
-    scope = log.format.scope or ("gpu" if all(map(units.is_gpu, channels)) else None)
+    never_off = _scope(log, channels) in ("gpu", "node")
     for each in channels:
-        _to_watts(each, log, scope in ("gpu", "node"), options, remarks)
-    channels = rivals.without_totals(_long_enough(channels, remarks), remarks)
+        _to_watts(each, log, never_off, options, remarks)
+    channels = totals.without_totals(_long_enough(channels, remarks), remarks)
     rivals.refuse_rivals(channels, options)
+    if not (options.select or options.power_column):
+        totals.refuse_levels(channels)
+    scope = _scope(log, channels)
     read = some(dict.fromkeys(each.quantity for each in channels))
     remarks.note(f"Power: {read}, in {channels[0].unit}.")
     averaging_s = sensor.averaging_s(log, channels[0], remarks)
     return Devices(log.format.name, channels, scope, sensor.limit_w(log, channels), averaging_s)
+
+
+def _scope(log: Log, channels: list[Channel]) -> Scope | None:
+    return log.format.scope or ("gpu" if all(map(units.is_gpu, channels)) else None)
 
 
 def _with_readings(channels: list[Channel], remarks: Remarks) -> list[Channel]:
@@ -128,7 +146,9 @@ def _to_watts(
     cleaning.put_in_order(channel, log.local, remarks)
     cleaning.drop_faults(channel, never_off, remarks)
     if unit in names.JOULES and len(channel.values) > 1:
-        channel.time_s, channel.values = counters.power_from_energy(channel, remarks)
+        channel.time_s, channel.values = counters.power_from_energy(
+            channel, options.energy, remarks
+        )
 
 
 def _long_enough(channels: list[Channel], remarks: Remarks) -> list[Channel]:

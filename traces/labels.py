@@ -10,6 +10,7 @@ from powerctl.traces.table import Table
 _VALUE = frozenset({"value", "val", "reading", "wert"})
 _ROW_NUMBER = frozenset({"index", "idx", "id", "no", "nr", "num", "number", "row"})
 _STATES = frozenset({"pstate", "state", "status", "mode", "reasons", "event"})
+_GPU_INDICES = list(map(str, range(128)))
 _GPU_ID = re.compile(r"(GPU|MIG)-[0-9a-f]{4}|[0-9A-Fa-f]{4,8}:\w\w:\w\w\.\d")
 _GPU_MODEL = re.compile("NVIDIA|Tesla|GeForce|Quadro|AMD", re.IGNORECASE)
 
@@ -50,7 +51,7 @@ def _kind(name: str, cells: list[str]) -> LabelKind | None:
 
 def _may_name_devices(table: Table, at: int) -> bool:
     name, cells = table.names[at], list(dict.fromkeys(table.sample[at]))
-    if name.startswith("column ") and cells == list(map(str, range(len(cells)))):
+    if name.startswith("column ") and cells == [each for each in _GPU_INDICES if each in cells]:
         return True
     return not names.has(name, _STATES) and not any(
         is_value(cell)

@@ -10,7 +10,7 @@ from powerctl.traces.source import Source
 from powerctl.traces.table import text_table
 from powerctl.traces.tabular import read_table
 
-_TABLE_OPTIONS = ("time_column", "device_column", "time_unit", "date_order", "decimal")
+_TABLE_OPTIONS = ("time_column", "time_unit", "date_order", "decimal")
 
 
 def read_log(source: Source, options: TraceOptions, remarks: Remarks) -> Log:
@@ -23,7 +23,7 @@ def read_log(source: Source, options: TraceOptions, remarks: Remarks) -> Log:
         return read_table(containers.parquet_table(source), options, remarks)
     opening = source.opening()
     if mlperf.MARK in opening:
-        _unused(options, remarks, "power_column", *_TABLE_OPTIONS)
+        _unused(options, remarks, "power_column", "device_column", *_TABLE_OPTIONS)
         return mlperf.read_mlperf(source, remarks)
     if not re.match(rb'\s*(```\w*\s*)?(\[\s*)?\{\s*["}]', opening):
         blocks = source.blocks()

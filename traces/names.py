@@ -46,9 +46,13 @@ _OTHER = NOT_THE_SETTING | _set(
     "peak std stddev stdev factor pf reactive apparent va kva mva var kvar mvar kvah kvarh state"
     " status violation throttle reasons temp temperature util utilization utilisation percent pct"
     " voltage volts amps freq frequency clock clocks mhz hz rpm per efficiency mode management"
-    " cost price count headroom mib mb gb bytes celsius profile"
+    " cost price count headroom mib mb gb bytes celsius profile percentile quantile"
 )
 _OTHER_UNIT = re.compile(r"%|°|[\[(]\s*(?:[CFVA]|m[VA])\s*[\])]|\bk?W\s*/", re.IGNORECASE)
+_PERCENTILE = re.compile(r"(?<![a-z\d])p(50|75|90|95|99|999)(?!\d)", re.IGNORECASE)
+_STATISTICS = NOT_THE_SETTING | _set("peak lowest highest std stddev stdev")
+ENERGY_COUNTER = _set("counter cumulative accumulated register lifetime total zählerstand")
+ENERGY_INTERVAL = _set("interval delta period incremental")
 AVERAGE = _set("average avg mean averaged smoothed")
 INSTANT = _set("instant instantaneous inst current now")
 TOTAL = _set("total totals sum all overall aggregate combined gesamt summe")
@@ -58,6 +62,7 @@ GPU = _set("gpu gpus card nvml dcgm nvidia")
 PLACE = _set(
     "host hostname node nodename server machine instance rack row pdu outlet psu feed circuit"
     " channel building hall room site location cabinet chassis bmc ups panel socket cdu ip"
+    " cluster datacenter zone region"
 )
 # Each of these sees some of what another does.
 VIEWS = _set(
@@ -125,7 +130,7 @@ def is_time(name: str) -> bool:
 def role_of(name: str, cell_unit: str | None = None) -> Role:
     unit = unit_of(name) or cell_unit
     plain = re.sub(r"(?i)\d+[ _-]?min", "", name)  # a 15 min demand is no minimum
-    if _OTHER_UNIT.search(name):
+    if _OTHER_UNIT.search(name) or _PERCENTILE.search(name):
         return "other"
     if has(name, _LIMIT):
         return "limit" if unit in (*WATTS, MILLI_OR_MEGA) or has(name, POWER) else "other"
@@ -134,6 +139,14 @@ def role_of(name: str, cell_unit: str | None = None) -> Role:
     if unit:
         return "energy" if unit in JOULES else "power"
     return "energy" if has(name, _ENERGY) else "power" if has(name, POWER) else "unknown"
+
+
+def statistic_role(text: str) -> Role | None:
+    """Of a label's value that says no more than 'max', 'p95' or 'power limit'."""
+    own = {word for word in words(text) if word not in POWER and word not in _UNITS}
+    if own and own <= _LIMIT | _STATISTICS:
+        return "limit" if own <= _LIMIT else "other"
+    return "other" if _PERCENTILE.fullmatch(text) else None
 
 
 def label_kind(name: str) -> LabelKind | None:

@@ -127,8 +127,9 @@ class NumberReader:
         if doubtful is None or ("." in doubtful and self.delimiter != ";"):
             return "."
         mark, cause = doubtful[-4], f"{quote(doubtful)} in {quote(name)}"
-        # 987 beside 1,234 looks like thousands, and so does any comma outside a semicolon file.
-        if self.delimiter != ";" or any(re.fullmatch(r"\d{3}", each) for each in numbers):
+        # 987 beside 1,234 looks like thousands, and so does a mark that is odd for the delimiter.
+        usual = self.delimiter == ";" and mark == ","
+        if not usual or any(re.fullmatch(r"\d{3}", each) for each in numbers):
             raise TraceError(
                 f"{cause} may have a decimal mark or a thousands mark. "
                 "Say which mark is the decimal one, with --decimal point or --decimal comma."

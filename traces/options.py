@@ -12,6 +12,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal["point", "comma"]
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
 Unit = Literal["uW", "mW", "W", "kW", "MW", "J", "mJ", "uJ", "kJ", "Wh", "kWh", "MWh"]
+Energy = Literal["counter", "interval"]
 Grouping = Literal["combine", "each"]
 
 MAX_DEVICES = 100_000
@@ -19,6 +20,7 @@ _CHOICES = {
     "align": Align,
     "date_order": DateOrder,
     "decimal": Decimal,
+    "energy": Energy,
     "time_unit": TimeUnit,
     "unit": Unit,
 }
@@ -42,6 +44,7 @@ class TraceOptions:
     date_order: DateOrder | None = None
     decimal: Decimal | None = None
     sheet: str | None = None
+    energy: Energy | None = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

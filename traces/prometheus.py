@@ -39,7 +39,11 @@ def read_series(series: list[Any], options: TraceOptions, remarks: Remarks) -> L
             raise TraceError(
                 "a series is not labels with [time, value] pairs. Export it again."
             ) from None
-        channels.append(from_pairs(labels.pop("__name__", "value"), labels, readings))
+        quantity = labels.pop("__name__", "value")
+        for number, key in enumerate((options.device_column or "").split(","), 1):
+            if key.strip() in labels:
+                labels[f"device {number}"] = labels.pop(key.strip())
+        channels.append(from_pairs(quantity, labels, readings))
     format = formats.detect([channel.quantity for channel in channels])
     models = [channel.labels.get("modelName", "") for channel in channels]
     return Log(

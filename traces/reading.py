@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from powerctl.traces import names, repeats, rivals
+from powerctl.traces import names, repeats, rivals, totals
 from powerctl.traces.clock import EPOCH_S
 from powerctl.traces.devices import Devices, devices_of
 from powerctl.traces.logs import read_log
@@ -47,14 +47,9 @@ def files_in(folder: Path) -> list[Path]:
         ]
 
     with naming(folder):
-        return sorted(
-            (
-                each
-                for each in folder.iterdir()
-                if each.is_file() and not _BESIDE.fullmatch(each.name)
-            ),
-            key=order,
-        )
+        files = {e for e in folder.iterdir() if e.is_file() and not _BESIDE.fullmatch(e.name)}
+    packed_copies = {each.with_name(f"{each.name}.gz") for each in files}
+    return sorted(files - packed_copies, key=lambda each: (order(each), each.name))
 
 
 def _read_folder(folder: Path, options: TraceOptions, remarks: Remarks) -> Devices:
@@ -110,7 +105,7 @@ def _joined(parts: dict[str, Devices], chosen: bool, remarks: Remarks) -> Device
             "runs, read one at a time."
         )
     if all(len(part.channels) == 1 for part in parts.values()):
-        channels = rivals.without_totals(channels, remarks)
+        channels = totals.without_totals(channels, remarks)
     if not chosen:
         rivals.refuse_views(sorted({each.name.partition("/")[0] for each in channels}), None)
     limits = [part.limit_w for part in parts.values() for _ in part.channels]

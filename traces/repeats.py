@@ -9,11 +9,26 @@ import numpy as np
 
 from powerctl.traces import names
 from powerctl.traces.channel import Channel
+from powerctl.traces.numbers import Floats
 from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.trace import TraceError
 
 _SLICE = re.compile(r"GPU-C?I\b|MIG\b")
+_SCRAPERS = ("job", "prometheus", "prometheus_replica", "replica", "endpoint", "service")
 _COUNTED_ONCE = "Series that repeat one device, as MIG instances and pods do, were counted once"
+
+
+def mark_statistics(channels: list[Channel], select: str | None, remarks: Remarks) -> None:
+    """Series whose label, and not their column, says that they are a limit, a maximum or such."""
+    draws = [each for each in channels if each.role not in ("limit", "other")]
+    for key in dict.fromkeys(key for each in draws for key in each.labels):
+        texts = dict.fromkeys(each.labels.get(key, "") for each in draws)
+        roles = {text: role for text in texts if (role := names.statistic_role(text))}
+        if not 0 < len(roles) < len(texts) or names.matching(select or "\0", list(roles)):
+            continue
+        remarks.warn(f"The series labelled {some(roles)} are not the draw, and were not added.")
+        for each in draws:
+            each.role = roles.get(each.labels.get(key, ""), each.role)
 
 
 def one_reading_each(channels: list[Channel], remarks: Remarks) -> list[Channel]:
@@ -44,12 +59,20 @@ def identity(labels: dict[str, str]) -> dict[str, str]:
         return {k: labels[k] for k in labels if "uuid" in names.words(k) or kinds[k] == "meter"}
     on_gpu = any(kinds[key] == "gpu" and names.has(key, names.GPU) for key in labels)
 
+    placed = _has_place(labels)
+
     def tells(key: str) -> bool:
+        if placed and key in _SCRAPERS:
+            return False
         if kinds[key] is None:
             return not on_gpu or key.startswith("device ") or names.has(key, names.PLACE)
         return kinds[key] not in ("slice", "run")
 
     return {key: text for key, text in labels.items() if tells(key)}
+
+
+def _has_place(labels: dict[str, str]) -> bool:
+    return any(names.has(key, names.PLACE) and names.label_kind(key) != "slice" for key in labels)
 
 
 def merge_repeats(channels: list[Channel], remarks: Remarks) -> list[Channel]:
@@ -91,7 +114,11 @@ def _joined(group: list[Channel], remarks: Remarks) -> Channel:
             continue
         differing = dict(group[one].labels.items() - group[other].labels.items())
         runs = any(names.label_kind(key) == "run" for key in differing)
-        if runs or not np.isclose(shared[0].mean(), shared[1].mean(), 0.1):
+        # Without a host or a UUID, only the same readings show that it is the same GPU.
+        labels = group[one].labels
+        known = _has_place(labels) or any("uuid" in names.words(key) for key in labels)
+        alike = np.isclose(shared[0].mean(), shared[1].mean(), 0.1) if known else _same(*shared)
+        if runs or not alike:
             raise TraceError(
                 f"{some(group[at].name for at in (one, other))} cover the same time on one device, "
                 "as separate runs do. Keep one with --select, or if they are devices that add up, "
@@ -119,15 +146,15 @@ def _without_slices(channels: list[Channel], remarks: Remarks) -> list[Channel]:
 def _unlike(group: list[Channel], remarks: Remarks) -> list[Channel]:
     kept: list[Channel] = []
     for each in group:
-        if not any(_same(each, other) for other in kept):
+        if not any(_same(each.values, other.values) for other in kept):
             kept.append(each)
     remarks.warn(_COUNTED_ONCE, count=len(group) - len(kept))
     return kept
 
 
-def _same(one: Channel, other: Channel) -> bool:
-    size = min(len(one.values), len(other.values), 1000)
-    alike = np.isclose(one.values[:size], other.values[:size], 1e-4, equal_nan=True)
+def _same(one: Floats, other: Floats) -> bool:
+    size = min(len(one), len(other), 1000)
+    alike = np.isclose(one[:size], other[:size], 1e-4, equal_nan=True)
     return bool(alike.mean() > 0.9)
 
 

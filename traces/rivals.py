@@ -1,59 +1,14 @@
-"""Series that measure the same load: a total and its parts, two meters, or separate runs.
+"""Series that may measure the same load: two meters, or separate runs."""
 
-The channels here are in watts, and in order.
-"""
-
-import numpy as np
+from collections import Counter
 
 from powerctl.traces import names
 from powerctl.traces.channel import Channel
 from powerctl.traces.options import TraceOptions
-from powerctl.traces.remarks import Remarks, quote, some
+from powerctl.traces.remarks import some
 from powerctl.traces.trace import TraceError
 
 SAME_LOAD_SHARE = 0.85  # two meters either side of a power supply agree this well
-
-
-def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
-    def is_summary(name: str) -> bool:
-        return names.has(name, names.TOTAL) or names.AVERAGE.issuperset(names.words(name) or "?")
-
-    totals = [each for each in devices if is_summary(each.name)] or _unnamed_total(devices, remarks)
-    parts = [each for each in devices if each not in totals]
-    if not totals or not parts:
-        return devices
-    if (
-        len(totals) == 1
-        and names.has(totals[0].name, names.TOTAL)
-        and not _is_sum(totals[0], parts)
-    ):
-        remarks.warn(
-            f"Only the total {quote(totals[0].name)} was read. It is not the sum of "
-            f"{some(each.name for each in parts)}; to read those, set --select."
-        )
-        return totals
-    remarks.warn(f"The total {some(each.name for each in totals)} was not added to its parts.")
-    return parts
-
-
-def _unnamed_total(devices: list[Channel], remarks: Remarks) -> list[Channel]:
-    largest = max(devices, key=lambda each: each.values.mean())
-    rest = [each for each in devices if each is not largest]
-    if sum(each.values.any() for each in rest) < 2 or not _is_sum(largest, rest):
-        return []
-    if all(names.family(each.name) != names.family(largest.name) for each in rest):
-        return [largest]
-    remarks.warn(
-        f"{quote(largest.name)} equals the sum of the others, but is named like them and was "
-        "added. If it is their total, leave it out with --select."
-    )
-    return []
-
-
-def _is_sum(total: Channel, parts: list[Channel]) -> bool:
-    time_s = total.time_s[:2000]
-    summed = sum(np.interp(time_s, each.time_s, each.values) for each in parts)
-    return bool(np.isclose(summed, total.values[:2000], 0.02).mean() > 0.9)
 
 
 def refuse_rivals(devices: list[Channel], options: TraceOptions) -> None:
@@ -67,7 +22,11 @@ def refuse_rivals(devices: list[Channel], options: TraceOptions) -> None:
         others = {
             frozenset(each.labels.items() - {(key, each.labels.get(key))}) for each in devices
         }
-        if len(others) * len(columns) >= len(devices) or names.has(key, names.PLACE):
+        if len(others) * len(columns) >= len(devices):
+            continue
+        if _are_views_of_one(titles) or _are_unlike_sensors(key, titles, devices):
+            _unless_selected(titles, options.select)
+        if names.has(key, names.PLACE):
             continue
         if names.label_kind(key) == "meter" and _are_rivals(titles, devices, True):
             _unless_selected(titles, options.select)
@@ -78,6 +37,26 @@ def refuse_views(titles: list[str], select: str | None) -> None:
     """Devices, or files, with names such as 'bmc' and 'pdu', or 'node' and 'gpu'."""
     if len({names.VIEWS.intersection(names.words(title)) for title in titles} - {frozenset()}) > 1:
         _unless_selected(titles, select)
+
+
+def _are_views_of_one(titles: list[str]) -> bool:
+    """As 'n1-bmc' and 'n1-pdu' are. 'gpu1' and 'cpu1' are usually two hosts."""
+    views = names.VIEWS - {"gpu", "cpu"}
+    kept = Counter(
+        tuple(word for word in words if word not in views)
+        for words in set(map(names.words, titles))
+        if not views.isdisjoint(words)
+    )
+    return any(count > 1 for count in kept.values())
+
+
+def _are_unlike_sensors(key: str, titles: list[str], devices: list[Channel]) -> bool:
+    """Whether a label of no known meaning gives each of several hosts series named unalike."""
+    if names.label_kind(key) and not (key.startswith("device ") or key in ("name", "label")):
+        return False
+    places = [each for each in devices[0].labels if each != key and names.has(each, names.PLACE)]
+    pairs = {(each.labels.get(key), *map(each.labels.get, places)) for each in devices}
+    return len(pairs) > len(titles) and len(set(map(names.family, titles))) > 1
 
 
 def _unless_selected(titles: list[str], select: str | None) -> None:

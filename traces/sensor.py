@@ -13,6 +13,9 @@ def limit_w(log: Log, devices: list[Channel]) -> float | None:
     """The mean over devices of the highest limit in force."""
     places = {frozenset(each.labels.items()) for each in devices}
     limits = [each for each in log.channels if each.role == "limit" and _is_in_force(each)]
+    # A Grace Hopper module has a limit of its own, beside its GPU's.
+    of_module = "module" in names.words(devices[0].quantity)
+    limits = [each for each in limits if ("module" in names.words(each.quantity)) == of_module]
     limits = [each for each in limits if frozenset(each.labels.items()) in places] or limits
     limits = [each for each in limits if "enforced" in names.words(each.quantity)] or limits
     if not limits or log.format.scope == "site":

@@ -21,7 +21,8 @@ def split_turns(
     count, pause_s = _polls(channel.time_s[:SAMPLE_ROWS])
     if given is None:
         if count == 1 or (not is_gpu_tool and _only_repeats(channel)):
-            _warn_of_pattern(channel.values[:SAMPLE_ROWS], remarks)
+            if is_gpu_tool:
+                _warn_of_pattern(channel, remarks)
             return [channel]
         if not is_gpu_tool:
             raise TraceError(
@@ -82,17 +83,23 @@ def _only_repeats(channel: Channel) -> bool:
     return bool(same_time.any() and not np.diff(channel.values[:SAMPLE_ROWS])[same_time].any())
 
 
-def _warn_of_pattern(values: Floats, remarks: Remarks) -> None:
-    """Evenly spaced turns show only in the readings: each is most like the one a round before."""
+def _warn_of_pattern(channel: Channel, remarks: Remarks) -> None:
+    """Turns with no clear pause show only as a pattern, in the readings or in the steps."""
+    values, steps = channel.values[:SAMPLE_ROWS], np.diff(channel.time_s[:SAMPLE_ROWS])
 
     def change(lag: int) -> float:
-        steps = np.abs(values[lag:] - values[:-lag])
-        return float(np.median(np.nan_to_num(steps)))
+        return float(np.median(np.nan_to_num(np.abs(values[lag:] - values[:-lag]))))
+
+    def limps(count: int) -> bool:
+        rounds = steps[: len(steps) // count * count].reshape(-1, count)
+        by_turn = np.median(rounds, axis=0)
+        uneven = np.ptp(by_turn) > 0.1 * by_turn.mean()
+        return len(rounds) >= 20 and uneven and (rounds - by_turn).std() < 0.7 * rounds.std()
 
     for count in range(2, min(16, len(values) // 5) + 1):
-        if change(count) < 0.2 * change(1):
+        if change(count) < 0.2 * change(1) or limps(count):
             remarks.warn(
-                f"The readings repeat every {count} rows, and were read as one device. "
-                f"If {count} devices take turns, set --devices."
+                f"The rows show a pattern every {count}, and were read as one GPU. "
+                f"If {count} take turns, set --devices."
             )
             return

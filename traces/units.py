@@ -30,13 +30,14 @@ def settle_units(
         each.unit = given or (
             known if stated == names.MILLI_OR_MEGA and known == "MW" else stated or known
         )
-    unnamed = list(dict.fromkeys(each.quantity for each in channels if each.role == "unknown"))
+    parts = [each for each in channels if not names.has(each.quantity, names.TOTAL)] or channels
+    unnamed = list(dict.fromkeys(each.quantity for each in parts if each.role == "unknown"))
     if len({names.family(name) for name in unnamed}) > 1:
         raise no_power(unnamed)
     if doubtful := [each for each in channels if each.unit == names.MILLI_OR_MEGA]:
         _assign(doubtful, _milli_or_mega(doubtful, remarks))
     if bare := [each for each in channels if each.unit is None]:
-        _assign(bare, _likely_unit(bare, remarks))
+        _assign(bare, _likely_unit([each for each in parts if each.unit is None] or bare, remarks))
 
 
 def _assign(channels: list[Channel], unit: str) -> None:

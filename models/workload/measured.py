@@ -50,6 +50,9 @@ class TraceKeys(Parameters):
         None, "The decimal mark, in numbers such as 1,234; default: detected"
     )
     trace_sheet: str | None = key(None, "Of a workbook; default: the one that holds a trace")
+    trace_energy: Literal["counter", "interval"] | None = key(
+        None, "Whether energy is a running sum, or each interval's; default: detected"
+    )
 
 
 class MeasuredShape(NamedTuple):

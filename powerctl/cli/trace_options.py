@@ -39,6 +39,7 @@ _FLAGS = {
     "date_order": (str, "dmy|mdy|ymd", "Of dates such as 01/02/2026."),
     "decimal": (str, "point|comma", "The decimal mark, in numbers such as 1,234."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
+    "energy": (str, "counter|interval", "Whether energy is a running sum, or each interval's."),
 }
 
 

@@ -1,5 +1,6 @@
 """Folders, `powerctl trace`, the bundled samples, and a trace as a job's shape."""
 
+import gzip
 import json
 import runpy
 import subprocess
@@ -199,3 +200,16 @@ def test_a_sites_meter_taken_for_a_node_is_pointed_out(traced, sample, scope, wa
     scenario = traced((SAMPLES / f"generated-{sample}.csv").read_text(), scope=scope)
     warnings = load_shapes(scenario)[1]["pretrain"]["warnings"]
     assert any('trace_scope = "site"' in each for each in warnings) == warns
+
+
+@pytest.mark.parametrize(("glitch_w", "warns"), [(2400, True), (410, False)])
+def test_a_glitch_that_sets_the_scale_is_pointed_out(traced, glitch_w, warns):
+    text = wide("time_s,node_w", lambda s, a, _: f"{s},{glitch_w if s == 9 else a}")
+    warnings = load_shapes(traced(text))[1]["pretrain"]["warnings"]
+    assert any("scaled to its peak" in each for each in warnings) == warns
+
+
+def test_a_packed_copy_beside_a_log_is_not_added_to_it(tmp_path):
+    (tmp_path / "a.csv").write_text(METER)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(METER.encode()))
+    is_the_load(read_trace(tmp_path))

@@ -1,5 +1,6 @@
 """What must never be added in, what is dropped with a warning, and what stops the read."""
 
+import itertools
 import math
 
 import pytest
@@ -35,6 +36,30 @@ BESIDE = {
         "#time Entity POWER", lambda s, g, w: f"{at(s)} GPU-I {g} {w}\n{at(s)} GPU-I {g + 2} {w}"
     ),
     "MIG legends": wide("Time,GPU 0,GPU 0,GPU 1", lambda s, a, b: f"{at(s)},{a} W,{a} W,{b} W"),
+    "limit rows": long(
+        "time_s,host,type,watts", lambda s, g, w: f"{s},h{g},draw,{w}\n{s},h{g},limit,700"
+    ),
+    "statistic rows": long(
+        "time_s,host,stat,watts",
+        lambda s, g, w: f"{s},h{g},min,{w - 9}\n{s},h{g},avg,{w}\n{s},h{g},max,{w + 9}",
+    ),
+    "statistic series": prometheus(
+        *((g, {"instance": "a", "type": kind}) for g in (0, 1) for kind in ("now", "max", "p95"))
+    ),
+    "a total for each host": long(
+        "time_s,host,psu,watts", lambda s, g, w: f"{s},h{g},1,{w}\n{s},h{g},Total,{w}"
+    ),
+    "a total without a number": wide(
+        "time_s,P1 (W),P2 (W),P (W)", lambda s, a, b: f"{s},{a},{b},{a + b}"
+    ),
+    "a total without a unit": wide(
+        "time_s,GPU 0,GPU 1,Total", lambda s, a, b: f"{s},{a},{b},{a + b}"
+    ),
+    "two replicas of Prometheus": prometheus(
+        *((g, {"instance": f"h{g}", "prometheus_replica": r}) for g in (0, 1) for r in "ab")
+    )
+    .replace('"gpu": "0", ', "")
+    .replace('"gpu": "1", ', ""),
     "two scrapers": prometheus(
         *((g, {"UUID": f"GPU-{g}", "instance": i}) for g in (0, 1) for i in "ab")
     ),
@@ -61,6 +86,7 @@ def test_the_same_power_is_not_added_twice(read, case):
         "Reactive Power (kvar)",
         "power [%]",
         "tokens_per_watt",
+        "power_p95_w",
     ],
 )
 def test_other_quantities_are_not_added(read, name):
@@ -71,6 +97,66 @@ def test_a_total_that_is_more_than_its_parts_is_read_alone(read):
     trace = read(wide("time_s,gpu0_w,gpu1_w,total_w", lambda s, a, b: f"{s},{a},{b},{a + b + 200}"))
     assert (trace.devices, trace.mean_w) == (1, 1100.5)
     assert "not the sum" in trace.warnings[0]
+
+
+def test_totals_with_only_some_of_their_parts_are_read_alone(read):
+    header = "time_s,PDU A total W,PDU B total W,PDU A outlet 1 W,PDU B outlet 1 W"
+    is_the_load(read(wide(header, lambda s, a, b: f"{s},{a},{b},{20 + s},{30 + s}")))
+
+
+def test_a_main_feed_is_not_added_to_its_circuits(read):
+    rows = one("time_s,circuit,watts", lambda s, w: f"{s},Main,{w}\n{s},Rack 1,90\n{s},Rack 2,80")
+    assert read(rows).mean_w == 350.25
+
+
+def test_racks_beside_their_nodes_need_a_choice(read):
+    text = long(
+        "time_s,name,watts",
+        lambda s, g, w: f"{s},R{g},{w}\n{s},n{2 * g},{w - 100}\n{s},n{2 * g + 1},100",
+    )
+    with pytest.raises(TraceError, match="--select"):
+        read(text)
+    is_the_load(read(text, select="R*"))
+
+
+@pytest.mark.parametrize(
+    ("header", "own", "other", "select"),
+    [
+        ("host,channel", "n{},bmc", "n{},pdu", "bmc"),
+        ("node", "n{}-bmc", "n{}-pdu", "*-bmc"),
+        ("host,name", "n{},Pwr Consumption", "n{},PS1 Input", "Pwr*"),
+    ],
+)
+def test_two_meters_on_each_host_need_a_choice(read, header, own, other, select):
+    text = long(
+        f"time_s,{header},watts",
+        lambda s, g, w: f"{s},{own.format(g)},{w}\n{s},{other.format(g)},{w / 3}",
+    )
+    with pytest.raises(TraceError, match="--select"):
+        read(text)
+    is_the_load(read(text, select=select))
+
+
+def test_hosts_with_any_names_are_added(read):
+    for hosts in (("gpu001", "cpu001"), ("alpha", "max-planck")):
+        is_the_load(read(long("time_s,host,watts", lambda s, g, w, h=hosts: f"{s},{h[g]},{w}")))
+
+
+def test_gpus_that_only_a_pod_tells_apart_are_not_counted_once(read):
+    text = prometheus((0, {"pod": "a"}), (0, {"pod": "b"})).replace('.25"]', '.75"]', 21)
+    with pytest.raises(TraceError, match="--device-column"):
+        read(text)
+    trace = read(text, device_column="pod")
+    assert (trace.mean_w, trace.warnings) == (701, ())
+
+
+def test_a_modules_limit_is_not_its_gpus(read):
+    header = "timestamp, index, power.draw [W], module.power.limit [W], power.limit [W]"
+    assert read(long(header, lambda s, g, w: f"{smi(s)}, {g}, {w}, 1000, 700")).limit_w == 700
+
+
+def test_gpus_need_not_be_numbered_from_zero_in_a_log_with_no_header(read):
+    is_the_load(read(long("", lambda s, g, w: f"{(2, 5)[g]}, {smi(s)}, {w} W")))
 
 
 def test_hosts_with_the_same_gpu_numbers_are_added(read):
@@ -168,6 +254,11 @@ DOUBTFUL = {
         one("time_s,power [mW]", lambda s, w: f'{s},"{w * 1000:,.0f}"'),
         {"decimal": "point"},
     ),
+    "thousands in a semicolon file": (
+        one("time_s;power [mW]", lambda s, w: f"{s};{w:.3f}"),
+        {"decimal": "comma"},
+    ),
+    "flat energy": (one("time_h,Wh", lambda s, _: f"{s},350.25"), {"energy": "interval"}),
     "rows in pairs": (
         one("time_s,power_w", lambda s, w: f"{s},{w - 100}\n{s},100"),
         {"devices": 2},
@@ -276,6 +367,15 @@ def test_evenly_spaced_turns_are_pointed_out(read):
     assert read(text, devices=2).devices == 2
 
 
+def test_turns_that_show_only_in_the_times_are_pointed_out(read):
+    rows = (f"{smi(n // 4 / 10 + n % 4 * 0.024)}, {500 + n % 7} W\n" for n in range(400))
+    assert "If 4 take turns" in str(read("timestamp, power.draw [W]\n" + "".join(rows)).warnings)
+
+
+def test_a_meters_own_period_is_not_taken_for_turns(read):
+    assert read(one("time_s,site_kw", lambda s, _: f"{s},{(6, 7, 9, 4)[s % 4]}")).warnings == ()
+
+
 def test_times_coarser_than_the_rows_keep_the_swing(read):
     rows = "".join(f"{at(n // 4)},0,{(200, 600)[n % 2]}\n" for n in range(81))
     trace = read(f"timestamp,gpu,socket_power\n{rows}")
@@ -302,6 +402,24 @@ def test_an_energy_counter_becomes_power(read, counter_j):
 def test_energy_by_interval_is_not_taken_for_a_counter(read):
     trace = read(one("time_min,kWh", lambda s, _: f"{15 * s},{(20, 30)[s % 2]}"))
     assert (trace.mean_w, trace.peak_w) == (100_000, 120_000)
+
+
+def test_a_rising_load_in_a_column_of_interval_energy_is_no_counter(read):
+    trace = read(one("time_h,Interval energy (kWh)", lambda s, _: f"{s},{100 + s}"))
+    assert trace.mean_w == pytest.approx(110_000)
+
+
+@pytest.mark.parametrize("stamp", [0, 1], ids=["at the start", "at the end"])
+def test_energy_by_interval_follows_a_change_of_interval(read, stamp):
+    minutes = [*range(0, 300, 15), *range(300, 400, 5)]
+    rows = [f"{pair[stamp]},{pair[1] - pair[0]}\n" for pair in itertools.pairwise(minutes)]
+    trace = read("time_min,Interval kWh\n" + "".join(rows[:7] + rows[8:]))
+    assert (trace.mean_w, trace.peak_w) == pytest.approx((60_000, 60_000))
+
+
+def test_a_stuck_counter_is_no_load(read):
+    with pytest.raises(TraceError, match="never counts up"):
+        read(one("time_s,Energy counter (kWh)", lambda s, _: f"{s},123456"))
 
 
 def test_a_stuck_sensor_and_a_dead_gpu_are_named(read):

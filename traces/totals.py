@@ -1,0 +1,89 @@
+"""Series that are the sum of others. The channels here are in watts, and in order."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from powerctl.traces import names
+from powerctl.traces.channel import Channel
+from powerctl.traces.remarks import Remarks, quote, some
+from powerctl.traces.trace import TraceError
+
+SAMPLE = 2000  # readings that are compared
+MOST_LEVELS = 8
+
+
+def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
+    means = [each for each in devices if names.AVERAGE.issuperset(names.words(each.name) or "?")]
+    totals = [each for each in devices if _is_total(each.name)]
+    if not (totals or means):
+        totals = _unnamed_total(devices, remarks)
+    summaries = {*totals, *means}
+    parts = [each for each in devices if each not in summaries]
+    if not summaries or not parts:
+        return devices
+    # A long table may repeat a node's total on the row of each of its parts.
+    distinct = list({each.values[:SAMPLE].tobytes(): each for each in totals[::-1]}.values())[::-1]
+    if totals and not (_add_up(totals, parts) or _add_up(distinct, parts)):
+        totals = distinct if len(totals) == len(parts) and totals[0].labels else totals
+        remarks.warn(
+            f"Only the total {some(each.name for each in totals)} was read. It is not the sum of "
+            f"{some(each.name for each in parts)}; to read those, set --select."
+        )
+        return totals
+    left_out = some(each.name for each in (*totals, *means))
+    remarks.warn(f"The total {left_out} was not added to its parts.")
+    return parts
+
+
+def refuse_levels(devices: list[Channel]) -> None:
+    """Stop where a few devices add up to many others, as racks do to their nodes."""
+    kinds = defaultdict(list)
+    for each in devices:
+        kinds[_letters(each.name)].append(each)
+    for few in kinds.values() if len(kinds) <= MOST_LEVELS else ():
+        for many in kinds.values():
+            if 1 < len(few) < len(many) and _add_up(few, many):
+                raise TraceError(
+                    f"{some(each.name for each in few)} add up to the same as "
+                    f"{some(each.name for each in many)}, so they may be their totals. Name the "
+                    "devices to read, or all with '*', with --select."
+                )
+
+
+def _is_total(name: str) -> bool:
+    """'Main' or 'Main feed' is one, but not 'Main hall'."""
+    own = set(names.stem(name)) - {"feed", "breaker", "meter", "supply"}
+    return names.has(name, names.TOTAL) or own in ({"main"}, {"mains"}, {"incomer"})
+
+
+def _unnamed_total(devices: list[Channel], remarks: Remarks) -> list[Channel]:
+    largest = max(devices, key=lambda each: each.values.mean())
+    rest = [each for each in devices if each is not largest]
+    if sum(each.values.any() for each in rest) < 2 or not _add_up([largest], rest):
+        return []
+    unlike = all(names.family(each.name) != names.family(largest.name) for each in rest)
+    if unlike or (not _numbered(largest) and all(map(_numbered, rest))):
+        return [largest]
+    remarks.warn(
+        f"{quote(largest.name)} equals the sum of the others, but is named like them and was "
+        "added. If it is their total, leave it out with --select."
+    )
+    return []
+
+
+def _letters(name: str) -> tuple[str, ...]:
+    return tuple(word for word in names.words(name) if not word.isdigit())
+
+
+def _numbered(channel: Channel) -> bool:
+    return _letters(channel.name) != names.words(channel.name)
+
+
+def _add_up(totals: list[Channel], parts: list[Channel]) -> bool:
+    time_s = totals[0].time_s[:SAMPLE]
+    whole_w, parts_w = (
+        sum(np.interp(time_s, each.time_s, each.values) for each in group)
+        for group in (totals, parts)
+    )
+    return bool(np.isclose(parts_w, whole_w, 0.02).mean() > 0.9)
