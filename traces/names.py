@@ -86,6 +86,10 @@ _LABELS: dict[LabelKind, frozenset[str]] = {
 def words(name: str) -> tuple[str, ...]:
     """'GPU0 ActivePower(kW)' gives gpu, 0, active, power, kw."""
     name = unicodedata.normalize("NFKC", name[:300]).replace("μ", "u")
+    # Tools that tidy names turn 'kW' into 'k_w' or 'K W'.
+    name = re.sub(
+        r"(?i)(?<![a-z])([km])[ _](wh?)(?![a-z])", lambda m: m.expand(r" \1\2").lower(), name
+    )
     name = re.sub(r"(k|(?:(?<![A-Za-z])|(?<=ower))[mu])(Wh?|J|VA[Rr]?)(?![a-z])", _apart, name)
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
     return tuple(re.findall(r"\d+|[^\W\d_]+", name.lower()))

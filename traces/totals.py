@@ -22,10 +22,9 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
     parts = [each for each in devices if each not in summaries]
     if not summaries or not parts:
         return devices
-    # A long table may repeat a node's total on the row of each of its parts.
-    distinct = list({each.values[:SAMPLE].tobytes(): each for each in totals[::-1]}.values())[::-1]
-    if totals and not (_add_up(totals, parts) or _add_up(distinct, parts)):
-        totals = distinct if len(totals) == len(parts) and totals[0].labels else totals
+    if totals and not _add_up(totals, parts):
+        totals = _once_each(totals, parts)
+    if totals and not _add_up(totals, parts):
         remarks.warn(
             f"Only the total {some(each.name for each in totals)} was read. It is not the sum of "
             f"{some(each.name for each in parts)}; to read those, set --select."
@@ -49,6 +48,13 @@ def refuse_levels(devices: list[Channel]) -> None:
                     f"{some(each.name for each in many)}, so they may be their totals. Name the "
                     "devices to read, or all with '*', with --select."
                 )
+
+
+def _once_each(totals: list[Channel], parts: list[Channel]) -> list[Channel]:
+    """A long table may repeat a node's total on the row of each of its parts."""
+    if not (totals[0].labels and any(each.labels == totals[0].labels for each in parts)):
+        return totals
+    return list({each.values[:SAMPLE].tobytes(): each for each in totals}.values())
 
 
 def _is_total(name: str) -> bool:

@@ -453,3 +453,11 @@ def test_a_window(read):
     assert (trace.duration_s, trace.mean_w, trace.peak_w) == (6, 750.5 + 15 * 7, 900.5)
     with pytest.raises(TraceError, match="--from-s"):
         read(METER, from_s=20)
+
+
+@pytest.mark.parametrize(
+    ("name", "watts"), [("power_k_w", 1e3), ("Power (K W)", 1e3), ("power_m_w", 1e-3)]
+)
+def test_a_unit_that_a_tool_split_in_two_keeps_its_prefix(read, name, watts):
+    trace = read(one(f"time_s,{name}", lambda s, w: f"{s},{w / watts}"))
+    assert trace.mean_w == pytest.approx(350.25)
