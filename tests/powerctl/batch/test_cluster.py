@@ -17,6 +17,9 @@ def dask():
         n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
     ) as running:
         yield running
+        running.scheduler_comm.timeout = (
+            1  # or closing waits 30 s for a scheduler that a test ended
+        )
 
 
 def test_one_worker_two_workers_and_dask_with_one_killed_agree(cli, desk, dask):
