@@ -69,15 +69,20 @@ class Dimmer(Capping):
     def _error_mw(self, telemetry: Telemetry, load_mw: Floats, peak_mw: float) -> Floats:
         """By device, target less load. The site's load is read behind its storage."""
         keys = self.settings
-        ceiling_mw = telemetry.ceiling_mw
-        if telemetry.next_ceiling_in_s <= keys.lookahead_s:
-            ceiling_mw = min(ceiling_mw, telemetry.next_ceiling_mw)
+        ceiling_mw = _lowest_ceiling_mw(telemetry, keys.lookahead_s)
         error_mw = keys.target_share * telemetry.layout.device_rating_mw - load_mw
         target_mw = min(keys.target_share * ceiling_mw, _sustainable_mw(telemetry, ceiling_mw))
         error_mw[0] = target_mw - load_mw[0]
         if keys.aim == "peak":
             error_mw[0] = min(error_mw[0], target_mw + _inverter_mw(telemetry) - peak_mw)
         return error_mw
+
+
+def _lowest_ceiling_mw(telemetry: Telemetry, ahead_s: float) -> float:
+    cut_mw = max(telemetry.ceiling_mw - telemetry.next_ceiling_mw, 0.0)
+    left_s = max(telemetry.next_ceiling_in_s - ahead_s, 0.0)
+    to_come = min(left_s / max(telemetry.next_ceiling_ramp_s, 1e-9), 1.0)
+    return telemetry.ceiling_mw - (1 - to_come) * cut_mw
 
 
 def _inverter_mw(telemetry: Telemetry) -> float:

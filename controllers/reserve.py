@@ -17,33 +17,57 @@ class Reserve:
     def __init__(self) -> None:
         # The mean draw less compute_share × cap: the part that a new cap leaves as it is.
         self._uncapped_part_w: Floats | None = None
-        self._benched_gpus = np.zeros(0)
+        self._overhead_w = np.zeros(0)  # by job: what its racks draw beside their working GPUs
+        self._benched_gpus = np.zeros((0, 0, 0))  # at each of the last two polls
 
     def missing_mw(self, telemetry: Telemetry, allotment: Allotment, shares: Floats) -> Floats:
         """By device, what resting jobs and dropped replicas drew less in the last poll."""
-        gpu_w, rest_share = np.array(
-            [(job.gpu_w, job.rest_share) for job in telemetry.jobs.values()]
+        job_w, gpu_w, rest_share = np.array(
+            [(job.power_mw * 1e6, job.gpu_w, job.rest_share) for job in telemetry.jobs.values()]
         ).T
-        cap_w = shares * allotment.limit_w
+        resting, gpus, cap_w = rest_share > 0, allotment.gpus, shares * allotment.limit_w
+        usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, resting)
+        benched = self._benched(allotment, resting)
+        whole = benched[0] == 0
+        self._overhead_w = np.where(whole, job_w - gpus[0] * gpu_w, self._overhead_w)
+        if not resting.any() and whole.all():
+            return np.zeros(len(gpus))
+
+        wanted_w = np.where(resting, usual_w, np.minimum(gpu_w, cap_w))
+        lacking_w = np.maximum(gpus[0] * wanted_w - (job_w - self._overhead_w), 0.0)
+        # Dropped replicas lack it first, down to idle. A GPU floor may hold them far above that.
+        idle_w = IDLE_SHARE * allotment.min_share * allotment.limit_w
+        benched_w = np.minimum(lacking_w, benched[0] * np.maximum(cap_w - idle_w, 0.0))
+        missing_w = benched @ (benched_w / np.maximum(benched[0], 1))
+        others = gpus - benched
+        missing_w += others @ (resting * (lacking_w - benched_w) / np.maximum(others[0], 1))
+        # A device that carries nothing is dead, and its racks are not coming back.
+        return missing_w * (DELIVERY_FACTOR / 1e6) * (telemetry.device_mw > 0)
+
+    def _usual_w(
+        self,
+        telemetry: Telemetry,
+        allotment: Allotment,
+        cap_w: Floats,
+        gpu_w: Floats,
+        resting: np.ndarray,
+    ) -> Floats:
+        """By job, a GPU's mean draw in full training under this cap."""
         capped_part_w = allotment.compute_share * cap_w
-        resting = rest_share > 0
         if self._uncapped_part_w is None:
             guess_w = (1 - allotment.compute_share) * cap_w / 2
             self._uncapped_part_w = np.where(resting, guess_w, gpu_w - capped_part_w)
-        if self._benched_gpus.shape != allotment.gpus.shape:  # a burn-in came or went
-            self._benched_gpus = allotment.benched_gpus
-            self._uncapped_part_w = np.resize(self._uncapped_part_w, len(shares))
+        self._uncapped_part_w = np.resize(self._uncapped_part_w, len(cap_w))
         follow = min(telemetry.poll_s / MEMORY_S, 1.0) * ~resting
         self._uncapped_part_w += follow * (gpu_w - capped_part_w - self._uncapped_part_w)
-        # The poll after a replica rejoins still lacks some of its load.
-        was_benched, self._benched_gpus = self._benched_gpus, allotment.benched_gpus
-        if not (resting.any() or was_benched.any() or self._benched_gpus.any()):
-            return np.zeros(len(allotment.gpus))
-        usual_w = np.minimum(capped_part_w + self._uncapped_part_w, cap_w) * placed(telemetry)
-        idle_w = IDLE_SHARE * allotment.min_share * allotment.limit_w
-        working_gpus = allotment.gpus - allotment.benched_gpus
-        benched_gpus = np.maximum(was_benched, self._benched_gpus)
-        missing_w = working_gpus @ (np.maximum(usual_w - gpu_w, 0.0) * resting)
-        missing_w += benched_gpus @ np.maximum(usual_w - idle_w, 0.0)
-        # A device that carries nothing is dead, and its racks are not coming back.
-        return missing_w * (DELIVERY_FACTOR / 1e6) * (telemetry.device_mw > 0)
+        return np.minimum(capped_part_w + self._uncapped_part_w, cap_w) * placed(telemetry)
+
+    def _benched(self, allotment: Allotment, resting: np.ndarray) -> Floats:
+        """[device, job]. Polls are late, so a replica counts for two more, and while it ramps."""
+        now = allotment.benched_gpus
+        if self._benched_gpus.shape[1:] != now.shape:  # at first, and as a burn-in comes or goes
+            self._benched_gpus = np.array([now, now])
+            self._overhead_w = np.resize(self._overhead_w, now.shape[1])
+        benched = np.minimum(np.maximum(self._benched_gpus.max(axis=0), now), allotment.gpus)
+        self._benched_gpus = np.array([self._benched_gpus[1], np.where(resting, benched, now)])
+        return benched

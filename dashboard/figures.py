@@ -44,6 +44,8 @@ def strip_chart(
     panels = [panel for panel in panels if panel.lines]
     if not panels:
         return blank()
+    if snapshot.series.rows and span.to_s < snapshot.column("time_s")[0]:
+        return blank("This span is no longer kept. Leave the zoom.")
     scale = min(LEAST_PLOT_PX, LEAST_PANEL_PX * len(panels)) / sum(
         panel.height_px for panel in panels
     )

@@ -28,6 +28,8 @@ from powerctl.scenario.overrides import parse_value
 CEILING_RAMP_S = 10.0  # a sudden step would leave the meter's trailing mean above it at once
 NUDGES = {"ceiling-down": (0.95, "−5 %"), "ceiling-up": (1.05, "+5 %")}
 SWITCHES = STORE_NAMES | {"gpu_floor": "GPU floor"}
+SCOPES = ["detected", "gpu", "node", "site"]
+SAMPLE_SCOPES = {"generated-site-meter.csv": "site"}  # which its format cannot tell
 NUMBERS = {
     "ceiling": ("Ceiling (MW)", "site.ceiling_mw"),
     "dry-bulb": ("Dry bulb (°C)", "weather.dry_bulb_c"),
@@ -37,6 +39,8 @@ NUMBERS = {
 PANES = [
     "hands-on.hidden",
     "static-cap-row.hidden",
+    "weather-note.hidden",
+    "weather-note.children",
     "trace-job.options",
     "trace-job.placeholder",
     *(f"{name}.placeholder" for name in NUMBERS),
@@ -54,6 +58,7 @@ def layout(room: Room) -> html.Section:
         _number("ceiling"),
         _number("dry-bulb"),
         _number("wet-bulb"),
+        html.P(id="weather-note", className="note", hidden=True),
         group("Controller", kinds),
         _number("static-cap"),
         group("Stores", switches, "switches"),
@@ -78,6 +83,7 @@ def _inputs(room: Room) -> list[Any]:
     return [
         field("Scenario", select("scenario", room.scenarios(), placeholder="Start one")),
         field("Trace for job", select("trace-job", [], searchable=False)),
+        field("Trace scope", select("trace-scope", SCOPES, "detected", searchable=False)),
         field("Sample trace", select("sample", list(sample_traces()), placeholder="Replay one")),
         dcc.Upload(
             html.Button("Upload a scenario or trace", title=hint), id="upload", multiple=True
@@ -93,6 +99,9 @@ def draw(live: LiveRun | None) -> Panes:
     panes: Panes = {
         "hands-on.hidden": False,
         "static-cap-row.hidden": scenario.controller.kind != "static",
+        "weather-note.hidden": bool(filed) or weather.kind == "constant",
+        "weather-note.children": "These are the day's highest."
+        + f" The heat wave adds {weather.wave_rise_k:g} K." * (weather.kind == "heat-wave"),
         "trace-job.options": list(scenario.jobs),
         "trace-job.placeholder": next(iter(scenario.jobs)),
         "ceiling.placeholder": f"{live.ceiling_mw:g}",
@@ -136,22 +145,24 @@ def connect(app: Dash, room: Room) -> None:
         Output("sample", "value"),
         Input("sample", "value"),
         State("trace-job", "value"),
+        State("trace-scope", "value"),
         prevent_initial_call=True,
     )
-    def replay(name: str, job: str | None) -> None:
-        room.replay(sample_traces()[name], job)
+    def replay(name: str, job: str | None, scope: str) -> None:
+        room.replay(sample_traces()[name], job, _scope(scope) or SAMPLE_SCOPES.get(name))
         _started(room, f" from {name}")
 
     @app.callback(
         Input("upload", "contents"),
         State("upload", "filename"),
         State("trace-job", "value"),
+        State("trace-scope", "value"),
         prevent_initial_call=True,
     )
-    def upload(contents: list[str] | None, names: list[str], job: str | None) -> None:
+    def upload(contents: list[str] | None, names: list[str], job: str | None, scope: str) -> None:
         if contents:
             set_props("upload", {"contents": None})  # so that the same file can come again
-            room.upload(names, contents, job)
+            room.upload(names, contents, job, _scope(scope))
             _started(room, f" from {', '.join(names)}")
 
 
@@ -183,9 +194,13 @@ def _events_of(name: str, live: LiveRun) -> list[dict[str, Any]]:
         keys = getattr(live.in_force, which)
         return [_set(f"{which}.enabled", not (keys and keys.enabled))]
     events = [_set("controller.kind", which)]
-    if which == "static" and live.in_force.controller.gpu_cap_w is None:
+    if which == "static" and live.opening.controller.gpu_cap_w is None:
         events.insert(0, _set("controller.gpu_cap_w", round(live.mean_cap_w)))
     return events
+
+
+def _scope(chosen: str) -> str | None:
+    return None if chosen == SCOPES[0] else chosen
 
 
 def _ceiling(ceiling_mw: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Whether a live run holds so far."""
 
 import math
+import threading
 import time
 from typing import Any
 
@@ -26,6 +27,7 @@ class Judge:
         self._has_rules = bool(rules_of(scenario))
         self._wall_s = self.looked_at_s = -math.inf
         self.findings: list[Finding] = []
+        self._lock = threading.Lock()
 
     def is_due(self, time_s: float) -> bool:
         waited = time.monotonic() - self._wall_s >= EVERY_WALL_S
@@ -35,8 +37,9 @@ class Judge:
         step_s = self._scenario.run.step_s
         start_s = time_s - series.rows * step_s
         found = assess(series.column("grid_mw"), step_s, self._scenario, start_s, self._interval_s)
-        pairs = zip(found, self.findings or found, strict=True)
-        self.findings = [max(pair, key=_badness) for pair in pairs]
+        with self._lock:
+            pairs = zip(found, self.findings or found, strict=True)
+            self.findings = [max(pair, key=_badness) for pair in pairs]
         self._wall_s, self.looked_at_s = time.monotonic(), time_s
 
 
@@ -47,7 +50,7 @@ def verdict_so_far(plant: Plant, series: Series, figures: dict[str, Any], fault:
         return Verdict("idle", "Not started", ["Press Play or Step."])
     failed = failures(plant, figures["throughput"], figures["limits"])
     stores = {
-        name: drain_figures(plant, name, series.column(f"{name}_soc"))
+        name: drain_figures(plant, name, series)
         for name in plant.layout.stores
         if getattr(plant.spec, name).enabled and plant.time_s >= SETTLED_S
     }

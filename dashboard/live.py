@@ -21,6 +21,7 @@ from powerctl.models.series import column_names
 from powerctl.results import caveats, wording
 from powerctl.results.result import Result
 from powerctl.results.summary import plant_figures
+from powerctl.results.verdict import failures
 from powerctl.scenario.model import Scenario
 
 HISTORY_ROWS = 60_000  # ten minutes at the default step
@@ -61,7 +62,7 @@ class LiveRun:
         """Where the ceiling is, or is heading."""
         with self._lock:
             plant = self._emulator.plant
-            return plant.ceiling.outlook(plant.tick)[1]
+            return plant.ceiling.outlook(plant.tick).next_mw
 
     @property
     def mean_cap_w(self) -> float:
@@ -96,6 +97,8 @@ class LiveRun:
             for event in events:
                 self._refuse_if_ended()
                 self._emulator.inject(event)
+                if (event.get("at_s") or 0) > self._emulator.time_s:
+                    self._note("scheduled", f"{event['kind']} at {event['at_s']:,g} s")
                 self.advance(self.opening.run.step_s)
 
     def advance(self, seconds: float) -> None:
@@ -116,13 +119,14 @@ class LiveRun:
             result = self._emulator.result()
             end_s = self._emulator.time_s or self.opening.run.duration_s
             result.scenario = _lasting(result.scenario, end_s)
-            whole = result.series.rows == self._emulator.plant.tick
+            if not (whole := result.series.rows == self._emulator.plant.tick):
+                self._judge_whole_run(result)
         result.summary["status"] = "interrupted" if self.fault else "complete"
         if not whole:
             kept = wording.span(result.series.rows * self.opening.run.step_s)
             result.summary["warnings"].append(
                 f"The dashboard kept only the last {kept} of the series. Run this run's scenario "
-                "for the charts, stores and limits of the whole."
+                "for the charts and stores of the whole."
             )
         return result
 
@@ -141,10 +145,18 @@ class LiveRun:
                 figures=figures,
                 verdict=verdict_so_far(plant, series, figures, self.fault),
                 pace=self._pace(),
-                site=site_state(plant),
+                site=site_state(plant) if plant.state.workload.site_job < 0 else None,
                 written=emulator.scenario,
                 actions=entries_table(self._actions),
             )
+
+    def _judge_whole_run(self, result: Result) -> None:
+        """The limits' worst readings may lie in the part of the series that is gone."""
+        self._judge.look(result.series, self._emulator.time_s)
+        summary, limits = result.summary, self._judge.findings
+        failed = failures(self._emulator.plant, summary["throughput"], limits)
+        summary |= {"limits": limits, "holds": not failed}
+        summary["failures"] = [each._asdict() for each in failed]
 
     def _keep_pace(self) -> None:
         owed_s, before = 0.0, time.monotonic()

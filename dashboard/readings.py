@@ -24,7 +24,7 @@ def row_of(telemetry: Telemetry) -> dict[str, float]:
     """The telemetry under the names of a run's series."""
     layout, jobs = telemetry.layout, telemetry.jobs
     gpus = layout.device_gpus()[0] + 1e-9
-    running = gpus * [job.state not in ("waiting", "finished") for job in jobs.values()]
+    running = gpus * [job.state == "running" for job in jobs.values()]
     stores_mw = sum(store.power_mw for store in telemetry.stores.values())
     cooling_mw = sum(each.power_mw for each in telemetry.cooling.values())
     row = {

@@ -26,6 +26,10 @@ def sample_traces() -> dict[str, Path]:
     return {path.name: path for path in sorted(folder.glob("generated-*"))}
 
 
+def _trace_keys(job: str, trace: Path, scope: str | None) -> dict[str, object]:
+    return {f"jobs.{job}.trace": trace, f"jobs.{job}.trace_scope": scope}
+
+
 class Room:
     """`first` is the source that a new page shows, and `broker` the one that the command named."""
 
@@ -99,21 +103,23 @@ class Room:
     def reset(self) -> None:
         self.start(self.live.opening, self.live.playing)
 
-    def replay(self, trace: Path, job: str | None) -> None:
+    def replay(self, trace: Path, job: str | None, scope: str | None = None) -> None:
         """Start again, with a trace as the shape of one job; by default the first."""
         opening = self.live.opening
         name = job if job in opening.jobs else next(iter(opening.jobs))
         tables = opening.tables()["jobs"][name]
         of_old_trace = {f"jobs.{name}.{key}": None for key in tables if key.startswith("trace_")}
         try:
-            self.start(load(opening, of_old_trace | {f"jobs.{name}.trace": trace}))
+            self.start(load(opening, of_old_trace | _trace_keys(name, trace, scope)))
         except InputError as error:
             if ".trace_scope: a site trace" not in str(error):
                 raise
             # It is the whole load, and so cannot be one job among several.
-            self.start(load("single-job", {"jobs.pretrain.trace": trace}))
+            self.start(load("single-job", _trace_keys("pretrain", trace, scope)))
 
-    def upload(self, names: list[str], contents: list[str], job: str | None) -> None:
+    def upload(
+        self, names: list[str], contents: list[str], job: str | None, scope: str | None = None
+    ) -> None:
         """A scenario with its input files, or else the files of one trace."""
         files = uploads.receive(names, contents, Path(self._uploads.name))
         folder = files[0].parent
@@ -124,7 +130,7 @@ class Room:
             if scenarios:
                 self.start(uploads.uploaded_scenario(scenarios[0], files))
             else:
-                self.replay(files[0] if len(files) == 1 else folder, job)
+                self.replay(files[0] if len(files) == 1 else folder, job, scope)
         except InputError as error:
             shutil.rmtree(folder.parent)
             raise InputError(str(error).replace(f"{folder}/", "")) from None

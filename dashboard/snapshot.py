@@ -33,6 +33,7 @@ class SiteState(NamedTuple):
     rating_mw: Floats
     heat_share: Floats  # of the heat at which its breaker trips
     dead: np.ndarray
+    unfed: np.ndarray  # in a utility loss; the site is, when all of its buildings are
     rack_mw: Floats
     rack_cap_w: Floats
     rack_gpu_c: Floats
@@ -89,11 +90,13 @@ class Source(Protocol):
 
 def site_state(plant: Plant) -> SiteState:
     tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.thermal.chips
+    lost = tree.feeds["outages"] > 0
     return SiteState(
         flow_mw=tree.flow_w / 1e6,
         rating_mw=tree.rating_w / 1e6,
         heat_share=tree.heat / tree.trip_heat,
         dead=tree.dead.copy(),
+        unfed=np.append(lost.all(), lost[tree.building[1:]]),
         rack_mw=racks.mean_input_w / 1e6,
         rack_cap_w=np.minimum(racks.cap_w, racks.thermal_cap_w),
         rack_gpu_c=np.where(chips.worst_die_c != 0, chips.worst_die_c, np.nan),

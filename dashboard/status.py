@@ -64,12 +64,9 @@ def draw(snapshot: Snapshot) -> dict[str, dict[str, str]]:
 def readings(snapshot: Snapshot) -> dict[str, Reading]:
     now, last, figures = snapshot.now, snapshot.last, snapshot.figures
     pue = figures.get("pue") or None
-    headroom_mw = last("ceiling_mw") - now("grid_mw")
     return {
         "meter": Reading(megawatts(now("grid_mw")), f"load {megawatts(now('load_mw'))}"),
-        "headroom": Reading(
-            megawatts(headroom_mw), f"to {megawatts(last('ceiling_mw'))}", "bad" * (headroom_mw < 0)
-        ),
+        "headroom": _headroom(snapshot),
         "cap": Reading(
             shown(last("gpu_cap_mean_w"), "{:,.0f} W"),
             shown(last("gpu_cap_min_w"), "lowest {:,.0f} W", ""),
@@ -83,6 +80,14 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
         "pue": Reading(shown(pue, "{:.3f}"), "mean of the run" if pue else ""),
         "time": Reading(clock(figures["duration_s"]), snapshot.pace),
     }
+
+
+def _headroom(snapshot: Snapshot) -> Reading:
+    if snapshot.site and snapshot.site.unfed[0]:
+        return Reading("–", "utility lost", "bad")
+    ceiling_mw = snapshot.last("ceiling_mw")
+    headroom_mw = ceiling_mw - snapshot.now("grid_mw")
+    return Reading(megawatts(headroom_mw), f"to {megawatts(ceiling_mw)}", "bad" * (headroom_mw < 0))
 
 
 def _hottest(snapshot: Snapshot) -> Reading:
@@ -100,11 +105,11 @@ def _store(snapshot: Snapshot, store: str) -> Reading:
     if keys is None or not keys.enabled:
         return Reading("off" if keys else "–", "" if keys else "none here", "idle")
     soc = snapshot.last(f"{store}_soc")
-    return Reading(shown(100 * soc, "{:.0f} %"), store_flow(snapshot, store), "warn" * (soc < 0.02))
+    flow = store_flow(snapshot.now(f"{store}_mw"))
+    return Reading(shown(100 * soc, "{:.0f} %"), flow, "warn" * (soc < 0.02))
 
 
-def store_flow(snapshot: Snapshot, store: str) -> str:
-    power_mw = snapshot.last(f"{store}_mw")
+def store_flow(power_mw: float) -> str:
     flow = f"{megawatts(abs(power_mw))} {'out' if power_mw > 0 else 'in'}"
     return flow if abs(power_mw) >= 5e-4 else "idle"
 
@@ -116,7 +121,10 @@ def log(snapshot: Snapshot) -> Panes:
 
 
 def _log_line(time_s: float, kind: str, target: str, detail: str) -> html.Li:
-    words: list[Any] = [html.B(kind.replace("_", " ")), f" {target} {detail}"]
+    words: list[Any] = [
+        html.B(kind.replace("_", " ")),
+        f" {': '.join(filter(None, (target, detail)))}",
+    ]
     bad = kind in FAILURE_WORDS or kind.endswith(("_error", "_refused"))
     tone = "bad" if bad else "warn" if kind == "warning" else None
     return html.Li([html.Time(f"{time_s:,.1f} s"), html.Span(words)], className=tone)

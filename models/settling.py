@@ -41,17 +41,26 @@ def settle(spec: PlantSpec, state: PlantState, derive: Callable[[], None]) -> tu
     )
     peak_w = steady_flows_w(spec, tree, peak_it_w, tree.cooling_w)[0]
     _warm_breakers(spec, state, racks.gpu_count * gpu_deviation_w)
+    load_w = steady_flows_w(spec, tree, it_w - _shaved_w(state, it_w), tree.cooling_w)[0]
     if workload.site_job >= 0:
         job = workload.jobs[workload.site_job]
         levels_w = workload.opening_levels[workload.site_job] * job["envelope"]
-        tree.flow_w[:] = tree.heat[:] = 0.0
-        tree.flow_w[0], peak_w = levels_w.mean(), levels_w.max()
-    _settle_meter(state, tree.flow_w[0])
+        tree.flow_w[:] = tree.heat[:] = tree.goal_heat[:] = 0.0
+        tree.flow_w[0] = load_w = levels_w.mean()
+        peak_w = levels_w.max()
+    _settle_meter(state, load_w)
 
     bins, jobs = np.maximum(racks.job + 1, 0), len(workload.jobs)
     workload.jobs["it_w"] = np.bincount(bins, it_w, jobs + 1)[1:]
     job_gpu_w = np.bincount(bins, gpu_w * racks.working_gpus, jobs + 1)[1:]
     return float(peak_w), job_gpu_w / np.maximum(workload.jobs["gpus"], 1)
+
+
+def _shaved_w(state: PlantState, it_w: Floats) -> Floats:
+    """What rack batteries take off a mean load that is over their fixed threshold."""
+    batteries, shelf = state.batteries, state.batteries.shelf
+    able = (batteries.energy_j > shelf.reserve_j) & (shelf.on and shelf.threshold_w > 0)
+    return np.clip(it_w - shelf.threshold_w, 0, shelf.cell.power_w) * able
 
 
 def _warm_breakers(spec: PlantSpec, state: PlantState, rack_deviation_w: Floats) -> None:
@@ -60,6 +69,7 @@ def _warm_breakers(spec: PlantSpec, state: PlantState, rack_deviation_w: Floats)
         rack_deviation_w = np.maximum(rack_deviation_w - tray.power_w, 0.0)
     deviation_w = spec.topology.sum_racks(rack_deviation_w)
     heat = (tree.flow_w[1:] ** 2 + deviation_w[1:] ** 2) / tree.rating_w[1:] ** 2
+    tree.goal_heat[1:] = heat
     # An overload that trips has no equilibrium. It opens as if it had been at its rating.
     tree.heat[1:] = np.where(heat < tree.trip_heat, heat, np.nextafter(1.0, 0.0))
 

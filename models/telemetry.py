@@ -39,7 +39,7 @@ class TelemetryReader:
         spec, state, tick = plant.spec, plant.state, plant.tick
         poll, last = plant.poller.arrived(tick), state.last_row.tolist()
         time_s = spec.run.seconds(tick)
-        ceiling_mw, next_ceiling_mw, next_in_s = plant.ceiling.outlook(tick)
+        ceiling = plant.ceiling.outlook(tick)
         store = state.site_store.state[0]
         jobs = {
             name: JobReading(job_state(*now[:4]), now[4], *polled)
@@ -59,9 +59,10 @@ class TelemetryReader:
             device_hidden_mw=poll.hidden_mw,
             device_age_s=time_s - poll.read_at_s,
             meter_mw=last[COLUMN.grid_mw],
-            ceiling_mw=ceiling_mw,
-            next_ceiling_mw=next_ceiling_mw,
-            next_ceiling_in_s=next_in_s,
+            ceiling_mw=ceiling.now_mw,
+            next_ceiling_mw=ceiling.next_mw,
+            next_ceiling_in_s=ceiling.in_s,
+            next_ceiling_ramp_s=ceiling.ramp_s,
             utility_lost=bool(self._outages.any()),
             jobs=jobs,
             stores={

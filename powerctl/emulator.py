@@ -187,6 +187,8 @@ class Emulator:
 
     def _begin(self, event: Event) -> None:
         keys = event.model_dump(exclude={"kind", "at_s", "target"}, exclude_defaults=True)
+        if isinstance(event, SetKey):
+            keys = {keys.pop("key"): keys.pop("value")} | keys
         detail = ", ".join(f"{name}={value}".removesuffix(".0") for name, value in keys.items())
         if event.needs_racks and self.plant.state.workload.site_job >= 0:
             self.plant.note("event_skipped", event.target, event.kind)

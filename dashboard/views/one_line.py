@@ -52,7 +52,7 @@ def one_line(snapshot: Snapshot, site: SiteState, measure: Measure, focus: int) 
     bars = [(RISER_X, SUPPLY_Y, RISER_X, 1 - buses)]
     bars += [(x[0], -bus, max(*x[y == -bus], RISER_X), -bus) for bus in range(buses)]
     drops = [(at_x, at_y, at_x, at_y - 0.25) for at_x, at_y in zip(x, y, strict=True)]
-    supply = _supply(snapshot) if focus == 0 else _upstream(snapshot, site, focus)
+    supply = _supply(snapshot, site) if focus == 0 else _upstream(snapshot, site, focus)
     figure = blank()
     figure["data"] = [_wires(bars, 3), _wires(drops, 1.5), *supply]
     figure["data"].append(_breakers(feeders, x, y - 0.25, measure))
@@ -75,25 +75,27 @@ def _feeders(topology: Topology, site: SiteState, measure: Measure, focus: int) 
         ]  # fmt: skip
     return [
         Feeder(int(each), topology.ids[each].rpartition("/")[2], site.flow_mw[each],
-               measure.by_device[each], site.dead[each])
+               measure.by_device[each], site.dead[each] | site.unfed[each])
         for each in np.flatnonzero(topology.parent == focus)
     ]  # fmt: skip
 
 
-def _supply(snapshot: Snapshot) -> list[dict[str, Any]]:
+def _supply(snapshot: Snapshot, site: SiteState) -> list[dict[str, Any]]:
     """The utility, its meter, site storage on a tap behind it, and what the load is made of."""
     utility = Node(0, "diamond", style.GREY, "Utility", _ceiling(snapshot))
+    if site.unfed[0]:
+        utility = utility._replace(colour=OFF, value="lost")
     parts = _incoming([utility, _meter(snapshot)], 0.15)
     if snapshot.scenario.site_storage:
         colour, tap = style.SIGNALS["site_storage_mw"].colour, (0.33, SUPPLY_Y - 0.35)
         arrow = "triangle-up" if snapshot.last("site_storage_mw") > 0 else "triangle-down"
-        store = Node(0, arrow, colour, "Site storage", store_flow(snapshot, "site_storage"))
+        store = Node(0, arrow, colour, "Site storage", store_flow(snapshot.last("site_storage_mw")))
         marks = _marks([store], [tap[0]], tap[1]) | {"textposition": "middle right"}
         parts += [_wires([(tap[0], SUPPLY_Y, *tap)], 1.5), marks]
     beneath = {label: megawatts(snapshot.last(column)) for label, column in USES.items()}
     for store_name, label in RACK_STORES.items():
         if getattr(snapshot.scenario, store_name):
-            beneath[label] = store_flow(snapshot, store_name)
+            beneath[label] = store_flow(snapshot.last(f"{store_name}_mw"))
     words = [f"{label}<br><b>{value}</b>" for label, value in beneath.items()]
     places = {"x": [0.55, 0.625, 0.7, 0.775, 0.86, 0.955], "y": [SUPPLY_Y + 0.1] * len(words)}
     return [*parts, places | {"mode": "text", "text": words, "hoverinfo": "skip"}]
@@ -104,16 +106,25 @@ def _upstream(snapshot: Snapshot, site: SiteState, focus: int) -> list[dict[str,
     topology, nodes, device = snapshot.scenario.topology, [], focus
     while device:
         load = f"{site.flow_mw[device]:,.2f} of {site.rating_mw[device]:,.2f} MW"
-        colour, words = (OFF, "no power") if site.dead[device] else (style.GREY, load)
+        off = site.dead[device] or site.unfed[device]
+        colour, words = (OFF, "no power") if off else (style.GREY, load)
         name = html.escape(topology.ids[device].rpartition("/")[2])
         nodes.append(Node(device, "square", colour, name, words))
         device = int(topology.parent[device])
-    return _incoming([_meter(snapshot), *nodes[::-1]], 0.42 / len(nodes))
+    parts = _incoming([_meter(snapshot), *nodes[::-1]], 0.42 / len(nodes))
+    racks = slice(topology.first_rack[focus], topology.last_rack[focus])
+    racks_mw, below = site.rack_mw[racks].sum(), topology.parent == focus
+    own_mw = site.flow_mw[focus] - (site.flow_mw[below].sum() if below.any() else racks_mw)
+    if own_mw < 5e-4:
+        return parts
+    label = "Sidecars" if topology.kind[focus] == ROW else "Cooling plant, network and losses"
+    text = {"mode": "text", "text": [f"{label}<br><b>{_power(own_mw)}</b>"], "hoverinfo": "skip"}
+    return [*parts, text | {"x": [0.8], "y": [SUPPLY_Y + 0.1]}]
 
 
 def _meter(snapshot: Snapshot) -> Node:
     colour = style.SIGNALS["grid_mw"].colour
-    return Node(0, "circle", colour, "Utility meter", megawatts(snapshot.last("grid_mw")))
+    return Node(0, "circle", colour, "Meter, this instant", megawatts(snapshot.last("grid_mw")))
 
 
 def _ceiling(snapshot: Snapshot) -> str:

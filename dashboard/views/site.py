@@ -30,7 +30,9 @@ def layout(room: Room) -> list[Any]:
         segments("Colour by", "measure", measures.LABELS, "loading"),
     ]
     hint = note("Click a breaker or a rack to go there. Orange has no power.")
-    not_live = note("Only the live run has the state of each breaker and rack.")
+    not_live = note(
+        "Only a live run has the state of each breaker and rack, and not on a site trace."
+    )
     return [
         card("One-line diagram", graph("one-line"), not_live, tools=tools, id="one-line-card"),
         card("Racks", graph("rack-map"), tools=[hint], id="racks-card"),
@@ -62,6 +64,15 @@ def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
 
 
 def connect(app: Dash, room: Room) -> None:
+    @app.callback(
+        Output("focus", "value", allow_duplicate=True),
+        Input("focus", "options"),
+        State("focus", "value"),
+        prevent_initial_call=True,
+    )
+    def leave_a_device_that_is_gone(options: list[str], name: str | None) -> Any:
+        return no_update if name in options else "site"
+
     @app.callback(
         Output("focus", "value"),
         Output("focus", "options", allow_duplicate=True),  # a value that is no option is dropped

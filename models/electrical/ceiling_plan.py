@@ -13,6 +13,13 @@ if TYPE_CHECKING:
 NEVER_TICK = 2**60
 
 
+class Outlook(NamedTuple):
+    now_mw: float
+    next_mw: float
+    in_s: float  # until it is there
+    ramp_s: float  # the last part of that time, in which it moves
+
+
 class Grace(NamedTuple):
     order: "Ceiling"
     old_mw: float
@@ -61,32 +68,30 @@ class CeilingPlan:
             self._tell_kernel()
         self._base_mw = base_mw
 
-    def outlook(self, tick: int) -> tuple[float, float, float]:
-        """The ceiling in MW, where it is heading, and the seconds until it is there.
-
-        Of several moves ahead, that is the first cut, or else the first.
-        """
+    def outlook(self, tick: int) -> Outlook:
+        """Of several moves ahead, it gives the first cut, or else the first."""
         from_w, to_w, _, start, ramp = self._moves.item(PRESENT)
         now_mw, ahead = to_w / 1e6, []
         if tick < start + ramp:
             now_mw = (from_w + (tick - start + 1) / (ramp + 1) * (to_w - from_w)) / 1e6
-            ahead.append((start + ramp, to_w / 1e6))
+            ahead.append((start + ramp, to_w / 1e6, start + ramp - tick))
         for at, order in self._announced:
-            ahead.append((at + self._run.ticks(order.ramp_s), order.ceiling_mw))
+            ramp = self._run.ticks(order.ramp_s)
+            ahead.append((at + ramp, order.ceiling_mw, ramp))
         if not ahead:
-            return now_mw, now_mw, 0.0
-        at, next_mw = min(ahead, key=lambda move: (move[1] >= now_mw, move[0]))
-        return now_mw, next_mw, self._run.seconds(at - tick)
+            return Outlook(now_mw, now_mw, 0.0, 0.0)
+        at, next_mw, ramp = min(ahead, key=lambda move: (move[1] >= now_mw, move[0]))
+        return Outlook(now_mw, next_mw, self._run.seconds(at - tick), self._run.seconds(ramp))
 
     def _grant_grace(self, order: "Ceiling", tick: int) -> None:
         """A further cut ends earlier graces with its own. A raise leaves them be."""
-        old_mw, end_tick = self.outlook(tick)[0], tick + self._run.ticks(order.grace_s)
+        old_mw, end_tick = self.outlook(tick).now_mw, tick + self._run.ticks(order.grace_s)
         if order.ceiling_mw < old_mw:
             self._graces = [g._replace(end_tick=min(g.end_tick, end_tick)) for g in self._graces]
         self._graces.append(Grace(order, old_mw, end_tick))
 
     def _move(self, tick: int, to_mw: float, ramp_s: float = 0) -> None:
-        from_w = self.outlook(tick)[0] * 1e6
+        from_w = self.outlook(tick).now_mw * 1e6
         self._moves[PRESENT] = from_w, to_mw * 1e6, 0, tick, self._run.ticks(ramp_s)
 
     def _tell_kernel(self) -> None:

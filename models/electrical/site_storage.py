@@ -12,11 +12,11 @@ RESTORE_POWER_SHARE = 0.25  # of the inverter, so that most is left for the load
 
 # `commanded`: a controller has taken over from the firmware. `outside`: a real device reports the
 # power, and `setpoint_w` is what it is asked for. `power_w` is the step's mean, and `ending_w` the
-# power as it ends. `held_back_tick` is when the ceiling or a command last overruled its own law.
+# power as it ends. `held_back_tick` is when a limit or a command last overruled its own law.
 STORE = record_type(
     floats="""
         energy_j power_w loss_w mean_w mean_loss_w aim_w margin_w setpoint_w command_w outside_w
-        moved_j ending_w
+        moved_j ending_w free_aim_w
     """,
     ints="outages held_back_tick",
     flags="commanded outside",
@@ -115,8 +115,8 @@ def meter_aim_w(inverter: Inverter, store: Record, load_w: float, ceiling_w: flo
     store.mean_loss_w += inverter.follow_loss * (store.loss_w - store.mean_loss_w)
     most_w = RESTORE_POWER_SHARE * inverter.cell.power_w
     restore_w = (inverter.target_j - store.energy_j) * inverter.restore_per_s + store.mean_loss_w
-    aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), 0.0)
-    aim_w = clip(aim_w, store.aim_w - inverter.ramp_w, store.aim_w + inverter.ramp_w)
+    store.free_aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), 0.0)
+    aim_w = clip(store.free_aim_w, store.aim_w - inverter.ramp_w, store.aim_w + inverter.ramp_w)
     store.margin_w = margin_w(inverter, ceiling_w)
     return min(aim_w, ceiling_w - store.margin_w) if inverter.hold_ceiling else aim_w
 
@@ -132,7 +132,8 @@ def step_site_store(site: SiteStore, load_w: float, ceiling_w: float, fed: bool,
         store.ending_w = store.setpoint_w
         for slot in range(len(ring)):
             ring[slot] = store.setpoint_w
-    if store.commanded or store.outside or store.aim_w >= ceiling_w - store.margin_w:
+    limited = store.aim_w < store.free_aim_w or store.setpoint_w > wanted_w
+    if store.commanded or store.outside or limited:
         store.held_back_tick = tick
     # The delay is not rounded, or a coarse step would hide the edge that passes before it acts.
     later_w, late_w = ring[(tick + 1) % len(ring)], ring[(tick + 2) % len(ring)]
@@ -149,3 +150,26 @@ def step_site_store(site: SiteStore, load_w: float, ceiling_w: float, fed: bool,
         store.ending_w = store.power_w
     store.energy_j -= (store.power_w + store.loss_w) * inverter.cell.step_s
     store.moved_j += abs(store.power_w + store.loss_w) * inverter.cell.step_s
+
+
+def spare_recharge_w(
+    site: SiteStore, soc: Floats, power_w: Floats, grid_w: Floats, ceiling_w: float
+) -> float:
+    """How much more the cells would gain over this stretch, were they all but empty.
+
+    The lower its charge, the higher the firmware aims the meter. That counts only while the
+    ceiling and the inverter leave room.
+    """
+    inverter, cell, store = site.inverter, site.inverter.cell, site.state[0]
+    if store["commanded"] or store["outside"]:
+        return 0.0
+    most_w = RESTORE_POWER_SHARE * cell.power_w
+    ripple = soc - np.linspace(soc[0], soc[-1], len(soc))
+    now_w, lowest_w = (
+        min((inverter.target_j - each * cell.capacity_j) * inverter.restore_per_s, most_w)
+        for each in (soc.mean(), ripple.mean() - ripple.min())
+    )
+    room_w = ceiling_w - store["margin_w"] - grid_w if inverter.hold_ceiling else np.inf
+    more_w = np.clip(np.minimum(room_w, power_w + cell.power_w), 0, max(lowest_w - now_w, 0))
+    more_w[power_w >= 0.999 * cell.power_w] = 0  # it is asked for more than that already
+    return float(more_w.mean() * (1 - cell.in_loss))

@@ -14,6 +14,7 @@ from powerctl.models.workload.network import fabric_factor
 if TYPE_CHECKING:
     from powerctl.models.spec import PlantSpec
 
+RECENT_S = 30.0
 RATED_SHARE = 0.95  # a default rating is this much loaded at full power, so nothing caps for it
 
 # The loads at a building's feed hold for a frame. `outages` counts the utility losses in force.
@@ -40,6 +41,7 @@ class Tree(NamedTuple):
     flow_w: Floats  # mean of the last frame; for the site, behind site storage
     energy_j: Floats
     heat: Floats
+    goal_heat: Floats  # where the load of the last RECENT_S would take it
     tripped: Flags
     dead: Flags  # tripped, or beneath a trip
     feeds: Records  # by building
@@ -74,6 +76,7 @@ def build_tree(spec: "PlantSpec") -> Tree:
         flow_w=np.zeros(count),
         energy_j=np.zeros(count),
         heat=np.zeros(count),
+        goal_heat=np.zeros(count),
         tripped=np.zeros(count, np.bool_),
         dead=np.zeros(count, np.bool_),
         feeds=feeds,
@@ -158,6 +161,7 @@ def close_tree(tree: Tree, racks: Racks, steps: int, step_s: float) -> bool:
         -math.expm1(-frame_s / tree.taus_s[1]),
         -math.expm1(-frame_s / tree.taus_s[2]),
     )
+    recent = -math.expm1(-frame_s / RECENT_S)
     for device in span(0, len(tree.kind)):
         tree.flow_w[device] = 0.0
     tripped = False
@@ -175,8 +179,9 @@ def close_tree(tree: Tree, racks: Racks, steps: int, step_s: float) -> bool:
         tree.flow_w[device] = flow_w
         tree.flow_w[tree.parent[device]] += flow_w
         tree.energy_j[device] += flow_w * frame_s
-        heat = warmed(tree.heat[device], flow_w / tree.rating_w[device], lags[tree.kind[device]])
-        tree.heat[device] = heat
+        share = flow_w / tree.rating_w[device]
+        tree.heat[device] = heat = warmed(tree.heat[device], share, lags[tree.kind[device]])
+        tree.goal_heat[device] = warmed(tree.goal_heat[device], share, recent)
         if heat >= tree.trip_heat and not tree.tripped[device]:
             tree.tripped[device] = tripped = True
     return tripped

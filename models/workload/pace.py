@@ -37,7 +37,7 @@ def _find_slowest(workload: Workload, racks: Racks) -> None:
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
         job.gpus = job.cap_sum_w = 0.0
-        job.stalled = job.working_share == 0.0
+        job.stalled, job.under_floor = job.working_share == 0.0, False
     caps = workload.caps[0]
     caps.mean_w, caps.min_w, gpus = 0.0, 1e9, 0.0
     for rack in range(len(racks.job)):
@@ -52,6 +52,7 @@ def _find_slowest(workload: Workload, racks: Racks) -> None:
         job.gpus += racks.working_gpus[rack]
         job.cap_sum_w += racks.working_gpus[rack] * racks.cap_w[rack]
         job.stalled |= not racks.powered[rack]
+        job.under_floor |= workload.floor.on and racks.floor_share[rack] < workload.floor.share
         limit_w = workload.platforms[racks.platform[rack]].limit_w
         caps.lowest_share = min(caps.lowest_share, racks.cap_w[rack] / limit_w)
         share = _cap_share(workload, racks, rack)

@@ -29,7 +29,7 @@ JOB = record_type(
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
     """,
     ints="stream phase step_index platform trace_first trace_count pauses checkpoints",
-    flags="scheduled stalled ended per_gpu trace_loop outside synchronised",
+    flags="scheduled stalled ended per_gpu trace_loop outside synchronised under_floor",
 )
 
 
@@ -68,7 +68,7 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
         job.active *= share
         job.level *= share
         job.overshoot *= share
-    if share < 1.0 or job.phase == CHECKPOINT:
+    if share < 1.0 or job.phase == CHECKPOINT or job.under_floor:
         job.rested_s += step_s
     if training:
         job.running_s += step_s

@@ -87,7 +87,7 @@ class Gauge:
         """Why the series can show a failure, but not a pass."""
         power = self.power
         if power.gap_s > max(coarsest_interval_s(self.limit), GAP_INTERVALS * power.interval_s):
-            return f"what there is passes, but {power.gap_s:,.4g} s of the series are missing"
+            return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
         return None
 
     def readings(self) -> Iterator[tuple[Floats, Floats]]:

@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from powerctl.models.electrical.topology import BUILDING
+from powerctl.models.plant import Plant
 from powerctl.models.platforms import MEASURED_CAP_SHARE
 from powerctl.models.workload.fleet.settings import is_idle_key
 from powerctl.results.goodput import goodput_warnings
@@ -56,8 +60,24 @@ def warnings(emulator: "Emulator") -> list[str]:
             "load, at which the meter is taken to have stood before the run. Raise run.duration_s "
             f"to at least {LEAST_WINDOWS * window_s:g}."
         )
+    found += _breaker_warnings(plant)
     found += goodput_warnings(plant)
     return found + emulator.weather_warnings + thermal_warnings(plant, scenario)
+
+
+def _breaker_warnings(plant: Plant) -> list[str]:
+    tree = plant.state.tree
+    heating = np.flatnonzero((tree.goal_heat > tree.trip_heat) & ~tree.dead)
+    if not len(heating):
+        return []
+    goal, tau_s = tree.goal_heat[heating], np.array(tree.taus_s)[tree.kind[heating] - BUILDING]
+    left_s = tau_s * np.log((goal - tree.heat[heating]) / (goal - tree.trip_heat))
+    first = left_s.argmin()
+    return [
+        f"{len(heating):,} breaker(s) are overloaded as the run ends. If that goes on, "
+        f"{plant.spec.topology.ids[heating[first]]}, at {goal[first] ** 0.5:.0%} of its rating, "
+        f"trips about {left_s[first]:,.0f} s later. Raise run.duration_s to see."
+    ]
 
 
 def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:

@@ -59,7 +59,7 @@ def plant_figures(plant: Plant) -> dict[str, Any]:
         "gpus_working": int(sum(job.gpus for job in plant.fleet.jobs)),
         "duration_s": duration_s,
         "step_s": run.step_s,
-        "ceiling_mw": plant.ceiling.outlook(plant.tick)[0],
+        "ceiling_mw": plant.ceiling.outlook(plant.tick).now_mw,
         "grid_peak_mw": float(totals["grid_peak_w"] / 1e6),
         "grid_mean_mw": _ratio(totals["grid_j"] / 1e6, duration_s),
         "it_mean_mw": _ratio(totals["it_j"] / 1e6, duration_s),

@@ -72,7 +72,7 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
             "soc_min": float(soc.min()),
             "soc_max": float(soc.max()),
             "soc_end": float(soc[-1]),
-            **drain_figures(plant, name, soc),
+            **drain_figures(plant, name, series),
         }
         moved_share = moved_j(plant.state, name) / (store.energy_mwh * 3.6e9)
         figures[name] |= wear_figures(soc, plant.spec.run.step_s, moved_share, plant.time_s)

@@ -98,5 +98,5 @@ def details(summary: Summary) -> list[tuple[str, str]]:
     rows += fleet_details(summary)
     speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)
     run = f"{span(summary['duration_s'])} in steps of {summary['step_s']:g} s, "
-    run += f"at {speed:,.0f} times real time"
+    run += f"computed at {speed:,.0f} times real time"
     return [*rows, ("Run", run), ("Energy balance error", f"{summary['energy_balance_error']:.1e}")]

@@ -1,5 +1,6 @@
 """Runs an answer once more, and says what it costs."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.trials import Keys, Trial, Trials
 
 CRUSHED_THROUGHPUT = 0.95
+LONGER = 6
 
 
 def confirm(
@@ -35,6 +37,7 @@ def confirm(
             f"At this answer the jobs lose {1 - throughput:.0%} of their speed. "
             "Set site.min_throughput to the least that you would accept."
         )
+    warnings += _longer_run_warnings(trials, keys)
     return {
         "throughput": throughput,
         "gpus_working": summary["gpus_working"],
@@ -44,6 +47,23 @@ def confirm(
         "cases": rows,
         "warnings": list(dict.fromkeys(warnings)),
     }
+
+
+def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
+    """A slow drain or a warming breaker can outlast a run. One longer run looks for them."""
+    case = trials.cases[0]
+    duration_s = LONGER * trials.scenarios[case.name].run.duration_s
+    try:
+        with tempfile.TemporaryDirectory() as folder:  # on disk, so that memory stays flat
+            summary = trials.run(case, {**keys, "run.duration_s": duration_s}, folder).summary
+    except InputError:  # past the limit on steps, or the end of the weather
+        return []
+    if (trial := Trial(case, summary)).passes:
+        return []
+    return [
+        f"The answer does not last for {duration_s:,g} s: {trial.binding()['detail']}. Size again "
+        "with a longer run.duration_s."
+    ]
 
 
 def unconfirmed() -> dict[str, Any]:

@@ -56,8 +56,9 @@ class Trials:
             for offset in range(self.seeds)
         ]
 
-    def run(self, case: Case, keys: Keys) -> Result:
-        result = running.run(load(self.scenarios[case.name], {"run.seed": case.seed, **keys}))
+    def run(self, case: Case, keys: Keys, out: str | None = None) -> Result:
+        scenario = load(self.scenarios[case.name], {"run.seed": case.seed, **keys})
+        result = running.run(scenario, out=out)
         self.runs += 1
         if self.progress:
             self.progress(self.runs)

@@ -167,3 +167,26 @@ def test_aiming_at_the_peak_it_does_not_count_on_a_store_that_is_out(site):
     run = powerctl.run(site(keys, {"kind": "storage_outage", "at_s": 20})).timeseries
     assert run.gpu_cap_mean_w[run.time_s < 20].min() == 1400
     assert run.grid_mw[run.time_s.between(20, 30)].max() > 2.3 > run.grid_mw[run.time_s > 100].max()
+
+
+def test_a_paused_job_climbs_back_to_its_floor_without_going_over(site):
+    keys = {"controller.kind": "dimmer", "site.ceiling_mw": 2.0, "gpu_floor": {}}
+    keys |= {"run.duration_s": 320, "run.step_s": 0.1, "buildings.hall.cooling": "none"}
+    pause = {"kind": "pause_job", "at_s": 50, "duration_s": 100}
+    assert powerctl.run(site(keys, pause)).summary["holds"]
+
+
+@pytest.mark.parametrize("floor", [{}, False])
+def test_with_room_to_spare_a_dropped_replica_brings_no_cap(site, floor):
+    keys = {"controller.kind": "dimmer", "jobs.pretrain.replicas": 2, "jobs.pretrain.swing": 0}
+    keys |= {"run.duration_s": 250, "run.step_s": 0.1, "gpu_floor": floor}
+    fault = {"kind": "interruption", "at_s": 20, "duration_s": 100}
+    assert powerctl.run(site(keys, fault)).timeseries.gpu_cap_min_w.min() == 1400
+
+
+@pytest.mark.parametrize("ramp_s", [0, 30, 120, 300])
+def test_it_keeps_ahead_of_an_announced_ceiling_however_gently_that_falls(site, ramp_s):
+    keys = {"controller.kind": "dimmer", "site.ceiling_mw": 2.2, "run.duration_s": 450}
+    keys |= {"jobs.pretrain.synchronised": False, "run.step_s": 0.1}
+    order = {"kind": "ceiling", "at_s": 10, "ceiling_mw": 1.8, "notice_s": 120, "ramp_s": ramp_s}
+    assert powerctl.run(site(keys, order)).summary["holds"]

@@ -7,11 +7,14 @@ import pytest
 
 import powerctl
 from powerctl.dashboard import live as live_module
+from powerctl.dashboard import status
 from powerctl.dashboard.drawing import CHOICES, next_frame
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.room import LIVE, Room
+from powerctl.dashboard.room import LIVE, Room, sample_traces
 from powerctl.dashboard.views import VIEWS, measures, rack_map
+from powerctl.results.wording import STORE_NAMES
+from powerctl.traces import read_trace
 
 SWING = {"limits.swing": {"kind": "range", "window_s": 5, "max_mw": 0.7}}
 
@@ -106,3 +109,40 @@ def test_every_view_draws_before_the_first_step_and_in_a_blackout(small, tmp_pat
         frame, panes = next_frame(room, choices, {})
     assert frame["texts"]["verdict-words"]["textContent"] == "Does not hold"
     assert any(pane.endswith(".figure") and each["data"] for pane, each in panes.items())
+
+
+@pytest.mark.parametrize(("max_mw", "holds"), [(0.7, False), (5, True)])
+def test_a_saved_run_keeps_the_verdict_of_its_lost_series(site, until, monkeypatch, max_mw, holds):
+    monkeypatch.setattr(live_module, "HISTORY_ROWS", 2000)
+    pause = {"kind": "pause_job", "at_s": 10, "duration_s": 5}
+    scenario = site(SWING | {"jobs.pretrain.swing": 0, "limits.swing.max_mw": max_mw}, pause)
+    with closing(LiveRun(scenario, speed=1e6)) as live:
+        until(lambda: live.snapshot().figures["duration_s"] > 200)
+        summary = live.result().summary
+    whole = powerctl.run(scenario).summary["limits"][0]
+    assert summary["holds"] == holds
+    assert summary["limits"][0]["measured_mw"] == pytest.approx(whole["measured_mw"])
+
+
+def test_the_tiles_add_up_and_tell_of_a_lost_utility(small):
+    def flow_mw(text):
+        return 0 if text == "idle" else float(text.split()[0]) * (1 if "out" in text else -1)
+
+    with closing(LiveRun(small(), playing=False)) as live:
+        live.step(5.7)
+        tiles = status.readings(live.snapshot())
+        live.inject({"kind": "utility_loss"})
+        assert status.readings(live.snapshot())["headroom"].detail == "utility lost"
+    meter_mw, load_mw = float(tiles["meter"].value.split()[0]), tiles["meter"].detail.split()[1]
+    stores_mw = sum(flow_mw(tiles[store].detail) for store in STORE_NAMES)
+    assert meter_mw == pytest.approx(float(load_mw) - stores_mw, abs=0.025)
+
+
+def test_a_site_trace_replays_as_the_whole_load(tmp_path):
+    trace = sample_traces()["generated-site-meter.csv"]
+    with closing(Room(powerctl.load("prometheus"), Library(tmp_path))) as room:
+        room.replay(trace, None, "site")
+        room.live.step(20)
+        snapshot = room.live.snapshot()
+    assert snapshot.site is None
+    assert snapshot.column("grid_mw").max() <= read_trace(trace).peak_w / 1e6

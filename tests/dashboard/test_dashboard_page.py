@@ -61,7 +61,12 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     expect(page.locator("#tile-capacitor")).to_have_text("off")
     page.click("#controller-static")
     screen.fire("Pause job", Target="pretrain", Duration="2")
-    for words in ("ceiling_mw=1.8", "capacitor.enabled", "value=static", "pause job end pretrain"):
+    for words in (
+        "ceiling_mw=1.8",
+        "capacitor.enabled",
+        "controller.kind=static",
+        "pause job end pretrain",
+    ):
         expect(page.locator("#log")).to_contain_text(words)
 
     page.click("#play")

@@ -51,3 +51,32 @@ def test_a_run_that_ends_in_a_restart_still_shows_its_drain(site, mean_mw):
     keys = {"site.ceiling_mw": 0.93 * mean_mw, "run.step_s": 0.1}
     fault = {"kind": "interruption", "at_s": 300, "duration_s": 400}
     assert not summary(site, keys, fault)["sustained"]
+
+
+def test_an_inverter_too_small_for_the_swing_drains_with_no_ceiling_near(site):
+    """Flat out both ways, it gives for 70 % of each step and takes for 30 %."""
+    keys = {"site_storage.power_mw": 0.05, "run.duration_s": 200}
+    store = summary(site, keys)["stores"]["site_storage"]
+    drain_mw = 0.05 * (0.7 / 0.92**0.5 - 0.3 * 0.92**0.5)
+    assert store["empty_in_s"] == pytest.approx(store["soc_end"] * 0.1 * 3600 / drain_mw, rel=0.05)
+
+
+def test_a_store_that_is_settling_lower_is_not_draining(site):
+    keys = {"site_storage.power_mw": 0.4, "run.step_s": 0.1}
+    early, late = (summary(site, keys | {"run.duration_s": each}) for each in (150, 7200))
+    assert (
+        0.3
+        < late["stores"]["site_storage"]["soc_min"]
+        < early["stores"]["site_storage"]["soc_min"] - 0.01
+    )
+    assert early["sustained"] and late["sustained"]
+
+
+def test_no_store_is_large_enough_for_a_mean_over_the_ceiling(site, mean_mw):
+    keys = {"site.ceiling_mw": 0.99 * mean_mw, "site_storage.energy_mwh": 1000}
+    assert not summary(site, keys)["sustained"]
+
+
+def test_a_battery_that_recharges_after_a_utility_loss_is_not_draining(site):
+    loss = {"kind": "utility_loss", "at_s": 100, "duration_s": 60}
+    assert summary(site, {"rack_battery": {}, "run.duration_s": 200}, loss)["sustained"]

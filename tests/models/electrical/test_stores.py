@@ -149,3 +149,10 @@ def test_the_same_energy_passes_the_inverter_at_any_step(site, step_s):
     keys = {"site_storage.delay_s": 0.03, "site_storage.response_s": 0.02, "run.step_s": step_s}
     power_mw = series(site(keys), Holds(t0=0, t5=1)).site_storage_mw.loc[5:]
     assert (1 - power_mw).sum() * step_s == approx(0.03 + 0.02)
+
+
+def test_a_run_opens_with_its_batteries_shaving_already(site):
+    keys = {"rack_battery.threshold_kw": 100, "site.ceiling_mw": 2, "run.duration_s": 5}
+    summary = powerctl.run(site(keys | {"jobs.pretrain.swing": 0})).summary
+    assert summary["grid_peak_mw"] < 2 < summary["it_mean_mw"]
+    assert summary["over_ceiling_s"] == 0

@@ -164,3 +164,9 @@ def test_a_solver_that_fails_is_reported_and_the_answer_stands(site, monkeypatch
         told = [each for each in answer["warnings"] if f"bound on {size}" in each]
         assert len(told) == 1
         assert "numerical trouble" in told[0]
+
+
+def test_an_answer_that_only_outlasts_its_run_is_pointed_out(site):
+    scenario = site({"jobs.pretrain.swing": 0, "run.step_s": 0.1})
+    answer = size_key(scenario, "buildings.hall.row_rating_kw", 500, 1500)
+    assert "does not last for 240 s: a breaker tripped" in str(answer["warnings"])
