@@ -7,16 +7,21 @@ from powerctl.models.electrical.capacitor import step_capacitors
 from powerctl.models.electrical.losses import step_supplies
 from powerctl.models.electrical.outage import brake_gpus, shed_shortfall
 from powerctl.models.electrical.rack_battery import step_rack_batteries
-from powerctl.models.electrical.tree import close_tree, gather_support_loads, switch_racks
+from powerctl.models.electrical.tree import (
+    close_building,
+    close_site,
+    gather_support_loads,
+    switch_racks,
+)
 from powerctl.models.racks import close_racks
 from powerctl.models.site_step import record_jobs, step_site, take_site_trace
 from powerctl.models.state import PlantState
 from powerctl.models.workload.floor import lift_to_floors, move_floors
-from powerctl.models.workload.gpu import step_gpus, step_loads
+from powerctl.models.workload.gpu import slots_followed, step_gpus, step_loads
 from powerctl.models.workload.pace import set_pace
-from powerctl.models.workload.stepping import close_jobs, step_jobs
+from powerctl.models.workload.stepping import close_jobs, step_jobs, sum_jobs
 
-STEP, STEP_AND_CLOSE, COOL = range(3)  # what there is to do in each building
+STEP, STEP_AND_SUM, CLOSE = range(3)  # what there is to do in each building
 
 
 @entry
@@ -35,8 +40,10 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
             return 0
         _work(plant, thread)
     while True:
-        if clock.frame_steps == 0:
-            _open_frame(plant)
+        if clock.frame_steps == 0 and clock.pace_stale:
+            switch_racks(plant.tree, plant.racks)
+            set_pace(plant.workload, plant.racks)
+            clock.pace_stale = False
         steps = min(len(rows) - done, clock.frame_ticks - clock.tick % clock.frame_ticks)
         for step in range(steps):
             pace = step_jobs(plant.workload, clock, clock.tick + step, step)
@@ -47,7 +54,7 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         full = (clock.tick + steps) % clock.frame_ticks == 0
         closing = clock.frame_steps > 0 and (full or (close and done + steps == len(rows)))
 
-        crew.post(plant.board, STEP_AND_CLOSE if closing else STEP, steps, buildings)
+        crew.post(plant.board, STEP_AND_SUM if closing else STEP, steps, buildings)
         _work(plant, thread)
         crew.wait_for_all(plant.board, buildings)
         step_site(plant, rows[done : done + steps])
@@ -55,13 +62,12 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         done += steps
 
         if closing:
-            close_jobs(plant.workload, plant.racks, clock.frame_steps * clock.step_s)
-            if close_tree(plant.tree, plant.racks, clock.frame_steps, clock.step_s):
-                clock.pace_stale = clock.notable = True
             step_outdoors(plant.thermal, clock)
-            crew.post(plant.board, COOL, 0, buildings)
+            crew.post(plant.board, CLOSE, 0, buildings)
             _work(plant, thread)
             crew.wait_for_all(plant.board, buildings)
+            close_jobs(plant.workload, clock.frame_steps * clock.step_s)
+            close_site(plant.tree)
             gather_heat(plant.thermal, clock)
             clock.frame_steps = 0
         if done == len(rows) or clock.notable:
@@ -71,30 +77,26 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
 @kernel
 def _work(plant: PlantState, thread: int) -> None:
     """Do the posted task in one building after another, until none is left."""
-    clock, tree, board = plant.clock[0], plant.tree, plant.board
+    clock, tree, racks, board = plant.clock[0], plant.tree, plant.racks, plant.board
     for done in range(len(plant.sums) + 1):
         building = crew.claim(board, thread, len(plant.sums))
         if building < 0:
             if done > 0:
                 crew.finish(board, done)
             return
-        if board[crew.TASK] == COOL:
-            cool_building(plant.thermal, plant.racks, tree, clock, building)
-        elif plant.workload.site_job < 0:
+        if board[crew.TASK] == CLOSE:
+            if close_building(tree, racks, building, clock.frame_steps, clock.step_s):
+                clock.pace_stale = clock.notable = True
+            cool_building(plant.thermal, racks, tree, clock, building)
+            continue
+        if clock.frame_steps == board[crew.STEPS]:  # the frame's first
+            gather_support_loads(tree, building)
+        if plant.workload.site_job < 0:
             _step_building(plant, building, board[crew.STEPS])
-        if board[crew.TASK] == STEP_AND_CLOSE:
+        if board[crew.TASK] == STEP_AND_SUM:
             first, last = tree.first_rack[1 + building], tree.last_rack[1 + building]
-            close_racks(plant.racks, first, last, clock.frame_steps, clock.step_s)
-
-
-@kernel
-def _open_frame(plant: PlantState) -> None:
-    clock = plant.clock[0]
-    if clock.pace_stale:
-        switch_racks(plant.tree, plant.racks)
-        set_pace(plant.workload, plant.racks)
-        clock.pace_stale = False
-    gather_support_loads(plant.tree)
+            close_racks(racks, first, last, clock.frame_steps, clock.step_s)
+            sum_jobs(plant.workload.sums[building], racks, first, last)
 
 
 @kernel
@@ -102,14 +104,14 @@ def _step_building(plant: PlantState, building: int, steps: int) -> None:
     """Within a frame no building depends on another, so each runs on while it is in the cache."""
     racks, workload, feed = plant.racks, plant.workload, plant.tree.feeds[building]
     first, last = plant.tree.first_rack[1 + building], plant.tree.last_rack[1 + building]
-    fed = feed.outages == 0
+    fed, followed = feed.outages == 0, slots_followed(racks, first, last)
     for step in range(steps):
         sums, slots = plant.sums[building, step], workload.wave.slots[step]
         sums.burnt_w = sums.short_w = sums.input_w = sums.supply_loss_w = 0.0
         sums.capacitor_w = sums.capacitor_loss_w = sums.capacitor_j = 0.0
         sums.battery_w = sums.battery_loss_w = sums.battery_j = 0.0
 
-        step_gpus(racks, slots, first, last)
+        step_gpus(racks, slots, followed, first, last)
         if workload.floor.on:
             floor, platform = workload.floor, workload.platforms[racks.platform[first]]
             if move_floors(floor, racks, platform, workload.wave.working[step], first, last):

@@ -141,7 +141,9 @@ class Emulator:
 
     def result(self) -> Result:
         """The run so far. One that streams to a file cannot go on after this."""
+        began = time.perf_counter()
         series = self.recorder.series()
+        self.wall_s += time.perf_counter() - began  # writing the last block is recording too
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
         return Result(self.scenario, summarize(self, series), events, series)
 

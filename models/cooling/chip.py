@@ -81,7 +81,9 @@ def step_worst(
         kept_j = (power_w - chips.worst_w_k[rack] * (plate_c - chips.inlet_c[rack])) * frame_s
         die_c, plate_c = warm_chip(constants, chips.worst_die_c[rack], plate_c, power_w, kept_j)
         chips.worst_die_c[rack], chips.worst_plate_c[rack] = die_c, plate_c
-        hottest_die_c, hottest_plate_c = max(hottest_die_c, die_c), max(hottest_plate_c, plate_c)
+    for rack in span(first, last):  # in the loop above, these would keep it from vectorising
+        hottest_die_c = max(hottest_die_c, chips.worst_die_c[rack])
+        hottest_plate_c = max(hottest_plate_c, chips.worst_plate_c[rack])
     for rack in span(first, last):
         chips.gpu_j[rack] += racks.mean_gpu_w[rack] * racks.gpu_count[rack] * frame_s
         chips.it_j[rack] += racks.mean_it_w[rack] * frame_s

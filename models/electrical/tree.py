@@ -23,7 +23,7 @@ FEED = record_type(
         supply_idle_w supply_per_w distribution_per_w
         cooling_w network_w unserved_w loss_sum_w
     """,
-    ints="outages",
+    ints="outages first_board last_board first_row last_row",
 )
 
 
@@ -56,6 +56,10 @@ def build_tree(spec: "PlantSpec") -> Tree:
     topology = spec.topology
     count = len(topology.ids)
     feeds, network_w = np.zeros(len(topology.tables), FEED), np.zeros(count)
+    for name, kind in (("board", SWITCHBOARD), ("row", ROW)):
+        devices = np.flatnonzero(topology.kind == kind)
+        edges = devices[0] + np.searchsorted(topology.building[devices], range(len(feeds) + 1))
+        feeds[f"first_{name}"], feeds[f"last_{name}"] = edges[:-1], edges[1:]
     for index, table in enumerate(topology.tables):
         keys, feed = spec.buildings[table], feeds[index]
         rack_w = spec.platform_of(table).rack_kw * 1e3
@@ -116,21 +120,23 @@ def rate_devices(spec: "PlantSpec", tree: Tree, nameplate_w: Floats, cooling_w: 
 
 
 @kernel
-def is_fed(tree: Tree, device: int) -> bool:
-    return not tree.dead[device] and tree.feeds[tree.building[device]].outages == 0
+def _levels(tree: Tree, building: int) -> tuple[tuple[int, int], ...]:
+    """A building's rows, its switchboards and itself, each from the first to one past the last."""
+    feed = tree.feeds[building]
+    rows, boards = (feed.first_row, feed.last_row), (feed.first_board, feed.last_board)
+    return rows, boards, (1 + building, 2 + building)
 
 
 @kernel
-def gather_support_loads(tree: Tree) -> None:
-    """As a frame opens, add up each building's cooling and network load."""
-    for feed in tree.feeds:
-        feed.cooling_w = feed.network_w = 0.0
-    for device in span(1, len(tree.kind)):
-        cooling_w, network_w = tree.cooling_w[device], tree.network_w[device]
-        if cooling_w + network_w > 0.0 and is_fed(tree, device):
-            feed = tree.feeds[tree.building[device]]
-            feed.cooling_w += cooling_w
-            feed.network_w += network_w
+def gather_support_loads(tree: Tree, building: int) -> None:
+    """As a frame opens, add up a building's cooling and network load."""
+    feed, cooling_w, network_w = tree.feeds[building], 0.0, 0.0
+    if feed.outages == 0:
+        for first, last in _levels(tree, building):
+            for device in span(first, last):
+                cooling_w += 0.0 if tree.dead[device] else tree.cooling_w[device]
+                network_w += 0.0 if tree.dead[device] else tree.network_w[device]
+    feed.cooling_w, feed.network_w = cooling_w, network_w
 
 
 @kernel
@@ -152,36 +158,45 @@ def switch_racks(tree: Tree, racks: Racks) -> None:
 
 
 @kernel
-def close_tree(tree: Tree, racks: Racks, steps: int, step_s: float) -> bool:
+def close_building(tree: Tree, racks: Racks, building: int, steps: int, step_s: float) -> bool:
     """Sum the frame's flows and warm the breakers. Returns whether one tripped."""
-    frame_s = steps * step_s
-    lags = (
-        0.0,
-        -math.expm1(-frame_s / tree.taus_s[0]),
-        -math.expm1(-frame_s / tree.taus_s[1]),
-        -math.expm1(-frame_s / tree.taus_s[2]),
-    )
-    recent = -math.expm1(-frame_s / RECENT_S)
-    for device in span(0, len(tree.kind)):
-        tree.flow_w[device] = 0.0
-    tripped = False
-    for device in range(len(tree.kind) - 1, 0, -1):
-        flow_w = tree.flow_w[device]
-        if is_fed(tree, device):
-            flow_w += tree.cooling_w[device] + tree.network_w[device]
-        if tree.kind[device] == ROW:
-            for rack in span(tree.first_rack[device], tree.last_rack[device]):
-                flow_w += racks.mean_input_w[rack]
-        elif tree.kind[device] == BUILDING:
-            feed = tree.feeds[tree.building[device]]
-            flow_w += feed.loss_sum_w / steps
-            feed.loss_sum_w = 0.0
-        tree.flow_w[device] = flow_w
-        tree.flow_w[tree.parent[device]] += flow_w
-        tree.energy_j[device] += flow_w * frame_s
-        share = flow_w / tree.rating_w[device]
-        tree.heat[device] = heat = warmed(tree.heat[device], share, lags[tree.kind[device]])
-        tree.goal_heat[device] = warmed(tree.goal_heat[device], share, recent)
-        if heat >= tree.trip_heat and not tree.tripped[device]:
-            tree.tripped[device] = tripped = True
+    feed, levels, tripped = tree.feeds[building], _levels(tree, building), False
+    for first, last in levels:
+        for device in span(first, last):
+            fed = (feed.outages == 0) & (not tree.dead[device])
+            tree.flow_w[device] = tree.cooling_w[device] + tree.network_w[device] if fed else 0.0
+    for row in span(feed.first_row, feed.last_row):
+        flow_w = tree.flow_w[row]
+        for rack in span(tree.first_rack[row], tree.last_rack[row]):
+            flow_w += racks.mean_input_w[rack]
+        tree.flow_w[row] = flow_w
+        tree.flow_w[tree.parent[row]] += flow_w
+    for board in span(feed.first_board, feed.last_board):
+        tree.flow_w[1 + building] += tree.flow_w[board]
+    tree.flow_w[1 + building] += feed.loss_sum_w / steps
+    feed.loss_sum_w = 0.0
+    for first, last in levels:
+        tripped |= _warm_breakers(tree, first, last, steps * step_s)
     return tripped
+
+
+@kernel
+def _warm_breakers(tree: Tree, first: int, last: int, frame_s: float) -> bool:
+    """Of one kind. Returns whether one tripped."""
+    lag = -math.expm1(-frame_s / tree.taus_s[tree.kind[first] - BUILDING])
+    recent, trips = -math.expm1(-frame_s / RECENT_S), 0
+    for device in span(first, last):
+        share = tree.flow_w[device] / tree.rating_w[device]
+        tree.energy_j[device] += tree.flow_w[device] * frame_s
+        tree.heat[device] = heat = warmed(tree.heat[device], share, lag)
+        tree.goal_heat[device] = warmed(tree.goal_heat[device], share, recent)
+        trips += (heat >= tree.trip_heat) & (not tree.tripped[device])
+        tree.tripped[device] |= heat >= tree.trip_heat
+    return trips > 0
+
+
+@kernel
+def close_site(tree: Tree) -> None:
+    tree.flow_w[0] = 0.0
+    for building in range(len(tree.feeds)):
+        tree.flow_w[0] += tree.flow_w[1 + building]

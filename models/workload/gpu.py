@@ -26,7 +26,27 @@ def gpu_draw_w(busy: float, rest_w: float, top_w: float) -> float:
 
 
 @kernel
-def step_gpus(racks: Racks, slots: Floats, first: int, last: int) -> None:
+def slots_followed(racks: Racks, first: int, last: int) -> tuple[int, int]:
+    """The lowest and the highest."""
+    low = high = racks.slot[first]
+    for rack in span(first, last):
+        low, high = min(low, racks.slot[rack]), max(high, racks.slot[rack])
+    return low, high
+
+
+@kernel
+def step_gpus(
+    racks: Racks, slots: Floats, followed: tuple[int, int], first: int, last: int
+) -> None:
+    """Away from a job's edges its skews all agree, which spares each rack its scalar look-up."""
+    low, high = followed
+    busy, rest_w, skewed = slots[low, BUSY], slots[low, REST_W], 0
+    for slot in span(low, high + 1):
+        skewed += (slots[slot, BUSY] != busy) | (slots[slot, REST_W] != rest_w)
+    if not skewed:
+        for rack in span(first, last):
+            racks.gpu_w[rack] = gpu_draw_w(busy, rest_w, racks.top_w[rack])
+        return
     for rack in span(first, last):
         slot = racks.slot[rack]
         racks.gpu_w[rack] = gpu_draw_w(slots[slot, BUSY], slots[slot, REST_W], racks.top_w[rack])

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # a change in the GPUs' share of their limit.
 PLATFORM = record_type(floats="limit_w min_w idle_w overhead_w gpus working_gpus share_per_level")
 CAPS = record_type(floats="mean_w min_w lowest_share")
+JOB_SUMS = record_type(floats="it_w gpu_w")
 NEVER_S = 1e30
 
 
@@ -33,6 +34,7 @@ class Workload(NamedTuple):
     wave: Wave
     floor: Floor
     caps: Records  # in force, over the GPUs of all jobs
+    sums: Records  # [building, job], over the last frame
     site_job: int  # the job whose trace is the whole site's load, or -1
 
 
@@ -65,6 +67,7 @@ def build_workload(spec: "PlantSpec", shapes: dict[str, MeasuredShape]) -> Workl
         wave=build_wave(jobs, platforms, step_s, spec.run.frame_ticks),
         floor=build_floor(spec.gpu_floor, step_s),
         caps=np.ones(1, CAPS),
+        sums=np.zeros((len(spec.topology.tables), len(jobs)), JOB_SUMS),
         site_job=site_job,
     )
 

@@ -1,6 +1,8 @@
 """One step of every job."""
 
-from powerctl.models.compiled import Record, kernel
+import numpy as np
+
+from powerctl.models.compiled import Record, Records, kernel, span
 from powerctl.models.racks import Racks
 from powerctl.models.workload.progress import is_due, step_job
 from powerctl.models.workload.state import Workload
@@ -31,19 +33,30 @@ def step_jobs(workload: Workload, clock: Record, tick: int, step: int) -> float:
 
 
 @kernel
-def close_jobs(workload: Workload, racks: Racks, frame_s: float) -> None:
-    """Add up what each job's racks drew in the frame."""
-    for job in workload.jobs:
+def sum_jobs(sums: Records, racks: Racks, first: int, last: int) -> None:
+    """By job, what one building's racks drew in the frame."""
+    for each in sums:
+        each.it_w = each.gpu_w = 0.0
+    while first < last:
+        index, end = racks.job[first], first + 1
+        while end < last and racks.job[np.uint64(end)] == index:  # a job's racks lie in long runs
+            end += 1
+        it_w = gpu_w = 0.0
+        for rack in span(first, end):
+            it_w += racks.mean_it_w[rack]
+            gpu_w += racks.mean_gpu_w[rack] * racks.working_gpus[rack]
+        if index >= 0:
+            sums[index].it_w += it_w
+            sums[index].gpu_w += gpu_w
+        first = end
+
+
+@kernel
+def close_jobs(workload: Workload, frame_s: float) -> None:
+    for index in range(len(workload.jobs)):
+        job = workload.jobs[index]
         job.it_w = 0.0
-    it_w = gpu_w = 0.0
-    count = len(racks.job)
-    for rack in range(count):
-        it_w += racks.mean_it_w[rack]
-        gpu_w += racks.mean_gpu_w[rack] * racks.working_gpus[rack]
-        index = racks.job[rack]
-        if rack + 1 == count or racks.job[rack + 1] != index:  # a job's racks lie in long runs
-            if index >= 0:
-                workload.jobs[index].it_w += it_w
-                workload.jobs[index].it_j += it_w * frame_s
-                workload.jobs[index].gpu_j += gpu_w * frame_s
-            it_w = gpu_w = 0.0
+        for building in range(len(workload.sums)):
+            job.it_w += workload.sums[building, index].it_w
+            job.gpu_j += workload.sums[building, index].gpu_w * frame_s
+        job.it_j += job.it_w * frame_s

@@ -13,10 +13,14 @@ from powerctl.models.signals import Floats
 
 # Dictionaries and statistics cost more to write than noisy floats gain from them.
 PARQUET_OPTIONS = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
+TURNED_ROWS = 256
 
 
 def to_arrow(names: Sequence[str], rows: Floats) -> pa.Table:
-    return pa.table(list(np.ascontiguousarray(rows.T)), names=list(names))
+    columns = np.empty(rows.shape[::-1])
+    for first in range(0, len(rows), TURNED_ROWS):  # a piece at a time stays in the cache
+        columns[:, first : first + TURNED_ROWS] = rows[first : first + TURNED_ROWS].T
+    return pa.table(list(columns), names=list(names))
 
 
 class MemorySeries:
