@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from powerctl.controllers.capping import Capping, placed
-from powerctl.controllers.reserve import Reserve
+from powerctl.controllers.reserve import DELIVERY_FACTOR, Reserve
 from powerctl.controllers.settings import ControllerSettings
 from powerctl.models.signals import Floats, Telemetry
 
@@ -33,15 +33,17 @@ class Dimmer(Capping):
         return np.minimum(np.maximum(wanted, lowest), highest)
 
     def equilibrium(self, telemetry: Telemetry) -> Floats:
-        error_mw = self._error_mw(telemetry, telemetry.device_mw, telemetry.load_peak_mw)
+        """Caps rest where a job with long phases fits while it computes."""
+        under_w = [
+            (job.cap_w - job.gpu_w) * (job.rest_share < 1) for job in telemetry.jobs.values()
+        ]
+        busy_mw = self.allotment.gpus @ (self._slow() * under_w) * DELIVERY_FACTOR / 1e6
+        error_mw = self._error_mw(telemetry, telemetry.device_mw + busy_mw, telemetry.load_peak_mw)
         return self._allot(telemetry, 0.7 * self.allotment.compute_share.min() * error_mw)
 
     def _may_rise(self, telemetry: Telemetry) -> np.ndarray:
         """By job. Room that a pause, a utility loss or a long trough makes will not last."""
-        allotment, average_s = self.allotment, self.settings.average_s
-        compute_s = allotment.trough_s * allotment.compute_share / (1.001 - allotment.compute_share)
-        slow = (allotment.trough_s >= average_s) & (compute_s >= 2 * average_s)
-        rising = []
+        average_s, slow, rising = self.settings.average_s, self._slow(), []
         for index, (name, job) in enumerate(telemetry.jobs.items()):
             in_trough = slow[index] and job.gpu_w < 0.97 * job.cap_w
             if telemetry.utility_lost or in_trough:  # and until that has left the average
@@ -49,6 +51,12 @@ class Dimmer(Capping):
             rested = telemetry.time_s >= self._wait_until_s.get(name, 0.0)
             rising.append(rested and job.state in ("running", "waiting"))
         return np.array(rising)
+
+    def _slow(self) -> np.ndarray:
+        """By job: whether its phases outlast the average."""
+        allotment, average_s = self.allotment, self.settings.average_s
+        compute_s = allotment.trough_s * allotment.compute_share / (1.001 - allotment.compute_share)
+        return (allotment.trough_s >= average_s) & (compute_s >= 2 * average_s)
 
     def _allot(self, telemetry: Telemetry, change_mw: Floats) -> Floats:
         taking = placed(telemetry)

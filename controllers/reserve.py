@@ -41,8 +41,7 @@ class Reserve:
         missing_w = benched @ (benched_w / np.maximum(benched[0], 1))
         others = gpus - benched
         missing_w += others @ (resting * (lacking_w - benched_w) / np.maximum(others[0], 1))
-        # A device that carries nothing is dead, and its racks are not coming back.
-        return missing_w * (DELIVERY_FACTOR / 1e6) * (telemetry.device_mw > 0)
+        return _without_the_dead(missing_w, telemetry) * (DELIVERY_FACTOR / 1e6)
 
     def _usual_w(
         self,
@@ -71,3 +70,15 @@ class Reserve:
         benched = np.minimum(np.maximum(self._benched_gpus.max(axis=0), now), allotment.gpus)
         self._benched_gpus = np.array([self._benched_gpus[1], np.where(resting, benched, now)])
         return benched
+
+
+def _without_the_dead(missing_w: Floats, telemetry: Telemetry) -> Floats:
+    """A device that carries nothing has tripped, unless the utility is lost. It stays open."""
+    parent, dead = telemetry.layout.device_parent, telemetry.device_mw <= 0
+    if not telemetry.utility_lost:
+        tripped = np.flatnonzero(dead[1:] & ~dead[parent[1:]]) + 1
+        above, lost_w = parent[tripped], missing_w[tripped]
+        while len(above):
+            missing_w = missing_w - np.bincount(above, lost_w, len(parent))
+            above, lost_w = parent[above[above > 0]], lost_w[above > 0]
+    return np.maximum(missing_w, 0.0) * ~dead

@@ -27,6 +27,8 @@ def power_from_energy(
 def _kind(channel: Channel, energy_j: Floats, remarks: Remarks) -> Energy:
     name, steps = quote(channel.quantity), np.diff(energy_j)
     if names.has(channel.quantity, names.ENERGY_INTERVAL):
+        if (steps > 0).all():
+            remarks.warn(f"{name} rises on every row. If it is a counter, set --energy.")
         return "interval"
     falls, moves = steps < 0, int(np.count_nonzero(steps))
     small_falls = (energy_j[1:][falls] > 0.5 * energy_j[:-1][falls]).sum()

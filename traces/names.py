@@ -49,20 +49,20 @@ _OTHER = NOT_THE_SETTING | _set(
     " cost price count headroom mib mb gb bytes celsius profile percentile quantile"
 )
 _OTHER_UNIT = re.compile(r"%|°|[\[(]\s*(?:[CFVA]|m[VA])\s*[\])]|\bk?W\s*/", re.IGNORECASE)
-_PERCENTILE = re.compile(r"(?<![a-z\d])p(50|75|90|95|99|999)(?!\d)", re.IGNORECASE)
-_STATISTICS = NOT_THE_SETTING | _set("peak lowest highest std stddev stdev")
+_PERCENTILE = r"p(50|75|90|95|99|999)(?!\d)"  # but only where it cannot be an outlet's number
+_STATISTICS = _set("min max minimum maximum peak lowest highest stddev stdev")
 ENERGY_COUNTER = _set("counter cumulative accumulated register lifetime total zählerstand")
-ENERGY_INTERVAL = _set("interval delta period incremental")
+ENERGY_INTERVAL = _set("interval incremental")
 AVERAGE = _set("average avg mean averaged smoothed")
 INSTANT = _set("instant instantaneous inst current now")
 TOTAL = _set("total totals sum all overall aggregate combined gesamt summe")
 RUN = _set("run trial experiment exp rep repeat seed test attempt scenario config")
 METER = _set("meter sensor source method")
 GPU = _set("gpu gpus card nvml dcgm nvidia")
-PLACE = _set(
-    "host hostname node nodename server machine instance rack row pdu outlet psu feed circuit"
-    " channel building hall room site location cabinet chassis bmc ups panel socket cdu ip"
-    " cluster datacenter zone region"
+HOST = _set("host hostname node nodename server machine instance bmc ip")
+PLACE = HOST | _set(
+    "rack row pdu outlet psu feed circuit channel building hall room site location cabinet"
+    " chassis ups panel socket cdu cluster datacenter zone region"
 )
 # Each of these sees some of what another does.
 VIEWS = _set(
@@ -134,7 +134,7 @@ def is_time(name: str) -> bool:
 def role_of(name: str, cell_unit: str | None = None) -> Role:
     unit = unit_of(name) or cell_unit
     plain = re.sub(r"(?i)\d+[ _-]?min", "", name)  # a 15 min demand is no minimum
-    if _OTHER_UNIT.search(name) or _PERCENTILE.search(name):
+    if _OTHER_UNIT.search(name) or re.search(rf"(?i)power[ _.]?{_PERCENTILE}", name):
         return "other"
     if has(name, _LIMIT):
         return "limit" if unit in (*WATTS, MILLI_OR_MEGA) or has(name, POWER) else "other"
@@ -150,7 +150,12 @@ def statistic_role(text: str) -> Role | None:
     own = {word for word in words(text) if word not in POWER and word not in _UNITS}
     if own and own <= _LIMIT | _STATISTICS:
         return "limit" if own <= _LIMIT else "other"
-    return "other" if _PERCENTILE.fullmatch(text) else None
+    return "other" if re.fullmatch(_PERCENTILE, text) else None
+
+
+def is_open_label(key: str) -> bool:
+    """Whether its name leaves open what its values tell apart."""
+    return label_kind(key) is None or key.startswith("device ") or key in ("name", "label")
 
 
 def label_kind(name: str) -> LabelKind | None:

@@ -14,19 +14,21 @@ from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.trace import TraceError
 
 _SLICE = re.compile(r"GPU-C?I\b|MIG\b")
-_SCRAPERS = ("job", "prometheus", "prometheus_replica", "replica", "endpoint", "service")
+_SCRAPERS = ("prometheus", "prometheus_replica")
 _COUNTED_ONCE = "Series that repeat one device, as MIG instances and pods do, were counted once"
 
 
 def mark_statistics(channels: list[Channel], select: str | None, remarks: Remarks) -> None:
     """Series whose label, and not their column, says that they are a limit, a maximum or such."""
     draws = [each for each in channels if each.role not in ("limit", "other")]
-    for key in dict.fromkeys(key for each in draws for key in each.labels):
+    for key in filter(names.is_open_label, dict.fromkeys(k for each in draws for k in each.labels)):
         texts = dict.fromkeys(each.labels.get(key, "") for each in draws)
         roles = {text: role for text in texts if (role := names.statistic_role(text))}
         if not 0 < len(roles) < len(texts) or names.matching(select or "\0", list(roles)):
             continue
-        remarks.warn(f"The series labelled {some(roles)} are not the draw, and were not added.")
+        remarks.warn(
+            f"The series labelled {some(roles)} are not the draw, and were not added. See --select."
+        )
         for each in draws:
             each.role = roles.get(each.labels.get(key, ""), each.role)
 

@@ -52,9 +52,9 @@ def _are_views_of_one(titles: list[str]) -> bool:
 
 def _are_unlike_sensors(key: str, titles: list[str], devices: list[Channel]) -> bool:
     """Whether a label of no known meaning gives each of several hosts series named unalike."""
-    if names.label_kind(key) and not (key.startswith("device ") or key in ("name", "label")):
+    if not names.is_open_label(key):
         return False
-    places = [each for each in devices[0].labels if each != key and names.has(each, names.PLACE)]
+    places = [each for each in devices[0].labels if each != key and names.has(each, names.HOST)]
     pairs = {(each.labels.get(key), *map(each.labels.get, places)) for each in devices}
     return len(pairs) > len(titles) and len(set(map(names.family, titles))) > 1
 

@@ -15,7 +15,7 @@ MOST_LEVELS = 8
 
 def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
     means = [each for each in devices if names.AVERAGE.issuperset(names.words(each.name) or "?")]
-    totals = [each for each in devices if _is_total(each.name)]
+    totals = [each for each in devices if names.has(each.name, names.TOTAL)]
     if not (totals or means):
         totals = _unnamed_total(devices, remarks)
     summaries = {*totals, *means}
@@ -36,7 +36,17 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
 
 
 def refuse_levels(devices: list[Channel]) -> None:
-    """Stop where a few devices add up to many others, as racks do to their nodes."""
+    """Stop where a few devices may hold the others, as racks do to their nodes."""
+    main = next((each for each in devices if _is_main(each.name)), None)
+    if (
+        main
+        and len(devices) > 1
+        and 2.02 * main.values.mean() > sum(e.values.mean() for e in devices)
+    ):
+        raise TraceError(
+            f"{quote(main.name)} draws more than the rest together, so it may feed them. Name the "
+            "devices to read, or all with '*', with --select."
+        )
     kinds = defaultdict(list)
     for each in devices:
         kinds[_letters(each.name)].append(each)
@@ -57,10 +67,10 @@ def _once_each(totals: list[Channel], parts: list[Channel]) -> list[Channel]:
     return list({each.values[:SAMPLE].tobytes(): each for each in totals}.values())
 
 
-def _is_total(name: str) -> bool:
-    """'Main' or 'Main feed' is one, but not 'Main hall'."""
+def _is_main(name: str) -> bool:
+    """'Main' or 'Main feed' may feed the rest, but not 'Main hall'."""
     own = set(names.stem(name)) - {"feed", "breaker", "meter", "supply"}
-    return names.has(name, names.TOTAL) or own in ({"main"}, {"mains"}, {"incomer"})
+    return own in ({"main"}, {"mains"}, {"incomer"})
 
 
 def _unnamed_total(devices: list[Channel], remarks: Remarks) -> list[Channel]:

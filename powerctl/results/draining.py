@@ -17,6 +17,8 @@ SLOWEST_EMPTYING_S, LEAST_LOAD_SHARE = 7 * 86400.0, 2e-4
 # Entries of the event log at which a job's load falls for a while, and at which it comes back.
 RESTS = ("checkpoint", "pause_job", "job_interrupted")
 WAKES = ("pause_job_end", "job_restart", "replica_rejoin")
+# And those after which an earlier drain may be over.
+CURES = ("ceiling", "ceiling_end", "set", "set_end", "job_stop", "burn_in_end", "peer_back")
 
 
 class View(NamedTuple):
@@ -45,7 +47,10 @@ def drain_figures(plant: Plant, store: str, series: Series) -> dict[str, Any]:
         found_w = fall * capacity_j / plant.spec.run.step_s
         if found_w > max(least_w, drain_w) and not _will_stop(plant, store, series, view, found_w):
             drain_w = found_w
-    empty_in_s = float(soc[-1] * capacity_j / drain_w) if drain_w else None
+    left = soc[-1]
+    if store == "rack_battery" and (keys := plant.spec.rack_battery) and left > keys.reserve_share:
+        left -= keys.reserve_share  # it stops shaving there
+    empty_in_s = float(left * capacity_j / drain_w) if drain_w else None
     return {"draining": bool(drain_w), "empty_in_s": empty_in_s}
 
 
@@ -57,25 +62,27 @@ def _views(plant: Plant, rows: int) -> Iterator[View]:
     long = min(run.period_ticks(max(LONG_S, 3 * cycle_s)), rows // 3)
     for view in (View(short, short, 0.35), View(long, long, 0.1)):
         yield view
-        if back := _since_rest(plant, view.span):
-            yield view._replace(back=back)
+        yield from (view._replace(back=back) for back in _since_rests(plant, view.span))
     for keys in plant.spec.jobs.values():
         if keys.checkpoint_every_s:
             yield View(long, run.ticks(keys.checkpoint_every_s + keys.checkpoint_s), 0.25)
 
 
-def _since_rest(plant: Plant, span: int) -> int:
-    """Steps since the last rest began, if it reaches into the last `span` and so hides a drain.
-
-    0 if there is none, or if anything else has happened since.
-    """
+def _since_rests(plant: Plant, span: int) -> Iterator[int]:
+    """Steps since each of the last rests began, while they follow too closely to show a drain."""
     run, jobs = plant.spec.run, plant.state.workload.jobs
     reach = span + run.ticks((jobs["checkpoint_s"] + jobs["ramp_s"] + jobs["stagger_s"]).max())
-    down = (jobs["working_share"] < 1) & ~jobs["ended"]
-    if not plant.log or (plant.tick - run.ticks(plant.log[-1].time_s) > reach and not down.any()):
-        return 0
-    last = next((each for each in reversed(plant.log) if each.kind not in WAKES), None)
-    return plant.tick - run.ticks(last.time_s) if last and last.kind in RESTS else 0
+    down = ((jobs["working_share"] < 1) & ~jobs["ended"]).any()
+    from_tick, left = -1 if down else plant.tick - reach, len(jobs) + 1
+    for entry in reversed(plant.log):
+        tick = run.ticks(entry.time_s)
+        if tick < from_tick or entry.kind in CURES or not left:
+            return
+        if entry.kind in WAKES:
+            from_tick = -1  # its rest may have been long
+        elif entry.kind in RESTS:
+            yield plant.tick - tick
+            from_tick, left = tick - reach, left - 1
 
 
 def _fall_per_step(soc: Floats, view: View, target_soc: float) -> float:
@@ -101,7 +108,10 @@ def _will_stop(plant: Plant, store: str, series: Series, view: View, drain_w: fl
     end_tick, run = plant.tick - view.back, plant.spec.run
     if store != "site_storage":
         back_s = max((e.time_s for e in plant.log if e.kind == "utility_loss_end"), default=None)
-        return back_s is not None and run.ticks(back_s) > end_tick - view.span
+        if back_s is None or (since := plant.tick - run.ticks(back_s)) >= view.back + view.span:
+            return False
+        soc = series.column(f"{store}_soc")[-since - 1 :]
+        return bool(soc[-1] >= soc[0])
     site = plant.state.site_store
     if site.state["held_back_tick"][0] < end_tick - view.lag:
         return True

@@ -45,7 +45,7 @@ def reasons(summary: Summary) -> list[str]:
         where = "" if failure["where"] == "site" else f" in {failure['where']}"
         lines.append(f"{'Then' if index else 'First'}{when}{where}, {failure['detail']}.")
     lines += [
-        f"{STORE_NAMES[name]}: still draining, and empty in about {span(store['empty_in_s'])}."
+        f"{STORE_NAMES[name]}: still draining, and spent in about {span(store['empty_in_s'])}."
         for name, store in summary["stores"].items()
         if store["draining"]
     ]

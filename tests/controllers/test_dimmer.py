@@ -190,3 +190,23 @@ def test_it_keeps_ahead_of_an_announced_ceiling_however_gently_that_falls(site, 
     keys |= {"jobs.pretrain.synchronised": False, "run.step_s": 0.1}
     order = {"kind": "ceiling", "at_s": 10, "ceiling_mw": 1.8, "notice_s": 120, "ramp_s": ramp_s}
     assert powerctl.run(site(keys, order)).summary["holds"]
+
+
+def test_a_job_with_long_phases_opens_at_the_cap_that_it_will_keep(site):
+    keys = {"controller.kind": "dimmer", "site.ceiling_mw": 2.15, "jobs.pretrain.period_s": 120}
+    keys |= {"jobs.pretrain.compute_share": 0.5, "run.duration_s": 600, "run.step_s": 0.1}
+    cap_w = powerctl.run(site(keys)).timeseries.gpu_cap_mean_w
+    assert cap_w.iloc[0] == pytest.approx(cap_w.iloc[-1], abs=30)
+    assert cap_w.iloc[0] < 1250
+
+
+def test_it_keeps_no_power_for_racks_behind_a_tripped_breaker(site):
+    keys = {"controller.kind": "dimmer", "site.ceiling_mw": 2.1, "jobs.pretrain.swing": 0}
+    keys |= {"run.duration_s": 300, "run.step_s": 0.1}
+    weak = {
+        "buildings.weak": {"racks": 8, "row_rating_kw": 100, "network_share": 0, "cooling": "none"}
+    }
+    tripped = powerctl.run(site(keys | weak | {"jobs.pretrain.replicas": 3}))
+    assert tripped.summary["breaker_trips"] == 1
+    plain_mw = powerctl.run(site(keys)).timeseries.grid_mw.iloc[-1]
+    assert tripped.timeseries.grid_mw.iloc[-1] == pytest.approx(plain_mw, rel=0.002)

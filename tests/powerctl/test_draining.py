@@ -80,3 +80,17 @@ def test_no_store_is_large_enough_for_a_mean_over_the_ceiling(site, mean_mw):
 def test_a_battery_that_recharges_after_a_utility_loss_is_not_draining(site):
     loss = {"kind": "utility_loss", "at_s": 100, "duration_s": 60}
     assert summary(site, {"rack_battery": {}, "run.duration_s": 200}, loss)["sustained"]
+
+
+def test_rests_in_a_row_and_other_events_do_not_hide_a_drain(site, mean_mw):
+    keys = {"site.ceiling_mw": 0.93 * mean_mw, "run.step_s": 0.1, "site_storage.energy_mwh": 0.3}
+    pauses = ({"kind": "pause_job", "at_s": at_s, "duration_s": 30} for at_s in (520, 560))
+    assert not summary(site, keys, *pauses, {"kind": "telemetry_loss", "at_s": 595})["sustained"]
+
+
+def test_a_shaving_battery_is_spent_at_its_reserve_whatever_blip_came_before(site):
+    keys = {"rack_battery.threshold_kw": 120, "jobs.pretrain.swing": 0, "run.step_s": 0.1}
+    blip = {"kind": "utility_loss", "at_s": 190, "duration_s": 0.1}
+    store = summary(site, keys | {"run.duration_s": 200}, blip)["stores"]["rack_battery"]
+    cells_kw = (125.24 - 120) / 0.92**0.5
+    assert store["empty_in_s"] == pytest.approx(0.3 * 3.3 * 3600 / cells_kw - 200, rel=0.15)

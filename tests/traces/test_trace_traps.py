@@ -106,7 +106,9 @@ def test_totals_with_only_some_of_their_parts_are_read_alone(read):
 
 def test_a_main_feed_is_not_added_to_its_circuits(read):
     rows = one("time_s,circuit,watts", lambda s, w: f"{s},Main,{w}\n{s},Rack 1,90\n{s},Rack 2,80")
-    assert read(rows).mean_w == 350.25
+    with pytest.raises(TraceError, match="--select"):
+        read(rows)
+    assert read(rows, select="Main").mean_w == 350.25
 
 
 def test_racks_beside_their_nodes_need_a_choice(read):
@@ -138,8 +140,32 @@ def test_two_meters_on_each_host_need_a_choice(read, header, own, other, select)
 
 
 def test_hosts_with_any_names_are_added(read):
-    for hosts in (("gpu001", "cpu001"), ("alpha", "max-planck")):
+    for hosts in (("gpu001", "cpu001"), ("alpha", "max"), ("p49", "p50")):
         is_the_load(read(long("time_s,host,watts", lambda s, g, w, h=hosts: f"{s},{h[g]},{w}")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        prometheus((0, {"namespace": "default"}), (1, {"namespace": ""})),
+        prometheus((0, {"instance": "a", "job": "pdu_a"}), (1, {"instance": "a", "job": "pdu_b"}))
+        .replace('"gpu": "0", ', "")
+        .replace('"gpu": "1", ', ""),
+        wide("time_s,pdu1_p74_w,pdu1_p75_w", lambda s, a, b: f"{s},{a},{b}"),
+        long(
+            "time_s,rack,name,watts",
+            lambda s, g, w: f"{s},r{g},compute1,{w - 50}\n{s},r{g},switch1,50",
+        ),
+    ],
+    ids=["default namespace", "two jobs", "outlets", "unlike devices in racks"],
+)
+def test_devices_whose_names_only_look_doubtful_are_added(read, text):
+    assert read(text).mean_w == pytest.approx(900.5)
+
+
+def test_a_counter_of_the_billing_period_is_a_counter(read):
+    text = one("time_h,Energy this billing period (kWh)", lambda s, _: f"{s},{100 + 250 * s}")
+    assert read(text).mean_w == pytest.approx(250e3)
 
 
 def test_gpus_that_only_a_pod_tells_apart_are_not_counted_once(read):
