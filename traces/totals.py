@@ -10,6 +10,7 @@ from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.trace import TraceError
 
 SAMPLE = 2000  # readings that are compared
+TOLERANCE = 0.02  # between a total and the sum of its parts
 MOST_LEVELS = 8
 
 
@@ -22,9 +23,11 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
     parts = [each for each in devices if each not in summaries]
     if not summaries or not parts:
         return devices
-    if totals and not _add_up(totals, parts):
+    adding_up = not totals or _add_up(totals, parts)
+    if not adding_up:
         totals = _once_each(totals, parts)
-    if totals and not _add_up(totals, parts):
+        adding_up = _add_up(totals, parts)
+    if not adding_up:
         remarks.warn(
             f"Only the total {some(each.name for each in totals)} was read. It is not the sum of "
             f"{some(each.name for each in parts)}; to read those, set --select."
@@ -38,11 +41,8 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
 def refuse_levels(devices: list[Channel]) -> None:
     """Stop where a few devices may hold the others, as racks do to their nodes."""
     main = next((each for each in devices if _is_main(each.name)), None)
-    if (
-        main
-        and len(devices) > 1
-        and 2.02 * main.values.mean() > sum(e.values.mean() for e in devices)
-    ):
+    rest = [each for each in devices if each is not main]
+    if main and rest and (1 + TOLERANCE) * main.values.mean() > sum(e.values.mean() for e in rest):
         raise TraceError(
             f"{quote(main.name)} draws more than the rest together, so it may feed them. Name the "
             "devices to read, or all with '*', with --select."
@@ -102,4 +102,4 @@ def _add_up(totals: list[Channel], parts: list[Channel]) -> bool:
         sum(np.interp(time_s, each.time_s, each.values) for each in group)
         for group in (totals, parts)
     )
-    return bool(np.isclose(parts_w, whole_w, 0.02).mean() > 0.9)
+    return bool(np.isclose(parts_w, whole_w, TOLERANCE).mean() > 0.9)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from powerctl.models.compiled import Floats
+from powerctl.models.compiled import Floats, Records
 from powerctl.models.racks import FULL_POWER, Racks
 from powerctl.models.workload.state import Workload
 
@@ -19,8 +19,7 @@ def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
         own = np.flatnonzero(racks.job == index)
         platform = workload.platforms[racks.platform[own]]
         levels, weights = _levels_and_times(workload, index)
-        per_level = 1.0 if job["per_gpu"] else platform["share_per_level"]
-        wanted_w = (1 - (1 - levels[:, None]) * per_level) * platform["limit_w"]
+        wanted_w = _gpu_share(job, platform, levels[:, None]) * platform["limit_w"]
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
         if workload.floor.on:
             floor_w = np.minimum(workload.floor.share * platform["limit_w"], racks.cap_w[own])
@@ -33,9 +32,13 @@ def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
 def trace_peak_w(workload: Workload, racks: Racks) -> Floats:
     """By rack, the most that its job's trace asks of a GPU; infinite where there is none."""
     jobs, platform = workload.jobs[np.maximum(racks.job, 0)], workload.platforms[racks.platform]
-    per_level = np.where(jobs["per_gpu"], 1.0, platform["share_per_level"])
-    peak_w = (1 - (1 - jobs["trace_peak"]) * per_level) * platform["limit_w"]
+    peak_w = _gpu_share(jobs, platform, jobs["trace_peak"]) * platform["limit_w"]
     return np.where((racks.job >= 0) & (jobs["trace_count"] > 0), peak_w, np.inf)
+
+
+def _gpu_share(jobs: Records, platforms: Records, levels: Floats) -> Floats:
+    """`progress.gpu_share`, over arrays."""
+    return 1 - (1 - levels) * np.where(jobs["per_gpu"], 1.0, platforms["share_per_level"])
 
 
 def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
@@ -44,8 +47,7 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
         times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
         return np.array([1.0, job["trough"]]), np.array(times_s)
     levels = workload.opening_levels[index]
-    per_level = 1.0 if job["per_gpu"] else workload.platforms[job["platform"]]["share_per_level"]
-    wanted = np.maximum(1 - (1 - levels) * per_level, 1e-3)
+    wanted = np.maximum(_gpu_share(job, workload.platforms[job["platform"]], levels), 1e-3)
     table = workload.speeds[job["platform"]]
     speed = np.interp(job["cap_share"] / wanted, table[:, 0], table[:, 1])
     return levels, 1 + (1 / speed - 1) / job["compute_share"]
