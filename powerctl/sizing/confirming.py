@@ -56,8 +56,8 @@ def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
     try:
         with tempfile.TemporaryDirectory() as folder:  # on disk, so that memory stays flat
             summary = trials.run(case, {**keys, "run.duration_s": duration_s}, folder).summary
-    except InputError:  # past the limit on steps, or the end of the weather
-        return []
+    except InputError as error:  # the limit on steps, the end of the weather, or a full disk
+        return [f"The answer could not be tried for {duration_s:,g} s. {error}"]
     if (trial := Trial(case, summary)).passes:
         return []
     return [

@@ -170,3 +170,10 @@ def test_an_answer_that_only_outlasts_its_run_is_pointed_out(site):
     scenario = site({"jobs.pretrain.swing": 0, "run.step_s": 0.1})
     answer = size_key(scenario, "buildings.hall.row_rating_kw", 500, 1500)
     assert "does not last for 240 s: a breaker tripped" in str(answer["warnings"])
+
+
+def test_an_answer_that_could_not_be_tried_for_longer_says_so(site, tmp_path):
+    (tmp_path / "air.csv").write_text("time_s,dry_bulb_c\n0,20\n30,22\n60,21\n")
+    scenario = site({"weather.file": tmp_path / "air.csv", "run.step_s": 0.1})
+    answer = size_key(scenario, "site.ceiling_mw", 1, 4)
+    assert "could not be tried for 240 s" in str(answer["warnings"])
