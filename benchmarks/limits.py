@@ -7,9 +7,9 @@ from functools import partial
 
 import powerctl
 from powerctl.limits.assessment import assess_rules
-from powerctl.limits.bodies import gather
 from powerctl.limits.readings import Power
 from powerctl.results.wear import rainflow_cycles
+from powerctl.scenario.bodies import gather
 
 STEP_S = 0.005
 COPIES = (4, 40)  # of the run's 10 minutes

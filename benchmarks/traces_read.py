@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from powerctl.traces import TraceError, TraceOptions
+from powerctl.traces.opening.source import MAX_BYTES
 from powerctl.traces.reading import read_trace
-from powerctl.traces.source import MAX_BYTES
 
 GPUS = 8
 HEADER = "timestamp, index, utilization.gpu [%], temperature.gpu, power.draw [W], power.limit [W]\n"

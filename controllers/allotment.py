@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from powerctl.models.signals import Floats, Layout, Telemetry
+from powerctl.models.core.signals import Floats, Layout, Telemetry
 
 
 class Allotment:

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from powerctl.models.signals import Command, Telemetry
+from powerctl.models.core.signals import Command, Telemetry
 
 
 class Controller(Protocol):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from powerctl.models.signals import Command, Floats, JobLayout, JobReading, Layout, Telemetry
+from powerctl.models.core.signals import Command, Floats, JobLayout, JobReading, Layout, Telemetry
 
 BURNING = -2  # in `Layout.rack_job`
 NAME = "(burn-in)"  # which no job can have

@@ -5,7 +5,7 @@ import numpy as np
 from powerctl.controllers import burn_in
 from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.settings import ControllerSettings
-from powerctl.models.signals import Command, Floats, Layout, Telemetry
+from powerctl.models.core.signals import Command, Floats, Layout, Telemetry
 
 
 class Capping:

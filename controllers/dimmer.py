@@ -7,7 +7,7 @@ import numpy as np
 from powerctl.controllers.capping import Capping, placed
 from powerctl.controllers.reserve import DELIVERY_FACTOR, Reserve
 from powerctl.controllers.settings import ControllerSettings
-from powerctl.models.signals import Floats, Telemetry
+from powerctl.models.core.signals import Floats, Telemetry
 
 STORAGE_LOSS_SHARE = 0.005  # of the ceiling, left for site storage to make good its losses
 RECHARGE_S = 600.0

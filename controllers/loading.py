@@ -12,7 +12,7 @@ from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.settings import ControllerSettings
 from powerctl.controllers.static import Static
 from powerctl.controllers.three_band import ThreeBand
-from powerctl.models.parameters import suggest
+from powerctl.models.core.parameters import suggest
 
 BuiltIn = Dimmer | ThreeBand | Static
 

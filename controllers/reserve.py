@@ -4,7 +4,7 @@ import numpy as np
 
 from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.capping import placed
-from powerctl.models.signals import Floats, Telemetry
+from powerctl.models.core.signals import Floats, Telemetry
 
 MEMORY_S = 15.0
 DELIVERY_FACTOR = 1.05  # supply and distribution losses on top of the GPUs' draw

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from powerctl.models.parameters import Parameters, key, suggest
+from powerctl.models.core.parameters import Parameters, key, suggest
 
 BUILT_IN = ("dimmer", "three-band", "static", "none")
 

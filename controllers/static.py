@@ -1,7 +1,7 @@
 """One cap for the whole run, or none."""
 
 from powerctl.controllers.settings import ControllerSettings
-from powerctl.models.signals import Command, Telemetry
+from powerctl.models.core.signals import Command, Telemetry
 
 
 class Static:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from powerctl.controllers.capping import Capping, placed
-from powerctl.models.signals import Floats, Telemetry
+from powerctl.models.core.signals import Floats, Telemetry
 
 
 class ThreeBand(Capping):

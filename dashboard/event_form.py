@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import button, field, note, select, tell
 from powerctl.errors import InputError
-from powerctl.models.parameters import SpecError
+from powerctl.models.core.parameters import SpecError
 from powerctl.results.wording import STORE_NAMES
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario

@@ -7,7 +7,7 @@ from typing import Any
 
 from powerctl.dashboard.snapshot import Verdict, verdict_of
 from powerctl.limits.assessment import Finding, assess, rules_of
-from powerctl.models.plant import Plant
+from powerctl.models.plant.plant import Plant
 from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
 from powerctl.results.verdict import failures

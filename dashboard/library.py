@@ -6,10 +6,10 @@ from pathlib import Path
 
 from powerctl.batch.results import Batch, is_batch, open_batch
 from powerctl.dashboard.snapshot import Snapshot, entries_table, verdict_of
+from powerctl.engine.folder import SUMMARY
+from powerctl.engine.result import Result, open_run
 from powerctl.errors import InputError
-from powerctl.models.log import Entry
-from powerctl.results.folder import SUMMARY, open_run
-from powerctl.results.result import Result
+from powerctl.models.plant.log import Entry
 
 
 class SavedRun:

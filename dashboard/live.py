@@ -12,14 +12,14 @@ import numpy as np
 from powerctl.controllers.base import ControllerError
 from powerctl.dashboard.judge import Judge, verdict_so_far
 from powerctl.dashboard.snapshot import Snapshot, entries_table, site_state
-from powerctl.emulator import Emulator
+from powerctl.engine.emulator import Emulator
+from powerctl.engine.result import Result
 from powerctl.errors import InputError
-from powerctl.models.clock import MAX_STEPS
-from powerctl.models.log import Entry
-from powerctl.models.parameters import YEAR_S
-from powerctl.models.series import column_names
+from powerctl.models.core.clock import MAX_STEPS
+from powerctl.models.core.parameters import YEAR_S
+from powerctl.models.plant.log import Entry
+from powerctl.models.plant.series import column_names
 from powerctl.results import caveats, wording
-from powerctl.results.result import Result
 from powerctl.results.summary import plant_figures
 from powerctl.results.verdict import failures
 from powerctl.scenario.model import Scenario

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from powerctl.models.log import Entry
-from powerctl.models.plant import Plant
-from powerctl.models.signals import Floats
+from powerctl.engine.result import Result
+from powerctl.models.core.signals import Floats
+from powerctl.models.plant.log import Entry
+from powerctl.models.plant.plant import Plant
 from powerctl.report.charts import with_load
 from powerctl.report.panels import Columns
 from powerctl.results import wording
-from powerctl.results.result import Result
 from powerctl.results.series import MemorySeries, Series
 from powerctl.scenario.model import Scenario
 

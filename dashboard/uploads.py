@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from powerctl import bundled
 from powerctl.errors import InputError, writing
-from powerctl.models.parameters import suggest
+from powerctl.models.core.parameters import suggest
 from powerctl.scenario import schema
 from powerctl.scenario.loading import load, parse
 from powerctl.scenario.model import Scenario

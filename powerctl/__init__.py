@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from powerctl.controllers.base import ControllerError
     from powerctl.controllers.linear import LinearController
-    from powerctl.emulator import Emulator
+    from powerctl.engine.emulator import Emulator
+    from powerctl.engine.result import Result, open_run
+    from powerctl.engine.running import run
     from powerctl.errors import InputError
-    from powerctl.models.signals import Command, Telemetry
-    from powerctl.results.folder import open_run
-    from powerctl.results.result import Result
-    from powerctl.running import run
+    from powerctl.models.core.signals import Command, Telemetry
     from powerctl.scenario.loading import load
     from powerctl.scenario.model import Scenario
 
@@ -31,17 +30,17 @@ __all__ = [
 
 # Imported on first use, so that `powerctl --help` does not wait for Numba and pandas.
 _HOMES = {
-    "Command": "models.signals",
+    "Command": "models.core.signals",
     "ControllerError": "controllers.base",
-    "Emulator": "emulator",
+    "Emulator": "engine.emulator",
     "InputError": "errors",
     "LinearController": "controllers.linear",
-    "Result": "results.result",
+    "Result": "engine.result",
     "Scenario": "scenario.model",
-    "Telemetry": "models.signals",
+    "Telemetry": "models.core.signals",
     "load": "scenario.loading",
-    "open_run": "results.folder",
-    "run": "running",
+    "open_run": "engine.result",
+    "run": "engine.running",
 }
 
 

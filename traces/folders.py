@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from powerctl.traces import names
-from powerctl.traces.clock import EPOCH_S
+from powerctl.traces.columns.clock import EPOCH_S
+from powerctl.traces.opening.source import naming
 from powerctl.traces.options import Grouping, TraceOptions
 from powerctl.traces.reading import files_in, read_file
 from powerctl.traces.remarks import Remarks
-from powerctl.traces.source import naming
 from powerctl.traces.trace import FoundTrace, TraceError
 
 MAX_DEPTH = 4

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from powerctl.traces import names, repeats, rivals, totals
-from powerctl.traces.clock import EPOCH_S
-from powerctl.traces.devices import Devices, devices_of
-from powerctl.traces.logs import read_log
+from powerctl.traces import names
+from powerctl.traces.columns.clock import EPOCH_S
+from powerctl.traces.columns.logs import read_log
+from powerctl.traces.devices import repeats, same_load, totals
+from powerctl.traces.devices.selection import Devices, devices_of
+from powerctl.traces.devices.summing import sum_devices
+from powerctl.traces.opening.source import MAX_BYTES, MAX_READINGS, Source, naming, refuse_over
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import NoTrace, Remarks, some
-from powerctl.traces.source import MAX_BYTES, MAX_READINGS, Source, naming, refuse_over
-from powerctl.traces.summing import sum_devices
 from powerctl.traces.trace import Trace, TraceError
 
 # What people keep beside their logs. A file named on its own is read whatever it is called.
@@ -107,7 +108,7 @@ def _joined(parts: dict[str, Devices], chosen: bool, remarks: Remarks) -> Device
     if all(len(part.channels) == 1 for part in parts.values()):
         channels = totals.without_totals(channels, remarks)
     if not chosen:
-        rivals.refuse_views(sorted({each.name.partition("/")[0] for each in channels}), None)
+        same_load.refuse_views(sorted({each.name.partition("/")[0] for each in channels}), None)
     limits = [part.limit_w for part in parts.values() for _ in part.channels]
     return replace(
         next(iter(parts.values())),

@@ -11,14 +11,14 @@ from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, card, field, graph, note, select, table
 from powerctl.limits import wording
 from powerctl.limits.assessment import assess_rules
-from powerctl.limits.bodies import bundled_bodies, gather
 from powerctl.limits.readings import Gauge, Power
-from powerctl.limits.rules import Limit
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
 from powerctl.report import style
 from powerctl.report.charts import signals, spectrum_chart
 from powerctl.report.page import MIN_CHART_ROWS
 from powerctl.report.panels import Figure, Panel, line
+from powerctl.scenario.bodies import bundled_bodies, gather
+from powerctl.scenario.limits import Limit
 
 CHOICES = {"bodies": "bodies.value"}
 PANES = ["swing-chart.figure", "spectrum-chart.figure", "findings.children"]

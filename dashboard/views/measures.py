@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.dashboard.snapshot import SiteState
-from powerctl.models.electrical.topology import ROW
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
+from powerctl.models.core.topology import ROW
 from powerctl.scenario.model import Scenario
 
 LABELS = {

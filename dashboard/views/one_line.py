@@ -11,7 +11,7 @@ from powerctl.dashboard.snapshot import SiteState, Snapshot
 from powerctl.dashboard.status import megawatts, shown, store_flow
 from powerctl.dashboard.views.measures import Measure
 from powerctl.dashboard.views.rack_map import OFF
-from powerctl.models.electrical.topology import ROW, Topology
+from powerctl.models.core.topology import ROW, Topology
 from powerctl.report import style
 from powerctl.report.panels import Figure
 

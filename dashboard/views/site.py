@@ -12,7 +12,7 @@ from powerctl.dashboard.views import measures
 from powerctl.dashboard.views.one_line import one_line
 from powerctl.dashboard.views.rack_map import rack_map
 from powerctl.dashboard.widgets import Panes, button, card, field, graph, note, segments, select
-from powerctl.models.electrical.topology import BUILDING, ROW, Topology
+from powerctl.models.core.topology import BUILDING, ROW, Topology
 from powerctl.report.charts import named_lines
 from powerctl.report.panels import Panel
 

@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.compiled import Record, clip, kernel
 from powerctl.models.cooling.equations import Value, equation
 from powerctl.models.cooling.exchanger import Exchanger, crossflow
 from powerctl.models.cooling.fluids import AIR_J_M3_K, W_K_PER_L_MIN
-from powerctl.models.parameters import Parameters, key
+from powerctl.models.core.compiled import Record, clip, kernel
+from powerctl.models.core.parameters import Parameters, key
 
 # Fan duty by temperature: each level applies up to its edge, and the last one past the last edge.
 AIR_EDGES_C = np.array([30.0, 31, 32, 33, 34, 35, 36])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.compiled import Flags, Floats, Ints, Record, kernel, span
 from powerctl.models.cooling.equations import Value, equation, within
-from powerctl.models.racks import Racks
+from powerctl.models.core.compiled import Flags, Floats, Ints, Record, kernel, span
+from powerctl.models.core.racks import Racks
 
 PLATE_FLOW_SHARE = 0.85  # of a rack's coolant passes through its GPUs' plates
 WORST_FLOW_SHARE = 0.9  # of an even share reaches the worst plate

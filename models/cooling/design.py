@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from powerctl.models.compiled import Floats, record_type
 from powerctl.models.cooling import facility
 from powerctl.models.cooling.exchanger import Exchanger
 from powerctl.models.cooling.fluids import AIR_J_M3_K, W_K_PER_L_MIN
 from powerctl.models.cooling.hall import AISLE_S, RACK_AIR_RISE_K
-from powerctl.models.platforms import Platform
+from powerctl.models.core.compiled import Floats, record_type
+from powerctl.models.core.platforms import Platform
 
 if TYPE_CHECKING:
-    from powerctl.models.spec import PlantSpec
+    from powerctl.models.plant.spec import PlantSpec
 
 KINDS = ("none", "aalc", "facility")
 NONE, AALC, FACILITY = range(3)

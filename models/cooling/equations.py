@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from powerctl.models.compiled import OPTIONS, Function
+from powerctl.models.core.compiled import OPTIONS, Function
 
 Value = Any  # a float inside a kernel, and an array in the steady solver
 

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from powerctl.models.compiled import Flags
-from powerctl.models.electrical.topology import BUILDING
-from powerctl.models.events import Event
-from powerctl.models.parameters import SpecError, key
+from powerctl.models.core.compiled import Flags
+from powerctl.models.core.events import Event
+from powerctl.models.core.parameters import SpecError, key
+from powerctl.models.core.topology import BUILDING
 
 if TYPE_CHECKING:
-    from powerctl.models.plant import Plant
-    from powerctl.models.spec import PlantSpec
+    from powerctl.models.plant.plant import Plant
+    from powerctl.models.plant.spec import PlantSpec
 
 
 class Fault(Event):

@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.compiled import Floats, Record, clip, kernel
 from powerctl.models.cooling.equations import Value, equation, within
 from powerctl.models.cooling.exchanger import Exchanger, counterflow, look_up
 from powerctl.models.cooling.fluids import COOLANT_J_KG_K
-from powerctl.models.parameters import Parameters, key
+from powerctl.models.core.compiled import Floats, Record, clip, kernel
+from powerctl.models.core.parameters import Parameters, key
 
 # The valve loop and the CDU's film ratio are those of the Modelica Buildings library.
 VALVE_STROKE_S = 120.0

@@ -5,10 +5,10 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.compiled import Record, kernel
 from powerctl.models.cooling.equations import Value, equation
 from powerctl.models.cooling.fluids import EVAPORATION_J_KG
-from powerctl.models.parameters import Parameters, key
+from powerctl.models.core.compiled import Record, kernel
+from powerctl.models.core.parameters import Parameters, key
 
 RACK_AIR_RISE_K = 12.0  # the racks' own fans follow their load
 AISLE_S = 12.0  # heat capacity of each aisle ÷ the most air that the equipment draws

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.compiled import Floats
 from powerctl.models.cooling.chip import DIE_S, PLATE_S
 from powerctl.models.cooling.design import Design
 from powerctl.models.cooling.equations import Value
 from powerctl.models.cooling.loop import air_heat_w, plate_conductances_w_k
-from powerctl.models.racks import Racks
-from powerctl.models.workload.state import Workload
+from powerctl.models.core.compiled import Floats
+from powerctl.models.core.racks import Racks
+from powerctl.models.loads.state import Workload
 
 TRACE_BUSY_S = 60.0  # a measured shape may stay at its peak for as long as a plate takes to warm
 

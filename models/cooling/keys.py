@@ -3,7 +3,7 @@
 from powerctl.models.cooling.aalc import Aalc
 from powerctl.models.cooling.facility import Facility
 from powerctl.models.cooling.hall import Hall
-from powerctl.models.parameters import Parameters, key
+from powerctl.models.core.parameters import Parameters, key
 
 MIN_SETPOINT_C, MAX_SETPOINT_C = 5.0, 60.0
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from powerctl.models.compiled import Record, Records, kernel, record_type, span
 from powerctl.models.cooling.chip import (
     PLATE_FLOW_SHARE,
     WORST_FLOW_SHARE,
@@ -13,6 +12,7 @@ from powerctl.models.cooling.chip import (
     warm_chip,
 )
 from powerctl.models.cooling.equations import Value, equation, inlined
+from powerctl.models.core.compiled import Record, Records, kernel, record_type, span
 
 COAST_S = 3.0  # time constant of a pump's flow
 SENSOR_S = 5.0

@@ -1,6 +1,6 @@
 """The mains: plug flow, so that their delay stretches as the flow falls."""
 
-from powerctl.models.compiled import Floats, kernel
+from powerctl.models.core.compiled import Floats, kernel
 
 CELLS = 32  # in a pipe. Its ring has one more, as one cell fills while the next drains.
 TANK_S = 60.0  # water in the coolers, chillers and buffer ÷ the full flow

@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from powerctl.models.compiled import Floats, Ints
 from powerctl.models.cooling import aalc, steady
 from powerctl.models.cooling.design import AALC, NONE, Design
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.loop import plate_conductances_w_k
 from powerctl.models.cooling.state import Thermal, stored_heat_j
-from powerctl.models.electrical.tree import Tree
-from powerctl.models.racks import Racks
+from powerctl.models.core.compiled import Floats, Ints
+from powerctl.models.core.racks import Racks
+from powerctl.models.distribution.tree import Tree
 
 SETTLED_W = 0.05
 

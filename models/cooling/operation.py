@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from powerctl.models.compiled import Floats
 from powerctl.models.cooling import aalc
 from powerctl.models.cooling.design import AALC
 from powerctl.models.cooling.equations import Value
@@ -15,9 +14,10 @@ from powerctl.models.cooling.hall import FAN_BANKS, MAX_AIR_C, MIN_AIR_C
 from powerctl.models.cooling.keys import MAX_SETPOINT_C, MIN_SETPOINT_C
 from powerctl.models.cooling.state import put_setpoints_in_force
 from powerctl.models.cooling.weather import generate
+from powerctl.models.core.compiled import Floats
 
 if TYPE_CHECKING:
-    from powerctl.models.plant import Plant
+    from powerctl.models.plant.plant import Plant
 
 # By field of `Command`: its range.
 SETPOINTS = {

@@ -6,10 +6,10 @@ import numpy as np
 
 from powerctl.models.cooling.design import FACILITY, NONE
 from powerctl.models.cooling.state import Thermal
-from powerctl.models.signals import CoolingReading, Floats
+from powerctl.models.core.signals import CoolingReading, Floats
 
 if TYPE_CHECKING:
-    from powerctl.models.compiled import Flags
+    from powerctl.models.core.compiled import Flags
 
 
 class Temperatures(NamedTuple):

@@ -3,12 +3,12 @@
 Heat and power are for the building's mean rack, until they are booked.
 """
 
-from powerctl.models.compiled import Flags, Floats, Record, Records, kernel
 from powerctl.models.cooling import aalc, facility, mains
 from powerctl.models.cooling.chip import Chips, chip_constants
 from powerctl.models.cooling.exchanger import look_up
 from powerctl.models.cooling.hall import DRAUGHT_SHARE, hall_dew_c, step_hall
 from powerctl.models.cooling.loop import circulate, pump_w
+from powerctl.models.core.compiled import Flags, Floats, Record, Records, kernel
 
 
 @kernel

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from powerctl.models.compiled import Floats
 from powerctl.models.cooling import steady
 from powerctl.models.cooling.design import NONE, Design, size
 from powerctl.models.cooling.equations import Value
 from powerctl.models.cooling.exchanger import bisect
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.weather import Air
-from powerctl.models.platforms import Platform
+from powerctl.models.core.compiled import Floats
+from powerctl.models.core.platforms import Platform
 
 if TYPE_CHECKING:
-    from powerctl.models.spec import PlantSpec
+    from powerctl.models.plant.spec import PlantSpec
 
 FIXES = {
     "aalc": "Add sidecars or hall air, lower cooling.supply_c, or use facility liquid.",

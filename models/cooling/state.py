@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from powerctl.models.compiled import Floats, Records, record_type
 from powerctl.models.cooling import mains
 from powerctl.models.cooling.chip import DIE_S, PLATE_S, Chips, build_chips
 from powerctl.models.cooling.design import AALC, DESIGN, FACILITY, NONE, Design, size
 from powerctl.models.cooling.loop import LOOP
 from powerctl.models.cooling.weather import Air, generate
-from powerctl.models.electrical.topology import ROW, Topology
+from powerctl.models.core.compiled import Floats, Records, record_type
+from powerctl.models.core.topology import ROW, Topology
 
 if TYPE_CHECKING:
-    from powerctl.models.spec import PlantSpec
+    from powerctl.models.plant.spec import PlantSpec
 
 SAMPLE_S = 1.0  # of the firmware, and of all that is slower than a cold plate
 

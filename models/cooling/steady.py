@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.compiled import Floats
 from powerctl.models.cooling import aalc, facility, hall
 from powerctl.models.cooling.design import AALC, Design
 from powerctl.models.cooling.equations import Value, within
 from powerctl.models.cooling.exchanger import SHARES, bisect, look_up
 from powerctl.models.cooling.loop import pump_w
+from powerctl.models.core.compiled import Floats
 
 MAX_PASSES = 100
 SETTLED_K = 1e-3

@@ -1,14 +1,14 @@
 """The thermal step: the worst GPUs and the pumps each frame, and all the rest each sample."""
 
-from powerctl.models.compiled import Ints, Record, kernel
 from powerctl.models.cooling.chip import GOVERNED_SHARE, Chips, protect, step_worst
 from powerctl.models.cooling.design import AALC, NONE
 from powerctl.models.cooling.loop import turn_pumps
 from powerctl.models.cooling.sampling import sample_cdus, sample_sidecars
 from powerctl.models.cooling.state import Thermal
 from powerctl.models.cooling.weather import read_air
-from powerctl.models.electrical.tree import Tree
-from powerctl.models.racks import Racks
+from powerctl.models.core.compiled import Ints, Record, kernel
+from powerctl.models.core.racks import Racks
+from powerctl.models.distribution.tree import Tree
 
 QUIET_S = 60.0  # throttling comes and goes with each training step, so the log waits this long
 

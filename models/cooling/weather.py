@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.clock import Run
-from powerctl.models.compiled import Floats, Record, kernel
 from powerctl.models.cooling import moist_air
-from powerctl.models.parameters import YEAR_S, Parameters, key
+from powerctl.models.core.clock import Run
+from powerctl.models.core.compiled import Floats, Record, kernel
+from powerctl.models.core.parameters import YEAR_S, Parameters, key
 
 DAY_S, HOUR_S = 86400.0, 3600.0
 SPACING_S = 300.0

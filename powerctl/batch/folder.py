@@ -13,8 +13,8 @@ from powerctl import files
 from powerctl.batch.items import MANIFEST, OVERVIEW, RESULTS
 from powerctl.batch.overview import overview_html
 from powerctl.batch.results import Batch, is_batch, read_summary
+from powerctl.engine.folder import SUMMARY, RunFolder
 from powerctl.errors import InputError, writing
-from powerctl.results.folder import SUMMARY, RunFolder
 
 RECEIPT = "item.json"
 SCRATCH, REPLACED = ".scratch", ".replaced"

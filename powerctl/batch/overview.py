@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from powerctl.batch import wording
 from powerctl.batch.results import Batch, Row
+from powerctl.engine.folder import REPORT
 from powerctl.report import html, style
 from powerctl.report.panels import Figure
-from powerctl.results.folder import REPORT
 
 MAX_CHART_ITEMS = 200
 MAX_LABEL = 48

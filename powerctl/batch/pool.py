@@ -13,7 +13,7 @@ from typing import Any
 
 from powerctl.batch.items import Task
 from powerctl.batch.work import Outcome, run_task
-from powerctl.models.warm_up import fill_cache
+from powerctl.models.plant.warm_up import fill_cache
 
 
 class WorkerDied(Exception):

@@ -9,9 +9,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from powerctl.batch.items import MANIFEST
+from powerctl.engine.folder import SUMMARY
+from powerctl.engine.result import Result, open_run
 from powerctl.errors import InputError
-from powerctl.results.folder import SUMMARY, open_run
-from powerctl.results.result import Result
 
 FORMAT = 1
 _NOT_FIGURES = ("format", "powerctl", "name", "status")

@@ -5,14 +5,14 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from powerctl import running
 from powerctl.batch.items import Task
 from powerctl.controllers.base import ControllerError
 from powerctl.controllers.loading import describe
+from powerctl.engine import running
+from powerctl.engine.shapes import trace_options
 from powerctl.errors import InputError
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
-from powerctl.shapes import trace_options
 from powerctl.traces import TraceError, read_trace, with_flags
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)

@@ -31,10 +31,11 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Check a power series against grid limits. Exit 1 unless all pass."""
+    from powerctl.engine.folder import SERIES, SUMMARY
+    from powerctl.engine.result import open_run
     from powerctl.limits.assessment import assess_rules, blurred_ramps, meter_of, rules_of
-    from powerctl.limits.bodies import bundled_bodies, gather
     from powerctl.limits.choosing import choose
-    from powerctl.results.folder import SERIES, SUMMARY, open_run
+    from powerctl.scenario.bodies import bundled_bodies, gather
 
     if rating_mw is not None and not 0 < rating_mw <= 1e6:
         raise InputError(f"--rating-mw {rating_mw:g}: out of range. Use above 0, up to 1,000,000.")

@@ -11,7 +11,7 @@ from powerctl.cli import output
 from powerctl.errors import InputError
 
 if TYPE_CHECKING:
-    from powerctl.results.result import Result
+    from powerctl.engine.result import Result
     from powerctl.scenario.model import Scenario
 
 
@@ -24,7 +24,7 @@ def run_and_exit(
 ) -> NoReturn:
     """`emulate` takes a progress bar, and `failed` the summary. A run cut short is printed too."""
     from powerctl.controllers.base import ControllerError
-    from powerctl.running import Interrupted
+    from powerctl.engine.running import Interrupted
 
     output.announce_compiling()
     try:

@@ -19,8 +19,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a run's series as CSV."""
+    from powerctl.engine.result import open_run
     from powerctl.results.export import export_csv
-    from powerctl.results.folder import open_run
 
     result = open_run(run_dir)
     refuse_existing(file, force)

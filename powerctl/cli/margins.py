@@ -30,9 +30,9 @@ def margins(
     for path in (report, figures):
         refuse_existing(path, force)
 
+    from powerctl.engine.shapes import load_shapes, trace_warnings
     from powerctl.margins import page, wording
     from powerctl.margins.loops import find_loops
-    from powerctl.shapes import load_shapes, trace_warnings
 
     output.announce_compiling()
     with blaming_controller(), output.progress_bar("Linearising", 1):

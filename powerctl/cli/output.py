@@ -108,7 +108,7 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
 
 
 def announce_compiling() -> None:
-    from powerctl.models.compiled import cache_folder, is_cached
+    from powerctl.models.core.compiled import cache_folder, is_cached
 
     if cache_folder() is None:
         fix = "Set POWERCTL_CACHE_DIR to a writable folder to keep them."

@@ -22,7 +22,7 @@ def run(
     """Emulate a site, print the verdict, and write a run folder."""
     loaded = options.load_scenario(scenario, settings, limits)
 
-    from powerctl import running
+    from powerctl.engine import running
 
     folder = out or new_folder(loaded.name)
     run_and_exit(

@@ -12,8 +12,8 @@ from powerctl.files import refuse_existing, write_text
 
 def list_bundled(as_json: options.Json = False) -> None:
     """Show what is bundled."""
-    from powerctl.limits.bodies import bundled_bodies
-    from powerctl.models.platforms import BUNDLED
+    from powerctl.models.core.platforms import BUNDLED
+    from powerctl.scenario.bodies import bundled_bodies
 
     groups = {
         "scenarios": {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from powerctl.emulator import Emulator
+from powerctl.engine.emulator import Emulator
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.errors import InputError
-from powerctl.models.compiled import Floats, Record
 from powerctl.models.cooling.heating import Heating, opening_heating
 from powerctl.models.cooling.weather import Weather
-from powerctl.models.plant import Plant
-from powerctl.models.signals import Command
-from powerctl.models.workload.measured import MeasuredShape
-from powerctl.models.workload.opening import trace_peak_w
+from powerctl.models.core.compiled import Floats, Record
+from powerctl.models.core.signals import Command
+from powerctl.models.loads.measured import MeasuredShape
+from powerctl.models.loads.opening import trace_peak_w
+from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 LEVELS = np.linspace(0, 1, 25)  # of the cap, from its lowest to the scenario's highest

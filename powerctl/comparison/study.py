@@ -10,13 +10,13 @@ import pandas as pd
 from powerctl.comparison.faults import seconds_to_throttle
 from powerctl.comparison.hours import site_at_rest
 from powerctl.comparison.loads import halls_of, with_design
-from powerctl.models.compiled import Floats
+from powerctl.engine.shapes import load_shapes, trace_warnings
+from powerctl.engine.weather import read_record
 from powerctl.models.cooling import moist_air
 from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.weather import HOUR_S, Air, generate, usual_dew_c
+from powerctl.models.core.compiled import Floats
 from powerctl.scenario.model import Scenario
-from powerctl.shapes import load_shapes, trace_warnings
-from powerctl.weather import read_record
 
 DESIGNS = {"aalc": "AALC", "facility": "Facility liquid"}
 SWEEP_C = np.arange(-20.0, 46.0)

@@ -15,9 +15,9 @@ from powerctl.errors import InputError
 from powerctl.hil import messages
 from powerctl.hil.address import Broker
 from powerctl.hil.watch import Watch
-from powerctl.hil.wire import encode
-from powerctl.models.parameters import suggest
-from powerctl.models.signals import Command
+from powerctl.models.core.parameters import suggest
+from powerctl.models.core.signals import Command
+from powerctl.wire import encode
 
 LOOK_S = 0.1
 OFFLINE_S = 5.0  # a plant that lost only its connection is back well within this

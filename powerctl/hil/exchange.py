@@ -5,7 +5,8 @@ import time
 from collections import OrderedDict, deque
 from typing import BinaryIO
 
-from powerctl.emulator import Emulator
+from powerctl.engine.emulator import Emulator
+from powerctl.engine.playback import Kind, enact
 from powerctl.errors import InputError
 from powerctl.hil import messages, screening
 from powerctl.hil.address import Broker
@@ -13,13 +14,12 @@ from powerctl.hil.figures import Tally
 from powerctl.hil.inbox import Inbox, Mail
 from powerctl.hil.link import Link
 from powerctl.hil.outlet import Outlet, max_message_bytes
-from powerctl.hil.peers import PeerState, next_turn_tick
-from powerctl.hil.recording import Kind, enact
+from powerctl.hil.peers import PeerState
 from powerctl.hil.screening import Refusal
-from powerctl.hil.settings import Hil
-from powerctl.hil.wire import build, encode
-from powerctl.models.parameters import suggest
-from powerctl.models.signals import Command
+from powerctl.models.core.parameters import suggest
+from powerctl.models.core.signals import Command
+from powerctl.scenario.hil import Hil, next_turn_tick
+from powerctl.wire import build, encode
 
 REMEMBERED_EVENT_IDS = 1000
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from powerctl.hil.settings import Hil
+from powerctl.scenario.hil import Hil
 
 
 class Tally:

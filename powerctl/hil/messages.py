@@ -4,10 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from powerctl.hil.wire import wire_fields
-from powerctl.models.signals import Command, Layout, StoreReading, Telemetry
+from powerctl.models.core.signals import Command, Layout, StoreReading, Telemetry
+from powerctl.wire import STRICT, wire_fields
 
-STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 Reason = Literal[
     "malformed", "oversized", "non_finite", "out_of_range", "stale", "not_due", "retained",
     "other_run", "not_owned", "unknown_peer", "bad_event", "flood",

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from powerctl.emulator import Emulator
+from powerctl.engine.emulator import Emulator
 from powerctl.hil import messages
 from powerctl.hil.link import Link
 from powerctl.hil.peers import PeerState
-from powerctl.hil.settings import CAPS, JOB_LOAD, MEASURED, Hil
-from powerctl.hil.wire import encode
-from powerctl.models.actuators import MAX_LOAD_SHARE
 from powerctl.models.cooling.operation import SETPOINTS
-from powerctl.models.signals import Layout, Telemetry
+from powerctl.models.core.signals import Layout, Telemetry
+from powerctl.models.plant.actuators import MAX_LOAD_SHARE
+from powerctl.scenario.hil import CAPS, JOB_LOAD, MEASURED, Hil
+from powerctl.wire import encode
 
 LAST_WORD_S = 2.0
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from powerctl.engine.running import MAX_STEPS_A_PIECE
 from powerctl.hil.exchange import Exchange
-from powerctl.running import MAX_STEPS_A_PIECE
 
 REPEAT_S = 0.25
 CATCH_UP_S = 0.02  # the plant follows the wall clock this closely, so no turn has much to compute

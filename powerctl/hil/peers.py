@@ -1,36 +1,25 @@
 """One peer as the plant keeps track of it, and its watchdog's commands."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from powerctl.hil.messages import PeerTerms
-from powerctl.hil.settings import CAPS, FIELDS, JOB_LOAD, Hil
-from powerctl.models.plant import Plant
-from powerctl.models.signals import KEEP, Command, Floats
+from powerctl.models.core.signals import KEEP, Command, Floats
+from powerctl.models.plant.plant import Plant
+from powerctl.scenario.hil import CAPS, FIELDS, JOB_LOAD, Hil
 from powerctl.scenario.model import Scenario
 
 TIMEOUT_PERIODS = 3
 MIN_TIMEOUT_WALL_S = 1.0
 
 
-def period_ticks(scenario: Scenario, hil: Hil) -> dict[str, int]:
-    return {
-        name: scenario.run.period_ticks(peer.period_s or scenario.controller.period_s)
-        for name, peer in hil.all_peers.items()
-    }
-
-
-def next_turn_tick(tick: int, periods: Iterable[int]) -> int:
-    return min(tick - tick % period + period for period in periods)
-
-
 class PeerState:
     def __init__(self, name: str, scenario: Scenario, hil: Hil) -> None:
         self.name, self.keys = name, hil.all_peers[name]
-        self.period_ticks = period_ticks(scenario, hil)[name]
+        self.period_ticks = hil.period_ticks(scenario.run, scenario.controller.period_s)[name]
         period_s = scenario.run.seconds(self.period_ticks)
         timeout_s = max(TIMEOUT_PERIODS * period_s, MIN_TIMEOUT_WALL_S * hil.speed)
         self.terms = PeerTerms(

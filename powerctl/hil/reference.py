@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.hil import messages
-from powerctl.models import signals
+from powerctl.models.core import signals
 
 MARK = "<!-- `make docs` generates the rest of this page from the code. -->\n"
 TOPICS = {

@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from powerctl.hil import messages
 from powerctl.hil.inbox import Mail
-from powerctl.hil.settings import FIELDS, JOB_LOAD, Hil, Peer
-from powerctl.models.actuators import MAX_LOAD_SHARE, CommandError
-from powerctl.models.parameters import suggest
-from powerctl.models.plant import Plant
-from powerctl.models.signals import KEEP, Command
+from powerctl.models.core.signals import KEEP, Command
+from powerctl.models.plant.actuators import MAX_LOAD_SHARE, CommandError
+from powerctl.models.plant.plant import Plant
+from powerctl.scenario.hil import JOB_LOAD, Hil, Peer
+from powerctl.wire import explain
 
 METER_TOLERANCE = 1.1  # a real inverter at its limit reads a little over it
 
@@ -30,20 +30,10 @@ def parse(model: Any, mail: Mail, max_bytes: int, run: str) -> Any:
     try:
         message = model.model_validate_json(mail.payload)
     except ValidationError as error:
-        raise explain(error) from None
+        raise Refusal(*explain(error)) from None
     if message.run != run:
         raise Refusal("other_run", f"this run is '{run}', not {message.run!r:.60}.")
     return message
-
-
-def explain(error: ValidationError) -> Refusal:
-    found = min(error.errors(), key=lambda each: each["type"] != "finite_number")
-    field = str(found["loc"][0])[:60] if found["loc"] else "the message"
-    if found["type"] == "finite_number":
-        return Refusal("non_finite", f"{field} must hold only finite numbers.")
-    if found["type"] == "extra_forbidden":
-        return Refusal("malformed", f"no field is named '{field}'. {suggest(field, FIELDS)}")
-    return Refusal("malformed", f"{field}: {found['msg']:.200}.")
 
 
 def check_owner(command: Command, name: str, hil: Hil) -> None:

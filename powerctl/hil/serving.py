@@ -7,19 +7,19 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from powerctl.controllers.base import ControllerError
-from powerctl.emulator import Emulator
+from powerctl.engine.beside_peers import local_controller
+from powerctl.engine.emulator import Emulator
+from powerctl.engine.folder import RunFolder
+from powerctl.engine.playback import COMMANDS
+from powerctl.engine.result import Result
+from powerctl.engine.running import Interrupted, deferred_interrupt
 from powerctl.errors import writing
 from powerctl.files import partial_path, refuse_existing
 from powerctl.hil import figures, pacing
 from powerctl.hil.address import Broker
 from powerctl.hil.exchange import Exchange
-from powerctl.hil.local import local_controller
 from powerctl.hil.outlet import status
-from powerctl.hil.recording import COMMANDS
-from powerctl.hil.settings import CAPS, Hil
-from powerctl.results.folder import RunFolder
-from powerctl.results.result import Result
-from powerctl.running import Interrupted, deferred_interrupt
+from powerctl.scenario.hil import CAPS, Hil
 from powerctl.scenario.model import Scenario
 
 PROGRESS_S = 0.1

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from powerctl.hil import messages
 from powerctl.hil.address import Broker, find_broker
 from powerctl.hil.link import Link
-from powerctl.hil.wire import build
-from powerctl.models.signals import Layout, Telemetry
+from powerctl.models.core.signals import Layout, Telemetry
+from powerctl.wire import build
 
 MAX_LINES = 1000
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from powerctl.limits.bodies import Rules, gather
 from powerctl.limits.method import method
 from powerctl.limits.readings import Gauge, Power
-from powerctl.limits.rules import Limit
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
 from powerctl.results.series import Series
+from powerctl.scenario.bodies import Rules, gather
+from powerctl.scenario.limits import Limit
 from powerctl.scenario.model import Scenario
 
 Finding = dict[str, Any]  # an entry of a summary's `limits`

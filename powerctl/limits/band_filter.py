@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from powerctl.limits.rules import Limit
 from powerctl.limits.windows import Blocks
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
+from powerctl.scenario.limits import Limit
 
 
 def edges_hz(limit: Limit, step_s: float) -> dict[str, float]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from powerctl.errors import InputError
-from powerctl.limits.bodies import bundled_bodies
-from powerctl.limits.rules import MAX_LIMITS, Limit
-from powerctl.models.parameters import Name, Parameters, key, suggest
+from powerctl.models.core.parameters import Name, Parameters, key, suggest
+from powerctl.scenario.bodies import bundled_bodies
+from powerctl.scenario.limits import MAX_LIMITS, Limit
 from powerctl.scenario.loading import read_toml
 from powerctl.scenario.messages import explain
 from powerctl.scenario.model import VERSION

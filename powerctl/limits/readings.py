@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.limits import band_filter, spectrum, windows
-from powerctl.limits.rules import MIN_CYCLES, Limit
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
+from powerctl.scenario.limits import MIN_CYCLES, Limit
 
 DEFAULT_CYCLES = 10
 MIN_SAMPLES_A_RANGE = 4

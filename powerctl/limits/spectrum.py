@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from powerctl.limits.rules import Limit
 from powerctl.limits.windows import Blocks, overlapping
-from powerctl.models.signals import Floats, Ints
+from powerctl.models.core.signals import Floats, Ints
+from powerctl.scenario.limits import Limit
 
 PADDING = 8  # a tone between two bins then loses under 0.3 % of its height
 HOPS = 8  # in a window, so that a transient is within 4 % of the taper's top in one of them

@@ -44,7 +44,7 @@ def shortfall(finding: dict[str, Any]) -> str:
 
 def sources(grid_rules: Iterable[str]) -> list[str]:
     """Where each of the bundled limits comes from, and how we read it."""
-    from powerctl.limits.bodies import bundled_bodies
+    from powerctl.scenario.bodies import bundled_bodies
 
     bodies = {name: bundled_bodies()[name] for name in grid_rules}
     return [

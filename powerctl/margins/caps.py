@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.emulator import Emulator
+from powerctl.engine.emulator import Emulator
 from powerctl.margins import blocks
 from powerctl.margins.loop import System
-from powerctl.models.plant import Plant
-from powerctl.models.signals import Command, Floats
+from powerctl.models.core.signals import Command, Floats
+from powerctl.models.plant.plant import Plant
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 

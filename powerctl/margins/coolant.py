@@ -16,8 +16,8 @@ from powerctl.models.cooling.exchanger import look_up
 from powerctl.models.cooling.facility import VALVE_STROKE_S
 from powerctl.models.cooling.heating import opening_heating
 from powerctl.models.cooling.loop import SENSOR_S
-from powerctl.models.plant import Plant
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
+from powerctl.models.plant.plant import Plant
 
 HOLDING_K = 0.02
 STATES = ("plate_c", "return_c", "supply_c", "cold_c", "hot_c")

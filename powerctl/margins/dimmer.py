@@ -15,8 +15,8 @@ import numpy as np
 from powerctl.controllers.allotment import Allotment
 from powerctl.margins import blocks, caps
 from powerctl.margins.loop import Loop, NoLoop, Response
-from powerctl.models.plant import Plant
-from powerctl.models.signals import Command
+from powerctl.models.core.signals import Command
+from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 PROBE_SHARE = 0.002  # of a device's load

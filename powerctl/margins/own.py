@@ -7,8 +7,8 @@ from powerctl.controllers.linear import LinearController
 from powerctl.errors import InputError
 from powerctl.margins import caps
 from powerctl.margins.loop import Loop, NoLoop, Response
-from powerctl.models.plant import Plant
-from powerctl.models.signals import Command
+from powerctl.models.core.signals import Command
+from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 PROBE_W = 2.0

@@ -1,18 +1,15 @@
 """The charts of a run."""
 
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
 from powerctl.report import style
 from powerctl.report.panels import SHARE_RANGE, Columns, Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes
+from powerctl.results.record import RunRecord
 from powerctl.scenario.model import Scenario
-
-if TYPE_CHECKING:
-    from powerctl.results.result import Result
 
 LOAD_PARTS = ("it_mw", "cooling_mw", "network_mw", "loss_mw")
 STORES = ("capacitor", "site_storage", "rack_battery")  # drawn in this order, the busiest behind
@@ -50,11 +47,11 @@ def power_panels(scenario: Scenario) -> list[Panel]:
     ]
 
 
-def power_chart(result: "Result") -> Figure:
+def power_chart(result: RunRecord) -> Figure:
     return time_chart(power_panels(result.scenario), with_load(result.series.column), result.events)
 
 
-def close_up_chart(result: "Result", seconds: float = 30.0) -> Figure:
+def close_up_chart(result: RunRecord, seconds: float = 30.0) -> Figure:
     """The end of the run, at a scale where single training steps show."""
     rows = max(result.scenario.run.ticks(seconds), 100)
     column = with_load(lambda name: result.series.column(name)[-rows:])

@@ -1,17 +1,17 @@
 """The run report."""
 
-from powerctl.limits.report import limits_section
 from powerctl.report import charts, html
+from powerctl.report.limits import limits_section
 from powerctl.report.thermal import thermal_section
 from powerctl.report.wear import wear_section
 from powerctl.results import wording
-from powerctl.results.result import Result
+from powerctl.results.record import RunRecord
 
 MAX_EVENT_ROWS = 200
 MIN_CHART_ROWS = 8
 
 
-def report_html(result: Result) -> str:
+def report_html(result: RunRecord) -> str:
     parts = [_verdict(result), limits_section(result)]
     if result.series.rows >= MIN_CHART_ROWS:
         parts += [part(result) for part in (_power, _close_up, _spectrum, thermal_section)]
@@ -22,7 +22,7 @@ def report_html(result: Result) -> str:
     )
 
 
-def _verdict(result: Result) -> str:
+def _verdict(result: RunRecord) -> str:
     summary = result.summary
     fine = summary["sustained"] and summary["status"] == "complete"
     tone = "bad" if not summary["holds"] else "good" if fine else "warn"
@@ -35,7 +35,7 @@ def _verdict(result: Result) -> str:
     )
 
 
-def _power(result: Result) -> str:
+def _power(result: RunRecord) -> str:
     lead = (
         "The stores make up the gap between the load and the meter. The ceiling applies to the "
         f"meter's mean over {result.scenario.site.ceiling_window_s:g} s, so a shorter spike may "
@@ -44,24 +44,24 @@ def _power(result: Result) -> str:
     return html.section("Power", lead, html.chart(charts.power_chart(result)))
 
 
-def _close_up(result: Result) -> str:
+def _close_up(result: RunRecord) -> str:
     if result.summary["duration_s"] <= 60:
         return ""
     lead = "The end of the run, step by step."
     return html.section("Close up", lead, html.chart(charts.close_up_chart(result)))
 
 
-def _spectrum(result: Result) -> str:
+def _spectrum(result: RunRecord) -> str:
     figure = charts.spectrum_chart(result.series.column, result.scenario.run.step_s)
     lead = "The steady swing by frequency: the median over Hann windows through the run."
     return html.section("Spectrum", lead, html.chart(figure))
 
 
-def _details(result: Result) -> str:
+def _details(result: RunRecord) -> str:
     return html.section("Site, jobs and stores", "", html.table(wording.details(result.summary)))
 
 
-def _events(result: Result) -> str:
+def _events(result: RunRecord) -> str:
     events = result.events
     if events.empty:
         return ""
@@ -70,7 +70,7 @@ def _events(result: Result) -> str:
     return html.section("Events", lead, html.table(rows, ("Time (s)", "Kind", "Target", "Detail")))
 
 
-def _assumptions(result: Result) -> str:
+def _assumptions(result: RunRecord) -> str:
     assumed = result.summary["assumed"]
     lead = (
         "These keys stand at defaults that no source gives. Set your own before you size from this."

@@ -1,14 +1,10 @@
 """The thermal charts of a run."""
 
-from typing import TYPE_CHECKING
-
 from powerctl.report import html, style
 from powerctl.report.charts import MAX_NAMED_LINES, named_lines, signals
 from powerctl.report.panels import SHARE_RANGE, Figure, Panel, time_chart
+from powerctl.results.record import RunRecord
 from powerctl.scenario.model import Scenario
-
-if TYPE_CHECKING:
-    from powerctl.results.result import Result
 
 
 def _by_building(scenario: Scenario, column: str, *designs: str) -> dict[str, style.Signal]:
@@ -40,14 +36,14 @@ def thermal_panels(scenario: Scenario) -> list[Panel]:
     ]
 
 
-def thermal_chart(result: "Result") -> Figure:
+def thermal_chart(result: RunRecord) -> Figure:
     panels = thermal_panels(result.scenario)
     if not result.summary["throttled_s"]:
         panels = [panel for panel in panels if "throttled_racks" not in panel.lines]
     return time_chart(panels, result.series.column, result.events)
 
 
-def thermal_section(result: "Result") -> str:
+def thermal_section(result: RunRecord) -> str:
     if result.summary["gpu_max_c"] is None:
         return ""
     lead = (

@@ -1,7 +1,7 @@
 """The report's section on wear and wasted energy."""
 
 from powerctl.report import html
-from powerctl.results.result import Result
+from powerctl.results.record import RunRecord
 from powerctl.results.wear import DEPTHS
 from powerctl.results.wording import STORE_NAMES, amount
 
@@ -12,7 +12,7 @@ _FIGURES = {
 }
 
 
-def wear_section(result: Result) -> str:
+def wear_section(result: RunRecord) -> str:
     stores, burnt_mwh = result.summary["stores"], result.summary["burnt_mwh"]
     if not stores:
         return ""

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from powerctl.models.electrical.topology import BUILDING
-from powerctl.models.plant import Plant
-from powerctl.models.platforms import MEASURED_CAP_SHARE
-from powerctl.models.workload.fleet.settings import is_idle_key
+from powerctl.engine.shapes import trace_warnings
+from powerctl.models.core.platforms import MEASURED_CAP_SHARE
+from powerctl.models.core.topology import BUILDING
+from powerctl.models.loads.fleet.settings import is_idle_key
+from powerctl.models.plant.plant import Plant
 from powerctl.results.goodput import goodput_warnings
 from powerctl.results.thermal import thermal_key_in_use, thermal_warnings
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
-from powerctl.shapes import trace_warnings
 
 if TYPE_CHECKING:
-    from powerctl.emulator import Emulator
+    from powerctl.engine.emulator import Emulator
 
 STEPS_A_PHASE = 2
 LOW_COMPUTE_SHARE = 0.25

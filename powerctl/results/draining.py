@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerctl.models.electrical.site_storage import spare_recharge_w
-from powerctl.models.plant import Plant
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
+from powerctl.models.plant.plant import Plant
+from powerctl.models.sources.site_storage import spare_recharge_w
 from powerctl.results.series import Series
 
 SHORT_S, LONG_S = 4.0, 40.0

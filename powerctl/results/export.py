@@ -9,10 +9,10 @@ import pandas as pd
 
 from powerctl.errors import InputError
 from powerctl.files import replacing
-from powerctl.results.result import Result
+from powerctl.results.record import RunRecord
 
 
-def export_csv(result: Result, path: Path, resample_s: float | None = None) -> None:
+def export_csv(result: RunRecord, path: Path, resample_s: float | None = None) -> None:
     run = result.scenario.run
     batches = _with_reactive_power(result)
     if resample_s is not None:
@@ -33,7 +33,7 @@ def _iso(moment: pd.Timestamp) -> str:
     return moment.isoformat(timespec="milliseconds")
 
 
-def _with_reactive_power(result: Result) -> Iterator[pd.DataFrame]:
+def _with_reactive_power(result: RunRecord) -> Iterator[pd.DataFrame]:
     power_factor = result.scenario.site.power_factor
     for batch in result.series.batches():
         if power_factor is not None:

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from powerctl.models.plant import Plant
-from powerctl.models.workload.fleet.ledger import LOSSES
-from powerctl.models.workload.fleet.recovery import Recovery
+from powerctl.models.loads.fleet.ledger import LOSSES
+from powerctl.models.loads.fleet.recovery import Recovery
+from powerctl.models.plant.plant import Plant
 
 
 def goodput_figures(jobs: list[Recovery]) -> dict[str, Any]:

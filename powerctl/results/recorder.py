@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from powerctl.errors import writing
-from powerctl.models.signals import Floats
+from powerctl.models.core.signals import Floats
 from powerctl.results.series import PARQUET_OPTIONS, FileSeries, MemorySeries, Series, to_arrow
 
 # A block is a Parquet row group. Each adds an entry for every column to the file's footer, which is

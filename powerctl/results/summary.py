@@ -4,7 +4,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from powerctl.limits.assessment import assess_run
-from powerctl.models.plant import Plant
+from powerctl.models.plant.plant import Plant
 from powerctl.results.caveats import assumed_values, warnings
 from powerctl.results.goodput import fleet_figures, goodput_figures
 from powerctl.results.series import Series
@@ -12,7 +12,7 @@ from powerctl.results.thermal import thermal_figures
 from powerctl.results.verdict import failures, store_figures
 
 if TYPE_CHECKING:
-    from powerctl.emulator import Emulator
+    from powerctl.engine.emulator import Emulator
 
 FORMAT = 1
 J_PER_MWH = 3.6e9

@@ -5,8 +5,8 @@ from typing import Any
 from powerctl.models.cooling.design import KINDS
 from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.state import heat_balance_error
-from powerctl.models.plant import Plant
-from powerctl.models.spec import PlantSpec
+from powerctl.models.plant.plant import Plant
+from powerctl.models.plant.spec import PlantSpec
 
 
 def thermal_figures(plant: Plant) -> dict[str, Any]:

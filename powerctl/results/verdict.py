@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from powerctl.limits.wording import shortfall
-from powerctl.models.plant import Plant
+from powerctl.models.plant.plant import Plant
 from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
 from powerctl.results.wear import moved_j, wear_figures

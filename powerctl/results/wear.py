@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import rainflow
 
-from powerctl.models.signals import Floats
-from powerctl.models.state import PlantState
+from powerctl.models.core.signals import Floats
+from powerctl.models.plant.state import PlantState
 
 DAY_S = 86400
 DEPTHS = (0.0001, 0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1.0)  # the top of each bin

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from powerctl.hil.wording import hil_details
 from powerctl.results.fleet_wording import fleet_details
+from powerctl.results.hil_wording import hil_details
 
 Summary = dict[str, Any]
 STORE_NAMES = {

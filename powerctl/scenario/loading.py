@@ -10,8 +10,8 @@ from typing import Any
 
 from powerctl import bundled
 from powerctl.errors import InputError
-from powerctl.models.parameters import SpecError, suggest
-from powerctl.models.workload.fleet.settings import expand_presets
+from powerctl.models.core.parameters import SpecError, suggest
+from powerctl.models.loads.fleet.settings import expand_presets
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.overrides import merge, nest

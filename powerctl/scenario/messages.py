@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from powerctl.models.parameters import SpecError, suggest
+from powerctl.models.core.parameters import SpecError, suggest
 from powerctl.scenario import schema
 from powerctl.scenario.model import VERSION
 

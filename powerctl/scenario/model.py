@@ -5,17 +5,17 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PrivateAttr
 
 from powerctl.controllers.settings import ControllerSettings
-from powerctl.hil.settings import Hil
-from powerctl.limits.bodies import check_names
-from powerctl.limits.rules import MAX_LIMITS, Limit
 from powerctl.models.cooling.events import ChillerTrip, FanFailure, Leak, PumpFailure
-from powerctl.models.electrical.events import Ceiling, StorageOutage, UtilityLoss
-from powerctl.models.events import Event
-from powerctl.models.parameters import REQUIRED, Name, SpecError, key
-from powerctl.models.sensors import TelemetryLoss
-from powerctl.models.spec import PlantSpec
-from powerctl.models.workload.events import PauseJob
-from powerctl.models.workload.fleet.events import BurnIn, Interruption
+from powerctl.models.core.events import Event
+from powerctl.models.core.parameters import REQUIRED, Name, SpecError, key
+from powerctl.models.distribution.events import Ceiling, StorageOutage, UtilityLoss
+from powerctl.models.loads.events import PauseJob
+from powerctl.models.loads.fleet.events import BurnIn, Interruption
+from powerctl.models.plant.sensors import TelemetryLoss
+from powerctl.models.plant.spec import PlantSpec
+from powerctl.scenario.bodies import check_names
+from powerctl.scenario.hil import Hil
+from powerctl.scenario.limits import MAX_LIMITS, Limit
 
 VERSION = 1
 MAX_EVENTS = 100_000

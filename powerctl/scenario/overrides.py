@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from powerctl.errors import InputError
-from powerctl.models.parameters import SpecError, suggest
+from powerctl.models.core.parameters import SpecError, suggest
 from powerctl.scenario import schema
 
 # Giving one of a pair drops an inherited value of the other.

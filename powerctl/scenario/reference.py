@@ -5,7 +5,7 @@ import typing
 
 from pydantic.fields import FieldInfo
 
-from powerctl.models.events import Event
+from powerctl.models.core.events import Event
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.template import toml_value

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from powerctl.models.parameters import Parameters
+from powerctl.models.core.parameters import Parameters
 from powerctl.scenario.model import Scenario
 
 Table = type[Parameters]

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Any
 
-from powerctl.models.parameters import Parameters
+from powerctl.models.core.parameters import Parameters
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 

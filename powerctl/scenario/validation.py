@@ -7,8 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.errors import InputError
-from powerctl.models.events import Event
-from powerctl.models.parameters import SpecError, suggest
+from powerctl.models.core.events import Event
+from powerctl.models.core.parameters import SpecError, suggest
 from powerctl.scenario import schema
 from powerctl.scenario.messages import explain
 from powerctl.scenario.model import AnyEvent, Scenario, SetKey

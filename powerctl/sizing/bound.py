@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from powerctl.engine.result import Result
 from powerctl.limits.assessment import rules_of
-from powerctl.limits.rules import Limit
-from powerctl.models.electrical.events import Ceiling
-from powerctl.results.result import Result
+from powerctl.models.distribution.events import Ceiling
+from powerctl.scenario.limits import Limit
 from powerctl.sizing.excerpts import excerpts
 from powerctl.sizing.meter import Duty, lawful_meter
 from powerctl.sizing.program import Program, Unsolved

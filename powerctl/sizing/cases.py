@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from powerctl.models.workload.job import place
+from powerctl.engine.shapes import load_shapes
+from powerctl.models.loads.job import place
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
-from powerctl.shapes import load_shapes
 
 LEAD_S = 60.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from powerctl.limits.rules import Limit
+from powerctl.scenario.limits import Limit
 from powerctl.sizing.meter import Duty
 
 BLOCKS = 300  # the solver's time grows with the square of this

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import signal
 
 from powerctl.limits import band_filter
-from powerctl.limits.rules import Limit
-from powerctl.models.signals import Floats, Ints
+from powerctl.models.core.signals import Floats, Ints
+from powerctl.scenario.limits import Limit
 from powerctl.sizing.program import Program
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.limits.assessment import rules_of
-from powerctl.limits.rules import Limit
+from powerctl.scenario.limits import Limit
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job

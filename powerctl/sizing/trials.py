@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from powerctl import running
+from powerctl.engine import running
+from powerctl.engine.result import Result
 from powerctl.results import wording
-from powerctl.results.result import Result
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import powerctl
-from powerctl.models import compiled
+from powerctl.models.core import compiled
 
 SHORT = ("run", "single-job", "--set", "run.duration_s=20")
 COMMAND = (sys.executable, "-m", "powerctl")

@@ -14,9 +14,9 @@ from trace_logs import METER, SMI, is_the_load, mlperf, wide
 
 import powerctl
 import powerctl.traces
+from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
-from powerctl.models.workload.measured import TraceKeys
-from powerctl.shapes import load_shapes
+from powerctl.models.loads.measured import TraceKeys
 from powerctl.traces import TraceError, TraceOptions, find_traces, read_trace, with_flags, with_keys
 
 SAMPLES = Path(powerctl.traces.__file__).with_name("samples")

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from trace_logs import FORMATS, METER, SMI, is_the_load, mlperf
 
-from powerctl.traces import TraceError, source
+from powerctl.traces import TraceError
+from powerctl.traces.opening import source
 
 
 def cells(change, **dialect):

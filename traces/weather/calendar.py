@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from powerctl.traces import dates
-from powerctl.traces.dates import DAY_S, HOUR_S, SERIAL_1970
-from powerctl.traces.numbers import Floats
+from powerctl.traces.cells import dates
+from powerctl.traces.cells.dates import DAY_S, HOUR_S, SERIAL_1970
+from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.remarks import Remarks, quote
 from powerctl.traces.weather.sheet import Column, Sheet
 from powerctl.traces.weather.values import numbers_of

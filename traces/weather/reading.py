@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from powerctl.traces.dates import DAY_S, HOUR_S
-from powerctl.traces.numbers import Floats
+from powerctl.traces.cells.dates import DAY_S, HOUR_S
+from powerctl.traces.cells.numbers import Floats
+from powerctl.traces.opening.source import Source, naming
 from powerctl.traces.remarks import Remarks, quote
-from powerctl.traces.source import Source, naming
 from powerctl.traces.trace import TraceError
 from powerctl.traces.weather import values
 from powerctl.traces.weather.calendar import read_times

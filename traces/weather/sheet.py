@@ -4,7 +4,7 @@ import csv
 import re
 from typing import NamedTuple
 
-from powerctl.traces import numbers
+from powerctl.traces.cells import numbers
 from powerctl.traces.trace import TraceError
 
 Row = list[str]

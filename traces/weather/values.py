@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from powerctl.traces import numbers
-from powerctl.traces.numbers import Floats
+from powerctl.traces.cells import numbers
+from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.remarks import Remarks
 from powerctl.traces.trace import TraceError
 from powerctl.traces.weather.sheet import Column

@@ -5,9 +5,9 @@ import pytest
 from pytest import approx
 
 import powerctl
-from powerctl.models import platforms
 from powerctl.models.cooling import mains
 from powerctl.models.cooling.state import heat_balance_error
+from powerctl.models.core import platforms
 
 DESIGNS = ["aalc", "facility"]
 WATCHED = ["gpu_max_c", "supply_max_c", "cooling_mw", "it_mw"]

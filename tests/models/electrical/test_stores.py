@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 import powerctl
-from powerctl.models.electrical.capacitor import Capacitor, build_tray, tray_flow
+from powerctl.models.rack.capacitor import Capacitor, build_tray, tray_flow
 
 RACKS, RACK_KW = 16, 125.24
 FLAT = {"jobs.pretrain.swing": 0}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import powerctl
 from powerctl.hil import messages, reference
 from powerctl.hil.serving import serve
-from powerctl.hil.wire import build, encode, plain
-from powerctl.models.signals import KEEP, Command, Telemetry
+from powerctl.models.core.signals import KEEP, Command, Telemetry
+from powerctl.wire import build, encode, plain
 
 ROOT = Path(__file__).parents[3]
 TURN = {"run": "r", "step": 0, "due": [], "layout_version": 1}

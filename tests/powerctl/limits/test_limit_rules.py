@@ -9,9 +9,9 @@ from pytest import approx
 
 from powerctl.limits import windows
 from powerctl.limits.assessment import assess_rules
-from powerctl.limits.bodies import bundled_bodies, gather
 from powerctl.limits.readings import Power
-from powerctl.limits.rules import Limit
+from powerctl.scenario.bodies import bundled_bodies, gather
+from powerctl.scenario.limits import Limit
 
 STEP_S = 0.01
 TIME_S = np.arange(20_000) * STEP_S

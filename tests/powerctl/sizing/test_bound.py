@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import powerctl
-from powerctl.limits.rules import Limit
+from powerctl.scenario.limits import Limit
 from powerctl.sizing.bound import bound_of, least_storage
 from powerctl.sizing.meter import Duty, lawful_meter
 from powerctl.sizing.program import Program

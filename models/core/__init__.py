@@ -1,0 +1,1 @@
+"""What every device shares: ticks, keys, signals, the queue, the racks and the device contract."""

@@ -1,0 +1,95 @@
+"""Numba settings shared by every kernel, and the cache of compiled code."""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import llvmlite.binding
+import numba
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Records = Any  # a structured array; kernels reach a field as `records[i].name`
+Record = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# `reassoc` lets sums vectorise. Their order then depends on the loop's length alone, which the
+# topology fixes. `nnan` is safe because every input is validated before it reaches a kernel.
+# Kernels allocate nothing, so reference counting (`_nrt`) is off: it cost more than the physics.
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"nnan", "nsz", "contract", "reassoc"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that other kernels call."""
+    return numba.njit(**OPTIONS)(function)
+
+
+def entry(function: Function) -> Function:
+    """Compile a kernel that Python calls, and keep it on disk with all that it calls."""
+    folder = cache_folder()
+    users_folder = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
+    try:
+        return numba.njit(cache=folder is not None, nogil=True, **OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder  # type: ignore[attr-defined]
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """A folder keyed on every model source, because Numba notices edits to one file only."""
+    # Numba files its cache by these too. Naming them here keeps `is_cached` truthful.
+    loop = Path(__file__).parents[1] / "plant" / "loop.py"
+    stamps = numba.__version__, np.__version__, sys.version, str(loop), loop.stat().st_mtime
+    digest = hashlib.sha256(f"{stamps} {llvmlite.binding.get_host_cpu_name()}".encode())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
+    root = os.environ.get("POWERCTL_CACHE_DIR") or platformdirs.user_cache_dir("powerctl")
+    folder = Path(root, "kernels", digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def record_type(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
+    """The type of a mutable record, from its field names."""
+    kinds = ((floats, np.float64), (ints, np.int64), (flags, np.bool_))
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
+
+
+@kernel
+def span(first: int, last: int) -> range:
+    """Unsigned indices spare the check for negative ones, which would stop vectorisation."""
+    return range(np.uint64(first), np.uint64(last))
+
+
+@kernel
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+def lag_share(step_s: float, time_constant_s: float) -> float:
+    """The exact share of its gap that a first-order lag closes in one step."""
+    return float(-np.expm1(-step_s / time_constant_s)) if time_constant_s > 0 else 1.0
+
+
+def is_cached() -> bool:
+    folder = cache_folder()
+    return folder is not None and any(folder.rglob("loop.advance*.nbc"))

@@ -1,0 +1,118 @@
+"""Rack platforms, as data."""
+
+from itertools import pairwise
+from typing import Self
+
+from pydantic import model_validator
+
+from powerctl.models.core.parameters import REQUIRED, Parameters, key
+
+# Whole-step training speed against cap ÷ limit. A100: measured by the Zeus project
+# (ml-energy/zeus). Blackwell: Meta's one point (1,200 to 1,000 W costs 5 %), then the A100's shape.
+# Below MEASURED_CAP_SHARE both are extrapolated, toward no progress at idle power.
+MEASURED_CAP_SHARE = 0.58
+A100_SPEED = [
+    [0.14, 0.03], [0.58, 0.57], [0.67, 0.71], [0.75, 0.84], [0.83, 0.93], [0.92, 0.97], [1.0, 1.0],
+]  # fmt: skip
+BLACKWELL_SPEED = [
+    [0.14, 0.03], [0.58, 0.582], [0.67, 0.725], [0.75, 0.858], [0.8333, 0.95], [1.0, 1.0],
+]  # fmt: skip
+MAX_SPEED_POINTS = 32
+PLATE_LIMIT_W = 1400
+
+
+class Platform(Parameters):
+    """A kind of rack. The table's name is what a building's `platform` refers to."""
+
+    rack_kw: float = key(REQUIRED, "Nameplate, with every GPU at its limit", gt=0, le=5000)
+    gpu_limit_w: float = key(REQUIRED, "Highest GPU power limit", ge=10, le=20000)
+    gpus: int = key(72, "GPUs installed in a rack", "published", ge=1, le=2048)
+    spare_gpus: int = key(8, "Of those, idle spares", "published", ge=0)
+    gpu_min_w: float = key(200, "Lowest GPU power limit that can be set", "published", gt=0)
+    gpu_idle_w: float = key(180, "Draw of an idle GPU", "published", ge=0)
+    speed_by_cap: list[list[float]] = key(
+        BLACKWELL_SPEED,
+        "Rising [cap ÷ limit, speed] pairs for a whole training step, ending at [1, 1]",
+        "assumed",
+        min_length=2,
+        max_length=MAX_SPEED_POINTS,
+    )
+    liquid_share: float = key(
+        0.9, "Of a rack's heat; at least its GPUs' goes to liquid", "published", ge=0, le=1
+    )
+    throttle_c: float = key(87, "A GPU slows itself to stay under this", "published", ge=60, le=130)
+    shutdown_c: float = key(92, "Its rack shuts down at this", "published", ge=60, le=140)
+    plate_w_k: float = key(
+        63, "UA of a cold plate, for each 1,400 W of a higher limit", "published", ge=20, le=1000
+    )
+    junction_k_w: float = key(
+        0.006, "From die to case; divided likewise for a higher limit", "assumed", ge=0.003, le=0.1
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.spare_gpus >= self.gpus:
+            raise ValueError("spare_gpus leaves no GPU to work. Set it below gpus.")
+        if not self.gpu_idle_w <= self.gpu_min_w < self.gpu_limit_w:
+            raise ValueError(
+                "GPU powers are out of order. Keep gpu_idle_w ≤ gpu_min_w < the limit."
+            )
+        if self.overhead_w < 0:
+            gpus_kw = self.gpus * self.gpu_limit_w / 1e3
+            raise ValueError(f"its GPUs alone draw {gpus_kw:g} kW. Raise rack_kw to at least that.")
+        if self.shutdown_c <= self.throttle_c:
+            raise ValueError("it would shut down before it throttles. Raise shutdown_c.")
+        table = self.speed_by_cap
+        if (
+            any(len(point) != 2 or min(point) <= 0 for point in table)
+            or any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(table))
+            or table[-1] != [1, 1]
+        ):
+            raise ValueError("speed_by_cap must be rising positive pairs that end at [1, 1].")
+        return self
+
+    @property
+    def working_gpus(self) -> int:
+        return self.gpus - self.spare_gpus
+
+    @property
+    def overhead_w(self) -> float:
+        """CPUs, switches and fans: the nameplate less all GPUs at their limit."""
+        return self.rack_kw * 1e3 - self.gpus * self.gpu_limit_w
+
+    @property
+    def fixed_w(self) -> float:
+        """What a rack draws apart from its working GPUs."""
+        return self.overhead_w + self.spare_gpus * self.gpu_idle_w
+
+    @property
+    def working_w(self) -> float:
+        """A rack's full working load: working GPUs at their limit, spares idle."""
+        return self.fixed_w + self.working_gpus * self.gpu_limit_w
+
+    @property
+    def plate_scale(self) -> float:
+        """A GPU that draws more than a GB300 is assumed to have a package to match."""
+        return max(self.gpu_limit_w / PLATE_LIMIT_W, 1.0)
+
+    @property
+    def max_swing(self) -> float:
+        return self.working_gpus * (self.gpu_limit_w - self.gpu_idle_w) / self.working_w
+
+
+BUNDLED = {
+    "catalina": Platform(rack_kw=120, gpu_limit_w=1200, gpu_idle_w=166, liquid_share=0.85),
+    "clemente": Platform(rack_kw=135, gpu_limit_w=1400),
+    "san-miguel": Platform(rack_kw=175, gpu_limit_w=1800, liquid_share=1),
+    # Four 8-GPU nodes, each at the 7.2 kW that MLPerf's GPT-3 logs show. Its GPUs are given cold
+    # plates, and the rest of its heat goes to air.
+    "hgx-h100": Platform(
+        rack_kw=28.8,
+        gpu_limit_w=700,
+        gpus=32,
+        spare_gpus=0,
+        gpu_idle_w=69,
+        speed_by_cap=A100_SPEED,
+        liquid_share=0.75,
+    ),
+}

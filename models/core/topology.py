@@ -1,0 +1,142 @@
+"""Buildings, and the devices that feed their racks."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from powerctl.models.core.compiled import Flags, Floats, Ints
+from powerctl.models.core.parameters import Parameters, SpecError, key, suggest
+from powerctl.models.core.platforms import Platform
+from powerctl.models.loads.fleet.provision import provision
+
+KINDS = ("site", "building", "switchboard", "row")
+SITE, BUILDING, SWITCHBOARD, ROW = range(4)
+
+
+class Building(Parameters):
+    """One or more identical buildings. Copies are named NAME-1, NAME-2 and so on."""
+
+    count: int = key(1, "Identical buildings", ge=1, le=1000)
+    racks: int | None = key(None, "Racks in each", ge=1)
+    fill_mw: float | None = key(
+        None, "In place of racks: as many as this nameplate power takes", gt=0, le=1e5
+    )
+    working_gpus: int | None = key(
+        None, "In place of racks: enough for these GPUs, with spare racks", ge=1, le=10**9
+    )
+    spare_rack_share: float = key(
+        0.02, "With working_gpus: spare racks for each working rack", "published", ge=0, le=1
+    )
+    platform: str = key("clemente", "catalina, clemente, san-miguel, hgx-h100, or the file's own")
+    cooling: Literal["aalc", "facility", "none"] = key(
+        "aalc", "Air-assisted or facility liquid; with none, heat and cooling power are left out"
+    )
+    sidecars: int | None = key(
+        None, "aalc: for each rack; default: enough for 1.25 times its heat", ge=1, le=1000
+    )
+    cdus_per_row: float | None = key(
+        None, "facility: default: the part of one that gives a rise of 11.3 K", ge=0.01, le=1000
+    )
+    racks_per_row: int = key(8, "Racks behind one row breaker", "assumed", ge=1, le=10000)
+    rows_per_switchboard: int = key(2, "Rows on one switchboard", "assumed", ge=1, le=10000)
+    row_rating_kw: float | None = key(None, "Default: carries its racks at full power", gt=0)
+    switchboard_rating_mw: float | None = key(None, "Default: likewise", gt=0)
+    rating_mw: float | None = key(None, "Of each building; default: likewise", gt=0)
+    fibre_km: float = key(0, "Fibre to the hub that joins the buildings", ge=0, le=10000)
+    network_share: float = key(
+        0.08, "Fabric and support load, as a share of the racks' nameplate", "assumed", ge=0, le=1
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(size is not None for size in (self.racks, self.fill_mw, self.working_gpus)) != 1:
+            raise ValueError("its size is unclear. Give either racks or fill_mw, or working_gpus.")
+        return self
+
+    def rack_count(self, platform: Platform) -> int:
+        if self.working_gpus:
+            return sum(provision(self.working_gpus, self.spare_rack_share, platform))
+        return self.racks or int((self.fill_mw or 0) * 1e3 / platform.rack_kw + 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """Devices in order: the site, buildings, switchboards, rows. Each feeds a run of racks."""
+
+    ids: tuple[str, ...]
+    kind: Ints
+    parent: Ints  # -1 for the site
+    building: Ints  # which building it is in; -1 for the site
+    first_rack: Ints
+    last_rack: Ints  # one past the last
+    tables: tuple[str, ...]  # by building: its table in the scenario
+
+    @property
+    def building_ids(self) -> tuple[str, ...]:
+        return self.ids[1 : 1 + len(self.tables)]
+
+    def find(self, target: str | None) -> list[int]:
+        """The devices that a name stands for. No name stands for the site."""
+        if target in self.tables:
+            return [1 + index for index, table in enumerate(self.tables) if table == target]
+        if target is not None and target not in self.ids:
+            fix = suggest(target, dict.fromkeys((*self.tables, *self.ids)))
+            raise SpecError("target", f"no building or device is named '{target}'. {fix}")
+        return [self.ids.index(target or "site")]
+
+    def racks_under(self, target: str | None) -> Flags:
+        under = np.zeros(self.last_rack[0], np.bool_)
+        for device in self.find(target):
+            under[self.first_rack[device] : self.last_rack[device]] = True
+        return under
+
+    def devices_under(self, target: str | None) -> Flags:
+        """The target's devices and all that they feed."""
+        under = np.zeros(len(self.ids), np.bool_)
+        under[self.find(target)] = True
+        for _ in KINDS[1:]:
+            under[1:] |= under[self.parent[1:]]
+        return under
+
+    def sum_racks(self, by_rack: Floats | Flags) -> Floats:
+        """By device, the sum over the racks that it feeds."""
+        running = np.concatenate([[0.0], np.cumsum(by_rack)])
+        return running[self.last_rack] - running[self.first_rack]
+
+    def sum_devices(self, by_device: Floats) -> Floats:
+        """By device, the sum over itself and all that it feeds."""
+        total = by_device.copy()
+        for kind in (ROW, SWITCHBOARD, BUILDING):
+            level = self.kind == kind
+            total += np.bincount(self.parent[level], total[level], len(total))
+        return total
+
+
+def build_topology(buildings: dict[str, Building], racks_each: dict[str, int]) -> Topology:
+    tables, placed, first = [], [], 0
+    for table, keys in buildings.items():
+        for copy in range(keys.count):
+            name = table if keys.count == 1 else f"{table}-{copy + 1}"
+            tables.append(table)
+            placed.append((name, keys, first, first + racks_each[table]))
+            first += racks_each[table]
+
+    devices = [("site", SITE, -1, -1, 0, first)]
+    devices += [(name, BUILDING, 0, b, a, z) for b, (name, _, a, z) in enumerate(placed)]
+    rows = []
+    for building, (name, keys, start, end) in enumerate(placed):
+        row_racks = keys.racks_per_row
+        board_racks = row_racks * keys.rows_per_switchboard
+        for board, a in enumerate(range(start, end, board_racks), 1):
+            z = min(a + board_racks, end)
+            for row in range(a, z, row_racks):
+                row_id = f"{name}/row-{(row - start) // row_racks + 1}"
+                rows.append((row_id, ROW, len(devices), building, row, min(row + row_racks, z)))
+            devices.append(
+                (f"{name}/switchboard-{board}", SWITCHBOARD, 1 + building, building, a, z)
+            )
+    ids, *columns = zip(*devices, *rows, strict=True)
+    kind, parent, in_building, first_rack, last_rack = (np.array(each) for each in columns)
+    return Topology(ids, kind, parent, in_building, first_rack, last_rack, tuple(tables))

@@ -1,1 +1,0 @@
-"""From the rack to the utility meter: stores, supplies, the power tree and its breakers."""

@@ -1,0 +1,53 @@
+"""The workload's mean draw as a run opens, for settling everything behind it."""
+
+import numpy as np
+
+from powerctl.models.core.compiled import Floats, Records
+from powerctl.models.core.racks import FULL_POWER, Racks
+from powerctl.models.loads.state import Workload
+
+
+def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
+    """Mean and standard deviation over time of a working GPU's draw, by rack."""
+    mean_w = np.where(
+        racks.job == FULL_POWER, racks.top_w, workload.platforms["idle_w"][racks.platform]
+    )
+    deviation_w = np.zeros_like(mean_w)
+    for index, job in enumerate(workload.jobs):
+        if job["envelope"] == 0:
+            continue
+        own = np.flatnonzero(racks.job == index)
+        platform = workload.platforms[racks.platform[own]]
+        levels, weights = _levels_and_times(workload, index)
+        wanted_w = _gpu_share(job, platform, levels[:, None]) * platform["limit_w"]
+        draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
+        if workload.floor.on:
+            floor_w = np.minimum(workload.floor.share * platform["limit_w"], racks.cap_w[own])
+            draw_w = np.maximum(draw_w, floor_w)
+        mean_w[own] = np.average(draw_w, axis=0, weights=weights)
+        deviation_w[own] = np.sqrt(np.average((draw_w - mean_w[own]) ** 2, axis=0, weights=weights))
+    return mean_w, deviation_w
+
+
+def trace_peak_w(workload: Workload, racks: Racks) -> Floats:
+    """By rack, the most that its job's trace asks of a GPU; infinite where there is none."""
+    jobs, platform = workload.jobs[np.maximum(racks.job, 0)], workload.platforms[racks.platform]
+    peak_w = _gpu_share(jobs, platform, jobs["trace_peak"]) * platform["limit_w"]
+    return np.where((racks.job >= 0) & (jobs["trace_count"] > 0), peak_w, np.inf)
+
+
+def _gpu_share(jobs: Records, platforms: Records, levels: Floats) -> Floats:
+    """`progress.gpu_share`, over arrays."""
+    return 1 - (1 - levels) * np.where(jobs["per_gpu"], 1.0, platforms["share_per_level"])
+
+
+def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
+    job = workload.jobs[index]
+    if job["trace_count"] == 0:
+        times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
+        return np.array([1.0, job["trough"]]), np.array(times_s)
+    levels = workload.opening_levels[index]
+    wanted = np.maximum(_gpu_share(job, workload.platforms[job["platform"]], levels), 1e-3)
+    table = workload.speeds[job["platform"]]
+    speed = np.interp(job["cap_share"] / wanted, table[:, 0], table[:, 1])
+    return levels, 1 + (1 / speed - 1) / job["compute_share"]

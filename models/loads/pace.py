@@ -1,0 +1,101 @@
+"""Between frames: each job's pace is its slowest rack's, and racks that wait draw less."""
+
+from powerctl.models.core.compiled import Record, kernel
+from powerctl.models.core.racks import NO_JOB, Racks
+from powerctl.models.loads.floor import ramp_limit_share
+from powerctl.models.loads.progress import gpu_share
+from powerctl.models.loads.speed import compute_stretch, speed_at
+from powerctl.models.loads.state import Workload
+from powerctl.models.loads.wave import TAPS, lane_of
+
+
+@kernel
+def set_pace(workload: Workload, racks: Racks) -> None:
+    _find_slowest(workload, racks)
+    _set_rack_loads(workload, racks)
+
+
+@kernel
+def _cap_share(workload: Workload, racks: Racks, rack: int) -> float:
+    """The lowest of the power cap, the thermal throttle and the floor's ramp."""
+    platform = workload.platforms[racks.platform[rack]]
+    cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
+    share = 1.0 if cap_w >= platform.limit_w else cap_w / platform.limit_w
+    return min(share, ramp_limit_share(workload.floor, racks.floor_share[rack], platform))
+
+
+@kernel
+def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float) -> float:
+    peak_share = 1.0
+    if job.trace_count > 0 and not job.outside:
+        peak_share = max(gpu_share(job, workload.platforms[platform], job.trace_peak), 1e-3)
+    return speed_at(workload.speeds[platform], cap_share / peak_share)
+
+
+@kernel
+def _find_slowest(workload: Workload, racks: Racks) -> None:
+    for job in workload.jobs:
+        job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
+        job.gpus = job.cap_sum_w = 0.0
+        job.stalled, job.under_floor = job.working_share == 0.0, False
+    caps = workload.caps[0]
+    caps.mean_w, caps.min_w, gpus = 0.0, 1e9, 0.0
+    for rack in range(len(racks.job)):
+        if racks.job[rack] == NO_JOB or racks.working_gpus[rack] == 0.0:
+            continue
+        gpus += racks.working_gpus[rack]
+        caps.mean_w += racks.working_gpus[rack] * racks.cap_w[rack]
+        caps.min_w = min(caps.min_w, racks.cap_w[rack])
+        if racks.job[rack] < 0:
+            continue
+        job = workload.jobs[racks.job[rack]]
+        job.gpus += racks.working_gpus[rack]
+        job.cap_sum_w += racks.working_gpus[rack] * racks.cap_w[rack]
+        job.stalled |= not racks.powered[rack]
+        job.under_floor |= workload.floor.on and racks.floor_share[rack] < workload.floor.share
+        limit_w = workload.platforms[racks.platform[rack]].limit_w
+        caps.lowest_share = min(caps.lowest_share, racks.cap_w[rack] / limit_w)
+        share = _cap_share(workload, racks, rack)
+        speed = _rack_speed(workload, job, racks.platform[rack], share)
+        if speed < job.speed:
+            job.speed, job.cap_share, job.platform = speed, share, racks.platform[rack]
+    for job in workload.jobs:
+        if job.gpus > 0.0:
+            job.cap_mean_w = job.cap_sum_w / job.gpus
+        job.speed = min(job.speed, 1.0)
+        job.stretch = compute_stretch(job.speed, job.compute_share)
+    caps.mean_w /= max(gpus, 1.0)
+    caps.min_w = min(caps.min_w, caps.mean_w)
+
+
+@kernel
+def _set_rack_loads(workload: Workload, racks: Racks) -> None:
+    for lane in range(len(workload.wave.used)):
+        workload.wave.used[lane] = False
+    for rack in range(len(racks.job)):
+        kind = racks.platform[rack]
+        platform = workload.platforms[kind]
+        share = _cap_share(workload, racks, rack)
+        index, gpus = racks.job[rack], racks.working_gpus[rack]
+        if gpus == 0.0:  # its replica is out, so its GPUs idle, or fall from their floor
+            index, gpus = NO_JOB, platform.working_gpus
+        if index >= 0:
+            job = workload.jobs[index]
+            if job.outside:
+                share = 2.0  # the measured device has had the cap already
+            elif share > job.cap_share or kind != job.platform:
+                # It needs only part of the compute phase, and waits out the rest at the trough.
+                speed = _rack_speed(workload, job, kind, share)
+                working = compute_stretch(speed, job.compute_share) / job.stretch
+                trough = min(gpu_share(job, platform, job.trough), share)
+                share -= (1.0 - working) * (share - trough)
+            job.top_share = max(job.top_share, share)
+        lane = lane_of(index, kind, len(workload.platforms))
+        workload.wave.used[lane] = True
+        racks.slot[rack] = lane * TAPS + workload.tap[rack]
+        racks.top_w[rack] = share * platform.limit_w
+        gain = racks.gain[rack] if racks.powered[rack] else 0.0
+        racks.fixed_w[rack] = gain * (
+            platform.overhead_w + (platform.gpus - gpus) * platform.idle_w
+        )
+        racks.gpu_count[rack] = gain * gpus

@@ -1,0 +1,211 @@
+"""A job is work, not a waveform: it moves through its phases, or its trace, at its own pace.
+
+Each step yields three means over the step. `busy` is the share of it spent computing at the cap.
+`active` is the share spent at some other level, and `level` is that level times its share. The
+remainder is idle. All are linear in time, so a coarse step still gets the energy right.
+
+The job also counts where its scheduled time goes, for `fleet.ledger`. `trained_s` is the time in
+work that still stands; `stepped_s` and `checkpointed_s` are its values at the last step's end and
+the last checkpoint.
+"""
+
+from powerctl.models.core.compiled import Floats, Record, clip, kernel, record_type
+from powerctl.models.core.draws import uniform
+from powerctl.models.loads.speed import compute_stretch, speed_at
+
+COMPUTE, COMMUNICATE, CHECKPOINT = range(3)
+REPAY_S = 0.5  # an overshoot is paid back over this time, so that the limit holds over 1 s
+
+JOB = record_type(
+    floats="""
+        compute_s communicate_s compute_share trough jitter_share ramp_s edge_s skew_s
+        checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s
+        trace_interval_s trace_position trace_peak outside_level
+        envelope left_s phase_age_s step_scale since_checkpoint_s
+        cap_share top_share stretch speed racks gpus cap_mean_w
+        busy active level overshoot pace running_s work_s
+        it_w it_j gpu_j rested_s cap_sum_w
+        working_share stagger_s fibre_share
+        scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
+    """,
+    ints="stream phase step_index platform trace_first trace_count pauses checkpoints",
+    flags="scheduled stalled ended per_gpu trace_loop outside synchronised under_floor",
+)
+
+
+@kernel
+def is_due(job: Record) -> bool:
+    """Whether the job ought to be training, whether or not it can."""
+    return job.scheduled and job.pauses == 0 and not job.ended
+
+
+@kernel
+def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step_s: float) -> None:
+    """Advance one step. `platform` and `speeds` are those of the job's slowest rack."""
+    job.busy = job.active = job.level = job.overshoot = job.pace = 0.0
+    share = _step_envelope(job, step_s)
+    training = is_due(job) and not job.stalled
+    working = job.working_share if training else 0.0
+    if share < 1.0:  # no step ends until every rack is back
+        job.ramping_s += working * step_s
+        working = 0.0
+    if job.scheduled and not job.ended:
+        job.scheduled_s += step_s
+        job.due_s += step_s if is_due(job) else 0.0
+    if share > 0.0:
+        if job.outside or job.trace_count > 0 or not job.synchronised:
+            _count_without_phases(job, working, step_s)
+        if job.outside:
+            job.active, job.pace = 1.0, job.speed
+            job.level = job.outside_level
+        elif job.trace_count > 0:
+            _step_trace(job, platform, speeds, traces, step_s)
+        elif job.synchronised:
+            _step_phases(job, working, step_s)
+        else:
+            _mix_phases(job)
+        job.busy *= share
+        job.active *= share
+        job.level *= share
+        job.overshoot *= share
+    if share < 1.0 or job.phase == CHECKPOINT or job.under_floor:
+        job.rested_s += step_s
+    if training:
+        job.running_s += step_s
+        job.work_s += job.pace * step_s
+    else:
+        job.pace = 0.0
+
+
+@kernel
+def _step_envelope(job: Record, step_s: float) -> float:
+    """Ramp toward running or idle, and return the step's mean share of the job that runs."""
+    goal = 1.0 if is_due(job) and not job.stalled else 0.0
+    if job.envelope == 1.0:
+        job.stagger_s = 0.0
+    ramp_s = job.ramp_s + goal * job.stagger_s
+    if ramp_s == 0.0 or job.stalled:
+        job.envelope = goal
+        return goal
+    before = job.envelope
+    job.envelope = clip(goal, before - step_s / ramp_s, before + step_s / ramp_s)
+    ramping = abs(job.envelope - before) * ramp_s / step_s
+    return job.envelope - ramping * (job.envelope - before) / 2
+
+
+@kernel
+def _mix_phases(job: Record) -> None:
+    """Many jobs out of step: at any time each phase has its share of the GPUs."""
+    compute_s = job.compute_s * job.stretch
+    job.pace, job.busy = job.speed, compute_s / (compute_s + job.communicate_s)
+    job.active = 1.0 - job.busy
+    job.level = job.active * job.trough
+
+
+@kernel
+def _count_without_phases(job: Record, working: float, step_s: float) -> None:
+    """Such a load has any dips in it already, so a checkpoint only marks the work as saved."""
+    job.trained_s += working * step_s
+    job.stepped_s = job.trained_s
+    job.since_checkpoint_s += step_s
+    if job.since_checkpoint_s >= job.checkpoint_every_s:
+        _begin_checkpoint(job)
+
+
+@kernel
+def _begin_checkpoint(job: Record) -> None:
+    job.since_checkpoint_s, job.checkpointed_s = 0.0, job.trained_s
+    job.checkpoints += 1
+
+
+@kernel
+def _step_phases(job: Record, working: float, step_s: float) -> None:
+    """`working` is the share of the job whose time counts as training."""
+    job.pace = job.speed
+    time_s = step_s
+    while time_s > 0.0:
+        stretch = job.stretch if job.phase == COMPUTE else 1.0
+        spent_s = min(time_s, job.left_s * stretch)
+        share = spent_s / step_s
+        if job.phase == COMPUTE:
+            job.busy += share
+            age_s = job.phase_age_s
+            job.overshoot += (_overshot_s(job, age_s + spent_s) - _overshot_s(job, age_s)) / step_s
+        else:
+            share *= job.checkpoint_level if job.phase == CHECKPOINT else 1.0
+            job.active += share
+            job.level += share * job.trough
+        if job.phase == CHECKPOINT:
+            job.saving_s += working * spent_s
+        else:
+            in_fibre_s = job.fibre_share * spent_s if job.phase == COMMUNICATE else 0.0
+            job.in_fibre_s += working * in_fibre_s
+            job.trained_s += working * (spent_s - in_fibre_s)
+            job.since_checkpoint_s += spent_s
+        job.phase_age_s += spent_s
+        job.left_s -= spent_s / stretch
+        time_s -= spent_s
+        if time_s > 0.0:
+            _next_phase(job)
+
+
+@kernel
+def _next_phase(job: Record) -> None:
+    job.phase_age_s = 0.0
+    if job.phase == COMPUTE:
+        job.phase, job.left_s = COMMUNICATE, job.communicate_s * job.step_scale
+        return
+    job.stepped_s = job.trained_s
+    if job.since_checkpoint_s >= job.checkpoint_every_s:
+        job.phase, job.left_s = CHECKPOINT, job.checkpoint_s
+        _begin_checkpoint(job)
+    else:
+        job.step_index += 1
+        job.step_scale = 1.0 + job.jitter_share * uniform(job.stream, job.step_index)
+        job.phase, job.left_s = COMPUTE, job.compute_s * job.step_scale
+
+
+@kernel
+def _overshot_s(job: Record, age_s: float) -> float:
+    """Energy above the cap since the compute phase began, in seconds at the cap."""
+    after_edge_s = age_s - job.edge_s
+    taken_s = clip(after_edge_s, 0.0, job.overshoot_s)
+    repaid = clip((after_edge_s - job.overshoot_s) / REPAY_S, 0.0, 1.0)
+    return job.overshoot_share * taken_s * (1.0 - repaid)
+
+
+@kernel
+def gpu_share(job: Record, platform: Record, level: float) -> float:
+    """A working GPU's draw at a level, as a share of its limit."""
+    return level if job.per_gpu else 1.0 - (1.0 - level) * platform.share_per_level
+
+
+@kernel
+def _step_trace(
+    job: Record, platform: Record, speeds: Floats, traces: Floats, step_s: float
+) -> None:
+    """Walk the trace, slowly wherever it asks for more than the cap."""
+    per_level = 1.0 if job.per_gpu else platform.share_per_level
+    top_level = 1.0 - (1.0 - job.top_share) / per_level
+    time_s = step_s
+    while time_s > 0.0 and not job.ended:
+        index = int(job.trace_position)
+        here = traces[job.trace_first + index]
+        slope = traces[job.trace_first + index + 1] - here
+        along = job.trace_position - index
+        reach = min(1.0 - along, time_s / job.trace_interval_s)
+        wanted = gpu_share(job, platform, here + slope * (along + reach / 2))
+        stretch = 1.0
+        if wanted > job.cap_share:
+            stretch = compute_stretch(speed_at(speeds, job.cap_share / wanted), job.compute_share)
+        spent_s = min(time_s, (1.0 - along) * job.trace_interval_s * stretch)
+        moved = spent_s / (job.trace_interval_s * stretch)
+        level = here + slope * (along + moved / 2)
+        job.active += spent_s / step_s
+        job.level += spent_s / step_s * (min(level, top_level) if job.top_share < 1.0 else level)
+        job.pace += spent_s / (step_s * stretch)
+        time_s -= spent_s
+        job.trace_position = index + 1.0 if time_s > 0.0 else job.trace_position + moved
+        if job.trace_position >= job.trace_count - 1:
+            job.trace_position = 0.0
+            job.ended = not job.trace_loop

@@ -1,0 +1,107 @@
+"""From a job's progress to what each rack's GPUs are asked to draw, with edges and skew.
+
+A lane is one job on one platform. It is delayed by TAPS evenly spread skews, and each rack
+follows one of them: its slot.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from powerctl.models.core.compiled import Flags, Floats, Record, Records, kernel
+
+TAPS = 16
+BUSY, REST_W = 0, 1  # the share of a step at the cap; a GPU's mean draw from the remainder
+SPECIAL_LANES = 2  # FULL_POWER and NO_JOB come before job 0
+
+
+class Wave(NamedTuple):
+    used: Flags  # by lane: whether any rack follows it
+    square: Floats  # [lane, past step, signal] before the edges
+    edged: Floats  # and after them; both are rings
+    slots: Floats  # [step of the frame, slot, signal]
+    working: Flags  # [step of the frame, job + SPECIAL_LANES]
+
+
+def build_wave(jobs: Records, platforms: Records, step_s: float, frame_ticks: int) -> Wave:
+    lanes = (len(jobs) + SPECIAL_LANES) * len(platforms)
+    longest_s = max(jobs["edge_s"].max(), jobs["skew_s"].max())
+    ring = 1 << (int(longest_s / step_s) + 2).bit_length()
+    slots = np.zeros((frame_ticks, len(jobs) + SPECIAL_LANES, len(platforms), TAPS, 2))
+    slots[:, 0, ..., BUSY] = 1.0
+    slots[:, 1:, ..., REST_W] = platforms["idle_w"][:, None]
+    working = np.zeros((frame_ticks, len(jobs) + SPECIAL_LANES), np.bool_)
+    working[:, 0] = True
+    return Wave(
+        used=np.zeros(lanes, np.bool_),
+        square=np.zeros((lanes, ring, 2)),
+        edged=np.zeros((lanes, ring, 2)),
+        slots=slots.reshape(frame_ticks, lanes * TAPS, 2),
+        working=working,
+    )
+
+
+@kernel
+def lane_of(job: int, platform: int, platform_count: int) -> int:
+    return (job + SPECIAL_LANES) * platform_count + platform
+
+
+@kernel
+def rest_w(job: Record, platform: Record) -> float:
+    """A GPU's draw outside the compute phase, as a mean over the whole step."""
+    share = job.level
+    if not (job.per_gpu or job.outside):
+        share = job.active - (job.active - job.level) * platform.share_per_level
+    active_w = max(share * platform.limit_w, job.active * platform.idle_w)
+    return active_w + (1.0 - job.busy - job.active) * platform.idle_w
+
+
+@kernel
+def step_lane(
+    wave: Wave, lane: int, job: Record, platform: Record, tick: int, step: int, step_s: float
+) -> None:
+    """Fill a lane's slots for one step of the frame."""
+    square, edged = wave.square[lane], wave.edged[lane]
+    mask = len(square) - 1
+    square[tick & mask, BUSY], square[tick & mask, REST_W] = job.busy, rest_w(job, platform)
+    if tick == 0:
+        _fill_ring(square)
+    if not wave.used[lane]:
+        edged[tick & mask, BUSY] = square[tick & mask, BUSY]
+        edged[tick & mask, REST_W] = square[tick & mask, REST_W]
+        return
+
+    # A moving mean turns a square edge into a ramp. Each end of the window weighs half a step,
+    # which makes it the exact mean of that ramp over the step.
+    width = job.edge_s / step_s
+    for signal in range(2):
+        mean = square[tick & mask, signal]
+        if width > 0.0:
+            mean = 0.0
+            for lag in range(int(width) + 2):
+                weight = _tent_area(width - lag) - _tent_area(-float(lag))
+                mean += weight / width * square[(tick - lag) & mask, signal]
+        edged[tick & mask, signal] = mean
+    edged[tick & mask, BUSY] += job.overshoot
+    if tick == 0:
+        _fill_ring(edged)
+
+    for tap in range(TAPS):
+        delay = job.skew_s / step_s * tap / (TAPS - 1)
+        lag = int(delay)
+        for signal in range(2):
+            late, later = edged[(tick - lag) & mask, signal], edged[(tick - lag - 1) & mask, signal]
+            wave.slots[step, lane * TAPS + tap, signal] = late + (delay - lag) * (later - late)
+
+
+@kernel
+def _tent_area(x: float) -> float:
+    """Area of the unit triangle on [-1, 1] that lies left of x."""
+    outside = max(1.0 - abs(x), 0.0) ** 2 / 2
+    return outside if x < 0.0 else 1.0 - outside
+
+
+@kernel
+def _fill_ring(ring: Floats) -> None:
+    for past in range(1, len(ring)):
+        ring[past, BUSY], ring[past, REST_W] = ring[0, BUSY], ring[0, REST_W]

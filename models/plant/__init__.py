@@ -1,0 +1,1 @@
+"""The list of devices, their wiring, and the compiled loop."""

@@ -1,0 +1,1 @@
+"""The stores in a rack: its capacitor tray and its battery."""

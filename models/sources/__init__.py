@@ -1,0 +1,1 @@
+"""What supplies the site: the utility's meter and ceiling, and site storage."""

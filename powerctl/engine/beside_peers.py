@@ -1,0 +1,48 @@
+"""The controller that runs in the plant's own process while peers own some or all actuators."""
+
+from dataclasses import replace
+from typing import Any
+
+from powerctl.controllers.base import Controller, ControllerError
+from powerctl.controllers.loading import make_controller
+from powerctl.controllers.settings import BUILT_IN
+from powerctl.errors import InputError
+from powerctl.models.core.signals import KEEP, Command, Telemetry
+from powerctl.scenario.hil import CAPS, FIELDS, JOB_LOAD, Hil
+from powerctl.scenario.model import Scenario
+
+
+class Peers:
+    """Stands where the scenario's controller would, when peers do all its work."""
+
+    def step(self, telemetry: Telemetry) -> None:
+        return None
+
+
+class BesidePeers:
+    """A user's controller in the plant's process, kept off the actuators that peers own."""
+
+    def __init__(self, controller: Controller, hil: Hil) -> None:
+        self._controller, self._hil = controller, hil
+
+    def step(self, telemetry: Telemetry) -> Command | None:
+        command, owner = self._controller.step(telemetry), self._hil.owner
+        if not isinstance(command, Command):
+            return command
+        barred: dict[str, Any] = {field: KEEP for field in FIELDS if owner(field)}
+        if isinstance(shares := command.job_load_share, dict):
+            barred[JOB_LOAD] = {
+                job: each for job, each in shares.items() if not owner(JOB_LOAD, job)
+            }
+        return replace(command, **barred)
+
+
+def local_controller(scenario: Scenario, hil: Hil) -> Controller | None:
+    """What runs in the plant's process beside the peers. None is the scenario's, as it is."""
+    built_in = scenario.controller.kind in BUILT_IN
+    if any(peer.owns is None for peer in hil.all_peers.values()) or (built_in and hil.owner(CAPS)):
+        return Peers()
+    try:
+        return None if built_in else BesidePeers(make_controller(scenario.controller), hil)
+    except ControllerError as error:
+        raise InputError(f"{scenario.source}: controller.kind: {error}") from error

@@ -1,0 +1,94 @@
+"""commands.jsonl: what the peers did to the plant, and its playback without them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError, create_model
+
+from powerctl.controllers.base import Controller
+from powerctl.engine.beside_peers import local_controller
+from powerctl.errors import InputError
+from powerctl.models.core.signals import KEEP, Command
+from powerctl.models.plant.actuators import CommandError
+from powerctl.models.plant.plant import Plant
+from powerctl.scenario.hil import CAPS, Hil, next_turn_tick
+from powerctl.scenario.model import Scenario
+from powerctl.wire import STRICT, build, explain, wire_fields
+
+COMMANDS = "commands.jsonl"
+Kind = Literal["command", "peer_lost", "peer_back"]
+
+
+class Head(BaseModel):
+    model_config = STRICT
+    time_s: float
+    peer: str
+    kind: Kind = "command"
+    step: int | None = None
+    round_trip_ms: float | None = None
+
+
+Line: Any = create_model("Line", __base__=Head, **wire_fields(Command))
+
+
+def enact(plant: Plant, peer: str, kind: Kind, command: Command) -> None:
+    """The one way into the plant, live and in playback alike."""
+    fields = [field for field, value in vars(command).items() if value is not KEEP]
+    if kind == "peer_lost":
+        fates = [f"{each} to {'the safe cap' if each == CAPS else 'firmware'}" for each in fields]
+        plant.note(kind, peer, ", ".join(["silent", *fates]))
+    elif kind == "peer_back":
+        plant.note(kind, peer, "in control again")
+    if fields:
+        plant.close_frame()
+        plant.actuators.apply(command)
+
+
+class Playback:
+    """Reads the file as the run goes, so that a long one takes no memory."""
+
+    def __init__(self, scenario: Scenario, hil: Hil) -> None:
+        self._path, self._run = Path(hil.commands or ""), scenario.run
+        self._periods = set(hil.period_ticks(scenario.run, scenario.controller.period_s).values())
+        self._number = 0
+        self._lines = self._read()
+        self._next = next(self._lines, None)
+
+    def play(self, plant: Plant) -> float:
+        """Do what was done at this tick. Returns the next tick at which something was."""
+        tick = plant.tick
+        if any(tick % period == 0 for period in self._periods):
+            plant.close_frame()
+        while (line := self._next) and self._run.ticks(line.time_s) <= tick:
+            try:
+                enact(plant, line.peer, line.kind, build(Command, line))
+            except CommandError as error:
+                raise self._unfit(str(error)) from None
+            self._next = next(self._lines, None)
+        turn_tick = next_turn_tick(tick, self._periods)
+        return min(turn_tick, self._run.ticks(line.time_s)) if line else turn_tick
+
+    def _read(self) -> Iterator[Any]:
+        try:
+            with self._path.open("rb") as file:
+                for text in file:
+                    self._number += 1
+                    if text.strip():
+                        yield Line.model_validate_json(text)
+        except ValidationError as error:
+            raise self._unfit(explain(error)[1]) from None
+        except OSError as error:
+            raise self._unfit(f"cannot be read ({error.strerror}).") from None
+
+    def _unfit(self, problem: str) -> InputError:
+        fix = "Use the file that this site's run wrote, or remove hil.commands."
+        return InputError(f"{self._path}: line {self._number}: {problem} {fix}")
+
+
+def playback(scenario: Scenario) -> tuple[Playback | None, Controller | None]:
+    """For a scenario with `hil.commands`: their playback, and the controller beside it."""
+    hil = scenario.hil
+    if hil is None or hil.commands is None:
+        return None, None
+    return Playback(scenario, hil), local_controller(scenario, hil)

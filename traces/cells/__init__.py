@@ -1,0 +1,1 @@
+"""Parsing the text of cells as numbers and dates."""

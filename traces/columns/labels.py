@@ -1,0 +1,78 @@
+"""The columns of a long table that say whose reading each row is, and of what."""
+
+import re
+
+from powerctl.traces import names
+from powerctl.traces.cells import numbers
+from powerctl.traces.names import LabelKind
+from powerctl.traces.tables.layout import is_value
+from powerctl.traces.tables.table import Table
+
+_VALUE = frozenset({"value", "val", "reading", "wert"})
+_ROW_NUMBER = frozenset({"index", "idx", "id", "no", "nr", "num", "number", "row"})
+_STATES = frozenset({"pstate", "state", "status", "mode", "reasons", "event"})
+_GPU_INDICES = list(map(str, range(128)))
+_GPU_ID = re.compile(r"(GPU|MIG)-[0-9a-f]{4}|[0-9A-Fa-f]{4,8}:\w\w:\w\w\.\d")
+_GPU_MODEL = re.compile("NVIDIA|Tesla|GeForce|Quadro|AMD", re.IGNORECASE)
+
+
+def value_column(table: Table, free: list[int]) -> int | None:
+    return next((at for at in free if _VALUE.issuperset(names.words(table.names[at]) or "?")), None)
+
+
+def find_labels(table: Table, free: list[int], timing: list[int]) -> dict[int, LabelKind]:
+    kinds = {at: kind for at in free if (kind := _kind(table.names[at], table.sample[at]))}
+    if value_column(table, free) is not None and "metric" not in kinds.values():
+        for at in kinds:  # a BMC's sensors: some are watts, and some are degrees
+            if any(names.role_of(cell) != "unknown" for cell in set(table.sample[at])):
+                kinds[at] = "metric"
+                break
+    has_devices = bool({"gpu", "place", "meter"} & set(kinds.values()))
+    for at in (at for at in free if at not in kinds and _may_name_devices(table, at)):
+        if (not has_devices and _goes_round(table.sample[at])) or _parts_rows(
+            table, at, [*timing, *kinds]
+        ):
+            return kinds | {at: "place"}
+    return kinds
+
+
+def _kind(name: str, cells: list[str]) -> LabelKind | None:
+    if name.startswith("column ") and _GPU_ID.match(cells[0]):
+        return "gpu"
+    if (kind := names.label_kind(name)) is None:
+        return None
+    figures = [parts for parts in map(numbers.split, cells) if parts]
+    if any(re.search(r"[.,]\d*[1-9]", digits) or names.unit_of(unit) for digits, unit in figures):
+        return None  # 'GPU' or 'PDU' over readings
+    if names.words(name) in (("name",), ("gpu", "name"), ("label",)):
+        return None if _GPU_MODEL.search(cells[0]) else "place"
+    counts_rows = len(set(cells)) == len(figures) and _ROW_NUMBER.issuperset(names.words(name))
+    return None if counts_rows else kind
+
+
+def _may_name_devices(table: Table, at: int) -> bool:
+    name, cells = table.names[at], list(dict.fromkeys(table.sample[at]))
+    if name.startswith("column ") and cells == [each for each in _GPU_INDICES if each in cells]:
+        return True
+    return not names.has(name, _STATES) and not any(
+        is_value(cell)
+        or numbers.is_blank(cell)
+        or re.fullmatch(r"P\d+", cell)
+        or _GPU_MODEL.search(cell)
+        for cell in cells
+    )
+
+
+def _goes_round(cells: list[str]) -> bool:
+    count = len(set(cells))
+    return 1 < count <= len(cells) / 2 and cells[count:] == cells[:-count]
+
+
+def _parts_rows(table: Table, at: int, known: list[int]) -> bool:
+    """Whether it is all that tells apart the many rows which share a time."""
+
+    def share(columns: list[int]) -> float:
+        rows = zip(*(table.sample[each] for each in columns), strict=True)
+        return len(set(rows)) / len(table.sample[at])
+
+    return share(known) < 0.6 and share([*known, at]) > 0.95

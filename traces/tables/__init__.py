@@ -1,0 +1,1 @@
+"""The second stage: finding the table in a file."""
