@@ -7,6 +7,8 @@ import sys
 import traceback
 from pathlib import Path
 
+import cloudpickle
+
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.settings import ControllerSettings
@@ -57,5 +59,6 @@ def _run_file(path: Path) -> dict:
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
     module.__file__ = str(path)
     sys.modules[name] = module
+    cloudpickle.register_pickle_by_value(module)  # no other process can import it by that name
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return vars(module)

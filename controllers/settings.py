@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from powerctl.models.core.parameters import Parameters, key, suggest
+from powerctl.models.core.parameters import Parameters, assumed, key, suggest
 
 BUILT_IN = ("dimmer", "three-band", "static", "none")
 
@@ -12,49 +12,47 @@ BUILT_IN = ("dimmer", "three-band", "static", "none")
 class ControllerSettings(Parameters):
     """The supervisory controller. Each kind reads the keys that name it."""
 
-    kind: str = key(
-        "dimmer", "dimmer, three-band, static, none, or `my_file.py:MyClass`", live=True, path=True
-    )
-    period_s: float = key(1, "Time between calls", "assumed", gt=0, le=86400)
-    initial_cap_w: float | None = key(
-        None, "Opening cap; default: a built-in controller's equilibrium, or else no cap", gt=0
-    )
-    gpu_cap_w: float | None = key(None, "static: the cap", gt=0, live=True)
-    gain: float = key(
-        0.2, "dimmer: share of the error taken out at each poll", "assumed", gt=0, le=10, live=True
-    )
-    target_share: float = key(
-        0.99,
-        "dimmer: the load it aims for, as a share of a limit",
-        "assumed",
-        gt=0,
-        le=1.2,
-        live=True,
-    )
-    aim: Literal["mean", "peak"] = key(
-        "mean", "dimmer: `peak` also keeps peaks, less site storage's power, under the ceiling",
-        live=True,
-    )  # fmt: skip
-    average_s: float = key(12, "dimmer: readings are averaged over this", "assumed", gt=0, le=3600)
-    step_down_w: float = key(30, "dimmer: largest cut at a poll", "assumed", gt=0, live=True)
-    step_up_w: float = key(15, "dimmer: largest rise at a poll", "assumed", gt=0, live=True)
-    lookahead_s: float = key(
-        60, "dimmer: how early it heads for an announced ceiling", "assumed", ge=0, live=True
-    )
-    floor_share: float = key(
-        0.7, "dimmer, three-band: no job's cap goes under this until all are there", "assumed",
-        ge=0, le=1, live=True,
-    )  # fmt: skip
-    stale_s: float = key(
-        10, "dimmer, three-band: a reading this overdue is stale", "assumed", gt=0, live=True
-    )
-    safe_cap_share: float = key(
-        0.6, "The cap on stale telemetry, as a share of the limit", "assumed", gt=0, le=1, live=True
-    )
-    cap_above_share: float = key(0.99, "three-band: start capping", "assumed", gt=0, live=True)
-    cap_to_share: float = key(0.95, "three-band: cap down to", "assumed", gt=0, live=True)
-    uncap_below_share: float = key(0.9, "three-band: lift the caps", "assumed", gt=0, live=True)
-    options: dict[str, Any] = key({}, "Your own class: its keyword arguments")
+    kind: str = key("dimmer", live=True, path=True)
+    """dimmer, three-band, static, none, or `my_file.py:MyClass`."""
+    period_s: float = assumed(1, (0.5, 3), gt=0, le=86400)
+    """Time between calls."""
+    initial_cap_w: float | None = key(None, gt=0)
+    """Opening cap; default: a built-in controller's equilibrium, or else no cap."""
+    gpu_cap_w: float | None = key(None, gt=0, live=True)
+    """static: the cap."""
+    gain: float = assumed(0.2, (0.1, 0.4), gt=0, le=10, live=True)
+    """dimmer: share of the error taken out at each poll."""
+    target_share: float = assumed(0.99, (0.95, 1), gt=0, le=1.2, live=True)
+    """dimmer: the load it aims for, as a share of a limit."""
+    aim: Literal["mean", "peak"] = key("mean", live=True)
+    """dimmer: `peak` also keeps peaks, less site storage's power, under the ceiling."""
+    average_s: float = assumed(12, (6, 30), gt=0, le=3600)
+    """dimmer: readings are averaged over this."""
+    step_down_w: float = assumed(30, (10, 60), gt=0, live=True)
+    """dimmer: largest cut at a poll."""
+    step_up_w: float = assumed(15, (5, 30), gt=0, live=True)
+    """dimmer: largest rise at a poll."""
+    lookahead_s: float = assumed(60, (30, 180), ge=0, live=True)
+    """dimmer: how early it heads for an announced ceiling."""
+    floor_share: float = assumed(0.7, (0.5, 0.85), ge=0, le=1, live=True)
+    """dimmer, three-band: no job's cap goes under this until all are there."""
+    stale_s: float = assumed(10, (5, 30), gt=0, live=True)
+    """dimmer, three-band: a reading this overdue is stale."""
+    safe_cap_share: float = assumed(0.6, (0.5, 0.8), gt=0, le=1, live=True)
+    """The cap on stale telemetry, as a share of the limit."""
+    cap_above_share: float = assumed(0.99, (0.96, 1), gt=0, live=True)
+    """three-band: start capping."""
+    cap_to_share: float = assumed(0.95, (0.92, 0.97), gt=0, live=True)
+    """three-band: cap down to."""
+    uncap_below_share: float = assumed(0.9, (0.85, 0.92), gt=0, live=True)
+    """three-band: lift the caps."""
+    options: dict[str, Any] = key({})
+    """Your own class: its keyword arguments."""
+
+    def uses(self, name: str, scenario: Any) -> bool:
+        """A key's description opens with the kinds that read it, unless all do."""
+        kinds, colon, _ = (type(self).model_fields[name].description or "").partition(":")
+        return not colon or self.kind in kinds.split(", ")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

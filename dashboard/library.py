@@ -9,7 +9,7 @@ from powerctl.dashboard.snapshot import Snapshot, entries_table, verdict_of
 from powerctl.engine.folder import SUMMARY
 from powerctl.engine.result import Result, open_run
 from powerctl.errors import InputError
-from powerctl.models.plant.log import Entry
+from powerctl.models.core.device import Entry
 
 
 class SavedRun:

@@ -16,11 +16,9 @@ from powerctl.engine.emulator import Emulator
 from powerctl.engine.result import Result
 from powerctl.errors import InputError
 from powerctl.models.core.clock import MAX_STEPS
+from powerctl.models.core.device import Entry
 from powerctl.models.core.parameters import YEAR_S
-from powerctl.models.plant.log import Entry
-from powerctl.models.plant.series import column_names
-from powerctl.results import caveats, wording
-from powerctl.results.summary import plant_figures
+from powerctl.results import wording
 from powerctl.results.verdict import failures
 from powerctl.scenario.model import Scenario
 
@@ -38,7 +36,7 @@ class LiveRun:
         self.opening, self.speed, self.playing = scenario, speed, playing
         self.id, self.fault = uuid.uuid4().hex, ""
         step_s = scenario.run.step_s
-        rows = min(HISTORY_ROWS, HISTORY_CELLS // len(column_names(scenario)))
+        rows = min(HISTORY_ROWS, HISTORY_CELLS // len(scenario.columns()))
         self._emulator = _long_lasting_emulator(scenario, rows * step_s)
         self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s)
         self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
@@ -47,7 +45,7 @@ class LiveRun:
         for job, note in self._emulator.trace_notes.items():
             limit = f", limit {wording.amount(note['limit_w'])} W" if note["limit_w"] else ""
             self._note("trace", f"{job}: {note['format']} at {note['scope']} scope{limit}")
-        for warning in caveats.warnings(self._emulator):
+        for warning in self._emulator.warnings():
             self._note("warning", warning)
         self._lock, self._closing = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_pace, name="emulator", daemon=True)
@@ -61,8 +59,7 @@ class LiveRun:
     def ceiling_mw(self) -> float:
         """Where the ceiling is, or is heading."""
         with self._lock:
-            plant = self._emulator.plant
-            return plant.ceiling.outlook(plant.tick).next_mw
+            return self._emulator.telemetry().next_ceiling_mw
 
     @property
     def mean_cap_w(self) -> float:
@@ -135,7 +132,7 @@ class LiveRun:
             emulator, plant, judge = self._emulator, self._emulator.plant, self._judge
             stamp = f"{self.id} {plant.tick} {self._changes} {self.playing} {judge.looked_at_s}"
             series = emulator.recorder.series()
-            figures = plant_figures(plant) | {"limits": judge.findings}
+            figures = plant.figures() | {"limits": judge.findings}
             figures["meter_interval_s"] = emulator.meter_interval_s
             return Snapshot(
                 stamp=stamp,
@@ -145,7 +142,7 @@ class LiveRun:
                 figures=figures,
                 verdict=verdict_so_far(plant, series, figures, self.fault),
                 pace=self._pace(),
-                site=site_state(plant) if plant.state.workload.site_job < 0 else None,
+                site=None if plant.metered else site_state(plant),
                 written=emulator.scenario,
                 actions=entries_table(self._actions),
             )

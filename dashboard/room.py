@@ -106,7 +106,7 @@ class Room:
     def replay(self, trace: Path, job: str | None, scope: str | None = None) -> None:
         """Start again, with a trace as the shape of one job; by default the first."""
         opening = self.live.opening
-        name = job if job in opening.jobs else next(iter(opening.jobs))
+        name: str = job if job and job in opening.jobs else next(iter(opening.jobs))
         tables = opening.tables()["jobs"][name]
         of_old_trace = {f"jobs.{name}.{key}": None for key in tables if key.startswith("trace_")}
         try:

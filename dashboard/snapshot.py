@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from powerctl.engine.result import Result
+from powerctl.models.core.device import Entry
+from powerctl.models.core.racks import UNPOWERED
 from powerctl.models.core.signals import Floats
-from powerctl.models.plant.log import Entry
 from powerctl.models.plant.plant import Plant
 from powerctl.report.charts import with_load
 from powerctl.report.panels import Columns
@@ -89,8 +90,8 @@ class Source(Protocol):
 
 
 def site_state(plant: Plant) -> SiteState:
-    tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.thermal.chips
-    lost = tree.feeds["outages"] > 0
+    tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.cooling.chips
+    lost = ~tree.setting.fed
     return SiteState(
         flow_mw=tree.flow_w / 1e6,
         rating_mw=tree.rating_w / 1e6,
@@ -100,7 +101,7 @@ def site_state(plant: Plant) -> SiteState:
         rack_mw=racks.mean_input_w / 1e6,
         rack_cap_w=np.minimum(racks.cap_w, racks.thermal_cap_w),
         rack_gpu_c=np.where(chips.worst_die_c != 0, chips.worst_die_c, np.nan),
-        rack_powered=racks.powered.copy(),
+        rack_powered=~racks.is_out(UNPOWERED),
     )
 
 

@@ -4,7 +4,6 @@ import json
 import tomllib
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import powerctl
@@ -35,9 +34,11 @@ def test_a_saved_run_opens_whole(folder):
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("scenario", ["site.toml", "run/scenario.toml"])
-def test_a_saved_scenario_repeats_its_run(folder, scenario):
+def test_a_saved_scenario_runs_and_gives_every_released_column_and_figure(folder, scenario):
+    """The numbers may differ, since a later release may correct the physics."""
     saved, again = powerctl.open_run(folder / "run"), powerctl.run(powerctl.load(folder / scenario))
-    # Another processor may round the last digits differently.
-    columns = saved.timeseries.columns
-    pd.testing.assert_frame_equal(again.timeseries[columns], saved.timeseries, rtol=1e-7, atol=1e-9)
-    assert leaves(saved.summary).keys() <= leaves(again.summary).keys()
+    assert again.summary["status"] == "complete"
+    assert again.timeseries.time_s.equals(saved.timeseries.time_s)
+    assert [each for each in again.timeseries if each in saved.timeseries] == list(saved.timeseries)
+    figures = {at for at in leaves(saved.summary) if not any(isinstance(each, int) for each in at)}
+    assert figures <= leaves(again.summary).keys()

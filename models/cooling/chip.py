@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.cooling.equations import Value, equation, within
-from powerctl.models.core.compiled import Flags, Floats, Ints, Record, kernel, span
-from powerctl.models.core.racks import Racks
+from powerctl.models.core.compiled import (
+    Floats,
+    Record,
+    Value,
+    equation,
+    kernel,
+    span,
+    within,
+)
+from powerctl.models.core.racks import TOO_HOT, Racks
 
-PLATE_FLOW_SHARE = 0.85  # of a rack's coolant passes through its GPUs' plates
-WORST_FLOW_SHARE = 0.9  # of an even share reaches the worst plate
-DIE_S = 0.18
-PLATE_S = 250 / 63  # heat capacity of a plate with its coolant ÷ its UA
 GOVERNED_SHARE = 1.25  # of its limit: more than any rack's offset makes a GPU draw
 
 
@@ -27,13 +30,6 @@ class Chips(NamedTuple):
     inlet_c: Floats
     gpu_j: Floats  # made since the last sample, by all of the rack's working GPUs
     it_j: Floats  # and by the whole rack
-    shut_down: Flags
-
-
-def build_chips(count: int) -> Chips:
-    return Chips._make(
-        np.zeros(count, bool if name == "shut_down" else float) for name in Chips._fields
-    )
 
 
 @equation
@@ -51,8 +47,12 @@ def governed_w(design: Record, plate_c: Value, gain: Value) -> Value:
 
 @kernel
 def chip_constants(design: Record, seconds: float) -> tuple[float, float, float, float]:
-    die_j_k, plate_j_k = DIE_S / design.junction_k_w, PLATE_S * design.plate_ua_w_k
-    return -math.expm1(-seconds / DIE_S), design.junction_k_w, die_j_k, 1 / plate_j_k
+    return (
+        -math.expm1(-seconds / design.die_s),
+        design.junction_k_w,
+        design.die_j_k,
+        1 / design.plate_j_k,
+    )
 
 
 @kernel
@@ -91,22 +91,25 @@ def step_worst(
 
 
 @kernel
-def protect(chips: Chips, racks: Racks, rack_stops: Ints, design: Record, building: Record) -> bool:
-    """Throttle, shut down and restart a building's racks. Returns whether any changed."""
-    changed, building.throttled = False, 0
+def protect(chips: Chips, racks: Racks, design: Record, building: Record) -> tuple[bool, bool]:
+    """Throttle, shut down and restart a building's racks.
+
+    Returns whether any rack's thermal cap changed, and whether any went off or came back.
+    """
+    recapped = switched = False
+    building.throttled = building.shut_down = 0
     for rack in range(building.first_rack, building.last_rack):
-        die_c, was_down = chips.worst_die_c[rack], chips.shut_down[rack]
-        down = die_c > design.restart_c if was_down else die_c >= design.shutdown_c
-        if down != was_down:
-            change = 1 if down else -1
-            chips.shut_down[rack], changed = down, True
-            rack_stops[rack] += change
-            building.shut_down += change
-            building.shutdowns += down
+        die_c, was_down = chips.worst_die_c[rack], racks.out[rack] & TOO_HOT != 0
+        restart_c = design.throttle_c - design.restart_under_k
+        down = die_c > restart_c if was_down else die_c >= design.shutdown_c
+        racks.out[rack] = racks.out[rack] & ~TOO_HOT | TOO_HOT * down
+        switched |= down != was_down
+        building.shut_down += down
+        building.shutdowns += down and not was_down
         cap_w = governed_w(design, chips.worst_plate_c[rack], racks.gain[rack])
         if cap_w >= racks.cap_w[rack] or down:
             cap_w = design.limit_w
         building.throttled += cap_w < design.limit_w
-        changed |= cap_w != racks.thermal_cap_w[rack]
+        recapped |= cap_w != racks.thermal_cap_w[rack]
         racks.thermal_cap_w[rack] = cap_w
-    return changed
+    return recapped, switched

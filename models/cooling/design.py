@@ -2,159 +2,116 @@
 
 import functools
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from powerctl.models.cooling import facility
+from powerctl.models.cooling.aalc import Aalc
 from powerctl.models.cooling.exchanger import Exchanger
+from powerctl.models.cooling.facility import Facility
 from powerctl.models.cooling.fluids import AIR_J_M3_K, W_K_PER_L_MIN
-from powerctl.models.cooling.hall import AISLE_S, RACK_AIR_RISE_K
-from powerctl.models.core.compiled import Floats, record_type
-from powerctl.models.core.platforms import Platform
-
-if TYPE_CHECKING:
-    from powerctl.models.plant.spec import PlantSpec
+from powerctl.models.cooling.hall import Hall
+from powerctl.models.cooling.keys import Cooling
+from powerctl.models.core.compiled import (
+    Floats,
+    record_type,
+    tuple_type,
+)
+from powerctl.models.core.spec import Spec
 
 KINDS = ("none", "aalc", "facility")
 NONE, AALC, FACILITY = range(3)
-SIDECAR_HEADROOM = 1.25  # gives Catalina the four that it has
-FLOW_L_MIN_PER_KW = 160 / 121.5  # of heat to liquid: a rise of 11.3 K
-RESTART_UNDER_K = 15.0  # a rack restarts this far under its throttle temperature
+
+_KEYS = [name for table in (Cooling, Aalc, Facility, Hall) for name in table.model_fields]
+_SIZED = """kind racks gpus limit_w min_w throttle_c shutdown_c liquid_share loss_share network_w
+    junction_k_w plate_ua_w_k die_j_k plate_j_k flow_w_k loop_j_k pump_w cold_w_k fan_w
+    water_c water_follows hall_w_k aisle_j_k hall_fan_k wet_share
+    mains_pump_w chiller_w"""
+_FIELDS = [*_SIZED.split(), *(name for name in _KEYS if name not in ("aalc", "facility", "hall"))]
+Design: Any = tuple_type("Design", _FIELDS)
+"""A building's cooling: every key under `[cooling]` by its own name, and what `size` derives.
+
+Each power, flow and heat capacity is one rack's part. A name that ends in `_w_k` is a capacity rate
+or a conductance. `cold_w_k` is the most of the sidecars' air or the CDUs' water, and `fan_w` is for
+the sidecars or the dry coolers. `loss_share` is the supplies' heat divided by the rack's, and
+`hall_fan_k` the watts of fan for each W/K of air. The water's setpoint is `water_c`, plus the
+coolant's if `water_follows` is 1. `gain_per_k` and `integral_s` are the fans' or the valve's.
+"""
+DESIGN = record_type(floats=" ".join(_FIELDS))
 
 
-class Design(NamedTuple):
-    """A building's cooling. Each power, flow and heat capacity is one rack's part of it."""
-
-    kind: float
-    racks: float
-    gpus: float
-    limit_w: float
-    min_w: float
-    junction_k_w: float
-    plate_ua_w_k: float
-    throttle_c: float
-    shutdown_c: float
-    restart_c: float
-    liquid_share: float
-    loss_share: float  # the supplies' heat ÷ the rack's
-    network_w: float
-    # The loop.
-    units: float  # sidecars or CDUs
-    flow_w_k: float
-    loop_j_k: float
-    pump_w: float
-    pump_speed: float
-    cold_w_k: float  # the sidecars' air or the CDUs' water, at the most
-    fan_w: float  # of the sidecars or the dry coolers
-    gain_per_k: float  # of the PI law on the sidecars' fans or the CDUs' valves
-    integral_s: float
-    # Setpoints. The water's is `water_c`, plus the coolant's if `water_follows` is 1.
-    supply_c: float
-    water_c: float
-    water_follows: float
-    air_min_c: float
-    air_max_c: float
-    # The hall.
-    hall_w_k: float
-    aisle_j_k: float
-    hall_fan_k: float  # watts of fan for each W/K of air
-    recirculation: float
-    evaporation: float
-    # The facility.
-    dew_margin_k: float
-    mains_s: float
-    mains_pump_w: float
-    chiller_w: float
-    chiller_cop: float
-    restart_s: float
-
-    @property
-    def most_rack_w(self) -> float:
-        """The most cooling power that hangs on a rack's row."""
-        return self.pump_w + self.fan_w if self.kind == AALC else 0.0
-
-    @property
-    def most_w(self) -> float:
-        if self.kind == NONE:
-            return 0.0
-        most_w = self.pump_w + self.fan_w + self.hall_fan_k * self.hall_w_k
-        if self.kind == FACILITY:
-            least_cop = self.chiller_cop * facility.LEAST_COP_SHARE
-            most_w += self.mains_pump_w + self.chiller_w / least_cop
-        return most_w
+def most_power_w(design: Design) -> tuple[float, float]:
+    """Return the most that a rack's cooling draws from its row, and from its building's feed."""
+    loop_w, hall_w = design.pump_w + design.fan_w, design.hall_fan_k * design.hall_w_k
+    if design.kind == FACILITY:
+        chiller_w = design.chiller_w / (design.chiller_cop * design.least_cop_share)
+        return 0.0, loop_w + hall_w + design.mains_pump_w + chiller_w
+    return (loop_w, hall_w) if design.kind == AALC else (0.0, 0.0)
 
 
-DESIGN = record_type(floats=" ".join(Design._fields))
-
-
-def liquid_w(platform: Platform) -> float:
-    """The design heat: what goes to liquid at the nameplate."""
-    return max(platform.liquid_share * platform.rack_kw * 1e3, platform.gpus * platform.gpu_limit_w)
-
-
-def size(spec: "PlantSpec", table: str) -> tuple[Design, Floats]:
-    """The design, and the conductance tables of its loops' exchangers and its dry coolers."""
+def size(spec: Spec, table: str) -> tuple[Design, Floats]:
+    """Return the design, and the conductance tables of its loops and its dry coolers."""
     keys, platform, cooling = spec.buildings[table], spec.platform_of(table), spec.cooling
-    hall, plant, heat_w = cooling.hall, cooling.facility, liquid_w(platform)
+    hall, plant, sidecar, rack_w = (
+        cooling.hall,
+        cooling.facility,
+        cooling.aalc,
+        platform.rack_kw * 1e3,
+    )
+    given = vars(cooling) | vars(hall) | vars(plant) | vars(sidecar)
+    heat_w = max(platform.liquid_share * rack_w, platform.gpus * platform.gpu_limit_w)
     if keys.cooling == "aalc":
-        unit, sidecar = cooling.aalc.coil, cooling.aalc
-        units: float = keys.sidecars or math.ceil(SIDECAR_HEADROOM * heat_w / unit.heat_w - 1e-9)
+        unit = sidecar.coil
+        units = keys.sidecars or math.ceil(sidecar.sizing_share * heat_w / unit.heat_w - 1e-9)
         pump_w, fan_w = units * sidecar.pump_kw * 1e3, units * sidecar.fan_kw * 1e3
-        gain_per_k, integral_s = sidecar.gain_per_k, sidecar.integral_s
-        metal_j_k = units * sidecar.metal_kj_k * 1e3
+        metal_j_k, air_w_k = units * sidecar.metal_kj_k * 1e3, units * unit.cold_w_k
     else:
         unit = plant.cdu
-        units = FLOW_L_MIN_PER_KW * heat_w / 1e3 * W_K_PER_L_MIN / unit.hot_w_k
+        units = plant.flow_l_min_kw * heat_w / 1e3 * W_K_PER_L_MIN / unit.hot_w_k
         units = keys.cdus_per_row / keys.racks_per_row if keys.cdus_per_row else units
-        pump_w = units * plant.cdu_pump_kw * 1e3
-        fan_w = plant.cooler_share * heat_w * plant.cooler_fan_share
-        gain_per_k, integral_s = plant.valve_gain_per_k, plant.valve_integral_s
-        metal_j_k = 0.0  # a plate exchanger weighs little beside its coolant
+        pump_w, fan_w = (
+            units * plant.cdu_pump_kw * 1e3,
+            plant.cooler_share * heat_w * plant.cooler_fan_share,
+        )
+        given |= {"gain_per_k": plant.valve_gain_per_k, "integral_s": plant.valve_integral_s}
+        metal_j_k = air_w_k = 0.0  # a plate exchanger weighs little beside its coolant
 
-    rack_w, cold_w_k = platform.rack_kw * 1e3, units * unit.cold_w_k
     loss_share, network_w = 1 / spec.losses.supply_efficiency - 1, keys.network_share * rack_w
     air_w = max((1 - platform.liquid_share + loss_share) * rack_w + network_w, 0.01 * rack_w)
-    drawn_w_k = air_w / RACK_AIR_RISE_K + (cold_w_k if keys.cooling == "aalc" else 0.0)
+    drawn_w_k = air_w / hall.rack_air_rise_k + air_w_k
+    junction_k_w, ua_w_k = (
+        platform.junction_k_w / platform.plate_scale,
+        platform.plate_w_k * platform.plate_scale,
+    )
     design = Design(
         kind=KINDS.index(keys.cooling),
         racks=spec.racks_each[table],
         gpus=platform.gpus,
         limit_w=platform.gpu_limit_w,
         min_w=platform.gpu_min_w,
-        junction_k_w=platform.junction_k_w / platform.plate_scale,
-        plate_ua_w_k=platform.plate_w_k * platform.plate_scale,
         throttle_c=platform.throttle_c,
         shutdown_c=platform.shutdown_c,
-        restart_c=platform.throttle_c - RESTART_UNDER_K,
         liquid_share=platform.liquid_share,
         loss_share=loss_share,
         network_w=network_w,
-        units=units,
+        junction_k_w=junction_k_w,
+        plate_ua_w_k=ua_w_k,
+        die_j_k=cooling.die_s / junction_k_w,
+        plate_j_k=cooling.plate_s * ua_w_k,
         flow_w_k=units * unit.hot_w_k,
         loop_j_k=cooling.loop_volume_s * units * unit.hot_w_k + metal_j_k,
         pump_w=pump_w,
-        pump_speed=cooling.pump_speed_share,
-        cold_w_k=cold_w_k,
+        cold_w_k=units * unit.cold_w_k,
         fan_w=fan_w,
-        gain_per_k=gain_per_k,
-        integral_s=integral_s,
-        supply_c=cooling.supply_c,
         water_c=-plant.water_offset_k,
         water_follows=1.0,
-        air_min_c=hall.supply_min_c,
-        air_max_c=hall.supply_max_c,
         hall_w_k=hall.airflow_share * drawn_w_k,
-        aisle_j_k=AISLE_S * drawn_w_k,
+        aisle_j_k=hall.aisle_s * drawn_w_k,
         hall_fan_k=hall.fan_kw_per_m3_s * 1e3 / AIR_J_M3_K,
-        recirculation=hall.recirculation_share,
-        evaporation=hall.evaporation * hall.evaporation_effectiveness,
-        dew_margin_k=plant.dew_margin_k,
-        mains_s=plant.mains_delay_s,
+        wet_share=hall.evaporation * hall.evaporation_effectiveness,
         mains_pump_w=plant.mains_pump_share * heat_w,
         chiller_w=plant.chiller * plant.chiller_share * heat_w,
-        chiller_cop=plant.chiller_cop,
-        restart_s=plant.chiller_restart_s,
+        **{name: given[name] for name in _FIELDS if name in given},
     )
     return design, _tables(unit, units, plant.cooler(plant.cooler_share * heat_w))
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.cooling.equations import Value, equation
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.compiled import Floats, Value, equation
 
 FILM_EXPONENT = 0.8
 CELLS = 64  # of a table, along each flow

@@ -1,44 +1,46 @@
 """A free-air hall: mixing in winter, evaporation in summer, and hot air that finds its way back."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.cooling.equations import Value, equation
 from powerctl.models.cooling.fluids import EVAPORATION_J_KG
-from powerctl.models.core.compiled import Record, kernel
-from powerctl.models.core.parameters import Parameters, key
+from powerctl.models.core.compiled import Record, Value, equation, kernel
+from powerctl.models.core.parameters import Parameters, assumed, key, published
+from powerctl.models.core.references import Source
 
-RACK_AIR_RISE_K = 12.0  # the racks' own fans follow their load
-AISLE_S = 12.0  # heat capacity of each aisle ÷ the most air that the equipment draws
-DRAUGHT_SHARE = 0.05  # of a hall's or a sidecar's full air flow passes with no fan running
-FAN_BANKS = 20
 MIN_AIR_C, MAX_AIR_C = 10.0, 45.0
 
 
 class Hall(Parameters):
     """The air side of every building. It takes the sidecars' heat, and all that misses liquid."""
 
-    supply_max_c: float = key(
-        29.4, "Water is evaporated to keep supply air under this", "published",
-        ge=MIN_AIR_C, le=MAX_AIR_C, live=True,
-    )  # fmt: skip
-    supply_min_c: float = key(
-        18.3, "Return air is mixed in to keep it over this", "assumed", ge=0, le=MAX_AIR_C
-    )
-    evaporation: bool = key(True, "Whether water is evaporated at all", live=True)
-    evaporation_effectiveness: float = key(
-        0.9, "Share of the way to the wet bulb that it reaches", "assumed", ge=0, le=1
-    )
-    airflow_share: float = key(
-        1, "Most supply air, as a share of the most that the equipment draws", "assumed",
-        ge=0.1, le=1,
-    )  # fmt: skip
-    recirculation_share: float = key(
-        0.1, "Least share of hot air in what the equipment draws", "assumed", ge=0, le=0.8
-    )
-    fan_kw_per_m3_s: float = key(0.5, "Supply and exhaust fans", "assumed", ge=0, le=5)
+    supply_max_c: float = published(29.4, Source.META_HALL, ge=MIN_AIR_C, le=MAX_AIR_C, live=True)
+    """Water is evaporated to keep supply air under this."""
+    supply_min_c: float = assumed(18.3, (15, 22), ge=0, le=MAX_AIR_C)
+    """Return air is mixed in to keep it over this."""
+    evaporation: bool = key(True, live=True)
+    """Whether water is evaporated at all."""
+    evaporation_effectiveness: float = assumed(0.9, (0.7, 0.95), ge=0, le=1)
+    """Share of the way to the wet bulb that it reaches."""
+    airflow_share: float = assumed(1, (0.6, 1), ge=0.1, le=1)
+    """Most supply air, as a share of the most that the equipment draws."""
+    recirculation_share: float = assumed(0.1, (0.02, 0.25), ge=0, le=0.8)
+    """Least share of hot air in what the equipment draws."""
+    fan_kw_per_m3_s: float = assumed(0.5, (0.3, 1), ge=0, le=5)
+    """Supply and exhaust fans."""
+    fan_banks: int = assumed(20, (4, 60), ge=1, le=10000)
+    """Banks of those fans in a building."""
+    rack_air_rise_k: float = assumed(12, (8, 20), ge=2, le=40)
+    """The rise of the air through a rack, which its own fans hold at any load."""
+    aisle_s: float = assumed(12, (6, 60), ge=6, le=3600)
+    """Heat capacity of each aisle, divided by the most air that the equipment draws."""
+    draught_share: float = assumed(0.05, (0.01, 0.1), ge=0.001, le=0.1)
+    """The share of a hall's or a sidecar's full air flow that passes stopped fans."""
+
+    def uses(self, name: str, scenario: Any) -> bool:
+        return any(keys.cooling != "none" for keys in scenario.buildings.values())
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -49,9 +51,9 @@ class Hall(Parameters):
 
 @equation
 def supply_air_c(design: Record, dry_c: Value, wet_c: Value) -> Value:
-    coolest_c = dry_c - design.evaporation * (dry_c - wet_c)
-    cooled_c = np.maximum(coolest_c, np.minimum(dry_c, design.air_max_c))
-    return np.maximum(cooled_c, np.minimum(design.air_min_c, design.air_max_c))
+    coolest_c = dry_c - design.wet_share * (dry_c - wet_c)
+    cooled_c = np.maximum(coolest_c, np.minimum(dry_c, design.supply_max_c))
+    return np.maximum(cooled_c, np.minimum(design.supply_min_c, design.supply_max_c))
 
 
 @equation
@@ -66,10 +68,10 @@ def air_flows_w_k(
     design: Record, sidecars_w_k: Value, air_heat_w: Value, fans_left: Value
 ) -> tuple[Value, Value]:
     """What the equipment draws, and how much of that is fresh. The rest is hot air."""
-    draught_w_k = DRAUGHT_SHARE * design.hall_w_k
-    drawn_w_k = np.maximum(sidecars_w_k + air_heat_w / RACK_AIR_RISE_K, draught_w_k)
+    draught_w_k = design.draught_share * design.hall_w_k
+    drawn_w_k = np.maximum(sidecars_w_k + air_heat_w / design.rack_air_rise_k, draught_w_k)
     most_w_k = np.maximum(design.hall_w_k * fans_left, draught_w_k)
-    return drawn_w_k, np.minimum((1 - design.recirculation) * drawn_w_k, most_w_k)
+    return drawn_w_k, np.minimum((1 - design.recirculation_share) * drawn_w_k, most_w_k)
 
 
 @equation

@@ -4,15 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.cooling.chip import DIE_S, PLATE_S
 from powerctl.models.cooling.design import Design
-from powerctl.models.cooling.equations import Value
 from powerctl.models.cooling.loop import air_heat_w, plate_conductances_w_k
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.compiled import Floats, Value
+from powerctl.models.core.device import Opening
 from powerctl.models.core.racks import Racks
-from powerctl.models.loads.state import Workload
-
-TRACE_BUSY_S = 60.0  # a measured shape may stay at its peak for as long as a plate takes to warm
 
 
 class Heating(NamedTuple):
@@ -43,7 +39,7 @@ class Heating(NamedTuple):
     def peak_c(self, design: Design, inlet_c: Value, flow: Value) -> Floats:
         """The worst die as a compute phase ends. Its plate is a lag behind a square wave."""
         worst_w_k = plate_conductances_w_k(design, flow)[1]
-        per_s = worst_w_k / (PLATE_S * design.plate_ua_w_k + DIE_S / design.junction_k_w)
+        per_s = worst_w_k / (design.plate_j_k + design.die_j_k)
         duty = self.busy_s / self.period_s
         reached = np.expm1(-self.busy_s * per_s) / np.expm1(-self.period_s * per_s)
         ripple = (reached - duty) / np.maximum(1 - duty, 1e-9)
@@ -51,18 +47,13 @@ class Heating(NamedTuple):
         return inlet_c + plate_w / worst_w_k + design.junction_k_w * self.top_w
 
 
-def opening_heating(workload: Workload, racks: Racks) -> Heating:
-    """From the racks' settled means."""
-    jobs = workload.jobs[np.maximum(racks.job, 0)]
-    working = (racks.job >= 0) & (jobs["envelope"] > 0)
-    top_w = np.where(working, np.maximum(racks.top_w, racks.mean_gpu_w), racks.mean_gpu_w)
-    traced = jobs["trace_count"] > 0
-    busy_s = np.where(traced, TRACE_BUSY_S, jobs["compute_s"] * jobs["stretch"])
+def opening_heating(opening: Opening, racks: Racks) -> Heating:
+    """Return the heating of racks that have been settled."""
+    gpu_w, timing = racks.mean_gpu_w, (opening.busy_s, opening.period_s)
     return Heating(
-        it_w=racks.mean_it_w.copy(),
-        gpus_w=racks.mean_gpu_w * racks.gpu_count,
-        gpu_w=racks.mean_gpu_w * racks.gain,
-        top_w=top_w * racks.gain,
-        busy_s=busy_s,
-        period_s=busy_s + np.where(traced, TRACE_BUSY_S, jobs["communicate_s"]),
+        racks.mean_it_w.copy(),
+        gpu_w * racks.gpu_count,
+        gpu_w * racks.gain,
+        opening.top_w * racks.gain,
+        *timing,
     )

@@ -4,18 +4,17 @@ import math
 
 import numpy as np
 
-from powerctl.models.cooling.chip import (
-    PLATE_FLOW_SHARE,
-    WORST_FLOW_SHARE,
-    Chips,
-    plate_w_k,
-    warm_chip,
+from powerctl.models.cooling.chip import Chips, plate_w_k, warm_chip
+from powerctl.models.core.compiled import (
+    Record,
+    Records,
+    Value,
+    equation,
+    inlined,
+    kernel,
+    record_type,
+    span,
 )
-from powerctl.models.cooling.equations import Value, equation, inlined
-from powerctl.models.core.compiled import Record, Records, kernel, record_type, span
-
-COAST_S = 3.0  # time constant of a pump's flow
-SENSOR_S = 5.0
 
 # Heat and flow are for one of its racks. `drive` is the fans' speed or the valve's opening, `flow`
 # a share of the full flow, and `speed` the pumps'. Faults set `pumps_left`, `fans_left` and
@@ -43,15 +42,15 @@ def pump_w(design: Record, pumps_left: Value, speed: Value) -> Value:
 @equation
 def plate_conductances_w_k(design: Record, flow: Value) -> tuple[Value, Value]:
     """Of the typical plate and of the worst."""
-    stream_w_k = design.flow_w_k * flow * PLATE_FLOW_SHARE / design.gpus
+    stream_w_k = design.flow_w_k * flow * design.plate_flow_share / design.gpus
     ua_w_k = design.plate_ua_w_k
-    return plate_w_k(ua_w_k, stream_w_k), plate_w_k(ua_w_k, WORST_FLOW_SHARE * stream_w_k)
+    return plate_w_k(ua_w_k, stream_w_k), plate_w_k(ua_w_k, design.worst_flow_share * stream_w_k)
 
 
 @kernel
 def turn_pumps(loops: Records, chips: Chips, design: Record, frame_s: float) -> bool:
     """Flow follows its pumps with a lag. Returns whether any is still on its way."""
-    lag, moving = -math.expm1(-frame_s / COAST_S), False
+    lag, moving = -math.expm1(-frame_s / design.coast_s), False
     for loop in loops:
         goal = loop.pumps_left * loop.speed
         if loop.flow != goal:
@@ -98,6 +97,6 @@ def circulate(
     each = 1 / (loop.last_rack - loop.first_rack)
     loop.return_c += (liquid_j * each - carried_w * sample_s) * k_per_j
     loop.supply_c, building.supply_max_c = supply_c, max(building.supply_max_c, supply_c)
-    loop.sensed_c += (supply_c - loop.sensed_c) * sample_s / SENSOR_S
+    loop.sensed_c += (supply_c - loop.sensed_c) * sample_s / design.sensor_s
     building.pumps_moving |= loop.flow != loop.pumps_left * loop.speed
     return made_j * each * per_s, air_j * each * per_s

@@ -3,7 +3,6 @@
 from powerctl.models.core.compiled import Floats, kernel
 
 CELLS = 32  # in a pipe. Its ring has one more, as one cell fills while the next drains.
-TANK_S = 60.0  # water in the coolers, chillers and buffer ÷ the full flow
 
 
 @kernel

@@ -6,8 +6,8 @@ seconds in every process. The tests compare these with CoolProp.
 
 import numpy as np
 
-from powerctl.models.cooling.equations import Value
 from powerctl.models.cooling.exchanger import bisect
+from powerctl.models.core.compiled import Value
 
 SEA_LEVEL_PA = 101325.0
 DRIEST_C = -100.0

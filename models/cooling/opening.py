@@ -11,25 +11,22 @@ from powerctl.models.cooling.loop import plate_conductances_w_k
 from powerctl.models.cooling.state import Thermal, stored_heat_j
 from powerctl.models.core.compiled import Floats, Ints
 from powerctl.models.core.racks import Racks
-from powerctl.models.distribution.tree import Tree
 
 SETTLED_W = 0.05
 
 
-def settle_cooling(thermal: Thermal, racks: Racks, tree: Tree, heating: Heating) -> bool:
+def settle_cooling(thermal: Thermal, racks: Racks, heating: Heating, air: steady.Outdoors) -> bool:
     """Returns whether thermal caps moved, so that the loads must be derived and settled again."""
-    site, buildings = thermal.outdoors[0], thermal.buildings
-    air = steady.Outdoors(*(float(each[0]) for each in thermal.air[1:]))
-    site["dry_c"], site["wet_c"], site["dew_c"] = air
+    site, buildings = thermal.site[0], thermal.buildings
     alike = defaultdict(list)
     for index, table in enumerate(buildings["table"]):
         if (design := thermal.design(index)).kind != NONE:
             alike[design, table].append(index)
     before_w = racks.thermal_cap_w.copy()
-    tree.cooling_w[:] = 0.0
+    thermal.node_w[:] = 0.0
     for (design, _), indices in alike.items():
         own = buildings["first_rack"][indices, None] + np.arange(int(design.racks))
-        peak_c = _settle_alike(thermal, tree, design, np.array(indices), own, heating.of(own), air)
+        peak_c = _settle_alike(thermal, design, np.array(indices), own, heating.of(own), air)
         _throttle(racks, design, own, heating.top_w[own], peak_c, min(air.dry_c, design.supply_c))
         buildings["throttled"][indices] = (racks.thermal_cap_w[own] < design.limit_w).sum(axis=1)
     if alike:
@@ -42,7 +39,6 @@ def settle_cooling(thermal: Thermal, racks: Racks, tree: Tree, heating: Heating)
 
 def _settle_alike(
     thermal: Thermal,
-    tree: Tree,
     design: Design,
     indices: Ints,
     own: Ints,
@@ -62,8 +58,8 @@ def _settle_alike(
     _set_loops(thermal, design, at, rest)
     _set_buildings(thermal, design, indices, load, rest)
     on_rows_w = rest.loops.power_w * (design.kind == AALC)
-    np.add.at(tree.cooling_w, thermal.loops["row"][at], on_rows_w)
-    tree.cooling_w[1 + indices] = (rest.power_w - load.mean(on_rows_w))[:, 0] * design.racks
+    np.add.at(thermal.node_w, thermal.loops["row"][at], on_rows_w)
+    thermal.node_w[1 + indices] = (rest.power_w - load.mean(on_rows_w))[:, 0] * design.racks
 
     inlet_c, flow = (
         np.repeat(thermal.loops[name][at], counts, axis=1) for name in ("supply_c", "flow")

@@ -6,7 +6,7 @@ Heat and power are for the building's mean rack, until they are booked.
 from powerctl.models.cooling import aalc, facility, mains
 from powerctl.models.cooling.chip import Chips, chip_constants
 from powerctl.models.cooling.exchanger import look_up
-from powerctl.models.cooling.hall import DRAUGHT_SHARE, hall_dew_c, step_hall
+from powerctl.models.cooling.hall import hall_dew_c, step_hall
 from powerctl.models.cooling.loop import circulate, pump_w
 from powerctl.models.core.compiled import Flags, Floats, Record, Records, kernel
 
@@ -37,7 +37,7 @@ def sample_sidecars(
         fans_left = loop.fans_left * powered
         fans_w = aalc.fan_w(design, fans_left, loop.drive)
         pumps_w = pump_w(design, loop.pumps_left, loop.speed)
-        blown = max(loop.drive * fans_left, DRAUGHT_SHARE)
+        blown = max(loop.drive * fans_left, design.draught_share)
         taken_w = look_up(coil, loop.flow, blown) * (loop.return_c - air_c)
         made_w, missed_w = circulate(
             loop, chips, building, design, constants, taken_w - pumps_w, sample_s
@@ -69,7 +69,7 @@ def sample_cdus(
     """Returns what hangs on the building, which is all of it."""
     pumps_left = building.mains_pumps_left * building.powered
     flow = _open_valves(building, design, loops, outdoors, sample_s) * pumps_left
-    cells = flow * sample_s / design.mains_s * mains.CELLS
+    cells = flow * sample_s / design.mains_delay_s * mains.CELLS
     water_c, building.supply_position = mains.push(
         mains_c[0], building.supply_position, cells, building.water_c
     )
@@ -79,7 +79,7 @@ def sample_cdus(
     heat_w = pumping_w = facility.mains_pump_w(design, flow)
     building.supply_max_c = -273.0
     for loop in loops:
-        loop.speed = design.pump_speed * building.powered
+        loop.speed = design.pump_speed_share * building.powered
         pumps_w = pump_w(design, loop.pumps_left, loop.speed)
         taken_w = look_up(cdu, loop.flow, loop.drive * pumps_left) * (loop.return_c - water_c)
         made_w, missed_w = circulate(
@@ -97,7 +97,7 @@ def sample_cdus(
         building, design, tables[1], flow, return_c, outdoors.dry_c, sample_s
     )
     gained_w = water_w_k * (return_c - building.water_c) - cooled_w
-    building.water_c += gained_w * sample_s / (design.cold_w_k * mains.TANK_S)
+    building.water_c += gained_w * sample_s / (design.cold_w_k * design.tank_s)
 
     hall_w = step_hall(building, design, outdoors, (0.0, 0.0), it_w, air_w, sample_s)
     building.made_j += pumping_w * design.racks * sample_s
@@ -118,4 +118,4 @@ def _open_valves(
         facility.drive_valve(loop, design, building.supply_setpoint_c, sample_s)
         opening += loop.drive * (loop.last_rack - loop.first_rack)
     building.valve = opening / design.racks
-    return max(building.valve, facility.MIN_MAINS_FLOW)
+    return max(building.valve, design.bypass_share)

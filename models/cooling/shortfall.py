@@ -1,20 +1,17 @@
 """Whether a design can cool a platform at full power, and if not, by how much it misses."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from powerctl.models.cooling import steady
 from powerctl.models.cooling.design import NONE, Design, size
-from powerctl.models.cooling.equations import Value
 from powerctl.models.cooling.exchanger import bisect
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.weather import Air
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.compiled import Floats, Value
 from powerctl.models.core.platforms import Platform
-
-if TYPE_CHECKING:
-    from powerctl.models.plant.spec import PlantSpec
+from powerctl.models.core.spec import Spec
 
 FIXES = {
     "aalc": "Add sidecars or hall air, lower cooling.supply_c, or use facility liquid.",
@@ -37,7 +34,7 @@ class Shortfall(NamedTuple):
         )
 
 
-def shortfall_warnings(spec: "PlantSpec", air: Air) -> list[str]:
+def shortfall_warnings(spec: Spec, air: Air) -> list[str]:
     """For each building table whose racks would throttle in the hottest or the wettest air."""
     hardest = [np.argmax(air.dry_c), np.argmax(air.wet_c)]
     outdoors, found = steady.Outdoors(*(each[hardest, None] for each in air[1:])), []

@@ -10,10 +10,9 @@ import numpy as np
 
 from powerctl.models.cooling import aalc, facility, hall
 from powerctl.models.cooling.design import AALC, Design
-from powerctl.models.cooling.equations import Value, within
 from powerctl.models.cooling.exchanger import SHARES, bisect, look_up
 from powerctl.models.cooling.loop import pump_w
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.compiled import Floats, Value, within
 
 MAX_PASSES = 100
 SETTLED_K = 1e-3
@@ -132,13 +131,13 @@ def _sidecars_and_hall(
     design: Design, table: Floats, load: Load, outdoors: Outdoors
 ) -> tuple[Loops, Aisles]:
     """The fans set how much air recirculates, which sets the fans. Passes rise to the balance."""
-    usual, full = (_Loop.at(design, table, load, speed) for speed in (design.pump_speed, 1.0))
+    usual, full = (_Loop.at(design, table, load, speed) for speed in (design.pump_speed_share, 1.0))
     air_c = hall.supply_air_c(design, outdoors.dry_c, outdoors.wet_c) + np.zeros_like(load.air_w)
     for _ in range(MAX_PASSES):
         boosted = air_c > aalc.BOOST_AIR_C
-        loops = _sidecars(design, usual, design.pump_speed, air_c, boosted)
+        loops = _sidecars(design, usual, design.pump_speed_share, air_c, boosted)
         boosted = boosted | (loops.supply_c > aalc.BOOST_COOLANT_C + SETTLED_K)
-        if design.pump_speed < 1 and boosted.any():
+        if design.pump_speed_share < 1 and boosted.any():
             both = zip(_sidecars(design, full, 1.0, air_c, True), loops, strict=True)
             loops = Loops._make(np.where(boosted, *pair) for pair in both)
         air_w_k, heat_w = load.mean(loops.drive) * design.cold_w_k, load.liquid_w + loops.power_w
@@ -153,14 +152,16 @@ def _cdus_and_water(
     design: Design, tables: Floats, load: Load, dry_c: Value, setpoint_c: Value, wanted_c: Value
 ) -> tuple[Loops, Water]:
     """The water holds its setpoint, or warms until the coolers and chiller can take the heat."""
-    loop = _Loop.at(design, tables[0], load, design.pump_speed)
+    loop = _Loop.at(design, tables[0], load, design.pump_speed_share)
 
     def at(water_c: Value) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         valve = loop.drive_for(setpoint_c, water_c)
-        flow = within(load.mean(valve), facility.MIN_MAINS_FLOW, 1.0)
+        flow = within(load.mean(valve), design.bypass_share, 1.0)
         heat_w = load.mean(load.liquid_w) + loop.pumps_w + facility.mains_pump_w(design, flow)
         return_c = water_c + heat_w / (design.cold_w_k * flow)
-        able_w = facility.cooler_w_k(tables[1], flow, 1.0) * np.maximum(return_c - dry_c, 0.0)
+        able_w = facility.cooler_w_k(design, tables[1], flow, 1.0) * np.maximum(
+            return_c - dry_c, 0.0
+        )
         return valve, flow, heat_w, return_c, heat_w - able_w
 
     water_c = wanted_c + np.zeros_like(load.air_w)
@@ -170,11 +171,13 @@ def _cdus_and_water(
     valve, flow, heat_w, return_c, left_w = at(water_c)
 
     gap_k = return_c - dry_c
-    fan = bisect(lambda air: facility.cooler_w_k(tables[1], flow, air) * gap_k < heat_w, 0, 1, 16)
+    fan = bisect(
+        lambda air: facility.cooler_w_k(design, tables[1], flow, air) * gap_k < heat_w, 0, 1, 16
+    )
     fan = np.round(np.where(gap_k > 0, fan, 0.0), 4)
     chilled_w = within(left_w, 0.0, design.chiller_w)
     power_w = facility.mains_pump_w(design, flow) + design.fan_w * fan**3
     power_w += chilled_w / facility.chiller_cop(design, dry_c, water_c)
     pumps_w = np.full_like(valve, loop.pumps_w)
-    loops = Loops(*loop.temperatures_c(valve, water_c), valve, design.pump_speed, pumps_w)
+    loops = Loops(*loop.temperatures_c(valve, water_c), valve, design.pump_speed_share, pumps_w)
     return loops, Water(water_c, return_c, wanted_c, fan, chilled_w, power_w)

@@ -1,6 +1,7 @@
 """The weather that a run sees: constant, generated, or from a file."""
 
 import functools
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -8,8 +9,14 @@ from pydantic import model_validator
 
 from powerctl.models.cooling import moist_air
 from powerctl.models.core.clock import Run
-from powerctl.models.core.compiled import Floats, Record, kernel
-from powerctl.models.core.parameters import YEAR_S, Parameters, key
+from powerctl.models.core.commands import Commands
+from powerctl.models.core.compiled import Floats, Record, Records, kernel, record_type
+from powerctl.models.core.device import Device, Fields, Poll
+from powerctl.models.core.events import Event
+from powerctl.models.core.ledger import Channel
+from powerctl.models.core.parameters import YEAR_S, Parameters, key, published
+from powerctl.models.core.references import Source
+from powerctl.models.core.spec import Spec
 
 DAY_S, HOUR_S = 86400.0, 3600.0
 SPACING_S = 300.0
@@ -20,22 +27,24 @@ COLDEST_C, HOTTEST_C = -60.0, 60.0
 class Weather(Parameters):
     """Outdoor air. A generated day peaks at 15:00; without `run.start_time` it opens at noon."""
 
-    kind: Literal["constant", "design-day", "heat-wave"] = key(
-        "constant", "A heat wave is design days with a rise on top"
-    )
-    dry_bulb_c: float = key(
-        25, "Temperature; of a design day, its highest", ge=COLDEST_C, le=HOTTEST_C, live=True
-    )
-    wet_bulb_c: float | None = key(
-        None, "At that dry bulb; default: about 19 at 25 °C, and 24 at 35 °C",
-        ge=COLDEST_C, le=45, live=True,
-    )  # fmt: skip
-    daily_range_k: float = key(10.5, "Of a design day; Columbus's", "published", ge=0, le=30)
-    wave_rise_k: float = key(6, "What a heat wave adds", ge=0, le=30)
-    wave_start_s: float = key(0, "When it begins", ge=0, le=YEAR_S)
-    wave_ramp_s: float = key(HOUR_S, "How long it takes to build, and to fade", gt=0, le=YEAR_S)
-    wave_s: float = key(3 * DAY_S, "How long it stays at its height", ge=0, le=YEAR_S)
-    file: str | None = key(None, "An EPW, TMY3 or CSV file, in place of all the above", path=True)
+    kind: Literal["constant", "design-day", "heat-wave"] = key("constant")
+    """A heat wave is design days with a rise on top."""
+    dry_bulb_c: float = key(25, ge=COLDEST_C, le=HOTTEST_C, live=True)
+    """Temperature; of a design day, its highest."""
+    wet_bulb_c: float | None = key(None, ge=COLDEST_C, le=45, live=True)
+    """At that dry bulb; default: about 19 at 25 °C, and 24 at 35 °C."""
+    daily_range_k: float = published(10.5, Source.COLUMBUS, ge=0, le=30)
+    """Of a design day; Columbus's."""
+    wave_rise_k: float = key(6, ge=0, le=30)
+    """What a heat wave adds."""
+    wave_start_s: float = key(0, ge=0, le=YEAR_S)
+    """When it begins."""
+    wave_ramp_s: float = key(HOUR_S, gt=0, le=YEAR_S)
+    """How long it takes to build, and to fade."""
+    wave_s: float = key(3 * DAY_S, ge=0, le=YEAR_S)
+    """How long it stays at its height."""
+    file: str | None = key(None, path=True)
+    """An EPW, TMY3 or CSV file, in place of all the above."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -88,6 +97,41 @@ def generate(keys: Weather, run: Run) -> Air:
     if keys.wet_bulb_c is not None:
         wet_c = np.where(rise_k == 0, keys.wet_bulb_c, wet_c)
     return Air(time_s, dry_c, wet_c, dew_c)
+
+
+class Outdoors(NamedTuple):
+    setting: Air
+    now: Records
+    places: tuple[int, ...]
+
+
+class OutdoorAir(Device):
+    name, channels = "weather", (Channel("dry_bulb_c"), Channel("wet_bulb_c"))
+
+    class Tables(Parameters):
+        weather: Weather = Weather()
+
+    def build(self, spec: Spec) -> Outdoors:
+        if spec.weather.file and self.shared.inputs["air"] is None:
+            raise ValueError("The scenario has a weather file. Pass its air to the plant.")
+        self._keys, self.opening = (
+            spec.weather,
+            self.shared.inputs["air"] or generate(spec.weather, spec.run),
+        )
+        now = np.zeros(1, record_type(floats="dry_c wet_c dew_c", ints="index"))
+        now[0] = (*(each[0] for each in self.opening[1:]), 0)
+        return Outdoors(self.opening, now, self.places)
+
+    def in_force(self, spec: Spec, events: Sequence[Event], commands: Commands) -> Air:
+        """A file's weather gives way for as long as a `set` event changes either bulb."""
+        return self.opening if spec.weather == self._keys else generate(spec.weather, spec.run)
+
+    def follow(self, setting: Air) -> None:
+        self.state.now["index"] = 0
+        super().follow(setting)
+
+    def poll(self, poll: Poll) -> Fields:
+        return dict(zip(("dry_bulb_c", "wet_bulb_c"), self.state.now.item(0), strict=False))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Integer ticks, in frames."""
+"""Time as integer ticks, grouped into frames of about 0.1 s."""
 
 from datetime import datetime
 from typing import Self
@@ -11,21 +11,23 @@ from powerctl.models.core.parameters import YEAR_S, Parameters, key
 FRAME_S = 0.1
 MAX_STEPS = 50_000_000
 
-# `frame_steps` counts the steps taken in the open frame. `pace_stale` asks for job paces and
-# rack loads to be derived again before the next frame. `notable` asks for a return to Python when
-# the frame closes, because something happened that belongs in the log.
-CLOCK = record_type(
-    floats="step_s", ints="tick frame_ticks frame_steps", flags="pace_stale notable"
-)
+CLOCK = record_type(floats="step_s", ints="tick frame_ticks frame_steps", flags="derive to_log")
+"""The compiled loop's own record. `frame_steps` counts the steps taken in the open frame. As that
+frame closes, the loop derives the racks' loads again if `derive` is set, and returns to Python
+if `to_log` is. Devices set neither: their kernels return what changed."""
 
 
 class Run(Parameters):
     """The emulated time."""
 
-    duration_s: float = key(600, "Length of the run", gt=0, le=YEAR_S)
-    step_s: float = key(0.01, "Time step", ge=0.001, le=1)
-    seed: int = key(0, "Seed of every random draw", ge=0, lt=2**32)
-    start_time: datetime | None = key(None, "Local date and time at the start", strict=False)
+    duration_s: float = key(600, gt=0, le=YEAR_S)
+    """Length of the run."""
+    step_s: float = key(0.01, ge=0.001, le=1)
+    """Time step."""
+    seed: int = key(0, ge=0, lt=2**32)
+    """Seed of every random draw."""
+    start_time: datetime | None = key(None, strict=False)
+    """Local date and time at the start."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -5,6 +5,7 @@ import hashlib
 import os
 import sys
 import tempfile
+from collections import namedtuple
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 import platformdirs
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -20,6 +22,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Records = Any  # a structured array; kernels reach a field as `records[i].name`
 Record = Any
+Value = Any  # a float inside a kernel, and an array when Python calls an `equation`
+tuple_type: Any = namedtuple  # for one whose fields are computed, which mypy cannot follow
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # `reassoc` lets sums vectorise. Their order then depends on the loop's length alone, which the
@@ -36,6 +40,16 @@ OPTIONS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call."""
     return numba.njit(**OPTIONS)(function)
+
+
+def equation(function: Function) -> Function:
+    """Mark a function as plain NumPy when Python calls it, and compiled when a kernel does."""
+    return register_jitable(**OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a kernel into its caller, where passing its arrays would cost more than its work."""
+    return numba.njit(forceinline=True, **OPTIONS)(function)
 
 
 def entry(function: Function) -> Function:
@@ -83,6 +97,11 @@ def span(first: int, last: int) -> range:
 @kernel
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
+
+
+@equation
+def within(value: Value, low: Value, high: Value) -> Value:
+    return np.minimum(np.maximum(value, low), high)
 
 
 def lag_share(step_s: float, time_constant_s: float) -> float:

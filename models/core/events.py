@@ -1,34 +1,44 @@
-"""What every event has in common. Each kind is declared beside the equipment that it touches."""
+"""What every event has in common. Each kind is declared by the device that it acts on."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar, Literal
 
-from powerctl.models.core.parameters import YEAR_S, Parameters, key
-
-if TYPE_CHECKING:
-    from powerctl.models.plant.plant import Plant
-    from powerctl.models.plant.spec import PlantSpec
+from powerctl.models.core.parameters import REQUIRED, YEAR_S, Parameters, key
+from powerctl.models.core.spec import Spec
 
 
 class Event(Parameters):
     """Something that happens during a run."""
 
-    needs_racks: ClassVar[bool] = False  # and so cannot act on a trace of the site's meter
+    needs_racks: ClassVar[bool] = False
+    """Whether it acts on racks, and so cannot act on a trace of the site's meter."""
+    instant: ClassVar[bool] = False
+    """Whether it is over as soon as it has happened, and so is never among the active events."""
 
     kind: str
-    at_s: float | None = key(None, "When it begins; default: at once", ge=0, le=YEAR_S)
-    duration_s: float | None = key(None, "How long it lasts; default: to the end", gt=0, le=YEAR_S)
-    target: str | None = key(None, "A job, building or device; default: all that it applies to")
+    at_s: float | None = key(None, ge=0, le=YEAR_S)
+    """When it begins; default: at once."""
+    duration_s: float | None = key(None, gt=0, le=YEAR_S)
+    """How long it lasts; default: to the end."""
+    target: str | None = key(None)
+    """A job, building or device; default: all that it applies to."""
 
-    @property
-    def lasts_s(self) -> float | None:
-        """From `begin` to `end`."""
-        return self.duration_s
-
-    def check(self, spec: "PlantSpec") -> None:
+    def check(self, spec: Spec) -> None:
         """Raise SpecError, with one of the event's keys as the place, if it does not fit."""
+        spec.topology.find(self.target)
 
-    def begin(self, plant: "Plant") -> None:
-        raise NotImplementedError
+    def replaces(self, other: "Event") -> bool:
+        """Return whether an earlier event has no effect for as long as this one lasts."""
+        return False
 
-    def end(self, plant: "Plant") -> None:
-        raise NotImplementedError
+
+class SetKey(Event):
+    """Changes a live key until it ends. Of several on one key, the latest that is left counts."""
+
+    kind: Literal["set"]
+    value: bool | int | float | str = key(REQUIRED)
+    """Its new value."""
+    key: str = key(REQUIRED)
+    """A dotted key that is marked live."""
+
+    def replaces(self, other: Event) -> bool:
+        return isinstance(other, SetKey) and other.key == self.key

@@ -1,12 +1,13 @@
 """How a scenario key is declared: once, beside the physics that uses it."""
 
 import difflib
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-Standing = Literal["published", "assumed", "choice"]
+from powerctl.models.core.references import Source
+
 REQUIRED: Any = ...
 YEAR_S = 366 * 86400
 
@@ -18,27 +19,50 @@ class Parameters(BaseModel):
     """A scenario table. Strict, so that "70" or true never passes for a number."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, validate_default=True
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
     )
 
+    def uses(self, name: str, scenario: Any) -> bool:
+        """Return whether a run of the scenario reads this table's key of that name."""
+        return getattr(self, "enabled", True)
 
-def key(
-    default: Any,
-    description: str,
-    standing: Standing = "choice",
-    *,
-    live: bool = False,
-    path: bool = False,
-    **bounds: Any,
-) -> Any:
-    """Declare a key.
 
-    `standing` says where the default comes from: a published figure, our assumption about
-    equipment, or a plain choice that claims nothing about the world. A `set` event may change a
-    `live` key. A `path` key names an input file, which is saved with the run.
+def key(default: Any, *, live: bool = False, path: bool = False, **bounds: Any) -> Any:
+    """Declare a key whose default is a plain choice, which claims nothing about equipment.
+
+    The docstring under a key is its description in the manual. A `set` event may change a `live`
+    key. A `path` key names an input file, which is saved with the run.
     """
-    marks: dict[str, Any] = {"standing": standing, "live": live, "path": path}
-    return Field(default, description=description, json_schema_extra=marks, **bounds)
+    marks: dict[str, Any] = {"standing": "choice", "live": live, "path": path}
+    return Field(default, json_schema_extra=marks, **bounds)
+
+
+def assumed(default: Any, plausible: tuple[Any, Any], **options: Any) -> Any:
+    """Declare a key whose default is our guess, with the lowest and highest plausible values."""
+    field = key(default, **options)
+    field.json_schema_extra.update(standing="assumed", plausible=plausible)
+    return field
+
+
+def published(default: Any, source: Source, **options: Any) -> Any:
+    """Declare a key whose default is stated in a source, or follows from one."""
+    field = key(default, **options)
+    field.json_schema_extra.update(standing="published", source=source)
+    return field
+
+
+def with_keys(table: Any, path: Sequence[str], values: dict[str, Any]) -> Any:
+    """Return a copy with new values in the table at a path, which alone is validated again."""
+    if not path:
+        return type(table).model_validate(vars(table) | values)
+    if isinstance(table, dict):
+        return table | {path[0]: with_keys(table[path[0]], path[1:], values)}
+    return table.model_copy(update={path[0]: with_keys(getattr(table, path[0]), path[1:], values)})
 
 
 class SpecError(ValueError):

@@ -5,7 +5,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from powerctl.models.core.parameters import REQUIRED, Parameters, key
+from powerctl.models.core.parameters import REQUIRED, Parameters, assumed, key, published
+from powerctl.models.core.references import Source
 
 # Whole-step training speed against cap ÷ limit. A100: measured by the Zeus project
 # (ml-energy/zeus). Blackwell: Meta's one point (1,200 to 1,000 W costs 5 %), then the A100's shape.
@@ -17,6 +18,9 @@ A100_SPEED = [
 BLACKWELL_SPEED = [
     [0.14, 0.03], [0.58, 0.582], [0.67, 0.725], [0.75, 0.858], [0.8333, 0.95], [1.0, 1.0],
 ]  # fmt: skip
+# The plausible range of any job's table. The fastest is a measured fine-tuning run on 256 GPUs.
+SLOWEST_SPEED = A100_SPEED
+FASTEST_SPEED = [[0.14, 0.03], [0.25, 0.24], [0.5, 0.81], [0.625, 0.9], [0.75, 0.95], [1.0, 1.0]]
 MAX_SPEED_POINTS = 32
 PLATE_LIMIT_W = 1400
 
@@ -24,30 +28,32 @@ PLATE_LIMIT_W = 1400
 class Platform(Parameters):
     """A kind of rack. The table's name is what a building's `platform` refers to."""
 
-    rack_kw: float = key(REQUIRED, "Nameplate, with every GPU at its limit", gt=0, le=5000)
-    gpu_limit_w: float = key(REQUIRED, "Highest GPU power limit", ge=10, le=20000)
-    gpus: int = key(72, "GPUs installed in a rack", "published", ge=1, le=2048)
-    spare_gpus: int = key(8, "Of those, idle spares", "published", ge=0)
-    gpu_min_w: float = key(200, "Lowest GPU power limit that can be set", "published", gt=0)
-    gpu_idle_w: float = key(180, "Draw of an idle GPU", "published", ge=0)
-    speed_by_cap: list[list[float]] = key(
-        BLACKWELL_SPEED,
-        "Rising [cap ÷ limit, speed] pairs for a whole training step, ending at [1, 1]",
-        "assumed",
-        min_length=2,
-        max_length=MAX_SPEED_POINTS,
+    rack_kw: float = key(REQUIRED, gt=0, le=5000)
+    """Nameplate, with every GPU at its limit."""
+    gpu_limit_w: float = key(REQUIRED, ge=10, le=20000)
+    """Highest GPU power limit."""
+    gpus: int = published(72, Source.PROMETHEUS, ge=1, le=2048)
+    """GPUs installed in a rack."""
+    spare_gpus: int = published(8, Source.PROMETHEUS, ge=0)
+    """Of those, idle spares."""
+    gpu_min_w: float = published(200, Source.NVIDIA_SMI, gt=0)
+    """Lowest GPU power limit that can be set."""
+    gpu_idle_w: float = published(180, Source.NVIDIA_SMI, ge=0)
+    """Draw of an idle GPU."""
+    speed_by_cap: list[list[float]] = assumed(
+        BLACKWELL_SPEED, (SLOWEST_SPEED, FASTEST_SPEED), min_length=2, max_length=MAX_SPEED_POINTS
     )
-    liquid_share: float = key(
-        0.9, "Of a rack's heat; at least its GPUs' goes to liquid", "published", ge=0, le=1
-    )
-    throttle_c: float = key(87, "A GPU slows itself to stay under this", "published", ge=60, le=130)
-    shutdown_c: float = key(92, "Its rack shuts down at this", "published", ge=60, le=140)
-    plate_w_k: float = key(
-        63, "UA of a cold plate, for each 1,400 W of a higher limit", "published", ge=20, le=1000
-    )
-    junction_k_w: float = key(
-        0.006, "From die to case; divided likewise for a higher limit", "assumed", ge=0.003, le=0.1
-    )
+    """Rising [cap ÷ limit, speed] pairs for a whole training step, ending at [1, 1]."""
+    liquid_share: float = assumed(0.9, (0.85, 1), ge=0, le=1)
+    """Of a rack's heat; at least its GPUs' goes to liquid."""
+    throttle_c: float = published(87, Source.NVIDIA_SMI, ge=60, le=130)
+    """A GPU slows itself to stay under this."""
+    shutdown_c: float = published(92, Source.NVIDIA_SMI, ge=60, le=140)
+    """Its rack shuts down at this."""
+    plate_w_k: float = published(63, Source.OCP_PLATE, ge=20, le=1000)
+    """UA of a cold plate, for each 1,400 W of a higher limit."""
+    junction_k_w: float = assumed(0.006, (0.004, 0.012), ge=0.003, le=0.1)
+    """From die to case; divided likewise for a higher limit."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -89,6 +95,10 @@ class Platform(Parameters):
     def working_w(self) -> float:
         """A rack's full working load: working GPUs at their limit, spares idle."""
         return self.fixed_w + self.working_gpus * self.gpu_limit_w
+
+    @property
+    def share_per_level(self) -> float:
+        return self.working_w / (self.working_gpus * self.gpu_limit_w)
 
     @property
     def plate_scale(self) -> float:

@@ -1,65 +1,82 @@
 """Every rack's own state, in arrays."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from powerctl.models.core.compiled import Flags, Floats, Ints, kernel, span
 from powerctl.models.core.draws import generator
-from powerctl.models.core.platforms import Platform
+from powerctl.models.core.spec import Spec
 
-NO_JOB = -1  # the rack idles
-FULL_POWER = -2  # its GPUs run flat out, on no job
+NO_JOB, FULL_POWER = -1, -2
+"""In place of a job's index: the rack idles, or its GPUs run at their limit on no job."""
 USUAL_S = 10.0
+
+TRIPPED, NO_SUPPLY, TOO_HOT, FAILED, UNPLUGGED, SERVICED, GPUS_FAILED, BURN_IN, METERED = (
+    1 << bit for bit in range(9)
+)
+"""The reasons why a rack is out, as bits of `Racks.out`. In order: a breaker above it tripped; its
+stores could not carry it in a utility loss; it shut down from heat; it awaits repair; maintenance
+switched it off; maintenance holds it; more GPUs failed than it has spares; it is in burn-in; and a
+trace of the site's meter includes its load."""
+LOST_POWER, SWITCHED_OFF = TRIPPED | NO_SUPPLY | TOO_HOT, FAILED | UNPLUGGED
+UNPOWERED = LOST_POWER | SWITCHED_OFF
 
 
 class Racks(NamedTuple):
+    """The arrays that all devices share, with one entry for each rack."""
+
     platform: Ints
     gain: Floats  # the rack's own power offset, as a factor
-    # These may change between frames. Set `Clock.pace_stale` after a change.
-    job: Ints  # an index, NO_JOB or FULL_POWER
+    # These change only as a frame closes, or between frames.
+    out: Ints  # a mask of the reasons above; 0 for a rack that can work
+    job: Ints
     working_gpus: Floats
-    powered: Flags
     cap_w: Floats
     thermal_cap_w: Floats
-    # Derived from those by `workload.pace`.
-    slot: NDArray[np.uint32]  # which column of the wave the rack follows
+    # `loads.pace` derives these from them.
+    wave: NDArray[np.uint32]  # which of the jobs' skewed waveforms the rack follows
     top_w: Floats  # a GPU's draw while it computes
-    fixed_w: Floats  # overhead and spares; 0 without power
+    fixed_w: Floats  # overhead and spare GPUs; 0 without power
     gpu_count: Floats  # working GPUs times gain; 0 without power
-    # The GPU floor, as a share of the limit, and the time since the rack last worked.
-    floor_share: Floats
-    floor_idle_s: Floats
-    # The present step.
+    # These hold the present step.
     gpu_w: Floats
     bus_w: Floats  # the load, and after each store what it leaves for the supply
-    # Sums over the frame's steps, and from them the means of the last finished frame.
+    # These are sums over the frame's steps, and then the means of the last finished frame.
     gpu_sum_w: Floats
     input_sum_w: Floats
     mean_gpu_w: Floats  # heat of one working GPU, before `gain`
     mean_it_w: Floats  # heat of the whole rack
     mean_input_w: Floats
     input_j: Floats
-    usual_w: Floats  # slow mean of the load, frozen while the rack has no power
+    usual_w: Floats  # the load's mean over USUAL_S, frozen while the rack has no power
+
+    def is_out(self, reasons: int) -> Flags:
+        """Return, for each rack, whether it is out for any of those reasons."""
+        return self.out & reasons != 0
+
+    def mark(self, reasons: int, which: Any, on: Any = True) -> None:
+        """Set those reasons on some racks, or clear them where `on` is false."""
+        self.out[which] = self.out[which] & ~reasons | reasons * on
 
 
-def build_racks(
-    platforms: list[Platform], platform: Ints, job: Ints, spread_share: float, seed: int
-) -> Racks:
-    count = len(platform)
-    offset = generator(seed, "rack power").uniform(-spread_share, spread_share, count)
-    limit_w = np.array([each.gpu_limit_w for each in platforms])[platform]
+def build_racks(spec: Spec) -> Racks:
+    count, platform, used = spec.rack_count, spec.platform_by_rack(), spec.platforms_used().values()
+    offset = generator(spec.run.seed, "rack power").uniform(
+        -spec.gpu.spread_share, spec.gpu.spread_share, count
+    )
+    limit_w = np.array([each.gpu_limit_w for each in used])[platform]
     given = {
         "platform": platform,
         "gain": 1 + offset - offset.mean(),  # centred, so the site's total is the platform's
-        "job": job,
-        "working_gpus": np.array([float(each.working_gpus) for each in platforms])[platform],
-        "powered": np.ones(count, np.bool_),
+        "out": np.zeros(count, np.int64),
+        "job": np.full(count, NO_JOB),
+        "working_gpus": np.array([float(each.working_gpus) for each in used])[platform],
         "cap_w": limit_w,
         "thermal_cap_w": limit_w.copy(),
-        "slot": np.zeros(count, np.uint32),
+        "wave": np.zeros(count, np.uint32),
     }
     return Racks._make(given.get(name, np.zeros(count)) for name in Racks._fields)
 

@@ -127,6 +127,7 @@ class Telemetry:
     gpu_max_c: float = 0.0  # polled: the highest in `cooling`
     supply_max_c: float = 0.0
     cooling: dict[str, CoolingReading] = field(default_factory=dict)  # by building that has any
+    readings: dict[str, float] = field(default_factory=dict)  # by name: those of other devices
 
 
 @dataclass(frozen=True)

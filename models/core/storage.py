@@ -1,8 +1,17 @@
-"""What a battery of any size can do in one step."""
+"""What every store of energy has in common, and what a battery of any size can do in one step."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from powerctl.models.core.compiled import clip, kernel
+import numpy as np
+
+from powerctl.models.core.compiled import Flags, clip, kernel
+from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening
+from powerctl.models.core.events import Event
+from powerctl.models.core.ledger import USE, Channel
+from powerctl.models.core.parameters import SpecError, suggest
+from powerctl.models.core.signals import StoreLayout, StoreReading
+from powerctl.models.core.spec import Spec
 
 
 class Cell(NamedTuple):
@@ -25,8 +34,82 @@ def build_cell(capacity_j: float, power_w: float, round_trip: float, step_s: flo
 
 @kernel
 def cell_flow(cell: Cell, energy_j: float, wanted_w: float, keep_j: float) -> tuple[float, float]:
-    """Terminal power (positive out) and loss. It never discharges below `keep_j`."""
+    """Return a battery's terminal power (positive out) and its loss for one step, in watts.
+
+    With η the square root of the round-trip efficiency, the cells give P ÷ η when it discharges and
+    get η P when it charges. It never discharges below `keep_j`, nor charges past its capacity.
+    """
     most_out_w = max(energy_j - keep_j, 0.0) * cell.out_w_per_j
     most_in_w = (cell.capacity_j - energy_j) * cell.in_w_per_j
     power_w = clip(wanted_w, -min(cell.power_w, most_in_w), min(cell.power_w, most_out_w))
     return power_w, max(power_w * cell.out_loss, -power_w * cell.in_loss)
+
+
+class StorageOutage(Event):
+    """Stores stop working. The target is a kind of store, or a device whose racks' stores stop."""
+
+    kind: Literal["storage_outage"]
+
+    def check(self, spec: Spec) -> None:
+        declared = [store for store in spec.STORES if getattr(spec, store)]
+        if not declared or (self.target in spec.STORES and self.target not in declared):
+            missing = self.target if self.target in spec.STORES else "store"
+            raise SpecError("target", f"the site has no {missing}. Add one, or drop the event.")
+        names = (*declared, *spec.topology.tables, *spec.topology.ids)
+        if self.target is not None and self.target not in names:
+            fix = suggest(self.target, names)
+            raise SpecError("target", f"no store or device is named '{self.target}'. {fix}")
+
+
+class Store(Device):
+    """A device that stores energy. Its table has its name, and a key `enabled`.
+
+    Its state has the arrays `energy_j` and `moved_j`, which is what went into and out of the cells.
+    Its setting has `in_service`, by unit. It books its terminal power, its loss and its charge.
+    """
+
+    label: ClassVar[str]
+    events = (StorageOutage,)
+
+    def __init_subclass__(cls) -> None:
+        loss = Channel(f"{cls.name}_loss_mw", USE, shown=False)
+        cls.channels = Channel(f"{cls.name}_mw"), loss, Channel(f"{cls.name}_soc")
+
+    @property
+    def keys(self) -> Any:
+        """Its table as it is in force, or None where the site has no such store."""
+        return getattr(self.shared.spec, self.name)
+
+    def size(self) -> StoreLayout:
+        raise NotImplementedError
+
+    def racks_in_service(self, spec: Spec, outages: Sequence[StorageOutage]) -> Flags:
+        in_service = np.ones(spec.rack_count, np.bool_)
+        for target in (None if each.target == self.name else each.target for each in outages):
+            if target not in spec.STORES:
+                in_service &= ~spec.topology.racks_under(target)
+        return in_service
+
+    def settle(self, opening: Opening) -> None:
+        if self.keys:
+            self.shared.ledger.last[self.places[2]] = (
+                self.stored_j() / self.size().energy_mwh / J_PER_MWH
+            )
+
+    def stored_j(self) -> float:
+        return float(self.state.energy_j.sum())
+
+    def layout(self) -> Fields:
+        return {"stores": {self.name: self.size()} if self.keys else {}}
+
+    def read(self, polled: Fields) -> Fields:
+        if not (self.keys and self.keys.enabled):
+            return {"stores": {}}
+        last, units = self.shared.ledger.last, self.setting.in_service
+        power_mw, soc = (
+            last.item(self.places[0]) * 1e-6,
+            min(max(last.item(self.places[2]), 0.0), 1.0),
+        )
+        return {
+            "stores": {self.name: StoreReading(power_mw, soc, np.count_nonzero(units) / len(units))}
+        }

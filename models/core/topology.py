@@ -1,5 +1,6 @@
-"""Buildings, and the devices that feed their racks."""
+"""Buildings, and the tree of rows and switchboards that feeds their racks."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -7,9 +8,9 @@ import numpy as np
 from pydantic import model_validator
 
 from powerctl.models.core.compiled import Flags, Floats, Ints
-from powerctl.models.core.parameters import Parameters, SpecError, key, suggest
+from powerctl.models.core.parameters import Parameters, SpecError, assumed, key, published, suggest
 from powerctl.models.core.platforms import Platform
-from powerctl.models.loads.fleet.provision import provision
+from powerctl.models.core.references import Source
 
 KINDS = ("site", "building", "switchboard", "row")
 SITE, BUILDING, SWITCHBOARD, ROW = range(4)
@@ -18,36 +19,38 @@ SITE, BUILDING, SWITCHBOARD, ROW = range(4)
 class Building(Parameters):
     """One or more identical buildings. Copies are named NAME-1, NAME-2 and so on."""
 
-    count: int = key(1, "Identical buildings", ge=1, le=1000)
-    racks: int | None = key(None, "Racks in each", ge=1)
-    fill_mw: float | None = key(
-        None, "In place of racks: as many as this nameplate power takes", gt=0, le=1e5
-    )
-    working_gpus: int | None = key(
-        None, "In place of racks: enough for these GPUs, with spare racks", ge=1, le=10**9
-    )
-    spare_rack_share: float = key(
-        0.02, "With working_gpus: spare racks for each working rack", "published", ge=0, le=1
-    )
-    platform: str = key("clemente", "catalina, clemente, san-miguel, hgx-h100, or the file's own")
-    cooling: Literal["aalc", "facility", "none"] = key(
-        "aalc", "Air-assisted or facility liquid; with none, heat and cooling power are left out"
-    )
-    sidecars: int | None = key(
-        None, "aalc: for each rack; default: enough for 1.25 times its heat", ge=1, le=1000
-    )
-    cdus_per_row: float | None = key(
-        None, "facility: default: the part of one that gives a rise of 11.3 K", ge=0.01, le=1000
-    )
-    racks_per_row: int = key(8, "Racks behind one row breaker", "assumed", ge=1, le=10000)
-    rows_per_switchboard: int = key(2, "Rows on one switchboard", "assumed", ge=1, le=10000)
-    row_rating_kw: float | None = key(None, "Default: carries its racks at full power", gt=0)
-    switchboard_rating_mw: float | None = key(None, "Default: likewise", gt=0)
-    rating_mw: float | None = key(None, "Of each building; default: likewise", gt=0)
-    fibre_km: float = key(0, "Fibre to the hub that joins the buildings", ge=0, le=10000)
-    network_share: float = key(
-        0.08, "Fabric and support load, as a share of the racks' nameplate", "assumed", ge=0, le=1
-    )
+    count: int = key(1, ge=1, le=1000)
+    """Identical buildings."""
+    racks: int | None = key(None, ge=1)
+    """Racks in each."""
+    fill_mw: float | None = key(None, gt=0, le=1e5)
+    """In place of racks: as many as this nameplate power takes."""
+    working_gpus: int | None = key(None, ge=1, le=10**9)
+    """In place of racks: enough for these GPUs, with spare racks."""
+    spare_rack_share: float = published(0.02, Source.PROMETHEUS, ge=0, le=1)
+    """With working_gpus: spare racks for each working rack."""
+    platform: str = key("clemente")
+    """catalina, clemente, san-miguel, hgx-h100, or the file's own."""
+    cooling: Literal["aalc", "facility", "none"] = key("aalc")
+    """Air-assisted or facility liquid; with none, heat and cooling power are left out."""
+    sidecars: int | None = key(None, ge=1, le=1000)
+    """aalc: for each rack; default: as cooling.aalc.sizing_share gives."""
+    cdus_per_row: float | None = key(None, ge=0.01, le=1000)
+    """facility: default: as cooling.facility.flow_l_min_kw gives."""
+    racks_per_row: int = assumed(8, (4, 16), ge=1, le=10000)
+    """Racks behind one row breaker."""
+    rows_per_switchboard: int = assumed(2, (1, 4), ge=1, le=10000)
+    """Rows on one switchboard."""
+    row_rating_kw: float | None = key(None, gt=0)
+    """Default: carries its racks at full power."""
+    switchboard_rating_mw: float | None = key(None, gt=0)
+    """Default: likewise."""
+    rating_mw: float | None = key(None, gt=0)
+    """Of each building; default: likewise."""
+    fibre_km: float = key(0, ge=0, le=10000)
+    """Fibre to the hub that joins the buildings."""
+    network_share: float = assumed(0.08, (0.05, 0.12), ge=0, le=1)
+    """Fabric and support load, as a share of the racks' nameplate."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -56,14 +59,24 @@ class Building(Parameters):
         return self
 
     def rack_count(self, platform: Platform) -> int:
+        working = self.working_racks(platform)
+        return working + bool(self.working_gpus) * math.ceil(
+            round(working * self.spare_rack_share, 9)
+        )
+
+    def working_racks(self, platform: Platform) -> int:
+        """Return how many racks are open to jobs. Any spare racks come after them."""
         if self.working_gpus:
-            return sum(provision(self.working_gpus, self.spare_rack_share, platform))
+            return math.ceil(self.working_gpus / platform.working_gpus)
         return self.racks or int((self.fill_mw or 0) * 1e3 / platform.rack_kw + 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
 class Topology:
-    """Devices in order: the site, buildings, switchboards, rows. Each feeds a run of racks."""
+    """The nodes of the power tree, in order: the site, buildings, switchboards and rows.
+
+    Each node feeds a run of consecutive racks. Scenarios and telemetry call a node a device.
+    """
 
     ids: tuple[str, ...]
     kind: Ints
@@ -76,6 +89,14 @@ class Topology:
     @property
     def building_ids(self) -> tuple[str, ...]:
         return self.ids[1 : 1 + len(self.tables)]
+
+    @property
+    def building_racks(self) -> Ints:
+        """The number of racks in each building."""
+        return (self.last_rack - self.first_rack)[1 : 1 + len(self.tables)]
+
+    def row_of(self, rack: int) -> str:
+        return self.ids[np.flatnonzero((self.first_rack <= rack) & (rack < self.last_rack))[-1]]
 
     def find(self, target: str | None) -> list[int]:
         """The devices that a name stands for. No name stands for the site."""
@@ -128,14 +149,14 @@ def build_topology(buildings: dict[str, Building], racks_each: dict[str, int]) -
     rows = []
     for building, (name, keys, start, end) in enumerate(placed):
         row_racks = keys.racks_per_row
-        board_racks = row_racks * keys.rows_per_switchboard
-        for board, a in enumerate(range(start, end, board_racks), 1):
-            z = min(a + board_racks, end)
+        switchboard_racks = row_racks * keys.rows_per_switchboard
+        for number, a in enumerate(range(start, end, switchboard_racks), 1):
+            z = min(a + switchboard_racks, end)
             for row in range(a, z, row_racks):
                 row_id = f"{name}/row-{(row - start) // row_racks + 1}"
                 rows.append((row_id, ROW, len(devices), building, row, min(row + row_racks, z)))
             devices.append(
-                (f"{name}/switchboard-{board}", SWITCHBOARD, 1 + building, building, a, z)
+                (f"{name}/switchboard-{number}", SWITCHBOARD, 1 + building, building, a, z)
             )
     ids, *columns = zip(*devices, *rows, strict=True)
     kind, parent, in_building, first_rack, last_rack = (np.array(each) for each in columns)

@@ -1,24 +1,22 @@
-"""Losses in the racks' supplies and in a building's distribution."""
+"""Losses in the racks' supplies and a building's distribution, and racks that have no supply."""
 
 from powerctl.models.core.compiled import Record, kernel, span
-from powerctl.models.core.parameters import Parameters, key
-from powerctl.models.core.racks import Racks
+from powerctl.models.core.parameters import Parameters, assumed
+from powerctl.models.core.racks import NO_SUPPLY, Racks
 
 
 class Losses(Parameters):
     """Conversion and distribution."""
 
-    supply_efficiency: float = key(0.975, "A rack supply at its best", "published", ge=0.5, le=1)
-    supply_best_load_share: float = key(
-        0.6, "Share of the nameplate at which it is best", "assumed", ge=0.2, le=1
-    )
-    distribution_share: float = key(
-        0.02, "Lost in a building's transformers and cables at its racks' nameplate", "assumed",
-        ge=0, le=0.2,
-    )  # fmt: skip
+    supply_efficiency: float = assumed(0.975, (0.95, 0.98), ge=0.5, le=1)
+    """A rack supply at its best."""
+    supply_best_load_share: float = assumed(0.6, (0.4, 0.8), ge=0.2, le=1)
+    """Share of the nameplate at which it is best."""
+    distribution_share: float = assumed(0.02, (0.01, 0.04), ge=0, le=0.2)
+    """Lost in a building's transformers and cables at its racks' nameplate."""
 
     def supply_terms(self, nameplate_w: float) -> tuple[float, float]:
-        """a and b of loss = a + b P². Efficiency peaks where the two terms are equal."""
+        """Return a and b of loss = a + b P². Efficiency peaks where the two terms are equal."""
         best_w = self.supply_best_load_share * nameplate_w
         half_loss_w = (1 / self.supply_efficiency - 1) * best_w / 2
         return half_loss_w, half_loss_w / best_w**2
@@ -26,7 +24,7 @@ class Losses(Parameters):
 
 @kernel
 def step_supplies(racks: Racks, building: Record, first: int, last: int) -> tuple[float, float]:
-    """Returns the racks' total input and loss."""
+    """Return the racks' total input and loss in watts. A supply loses a + b P² at output P."""
     idle_w, per_w2 = building.supply_idle_w, building.supply_per_w
     total_w = lost_w = 0.0
     for rack in span(first, last):
@@ -39,5 +37,11 @@ def step_supplies(racks: Racks, building: Record, first: int, last: int) -> tupl
 
 
 @kernel
-def distribution_loss_w(building: Record, load_w: float) -> float:
-    return building.distribution_per_w * load_w * load_w
+def shed_shortfall(racks: Racks, first: int, last: int) -> float:
+    """Mark the racks that their stores could not carry. Returns the power that they lacked."""
+    short_w = 0.0
+    for rack in span(first, last):
+        if racks.bus_w[rack] > 1e-6:
+            short_w += racks.bus_w[rack]
+            racks.out[rack] |= NO_SUPPLY
+    return short_w

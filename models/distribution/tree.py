@@ -1,197 +1,169 @@
-"""Power through the tree of devices, and the trips that cut it."""
+"""The power tree's state and kernels: the flow through each node, and the trips that cut it."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from powerctl.models.core.compiled import Flags, Floats, Ints, Records, kernel, record_type, span
-from powerctl.models.core.racks import Racks
-from powerctl.models.core.topology import BUILDING, ROW, SWITCHBOARD
+from powerctl.models.core.compiled import (
+    Flags,
+    Floats,
+    Ints,
+    Record,
+    Records,
+    kernel,
+    record_type,
+    span,
+)
+from powerctl.models.core.ledger import (
+    FEEDS,
+    book,
+)
+from powerctl.models.core.racks import (
+    NO_SUPPLY,
+    TRIPPED,
+    Racks,
+)
+from powerctl.models.core.topology import BUILDING, ROW
 from powerctl.models.distribution.breaker import warmed
-from powerctl.models.loads.network import fabric_factor
-
-if TYPE_CHECKING:
-    from powerctl.models.plant.spec import PlantSpec
+from powerctl.models.distribution.losses import shed_shortfall, step_supplies
 
 RECENT_S = 30.0
-RATED_SHARE = 0.95  # a default rating is this much loaded at full power, so nothing caps for it
-
-# The loads at a building's feed hold for a frame. `outages` counts the utility losses in force.
 FEED = record_type(
-    floats="""
-        supply_idle_w supply_per_w distribution_per_w
-        cooling_w network_w unserved_w loss_sum_w
-    """,
-    ints="outages first_board last_board first_row last_row",
+    floats="supply_idle_w supply_per_w distribution_per_w cooling_w network_w unserved_w loss_w",
+    ints="first_rack last_rack first_switchboard last_switchboard first_row last_row",
 )
+"""A building's feed. Its loads other than the racks hold for a frame. The racks that are stepped
+run from `first_rack` to just before `last_rack`. `loss_w` is a sum over the frame's steps."""
+
+
+class Supply(NamedTuple):
+    fed: Flags  # by building
+    any_fed: bool
 
 
 class Tree(NamedTuple):
-    """By device, in the order of `Topology`, unless it says otherwise."""
+    """The arrays are by node, in the order of `Topology`."""
 
+    setting: Supply
+    places: tuple[int, ...]
+    feeds: Records  # by building
     kind: Ints
     parent: Ints
     building: Ints
     first_rack: Ints
     last_rack: Ints
-    rating_w: Floats  # 0 for the site, which has a ceiling instead
-    cooling_w: Floats  # hangs on this device itself; may change between frames
-    network_w: Floats  # likewise
-    flow_w: Floats  # mean of the last frame; for the site, behind site storage
-    energy_j: Floats
-    heat: Floats
-    goal_heat: Floats  # where the load of the last RECENT_S would take it
-    tripped: Flags
-    dead: Flags  # tripped, or beneath a trip
-    feeds: Records  # by building
-    starved: Flags  # by rack: dropped in a utility loss
-    rack_stops: Ints  # by rack: other reasons to be off, such as heat, counted
     taus_s: tuple[float, float, float]
     trip_heat: float
     support_on_backup: bool
-
-
-def build_tree(spec: "PlantSpec") -> Tree:
-    topology = spec.topology
-    count = len(topology.ids)
-    feeds, network_w = np.zeros(len(topology.tables), FEED), np.zeros(count)
-    for name, kind in (("board", SWITCHBOARD), ("row", ROW)):
-        devices = np.flatnonzero(topology.kind == kind)
-        edges = devices[0] + np.searchsorted(topology.building[devices], range(len(feeds) + 1))
-        feeds[f"first_{name}"], feeds[f"last_{name}"] = edges[:-1], edges[1:]
-    for index, table in enumerate(topology.tables):
-        keys, feed = spec.buildings[table], feeds[index]
-        rack_w = spec.platform_of(table).rack_kw * 1e3
-        nameplate_w = rack_w * spec.racks_each[table]
-        feed["supply_idle_w"], feed["supply_per_w"] = spec.losses.supply_terms(rack_w)
-        feed["distribution_per_w"] = spec.losses.distribution_share / nameplate_w
-        gpus = spec.platform_of(table).gpus * spec.racks_each[table]
-        network_w[1 + index] = keys.network_share * nameplate_w * fabric_factor(spec.fabric, gpus)
-    return Tree(
-        kind=topology.kind,
-        parent=topology.parent,
-        building=topology.building,
-        first_rack=topology.first_rack,
-        last_rack=topology.last_rack,
-        rating_w=np.zeros(count),
-        cooling_w=np.zeros(count),
-        network_w=network_w,
-        flow_w=np.zeros(count),
-        energy_j=np.zeros(count),
-        heat=np.zeros(count),
-        goal_heat=np.zeros(count),
-        tripped=np.zeros(count, np.bool_),
-        dead=np.zeros(count, np.bool_),
-        feeds=feeds,
-        starved=np.zeros(spec.rack_count, np.bool_),
-        rack_stops=np.zeros(spec.rack_count, np.int64),
-        taus_s=spec.breakers.taus_s,
-        trip_heat=spec.breakers.trip_heat,
-        support_on_backup=spec.site.support_on_backup,
-    )
-
-
-def steady_flows_w(spec: "PlantSpec", tree: Tree, bus_w: Floats, cooling_w: Floats) -> Floats:
-    """By device, the flow for steady loads on the racks' buses and cooling loads on devices."""
-    topology = spec.topology
-    buildings = topology.kind == BUILDING
-    feed = np.repeat(tree.feeds, (topology.last_rack - topology.first_rack)[buildings])
-    input_w = bus_w + feed["supply_idle_w"] + feed["supply_per_w"] * bus_w**2
-    flow_w = topology.sum_racks(input_w) + topology.sum_devices(cooling_w + tree.network_w)
-    loss_w = tree.feeds["distribution_per_w"] * flow_w[buildings] ** 2
-    flow_w[buildings] += loss_w
-    flow_w[0] += loss_w.sum()
-    return flow_w
-
-
-def rate_devices(spec: "PlantSpec", tree: Tree, nameplate_w: Floats, cooling_w: Floats) -> None:
-    """Set each rating: the scenario's, or what carries the nameplate and the most cooling."""
-    tree.rating_w[1:] = steady_flows_w(spec, tree, nameplate_w, cooling_w)[1:] / RATED_SHARE
-    for index, table in enumerate(spec.topology.tables):
-        keys = spec.buildings[table]
-        for kind, rating, unit_w in (
-            (ROW, keys.row_rating_kw, 1e3),
-            (SWITCHBOARD, keys.switchboard_rating_mw, 1e6),
-            (BUILDING, keys.rating_mw, 1e6),
-        ):
-            if rating is not None:
-                tree.rating_w[(tree.kind == kind) & (tree.building == index)] = rating * unit_w
+    tripped: Flags
+    dead: Flags  # tripped, or beneath a trip
+    network_w: Floats  # the load that hangs on the node itself
+    rating_w: Floats  # 0 for the site, which has a ceiling instead
+    flow_w: Floats  # the mean of the last frame
+    energy_j: Floats
+    heat: Floats
+    goal_heat: Floats  # where the load of the last RECENT_S would take the heat
 
 
 @kernel
 def _levels(tree: Tree, building: int) -> tuple[tuple[int, int], ...]:
-    """A building's rows, its switchboards and itself, each from the first to one past the last."""
+    """Return the ranges of nodes that are a building's rows, its switchboards, and itself."""
     feed = tree.feeds[building]
-    rows, boards = (feed.first_row, feed.last_row), (feed.first_board, feed.last_board)
-    return rows, boards, (1 + building, 2 + building)
+    rows, switchboards = (
+        (feed.first_row, feed.last_row),
+        (feed.first_switchboard, feed.last_switchboard),
+    )
+    return rows, switchboards, (1 + building, 2 + building)
 
 
 @kernel
-def gather_support_loads(tree: Tree, building: int) -> None:
+def gather_support_loads(tree: Tree, node_cooling_w: Floats, building: int) -> None:
     """As a frame opens, add up a building's cooling and network load."""
     feed, cooling_w, network_w = tree.feeds[building], 0.0, 0.0
-    if feed.outages == 0:
+    if tree.setting.fed[building]:
         for first, last in _levels(tree, building):
-            for device in span(first, last):
-                cooling_w += 0.0 if tree.dead[device] else tree.cooling_w[device]
-                network_w += 0.0 if tree.dead[device] else tree.network_w[device]
+            for node in span(first, last):
+                cooling_w += 0.0 if tree.dead[node] else node_cooling_w[node]
+                network_w += 0.0 if tree.dead[node] else tree.network_w[node]
     feed.cooling_w, feed.network_w = cooling_w, network_w
 
 
 @kernel
-def switch_racks(tree: Tree, racks: Racks) -> None:
-    """Power the racks that can be, and add up the load that goes without."""
-    for feed in tree.feeds:
-        feed.unserved_w = 0.0
-    for device in range(1, len(tree.kind)):
-        tree.dead[device] = tree.tripped[device] or tree.dead[tree.parent[device]]
-        feed = tree.feeds[tree.building[device]]
-        if tree.dead[device] or (feed.outages > 0 and not tree.support_on_backup):
-            feed.unserved_w += tree.network_w[device]
-        if tree.kind[device] == ROW:
-            for rack in range(tree.first_rack[device], tree.last_rack[device]):
-                tree.starved[rack] &= feed.outages > 0
-                cut_off = tree.dead[device] or tree.starved[rack]
-                racks.powered[rack] = not cut_off and tree.rack_stops[rack] == 0
-                feed.unserved_w += racks.usual_w[rack] if cut_off else 0.0
+def step_feed(tree: Tree, racks: Racks, building: int, booked: Floats, values: Floats) -> bool:
+    """Add up what a building draws in one step. Returns whether a rack went short of power.
+
+    The building's transformers and cables lose k P² at a load P, all in watts.
+    """
+    feed, (it, power, cooling) = tree.feeds[building], tree.places[-3:]
+    input_w = supply_loss_w = short_w = 0.0
+    if tree.setting.fed[building]:
+        input_w, supply_loss_w = step_supplies(racks, feed, feed.first_rack, feed.last_rack)
+    else:
+        short_w = shed_shortfall(racks, feed.first_rack, feed.last_rack)
+        booked[it] = max(booked[it] - short_w, 0.0)
+    load_w = input_w + feed.cooling_w + feed.network_w
+    loss_w = feed.distribution_per_w * load_w * load_w
+    feed.loss_w += loss_w
+    amounts = feed.cooling_w, feed.network_w, supply_loss_w + loss_w, feed.unserved_w + short_w
+    book(booked, tree.places, amounts)
+    booked[FEEDS] += load_w + loss_w
+    book(values, (power + building, cooling + building), (load_w + loss_w, feed.cooling_w))
+    return short_w > 0.0
 
 
 @kernel
-def close_building(tree: Tree, racks: Racks, building: int, steps: int, step_s: float) -> bool:
+def switch_racks(tree: Tree, racks: Racks) -> None:
+    """Mark the racks beneath a trip, bring back those whose supply has, and add up lost load."""
+    for feed in tree.feeds:
+        feed.unserved_w = 0.0
+    for node in range(1, len(tree.kind)):
+        tree.dead[node] = tree.tripped[node] or tree.dead[tree.parent[node]]
+        feed, fed = tree.feeds[tree.building[node]], tree.setting.fed[tree.building[node]]
+        if tree.dead[node] or not (fed or tree.support_on_backup):
+            feed.unserved_w += tree.network_w[node]
+        if tree.kind[node] == ROW:
+            for rack in range(tree.first_rack[node], tree.last_rack[node]):
+                out = racks.out[rack] & ~(NO_SUPPLY * fed) | TRIPPED * tree.dead[node]
+                racks.out[rack] = out
+                feed.unserved_w += racks.usual_w[rack] if out & (TRIPPED | NO_SUPPLY) else 0.0
+
+
+@kernel
+def close_building(
+    tree: Tree, racks: Racks, node_cooling_w: Floats, building: int, clock: Record
+) -> bool:
     """Sum the frame's flows and warm the breakers. Returns whether one tripped."""
     feed, levels, tripped = tree.feeds[building], _levels(tree, building), False
     for first, last in levels:
-        for device in span(first, last):
-            fed = (feed.outages == 0) & (not tree.dead[device])
-            tree.flow_w[device] = tree.cooling_w[device] + tree.network_w[device] if fed else 0.0
+        for node in span(first, last):
+            fed = tree.setting.fed[building] & (not tree.dead[node])
+            tree.flow_w[node] = node_cooling_w[node] + tree.network_w[node] if fed else 0.0
     for row in span(feed.first_row, feed.last_row):
         flow_w = tree.flow_w[row]
         for rack in span(tree.first_rack[row], tree.last_rack[row]):
             flow_w += racks.mean_input_w[rack]
         tree.flow_w[row] = flow_w
         tree.flow_w[tree.parent[row]] += flow_w
-    for board in span(feed.first_board, feed.last_board):
-        tree.flow_w[1 + building] += tree.flow_w[board]
-    tree.flow_w[1 + building] += feed.loss_sum_w / steps
-    feed.loss_sum_w = 0.0
+    for switchboard in span(feed.first_switchboard, feed.last_switchboard):
+        tree.flow_w[1 + building] += tree.flow_w[switchboard]
+    tree.flow_w[1 + building] += feed.loss_w / clock.frame_steps
+    feed.loss_w = 0.0
     for first, last in levels:
-        tripped |= _warm_breakers(tree, first, last, steps * step_s)
+        tripped |= _warm_breakers(tree, first, last, clock.frame_steps * clock.step_s)
     return tripped
 
 
 @kernel
 def _warm_breakers(tree: Tree, first: int, last: int, frame_s: float) -> bool:
-    """Of one kind. Returns whether one tripped."""
+    """Warm a range of breakers of one kind. Returns whether one tripped."""
     lag = -math.expm1(-frame_s / tree.taus_s[tree.kind[first] - BUILDING])
     recent, trips = -math.expm1(-frame_s / RECENT_S), 0
-    for device in span(first, last):
-        share = tree.flow_w[device] / tree.rating_w[device]
-        tree.energy_j[device] += tree.flow_w[device] * frame_s
-        tree.heat[device] = heat = warmed(tree.heat[device], share, lag)
-        tree.goal_heat[device] = warmed(tree.goal_heat[device], share, recent)
-        trips += (heat >= tree.trip_heat) & (not tree.tripped[device])
-        tree.tripped[device] |= heat >= tree.trip_heat
+    for node in span(first, last):
+        share = tree.flow_w[node] / tree.rating_w[node]
+        tree.energy_j[node] += tree.flow_w[node] * frame_s
+        tree.heat[node] = heat = warmed(tree.heat[node], share, lag)
+        tree.goal_heat[node] = warmed(tree.goal_heat[node], share, recent)
+        trips += (heat >= tree.trip_heat) & (not tree.tripped[node])
+        tree.tripped[node] |= heat >= tree.trip_heat
     return trips > 0
 
 

@@ -1,23 +1,36 @@
 """The GPU power floor: firmware that burns power so that the load cannot fall, or rise fast."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Flags, Floats, Record, Records, kernel, span
-from powerctl.models.core.parameters import Parameters, key
-from powerctl.models.core.racks import FULL_POWER, Racks
-from powerctl.models.loads.wave import BUSY, SPECIAL_LANES
+from powerctl.models.core.commands import Commands
+from powerctl.models.core.compiled import Floats, Record, kernel, span
+from powerctl.models.core.device import J_PER_MWH, Device, Fields
+from powerctl.models.core.events import Event
+from powerctl.models.core.ledger import Channel
+from powerctl.models.core.parameters import Parameters, assumed, key, published
+from powerctl.models.core.racks import FULL_POWER, UNPOWERED, Racks
+from powerctl.models.core.references import Source
+from powerctl.models.core.spec import Spec
+from powerctl.models.loads.state import Workload
+from powerctl.models.loads.wave import BUSY, SPECIAL_JOBS
 
 
 class GpuFloor(Parameters):
     """A floor under the power of working GPUs. It exists only if this table does."""
 
-    enabled: bool = key(True, "Switch", live=True)
-    share: float = key(0.9, "The floor, as a share of the GPU's limit", "published", gt=0, le=0.9)
-    ramp_up_w_per_s: float = key(20, "A starting GPU's rise to the floor", "published", gt=0)
-    ramp_down_w_per_s: float = key(20, "The floor's fall once work stops", "published", gt=0)
-    hold_s: float = key(10, "Wait before that fall", "published", ge=0, le=86400)
+    enabled: bool = key(True, live=True)
+    """Switch."""
+    share: float = published(0.9, Source.STABILIZATION, gt=0, le=0.9)
+    """The floor, as a share of the GPU's limit."""
+    ramp_up_w_per_s: float = assumed(20, (10, 100), gt=0)
+    """A starting GPU's rise to the floor."""
+    ramp_down_w_per_s: float = assumed(20, (10, 100), gt=0)
+    """The floor's fall once work stops."""
+    hold_s: float = assumed(10, (2, 30), ge=0, le=86400)
+    """Wait before that fall."""
 
 
 class Floor(NamedTuple):
@@ -29,35 +42,82 @@ class Floor(NamedTuple):
     step_s: float
 
 
-def build_floor(keys: GpuFloor | None, step_s: float) -> Floor:
-    keys = keys or GpuFloor(enabled=False)
-    rise_w, fall_w = keys.ramp_up_w_per_s * step_s, keys.ramp_down_w_per_s * step_s
-    return Floor(keys.enabled, keys.share, rise_w, fall_w, keys.hold_s, step_s)
+class Floors(NamedTuple):
+    setting: Floor
+    place: int
+    share: Floats  # by rack, as a share of the GPU's limit
+    idle_s: Floats  # by rack, since it last worked
 
 
-def open_floors(floor: Floor, racks: Racks, jobs: Records) -> None:
-    """As the floor is switched on, racks that work are at it already."""
-    running = (racks.job >= 0) & (jobs["envelope"][np.maximum(racks.job, 0)] > 0)
-    working = (running | (racks.job == FULL_POWER)) & (racks.working_gpus > 0) & racks.powered
-    racks.floor_share[:], racks.floor_idle_s[:] = floor.share * working, 0.0
+class PowerFloor(Device):
+    name, channels = "gpu_floor", (Channel("burnt_mw"),)
+
+    class Tables(Parameters):
+        gpu_floor: GpuFloor | None = None
+
+    def build(self, spec: Spec) -> Floors:
+        off = self.in_force(spec, (), {})._replace(on=False)
+        return Floors(off, self.places[0], np.zeros(spec.rack_count), np.zeros(spec.rack_count))
+
+    def in_force(self, spec: Spec, events: Sequence[Event], commands: Commands) -> Floor:
+        keys, step_s = spec.gpu_floor or GpuFloor(enabled=False), spec.run.step_s
+        rise_w, fall_w = keys.ramp_up_w_per_s * step_s, keys.ramp_down_w_per_s * step_s
+        return Floor(keys.enabled, keys.share, rise_w, fall_w, keys.hold_s, step_s)
+
+    def follow(self, setting: Floor) -> None:
+        """As the floor is switched on, the racks that work are at it already."""
+        if setting.on and not self.state.setting.on:
+            racks, jobs = self.shared.racks, self.shared.devices["jobs"].state.jobs
+            running = (racks.job >= 0) & (jobs["envelope"][np.maximum(racks.job, 0)] > 0)
+            able = (racks.working_gpus > 0) & ~racks.is_out(UNPOWERED)
+            self.state.share[:] = setting.share * (able & (running | (racks.job == FULL_POWER)))
+            self.state.idle_s[:] = 0.0
+        super().follow(setting)
+
+    def figures(self) -> Fields:
+        return {"burnt_mwh": self.shared.total_j("burnt_mw") / J_PER_MWH}
 
 
 @kernel
-def move_floors(
-    floor: Floor, racks: Racks, platform: Record, working: Flags, first: int, last: int
+def step_floors(
+    floors: Floors,
+    workload: Workload,
+    racks: Racks,
+    step: int,
+    first: int,
+    last: int,
+    booked: Floats,
 ) -> bool:
-    """Each rises while its rack works, and falls after the hold. Returns whether any moved."""
-    per_w, moved = 1.0 / platform.limit_w, 0
+    """Move a building's floors, and lift its GPUs to them. Returns whether any floor moved.
+
+    A floor rises at a fixed rate while its rack works, and falls at another once it has idled for
+    the hold time, as in NVIDIA's power smoothing profile. It never exceeds the cap.
+    """
+    floor, platform = floors.setting, workload.platforms[racks.platform[first]]
+    if not floor.on:
+        return False
+    working, skewed = workload.wave.working[step], workload.wave.skewed[step]
+    per_w, moved, burnt_w = 1.0 / platform.limit_w, 0, 0.0
     for rack in span(first, last):
-        before, idle_s = racks.floor_share[rack], racks.floor_idle_s[rack] + floor.step_s
+        before, idle_s = floors.share[rack], floors.idle_s[rack] + floor.step_s
         share = max(before - floor.fall_w * per_w, 0.0) if idle_s > floor.hold_s else before
-        if not racks.powered[rack]:
+        if racks.gpu_count[rack] == 0.0:  # it has no power
             share = 0.0
-        elif working[racks.job[rack] + SPECIAL_LANES] and racks.working_gpus[rack] > 0.0:
+        elif working[racks.job[rack] + SPECIAL_JOBS] and racks.working_gpus[rack] > 0.0:
             share = min(max(before, platform.idle_w * per_w) + floor.rise_w * per_w, floor.share)
             idle_s = 0.0
-        racks.floor_share[rack], racks.floor_idle_s[rack] = share, idle_s
+        floors.share[rack], floors.idle_s[rack] = share, idle_s
         moved += share != before
+    for rack in span(first, last):
+        cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
+        floor_w = min(floors.share[rack] * platform.limit_w, cap_w)
+        busy, top_w = skewed[racks.wave[rack], BUSY], racks.top_w[rack]
+        # Each part of the step is lifted apart, or a coarse step would hide the trough.
+        other_w = racks.gpu_w[rack] - busy * top_w
+        lifted_w = busy * max(top_w, floor_w) + max(other_w, (1.0 - busy) * floor_w)
+        burnt_w += (lifted_w - racks.gpu_w[rack]) * racks.gpu_count[rack]
+        racks.gpu_w[rack] = lifted_w
+    booked[floors.place] += burnt_w
     return moved > 0
 
 
@@ -67,19 +127,3 @@ def ramp_limit_share(floor: Floor, floor_share: float, platform: Record) -> floa
     if not floor.on or floor_share >= floor.share:
         return 1.0
     return max(floor_share, platform.idle_w / platform.limit_w)
-
-
-@kernel
-def lift_to_floors(racks: Racks, platform: Record, slots: Floats, first: int, last: int) -> float:
-    """A floor never exceeds the cap. Returns the power burnt."""
-    burnt_w = 0.0
-    for rack in span(first, last):
-        cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
-        floor_w = min(racks.floor_share[rack] * platform.limit_w, cap_w)
-        busy, top_w = slots[racks.slot[rack], BUSY], racks.top_w[rack]
-        # Each part of the step is lifted apart, or a coarse step would hide the trough.
-        other_w = racks.gpu_w[rack] - busy * top_w
-        lifted_w = busy * max(top_w, floor_w) + max(other_w, (1.0 - busy) * floor_w)
-        burnt_w += (lifted_w - racks.gpu_w[rack]) * racks.gpu_count[rack]
-        racks.gpu_w[rack] = lifted_w
-    return burnt_w

@@ -1,54 +1,64 @@
 """A training job's keys, and its placement on racks."""
 
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from powerctl.models.core.compiled import Ints
-from powerctl.models.core.parameters import YEAR_S, SpecError, key
+from powerctl.models.core.parameters import YEAR_S, SpecError, assumed, key, published
 from powerctl.models.core.racks import NO_JOB
-from powerctl.models.loads.fleet.provision import spare_racks
-from powerctl.models.loads.fleet.settings import RecoveryKeys
+from powerctl.models.core.references import Source
+from powerctl.models.core.spec import Spec
+from powerctl.models.loads.fleet.settings import RecoveryKeys, has_random_faults
 from powerctl.models.loads.measured import TraceKeys
 
-if TYPE_CHECKING:
-    from powerctl.models.plant.spec import PlantSpec
+LOW_COMPUTE_SHARE = 0.25
+"""The speed tables are of jobs that compute for at least this share of a step."""
 
 
 class Job(TraceKeys, RecoveryKeys):
     """A synchronised training job. Jobs take free racks in file order."""
 
-    racks: int | None = key(None, "Racks that it runs on; default: all that are free", ge=1)
-    priority: int = key(1, "Higher is capped last", ge=-1000, le=1000)
-    period_s: float = key(4.0, "One training step, uncapped", "assumed", ge=0.02, le=86400)
-    compute_share: float = key(0.7, "Share of the period spent computing", "assumed", ge=0.01, le=1)
-    swing: float = key(
-        0.35, "(peak − trough) ÷ peak of its racks' load, uncapped", "published", ge=0, lt=1
-    )
-    edge_s: float = key(0.05, "Rise and fall time between phases", "assumed", ge=0, le=5)
-    jitter_share: float = key(
-        0.02, "Largest random change in a step's length", "assumed", ge=0, le=0.5
-    )
-    skew_s: float = key(0.02, "Spread of the racks' timing", "assumed", ge=0, le=5)
-    synchronised: bool = key(True, "Otherwise it stands for many small jobs, whose sum is steady")
-    round_trips: float = key(
-        200, "Fibre round trips that a step waits for, across buildings", "assumed", ge=0, le=1e6
-    )
-    start_s: float | None = key(None, "When it starts; default: already running", ge=0, le=YEAR_S)
-    stop_s: float | None = key(None, "When it stops; default: never", gt=0, le=YEAR_S)
-    ramp_s: float = key(2.0, "Length of a start, stop, pause or resume", "assumed", ge=0, le=86400)
-    checkpoint_every_s: float | None = key(
-        None, "Training time between checkpoints; default: none", gt=0, le=YEAR_S
-    )
-    checkpoint_s: float = key(10, "How long it takes to write one", "assumed", gt=0, le=86400)
-    checkpoint_mode: Literal["blocking", "async"] = key(
-        "blocking", "Training stops for the whole write, or only for the copy to host memory"
-    )
-    checkpoint_copy_s: float = key(2, "async: how long that copy takes", "assumed", ge=0, le=86400)
-    checkpoint_level: float = key(
-        0.2, "GPU draw in a checkpoint: 0 is idle, 1 is the trough", "assumed", ge=0, le=1
-    )
+    racks: int | None = key(None, ge=1)
+    """Racks that it runs on; default: all that are free."""
+    priority: int = key(1, ge=-1000, le=1000)
+    """Higher is capped last, but no job goes under controller.floor_share until all are there."""
+    period_s: float = assumed(4.0, (0.5, 30), ge=0.02, le=86400)
+    """One training step, uncapped."""
+    compute_share: float = assumed(0.7, (0.5, 0.9), ge=0.01, le=1)
+    """Share of the period spent computing."""
+    swing: float = published(0.35, Source.PROMETHEUS, ge=0, lt=1)
+    """(peak − trough) ÷ peak of its racks' load, uncapped."""
+    edge_s: float = assumed(0.05, (0.01, 0.2), ge=0, le=5)
+    """Rise and fall time between phases."""
+    jitter_share: float = assumed(0.02, (0, 0.1), ge=0, le=0.5)
+    """Largest random change in a step's length."""
+    skew_s: float = assumed(0.02, (0, 0.1), ge=0, le=5)
+    """Spread of the racks' timing."""
+    synchronised: bool = key(True)
+    """Otherwise it stands for many small jobs, whose sum is steady."""
+    round_trips: float = assumed(200, (20, 1000), ge=0, le=1e6)
+    """Fibre round trips that a step waits for, across buildings."""
+    start_s: float | None = key(None, ge=0, le=YEAR_S)
+    """When it starts; default: already running."""
+    stop_s: float | None = key(None, gt=0, le=YEAR_S)
+    """When it stops; default: never."""
+    ramp_s: float = assumed(2.0, (0.5, 30), ge=0, le=86400)
+    """Length of a start, stop, pause or resume."""
+    checkpoint_every_s: float | None = key(None, gt=0, le=YEAR_S)
+    """Training time between checkpoints; default: none."""
+    checkpoint_s: float = assumed(10, (2, 120), gt=0, le=86400)
+    """How long it takes to write one."""
+    checkpoint_mode: Literal["blocking", "async"] = key("blocking")
+    """Training stops for the whole write, or only for the copy to host memory."""
+    checkpoint_copy_s: float = assumed(2, (0.5, 10), ge=0, le=86400)
+    """async: how long that copy takes."""
+    checkpoint_level: float = assumed(0.2, (0, 1), ge=0, le=1)
+    """GPU draw in a checkpoint: 0 is idle, 1 is the trough."""
+
+    busy_level: float = assumed(0.85, (0.7, 0.95), gt=0, le=1)
+    """A trace counts as computing while it is above this share of its 95th percentile."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -58,15 +68,34 @@ class Job(TraceKeys, RecoveryKeys):
             raise ValueError("its racks already fail one by one. Leave replicas out.")
         return self
 
+    def uses(self, name: str, scenario: Any) -> bool:
+        if name.startswith("checkpoint"):
+            copies = self.checkpoint_mode == "async" or name != "checkpoint_copy_s"
+            return self.checkpoint_every_s is not None and copies
+        if name in ("period_s", "compute_share", "edge_s", "jitter_share", "busy_level"):
+            return (self.trace is not None) == (name == "busy_level")
+        stops = {"interruption", "burn_in", "utility_loss"} & scenario.event_kinds
+        used = {
+            "restart_s": has_random_faults(scenario) or stops or scenario.maintenance,
+            "rejoin_s": self.replicas or not self.synchronised,
+            "round_trips": any(keys.fibre_km for keys in scenario.buildings.values()),
+        }
+        return bool(used.get(name, True))
+
     @property
     def checkpoint_stall_s(self) -> float:
         blocking = self.checkpoint_mode == "blocking"
         return self.checkpoint_s if blocking else min(self.checkpoint_copy_s, self.checkpoint_s)
 
 
-def place(spec: "PlantSpec") -> Ints:
-    """The index of each rack's job."""
-    rack_count, open_racks = spec.rack_count, np.flatnonzero(~spare_racks(spec))
+def place(spec: Spec) -> Ints:
+    """Return the index of each rack's job. Spare racks, which come last in a building, get none."""
+    spare = [
+        np.arange(spec.racks_each[table])
+        >= spec.buildings[table].working_racks(spec.platform_of(table))
+        for table in spec.topology.tables
+    ]
+    rack_count, open_racks = spec.rack_count, np.flatnonzero(~np.concatenate(spare))
     job_of_rack = np.full(rack_count, NO_JOB, np.int64)
     taken = 0
     for index, (name, job) in enumerate(spec.jobs.items()):

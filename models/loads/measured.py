@@ -12,47 +12,46 @@ OPENING_LEVELS = 32
 
 
 class TraceKeys(Parameters):
-    trace: str | None = key(
-        None, "A measured shape, in place of period_s, compute_share and swing", path=True
-    )
-    trace_scope: Scope | None = key(None, "What a device of the trace is; default: detected")
-    trace_limit_w: float | None = key(
-        None, "A device's full power; default: the limit in the log, or else its peak", gt=0
-    )
-    trace_loop: bool = key(True, "Repeat the trace; otherwise the job stops at its end")
-    trace_align: Literal["clock", "start"] | None = key(
-        None, "Line devices up by their clocks, or by their first readings; default: clock"
-    )
-    trace_from_s: float | None = key(None, "Skip the trace before this time", ge=0, le=1e9)
-    trace_to_s: float | None = key(None, "Skip the trace after this time", gt=0, le=1e9)
-    trace_time_column: str | None = key(None, "Its name or position; default: detected")
-    trace_power_column: str | None = key(
-        None, "Names or positions, with commas or *; default: detected"
-    )
-    trace_device_column: str | None = key(None, "Its name or position; default: detected")
-    trace_devices: int | None = key(
-        None, "How many devices take turns in rows that do not name them", ge=1, le=100_000
-    )
-    trace_select: str | None = key(None, "The devices to keep, with commas or *; default: all")
+    trace: str | None = key(None, path=True)
+    """A measured shape, in place of period_s, compute_share and swing."""
+    trace_scope: Scope | None = key(None)
+    """What a device of the trace is; default: detected."""
+    trace_limit_w: float | None = key(None, gt=0)
+    """A device's full power; default: the limit in the log, or else its peak."""
+    trace_loop: bool = key(True)
+    """Repeat the trace; otherwise the job stops at its end."""
+    trace_align: Literal["clock", "start"] | None = key(None)
+    """Line devices up by their clocks, or by their first readings; default: clock."""
+    trace_from_s: float | None = key(None, ge=0, le=1e9)
+    """Skip the trace before this time."""
+    trace_to_s: float | None = key(None, gt=0, le=1e9)
+    """Skip the trace after this time."""
+    trace_time_column: str | None = key(None)
+    """Its name or position; default: detected."""
+    trace_power_column: str | None = key(None)
+    """Names or positions, with commas or *; default: detected."""
+    trace_device_column: str | None = key(None)
+    """Its name or position; default: detected."""
+    trace_devices: int | None = key(None, ge=1, le=100_000)
+    """How many devices take turns in rows that do not name them."""
+    trace_select: str | None = key(None)
+    """The devices to keep, with commas or *; default: all."""
     trace_unit: (
         Literal["uW", "mW", "W", "kW", "MW", "J", "mJ", "uJ", "kJ", "Wh", "kWh", "MWh"] | None
-    ) = key(None, "Of the power column, or of an energy counter; default: detected")
-    trace_interval_s: float | None = key(
-        None, "Time between a device's rows, in place of a time column", gt=0, le=1e9
-    )
-    trace_time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] | None = key(
-        None, "Of a time column that holds numbers; default: detected"
-    )
-    trace_date_order: Literal["dmy", "mdy", "ymd"] | None = key(
-        None, "Of dates such as 01/02/2026; default: detected"
-    )
-    trace_decimal: Literal["point", "comma"] | None = key(
-        None, "The decimal mark, in numbers such as 1,234; default: detected"
-    )
-    trace_sheet: str | None = key(None, "Of a workbook; default: the one that holds a trace")
-    trace_energy: Literal["counter", "interval"] | None = key(
-        None, "Whether energy is a running sum, or each interval's; default: detected"
-    )
+    ) = key(None)
+    """Of the power column, or of an energy counter; default: detected."""
+    trace_interval_s: float | None = key(None, gt=0, le=1e9)
+    """Time between a device's rows, in place of a time column."""
+    trace_time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] | None = key(None)
+    """Of a time column that holds numbers; default: detected."""
+    trace_date_order: Literal["dmy", "mdy", "ymd"] | None = key(None)
+    """Of dates such as 01/02/2026; default: detected."""
+    trace_decimal: Literal["point", "comma"] | None = key(None)
+    """The decimal mark, in numbers such as 1,234; default: detected."""
+    trace_sheet: str | None = key(None)
+    """Of a workbook; default: the one that holds a trace."""
+    trace_energy: Literal["counter", "interval"] | None = key(None)
+    """Whether energy is a running sum, or each interval's; default: detected."""
 
 
 class MeasuredShape(NamedTuple):

@@ -4,11 +4,12 @@ import numpy as np
 
 from powerctl.models.core.compiled import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
+from powerctl.models.loads.floor import Floor
 from powerctl.models.loads.state import Workload
 
 
-def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
-    """Mean and standard deviation over time of a working GPU's draw, by rack."""
+def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Floats, Floats]:
+    """Return, by rack, the mean and the standard deviation over time of a working GPU's draw."""
     mean_w = np.where(
         racks.job == FULL_POWER, racks.top_w, workload.platforms["idle_w"][racks.platform]
     )
@@ -21,8 +22,8 @@ def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
         levels, weights = _levels_and_times(workload, index)
         wanted_w = _gpu_share(job, platform, levels[:, None]) * platform["limit_w"]
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
-        if workload.floor.on:
-            floor_w = np.minimum(workload.floor.share * platform["limit_w"], racks.cap_w[own])
+        if floor.on:
+            floor_w = np.minimum(floor.share * platform["limit_w"], racks.cap_w[own])
             draw_w = np.maximum(draw_w, floor_w)
         mean_w[own] = np.average(draw_w, axis=0, weights=weights)
         deviation_w[own] = np.sqrt(np.average((draw_w - mean_w[own]) ** 2, axis=0, weights=weights))
@@ -30,7 +31,7 @@ def opening_gpu_w(workload: Workload, racks: Racks) -> tuple[Floats, Floats]:
 
 
 def trace_peak_w(workload: Workload, racks: Racks) -> Floats:
-    """By rack, the most that its job's trace asks of a GPU; infinite where there is none."""
+    """Return, by rack, the most that its job's trace asks of a GPU. It is infinite without one."""
     jobs, platform = workload.jobs[np.maximum(racks.job, 0)], workload.platforms[racks.platform]
     peak_w = _gpu_share(jobs, platform, jobs["trace_peak"]) * platform["limit_w"]
     return np.where((racks.job >= 0) & (jobs["trace_count"] > 0), peak_w, np.inf)

@@ -1,27 +1,21 @@
 """Between frames: each job's pace is its slowest rack's, and racks that wait draw less."""
 
 from powerctl.models.core.compiled import Record, kernel
-from powerctl.models.core.racks import NO_JOB, Racks
-from powerctl.models.loads.floor import ramp_limit_share
+from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
+from powerctl.models.loads.floor import Floors, ramp_limit_share
 from powerctl.models.loads.progress import gpu_share
 from powerctl.models.loads.speed import compute_stretch, speed_at
 from powerctl.models.loads.state import Workload
-from powerctl.models.loads.wave import TAPS, lane_of
+from powerctl.models.loads.wave import SKEWS, waveform_of
 
 
 @kernel
-def set_pace(workload: Workload, racks: Racks) -> None:
-    _find_slowest(workload, racks)
-    _set_rack_loads(workload, racks)
-
-
-@kernel
-def _cap_share(workload: Workload, racks: Racks, rack: int) -> float:
-    """The lowest of the power cap, the thermal throttle and the floor's ramp."""
+def _cap_share(workload: Workload, floors: Floors, racks: Racks, rack: int) -> float:
+    """Return the lowest of the power cap, the thermal throttle and the floor's ramp."""
     platform = workload.platforms[racks.platform[rack]]
     cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
     share = 1.0 if cap_w >= platform.limit_w else cap_w / platform.limit_w
-    return min(share, ramp_limit_share(workload.floor, racks.floor_share[rack], platform))
+    return min(share, ramp_limit_share(floors.setting, floors.share[rack], platform))
 
 
 @kernel
@@ -33,7 +27,8 @@ def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float
 
 
 @kernel
-def _find_slowest(workload: Workload, racks: Racks) -> None:
+def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
+    """Set each job's speed to that of its slowest rack, and sum up the caps in force."""
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
         job.gpus = job.cap_sum_w = 0.0
@@ -51,11 +46,11 @@ def _find_slowest(workload: Workload, racks: Racks) -> None:
         job = workload.jobs[racks.job[rack]]
         job.gpus += racks.working_gpus[rack]
         job.cap_sum_w += racks.working_gpus[rack] * racks.cap_w[rack]
-        job.stalled |= not racks.powered[rack]
-        job.under_floor |= workload.floor.on and racks.floor_share[rack] < workload.floor.share
+        job.stalled |= racks.out[rack] & UNPOWERED != 0
+        job.under_floor |= floors.setting.on and floors.share[rack] < floors.setting.share
         limit_w = workload.platforms[racks.platform[rack]].limit_w
         caps.lowest_share = min(caps.lowest_share, racks.cap_w[rack] / limit_w)
-        share = _cap_share(workload, racks, rack)
+        share = _cap_share(workload, floors, racks, rack)
         speed = _rack_speed(workload, job, racks.platform[rack], share)
         if speed < job.speed:
             job.speed, job.cap_share, job.platform = speed, share, racks.platform[rack]
@@ -64,18 +59,21 @@ def _find_slowest(workload: Workload, racks: Racks) -> None:
             job.cap_mean_w = job.cap_sum_w / job.gpus
         job.speed = min(job.speed, 1.0)
         job.stretch = compute_stretch(job.speed, job.compute_share)
+        if job.at_meter:  # no cap acts on a load that was measured at the meter
+            job.cap_share = job.top_share = 1e30
     caps.mean_w /= max(gpus, 1.0)
     caps.min_w = min(caps.min_w, caps.mean_w)
 
 
 @kernel
-def _set_rack_loads(workload: Workload, racks: Racks) -> None:
-    for lane in range(len(workload.wave.used)):
-        workload.wave.used[lane] = False
+def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
+    """Set what each rack's GPUs draw while they compute, and which waveform they follow."""
+    for waveform in range(len(workload.wave.used)):
+        workload.wave.used[waveform] = False
     for rack in range(len(racks.job)):
         kind = racks.platform[rack]
         platform = workload.platforms[kind]
-        share = _cap_share(workload, racks, rack)
+        share = _cap_share(workload, floors, racks, rack)
         index, gpus = racks.job[rack], racks.working_gpus[rack]
         if gpus == 0.0:  # its replica is out, so its GPUs idle, or fall from their floor
             index, gpus = NO_JOB, platform.working_gpus
@@ -90,11 +88,11 @@ def _set_rack_loads(workload: Workload, racks: Racks) -> None:
                 trough = min(gpu_share(job, platform, job.trough), share)
                 share -= (1.0 - working) * (share - trough)
             job.top_share = max(job.top_share, share)
-        lane = lane_of(index, kind, len(workload.platforms))
-        workload.wave.used[lane] = True
-        racks.slot[rack] = lane * TAPS + workload.tap[rack]
+        waveform = waveform_of(index, kind, len(workload.platforms))
+        workload.wave.used[waveform] = True
+        racks.wave[rack] = waveform * SKEWS + workload.skew[rack]
         racks.top_w[rack] = share * platform.limit_w
-        gain = racks.gain[rack] if racks.powered[rack] else 0.0
+        gain = 0.0 if racks.out[rack] & (UNPOWERED | METERED) else racks.gain[rack]
         racks.fixed_w[rack] = gain * (
             platform.overhead_w + (platform.gpus - gpus) * platform.idle_w
         )

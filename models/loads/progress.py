@@ -4,7 +4,7 @@ Each step yields three means over the step. `busy` is the share of it spent comp
 `active` is the share spent at some other level, and `level` is that level times its share. The
 remainder is idle. All are linear in time, so a coarse step still gets the energy right.
 
-The job also counts where its scheduled time goes, for `fleet.ledger`. `trained_s` is the time in
+The job also counts where its scheduled time goes, for `fleet.goodput`. `trained_s` is the time in
 work that still stands; `stepped_s` and `checkpointed_s` are its values at the last step's end and
 the last checkpoint.
 """
@@ -14,12 +14,11 @@ from powerctl.models.core.draws import uniform
 from powerctl.models.loads.speed import compute_stretch, speed_at
 
 COMPUTE, COMMUNICATE, CHECKPOINT = range(3)
-REPAY_S = 0.5  # an overshoot is paid back over this time, so that the limit holds over 1 s
 
 JOB = record_type(
     floats="""
         compute_s communicate_s compute_share trough jitter_share ramp_s edge_s skew_s
-        checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s
+        checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s repay_s
         trace_interval_s trace_position trace_peak outside_level
         envelope left_s phase_age_s step_scale since_checkpoint_s
         cap_share top_share stretch speed racks gpus cap_mean_w
@@ -28,15 +27,16 @@ JOB = record_type(
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
     """,
-    ints="stream phase step_index platform trace_first trace_count pauses checkpoints",
-    flags="scheduled stalled ended per_gpu trace_loop outside synchronised under_floor",
+    ints="stream phase step_index platform trace_first trace_count checkpoints",
+    flags="""scheduled paused stalled ended per_gpu at_meter trace_loop outside synchronised
+        under_floor""",
 )
 
 
 @kernel
 def is_due(job: Record) -> bool:
     """Whether the job ought to be training, whether or not it can."""
-    return job.scheduled and job.pauses == 0 and not job.ended
+    return job.scheduled and not (job.paused or job.ended)
 
 
 @kernel
@@ -95,7 +95,7 @@ def _step_envelope(job: Record, step_s: float) -> float:
 
 @kernel
 def _mix_phases(job: Record) -> None:
-    """Many jobs out of step: at any time each phase has its share of the GPUs."""
+    """Step a load of many jobs out of step: at any time each phase has its share of the GPUs."""
     compute_s = job.compute_s * job.stretch
     job.pace, job.busy = job.speed, compute_s / (compute_s + job.communicate_s)
     job.active = 1.0 - job.busy
@@ -120,7 +120,7 @@ def _begin_checkpoint(job: Record) -> None:
 
 @kernel
 def _step_phases(job: Record, working: float, step_s: float) -> None:
-    """`working` is the share of the job whose time counts as training."""
+    """Walk through the phases. `working` is the share of the job whose time counts as training."""
     job.pace = job.speed
     time_s = step_s
     while time_s > 0.0:
@@ -167,16 +167,23 @@ def _next_phase(job: Record) -> None:
 
 @kernel
 def _overshot_s(job: Record, age_s: float) -> float:
-    """Energy above the cap since the compute phase began, in seconds at the cap."""
+    """Return the energy above the cap since the compute phase began, in seconds at the cap.
+
+    After its rising edge a GPU draws (1 + overshoot_share) times its cap for overshoot_s, and pays
+    that back evenly over repay_s. The size of the excess is from arXiv 2508.14318.
+    """
     after_edge_s = age_s - job.edge_s
     taken_s = clip(after_edge_s, 0.0, job.overshoot_s)
-    repaid = clip((after_edge_s - job.overshoot_s) / REPAY_S, 0.0, 1.0)
+    repaid = clip((after_edge_s - job.overshoot_s) / job.repay_s, 0.0, 1.0)
     return job.overshoot_share * taken_s * (1.0 - repaid)
 
 
 @kernel
 def gpu_share(job: Record, platform: Record, level: float) -> float:
-    """A working GPU's draw at a level, as a share of its limit."""
+    """Return a working GPU's draw as a share of its limit, at a level of its job's load.
+
+    A level is a share of the GPU's limit, or else of the rack's load, of which only the GPUs move.
+    """
     return level if job.per_gpu else 1.0 - (1.0 - level) * platform.share_per_level
 
 

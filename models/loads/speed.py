@@ -5,7 +5,7 @@ from powerctl.models.core.compiled import Floats, kernel
 
 @kernel
 def speed_at(table: Floats, cap_share: float) -> float:
-    """Whole-step speed, interpolated in rows of [cap ÷ limit, speed] that end at [1, 1]."""
+    """Return a whole step's speed, by straight lines between rows of [cap ÷ limit, speed]."""
     if cap_share >= 1.0:
         return 1.0
     if cap_share <= table[0, 0]:

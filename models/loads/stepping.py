@@ -2,39 +2,47 @@
 
 import numpy as np
 
-from powerctl.models.core.compiled import Record, Records, kernel, span
+from powerctl.models.core.compiled import Floats, Records, kernel, span
+from powerctl.models.core.ledger import book
 from powerctl.models.core.racks import Racks
 from powerctl.models.loads.progress import is_due, step_job
 from powerctl.models.loads.state import Workload
-from powerctl.models.loads.wave import SPECIAL_LANES, lane_of, step_lane
+from powerctl.models.loads.wave import SPECIAL_JOBS, step_waveform, waveform_of
 
 
 @kernel
-def step_jobs(workload: Workload, clock: Record, tick: int, step: int) -> float:
-    """Fill the wave for one step of the frame. Returns the running jobs' pace, by racks."""
-    platforms, step_s = workload.platforms, clock.step_s
-    racks = paced_racks = 0.0
+def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: Floats) -> bool:
+    """Move every job and its waveforms on. Returns whether one ended or began a checkpoint."""
+    platforms, wave, (pace_at, cap_at, power_at) = (
+        workload.platforms,
+        workload.wave,
+        workload.places[-3:],
+    )
+    racks, paced_racks, milestone = 0.0, 0.0, False
     for index in range(len(workload.jobs)):
         job = workload.jobs[index]
-        if index == workload.site_job:
-            job.cap_share = job.top_share = 1e30  # measured at the meter: no cap acts on it
-        slowest = platforms[job.platform]
-        milestones = job.checkpoints + job.ended
-        step_job(job, slowest, workload.speeds[job.platform], workload.traces, step_s)
-        clock.notable |= job.checkpoints + job.ended != milestones
-        workload.wave.working[step, index + SPECIAL_LANES] = job.envelope > 0.0
+        before = job.checkpoints + job.ended
+        step_job(
+            job, platforms[job.platform], workload.speeds[job.platform], workload.traces, step_s
+        )
+        milestone |= job.checkpoints + job.ended != before
+        wave.working[step, index + SPECIAL_JOBS] = job.envelope > 0.0
         for kind in range(len(platforms)):
-            lane = lane_of(index, kind, len(platforms))
-            step_lane(workload.wave, lane, job, platforms[kind], tick, step, step_s)
+            waveform = waveform_of(index, kind, len(platforms))
+            step_waveform(wave, waveform, job, platforms[kind], tick, step, step_s)
         if is_due(job) and not job.stalled:
             racks += job.racks
             paced_racks += job.racks * job.pace
-    return paced_racks / racks if racks > 0.0 else 0.0
+        places = pace_at + index, cap_at + index, power_at + index
+        book(values, places, (job.pace, job.cap_mean_w, job.it_w))
+    pace, caps = paced_racks / racks if racks > 0.0 else 0.0, workload.caps[0]
+    book(values, workload.places[1:], (pace, caps.mean_w, caps.min_w))
+    return milestone
 
 
 @kernel
 def sum_jobs(sums: Records, racks: Racks, first: int, last: int) -> None:
-    """By job, what one building's racks drew in the frame."""
+    """Add up, by job, what one building's racks drew in the frame."""
     for each in sums:
         each.it_w = each.gpu_w = 0.0
     while first < last:

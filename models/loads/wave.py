@@ -1,7 +1,7 @@
 """From a job's progress to what each rack's GPUs are asked to draw, with edges and skew.
 
-A lane is one job on one platform. It is delayed by TAPS evenly spread skews, and each rack
-follows one of them: its slot.
+There is one waveform for each job on each platform. It is delayed by SKEWS evenly spread times,
+and each rack follows one of those delayed copies.
 """
 
 from typing import NamedTuple
@@ -10,45 +10,45 @@ import numpy as np
 
 from powerctl.models.core.compiled import Flags, Floats, Record, Records, kernel
 
-TAPS = 16
+SKEWS = 16
 BUSY, REST_W = 0, 1  # the share of a step at the cap; a GPU's mean draw from the remainder
-SPECIAL_LANES = 2  # FULL_POWER and NO_JOB come before job 0
+SPECIAL_JOBS = 2  # FULL_POWER and NO_JOB come before job 0
 
 
 class Wave(NamedTuple):
-    used: Flags  # by lane: whether any rack follows it
-    square: Floats  # [lane, past step, signal] before the edges
+    used: Flags  # by waveform: whether any rack follows it
+    square: Floats  # [waveform, past step, signal] before the edges
     edged: Floats  # and after them; both are rings
-    slots: Floats  # [step of the frame, slot, signal]
-    working: Flags  # [step of the frame, job + SPECIAL_LANES]
+    skewed: Floats  # [step of the frame, waveform × SKEWS + skew, signal]
+    working: Flags  # [step of the frame, job + SPECIAL_JOBS]
 
 
 def build_wave(jobs: Records, platforms: Records, step_s: float, frame_ticks: int) -> Wave:
-    lanes = (len(jobs) + SPECIAL_LANES) * len(platforms)
+    waveforms = (len(jobs) + SPECIAL_JOBS) * len(platforms)
     longest_s = max(jobs["edge_s"].max(), jobs["skew_s"].max())
     ring = 1 << (int(longest_s / step_s) + 2).bit_length()
-    slots = np.zeros((frame_ticks, len(jobs) + SPECIAL_LANES, len(platforms), TAPS, 2))
-    slots[:, 0, ..., BUSY] = 1.0
-    slots[:, 1:, ..., REST_W] = platforms["idle_w"][:, None]
-    working = np.zeros((frame_ticks, len(jobs) + SPECIAL_LANES), np.bool_)
+    skewed = np.zeros((frame_ticks, len(jobs) + SPECIAL_JOBS, len(platforms), SKEWS, 2))
+    skewed[:, 0, ..., BUSY] = 1.0
+    skewed[:, 1:, ..., REST_W] = platforms["idle_w"][:, None]
+    working = np.zeros((frame_ticks, len(jobs) + SPECIAL_JOBS), np.bool_)
     working[:, 0] = True
     return Wave(
-        used=np.zeros(lanes, np.bool_),
-        square=np.zeros((lanes, ring, 2)),
-        edged=np.zeros((lanes, ring, 2)),
-        slots=slots.reshape(frame_ticks, lanes * TAPS, 2),
+        used=np.zeros(waveforms, np.bool_),
+        square=np.zeros((waveforms, ring, 2)),
+        edged=np.zeros((waveforms, ring, 2)),
+        skewed=skewed.reshape(frame_ticks, waveforms * SKEWS, 2),
         working=working,
     )
 
 
 @kernel
-def lane_of(job: int, platform: int, platform_count: int) -> int:
-    return (job + SPECIAL_LANES) * platform_count + platform
+def waveform_of(job: int, platform: int, platform_count: int) -> int:
+    return (job + SPECIAL_JOBS) * platform_count + platform
 
 
 @kernel
 def rest_w(job: Record, platform: Record) -> float:
-    """A GPU's draw outside the compute phase, as a mean over the whole step."""
+    """Return a GPU's draw outside the compute phase, as a mean over the whole step."""
     share = job.level
     if not (job.per_gpu or job.outside):
         share = job.active - (job.active - job.level) * platform.share_per_level
@@ -57,16 +57,16 @@ def rest_w(job: Record, platform: Record) -> float:
 
 
 @kernel
-def step_lane(
-    wave: Wave, lane: int, job: Record, platform: Record, tick: int, step: int, step_s: float
+def step_waveform(
+    wave: Wave, waveform: int, job: Record, platform: Record, tick: int, step: int, step_s: float
 ) -> None:
-    """Fill a lane's slots for one step of the frame."""
-    square, edged = wave.square[lane], wave.edged[lane]
+    """Write one step of a waveform and of its delayed copies."""
+    square, edged = wave.square[waveform], wave.edged[waveform]
     mask = len(square) - 1
     square[tick & mask, BUSY], square[tick & mask, REST_W] = job.busy, rest_w(job, platform)
     if tick == 0:
         _fill_ring(square)
-    if not wave.used[lane]:
+    if not wave.used[waveform]:
         edged[tick & mask, BUSY] = square[tick & mask, BUSY]
         edged[tick & mask, REST_W] = square[tick & mask, REST_W]
         return
@@ -86,12 +86,14 @@ def step_lane(
     if tick == 0:
         _fill_ring(edged)
 
-    for tap in range(TAPS):
-        delay = job.skew_s / step_s * tap / (TAPS - 1)
+    for skew in range(SKEWS):
+        delay = job.skew_s / step_s * skew / (SKEWS - 1)
         lag = int(delay)
         for signal in range(2):
             late, later = edged[(tick - lag) & mask, signal], edged[(tick - lag - 1) & mask, signal]
-            wave.slots[step, lane * TAPS + tap, signal] = late + (delay - lag) * (later - late)
+            wave.skewed[step, waveform * SKEWS + skew, signal] = late + (delay - lag) * (
+                later - late
+            )
 
 
 @kernel

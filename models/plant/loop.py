@@ -1,25 +1,29 @@
-"""The compiled loop: frames of steps, each from the jobs through the racks to the meter."""
+"""The compiled loop, which wires the devices together from the jobs to the meter."""
 
-from powerctl.models.cooling.stepping import cool_building, gather_heat, step_outdoors
+from powerctl.models.cooling.stepping import book_heat, cool_building, gather_heat
+from powerctl.models.cooling.weather import read_air
 from powerctl.models.core.compiled import Floats, entry, kernel
+from powerctl.models.core.ledger import book, close_step, sum_buildings
 from powerctl.models.core.racks import close_racks
-from powerctl.models.distribution.losses import step_supplies
-from powerctl.models.distribution.outage import brake_gpus, shed_shortfall
 from powerctl.models.distribution.tree import (
     close_building,
     close_site,
     gather_support_loads,
+    step_feed,
     switch_racks,
 )
-from powerctl.models.loads.floor import lift_to_floors, move_floors
-from powerctl.models.loads.gpu import slots_followed, step_gpus, step_loads
-from powerctl.models.loads.pace import set_pace
+from powerctl.models.loads.floor import step_floors
+from powerctl.models.loads.gpu import step_gpus, step_loads, waves_followed
+from powerctl.models.loads.metered import step_metered
+from powerctl.models.loads.pace import find_slowest, set_rack_loads
 from powerctl.models.loads.stepping import close_jobs, step_jobs, sum_jobs
-from powerctl.models.plant import threads as crew
-from powerctl.models.plant.site_step import record_jobs, step_site, take_site_trace
-from powerctl.models.plant.state import PlantState
+from powerctl.models.plant import threads
+from powerctl.models.plant.devices import PlantState
 from powerctl.models.rack.battery import step_rack_batteries
 from powerctl.models.rack.capacitor import step_capacitors
+from powerctl.models.sources.ceiling import step_ceiling
+from powerctl.models.sources.meter import step_meter
+from powerctl.models.sources.site_storage import step_site_storage
 
 STEP, STEP_AND_SUM, CLOSE = range(3)  # what there is to do in each building
 
@@ -28,105 +32,117 @@ STEP, STEP_AND_SUM, CLOSE = range(3)  # what there is to do in each building
 def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
     """Take a step for each of `rows` and fill it. Returns how many it took.
 
-    It stops early after a notable frame. `close` ends the last frame even if it is not full.
-    Any `thread` but 0 only helps with the buildings; as an entry of its own, that would
+    It stops early after a frame with something to log. `close` ends the last frame even if it is
+    not full. Any `thread` but 0 only helps with the buildings; as an entry of its own, that would
     compile every rack kernel a second time.
     """
-    clock, done, buildings = plant.clock[0], 0, len(plant.sums)
-    last_round = 0
+    clock, ledger, done, last_round = plant.clock[0], plant.ledger, 0, 0
     while thread > 0:
-        last_round = crew.next_round(plant.board, last_round)
+        last_round = threads.next_round(plant.work, last_round)
         if last_round < 0:
             return 0
         _work(plant, thread)
     while True:
-        if clock.frame_steps == 0 and clock.pace_stale:
+        if clock.frame_steps == 0 and clock.derive:
             switch_racks(plant.tree, plant.racks)
-            set_pace(plant.workload, plant.racks)
-            clock.pace_stale = False
+            find_slowest(plant.jobs, plant.gpu_floor, plant.racks)
+            set_rack_loads(plant.jobs, plant.gpu_floor, plant.racks)
+            clock.derive = False
+        if clock.frame_steps == 0 and (clock.to_log or done == len(rows)):
+            return done
+        if done == len(rows) and not close:
+            return done
         steps = min(len(rows) - done, clock.frame_ticks - clock.tick % clock.frame_ticks)
         for step in range(steps):
-            pace = step_jobs(plant.workload, clock, clock.tick + step, step)
-            record_jobs(plant.workload, pace, rows[done + step])
-            if plant.workload.site_job >= 0:
-                take_site_trace(plant, step)
+            values = ledger.values[step]
+            clock.to_log |= step_jobs(plant.jobs, clock.tick + step, step, clock.step_s, values)
+            step_metered(
+                plant.metered, plant.jobs.jobs, plant.tree.setting.fed, clock.step_s, values
+            )
         clock.frame_steps += steps
-        full = (clock.tick + steps) % clock.frame_ticks == 0
-        closing = clock.frame_steps > 0 and (full or (close and done + steps == len(rows)))
+        closing = (clock.tick + steps) % clock.frame_ticks == 0 or (
+            close and done + steps == len(rows)
+        )
 
-        crew.post(plant.board, STEP_AND_SUM if closing else STEP, steps, buildings)
+        threads.post(plant.work, STEP_AND_SUM if closing else STEP, steps, len(plant.tree.feeds))
         _work(plant, thread)
-        crew.wait_for_all(plant.board, buildings)
-        step_site(plant, rows[done : done + steps])
-        clock.tick += steps
+        threads.wait_for_all(plant.work, len(plant.tree.feeds))
+        for step in range(steps):
+            _step_site(plant, sum_buildings(ledger, step), clock.tick, ledger.values[step])
+            close_step(ledger, step, clock.tick, clock.step_s, rows[done + step])
+            clock.tick += 1
         done += steps
 
         if closing:
-            step_outdoors(plant.thermal, clock)
-            crew.post(plant.board, CLOSE, 0, buildings)
+            if clock.tick % plant.cooling.sample_ticks == 0:
+                read_air(plant.weather.setting, plant.weather.now[0], clock.tick * clock.step_s)
+            threads.post(plant.work, CLOSE, 0, len(plant.tree.feeds))
             _work(plant, thread)
-            crew.wait_for_all(plant.board, buildings)
-            close_jobs(plant.workload, clock.frame_steps * clock.step_s)
+            threads.wait_for_all(plant.work, len(plant.tree.feeds))
+            close_jobs(plant.jobs, clock.frame_steps * clock.step_s)
             close_site(plant.tree)
-            gather_heat(plant.thermal, clock)
+            gather_heat(plant.cooling, clock)
             clock.frame_steps = 0
-        if done == len(rows) or clock.notable:
-            return done
+
+
+@kernel
+def _step_site(plant: PlantState, load_w: float, tick: int, values: Floats) -> None:
+    """Take one step from the buildings' feeds to the meter."""
+    book(values, plant.weather.places, (plant.weather.now[0].dry_c, plant.weather.now[0].wet_c))
+    book_heat(plant.cooling, values)
+    allowed_w, fed = step_ceiling(plant.ceiling, tick, values), plant.tree.setting.any_fed
+    grid_w = load_w - step_site_storage(
+        plant.site_storage, plant.ceiling, load_w, fed, tick, values
+    )
+    step_meter(plant.meter, grid_w, load_w, allowed_w, tick, values)
 
 
 @kernel
 def _work(plant: PlantState, thread: int) -> None:
     """Do the posted task in one building after another, until none is left."""
-    clock, tree, racks, board = plant.clock[0], plant.tree, plant.racks, plant.board
-    for done in range(len(plant.sums) + 1):
-        building = crew.claim(board, thread, len(plant.sums))
+    clock, tree, racks, work = plant.clock[0], plant.tree, plant.racks, plant.work
+    for done in range(len(tree.feeds) + 1):
+        building = threads.claim(work, thread, len(tree.feeds))
         if building < 0:
             if done > 0:
-                crew.finish(board, done)
+                threads.finish(work, done)
             return
-        if board[crew.TASK] == CLOSE:
-            if close_building(tree, racks, building, clock.frame_steps, clock.step_s):
-                clock.pace_stale = clock.notable = True
-            cool_building(plant.thermal, racks, tree, clock, building)
-            continue
-        if clock.frame_steps == board[crew.STEPS]:  # the frame's first
-            gather_support_loads(tree, building)
-        if plant.workload.site_job < 0:
-            _step_building(plant, building, board[crew.STEPS])
-        if board[crew.TASK] == STEP_AND_SUM:
-            first, last = tree.first_rack[1 + building], tree.last_rack[1 + building]
-            close_racks(racks, first, last, clock.frame_steps, clock.step_s)
-            sum_jobs(plant.workload.sums[building], racks, first, last)
+        if work[threads.TASK] == CLOSE:
+            switched = close_building(tree, racks, plant.cooling.node_w, building, clock)
+            fed, air = tree.setting.fed[building] or tree.support_on_backup, plant.weather.now[0]
+            derive, to_log = cool_building(
+                plant.cooling, racks, air, tree.dead, fed, building, clock
+            )
+        else:
+            (derive, switched), to_log = _step_building(plant, building), False
+        # Threads share the clock, so its flags are only ever raised here: `|=` could lower one.
+        if derive or switched:
+            clock.derive = True
+        if to_log or switched:
+            clock.to_log = True
 
 
 @kernel
-def _step_building(plant: PlantState, building: int, steps: int) -> None:
-    """Within a frame no building depends on another, so each runs on while it is in the cache."""
-    racks, workload, feed = plant.racks, plant.workload, plant.tree.feeds[building]
-    first, last = plant.tree.first_rack[1 + building], plant.tree.last_rack[1 + building]
-    fed, followed = feed.outages == 0, slots_followed(racks, first, last)
-    for step in range(steps):
-        sums, slots = plant.sums[building, step], workload.wave.slots[step]
-        sums.burnt_w = sums.short_w = sums.input_w = sums.supply_loss_w = 0.0
-        sums.capacitor_w = sums.capacitor_loss_w = sums.capacitor_j = 0.0
-        sums.battery_w = sums.battery_loss_w = sums.battery_j = 0.0
+def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
+    """Take a building through the posted steps, while its racks are in the processor's cache.
 
-        step_gpus(racks, slots, followed, first, last)
-        if workload.floor.on:
-            floor, platform = workload.floor, workload.platforms[racks.platform[first]]
-            if move_floors(floor, racks, platform, workload.wave.working[step], first, last):
-                plant.clock[0].pace_stale = True  # threads share it, so it is only ever raised
-            sums.burnt_w = lift_to_floors(racks, platform, slots, first, last)
-        if not fed:
-            brake_gpus(racks, first, last)
-        sums.it_w = step_loads(racks, first, last)
-        if plant.capacitors.tray.on:
-            flows = step_capacitors(plant.capacitors, racks.bus_w, first, last)
-            sums.capacitor_w, sums.capacitor_loss_w, sums.capacitor_j = flows
-        if plant.batteries.shelf.on:
-            flows = step_rack_batteries(plant.batteries, racks.bus_w, fed, first, last)
-            sums.battery_w, sums.battery_loss_w, sums.battery_j = flows
-        if fed:
-            sums.input_w, sums.supply_loss_w = step_supplies(racks, feed, first, last)
-        else:
-            sums.short_w = shed_shortfall(racks, plant.tree.starved, first, last)
+    Returns whether a GPU floor moved, and whether a rack went short of power.
+    """
+    clock, racks, tree, jobs = plant.clock[0], plant.racks, plant.tree, plant.jobs
+    first, last = tree.feeds[building].first_rack, tree.feeds[building].last_rack
+    fed, followed = tree.setting.fed[building], waves_followed(racks, first, last)
+    moved = short = False
+    if clock.frame_steps == plant.work[threads.STEPS]:  # the frame's first steps
+        gather_support_loads(tree, plant.cooling.node_w, building)
+    for step in range(plant.work[threads.STEPS]):
+        booked = plant.ledger.by_building[building, step]
+        step_gpus(racks, jobs.wave.skewed[step], followed, first, last)
+        moved |= step_floors(plant.gpu_floor, jobs, racks, step, first, last, booked)
+        booked[jobs.places[0]] += step_loads(racks, fed, first, last)
+        step_capacitors(plant.capacitor, racks.bus_w, fed, first, last, booked)
+        step_rack_batteries(plant.rack_battery, racks.bus_w, fed, first, last, booked)
+        short |= step_feed(tree, racks, building, booked, plant.ledger.values[step])
+    if plant.work[threads.TASK] == STEP_AND_SUM:
+        close_racks(racks, first, last, clock.frame_steps, clock.step_s)
+        sum_jobs(jobs.sums[building], racks, first, last)
+    return moved, short

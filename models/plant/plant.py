@@ -1,157 +1,241 @@
-"""The plant as Python sees it: steps in, rows out, with sensors and actuators at its edge."""
+"""The plant as Python sees it: the devices, the events that act on them, and the steps."""
 
-import math
+from collections.abc import Mapping
 from typing import Any
 
-import numba
 import numpy as np
 
-from powerctl.models.cooling.operation import Operation
 from powerctl.models.cooling.weather import Air
+from powerctl.models.core.commands import Checker, CommandError, Commands
 from powerctl.models.core.compiled import Floats
-from powerctl.models.core.signals import Command, Telemetry
-from powerctl.models.loads.fleet.life import Fleet
+from powerctl.models.core.device import Fields, Opening, Shared, unite
+from powerctl.models.core.events import Event, SetKey
+from powerctl.models.core.ledger import USE
+from powerctl.models.core.queue import Due, Rank
+from powerctl.models.core.signals import KEEP, Command, Layout, Telemetry
 from powerctl.models.loads.measured import MeasuredShape
-from powerctl.models.plant import loop as stepping
-from powerctl.models.plant import threads as crew
-from powerctl.models.plant.actuators import Actuators
-from powerctl.models.plant.layout import describe
-from powerctl.models.plant.log import Entry, Watcher
-from powerctl.models.plant.sensors import Poller
-from powerctl.models.plant.series import column_names
-from powerctl.models.plant.settling import settle
-from powerctl.models.plant.spec import PlantSpec
-from powerctl.models.plant.state import build_state, retuned, stored_j
-from powerctl.models.plant.telemetry import TelemetryReader
-from powerctl.models.plant.warm_up import fill_cache
-from powerctl.models.sources.ceiling import CeilingPlan
+from powerctl.models.loads.metered import without_measured_parts
+from powerctl.models.plant import threads
+from powerctl.models.plant.devices import CHANNELS, DEVICES, PlantSpec, PlantState
+from powerctl.models.plant.in_force import InForce, in_force
+from powerctl.models.plant.warm_up import compiled_loop
+
+MAX_SETTLING_PASSES = 60
+_NO_ROWS = np.zeros((0, 0))
+_TELEMETRY = frozenset(Telemetry.__annotations__)
 
 
-class Plant:
+class Plant(Shared):
+    """The whole state of a run's equipment, as plain data. A copy of it is a plant of its own."""
+
     def __init__(
         self,
         spec: PlantSpec,
-        shapes: dict[str, MeasuredShape] | None = None,
+        traces: dict[str, MeasuredShape] | None = None,
         air: Air | None = None,
     ) -> None:
-        self.spec = spec
-        self.state = build_state(spec, shapes or {}, air)
-        self.cooling = Operation(self)
-        self.columns = column_names(spec)
-        self.layout = describe(spec, self.state)
-        self.poller = Poller(spec, self.state)
-        self.actuators = Actuators(self)
-        self.log: list[Entry] = []
-        self.ceiling = CeilingPlan(self.state.meter.ceiling, spec.run, spec.site.ceiling_mw)
-        self.tick = 0
-        self.threads = crew.thread_count(spec.rack_count, len(spec.topology.tables))
-        self._clock = self.state.clock[0]
-        self._watcher = Watcher(spec, self.state)
-        self._reader = TelemetryReader(self)
-        self._no_rows = np.zeros((0, len(self.columns)))
-        fill_cache()
-        # Working out the state's type on each call would cost more than a small site's frame.
-        types = (
-            numba.typeof(self.state),
-            numba.typeof(self._no_rows),
-            numba.boolean,
-            numba.boolean,
-        )
-        self._kernel: Any = stepping.advance.compile(types)  # type: ignore[attr-defined]
-        self.fleet = Fleet(self)
-        self._opening_j = stored_j(self.state)
+        self.metered = any(each.scope == "site" for each in (traces or {}).values())
+        self.scenario = without_measured_parts(spec) if self.metered else spec
+        super().__init__(self.scenario, CHANNELS, {"traces": traces or {}, "air": air})
+        for kind in DEVICES:
+            self.devices[kind.name] = kind(self)
+        self.active: dict[int, Event] = {}  # oldest first, by their numbers in the queue
+        self.commands: Commands = {}
+        self.clipped: set[str] = set()  # the fields of commands that were asked past their range
+        self.threads = threads.thread_count(spec.rack_count, len(spec.topology.tables))
+        self._work, self._described = threads.build_work(), None
+        self.in_force: InForce | None = None
+        self._enforce()
+        self._opening_j = self.stored_j()
         self.open_at(Command())
-
-    @property
-    def time_s(self) -> float:
-        return self.spec.run.seconds(self.tick)
 
     def open_at(self, command: Command) -> None:
         """Before the first step: put a command in force at once, and settle under it."""
-        self.actuators.apply(command)
-        self.actuators.deliver(math.inf)
-        self.state.workload.caps["lowest_share"] = 1.0
-        self.poller.open(*settle(self.spec, self.state, self._derive_loads))
+        self.apply(command, at_once=True)
+        for _ in range(MAX_SETTLING_PASSES):
+            self._derive()
+            self.opening = Opening()
+            for device in self.devices.values():
+                device.settle(self.opening)
+            if not self.opening.unsettled:
+                break
+        self._derive()
+        self.devices["sensors"].open()
 
-    def _derive_loads(self) -> None:
-        self._clock["pace_stale"] = True
-        self._run(self._no_rows, close=False)
+    def advance(self, rows: Floats, close: bool = False) -> int:
+        """Take up to one step for each of `rows`, and fill it. Returns how many it took.
 
-    def advance(self, rows: Floats) -> int:
-        """Take up to one step for each of `rows`, and fill it. Returns how many it took."""
-        self.actuators.deliver(self.tick)
-        if self.fleet.next_tick <= self.tick:
-            self.close_frame()
-            self.fleet.act()
-        poll_tick = (self.tick // self.poller.every_ticks + 1) * self.poller.every_ticks
-        due = self.actuators.next_tick, self.fleet.next_tick, self.ceiling.next_tick
-        taken = self._run(rows[: int(min(poll_tick, *due) - self.tick)], close=False)
-        if self.tick == self.ceiling.next_tick:
-            self.ceiling.act(self.tick)
-        if self.tick == poll_tick:
-            self.poller.poll(self.tick)
+        The caller stops at the queue's next tick, and hands what is due there to `handle`.
+        """
+        loop, clock = compiled_loop(self.state), self.clock[0]
+        if self.threads > 1 and len(rows) * len(self.racks.job) >= threads.RACK_STEPS_A_CALL:
+            with threads.assisted(self._work, self.threads, loop, self.state, rows, False):
+                taken: int = loop(self.state, rows, close, 0)
+        else:
+            taken = loop(self.state, rows, close, 0)
+        self.tick += taken
+        if clock["to_log"] and not clock["frame_steps"]:
+            clock["to_log"] = False
+            self._observe()
         return taken
 
     def close_frame(self) -> None:
-        """Make this tick a frame boundary. Do so before changing any state from outside."""
-        if self._clock["frame_steps"]:
-            self._run(self._no_rows, close=True)
+        """Make this tick a frame boundary. Racks and devices change only at one."""
+        if self.clock["frame_steps"].item():
+            self.advance(_NO_ROWS, close=True)
 
-    def refresh(self) -> None:
-        """Between frames: derive the racks' power and loads now, not at the next step."""
-        if self._clock["pace_stale"]:
-            self._run(self._no_rows, close=False)
+    def schedule(self, event: Event) -> None:
+        self.queue.add(self.spec.run.ticks(event.at_s or 0), Rank.BEGIN, "events", event)
+
+    def handle(self, due: Due) -> None:
+        """Do what a record of the queue stands for."""
+        if due.rank == Rank.SENSORS:
+            return self.devices[due.owner].handle(due.item)
+        self.close_frame()
+        if due.rank == Rank.BEGIN:
+            self._begin(due.number, due.item.model_copy())  # one object may be scheduled twice
+        elif due.rank == Rank.NOTICE:
+            event = self.active.pop(due.item)
+            self._take_effect(due.item, event.model_copy(update={"notice_s": 0.0}))
+        elif due.rank == Rank.END:
+            number, event = due.item
+            self.note(f"{event.kind}_end", event.target, getattr(event, "key", ""))
+            self.active.pop(number, None)
+            self._enforce()
+        else:
+            self.devices[due.owner].handle(due.item)
+        self._derive()
+        if due.rank not in (Rank.NOTICE, Rank.CAPS, Rank.FLEET):
+            self._observe()
+
+    def check(self, command: Command, strict: bool = False) -> set[str]:
+        """Raise CommandError for a bad command. Returns the fields that would be clipped."""
+        if not isinstance(command, Command):
+            raise CommandError(f"expected a powerctl.Command, got {type(command).__name__}.")
+        checker = Checker(strict)
+        for device in self.devices.values():
+            device.check(command, checker)
+        return checker.clipped
+
+    def apply(self, command: Command, at_once: bool = False) -> None:
+        """Check a command, and send it to the equipment."""
+        self.clipped |= self.check(command)
+        self.close_frame()
+        self.devices["caps"].send(command, at_once)
+        before, commands = self.commands, dict(self.commands)
+        for field, value in vars(command).items():
+            if value is not KEEP and not field.startswith("gpu_cap"):
+                named = value if isinstance(value, Mapping) else {None: value}
+                older = {} if None in named else before.get(field, {})
+                commands[field] = {name: older[name] for name in older if name not in named}
+                commands[field] |= {name: each and float(each) for name, each in named.items()}
+        if commands != before or any(list(commands[each]) != list(before[each]) for each in before):
+            self.commands = commands
+            self._enforce()
+            self._derive()
 
     def telemetry(self) -> Telemetry:
-        return self._reader.read()
+        polled = self.devices["sensors"].arrived
+        fields = unite([polled, *(each.read(polled) for each in self.devices.values())])
+        others = {name: fields.pop(name) for name in fields.keys() - _TELEMETRY}
+        readings = {name: others[name] for name in sorted(others) if not name.startswith("_")}
+        fields |= {name: _read_only(fields[name]) for name in ("device_mw", "device_hidden_mw")}
+        fields["cooling"] = dict(fields["cooling"])
+        return Telemetry(**fields, layout=self.layout, readings=readings)
 
-    def note(self, kind: str, target: str | None = None, detail: str = "") -> None:
-        self.log.append(Entry(self.time_s, kind, target or "", detail))
+    def figures(self) -> Fields:
+        """Return the summary's figures that need no series, which are cheap to read at any time."""
+        own = {
+            "duration_s": self.time_s,
+            "step_s": self.spec.run.step_s,
+            "energy_balance_error": self.energy_balance_error(),
+        }
+        return unite([own, *(each.figures() for each in self.devices.values())])
 
-    def racks_changed(self, rewired: bool = False) -> None:
-        """Call after changing a rack's power, cap or GPUs; `rewired` if its job changed too."""
-        self._clock["pace_stale"] = True
-        self.fleet.wake()
-        if rewired:
-            self.layout = describe(self.spec, self.state)
-
-    def retune(self, spec: PlantSpec) -> None:
-        """Take on new values of the live keys."""
-        self.spec, self.state = spec, retuned(self.state, spec)
-        self.poller.keys = spec.sensors
-        self.cooling.retune()
-        self.racks_changed(rewired=True)
-        self.ceiling.set_base(spec.site.ceiling_mw, self.tick)
-
-    def start_job(self, name: str) -> None:
-        self.state.workload.jobs["scheduled"][self.spec.find_jobs(name)] = True
-        self.note("job_start", name)
-
-    def stop_job(self, name: str) -> None:
-        self.state.workload.jobs["ended"][self.spec.find_jobs(name)] = True
-        self.fleet.wake()
-        self.log += self._watcher.news(self.time_s)
+    def stored_j(self) -> float:
+        return sum(each.stored_j() for each in self.devices.values())
 
     def energy_balance_error(self) -> float:
-        """What came through the meter against every use, loss and change in store, relative."""
-        totals = self.state.meter.totals[0]
-        used_j = sum(totals[f"{use}_j"] for use in ("it", "cooling", "network", "loss"))
-        lost_j = sum(totals[f"{store}_loss_j"] for store in self.layout.stores)
-        gained_j = stored_j(self.state) - self._opening_j
-        scale_j = max(used_j + lost_j, abs(totals["grid_j"]), 1.0)
-        return float(abs(totals["grid_j"] - used_j - lost_j - gained_j) / scale_j)
+        """Return what was supplied less every use, loss and gain in store, as a share of it."""
+        terms = [
+            (each.sign, self.ledger.totals[at]) for each, at in self.places.items() if each.sign
+        ]
+        used_j = sum(total_j for sign, total_j in terms if sign == USE)
+        supplied_j = sum(total_j for sign, total_j in terms if sign != USE)
+        gained_j = self.stored_j() - self._opening_j
+        return float(abs(supplied_j - used_j - gained_j) / max(used_j, abs(supplied_j), 1.0))
 
-    def _run(self, rows: Floats, close: bool) -> int:
-        state = self.state
-        if self.threads > 1 and len(rows) * len(state.racks.job) >= crew.RACK_STEPS_A_CALL:
-            with crew.assisted(state.board, self.threads, self._kernel, state, rows, False):
-                taken: int = self._kernel(state, rows, close, 0)
+    def _begin(self, number: int, event: Event) -> None:
+        if event.needs_racks and self.metered:
+            return self.note("event_skipped", event.target, event.kind)
+        keys = event.model_dump(exclude={"kind", "at_s", "target"}, exclude_defaults=True)
+        if isinstance(event, SetKey):
+            keys = {keys.pop("key"): keys.pop("value")} | keys
+        detail = ", ".join(f"{name}={value}".removesuffix(".0") for name, value in keys.items())
+        self.note(event.kind, event.target, detail)
+        if event.instant:
+            next(each for each in self.devices.values() if type(event) in each.events).handle(event)
+        elif notice_s := getattr(event, "notice_s", 0):
+            self.active[number] = event
+            self.queue.add(self.tick + self.spec.run.ticks(notice_s), Rank.NOTICE, "events", number)
+            self._enforce()
         else:
-            taken = self._kernel(state, rows, close, 0)
-        self.tick += taken
-        if self._clock["notable"] and not self._clock["frame_steps"]:
-            self._clock["notable"] = False
-            self.fleet.notice()
-            self.log += [Entry(self.time_s, *each) for each in self.cooling.news()]
-            self.log += self._watcher.news(self.time_s)
-        return taken
+            self._take_effect(number, event)
+
+    def _take_effect(self, number: int, event: Event) -> None:
+        self.active[number] = event
+        if event in self._enforce().refused:
+            del self.active[number]
+        elif event.duration_s is not None:
+            end_tick = self.tick + self.spec.run.period_ticks(event.duration_s)
+            self.queue.add(end_tick, Rank.END, "events", (number, event))
+        else:  # it lasts, so what it replaces can never count again
+            self.active = {
+                at: each
+                for at, each in self.active.items()
+                if at == number or not event.replaces(each)
+            }
+        self._enforce()
+
+    def _enforce(self) -> InForce:
+        """Compute what is in force, and hand each device its setting if that has changed."""
+        known, devices = self.in_force, self.devices.values()
+        self.in_force = now = in_force(
+            self.scenario, devices, [*self.active.values()], self.commands, known
+        )
+        self.spec = now.spec
+        for event, reason in now.refused.items():
+            if known and event not in known.refused:
+                self.note("set_refused", None, reason)
+        for device in devices:
+            if not known or now.settings[device.name] is not known.settings[device.name]:
+                device.follow(now.settings[device.name])
+        self.state = PlantState(
+            self.clock, self.racks, self.ledger, self._work, *(each.state for each in devices)
+        )
+        return now
+
+    def _derive(self) -> None:
+        """Work out the racks' loads and the layout again. This follows every outside change."""
+        self.clock["derive"] = True
+        self.advance(_NO_ROWS)
+        sets = self.in_force and self.in_force.inputs["set"]
+        described: Any = sets, self.racks.job.tobytes(), self.racks.working_gpus.tobytes()
+        if described != self._described:
+            self._described, fields = (
+                described,
+                unite(each.layout() for each in self.devices.values()),
+            )
+            self.layout = Layout(**{name: _read_only(value) for name, value in fields.items()})
+
+    def _observe(self) -> None:
+        for device in self.devices.values():
+            device.observe()
+
+
+def _read_only(value: Any) -> Any:
+    """Return a copy of an array that a controller cannot change for those that come after it."""
+    if isinstance(value, np.ndarray):
+        value = value.copy()
+        value.flags.writeable = False
+    return value

@@ -14,30 +14,30 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from powerctl.models.core.compiled import Ints, kernel
+from powerctl.models.plant.atomics import atomic_add, atomic_load, atomic_store
 
-# The board's entries, a cache line apart because threads spin on them. From FIRST_SHARE on, each
-# thread has a line with the next building of its share.
-DONE, TASK, STEPS, THREADS, ON_DUTY, ROUND, FIRST_SHARE = 0, 8, 9, 10, 16, 17, 24
+# The entries of the table of work lie a cache line apart, because threads spin on them. From
+# FIRST_SHARE on, each thread has a line with the next building of its share.
+DONE, TASK, STEPS, THREADS, RUNNING, ROUND, FIRST_SHARE = 0, 8, 9, 10, 16, 17, 24
 LINE = 8
 NOTHING_LEFT = 2**40
 RACKS_A_THREAD = 2000  # with fewer, handing over costs what it saves
 RACK_STEPS_A_CALL = 200_000  # likewise for waking a thread
 MAX_THREADS = 4
 
-_POOL = ThreadPoolExecutor(MAX_THREADS - 1, "powerctl-crew")
+_POOL = ThreadPoolExecutor(MAX_THREADS - 1, "powerctl-buildings")
 
 
-def build_board() -> Ints:
-    board = np.zeros(FIRST_SHARE + MAX_THREADS * LINE, np.int64)
-    board[THREADS] = 1
-    return board
+def build_work() -> Ints:
+    work = np.zeros(FIRST_SHARE + MAX_THREADS * LINE, np.int64)
+    work[THREADS] = 1
+    return work
 
 
 def thread_count(racks: int, buildings: int) -> int:
-    """One inside a worker process, whose fellows have the other cores."""
+    """One inside a worker process, since the other workers have the other cores."""
     if multiprocessing.parent_process() is not None:
         return 1
     cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -45,83 +45,55 @@ def thread_count(racks: int, buildings: int) -> int:
 
 
 @contextmanager
-def assisted(board: Ints, threads: int, *call: Any) -> Iterator[None]:
+def assisted(work: Ints, threads: int, *call: Any) -> Iterator[None]:
     """Until the block ends, run `call` on the other threads, with each one's number added."""
-    board[FIRST_SHARE:], board[THREADS], board[ON_DUTY] = NOTHING_LEFT, threads, 1
-    shifts = [_POOL.submit(*call, thread) for thread in range(1, threads)]
+    work[FIRST_SHARE:], work[THREADS], work[RUNNING] = NOTHING_LEFT, threads, 1
+    helpers = [_POOL.submit(*call, thread) for thread in range(1, threads)]
     try:
         yield
     finally:
-        board[ON_DUTY] = 0
-        for shift in shifts:
-            if not shift.cancel():
-                shift.result()
-        board[THREADS] = 1
-
-
-def _atomic(operation: str) -> Any:
-    """Makes a kernel that changes an entry of the board in one step, and returns what it held."""
-
-    def typed(_: Any, board: Any, entry: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            data = context.make_array(board)(context, builder, arguments[0]).data
-            address = builder.gep(data, [arguments[1]])
-            return builder.atomic_rmw(operation, address, arguments[2], "seq_cst")
-
-        return numba.int64(board, numba.int64, numba.int64), emit
-
-    return intrinsic(typed)
-
-
-_atomic_add, _atomic_swap = _atomic("add"), _atomic("xchg")
-
-
-def _typed_read(_: Any, board: Any, entry: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        data = context.make_array(board)(context, builder, arguments[0]).data
-        return builder.load_atomic(builder.gep(data, [arguments[1]]), "seq_cst", 8)
-
-    return numba.int64(board, numba.int64), emit
-
-
-_atomic_read: Any = intrinsic(_typed_read)
+        work[RUNNING] = 0
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        work[THREADS] = 1
 
 
 @kernel
-def post(board: Ints, task: int, steps: int, buildings: int) -> None:
-    board[TASK], board[STEPS], board[DONE] = task, steps, 0
-    for thread in range(board[THREADS]):
+def post(work: Ints, task: int, steps: int, buildings: int) -> None:
+    work[TASK], work[STEPS], work[DONE] = task, steps, 0
+    for thread in range(work[THREADS]):
         line = FIRST_SHARE + thread * LINE
-        _atomic_swap(board, line, buildings * thread // board[THREADS])
-    _atomic_add(board, ROUND, 1)
+        atomic_store(work, line, buildings * thread // work[THREADS])
+    atomic_add(work, ROUND, 1)
 
 
 @kernel
-def claim(board: Ints, thread: int, buildings: int) -> int:
+def claim(work: Ints, thread: int, buildings: int) -> int:
     """The next building for this thread, or -1 when all are taken."""
-    for other in range(thread, thread + board[THREADS]):
-        share = other % board[THREADS]
-        building = _atomic_add(board, FIRST_SHARE + share * LINE, 1)
-        if building < buildings * (share + 1) // board[THREADS]:
+    for other in range(thread, thread + work[THREADS]):
+        share = other % work[THREADS]
+        building = atomic_add(work, FIRST_SHARE + share * LINE, 1)
+        if building < buildings * (share + 1) // work[THREADS]:
             return building
     return -1
 
 
 @kernel
-def finish(board: Ints, buildings: int) -> None:
-    _atomic_add(board, DONE, buildings)
+def finish(work: Ints, buildings: int) -> None:
+    atomic_add(work, DONE, buildings)
 
 
 @kernel
-def wait_for_all(board: Ints, buildings: int) -> None:
-    while _atomic_read(board, DONE) < buildings:
+def wait_for_all(work: Ints, buildings: int) -> None:
+    while atomic_load(work, DONE) < buildings:
         pass
 
 
 @kernel
-def next_round(board: Ints, last_round: int) -> int:
-    """Wait for new work. Returns its round, or -1 once the thread is off duty."""
-    while _atomic_read(board, ON_DUTY):
-        if _atomic_read(board, ROUND) != last_round:
-            return _atomic_read(board, ROUND)
+def next_round(work: Ints, last_round: int) -> int:
+    """Wait for new work. Returns its round, or -1 once the thread is no longer needed."""
+    while atomic_load(work, RUNNING):
+        if atomic_load(work, ROUND) != last_round:
+            return atomic_load(work, ROUND)
     return -1

@@ -1,35 +1,50 @@
 """A rack's battery: backup first, and a shaver of spikes with the charge above its reserve."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Floats, Ints, kernel, lag_share, span
-from powerctl.models.core.parameters import Parameters, key
-from powerctl.models.core.storage import Cell, build_cell, cell_flow
+from powerctl.models.core.commands import Commands
+from powerctl.models.core.compiled import Flags, Floats, kernel, lag_share, span
+from powerctl.models.core.device import Fields, Opening, Poll
+from powerctl.models.core.ledger import book
+from powerctl.models.core.parameters import Parameters, assumed, key
+from powerctl.models.core.signals import (
+    StoreLayout,
+)
+from powerctl.models.core.spec import Spec
+from powerctl.models.core.storage import Cell, StorageOutage, Store, build_cell, cell_flow
 
 
 class RackBattery(Parameters):
     """A battery in every rack. It exists only if this table does."""
 
-    enabled: bool = key(True, "Switch", live=True)
-    energy_kwh: float = key(3.3, "Usable energy", "assumed", ge=1e-4, le=1e4)
-    power_kw: float = key(132, "Discharge limit", "assumed", ge=1e-3, le=1e4, live=True)
-    charge_kw: float = key(6, "Recharge power", "assumed", gt=0, le=1e4, live=True)
-    round_trip_efficiency: float = key(0.92, "Out ÷ in", "assumed", ge=0.5, le=1)
-    reserve_share: float = key(0.7, "Charge kept for backup", "assumed", ge=0, le=1, live=True)
-    spike_share: float = key(
-        0.1, "It shaves load that is this far above the rack's mean", "assumed", ge=0, live=True
-    )
-    mean_s: float = key(20, "Time constant of that mean", "assumed", gt=0)
-    threshold_kw: float | None = key(
-        None, "A fixed load to shave above, in place of spike_share", gt=0, live=True
-    )
-    initial_soc: float = key(1.0, "Charge at the start", ge=0, le=1)
+    enabled: bool = key(True, live=True)
+    """Switch."""
+    energy_kwh: float = assumed(3.3, (1.6, 8.8), ge=1e-4, le=1e4)
+    """Usable energy."""
+    power_kw: float = assumed(132, (100, 200), ge=1e-3, le=1e4, live=True)
+    """Discharge limit."""
+    charge_kw: float = assumed(6, (1.5, 12), gt=0, le=1e4, live=True)
+    """Recharge power."""
+    round_trip_efficiency: float = assumed(0.92, (0.85, 0.96), ge=0.5, le=1)
+    """Out ÷ in."""
+    reserve_share: float = assumed(0.7, (0.5, 0.9), ge=0, le=1, live=True)
+    """Charge kept for backup."""
+    spike_share: float = assumed(0.1, (0.05, 0.3), ge=0, live=True)
+    """It shaves load that is this far above the rack's mean."""
+    mean_s: float = assumed(20, (5, 60), gt=0)
+    """Time constant of that mean."""
+    threshold_kw: float | None = key(None, gt=0, live=True)
+    """A fixed load to shave above, in place of spike_share."""
+    initial_soc: float = key(1.0, ge=0, le=1)
+    """Charge at the start."""
 
 
 class Shelf(NamedTuple):
     on: bool
+    in_service: Flags
     cell: Cell
     charge_w: float
     reserve_j: float
@@ -38,39 +53,75 @@ class Shelf(NamedTuple):
     follow: float
 
 
-class RackBatteries(NamedTuple):
-    shelf: Shelf
+class Shelves(NamedTuple):
+    setting: Shelf
+    places: tuple[int, ...]
     energy_j: Floats
     mean_w: Floats
-    outages: Ints
-    moved_j: Floats  # into and out of the cells of the racks stepped together, at the first of them
+    moved_j: Floats  # a building's total, at its first rack
 
 
-def build_shelf(keys: RackBattery | None, step_s: float) -> Shelf:
-    keys = keys or RackBattery(enabled=False)
-    capacity_j = keys.energy_kwh * 3.6e6
-    return Shelf(
-        on=keys.enabled,
-        cell=build_cell(capacity_j, keys.power_kw * 1e3, keys.round_trip_efficiency, step_s),
-        charge_w=keys.charge_kw * 1e3,
-        reserve_j=keys.reserve_share * capacity_j,
-        threshold_per_mean=0.0 if keys.threshold_kw else 1 + keys.spike_share,
-        threshold_w=(keys.threshold_kw or 0.0) * 1e3,
-        follow=lag_share(step_s, keys.mean_s),
-    )
+class RackBatteries(Store):
+    name, label = "rack_battery", "Rack batteries"
 
+    class Tables(Parameters):
+        rack_battery: RackBattery | None = None
 
-def build_rack_batteries(keys: RackBattery | None, step_s: float, racks: int) -> RackBatteries:
-    shelf = build_shelf(keys, step_s)
-    energy_j = np.full(racks, shelf.cell.capacity_j * (keys.initial_soc if keys else 0.0))
-    return RackBatteries(
-        shelf, energy_j, np.zeros(racks), np.zeros(racks, np.int64), np.zeros(racks)
-    )
+    def build(self, spec: Spec) -> Shelves:
+        shelf, racks = self.in_force(spec, (), {}), spec.rack_count
+        energy_j = np.full(
+            racks, shelf.cell.capacity_j * (self.keys.initial_soc if self.keys else 0.0)
+        )
+        return Shelves(shelf, self.places, energy_j, np.zeros(racks), np.zeros(racks))
+
+    def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Shelf:
+        keys, step_s = spec.rack_battery or RackBattery(enabled=False), spec.run.step_s
+        capacity_j = keys.energy_kwh * 3.6e6
+        return Shelf(
+            on=keys.enabled,
+            in_service=self.racks_in_service(spec, events),
+            cell=build_cell(capacity_j, keys.power_kw * 1e3, keys.round_trip_efficiency, step_s),
+            charge_w=keys.charge_kw * 1e3,
+            reserve_j=keys.reserve_share * capacity_j,
+            threshold_per_mean=0.0 if keys.threshold_kw else 1 + keys.spike_share,
+            threshold_w=(keys.threshold_kw or 0.0) * 1e3,
+            follow=lag_share(step_s, keys.mean_s),
+        )
+
+    def follow(self, setting: Shelf) -> None:
+        if not self.state.setting.on:  # it was not stepped, so its mean load is out of date
+            self.state.mean_w[:] = self.shared.racks.usual_w
+        super().follow(setting)
+
+    def settle(self, opening: Opening) -> None:
+        """Batteries with charge to spare shave a mean load that is over their fixed threshold."""
+        super().settle(opening)
+        shelf, it_w = self.setting, self.shared.racks.mean_it_w
+        self.state.mean_w[:] = it_w
+        able = (self.state.energy_j > shelf.reserve_j) & (shelf.on and shelf.threshold_w > 0)
+        opening.shaved_w = np.clip(it_w - shelf.threshold_w, 0, shelf.cell.power_w) * able
+
+    def size(self) -> StoreLayout:
+        thousands = self.shared.spec.rack_count / 1e3
+        return StoreLayout(self.keys.energy_kwh * thousands, self.keys.power_kw * thousands, 1.0)
+
+    def poll(self, poll: Poll) -> Fields:
+        """A recharge is left out of the hidden load: it lasts, so it counts as load."""
+        if not self.keys:
+            return {}
+        given_w = np.maximum(
+            -poll.mean(self.name, self.state.energy_j, 0 * self.state.energy_j), 0.0
+        )
+        return {"device_hidden_mw": self.shared.spec.topology.sum_racks(given_w) / 1e6}
 
 
 @kernel
 def shaving_w(shelf: Shelf, energy_j: float, load_w: float, mean_w: float) -> float:
-    """Discharge above the threshold and recharge beneath it; under the reserve, just recharge."""
+    """Return the power that the firmware asks for while the rack has a supply, in watts.
+
+    P = max(load − threshold, −charge power), so it discharges above the threshold and recharges in
+    the room beneath it. Under its reserve it only recharges.
+    """
     above_w = load_w - shelf.threshold_w - shelf.threshold_per_mean * mean_w
     # A joule of slack, or rounding would flip a battery at its reserve between the two laws.
     return -shelf.charge_w if energy_j < shelf.reserve_j - 1.0 else max(above_w, -shelf.charge_w)
@@ -78,19 +129,22 @@ def shaving_w(shelf: Shelf, energy_j: float, load_w: float, mean_w: float) -> fl
 
 @kernel
 def step_rack_batteries(
-    batteries: RackBatteries, bus_w: Floats, fed: bool, first: int, last: int
-) -> tuple[float, float, float]:
-    """Returns the racks' total terminal power, loss and stored energy."""
-    shelf = batteries.shelf
+    batteries: Shelves, bus_w: Floats, fed: bool, first: int, last: int, booked: Floats
+) -> None:
+    """Step a building's batteries. Without a supply, each carries its rack until it is empty."""
+    shelf = batteries.setting
+    if not shelf.on:
+        return
     if not _follow_loads(batteries, bus_w, first, last) and fed:
-        return 0.0, 0.0, (last - first) * shelf.cell.capacity_j
+        book(booked, batteries.places, (0.0, 0.0, (last - first) / len(bus_w)))
+        return
     keep_j = shelf.reserve_j if fed else 0.0
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         load_w, energy_j = bus_w[rack], batteries.energy_j[rack]
         wanted_w = shaving_w(shelf, energy_j, load_w, batteries.mean_w[rack]) if fed else load_w
-        in_service = (batteries.outages[rack] == 0) & (load_w > 0.0)
-        power_w, loss_w = cell_flow(shelf.cell, energy_j, wanted_w if in_service else 0.0, keep_j)
+        working = shelf.in_service[rack] & (load_w > 0.0)
+        power_w, loss_w = cell_flow(shelf.cell, energy_j, wanted_w if working else 0.0, keep_j)
         energy_j -= (power_w + loss_w) * shelf.cell.step_s
         batteries.energy_j[rack], bus_w[rack] = energy_j, load_w - power_w
         total_w += power_w
@@ -98,13 +152,14 @@ def step_rack_batteries(
         stored_j += energy_j
         moved_w += abs(power_w + loss_w)
     batteries.moved_j[first] += moved_w * shelf.cell.step_s
-    return total_w, lost_w, stored_j
+    soc = stored_j / (shelf.cell.capacity_j * len(bus_w))
+    book(booked, batteries.places, (total_w, lost_w, soc))
 
 
 @kernel
-def _follow_loads(batteries: RackBatteries, bus_w: Floats, first: int, last: int) -> bool:
-    """Update the means. Returns whether any battery has work: mostly, all are full and idle."""
-    shelf, busy = batteries.shelf, 0
+def _follow_loads(batteries: Shelves, bus_w: Floats, first: int, last: int) -> bool:
+    """Update the mean loads, and return whether any battery has work. Mostly, none has."""
+    shelf, busy = batteries.setting, 0
     for rack in span(first, last):
         load_w = bus_w[rack]
         mean_w = batteries.mean_w[rack] + shelf.follow * (load_w - batteries.mean_w[rack])

@@ -1,37 +1,50 @@
 """A rack's capacitor tray: cells behind a converter that takes the fast part of the load."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.core.compiled import Floats, Ints, clip, kernel, lag_share, span
-from powerctl.models.core.parameters import Parameters, key
+from powerctl.models.core.commands import Commands
+from powerctl.models.core.compiled import Flags, Floats, clip, kernel, lag_share, span
+from powerctl.models.core.device import Fields, Opening, Poll
+from powerctl.models.core.ledger import book
+from powerctl.models.core.parameters import Parameters, assumed, key, published
+from powerctl.models.core.references import Source
+from powerctl.models.core.signals import StoreLayout
+from powerctl.models.core.spec import Spec
+from powerctl.models.core.storage import StorageOutage, Store
 
-TARGET_SOC = 0.5  # as much room for a drop as for a rise
-# The converter derates at this share of V² ÷ R. The cells' own limit is 0.25, at half efficiency.
 MAX_DROP_SHARE = 0.15
+"""The converter derates at this share of V² ÷ R, up to which the series in `tray_flow` holds. The
+cells' own limit is 0.25, at half efficiency."""
 
 
 class Capacitor(Parameters):
     """A capacitor tray in every rack. It exists only if this table does."""
 
-    enabled: bool = key(True, "Switch", live=True)
-    energy_kj: float = key(40, "Usable energy between the two voltages", "assumed", ge=1e-3, le=1e6)
-    power_kw: float = key(20, "Converter limit, each way", "assumed", ge=1e-3, le=1e4, live=True)
-    max_v: float = key(48, "Cell voltage when full", "published", gt=0, le=2000)
-    min_v: float = key(24, "Cell voltage when empty", "assumed", gt=0)
-    resistance_mohm: float | None = key(
-        None,
-        "Series resistance; default: what loses 1 % at full power and voltage",
-        "assumed",
-        gt=0,
-    )
-    efficiency: float = key(0.985, "Of the converter, one way", "assumed", ge=0.7, le=1)
-    smoothing_s: float = key(
-        5, "Time constant of the mean that it holds the load to", "assumed", gt=0, live=True
-    )
-    restore_s: float = key(10, "Time constant of its return to half charge", "assumed", ge=1)
+    enabled: bool = key(True, live=True)
+    """Switch."""
+    energy_kj: float = assumed(40, (5, 300), ge=1e-3, le=1e6)
+    """Usable energy between the two voltages."""
+    power_kw: float = assumed(20, (15, 160), ge=1e-3, le=1e4, live=True)
+    """Converter limit, each way."""
+    max_v: float = published(48, Source.MAXWELL, gt=0, le=2000)
+    """Cell voltage when full."""
+    min_v: float = assumed(24, (16, 36), gt=0)
+    """Cell voltage when empty."""
+    resistance_mohm: float | None = assumed(None, (0.5, 6), gt=0)
+    """Series resistance; default: what loses 1 % at full power and voltage."""
+    efficiency: float = assumed(0.985, (0.96, 0.99), ge=0.7, le=1)
+    """Of the converter, one way."""
+    smoothing_s: float = assumed(5, (2, 20), gt=0, live=True)
+    """Time constant of the mean that it holds the load to."""
+    restore_s: float = assumed(10, (5, 60), ge=1)
+    """Time constant of its return to its target charge."""
+
+    target_soc: float = assumed(0.5, (0.4, 0.7), gt=0, le=1)
+    """The charge that it returns to. Half leaves as much room for a drop as for a rise."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -42,7 +55,9 @@ class Capacitor(Parameters):
 
 class Tray(NamedTuple):
     on: bool
+    in_service: Flags
     capacity_j: float
+    target_j: float
     power_w: float
     empty_v2_per_ohm: float  # V² ÷ R when empty
     v2_per_ohm_j: float  # and its rise with each joule, from E = ½CV²
@@ -52,23 +67,24 @@ class Tray(NamedTuple):
     step_s: float
 
 
-class Capacitors(NamedTuple):
-    tray: Tray
+class Trays(NamedTuple):
+    setting: Tray
+    places: tuple[int, ...]
     energy_j: Floats  # above the empty voltage
     mean_w: Floats
-    outages: Ints
-    moved_j: Floats  # into and out of the cells of the racks stepped together, at the first of them
+    moved_j: Floats  # a building's total, at its first rack
     wanted_w: Floats
 
 
-def build_tray(keys: Capacitor | None, step_s: float) -> Tray:
-    keys = keys or Capacitor(enabled=False)
+def build_tray(keys: Capacitor, step_s: float, in_service: Flags) -> Tray:
     capacity_j, power_w = keys.energy_kj * 1e3, keys.power_kw * 1e3
     farads = 2 * capacity_j / (keys.max_v**2 - keys.min_v**2)
-    ohms = keys.resistance_mohm / 1e3 if keys.resistance_mohm else 0.01 * keys.max_v**2 / power_w
+    ohms = (keys.resistance_mohm or 10 * keys.max_v**2 / power_w) / 1e3
     return Tray(
         on=keys.enabled,
+        in_service=in_service,
         capacity_j=capacity_j,
+        target_j=keys.target_soc * capacity_j,
         power_w=power_w,
         empty_v2_per_ohm=keys.min_v**2 / ohms,
         v2_per_ohm_j=2 / (farads * ohms),
@@ -79,19 +95,50 @@ def build_tray(keys: Capacitor | None, step_s: float) -> Tray:
     )
 
 
-def build_capacitors(keys: Capacitor | None, step_s: float, racks: int) -> Capacitors:
-    tray = build_tray(keys, step_s)
-    energy_j = np.full(racks, TARGET_SOC * tray.capacity_j)
-    return Capacitors(
-        tray, energy_j, np.zeros(racks), np.zeros(racks, np.int64), np.zeros(racks), np.zeros(racks)
-    )
+class CapacitorTrays(Store):
+    name, label = "capacitor", "Capacitor trays"
+
+    class Tables(Parameters):
+        capacitor: Capacitor | None = None
+
+    def build(self, spec: Spec) -> Trays:
+        tray, racks = self.in_force(spec, (), {}), spec.rack_count
+        return Trays(tray, self.places, np.full(racks, tray.target_j), *map(np.zeros, [racks] * 3))
+
+    def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Tray:
+        keys = spec.capacitor or Capacitor(enabled=False)
+        return build_tray(keys, spec.run.step_s, self.racks_in_service(spec, events))
+
+    def follow(self, setting: Tray) -> None:
+        if not self.state.setting.on:  # it was not stepped, so its mean load is out of date
+            self.state.mean_w[:] = self.shared.racks.usual_w
+        super().follow(setting)
+
+    def settle(self, opening: Opening) -> None:
+        super().settle(opening)
+        self.state.mean_w[:] = self.shared.racks.mean_it_w
+        if self.setting.on:
+            opening.deviation_w = np.maximum(opening.deviation_w - self.setting.power_w, 0.0)
+
+    def size(self) -> StoreLayout:
+        keys, thousands = self.keys, self.shared.spec.rack_count / 1e3
+        return StoreLayout(
+            keys.energy_kj / 3600 * thousands, keys.power_kw * thousands, keys.target_soc
+        )
+
+    def poll(self, poll: Poll) -> Fields:
+        if not self.keys:
+            return {}
+        gained_w = poll.mean(self.name, self.state.energy_j, 0 * self.state.energy_j)
+        return {"device_hidden_mw": self.shared.spec.topology.sum_racks(gained_w) / -1e6}
 
 
 @kernel
 def tray_flow(tray: Tray, energy_j: float, wanted_w: float) -> tuple[float, float]:
-    """Terminal power (positive out) and loss, within the converter's and the cells' limits.
+    """Return the terminal power (positive out) and the loss, in watts, within the tray's limits.
 
-    With x = P R ÷ V², the cells lose I²R = P (x + 2x² + 5x³ + ...): the series of the exact root.
+    With x = P R ÷ V², the cells lose I²R = P (x + 2x² + 5x³ + ...), the series of the exact
+    root of P = V I − I²R. The converter loses a fixed share of P besides.
     """
     v2_per_ohm = tray.empty_v2_per_ohm + tray.v2_per_ohm_j * energy_j
     limit_w = min(tray.power_w, MAX_DROP_SHARE * v2_per_ohm)
@@ -106,29 +153,36 @@ def tray_flow(tray: Tray, energy_j: float, wanted_w: float) -> tuple[float, floa
 
 @kernel
 def step_capacitors(
-    capacitors: Capacitors, bus_w: Floats, first: int, last: int
-) -> tuple[float, float, float]:
-    """Returns the racks' total terminal power, loss and stored energy."""
-    tray, wanted_w = capacitors.tray, capacitors.wanted_w
+    trays: Trays, bus_w: Floats, fed: bool, first: int, last: int, booked: Floats
+) -> None:
+    """Step a building's trays, and take their power off each rack's bus.
+
+    A tray is asked for P = load − mean − (target − E) ÷ restore_s, in watts, where the mean is the
+    load through a first-order lag of smoothing_s. It never charges without a supply.
+    """
+    tray, wanted_w = trays.setting, trays.wanted_w
+    if not tray.on:
+        return
+    least_w = -tray.power_w if fed else 0.0
     # The law and the cells each get a loop: one long chain of sums would leave the core idle.
     for rack in span(first, last):
         load_w = bus_w[rack]
-        mean_w = capacitors.mean_w[rack] + tray.follow * (load_w - capacitors.mean_w[rack])
-        restore_w = (TARGET_SOC * tray.capacity_j - capacitors.energy_j[rack]) * tray.restore_per_s
-        in_service = (capacitors.outages[rack] == 0) & (load_w > 0.0)
-        wanted_w[rack] = min(load_w - mean_w - restore_w, load_w) if in_service else 0.0
-        capacitors.mean_w[rack] = mean_w
+        mean_w = trays.mean_w[rack] + tray.follow * (load_w - trays.mean_w[rack])
+        restore_w = (tray.target_j - trays.energy_j[rack]) * tray.restore_per_s
+        working = tray.in_service[rack] & (load_w > 0.0)
+        wanted_w[rack] = clip(load_w - mean_w - restore_w, least_w, load_w) if working else 0.0
+        trays.mean_w[rack] = mean_w
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
-        power_w, loss_w = tray_flow(tray, capacitors.energy_j[rack], wanted_w[rack])
-        energy_j = capacitors.energy_j[rack] - (power_w + loss_w) * tray.step_s
-        capacitors.energy_j[rack] = energy_j
-        # Counting its own loss as load keeps the tray centred on half charge.
-        capacitors.mean_w[rack] += tray.follow * loss_w
+        power_w, loss_w = tray_flow(tray, trays.energy_j[rack], wanted_w[rack])
+        energy_j = trays.energy_j[rack] - (power_w + loss_w) * tray.step_s
+        trays.energy_j[rack] = energy_j
+        # Counting its own loss as load keeps the tray centred on its target.
+        trays.mean_w[rack] += tray.follow * loss_w
         bus_w[rack] -= power_w
         total_w += power_w
         lost_w += loss_w
         stored_j += energy_j
         moved_w += abs(power_w + loss_w)
-    capacitors.moved_j[first] += moved_w * tray.step_s
-    return total_w, lost_w, stored_j
+    trays.moved_j[first] += moved_w * tray.step_s
+    book(booked, trays.places, (total_w, lost_w, stored_j / (tray.capacity_j * len(bus_w))))

@@ -1,16 +1,56 @@
-"""The ceiling that the utility's orders add up to. The latest to take effect counts."""
+"""The ceiling at the utility's meter, and the events that move it."""
 
-import math
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from powerctl.models.core.clock import Run
-from powerctl.models.core.compiled import Records
-from powerctl.models.sources.meter import COMING, PRESENT
+import numpy as np
 
-if TYPE_CHECKING:
-    from powerctl.models.distribution.events import Ceiling
+from powerctl.models.core.commands import Commands
+from powerctl.models.core.compiled import Floats, Record, Records, clip, kernel, record_type
+from powerctl.models.core.device import Device, Fields
+from powerctl.models.core.events import Event
+from powerctl.models.core.ledger import Channel
+from powerctl.models.core.parameters import REQUIRED, YEAR_S, Parameters, SpecError, key
+from powerctl.models.core.queue import Rank
+from powerctl.models.core.spec import Site, Spec
 
+MOVE = record_type(floats="from_w to_w grace_w", ints="start_tick ramp_ticks")
+"""The ceiling moves from `from_w` to `to_w` over `ramp_ticks`, starting at `start_tick`. The meter
+is judged against `grace_w` where that is higher."""
+PRESENT, COMING = range(2)  # the move in force, and the next that is announced
 NEVER_TICK = 2**60
+
+
+class Ceiling(Event):
+    """The utility moves the ceiling. `duration_s` counts from when the notice runs out."""
+
+    kind: Literal["ceiling"]
+    ceiling_mw: float = key(REQUIRED, gt=0, le=1e6)
+    """The new ceiling."""
+    notice_s: float = key(0, ge=0, le=YEAR_S)
+    """From the announcement at at_s until it moves."""
+    ramp_s: float = key(0, ge=0, le=YEAR_S)
+    """How long it takes to move, and to move back."""
+    grace_s: float = key(0, ge=0, le=YEAR_S)
+    """How long after the notice the old ceiling counts."""
+
+    def check(self, spec: Spec) -> None:
+        if self.target not in (None, "site"):
+            raise SpecError("target", "the ceiling belongs to the whole site. Leave target out.")
+
+    def replaces(self, other: Event) -> bool:
+        return isinstance(other, Ceiling) and not (self.notice_s or other.notice_s)
+
+
+class Orders(NamedTuple):
+    ceiling_mw: float  # where the latest order, or else the site's own key, puts the ceiling
+    in_effect: list[Ceiling]
+    announced: list[tuple[int, int, float]]  # the first tick, the ramp's ticks, and the ceiling
+
+
+class Course(NamedTuple):
+    moves: Records
+    place: int
 
 
 class Outlook(NamedTuple):
@@ -20,88 +60,117 @@ class Outlook(NamedTuple):
     ramp_s: float  # the last part of that time, in which it moves
 
 
-class Grace(NamedTuple):
-    order: "Ceiling"
-    old_mw: float
-    end_tick: int
+class UtilityCeiling(Device):
+    name, events, channels = "ceiling", (Ceiling,), (Channel("ceiling_mw"),)
 
+    class Tables(Parameters):
+        site: Site
 
-class CeilingPlan:
-    def __init__(self, moves: Records, run: Run, base_mw: float) -> None:
-        self._moves, self._run, self._base_mw = moves, run, base_mw
-        self._announced: list[tuple[int, Ceiling]] = []  # by the tick at which each takes effect
-        self._in_force: list[Ceiling] = []
-        self._graces: list[Grace] = []
-        self.next_tick: float = math.inf  # at which `act` is due
-        self._tell_kernel()
+    def build(self, spec: Spec) -> Course:
+        self.setting = self.in_force(spec, (), {})
+        self.graces: list[tuple[int, float]] = []  # the tick at which each ends, and its ceiling
+        level_w = spec.site.ceiling_mw * 1e6
+        return Course(np.array([(level_w, level_w, 0, 0, 0)] * 2, MOVE), self.places[0])
 
-    def announce(self, order: "Ceiling", tick: int) -> None:
-        self._announced.append((tick + self._run.ticks(order.notice_s), order))
-        self._announced.sort(key=lambda each: each[0])
-        self.act(tick)
+    def in_force(self, spec: Spec, events: Sequence[Ceiling], commands: Commands) -> Orders:
+        ticks, in_effect = spec.run.ticks, [each for each in events if not each.notice_s]
+        announced = [
+            (ticks(each.at_s or 0) + ticks(each.notice_s), ticks(each.ramp_s), each.ceiling_mw)
+            for each in events
+            if each.notice_s
+        ]
+        announced.sort(key=lambda move: move[0])
+        return Orders((in_effect[-1] if in_effect else spec.site).ceiling_mw, in_effect, announced)
 
-    def act(self, tick: int) -> None:
-        """Put in force the orders whose notice has run out, and end the graces that have."""
-        while self._announced and self._announced[0][0] <= tick:
-            order = self._announced.pop(0)[1]
-            self._in_force.append(order)
-            self._grant_grace(order, tick)
-            self._move(tick, order.ceiling_mw, order.ramp_s)
-        self._graces = [each for each in self._graces if each.end_tick > tick]
-        self._tell_kernel()
+    def follow(self, setting: Orders) -> None:
+        """A new order moves the ceiling along its ramp, and moves it back likewise as it ends."""
+        shared, before, now_mw = self.shared, self.setting, self.outlook().now_mw
+        self.setting, orders = setting, setting.in_effect[-1:]
+        if orders and orders[0] not in before.in_effect:
+            self._grant_grace(orders[0], now_mw)
+        else:
+            orders = before.in_effect[-1:]
+        if (setting.ceiling_mw, setting.in_effect[-1:]) != (
+            before.ceiling_mw,
+            before.in_effect[-1:],
+        ):
+            ramp_ticks = shared.spec.run.ticks(orders[0].ramp_s) if orders else 0
+            self.state.moves[PRESENT] = (
+                now_mw * 1e6,
+                setting.ceiling_mw * 1e6,
+                0,
+                shared.tick,
+                ramp_ticks,
+            )
+        start, ramp, next_mw = [*setting.announced, (NEVER_TICK, 0, setting.ceiling_mw)][0]
+        self.state.moves[COMING] = setting.ceiling_mw * 1e6, next_mw * 1e6, 0, start, ramp
+        self.handle(None)
 
-    def withdraw(self, order: "Ceiling", tick: int) -> None:
-        self.act(tick)
-        counted = self._in_force[-1:]
-        self._announced = [each for each in self._announced if each[1] is not order]
-        self._in_force = [each for each in self._in_force if each is not order]
-        self._graces = [each for each in self._graces if each.order is not order]
-        if counted and counted[0] is order:
-            back_mw = self._in_force[-1].ceiling_mw if self._in_force else self._base_mw
-            self._move(tick, back_mw, order.ramp_s)
-        self._tell_kernel()
+    def _grant_grace(self, order: Ceiling, old_mw: float) -> None:
+        """After a cut, the meter has `grace_s` to get under the new ceiling.
 
-    def set_base(self, base_mw: float, tick: int) -> None:
-        """The site's own ceiling, which counts while no order does."""
-        if base_mw != self._base_mw and not self._in_force:
-            self._move(tick, base_mw)
-            self._tell_kernel()
-        self._base_mw = base_mw
+        Raising the ceiling in that time does not shorten the grace period. A second cut starts a
+        new one, with which the first ends at the latest. A grace period also ends with its order.
+        """
+        shared, run = self.shared, self.shared.spec.run
+        end = shared.tick + min(
+            run.ticks(order.grace_s), run.period_ticks(order.duration_s or YEAR_S)
+        )
+        if order.ceiling_mw < old_mw:
+            cut_short = shared.tick + run.ticks(order.grace_s)
+            self.graces = [(min(tick, cut_short), mw) for tick, mw in self.graces]
+            shared.queue.add(cut_short, Rank.SENSORS, self.name)
+        self.graces.append((end, old_mw))
+        shared.queue.add(end, Rank.SENSORS, self.name)
 
-    def outlook(self, tick: int) -> Outlook:
-        """Of several moves ahead, it gives the first cut, or else the first."""
-        from_w, to_w, _, start, ramp = self._moves.item(PRESENT)
-        now_mw, ahead = to_w / 1e6, []
+    def handle(self, item: None) -> None:
+        """End the grace periods that have run out."""
+        self.graces = [each for each in self.graces if each[0] > self.shared.tick]
+        self.state.moves["grace_w"][PRESENT] = max((mw * 1e6 for _, mw in self.graces), default=0)
+
+    def outlook(self) -> Outlook:
+        """Return the ceiling now, and the first cut ahead, or else the first move."""
+        run, tick = self.shared.spec.run, self.shared.tick
+        from_w, to_w, _, start, ramp = self.state.moves.item(PRESENT)
+        now_mw, ahead = (
+            to_w / 1e6,
+            [(at + ticks, mw, ticks) for at, ticks, mw in self.setting.announced],
+        )
         if tick < start + ramp:
             now_mw = (from_w + (tick - start + 1) / (ramp + 1) * (to_w - from_w)) / 1e6
-            ahead.append((start + ramp, to_w / 1e6, start + ramp - tick))
-        for at, order in self._announced:
-            ramp = self._run.ticks(order.ramp_s)
-            ahead.append((at + ramp, order.ceiling_mw, ramp))
+            ahead.insert(0, (start + ramp, to_w / 1e6, start + ramp - tick))
         if not ahead:
             return Outlook(now_mw, now_mw, 0.0, 0.0)
         at, next_mw, ramp = min(ahead, key=lambda move: (move[1] >= now_mw, move[0]))
-        return Outlook(now_mw, next_mw, self._run.seconds(at - tick), self._run.seconds(ramp))
+        return Outlook(now_mw, next_mw, run.seconds(at - tick), run.seconds(ramp))
 
-    def _grant_grace(self, order: "Ceiling", tick: int) -> None:
-        """A further cut ends earlier graces with its own. A raise leaves them be."""
-        old_mw, end_tick = self.outlook(tick).now_mw, tick + self._run.ticks(order.grace_s)
-        if order.ceiling_mw < old_mw:
-            self._graces = [g._replace(end_tick=min(g.end_tick, end_tick)) for g in self._graces]
-        self._graces.append(Grace(order, old_mw, end_tick))
+    def read(self, polled: Fields) -> Fields:
+        fields = "ceiling_mw", "next_ceiling_mw", "next_ceiling_in_s", "next_ceiling_ramp_s"
+        return dict(zip(fields, self.outlook(), strict=True))
 
-    def _move(self, tick: int, to_mw: float, ramp_s: float = 0) -> None:
-        from_w = self.outlook(tick).now_mw * 1e6
-        self._moves[PRESENT] = from_w, to_mw * 1e6, 0, tick, self._run.ticks(ramp_s)
+    def figures(self) -> Fields:
+        return {"ceiling_mw": self.outlook().now_mw}
 
-    def _tell_kernel(self) -> None:
-        """Of the grace, and of the next move too, because site storage looks a little ahead."""
-        self._moves["grace_w"][PRESENT] = max((g.old_mw * 1e6 for g in self._graces), default=0)
-        goal_w = self._moves["to_w"][PRESENT]
-        self._moves[COMING] = goal_w, goal_w, 0, NEVER_TICK, 0
-        self.next_tick = min((each.end_tick for each in self._graces), default=math.inf)
-        if self._announced:
-            at, order = self._announced[0]
-            ramp = self._run.ticks(order.ramp_s)
-            self._moves[COMING] = goal_w, order.ceiling_mw * 1e6, 0, at, ramp
-            self.next_tick = min(self.next_tick, at)
+
+@kernel
+def ceiling_w(ceiling: Record, tick: int) -> float:
+    along = clip((tick - ceiling.start_tick + 1) / (ceiling.ramp_ticks + 1), 0.0, 1.0)
+    return (
+        ceiling.to_w if along >= 1.0 else ceiling.from_w + along * (ceiling.to_w - ceiling.from_w)
+    )
+
+
+@kernel
+def lowest_ahead_w(moves: Records, tick: int, lead_ticks: int) -> float:
+    soon = tick + lead_ticks
+    lowest_w = min(ceiling_w(moves[PRESENT], tick), ceiling_w(moves[PRESENT], soon))
+    if soon >= moves[COMING].start_tick:
+        return min(lowest_w, ceiling_w(moves[COMING], soon))
+    return lowest_w
+
+
+@kernel
+def step_ceiling(course: Course, tick: int, values: Floats) -> float:
+    """Book the ceiling. Returns what the meter may read, which a grace period can raise."""
+    values[course.place] = ceiling_w(course.moves[PRESENT], tick)
+    return max(values[course.place], course.moves[PRESENT].grace_w)

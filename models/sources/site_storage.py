@@ -1,65 +1,78 @@
-"""Site storage: one battery and inverter behind the utility meter."""
+"""Site storage: one battery and inverter behind the utility's meter."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.commands import Checker, CommandError, Commands
 from powerctl.models.core.compiled import (
+    Flags,
     Floats,
-    Record,
     Records,
     clip,
+    equation,
     kernel,
     lag_share,
     record_type,
 )
-from powerctl.models.core.parameters import Parameters, key
-from powerctl.models.core.storage import Cell, build_cell, cell_flow
+from powerctl.models.core.device import J_PER_MWH, Fields, Opening
+from powerctl.models.core.ledger import book
+from powerctl.models.core.parameters import Parameters, assumed, key, published
+from powerctl.models.core.references import Source
+from powerctl.models.core.signals import KEEP, Command, StoreLayout
+from powerctl.models.core.spec import Spec
+from powerctl.models.core.storage import Cell, StorageOutage, Store, build_cell, cell_flow
+from powerctl.models.sources.ceiling import Course, lowest_ahead_w
 
-RESTORE_POWER_SHARE = 0.25  # of the inverter, so that most is left for the load
-
-# `commanded`: a controller has taken over from the firmware. `outside`: a real device reports the
-# power, and `setpoint_w` is what it is asked for. `power_w` is the step's mean, and `ending_w` the
-# power as it ends. `held_back_tick` is when a limit or a command last overruled its own law.
-STORE = record_type(
-    floats="""
-        energy_j power_w loss_w mean_w mean_loss_w aim_w margin_w setpoint_w command_w outside_w
-        moved_j ending_w free_aim_w
-    """,
-    ints="outages held_back_tick",
-    flags="commanded outside",
+MAX_MARGIN_SHARE = 0.5
+"""The margin takes at most this share of the inverter, so a small one has room for the load."""
+FIRMWARE = record_type(
+    floats="loss_w mean_w mean_loss_w aim_w free_aim_w margin_w setpoint_w ending_w",
+    ints="held_back_tick",
 )
+"""`setpoint_w` is what the inverter is asked for, and `ending_w` its power as the step ends.
+`held_back_tick` is when a limit or a command last overruled the firmware's own law."""
 
 
 class SiteStorage(Parameters):
     """A battery at the utility meter. It exists only if this table does."""
 
-    enabled: bool = key(True, "Switch", live=True)
-    energy_mwh: float = key(20, "Usable energy", "assumed", ge=1e-6, le=1e5)
-    power_mw: float = key(20, "Inverter limit, each way", "assumed", ge=1e-6, le=1e5, live=True)
-    round_trip_efficiency: float = key(0.92, "Out ÷ in", "published", ge=0.5, le=1)
-    delay_s: float = key(
-        0.02, "From a load change or command to the inverter", "assumed", ge=0, le=10
-    )
-    response_s: float = key(0.02, "Time constant of the inverter", "assumed", ge=0, le=10)
-    hold_ceiling: bool = key(True, "Discharge to keep the meter under the ceiling", live=True)
-    margin_share: float = key(
-        0.02, "How far under the ceiling it aims", "assumed", ge=0, le=0.5, live=True
-    )
-    smoothing_s: float = key(
-        10, "Time constant of the mean that it holds the meter to; 0 for none", "assumed",
-        ge=0, live=True,
-    )  # fmt: skip
-    ramp_mw_per_s: float | None = key(
-        None, "Fastest change that it lets the meter see; default: any", gt=0, live=True
-    )
-    target_soc: float = key(0.6, "The charge that it returns to", "assumed", ge=0, le=1, live=True)
-    restore_s: float = key(300, "Time constant of that return", "assumed", ge=1, live=True)
-    initial_soc: float | None = key(None, "Charge at the start; default: the target", ge=0, le=1)
+    enabled: bool = key(True, live=True)
+    """Switch."""
+    energy_mwh: float = assumed(20, (5, 80), ge=1e-6, le=1e5)
+    """Usable energy."""
+    power_mw: float = assumed(20, (10, 60), ge=1e-6, le=1e5, live=True)
+    """Inverter limit, each way."""
+    round_trip_efficiency: float = published(0.92, Source.MEGAPACK, ge=0.5, le=1)
+    """Out ÷ in."""
+    delay_s: float = assumed(0.02, (0.005, 0.1), ge=0, le=10)
+    """From a load change or command to the inverter."""
+    response_s: float = assumed(0.02, (0.01, 0.1), ge=0, le=10)
+    """Time constant of the inverter."""
+    hold_ceiling: bool = key(True, live=True)
+    """Discharge to keep the meter under the ceiling."""
+    margin_share: float = assumed(0.02, (0.01, 0.05), ge=0, le=0.5, live=True)
+    """How far under the ceiling it aims."""
+    smoothing_s: float = assumed(10, (5, 60), ge=0, live=True)
+    """Time constant of the mean that it holds the meter to; 0 for none."""
+    ramp_mw_per_s: float | None = key(None, gt=0, live=True)
+    """Fastest change that it lets the meter see; default: any."""
+    target_soc: float = assumed(0.6, (0.4, 0.8), ge=0, le=1, live=True)
+    """The charge that it returns to."""
+    restore_s: float = assumed(300, (100, 1800), ge=1, live=True)
+    """Time constant of that return."""
+    restore_power_share: float = assumed(0.25, (0.1, 0.5), gt=0, le=1)
+    """The most of the inverter's power that this return may take."""
+    loss_mean_s: float = assumed(30, (10, 120), ge=1)
+    """Time constant of the mean of its own losses, which it also draws from the meter."""
+    initial_soc: float | None = key(None, ge=0, le=1)
+    """Charge at the start; default: the target."""
 
 
 class Inverter(NamedTuple):
     on: bool
+    in_service: Flags
     cell: Cell
     late_share: float  # the delay's fraction of a step
     respond: float  # the share of its gap that the lag closes in a step
@@ -71,58 +84,113 @@ class Inverter(NamedTuple):
     ramp_w: float  # in a step
     target_j: float
     restore_per_s: float
+    most_restore_w: float
+    command: tuple[bool, float]  # whether a controller has taken over, and its power
+    measured: tuple[bool, float]  # whether a real inverter reports, and its power
 
 
 class SiteStore(NamedTuple):
-    inverter: Inverter
-    state: Records
+    setting: Inverter
+    places: tuple[int, ...]
+    energy_j: Floats
+    moved_j: Floats
+    firmware: Records
     on_the_way_w: Floats  # a ring of the setpoints inside the delay
+    lead_ticks: int  # the meter is judged on a trailing mean, so it heeds a cut this early
 
 
-def build_inverter(keys: SiteStorage | None, step_s: float) -> Inverter:
-    keys = keys or SiteStorage(enabled=False)
-    capacity_j = keys.energy_mwh * 3.6e9
-    return Inverter(
-        on=keys.enabled,
-        cell=build_cell(capacity_j, keys.power_mw * 1e6, keys.round_trip_efficiency, step_s),
-        late_share=round(keys.delay_s / step_s, 9) % 1,
-        respond=lag_share(step_s, keys.response_s),
-        respond_mean=1 - keys.response_s / step_s * lag_share(step_s, keys.response_s),
-        hold_ceiling=keys.hold_ceiling,
-        margin_share=keys.margin_share,
-        follow=lag_share(step_s, keys.smoothing_s),
-        follow_loss=lag_share(step_s, 30.0),
-        ramp_w=(keys.ramp_mw_per_s or 1e12) * 1e6 * step_s,
-        target_j=keys.target_soc * capacity_j,
-        restore_per_s=1 / keys.restore_s,
-    )
+class SiteBattery(Store):
+    name, label = "site_storage", "Site storage"
+    commands = ("site_storage_mw", "site_storage_measured_mw")
 
+    class Tables(Parameters):
+        site_storage: SiteStorage | None = None
 
-def build_site_store(keys: SiteStorage | None, step_s: float) -> SiteStore:
-    inverter, state = build_inverter(keys, step_s), np.zeros(1, STORE)
-    if keys:
+    def build(self, spec: Spec) -> SiteStore:
+        inverter, firmware = self.in_force(spec, (), {}), np.zeros(1, FIRMWARE)
+        keys = self.keys or SiteStorage(initial_soc=0, delay_s=0)
         soc = keys.target_soc if keys.initial_soc is None else keys.initial_soc
-        state["energy_j"] = soc * inverter.cell.capacity_j
-    state["held_back_tick"] = -(2**60)
-    late_ticks = int(round(keys.delay_s / step_s, 9)) if keys else 0
-    return SiteStore(inverter, state, np.zeros(late_ticks + 2))
+        firmware["held_back_tick"] = -(2**60)
+        ring = np.zeros(int(round(keys.delay_s / spec.run.step_s, 9)) + 2)
+        lead_ticks = len(ring) + spec.run.period_ticks(spec.site.ceiling_window_s)
+        energy_j = np.array([soc * inverter.cell.capacity_j])
+        return SiteStore(inverter, self.places, energy_j, np.zeros(1), firmware, ring, lead_ticks)
+
+    def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Inverter:
+        keys, step_s = spec.site_storage or SiteStorage(enabled=False), spec.run.step_s
+        cell = build_cell(
+            keys.energy_mwh * J_PER_MWH, keys.power_mw * 1e6, keys.round_trip_efficiency, step_s
+        )
+        asked_mw, measured_mw = (commands.get(field, {}).get(None) for field in self.commands)
+        return Inverter(
+            on=keys.enabled,
+            in_service=np.array(
+                [all(each.target not in (None, "site", self.name) for each in events)]
+            ),
+            cell=cell,
+            late_share=round(keys.delay_s / step_s, 9) % 1,
+            respond=lag_share(step_s, keys.response_s),
+            respond_mean=1 - keys.response_s / step_s * lag_share(step_s, keys.response_s),
+            hold_ceiling=keys.hold_ceiling,
+            margin_share=keys.margin_share,
+            follow=lag_share(step_s, keys.smoothing_s),
+            follow_loss=lag_share(step_s, keys.loss_mean_s),
+            ramp_w=(keys.ramp_mw_per_s or 1e12) * 1e6 * step_s,
+            target_j=keys.target_soc * cell.capacity_j,
+            restore_per_s=1 / keys.restore_s,
+            most_restore_w=keys.restore_power_share * cell.power_w,
+            command=(asked_mw is not None, (asked_mw or 0.0) * 1e6),
+            measured=(measured_mw is not None, (measured_mw or 0.0) * 1e6),
+        )
+
+    def settle(self, opening: Opening) -> None:
+        super().settle(opening)
+        inverter, firmware, power_w = self.setting, self.state.firmware[0], 0.0
+        ceiling_w = self.shared.spec.site.ceiling_mw * 1e6
+        firmware["mean_w"] = firmware["aim_w"] = opening.load_w
+        firmware["margin_w"] = margin_w(inverter, ceiling_w)
+        if inverter.on and inverter.hold_ceiling and self.stored_j() > 0:
+            over_w = opening.load_w - (ceiling_w - firmware["margin_w"])
+            power_w = min(max(over_w, 0.0), inverter.cell.power_w)
+        self.shared.ledger.last[self.places[0]] = power_w
+        opening.supplied_w += power_w
+
+    def check(self, command: Command, checker: Checker) -> None:
+        for field in self.commands:
+            if (value := getattr(command, field)) is not KEEP and value is not None:
+                if not self.keys:
+                    raise CommandError(f"{field} is set, but the scenario has no [site_storage].")
+                checker.number(field, value, -self.keys.power_mw, self.keys.power_mw)
+
+    def size(self) -> StoreLayout:
+        return StoreLayout(self.keys.energy_mwh, self.keys.power_mw, self.keys.target_soc)
+
+    def read(self, polled: Fields) -> Fields:
+        return super().read(polled) | {
+            "site_storage_setpoint_mw": self.state.firmware["setpoint_w"].item() / 1e6,
+            "site_storage_margin_mw": self.state.firmware["margin_w"].item() / 1e6,
+        }
 
 
-@kernel
+@equation
 def margin_w(inverter: Inverter, ceiling_w: float) -> float:
-    """How far under the ceiling it aims. A small inverter does not spend itself on the margin."""
-    if not (inverter.on and inverter.hold_ceiling):
-        return 0.0
-    return min(inverter.margin_share * ceiling_w, 0.5 * inverter.cell.power_w)
+    """Return how far under the ceiling the firmware aims."""
+    wanted_w = min(inverter.margin_share * ceiling_w, MAX_MARGIN_SHARE * inverter.cell.power_w)
+    return wanted_w if inverter.on and inverter.hold_ceiling else 0.0
 
 
 @kernel
-def meter_aim_w(inverter: Inverter, store: Record, load_w: float, ceiling_w: float) -> float:
-    """The firmware: what the meter should read. The store makes up the difference."""
+def meter_aim_w(site: SiteStore, load_w: float, ceiling_w: float) -> float:
+    """Return what the firmware wants the meter to read, in watts. The store makes up the rest.
+
+    The aim is mean load + mean loss + (target − E) ÷ restore_s. Its change in a step is limited to
+    the ramp rate, and then it is kept a margin under the ceiling. The law is our own.
+    """
+    inverter, store = site.setting, site.firmware[0]
     store.mean_w += inverter.follow * (load_w - store.mean_w)
     store.mean_loss_w += inverter.follow_loss * (store.loss_w - store.mean_loss_w)
-    most_w = RESTORE_POWER_SHARE * inverter.cell.power_w
-    restore_w = (inverter.target_j - store.energy_j) * inverter.restore_per_s + store.mean_loss_w
+    most_w = inverter.most_restore_w
+    restore_w = (inverter.target_j - site.energy_j[0]) * inverter.restore_per_s + store.mean_loss_w
     store.free_aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), 0.0)
     aim_w = clip(store.free_aim_w, store.aim_w - inverter.ramp_w, store.aim_w + inverter.ramp_w)
     store.margin_w = margin_w(inverter, ceiling_w)
@@ -130,54 +198,34 @@ def meter_aim_w(inverter: Inverter, store: Record, load_w: float, ceiling_w: flo
 
 
 @kernel
-def step_site_store(site: SiteStore, load_w: float, ceiling_w: float, fed: bool, tick: int) -> None:
-    inverter, store, ring = site.inverter, site.state[0], site.on_the_way_w
-    store.aim_w = meter_aim_w(inverter, store, load_w, ceiling_w)
-    wanted_w = store.command_w if store.commanded else load_w - store.aim_w
+def step_site_storage(
+    site: SiteStore, ceiling: Course, load_w: float, fed: bool, tick: int, values: Floats
+) -> float:
+    """Return the terminal power, which is the setpoint after a delay and a first-order lag."""
+    inverter, store, ring = site.setting, site.firmware[0], site.on_the_way_w
+    (commanded, command_w), (measured, measured_w) = inverter.command, inverter.measured
+    store.aim_w = meter_aim_w(site, load_w, lowest_ahead_w(ceiling.moves, tick, site.lead_ticks))
+    wanted_w = command_w if commanded else load_w - store.aim_w
     store.setpoint_w = clip(wanted_w, -inverter.cell.power_w, inverter.cell.power_w)
     ring[tick % len(ring)] = store.setpoint_w
     if tick == 0:  # the inverter was following this load before the run began
         store.ending_w = store.setpoint_w
         for slot in range(len(ring)):
             ring[slot] = store.setpoint_w
-    limited = store.aim_w < store.free_aim_w or store.setpoint_w > wanted_w
-    if store.commanded or store.outside or limited:
+    if commanded or measured or store.aim_w < store.free_aim_w or store.setpoint_w > wanted_w:
         store.held_back_tick = tick
     # The delay is not rounded, or a coarse step would hide the edge that passes before it acts.
     later_w, late_w = ring[(tick + 1) % len(ring)], ring[(tick + 2) % len(ring)]
     gap_w = late_w + inverter.late_share * (later_w - late_w) - store.ending_w
-    wanted_w = store.ending_w + inverter.respond_mean * gap_w
+    wanted_w = measured_w if measured else store.ending_w + inverter.respond_mean * gap_w
     store.ending_w += inverter.respond * gap_w
-    if store.outside:
-        wanted_w = store.outside_w
-    # It follows the grid: it cannot run as an island.
-    if not (inverter.on and fed and store.outages == 0):
+    if not (inverter.on and fed and inverter.in_service[0]):  # it cannot run as an island
         wanted_w = store.ending_w = 0.0
-    store.power_w, store.loss_w = cell_flow(inverter.cell, store.energy_j, wanted_w, 0.0)
-    if store.outside or store.power_w != wanted_w:
-        store.ending_w = store.power_w
-    store.energy_j -= (store.power_w + store.loss_w) * inverter.cell.step_s
-    store.moved_j += abs(store.power_w + store.loss_w) * inverter.cell.step_s
-
-
-def spare_recharge_w(
-    site: SiteStore, soc: Floats, power_w: Floats, grid_w: Floats, ceiling_w: float
-) -> float:
-    """How much more the cells would gain over this stretch, were they all but empty.
-
-    The lower its charge, the higher the firmware aims the meter. That counts only while the
-    ceiling and the inverter leave room.
-    """
-    inverter, cell, store = site.inverter, site.inverter.cell, site.state[0]
-    if store["commanded"] or store["outside"]:
-        return 0.0
-    most_w = RESTORE_POWER_SHARE * cell.power_w
-    ripple = soc - np.linspace(soc[0], soc[-1], len(soc))
-    now_w, lowest_w = (
-        min((inverter.target_j - each * cell.capacity_j) * inverter.restore_per_s, most_w)
-        for each in (soc.mean(), ripple.mean() - ripple.min())
-    )
-    room_w = ceiling_w - store["margin_w"] - grid_w if inverter.hold_ceiling else np.inf
-    more_w = np.clip(np.minimum(room_w, power_w + cell.power_w), 0, max(lowest_w - now_w, 0))
-    more_w[power_w >= 0.999 * cell.power_w] = 0  # it is asked for more than that already
-    return float(more_w.mean() * (1 - cell.in_loss))
+    power_w, store.loss_w = cell_flow(inverter.cell, site.energy_j[0], wanted_w, 0.0)
+    if measured or power_w != wanted_w:
+        store.ending_w = power_w
+    site.energy_j[0] -= (power_w + store.loss_w) * inverter.cell.step_s
+    site.moved_j[0] += abs(power_w + store.loss_w) * inverter.cell.step_s
+    soc = site.energy_j[0] * inverter.on / inverter.cell.capacity_j
+    book(values, site.places, (power_w, store.loss_w, soc))
+    return power_w

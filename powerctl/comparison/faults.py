@@ -39,7 +39,7 @@ def _first_throttle_s(shared: dict[str, Any], row: dict[str, Any], loss: str) ->
     emulator = Emulator(
         load(shared | {"buildings": {"row": building}, "events": [{"kind": loss}]}), history_s=1
     )
-    if emulator.plant.state.thermal.outdoors["throttled"][0]:
+    if emulator.plant.state.cooling.site["throttled"][0]:
         return 0.0
     while not emulator.finished:
         emulator.advance(60)

@@ -10,10 +10,9 @@ import pandas as pd
 from powerctl.comparison.loads import Hall
 from powerctl.models.cooling import steady
 from powerctl.models.cooling.design import NONE, size
-from powerctl.models.cooling.equations import Value
 from powerctl.models.cooling.exchanger import bisect
 from powerctl.models.cooling.weather import HOUR_S, Air
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.compiled import Floats, Value
 from powerctl.scenario.model import Scenario
 
 CAPPING = ("dimmer", "three-band")

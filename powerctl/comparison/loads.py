@@ -52,16 +52,16 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
     bare = with_design(scenario, "none").model_copy(update={"weather": Weather(), "jobs": jobs})
     plant = Plant(bare, shapes)
     state, layout, keys = plant.state, plant.layout, scenario.controller
-    if state.workload.site_job >= 0:
+    if plant.metered:
         problem = "a trace of the whole site's meter says nothing of its racks' heat."
         raise InputError(f"{scenario.source}: {problem} Use a trace of GPUs or nodes.")
     low_w, high_w = layout.rack_cap_min_w, layout.rack_cap_max_w
     if keys.kind == "static":
         high_w = np.clip(keys.gpu_cap_w or high_w, low_w, high_w)
-    ladder, peak_w = [], trace_peak_w(state.workload, state.racks) * state.racks.gain
+    ladder, peak_w = [], trace_peak_w(state.jobs, state.racks) * state.racks.gain
     for level in LEVELS:
         plant.open_at(Command(gpu_cap_w=low_w + level * (high_w - low_w)))
-        heating = opening_heating(state.workload, state.racks)
+        heating = opening_heating(plant.opening, state.racks)
         top_w = np.maximum(np.minimum(heating.top_w, peak_w), heating.gpu_w)
         ladder.append(heating._replace(top_w=top_w))
     by_rack = Heating._make(np.array(field) for field in zip(*ladder, strict=True))

@@ -1,35 +1,38 @@
 """The closed loop. Every front end drives this one emulator."""
 
+import copy
 import math
 import time
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import cloudpickle
 import pandas as pd
 
-from powerctl.controllers.base import Controller, ControllerError
-from powerctl.controllers.loading import BuiltIn, make_controller
-from powerctl.engine.agenda import Agenda
-from powerctl.engine.live_keys import LiveKeys
+from powerctl.controllers.base import Controller
 from powerctl.engine.playback import playback
 from powerctl.engine.result import Result
-from powerctl.engine.shapes import load_shapes
+from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.supervision import Supervisor
 from powerctl.engine.weather import load_air
 from powerctl.errors import InputError
+from powerctl.models.core.commands import CommandError
+from powerctl.models.core.device import Entry
 from powerctl.models.core.events import Event
 from powerctl.models.core.parameters import SpecError
-from powerctl.models.core.signals import Telemetry
-from powerctl.models.plant.log import Entry
+from powerctl.models.core.queue import Rank
+from powerctl.models.core.signals import Command, Telemetry
 from powerctl.models.plant.plant import Plant
+from powerctl.results.caveats import run_warnings
 from powerctl.results.recorder import Recorder
-from powerctl.results.summary import summarize
-from powerctl.scenario.model import MAX_EVENTS, Scenario, SetKey
-from powerctl.scenario.validation import check_event, parse_event, value_of, with_live_key
+from powerctl.results.summary import RunFacts, summarize
+from powerctl.scenario.model import MAX_EVENTS, Scenario
+from powerctl.scenario.validation import check_event, parse_event
 
-JOB_RANK, END_RANK, BEGIN_RANK = range(3)  # the order within a tick; controllers come last
+STEPPED = (
+    "Commands given to step() are not saved in the scenario, so running it will not repeat them."
+)
 
 
 class Emulator:
@@ -50,35 +53,34 @@ class Emulator:
     ) -> None:
         if not isinstance(scenario, Scenario):
             raise InputError(f"{scenario!r:.80} is not a scenario. Make one with powerctl.load.")
-        self._opening = self.in_force = scenario  # `in_force` follows the `set` events
+        self._opening = scenario
         self._playback, beside_playback = playback(scenario)
-        controller = beside_playback if controller is None else controller
-        self._own_controller = controller is not None
-        self._supervisor = self._supervise(controller)
+        self._supervisor = Supervisor(
+            scenario, beside_playback if controller is None else controller
+        )
         shapes, self.trace_notes = load_shapes(scenario)
         air, self.weather_warnings = load_air(scenario)
         self.plant = Plant(scenario, shapes, air)
-        self._supervisor.open(self.plant, scenario.controller.initial_cap_w)
+        self._supervisor.open(self.plant)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
-        self.recorder = Recorder(self.plant.columns, keep_rows, stream_to)
-        self.wall_s = 0.0
-        self._steps, self._owed_steps = scenario.run.steps, 0.0
-        self._controlled_tick = -1
+        self.recorder = Recorder(list(self.plant.columns), keep_rows, stream_to)
+        self.wall_s, self._owed_steps, self._steps = 0.0, 0.0, scenario.run.steps
+        self._controlled_tick, self._stepped = -1, False
         self._journal: list[Event] = []
-        self._agenda, self._live_keys = Agenda(), LiveKeys()
-        for name, job in scenario.jobs.items():
-            for at_s, act in (
-                (job.start_s, self.plant.start_job),
-                (job.stop_s, self.plant.stop_job),
-            ):
-                if at_s is not None:
-                    self._agenda.add(scenario.run.ticks(at_s), JOB_RANK, partial(act, name))
+        self.plant.queue.add(0, Rank.CONTROL, "controller")
+        if self._playback:
+            self.plant.queue.add(0, Rank.PLAYBACK, "playback")
         for event in scenario.events:
             self._schedule(event)
 
     @property
     def time_s(self) -> float:
         return self.plant.time_s
+
+    @property
+    def in_force(self) -> Scenario:
+        """The scenario with its live keys as they stand."""
+        return cast(Scenario, self.plant.spec)
 
     @property
     def finished(self) -> bool:
@@ -103,23 +105,67 @@ class Emulator:
         """Run on by `seconds`, or to the end. A fraction of a step is carried to the next call."""
         if not seconds >= 0:
             raise InputError(f"advance({seconds}): time only runs forward. Pass 0 or more seconds.")
-        plant, began = self.plant, time.perf_counter()
-        self._owed_steps += min(seconds / plant.spec.run.step_s, self._steps)
+        self._owed_steps += min(seconds / self._opening.run.step_s, self._steps)
         steps = round(self._owed_steps)
         self._owed_steps -= steps
-        end_tick = min(plant.tick + steps, self._steps)
+        self._run(steps)
+
+    def step(self, command: Command | None = None) -> Telemetry:
+        """Apply a command, run one control period, and return what a controller would see then.
+
+        The scenario's own controller still acts, just before the command. To be the only
+        controller, set `controller.kind` to "none".
+        """
+        if self.finished:
+            raise InputError(f"step: the run ended at {self.time_s:g} s. Raise run.duration_s.")
+        if command is not None:
+            try:
+                self.plant.check(command)
+            except CommandError as error:
+                raise InputError(f"step: {error}") from None
+            self.act()
+            self.plant.apply(command)
+            self._stepped = True
+        self._run(self._supervisor.period_ticks)
+        if not self.finished:
+            self.act(Rank.BEGIN)
+        return self.telemetry()
+
+    def fork(self) -> "Emulator":
+        """Return an independent copy, with a copy of the controller, that goes on as this would.
+
+        A copy of a run that streams to a file writes to none, and has only the latest rows.
+        """
+        return copy.deepcopy(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Emulator":
+        """Records that never change are shared, so a copy's cost does not grow with the run."""
+        plant = self.plant
+        scenarios = self._opening, plant.scenario, plant.spec
+        memo |= {
+            id(each): each for each in (*scenarios, plant.spec.topology, plant.layout, plant.inputs)
+        }
+        memo |= {id(each): each for each in (*plant.active.values(), plant.state.jobs.traces)}
+        memo |= {id(each): each.copy() for each in (self._journal, plant.log, plant.queue.records)}
+        memo[id(self)] = twin = object.__new__(type(self))
         try:
-            while plant.tick < end_tick:
-                stop_tick = min(end_tick, self.act())
-                self.recorder.commit(plant.advance(self.recorder.room(int(stop_tick) - plant.tick)))
-        finally:
-            self.wall_s += time.perf_counter() - began
+            vars(twin).update(copy.deepcopy(vars(self), memo))
+        except TypeError as error:
+            fix = "Give it a __deepcopy__ method that leaves that part out."
+            raise InputError(
+                f"controller {self.controller_name} cannot be copied ({error}). {fix}"
+            ) from error
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain pickle cannot save a controller whose class came from a file, or holds a lambda."""
+        return _unpickled, (cloudpickle.dumps(vars(self)),)
 
     def inject(self, event: Event | Mapping[str, Any]) -> None:
         """Add an event, given as in a scenario's `[[events]]`. Without `at_s` it begins now."""
         try:
             parsed = parse_event(event)
-            check_event(parsed, self.in_force)
+            check_event(parsed, self._opening, self.in_force)
             if (
                 parsed.at_s is not None
                 and self._opening.run.ticks(parsed.at_s) < self._first_free_tick()
@@ -139,95 +185,68 @@ class Emulator:
         """The latest rows that are still in memory."""
         return self.recorder.latest(last_s / self._opening.run.step_s)
 
+    def warnings(self) -> list[str]:
+        """What a reader should know before trusting the run so far."""
+        found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
+        return found + run_warnings(self.plant, self.scenario)
+
     def result(self) -> Result:
         """The run so far. One that streams to a file cannot go on after this."""
         began = time.perf_counter()
         series = self.recorder.series()
         self.wall_s += time.perf_counter() - began  # writing the last block is recording too
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
-        return Result(self.scenario, summarize(self, series), events, series)
+        facts = RunFacts(
+            self.scenario,
+            self.controller_name,
+            self.meter_interval_s,
+            self.wall_s,
+            self.trace_notes,
+            self.warnings(),
+        )
+        return Result(facts.scenario, summarize(self.plant, facts, series), events, series)
 
-    def _supervise(self, controller: Controller | None) -> Supervisor:
-        settings = self.in_force.controller
-        name = type(controller).__name__
-        if controller is None:
-            name = Path(settings.kind).name
-            try:
-                controller = make_controller(settings)
-            except ControllerError as error:
-                raise InputError(f"{self._opening.source}: controller.kind: {error}") from error
-        elif isinstance(controller, type) or not callable(getattr(controller, "step", None)):
-            raise InputError("controller: pass an instance that has a step(telemetry) method.")
-        return Supervisor(controller, name, self._opening.run.period_ticks(settings.period_s))
+    def act(self, last_rank: int = Rank.PLAYBACK) -> None:
+        """Do what is due at this tick, up to a rank. By default that includes the controller."""
+        plant, queue = self.plant, self.plant.queue
+        if last_rank >= Rank.CONTROL:
+            self._controlled_tick = plant.tick
+        while due := queue.pop(plant.tick, last_rank):
+            if due.rank == Rank.CONTROL:
+                queue.add(plant.tick + self._supervisor.period_ticks, Rank.CONTROL, due.owner)
+                plant.close_frame()
+                self._supervisor.step(plant)
+            elif due.rank == Rank.PLAYBACK and self._playback:
+                queue.add(self._playback.play(plant), Rank.PLAYBACK, due.owner)
+            else:
+                plant.handle(due)
+                self._supervisor.follow(plant.spec.controller)
 
-    def act(self) -> float:
-        """Do what is due at this tick, once. Returns the next tick at which something is."""
-        plant, tick = self.plant, self.plant.tick
-        for action in self._agenda.due(tick):
-            plant.close_frame()
-            action()
-        fresh, self._controlled_tick = tick != self._controlled_tick, tick
-        past = tick % self._supervisor.period_ticks
-        if past == 0 and fresh:
-            plant.close_frame()
-            self._supervisor.step(plant)
-        next_tick: float = tick - past + self._supervisor.period_ticks
-        if self._playback:
-            next_tick = min(next_tick, self._playback.play(plant))
-        return min(next_tick, self._agenda.next_tick)
+    def _run(self, steps: int) -> None:
+        plant, began = self.plant, time.perf_counter()
+        end_tick = min(plant.tick + steps, self._steps)
+        try:
+            while plant.tick < end_tick:
+                self.act(Rank.FLEET)
+                stop_tick = int(min(end_tick, plant.queue.next_tick))
+                self.recorder.commit(plant.advance(self.recorder.room(stop_tick - plant.tick)))
+            self.act(Rank.NOTICE)  # so that telemetry has the poll and the ceiling of this tick
+        finally:
+            self.wall_s += time.perf_counter() - began
 
     def _schedule(self, event: Event) -> None:
         run = self._opening.run
         if event.at_s is None:
             event = event.model_copy(update={"at_s": run.seconds(self._first_free_tick())})
         self._journal.append(event)
-        self._agenda.add(run.ticks(event.at_s or 0), BEGIN_RANK, partial(self._begin, event))
+        self.plant.schedule(event)
 
     def _first_free_tick(self) -> int:
         """Events come before controllers in a tick, so one sent by a controller takes the next."""
         return self.plant.tick + (self._controlled_tick == self.plant.tick)
 
-    def _begin(self, event: Event) -> None:
-        keys = event.model_dump(exclude={"kind", "at_s", "target"}, exclude_defaults=True)
-        if isinstance(event, SetKey):
-            keys = {keys.pop("key"): keys.pop("value")} | keys
-        detail = ", ".join(f"{name}={value}".removesuffix(".0") for name, value in keys.items())
-        if event.needs_racks and self.plant.state.workload.site_job >= 0:
-            self.plant.note("event_skipped", event.target, event.kind)
-            return
-        self.plant.note(event.kind, event.target, detail)
-        if isinstance(event, SetKey):
-            before = value_of(self.in_force, event.key)
-            if not self._set(event.key, event.value):
-                return
-            self._live_keys.begin(event, before)
-        else:
-            event.begin(self.plant)
-        if event.lasts_s is not None:
-            end_tick = self.plant.tick + self._opening.run.period_ticks(event.lasts_s)
-            self._agenda.add(end_tick, END_RANK, partial(self._end, event))
 
-    def _end(self, event: Event) -> None:
-        self.plant.note(f"{event.kind}_end", event.target, getattr(event, "key", ""))
-        if isinstance(event, SetKey):
-            self._set(event.key, self._live_keys.end(event))
-        else:
-            event.end(self.plant)
-
-    def _set(self, dotted: str, value: Any) -> bool:
-        kind = self.in_force.controller.kind
-        try:
-            self.in_force = with_live_key(self.in_force, dotted, value, trusted=True)
-        except SpecError as error:  # valid when it was scheduled, but not after what came since
-            self.plant.note("set_refused", None, error.problem)
-            return False
-        self.plant.retune(self.in_force)
-        if not self._own_controller:
-            self._retune_controller(kind)
-        return True
-
-    def _retune_controller(self, kind_before: str) -> None:
-        if self.in_force.controller.kind != kind_before:
-            self._supervisor = self._supervise(None)
-        elif isinstance(controller := self._supervisor.controller, BuiltIn):
-            controller.settings = self.in_force.controller
+def _unpickled(data: bytes) -> Emulator:
+    emulator = object.__new__(Emulator)
+    vars(emulator).update(cloudpickle.loads(data))
+    return emulator

@@ -1,6 +1,5 @@
 """commands.jsonl: what the peers did to the plant, and its playback without them."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,8 +8,8 @@ from pydantic import BaseModel, ValidationError, create_model
 from powerctl.controllers.base import Controller
 from powerctl.engine.beside_peers import local_controller
 from powerctl.errors import InputError
+from powerctl.models.core.commands import CommandError
 from powerctl.models.core.signals import KEEP, Command
-from powerctl.models.plant.actuators import CommandError
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.hil import CAPS, Hil, next_turn_tick
 from powerctl.scenario.model import Scenario
@@ -41,8 +40,7 @@ def enact(plant: Plant, peer: str, kind: Kind, command: Command) -> None:
     elif kind == "peer_back":
         plant.note(kind, peer, "in control again")
     if fields:
-        plant.close_frame()
-        plant.actuators.apply(command)
+        plant.apply(command)
 
 
 class Playback:
@@ -51,35 +49,43 @@ class Playback:
     def __init__(self, scenario: Scenario, hil: Hil) -> None:
         self._path, self._run = Path(hil.commands or ""), scenario.run
         self._periods = set(hil.period_ticks(scenario.run, scenario.controller.period_s).values())
-        self._number = 0
-        self._lines = self._read()
-        self._next = next(self._lines, None)
+        self._number = self._position = 0
+        self._next = self._read()
 
-    def play(self, plant: Plant) -> float:
+    def play(self, plant: Plant) -> int:
         """Do what was done at this tick. Returns the next tick at which something was."""
         tick = plant.tick
         if any(tick % period == 0 for period in self._periods):
             plant.close_frame()
-        while (line := self._next) and self._run.ticks(line.time_s) <= tick:
+        while (line := self._next) and line[0] <= tick:
             try:
-                enact(plant, line.peer, line.kind, build(Command, line))
+                enact(plant, *line[1:])
             except CommandError as error:
                 raise self._unfit(str(error)) from None
-            self._next = next(self._lines, None)
+            self._next = self._read()
         turn_tick = next_turn_tick(tick, self._periods)
-        return min(turn_tick, self._run.ticks(line.time_s)) if line else turn_tick
+        return min(turn_tick, line[0]) if line else turn_tick
 
-    def _read(self) -> Iterator[Any]:
+    def _read(self) -> tuple[int, str, Kind, Command] | None:
+        """Return the next line. It keeps a position and no open file, so that it can be copied."""
         try:
             with self._path.open("rb") as file:
+                file.seek(self._position)
                 for text in file:
-                    self._number += 1
+                    self._number, self._position = self._number + 1, self._position + len(text)
                     if text.strip():
-                        yield Line.model_validate_json(text)
+                        line = Line.model_validate_json(text)
+                        return (
+                            self._run.ticks(line.time_s),
+                            line.peer,
+                            line.kind,
+                            build(Command, line),
+                        )
         except ValidationError as error:
             raise self._unfit(explain(error)[1]) from None
         except OSError as error:
             raise self._unfit(f"cannot be read ({error.strerror}).") from None
+        return None
 
     def _unfit(self, problem: str) -> InputError:
         fix = "Use the file that this site's run wrote, or remove hil.commands."

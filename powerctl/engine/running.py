@@ -38,31 +38,54 @@ def run(
     with the emulated time. After Ctrl-C or a ControllerError, the exception's `result` (and the
     folder) holds the run so far.
     """
-    with ExitStack() as stack:
-        folder = None if out is None else stack.enter_context(RunFolder(Path(out), overwrite))
-        emulator = Emulator(scenario, controller, stream_to=folder.stream if folder else None)
+    with RunLife(scenario, controller, None if out is None else Path(out), overwrite) as life:
         piece_steps = min(RACK_STEPS_A_PIECE // scenario.rack_count, MAX_STEPS_A_PIECE)
-        stop = stack.enter_context(deferred_interrupt())
-        failure = None
-        try:
-            while not (emulator.finished or stop.is_set()):
+        with life.running() as emulator:
+            while not (emulator.finished or life.stop.is_set()):
                 emulator.advance(piece_steps * scenario.run.step_s)
                 if progress:
                     progress(emulator.time_s)
+        return life.finish(emulator.result())
+
+
+class RunLife(ExitStack):
+    """The life of a run, whatever moves its time on.
+
+    It claims the folder, defers Ctrl-C, and saves what there is if the run is cut short.
+    """
+
+    def __init__(
+        self, scenario: Scenario, controller: Controller | None, out: Path | None, overwrite: bool
+    ) -> None:
+        super().__init__()
+        with ExitStack() as stack:  # which gives the folder back if the emulator cannot be built
+            self._folder = stack.enter_context(RunFolder(out, overwrite)) if out else None
+            self.emulator = Emulator(
+                scenario, controller, stream_to=self._folder.stream if self._folder else None
+            )
+            self.stop = stack.enter_context(deferred_interrupt())
+            self.push(stack.pop_all())
+        self._failure: ControllerError | None = None
+
+    @contextmanager
+    def running(self) -> Iterator[Emulator]:
+        """Ctrl-C or a controller's failure ends this block, and `finish` raises it again."""
+        try:
+            yield self.emulator
         except ControllerError as error:
-            emulator.plant.note("controller_error", emulator.controller_name, str(error))
-            failure = error
+            self.emulator.plant.note("controller_error", self.emulator.controller_name, str(error))
+            self._failure = error
         except KeyboardInterrupt:
-            stop.set()
-        result = emulator.result()
-        if folder:
-            result = folder.finish(result)
-    if failure:
-        failure.result = result
-        raise failure
-    if stop.is_set():
-        raise Interrupted(result)
-    return result
+            self.stop.set()
+
+    def finish(self, result: Result) -> Result:
+        result = self._folder.finish(result) if self._folder else result
+        if self._failure:
+            self._failure.result = result
+            raise self._failure
+        if self.stop.is_set():
+            raise Interrupted(result)
+        return result
 
 
 @contextmanager

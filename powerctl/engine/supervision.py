@@ -1,41 +1,75 @@
 """Calls a controller on its period, and carries its commands to the plant."""
 
-from dataclasses import dataclass
+from pathlib import Path
 
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.dimmer import Dimmer
-from powerctl.controllers.loading import BuiltIn, describe
+from powerctl.controllers.loading import BuiltIn, describe, make_controller
+from powerctl.controllers.settings import ControllerSettings
 from powerctl.controllers.three_band import ThreeBand
+from powerctl.errors import InputError
+from powerctl.models.core.commands import CommandError
 from powerctl.models.core.signals import Command
-from powerctl.models.plant.actuators import CommandError
 from powerctl.models.plant.plant import Plant
+from powerctl.scenario.model import Scenario
 
 MAX_SETTLING_MOVES = 200
 SETTLED_W = 0.02
 _POLLED = (Dimmer, ThreeBand)
 
 
-@dataclass
 class Supervisor:
-    controller: Controller
-    name: str
-    period_ticks: int
+    """Holds the controller that was passed in, or else the one that the scenario names now."""
 
-    def open(self, plant: Plant, initial_cap_w: float | None) -> None:
+    def __init__(self, scenario: Scenario, controller: Controller | None) -> None:
+        self._settings, self._source, self._given = (
+            scenario.controller,
+            scenario.source,
+            controller is not None,
+        )
+        self.period_ticks = scenario.run.period_ticks(scenario.controller.period_s)
+        if controller is None:
+            self._load()
+        elif isinstance(controller, type) or not callable(getattr(controller, "step", None)):
+            raise InputError("controller: pass an instance that has a step(telemetry) method.")
+        else:
+            self.controller, self.name = controller, type(controller).__name__
+
+    def follow(self, settings: ControllerSettings) -> None:
+        """Take on the keys in force. A new kind of controller starts afresh."""
+        before, self._settings = self._settings, settings
+        if self._given or settings is before:
+            return
+        if settings.kind != before.kind:
+            self._load()
+        elif isinstance(self.controller, BuiltIn):
+            self.controller.settings = settings
+
+    def _load(self) -> None:
+        try:
+            self.controller = make_controller(self._settings)
+        except ControllerError as error:
+            raise InputError(f"{self._source}: controller.kind: {error}") from error
+        self.name = Path(self._settings.kind).name
+
+    def open(self, plant: Plant) -> None:
         """Settle the plant under the opening caps."""
-        if initial_cap_w is not None:
-            plant.open_at(Command(gpu_cap_w=initial_cap_w))
+        if self._settings.initial_cap_w is not None:
+            plant.open_at(Command(gpu_cap_w=self._settings.initial_cap_w))
         elif isinstance(self.controller, BuiltIn):
             for _ in range(MAX_SETTLING_MOVES):
-                before_w = plant.state.racks.cap_w.copy()
+                before_w = plant.racks.cap_w.copy()
                 plant.open_at(self.controller.settle(plant.telemetry()))
-                if abs(plant.state.racks.cap_w - before_w).max() < SETTLED_W:
+                if abs(plant.racks.cap_w - before_w).max() < SETTLED_W:
                     break
 
     def step(self, plant: Plant) -> None:
         # These act once a poll, and in between gathering telemetry is most of a small site's cost.
         answered = getattr(self.controller, "poll", None)
-        if type(self.controller) in _POLLED and answered == plant.poller.arrived(plant.tick).number:
+        if (
+            type(self.controller) in _POLLED
+            and answered == plant.devices["sensors"].arrived["poll"]
+        ):
             return
         telemetry = plant.telemetry()
         try:
@@ -47,7 +81,7 @@ class Supervisor:
             raise ControllerError(what) from error
         if command is not None:
             try:
-                plant.actuators.apply(command)
+                plant.apply(command)
             except CommandError as error:
                 what = f"Controller {self.name} returned nonsense at {plant.time_s:g} s: {error}"
                 raise ControllerError(what) from None

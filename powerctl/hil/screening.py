@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from powerctl.hil import messages
 from powerctl.hil.inbox import Mail
+from powerctl.models.core.commands import CommandError
 from powerctl.models.core.signals import KEEP, Command
-from powerctl.models.plant.actuators import MAX_LOAD_SHARE, CommandError
+from powerctl.models.loads.device import MAX_LOAD_SHARE
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.hil import JOB_LOAD, Hil, Peer
 from powerctl.wire import explain
@@ -56,7 +57,7 @@ def for_plant(command: Command, peer: Peer, plant: Plant) -> Command:
             measured_mw = min(max(measured_mw, -store.power_mw), store.power_mw)
         command = replace(command, site_storage_measured_mw=measured_mw)
     try:
-        plant.actuators.check(command, strict=True)
+        plant.check(command, strict=True)
     except CommandError as error:
         ranged = "outside its range" in str(error) or "finite number" in str(error)
         raise Refusal("out_of_range" if ranged else "malformed", str(error)) from None
@@ -71,7 +72,7 @@ def for_plant(command: Command, peer: Peer, plant: Plant) -> Command:
 
 def _gpu_share(node_share: float, job: str, plant: Plant) -> float:
     """A server's overhead is steady, so its GPUs make the whole of its swing."""
-    workload = plant.state.workload
+    workload = plant.state.jobs
     platform = workload.jobs["platform"][plant.spec.find_jobs(job)[0]]
     share = 1 - (1 - node_share) * float(workload.platforms["share_per_level"][platform])
     return min(max(share, 0.0), MAX_LOAD_SHARE)

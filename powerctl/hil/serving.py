@@ -3,16 +3,13 @@
 import gc
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from powerctl.controllers.base import ControllerError
 from powerctl.engine.beside_peers import local_controller
-from powerctl.engine.emulator import Emulator
-from powerctl.engine.folder import RunFolder
 from powerctl.engine.playback import COMMANDS
 from powerctl.engine.result import Result
-from powerctl.engine.running import Interrupted, deferred_interrupt
+from powerctl.engine.running import RunLife
 from powerctl.errors import writing
 from powerctl.files import partial_path, refuse_existing
 from powerctl.hil import figures, pacing
@@ -38,33 +35,18 @@ def serve(
     hil = (scenario.hil or Hil()).model_copy(update={"commands": None})
     scenario = scenario.model_copy(update={"hil": hil})
     controller = local_controller(scenario, hil)
-    with ExitStack() as stack:
-        folder = stack.enter_context(RunFolder(out, overwrite))
+    with RunLife(scenario, controller, out, overwrite) as life:
         refuse_existing(out / COMMANDS, overwrite)
-        emulator = Emulator(scenario, controller, stream_to=folder.stream)
-        stop, failure = stack.enter_context(deferred_interrupt()), None
         recording = partial_path(out / COMMANDS)
-        stack.callback(recording.unlink, missing_ok=True)
+        life.callback(recording.unlink, missing_ok=True)
         with writing(recording), recording.open("wb") as record:
-            exchange = Exchange(emulator, hil, broker, site_id, record)
+            exchange = Exchange(life.emulator, hil, broker, site_id, record)
             pace = pacing.run_lockstep if hil.mode == "lockstep" else pacing.run_realtime
-            with _on_air(exchange):
-                try:
-                    pace(exchange, _reporting(exchange, on_progress, stop.is_set))
-                except ControllerError as error:
-                    emulator.plant.note("controller_error", emulator.controller_name, str(error))
-                    failure = error
-                except KeyboardInterrupt:
-                    stop.set()
+            with _on_air(exchange), life.running():
+                pace(exchange, _reporting(exchange, on_progress, life.stop.is_set))
         with writing(recording):
             commands = recording.replace(out / COMMANDS)
-        result = folder.finish(_result(exchange, commands))
-    if failure:
-        failure.result = result
-        raise failure
-    if stop.is_set():
-        raise Interrupted(result)
-    return result
+        return life.finish(_result(exchange, commands))
 
 
 @contextmanager

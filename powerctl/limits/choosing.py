@@ -16,8 +16,8 @@ from powerctl.scenario.model import VERSION
 
 
 class LimitsFile(Parameters):
-    version: int = key(VERSION, "", ge=1, le=VERSION)
-    limits: dict[Name, Limit] = key({}, "", max_length=MAX_LIMITS)
+    version: int = key(VERSION, ge=1, le=VERSION)
+    limits: dict[Name, Limit] = key({}, max_length=MAX_LIMITS)
 
 
 def choose(sources: Iterable[str]) -> tuple[list[str], dict[str, Limit]]:

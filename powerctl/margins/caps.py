@@ -31,7 +31,7 @@ def steady_under(plant: Plant, command: Command) -> Steady:
     stretch of the compute phase, waiting racks, the floor, losses and the sensors' bias."""
     plant.open_at(command)
     reading, bias = plant.telemetry(), 1 + plant.spec.sensors.bias_share
-    cooling_mw = plant.spec.topology.sum_devices(plant.state.tree.cooling_w) * bias / 1e6
+    cooling_mw = plant.spec.topology.sum_devices(plant.state.cooling.node_w) * bias / 1e6
     return Steady(reading.device_mw, reading.load_peak_mw, cooling_mw)
 
 
@@ -44,7 +44,7 @@ class Timing(NamedTuple):
 def timing(plant: Plant, scenario: Scenario) -> Timing:
     """A controller acts on the newest poll at its next call. Where their periods do not divide,
     that wait varies, and this is its mean."""
-    run, poll = scenario.run, plant.poller.every_ticks
+    run, poll = scenario.run, plant.devices["sensors"].every_ticks
     call, late = run.period_ticks(scenario.controller.period_s), run.ticks(scenario.sensors.delay_s)
     common = math.gcd(poll, call)
     wait = -late % common + (min(poll, call) - common) / 2

@@ -10,12 +10,9 @@ import numpy as np
 from powerctl.margins import blocks
 from powerctl.margins.loop import Loop, NoLoop, Response, System
 from powerctl.models.cooling import aalc, hall
-from powerctl.models.cooling.chip import DIE_S, PLATE_S
 from powerctl.models.cooling.design import AALC, Design
 from powerctl.models.cooling.exchanger import look_up
-from powerctl.models.cooling.facility import VALVE_STROKE_S
 from powerctl.models.cooling.heating import opening_heating
-from powerctl.models.cooling.loop import SENSOR_S
 from powerctl.models.core.signals import Floats
 from powerctl.models.plant.plant import Plant
 
@@ -29,7 +26,7 @@ def coolant_loop(plant: Plant, kind: int) -> Loop:
     The exchanger's slope is steepest at the least drive, so each building table's least and most
     driven loops are tried.
     """
-    thermal = plant.state.thermal
+    thermal = plant.state.cooling
     loops, buildings = thermal.loops, thermal.buildings
     building = plant.spec.topology.building[loops["row"]]
     own = thermal.designs["kind"][building] == kind
@@ -53,13 +50,13 @@ def coolant_loop(plant: Plant, kind: int) -> Loop:
 
 
 def _loop(plant: Plant, index: int, building: int) -> Loop:
-    thermal = plant.state.thermal
+    thermal = plant.state.cooling
     design, drive = thermal.design(building), thermal.loops["drive"][index]
-    sample_s = plant.spec.run.seconds(int(thermal.outdoors["sample_ticks"][0]))
+    sample_s = plant.spec.run.seconds(thermal.sample_ticks)
     law = design.gain_per_k * (1 + sample_s / design.integral_s * blocks.running_sum(sample_s))
     where = f"In {plant.spec.topology.building_ids[building]}, at {drive:.0%}"
     if design.kind == AALC:
-        law *= blocks.follower(sample_s / aalc.FAN_S, sample_s)
+        law *= blocks.follower(sample_s / design.fan_s, sample_s)
         title, key = "AALC fans", "cooling.aalc.gain_per_k"
         note = (
             f"{where} fan duty, with all its racks moving together. The fan law's tables are "
@@ -73,24 +70,24 @@ def _loop(plant: Plant, index: int, building: int) -> Loop:
             "lower gain."
         )
     forward = -control.ss(law) * _supply_by_drive(plant, index, building, sample_s)
-    sensor = control.ss(blocks.follower(sample_s / SENSOR_S, sample_s))
+    sensor = control.ss(blocks.follower(sample_s / design.sensor_s, sample_s))
     response = Response(
         "Coolant supply, after a step in its setpoint", control.feedback(forward, sensor)
     )
-    stroke_s = None if design.kind == AALC else VALVE_STROKE_S
+    stroke_s = None if design.kind == AALC else design.valve_stroke_s
     return Loop(title, forward * sensor, response, note, key, design.gain_per_k, stroke_s=stroke_s)
 
 
 def _supply_by_drive(plant: Plant, index: int, building: int, sample_s: float) -> System:
-    thermal, racks = plant.state.thermal, plant.state.racks
+    thermal, racks = plant.state.cooling, plant.state.racks
     design, loop, room = thermal.design(building), thermal.loops[index], thermal.buildings[building]
     coil, own = thermal.tables[room["table"], 0], np.arange(loop["first_rack"], loop["last_rack"])
-    heating = opening_heating(plant.state.workload, racks).of(own)
+    heating = opening_heating(plant.opening, racks).of(own)
     air_w = heating.split_w(design)[1].mean()
-    outdoors = thermal.outdoors[0]
+    outdoors = plant.state.weather.now[0]
     fresh_c = hall.supply_air_c(design, outdoors["dry_c"], outdoors["wet_c"])
     # The die follows its plate within a sample, so the two store heat as one.
-    chips_j_k = design.gpus * (PLATE_S * design.plate_ua_w_k + DIE_S / design.junction_k_w)
+    chips_j_k = design.gpus * (design.plate_j_k + design.die_j_k)
 
     def rates(_: float, state: Floats, drive: Floats, __: dict) -> Floats:
         """Steady heat sources are left out: they have no slope."""

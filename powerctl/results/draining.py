@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.ledger import LOAD
 from powerctl.models.core.signals import Floats
 from powerctl.models.plant.plant import Plant
-from powerctl.models.sources.site_storage import spare_recharge_w
+from powerctl.models.sources.site_storage import SiteStore
 from powerctl.results.series import Series
 
 SHORT_S, LONG_S = 4.0, 40.0
@@ -40,7 +41,7 @@ class View(NamedTuple):
 def drain_figures(plant: Plant, store: str, series: Series) -> dict[str, Any]:
     layout, soc = plant.layout.stores[store], series.column(f"{store}_soc")
     capacity_j, drain_w = layout.energy_mwh * 3.6e9, 0.0
-    load_w = plant.state.meter.totals["load_j"][0] / max(plant.time_s, 1e-9)
+    load_w = plant.ledger.totals[plant.places[LOAD]] / max(plant.time_s, 1e-9)
     least_w = min(capacity_j / SLOWEST_EMPTYING_S, LEAST_LOAD_SHARE * load_w)
     for view in _views(plant, len(soc)):
         fall = _fall_per_step(view.of(soc), view, layout.target_soc)
@@ -56,7 +57,7 @@ def drain_figures(plant: Plant, store: str, series: Series) -> dict[str, Any]:
 
 def _views(plant: Plant, rows: int) -> Iterator[View]:
     """Of the last few training steps, the last minutes, and the last checkpoints."""
-    run, jobs = plant.spec.run, plant.state.workload.jobs
+    run, jobs = plant.spec.run, plant.state.jobs.jobs
     cycle_s = float((jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]).max())
     short = run.period_ticks(max(SHORT_S, 2 * cycle_s))
     long = min(run.period_ticks(max(LONG_S, 3 * cycle_s)), rows // 3)
@@ -70,7 +71,7 @@ def _views(plant: Plant, rows: int) -> Iterator[View]:
 
 def _since_rests(plant: Plant, span: int) -> Iterator[int]:
     """Steps since each of the last rests began, while they follow too closely to show a drain."""
-    run, jobs = plant.spec.run, plant.state.workload.jobs
+    run, jobs = plant.spec.run, plant.state.jobs.jobs
     reach = span + run.ticks((jobs["checkpoint_s"] + jobs["ramp_s"] + jobs["stagger_s"]).max())
     down = ((jobs["working_share"] < 1) & ~jobs["ended"]).any()
     from_tick, left = -1 if down else plant.tick - reach, len(jobs) + 1
@@ -112,12 +113,35 @@ def _will_stop(plant: Plant, store: str, series: Series, view: View, drain_w: fl
             return False
         soc = series.column(f"{store}_soc")[-since - 1 :]
         return bool(soc[-1] >= soc[0])
-    site = plant.state.site_store
-    if site.state["held_back_tick"][0] < end_tick - view.lag:
+    site = plant.state.site_storage
+    if site.firmware["held_back_tick"][0] < end_tick - view.lag:
         return True
     soc, power_mw, grid_mw = (
         view.of(series.column(name)).copy()
         for name in ("site_storage_soc", "site_storage_mw", "grid_mw")
     )
-    ceiling_w = plant.ceiling.outlook(plant.tick).now_mw * 1e6
+    ceiling_w = plant.devices["ceiling"].outlook().now_mw * 1e6
     return spare_recharge_w(site, soc, power_mw * 1e6, grid_mw * 1e6, ceiling_w) > drain_w
+
+
+def spare_recharge_w(
+    site: SiteStore, soc: Floats, power_w: Floats, grid_w: Floats, ceiling_w: float
+) -> float:
+    """How much more the cells would gain over this stretch, were they all but empty.
+
+    The lower its charge, the higher the firmware aims the meter. That counts only while the
+    ceiling and the inverter leave room.
+    """
+    inverter, cell, store = site.setting, site.setting.cell, site.firmware[0]
+    if inverter.command[0] or inverter.measured[0]:
+        return 0.0
+    most_w = inverter.most_restore_w
+    ripple = soc - np.linspace(soc[0], soc[-1], len(soc))
+    now_w, lowest_w = (
+        min((inverter.target_j - each * cell.capacity_j) * inverter.restore_per_s, most_w)
+        for each in (soc.mean(), ripple.mean() - ripple.min())
+    )
+    room_w = ceiling_w - store["margin_w"] - grid_w if inverter.hold_ceiling else np.inf
+    more_w = np.clip(np.minimum(room_w, power_w + cell.power_w), 0, max(lowest_w - now_w, 0))
+    more_w[power_w >= 0.999 * cell.power_w] = 0  # it is asked for more than that already
+    return float(more_w.mean() * (1 - cell.in_loss))

@@ -1,7 +1,9 @@
 """Collects the series in blocks, which stay in memory or stream to a file."""
 
+import copy
 from collections import deque
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,10 +33,23 @@ class Recorder:
         self._writer: pq.ParquetWriter | None = None
         self._closed = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy streams to no file, and from then on keeps every row of a run that did."""
+        full = deque(self._full, None if self._path else self._full.maxlen)
+        unfiled = {"_path": None, "_writer": None, "_closed": False}
+        return vars(self) | unfiled | {"_full": full, "_open": self._open[: self._filled]}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Recorder":
+        """Rows never change once they are written, so a copy shares them until it writes more."""
+        return copy.copy(self)
+
     def room(self, rows: int) -> Floats:
         """Up to `rows` rows to fill, before `commit`."""
         if self._closed:
             raise RuntimeError("This run's file is closed, because its result has been taken.")
+        if len(self._open) == self._filled:  # it is a copy, which has yet to get its own block
+            written, self._open = self._open, np.empty((self._block_rows, len(self.names)))
+            self._open[: self._filled] = written
         return self._open[self._filled : self._filled + rows]
 
     def commit(self, rows: int) -> None:

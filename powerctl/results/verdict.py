@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from powerctl.limits.wording import shortfall
+from powerctl.models.core.device import J_PER_MWH
 from powerctl.models.plant.plant import Plant
 from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
-from powerctl.results.wear import moved_j, wear_figures
+from powerctl.results.wear import wear_figures
 
 # Entries of the event log at which the site stops holding.
 FAILURE_WORDS = {
@@ -26,13 +27,13 @@ class Failure(NamedTuple):
 
 def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> list[Failure]:
     """The first of each kind, earliest first."""
-    totals, run, site = plant.state.meter.totals[0], plant.spec.run, plant.spec.site
+    totals, run, site = plant.state.meter.record[0], plant.spec.run, plant.spec.site
     found: dict[str, Failure] = {}
     for time_s, kind, target, detail in plant.log:
         if kind in FAILURE_WORDS and kind not in found:
             found[kind] = Failure(kind, target, time_s, f"{FAILURE_WORDS[kind]}: {detail}")
     listed = list(found.values())
-    if totals["unserved_j"] > 0 and not listed:
+    if totals["unserved_first_tick"] >= 0 and not listed:
         at_s = run.seconds(int(totals["unserved_first_tick"]))
         listed.append(Failure("unserved", "site", at_s, "load went unserved"))
     if totals["over_ticks"]:
@@ -61,11 +62,12 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
     for name, store in plant.layout.stores.items():
         if not (getattr(plant.spec, name).enabled and series.rows):
             continue
+        device = plant.devices[name]
         power_mw = series.column(f"{name}_mw")
         figures[name] = {
             "discharge_peak_mw": max(float(power_mw.max()), 0.0),
             "charge_peak_mw": max(float(-power_mw.min()), 0.0),
-            "loss_mwh": float(plant.state.meter.totals[0][f"{name}_loss_j"] / 3.6e9),
+            "loss_mwh": float(plant.ledger.totals[device.places[1]] / J_PER_MWH),
         }
         soc = series.column(f"{name}_soc")
         figures[name] |= {
@@ -74,6 +76,6 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
             "soc_end": float(soc[-1]),
             **drain_figures(plant, name, series),
         }
-        moved_share = moved_j(plant.state, name) / (store.energy_mwh * 3.6e9)
+        moved_share = float(device.state.moved_j.sum()) / (store.energy_mwh * J_PER_MWH)
         figures[name] |= wear_figures(soc, plant.spec.run.step_s, moved_share, plant.time_s)
     return figures

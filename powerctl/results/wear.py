@@ -6,18 +6,10 @@ import numpy as np
 import rainflow
 
 from powerctl.models.core.signals import Floats
-from powerctl.models.plant.state import PlantState
 
 DAY_S = 86400
 DEPTHS = (0.0001, 0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1.0)  # the top of each bin
 RESOLUTION_DIGITS = 9  # of the charge; a smaller wiggle is rounding
-
-
-def moved_j(state: PlantState, store: str) -> float:
-    """Counted unit by unit, since one rack's charge hides another's discharge in the series."""
-    if store == "site_storage":
-        return float(state.site_store.state["moved_j"][0])
-    return float((state.capacitors if store == "capacitor" else state.batteries).moved_j.sum())
 
 
 def wear_figures(

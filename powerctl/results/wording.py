@@ -2,15 +2,12 @@
 
 from typing import Any
 
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.results.fleet_wording import fleet_details
 from powerctl.results.hil_wording import hil_details
 
 Summary = dict[str, Any]
-STORE_NAMES = {
-    "capacitor": "Capacitor trays",
-    "rack_battery": "Rack batteries",
-    "site_storage": "Site storage",
-}
+STORE_NAMES = STORE_LABELS
 
 
 def amount(value: float) -> str:

@@ -5,9 +5,16 @@ from dataclasses import fields
 from typing import Literal
 
 from powerctl.models.core.clock import Run
-from powerctl.models.core.parameters import YEAR_S, Name, Parameters, SpecError, key, suggest
+from powerctl.models.core.parameters import (
+    YEAR_S,
+    Name,
+    Parameters,
+    SpecError,
+    key,
+    suggest,
+)
 from powerctl.models.core.signals import Command
-from powerctl.models.plant.spec import PlantSpec
+from powerctl.models.plant.devices import PlantSpec
 
 DEFAULT_PEER = "controller"
 MAX_PEERS = 64
@@ -18,47 +25,40 @@ FIELDS = tuple(field.name for field in fields(Command))
 class Peer(Parameters):
     """A controller or device on MQTT. Declaring any replaces the default peer, `controller`."""
 
-    owns: list[str] | None = key(
-        None,
-        "The command fields that it may send, or `job_load_share.JOB` for one job's; "
-        "default: all that no other peer owns",
-    )
-    period_s: float | None = key(
-        None, "Time between its turns; default: controller.period_s", gt=0, le=86400
-    )
-    timeout_s: float | None = key(
-        None,
-        "realtime: emulated time for which its answer may be overdue; default: 3 periods, and "
-        "at least 1 s of wall time",
-        gt=0,
-        le=YEAR_S,
-    )
-    reads: Literal["telemetry", "meter"] = key("telemetry", "The topic on which it gets its turn")
-    scale: float = key(
-        1, "An inverter: the site's MW for each MW that the device reports", ge=1e-6, le=1e12
-    )
-    load_scope: Literal["gpu", "node"] = key(
-        "gpu", "A job's load: a share of a GPU's limit, or of a whole server's full load"
-    )
+    owns: list[str] | None = key(None)
+    """The command fields that it may send, or `job_load_share.JOB` for one job's; default: all that
+    no other peer owns."""
+    period_s: float | None = key(None, gt=0, le=86400)
+    """Time between its turns; default: controller.period_s."""
+    timeout_s: float | None = key(None, gt=0, le=YEAR_S)
+    """realtime: emulated time for which its answer may be overdue; default: 3 periods, and at least
+    1 s of wall time."""
+    reads: Literal["telemetry", "meter"] = key("telemetry")
+    """The topic on which it gets its turn."""
+    scale: float = key(1, ge=1e-6, le=1e12)
+    """An inverter: the site's MW for each MW that the device reports."""
+    load_scope: Literal["gpu", "node"] = key("gpu")
+    """A job's load: a share of a GPU's limit, or of a whole server's full load."""
 
 
 class Hil(Parameters):
     """Hardware in the loop. Only `powerctl hil` reads it, apart from `commands`."""
 
-    mode: Literal["lockstep", "realtime"] = key("lockstep", "What moves time on")
-    speed: float = key(1, "realtime: emulated seconds in a wall second", ge=1e-3, le=1e6)
-    start_wait_s: float = key(
-        10, "realtime: wall time for which the clock waits for the first answers", ge=0, le=YEAR_S
-    )
-    late_s: float = key(0.01, "realtime: a tick this far behind the wall clock is late", gt=0)
-    lockstep_timeout_s: float = key(
-        60, "lockstep: wall time without an answer that ends the run", gt=0, le=YEAR_S
-    )
-    accept_events: bool = key(True, "Take events from the `event` topic")
-    commands: str | None = key(
-        None, "A run's commands.jsonl, to play back in place of the peers", path=True
-    )
-    peers: dict[Name, Peer] = key({}, "", max_length=MAX_PEERS)
+    mode: Literal["lockstep", "realtime"] = key("lockstep")
+    """What moves time on."""
+    speed: float = key(1, ge=1e-3, le=1e6)
+    """realtime: emulated seconds in a wall second."""
+    start_wait_s: float = key(10, ge=0, le=YEAR_S)
+    """realtime: wall time for which the clock waits for the first answers."""
+    late_s: float = key(0.01, gt=0)
+    """realtime: a tick this far behind the wall clock is late."""
+    lockstep_timeout_s: float = key(60, gt=0, le=YEAR_S)
+    """lockstep: wall time without an answer that ends the run."""
+    accept_events: bool = key(True)
+    """Take events from the `event` topic."""
+    commands: str | None = key(None, path=True)
+    """A run's commands.jsonl, to play back in place of the peers."""
+    peers: dict[Name, Peer] = key({}, max_length=MAX_PEERS)
 
     @property
     def all_peers(self) -> dict[str, Peer]:

@@ -13,27 +13,25 @@ MIN_CYCLES = 2  # of `low_hz` in a spectrum's window; with fewer, a tone blurs i
 class Limit(Parameters):
     """A limit on how the utility meter may move."""
 
-    kind: Literal["range", "ramp", "spectrum"] = key(
-        REQUIRED,
-        "range: max − min in any window; ramp: largest change across a window; "
-        "spectrum: largest sinusoid in the band, zero to peak",
-    )
-    window_s: float | None = key(
-        None, "Length of the window; a spectrum's default is 10 cycles of low_hz", gt=0, le=86400
-    )
-    max_mw: float | None = key(None, "The limit", gt=0, le=1e6)
-    max_share: float | None = key(
-        None, "The limit as a share of site.ceiling_mw; with max_mw, the lesser applies", gt=0, le=1
-    )
-    average_s: float | None = key(None, "Take a trailing mean over this first", gt=0, le=86400)
-    low_hz: float | None = key(
-        None, "Bottom of the band; for a range or ramp, of a filter applied first", ge=1e-4, le=1e4
-    )
-    high_hz: float | None = key(None, "Top of that band", ge=1e-4, le=1e4)
-    filter_order: int = key(2, "Of the Butterworth filter at each edge of that band", ge=1, le=4)
-    combine: Literal["largest", "sum"] = key(
-        "largest", "Whether a spectrum reads the largest sinusoid in its band, or the sum of all"
-    )
+    kind: Literal["range", "ramp", "spectrum"] = key(REQUIRED)
+    """range: max − min in any window; ramp: largest change across a window; spectrum: largest
+    sinusoid in the band, zero to peak."""
+    window_s: float | None = key(None, gt=0, le=86400)
+    """Length of the window; a spectrum's default is 10 cycles of low_hz."""
+    max_mw: float | None = key(None, gt=0, le=1e6)
+    """The limit."""
+    max_share: float | None = key(None, gt=0, le=1)
+    """The limit as a share of site.ceiling_mw; with max_mw, the lesser applies."""
+    average_s: float | None = key(None, gt=0, le=86400)
+    """Take a trailing mean over this first."""
+    low_hz: float | None = key(None, ge=1e-4, le=1e4)
+    """Bottom of the band; for a range or ramp, of a filter applied first."""
+    high_hz: float | None = key(None, ge=1e-4, le=1e4)
+    """Top of that band."""
+    filter_order: int = key(2, ge=1, le=4)
+    """Of the Butterworth filter at each edge of that band."""
+    combine: Literal["largest", "sum"] = key("largest")
+    """Whether a spectrum reads the largest sinusoid in its band, or the sum of all."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

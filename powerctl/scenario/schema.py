@@ -72,6 +72,21 @@ def walk(tables: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, FieldIn
                 yield from walk(value, (*path, str(name)))
 
 
+def keys_of(
+    table: Parameters, prefix: str = ""
+) -> Iterator[tuple[str, FieldInfo, Parameters, str]]:
+    """Like `walk`, but over a checked scenario's own tables, and without its events."""
+    for name, field in type(table).model_fields.items():
+        value = getattr(table, name)
+        if not tables_in(field.annotation):
+            yield prefix + name, field, table, name
+        elif isinstance(value, Parameters):
+            yield from keys_of(value, f"{prefix}{name}.")
+        elif isinstance(value, dict):
+            for each, inner in value.items():
+                yield from keys_of(inner, f"{prefix}{name}.{each}.")
+
+
 def map_paths(tables: dict[str, Any], change: Callable[[str, str], str]) -> None:
     """Replace each input file's path, in place, with `change(dotted key, path)`."""
     for dotted, field, table, name in walk(tables):

@@ -7,12 +7,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.errors import InputError
-from powerctl.models.core.events import Event
-from powerctl.models.core.parameters import SpecError, suggest
+from powerctl.models.core.events import Event, SetKey
+from powerctl.models.core.parameters import SpecError, suggest, with_keys
 from powerctl.scenario import schema
 from powerctl.scenario.messages import explain
-from powerctl.scenario.model import AnyEvent, Scenario, SetKey
-from powerctl.scenario.overrides import merge, nest
+from powerctl.scenario.model import AnyEvent, Scenario
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(AnyEvent)
 
@@ -28,7 +27,7 @@ def validate(tables: Mapping[str, Any], source: str) -> Scenario:
     in_force = scenario
     for index, event in sorted(enumerate(scenario.events), key=lambda each: each[1].at_s or 0):
         try:
-            in_force = check_event(event, in_force)
+            in_force = check_event(event, scenario, in_force)
         except SpecError as error:
             raise SpecError(f"events.{index}.{error.place}", error.problem) from None
     return scenario
@@ -44,41 +43,46 @@ def parse_event(event: Event | Mapping[str, Any]) -> Event:
         ) from None
 
 
-def check_event(event: Event, scenario: Scenario) -> Scenario:
-    """Returns the scenario as the event leaves it."""
+def check_event(event: Event, scenario: Scenario, in_force: Scenario | None = None) -> Scenario:
+    """Raise SpecError if an event does not fit. Returns the keys in force once it has begun."""
     event.check(scenario)
+    in_force = in_force or scenario
     if not isinstance(event, SetKey):
-        return scenario
+        return in_force
     if event.target is not None:
         raise SpecError("target", "a set event names its key in full. Leave target out.")
-    return with_live_key(scenario, event.key, event.value)
+    return with_live_key(in_force, event.key, event.value)
 
 
 def live_keys(scenario: Scenario) -> list[str]:
-    everything = scenario.model_dump(exclude={"events"})
-    return [dotted for dotted, field, *_ in schema.walk(everything) if schema.mark(field, "live")]
+    return [dotted for dotted, field, *_ in schema.keys_of(scenario) if schema.mark(field, "live")]
 
 
 def value_of(scenario: Scenario, dotted: str) -> Any:
     value: Any = scenario
     for part in dotted.split("."):
-        value = value[part] if isinstance(value, dict) else getattr(value, part)
+        value = value.get(part) if isinstance(value, dict) else getattr(value, part, None)
     return value
 
 
-def with_live_key(scenario: Scenario, dotted: str, value: Any, trusted: bool = False) -> Scenario:
-    """The scenario, without its events, under a new value. Only a `trusted` one may name code."""
-    if dotted not in (live := live_keys(scenario)):
+def with_live_key(scenario: Scenario, dotted: str, value: Any) -> Scenario:
+    """Return the scenario with a new value of a live key, which may not name code to run."""
+    *path, name = dotted.split(".")
+    field = schema.field_at(dotted)
+    if not (field and schema.mark(field, "live") and value_of(scenario, ".".join(path))):
         problem = f"'{dotted}' is not a key of this scenario that can change during a run."
-        raise SpecError("key", f"{problem} {suggest(dotted, live)}")
-    if dotted == "controller.kind" and value not in BUILT_IN and not trusted:
+        raise SpecError("key", f"{problem} {suggest(dotted, live_keys(scenario))}")
+    if dotted == "controller.kind" and value not in BUILT_IN:
         problem = "only a built-in controller can take over during a run."
         raise SpecError("value", f"{problem} {suggest(str(value), BUILT_IN)}")
-    tables = scenario.model_dump(exclude_none=True, exclude={"events"})
     try:
-        return validate(merge(tables, nest(tables, {dotted: value})), scenario.source)
+        changed = with_keys(scenario, path, {name: value})
+        changed.check_caps()
+    except ValidationError as error:
+        raise SpecError("value", str(explain(error, inside=path))) from None
     except SpecError as error:
         raise SpecError("value", str(error)) from None
+    return changed
 
 
 def check_job(scenario: Scenario, job: str | None) -> None:

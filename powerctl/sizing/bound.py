@@ -12,7 +12,7 @@ import pandas as pd
 
 from powerctl.engine.result import Result
 from powerctl.limits.assessment import rules_of
-from powerctl.models.distribution.events import Ceiling
+from powerctl.models.sources.ceiling import Ceiling
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.excerpts import excerpts
 from powerctl.sizing.meter import Duty, lawful_meter

@@ -103,9 +103,9 @@ def test_energy_closes_and_no_store_leaves_its_limits(tables, events):
     for _ in range(20):
         emulator.advance(1)
         for energy_j, capacity_j in (
-            (state.capacitors.energy_j, state.capacitors.tray.capacity_j),
-            (state.batteries.energy_j, state.batteries.shelf.cell.capacity_j),
-            (state.site_store.state["energy_j"], state.site_store.inverter.cell.capacity_j),
+            (state.capacitor.energy_j, state.capacitor.setting.capacity_j),
+            (state.rack_battery.energy_j, state.rack_battery.setting.cell.capacity_j),
+            (state.site_storage.energy_j, state.site_storage.setting.cell.capacity_j),
         ):
             assert -1e-12 * capacity_j <= energy_j.min() and energy_j.max() <= capacity_j * (
                 1 + 1e-12
@@ -122,7 +122,7 @@ def test_energy_closes_and_no_store_leaves_its_limits(tables, events):
 
 
 @pytest.mark.parametrize(
-    "term", ["loss_j", "capacitor_loss_j", "rack_battery_loss_j", "site_storage_loss_j"]
+    "term", ["loss_mw", "capacitor_loss_mw", "rack_battery_loss_mw", "site_storage_loss_mw"]
 )
 def test_dropping_any_loss_breaks_the_balance(site, term):
     emulator = powerctl.Emulator(
@@ -130,7 +130,8 @@ def test_dropping_any_loss_breaks_the_balance(site, term):
     )
     emulator.advance(20)
     assert emulator.plant.energy_balance_error() < 1e-9
-    emulator.plant.state.meter.totals[term] = 0
+    (place,) = (at for each, at in emulator.plant.places.items() if each.name == term)
+    emulator.plant.ledger.totals[place] = 0
     assert emulator.plant.energy_balance_error() > 1e-5
 
 

@@ -1,92 +1,59 @@
-"""Which racks can work, which job each belongs to, and which are spare."""
+"""Which job each rack belongs to, which racks are spare, and which are being repaired."""
 
-import math
-from collections import deque
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from powerctl.models.core.compiled import Flags, Ints
-from powerctl.models.core.racks import NO_JOB
+from powerctl.models.core.device import Shared
+from powerctl.models.core.queue import Rank
+from powerctl.models.core.racks import FAILED, GPUS_FAILED, METERED, NO_JOB
 
-if TYPE_CHECKING:
-    from powerctl.models.plant.plant import Plant
+
+class Repair(NamedTuple):
+    rack: int
+    whole: bool  # or else one of its GPUs
 
 
 class Pool:
-    """Arrays are by rack."""
+    """Its arrays are by rack. Why a rack cannot work is in `Racks.out`."""
 
-    def __init__(self, plant: "Plant") -> None:
-        self._plant = plant
-        racks, topology = plant.state.racks, plant.spec.topology
-        count = len(racks.job)
-        self.platform = racks.platform
-        self.building = np.repeat(
-            np.arange(len(topology.tables)),
-            (topology.last_rack - topology.first_rack)[1 : 1 + len(topology.tables)],
-        )
-        self.owner = racks.job.copy()
-        self.installed_gpus = plant.state.workload.platforms["gpus"][racks.platform]
-        self.working_gpus = racks.working_gpus.copy()
-        self.failed_gpus = np.zeros(count, np.int64)
-        self.failed = np.zeros(count, np.bool_)  # as a whole
-        self.serviced = np.zeros(count, np.bool_)  # held by a maintenance train
-        self.unplugged = np.zeros(count, np.bool_)  # by that train
-        self.burn_ins = np.zeros(count, np.int64)
-        self.dark = np.zeros(count, np.bool_)  # from a trip, a utility loss or heat
-        self._off = np.zeros(count, np.bool_)
-        # (tick, rack). Every repair of a kind takes as long, so they stay in order.
-        self._gpu_repairs: deque[tuple[int, int]] = deque()
-        self._rack_repairs: deque[tuple[int, int]] = deque()
-
-    @property
-    def next_tick(self) -> float:
-        queues = (self._gpu_repairs, self._rack_repairs)
-        return min((queue[0][0] for queue in queues if queue), default=math.inf)
-
-    def in_repair(self) -> Flags:
-        return self.failed | (self.failed_gpus > self.installed_gpus - self.working_gpus)
-
-    def burning(self) -> Flags:
-        """A burn-in waits for other work on a rack to end."""
-        return (self.burn_ins > 0) & ~self.serviced & ~self.in_repair()
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self.racks = shared, shared.racks
+        counts, self.platform = shared.spec.topology.building_racks, self.racks.platform
+        self.building = np.repeat(np.arange(len(counts)), counts)
+        self.owner, self.working_gpus = self.racks.job.copy(), self.racks.working_gpus.copy()
+        self.installed_gpus = shared.devices["jobs"].state.platforms["gpus"][self.platform]
+        self.failed_gpus = np.zeros(len(self.owner), np.int64)
 
     def usable(self) -> Flags:
-        return ~(self.in_repair() | self.serviced | self.dark) & (self.burn_ins == 0)
+        return ~self.racks.is_out(~METERED)
 
     def spare(self) -> Flags:
         return self.usable() & (self.owner == NO_JOB)
 
-    def fail_gpu(self, rack: int) -> None:
-        self.failed_gpus[rack] += 1
-        self._gpu_repairs.append((self._after(self._plant.spec.fleet.gpu_repair_s), rack))
+    def fail(self, rack: int, whole: bool) -> None:
+        """Fail a rack or one of its GPUs, and queue the repair."""
+        shared, keys = self._shared, self._shared.spec.fleet
+        if not (whole and self.racks.out[rack] & FAILED):
+            self._count(rack, whole, +1)
+            repair_ticks = shared.spec.run.period_ticks(
+                keys.rack_repair_s if whole else keys.gpu_repair_s
+            )
+            shared.queue.add(shared.tick + repair_ticks, Rank.FAULT, "fleet", Repair(rack, whole))
 
-    def fail_rack(self, rack: int) -> None:
-        if not self.failed[rack]:
-            self.failed[rack] = True
-            self._rack_repairs.append((self._after(self._plant.spec.fleet.rack_repair_s), rack))
+    def repair(self, rack: int, whole: bool) -> None:
+        self._count(rack, whole, -1)
+        if whole:
+            self._shared.note("rack_repaired", self._shared.spec.topology.row_of(rack))
 
-    def finish_repairs(self) -> None:
-        plant = self._plant
-        while self._gpu_repairs and self._gpu_repairs[0][0] <= plant.tick:
-            self.failed_gpus[self._gpu_repairs.popleft()[1]] -= 1
-        while self._rack_repairs and self._rack_repairs[0][0] <= plant.tick:
-            rack = self._rack_repairs.popleft()[1]
-            self.failed[rack] = False
-            plant.note("rack_repaired", self.row_of(rack))
-
-    def switch_racks(self) -> None:
-        """Cut the power of racks that are being worked on, and find those that lack it."""
-        plant, off = self._plant, self.failed | self.unplugged
-        if (off != self._off).any():
-            plant.state.tree.rack_stops[:] += off.astype(np.int64) - self._off
-            self._off = off
-            plant.racks_changed()
-        plant.refresh()
-        self.dark = ~plant.state.racks.powered & ~off
+    def _count(self, rack: int, whole: bool, change: int) -> None:
+        self.failed_gpus[rack] += 0 if whole else change
+        short = self.failed_gpus[rack] > self.installed_gpus[rack] - self.working_gpus[rack]
+        self.racks.mark(FAILED if whole else GPUS_FAILED, rack, change > 0 if whole else short)
 
     def stand_ins(self, racks: Ints, spare: Flags) -> Ints | None:
-        """A spare of the same platform for each rack, from its building if it has one."""
+        """Return a spare of the same platform for each rack, from its own building if it can."""
         if len(racks) > spare.sum():
             return None
         left, found = np.flatnonzero(spare), []
@@ -101,12 +68,4 @@ class Pool:
     def swap(self, racks: Ints, spares: Ints) -> None:
         """The spares take over the racks' job, and with it their caps."""
         self.owner[spares], self.owner[racks] = self.owner[racks], NO_JOB
-        self._plant.actuators.swap_caps(racks, spares)
-
-    def row_of(self, rack: int) -> str:
-        topology = self._plant.spec.topology
-        feeding = (topology.first_rack <= rack) & (rack < topology.last_rack)
-        return topology.ids[np.flatnonzero(feeding)[-1]]
-
-    def _after(self, seconds: float) -> int:
-        return self._plant.tick + self._plant.spec.run.period_ticks(seconds)
+        self._shared.devices["caps"].swap(racks, spares)

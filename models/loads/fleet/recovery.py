@@ -2,34 +2,39 @@
 
 import math
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from powerctl.models.core.compiled import Flags, Ints
+from powerctl.models.core.compiled import (
+    Flags,
+    Ints,
+    Record,
+)
+from powerctl.models.core.device import Shared
+from powerctl.models.core.racks import (
+    BURN_IN,
+)
 from powerctl.models.loads.fleet.faults import Faults
-from powerctl.models.loads.fleet.ledger import OUTAGES, Ledger
+from powerctl.models.loads.fleet.goodput import OUTAGES, TimeAccount
 from powerctl.models.loads.fleet.pool import Pool
 from powerctl.models.loads.network import set_fibre_delay
 from powerctl.models.loads.progress import CHECKPOINT, COMPUTE
 
-if TYPE_CHECKING:
-    from powerctl.models.plant.plant import Plant
-
 
 class Recovery:
-    """A job has seats, each filled by one rack. A job without `replicas` is one replica."""
+    """A job's racks, split evenly among its replicas. A job without `replicas` is one replica."""
 
-    def __init__(self, plant: "Plant", pool: Pool, index: int, name: str) -> None:
-        self._plant, self._pool, self.name = plant, pool, name
-        self.keys, self.job = plant.spec.jobs[name], plant.state.workload.jobs[index]
-        self.racks: Ints = np.flatnonzero(pool.owner == index)  # by seat
-        seats = len(self.racks)
-        replicas = (self.keys.replicas or 1) if self.keys.synchronised else seats
-        self.replica = np.arange(seats) * replicas // seats  # by seat
+    def __init__(self, shared: Shared, pool: Pool, index: int, name: str) -> None:
+        self._shared, self._pool, self.name = shared, pool, name
+        self.keys = shared.spec.jobs[name]
+        self.account = TimeAccount(shared.devices["jobs"].state.jobs, index)
+        self.racks: Ints = np.flatnonzero(pool.owner == index)  # by position in the job
+        size = len(self.racks)
+        replicas = (self.keys.replicas or 1) if self.keys.synchronised else size
+        self.replica = np.arange(size) * replicas // size  # by position in the job
         self.gpus = float(pool.working_gpus[self.racks].sum())
-        self.faults = Faults(plant.spec, name, self.gpus)
-        self.ledger = Ledger(self.job)
+        self.faults: Any = self.keys.mtbi_gpu_h and Faults(shared.spec, name, self.gpus)
         self.interruptions: Counter[str] = Counter()
         self.restarts = 0
         # By replica.
@@ -37,9 +42,13 @@ class Recovery:
         self._short = np.zeros(replicas, np.bool_)  # of racks
         self._ready_tick = np.zeros(replicas, np.int64)
         self._outage = np.zeros(replicas, np.int64)  # an index into OUTAGES
-        self._share = np.bincount(self.replica) / seats
-        self.job["racks"], self.job["working_share"] = seats, 1.0
-        set_fibre_delay(plant.spec, self.keys, self.job, pool.building[self.racks])
+        self._share = np.bincount(self.replica) / size
+        self.job["racks"], self.job["working_share"] = size, 1.0
+        set_fibre_delay(shared.spec, self.keys, self.job, pool.building[self.racks])
+
+    @property
+    def job(self) -> Record:
+        return self.account.job
 
     @property
     def active(self) -> bool:
@@ -47,25 +56,24 @@ class Recovery:
 
     @property
     def next_tick(self) -> float:
-        if self.job["ended"]:
-            return math.inf
-        coming = self._ready_tick[~self.up & ~self._short]
-        return min(self.faults.next_tick, coming.min() if len(coming) else math.inf)
+        """The tick at which the next replica is ready to come back."""
+        coming = self._ready_tick[~self.up & ~self._short & ~self.job["ended"]]
+        return min(coming.tolist(), default=math.inf)
 
     def replicas_on(self, racks: Flags) -> Flags:
         return np.bincount(self.replica, racks[self.racks]) > 0
 
     def follow_checkpoints(self) -> None:
-        plant = self._plant
-        self.ledger.follow_checkpoints(plant.tick, plant.spec.run.ticks(self.keys.checkpoint_s))
+        shared = self._shared
+        self.account.follow_checkpoints(shared.tick, shared.spec.run.ticks(self.keys.checkpoint_s))
 
     def interrupt(self, cause: str, hit: Flags, out_s: float | None = None) -> str:
-        """A fault in the `hit` replicas. Returns what came of it, for the log."""
+        """Take the `hit` replicas out, or restart the job. Returns what came of it, for the log."""
         self.interruptions[cause] += 1
         wide = self.keys.synchronised and hit.sum() > 1
         if wide or not (self.up & ~hit).any():
             self.restarts += 1
-            lost_s = self.ledger.roll_back()
+            lost_s = self.account.roll_back()
             self._halt("restart", out_s)
             return f"the job restarts, and has {lost_s:,.0f} s of work to redo"
         if (self.up & hit).any():
@@ -81,34 +89,38 @@ class Recovery:
         if (self.up & ~hit).any():
             self._take_out(hit, outage, self.keys.rejoin_s)
         else:
-            self.ledger.save()
+            self.account.save()
             self._halt(outage, None)
 
     def move_to_spares(self, leaving: Ints, spares: Ints) -> None:
-        """`leaving` is in the order of the seats."""
+        """Put spares in the places of some racks, which are given in the job's own order."""
         self.racks[np.isin(self.racks, leaving)] = spares
         self._pool.swap(leaving, spares)
-        set_fibre_delay(self._plant.spec, self.keys, self.job, self._pool.building[self.racks])
+        set_fibre_delay(self._shared.spec, self.keys, self.job, self._pool.building[self.racks])
 
     def recover(self) -> None:
-        """Fill seats from the spares, and bring back the replicas that are whole and ready."""
+        """Replace racks that are out, and bring back the replicas that are whole and ready."""
         if self.job["ended"]:
             return
-        plant, short, any_up = self._plant, self._fill_seats(), self.up.any()
+        shared, short, any_up = self._shared, self._take_spares(), self.up.any()
         if self.active:
             delay_s = self.keys.rejoin_s if any_up else self.keys.restart_s
             self._take_out(self._short & ~short, None, delay_s)
-            if (lacking := short & ~self._short & ~self.replicas_on(self._pool.burn_ins > 0)).any():
+            if (
+                lacking := short
+                & ~self._short
+                & ~self.replicas_on(self._shared.racks.is_out(BURN_IN))
+            ).any():
                 what = "the job waits" if short.all() else f"{lacking.sum():,} of its replicas wait"
-                plant.note("no_spares", self.name, f"{what} for racks")
-        up = ~short & (self._ready_tick <= plant.tick)
+                shared.note("no_spares", self.name, f"{what} for racks")
+        up = ~short & (self._ready_tick <= shared.tick)
         if self.active and (up & ~self.up).any():
             detail = f"{up.sum():,} of {len(up):,} replicas" if len(up) > 1 else ""
-            plant.note("replica_rejoin" if any_up else "job_restart", self.name, detail)
+            shared.note("replica_rejoin" if any_up else "job_restart", self.name, detail)
         self.up, self._short = up, short
         self._account()
 
-    def _fill_seats(self) -> Flags:
+    def _take_spares(self) -> Flags:
         """A replica takes spares only if they make it whole. Returns those that stay short."""
         pool = self._pool
         unusable = ~pool.usable()
@@ -125,16 +137,13 @@ class Recovery:
 
     def _account(self) -> None:
         outage = np.where(self._short, OUTAGES.index("waiting"), self._outage)
-        outage[self.replicas_on(self._pool.burn_ins > 0)] = OUTAGES.index("burn_in")
+        outage[self.replicas_on(self._shared.racks.is_out(BURN_IN))] = OUTAGES.index("burn_in")
         out = np.bincount(outage, self._share * ~self.up, len(OUTAGES))
-        self.ledger.set_out(dict(zip(OUTAGES, out.tolist(), strict=True)))
-        working_share = self.up[self.replica].mean()
-        if working_share != self.job["working_share"]:
-            self.job["working_share"] = working_share
-            self._plant.racks_changed()
+        self.account.set_out(dict(zip(OUTAGES, out.tolist(), strict=True)))
+        self.job["working_share"] = self.up[self.replica].mean()
 
     def _take_out(self, hit: Flags, outage: str | None, out_s: float) -> None:
-        ready_tick = self._plant.tick + self._plant.spec.run.ticks(out_s)
+        ready_tick = self._shared.tick + self._shared.spec.run.ticks(out_s)
         self.up[hit] = False
         self._ready_tick[hit] = np.maximum(self._ready_tick[hit], ready_tick)
         if outage:
@@ -149,7 +158,7 @@ class Recovery:
 
     def _repeat_step(self) -> None:
         if self.job["phase"] != CHECKPOINT:
-            self.ledger.repeat_step()
+            self.account.repeat_step()
             self._begin_step()
 
     def _begin_step(self) -> None:

@@ -105,7 +105,7 @@ def test_a_chiller_trip_reaches_the_racks_late_and_the_chiller_waits_to_restart(
 def test_sidecars_hang_on_their_rows_and_the_facility_on_its_building(site):
     def row_w(design):
         plant = powerctl.Emulator(site(FLAT | {"buildings.hall.cooling": design})).plant
-        assert plant.state.tree.cooling_w.sum() * (design == "none") == 0
+        assert plant.state.cooling.node_w.sum() * (design == "none") == 0
         return plant.state.tree.flow_w[-1]
 
     assert row_w("facility") == row_w("none")

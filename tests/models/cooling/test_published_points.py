@@ -23,7 +23,7 @@ def rack_of(rack_kw, gpus=72, **more):
 def loop_after(scenario):
     emulator = powerctl.Emulator(scenario)
     emulator.advance(scenario.run.duration_s)
-    return emulator.plant.state.thermal.loops[0]
+    return emulator.plant.state.cooling.loops[0]
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_the_modelica_buildings_cdu_off_design(site):
 def test_the_bac_dry_cooler_at_its_rating():
     keys = Facility()
     table = keys.cooler(2931e3).table(1)
-    assert cooler_w_k(table, 1.0, 1.0) * (46.1 - 35) == approx(2931e3, rel=1e-3)
-    assert cooler_w_k(table, 1.0, 0.0) * (46.1 - 35) == approx(0.125 * 2931e3, rel=1e-3)
+    assert cooler_w_k(keys, table, 1.0, 1.0) * (46.1 - 35) == approx(2931e3, rel=1e-3)
+    assert cooler_w_k(keys, table, 1.0, 0.0) * (46.1 - 35) == approx(0.125 * 2931e3, rel=1e-3)
     assert keys.cooler_fan_share * 2931 == approx(117.7, rel=0.02)
 
 

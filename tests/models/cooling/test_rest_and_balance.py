@@ -93,13 +93,13 @@ def test_the_heat_made_is_the_electricity_used(site):
     emulator.advance(400)
     run = emulator.series()
     used_j = (run.it_mw + run.network_mw + run.cooling_mw).sum() * 0.01e6
-    assert emulator.plant.state.thermal.buildings["made_j"].sum() == approx(used_j, rel=1e-4)
+    assert emulator.plant.state.cooling.buildings["made_j"].sum() == approx(used_j, rel=1e-4)
 
 
 def test_every_store_of_heat_counts_in_the_balance(site):
     emulator = powerctl.Emulator(site({"buildings.hall.cooling": "facility"}))
     emulator.advance(10)
-    thermal = emulator.plant.state.thermal
+    thermal = emulator.plant.state.cooling
     chips, loops, rooms = thermal.chips, thermal.loops, thermal.buildings
     stores = [chips.die_c, chips.plate_c, loops["supply_c"], loops["return_c"], thermal.mains_c]
     for stored_c in [*stores, rooms["cold_c"], rooms["hot_c"], rooms["water_c"]]:

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import powerctl
+from powerctl.models.core.racks import SERVICED
 
 SITE = {"jobs.pretrain.racks": 12, "jobs.pretrain.swing": 0, "jobs.pretrain.restart_s": 5}
 SITE |= {"run.step_s": 1, "run.duration_s": 300}
@@ -20,7 +21,7 @@ def holds_by_step(scenario):
     emulator, held, working = powerctl.Emulator(scenario), [], []
     while not emulator.finished:
         emulator.advance(1)
-        held.append(emulator.plant.fleet.pool.serviced.copy())
+        held.append(emulator.plant.racks.is_out(SERVICED))
         working.append(emulator.plant.state.racks.job != -1)
     return emulator.result(), np.array(held), np.array(working)
 

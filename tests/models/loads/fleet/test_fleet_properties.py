@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import powerctl
+from powerctl.models.core.racks import SERVICED
 from powerctl.scenario.saving import save_scenario
 
 
@@ -85,13 +86,13 @@ SCENARIO = table(
 @given(SCENARIO, st.lists(st.tuples(SECONDS, st.none() | EVENT), min_size=3, max_size=8))
 def test_time_and_energy_close_and_the_saved_scenario_repeats(tables, pieces):
     emulator = powerctl.Emulator(powerctl.load(tables))
-    fleet = emulator.plant.fleet
+    fleet = emulator.plant.devices["fleet"]
     for seconds, event in pieces:
         emulator.advance(seconds)
         if event:
             emulator.inject(event)
         held = [rack for train in fleet.trains if train.held is not None for rack in train.held]
-        assert len(set(held)) == len(held) == fleet.pool.serviced.sum()
+        assert len(set(held)) == len(held) == emulator.plant.racks.is_out(SERVICED).sum()
         for index, job in enumerate(fleet.jobs):
             assert sorted(job.racks) == np.flatnonzero(fleet.pool.owner == index).tolist()
     emulator.advance(99)

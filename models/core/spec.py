@@ -1,57 +1,63 @@
-"""The tables of a scenario that describe the plant, and the checks between them."""
+"""The tables of a scenario that every device reads: the run, the site and its buildings."""
 
 from collections import Counter
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from powerctl.models.cooling.keys import Cooling
-from powerctl.models.cooling.weather import Weather
 from powerctl.models.core import platforms
 from powerctl.models.core.clock import Run
 from powerctl.models.core.compiled import Ints
-from powerctl.models.core.parameters import REQUIRED, Name, Parameters, SpecError, key, suggest
+from powerctl.models.core.parameters import (
+    REQUIRED,
+    Name,
+    Parameters,
+    SpecError,
+    assumed,
+    key,
+    suggest,
+)
 from powerctl.models.core.platforms import Platform
 from powerctl.models.core.topology import Building, Topology, build_topology
-from powerctl.models.distribution.breaker import Breakers
-from powerctl.models.distribution.losses import Losses
-from powerctl.models.loads.fleet.maintenance import Maintenance, check_trains
-from powerctl.models.loads.fleet.settings import FleetKeys
-from powerctl.models.loads.floor import GpuFloor
-from powerctl.models.loads.gpu import Gpu
-from powerctl.models.loads.job import Job, place
-from powerctl.models.loads.network import Fabric
-from powerctl.models.plant.sensors import Sensors
-from powerctl.models.rack.battery import RackBattery
-from powerctl.models.rack.capacitor import Capacitor
-from powerctl.models.sources.meter import Site
-from powerctl.models.sources.site_storage import SiteStorage
 
-MAX_RACKS = 200_000
-MAX_BUILDINGS = 1000
-MAX_JOBS = 100
-MAX_PLATFORMS = 16
+MAX_RACKS, MAX_BUILDINGS, MAX_JOBS, MAX_PLATFORMS = 200_000, 1000, 100, 16
 
 
-class PlantSpec(Parameters):
+class Site(Parameters):
+    """The connection to the utility, and what counts as holding."""
+
+    ceiling_mw: float = key(REQUIRED, gt=0, le=1e6, live=True)
+    """Most power at the utility meter."""
+    ceiling_window_s: float = key(1, gt=0, le=3600)
+    """The meter's trailing mean is judged over this."""
+    min_throughput: float = key(0, ge=0, le=1)
+    """Least throughput at which the site holds."""
+    grid_rules: list[str] = key([], max_length=100)
+    """Bundled grid limits, by name."""
+    power_factor: float | None = key(None, gt=0, le=1)
+    """Adds reactive power to exports."""
+    support_on_backup: bool = assumed(True, (False, True))
+    """In a utility loss, network and cooling run on backup outside the model."""
+
+    def uses(self, name: str, scenario: Any) -> bool:
+        return name != "support_on_backup" or "utility_loss" in scenario.event_kinds
+
+
+class Spec(Parameters):
+    """A scenario has these tables, and those that the devices declare."""
+
+    STORES: ClassVar[tuple[str, ...]] = ()
+    """The names of the devices that store energy."""
+
     run: Run = Run()
     site: Site
-    platforms: dict[Name, Platform] = key({}, "", max_length=MAX_PLATFORMS)
-    buildings: dict[Name, Building] = key(REQUIRED, "", min_length=1, max_length=MAX_BUILDINGS)
-    jobs: dict[Name, Job] = key(REQUIRED, "", min_length=1, max_length=MAX_JOBS)
-    fleet: FleetKeys = FleetKeys()
-    maintenance: dict[Name, Maintenance] = key({}, "", max_length=MAX_JOBS)
-    fabric: Fabric | None = None
-    gpu: Gpu = Gpu()
-    gpu_floor: GpuFloor | None = None
-    capacitor: Capacitor | None = None
-    rack_battery: RackBattery | None = None
-    site_storage: SiteStorage | None = None
-    cooling: Cooling = Cooling()
-    weather: Weather = Weather()
-    losses: Losses = Losses()
-    breakers: Breakers = Breakers()
-    sensors: Sensors = Sensors()
+    platforms: dict[Name, Platform] = key({}, max_length=MAX_PLATFORMS)
+    buildings: dict[Name, Building] = key(REQUIRED, min_length=1, max_length=MAX_BUILDINGS)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, table: str) -> Any: ...
 
     def platform_of(self, building: str) -> Platform:
         name = self.buildings[building].platform
@@ -95,12 +101,6 @@ class PlantSpec(Parameters):
 
     def check(self) -> None:
         """Raise SpecError for the first keys that do not fit together."""
-        self._check_size()
-        self._check_names()
-        check_trains(self)
-        self._check_swings()
-
-    def _check_size(self) -> None:
         for name, racks in self.racks_each.items():
             if racks == 0:
                 rack_mw = self.platform_of(name).rack_kw / 1e3
@@ -114,23 +114,9 @@ class PlantSpec(Parameters):
             if count > most:
                 problem = f"{count:,} {what} are past the limit of {most:,}. Use fewer."
                 raise SpecError("buildings", problem)
-
-    def _check_names(self) -> None:
         copied = [name for name, keys in self.buildings.items() if keys.count > 1]
-        taken = ["site", "capacitor", "rack_battery", "site_storage"]
-        for name, uses in Counter([*taken, *copied, *self.topology.building_ids]).items():
+        for name, uses in Counter(
+            ["site", *self.STORES, *copied, *self.topology.building_ids]
+        ).items():
             if uses > 1:
                 raise SpecError(f"buildings.{name}", "that name is taken. Choose another.")
-
-    def _check_swings(self) -> None:
-        used = list(self.platforms_used().items())
-        job_of_rack, platform_of_rack = place(self), self.platform_by_rack()
-        for index, (name, job) in enumerate(self.jobs.items()):
-            for kind in np.unique(platform_of_rack[job_of_rack == index]):
-                platform_name, platform = used[kind]
-                if job.trace is None and job.swing > platform.max_swing:
-                    raise SpecError(
-                        f"jobs.{name}.swing",
-                        f"{platform_name} cannot swing by {job.swing:g}, even with its GPUs idle. "
-                        f"Use at most {np.floor(platform.max_swing * 1000) / 1000:g}.",
-                    )

@@ -43,7 +43,9 @@ def test_faults_come_every_1_43_hours_with_their_mix_of_causes():
     counts, causes = [], []
     for seed in range(40):
         scenario = powerctl.load("interruptions", {"run.seed": seed})
-        faults = list(Faults(scenario, "pretrain", 32768).due(scenario.run.ticks(360 * 3600), 512))
+        process, faults = Faults(scenario, "pretrain", 32768), []
+        while (fault := process.draw(512))[0] <= scenario.run.ticks(360 * 3600):
+            faults.append(fault[1:])
         counts.append(len(faults))
         causes += [cause for cause, _ in faults]
     assert 360 / np.mean(counts) == approx(47000 / 32768, rel=0.03)  # three standard errors

@@ -1,0 +1,197 @@
+"""The jobs as a device: their starts, stops and pauses, their sensors and their figures."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from powerctl.models.core.commands import Checker, CommandError, Commands
+from powerctl.models.core.compiled import Record
+from powerctl.models.core.device import Device, Fields, Opening, Poll
+from powerctl.models.core.events import Event
+from powerctl.models.core.ledger import IT, JOB_POWER, Channel
+from powerctl.models.core.parameters import REQUIRED, Name, Parameters, SpecError, key
+from powerctl.models.core.queue import Rank
+from powerctl.models.core.racks import METERED
+from powerctl.models.core.signals import KEEP, Command, JobLayout, JobReading, JobState
+from powerctl.models.core.spec import MAX_JOBS, Spec
+from powerctl.models.loads.job import Job, place
+from powerctl.models.loads.opening import opening_gpu_w
+from powerctl.models.loads.state import Workload, build_workload
+
+MAX_LOAD_SHARE = 1.5
+TRACE_BUSY_S = 60.0
+"""A trace is taken to stay at its peak for this long, which is long enough to warm a cold plate."""
+_POLLED_SUMS = ("it_j", "gpu_j", "rested_s", "work_s", "running_s")
+
+
+class PauseJob(Event):
+    """The target job ramps down to idle, and back when the event ends."""
+
+    needs_racks = True
+
+    kind: Literal["pause_job"]
+
+    def check(self, spec: Spec) -> None:
+        spec.find_jobs(self.target)
+
+
+class Jobs(Device):
+    name, events, commands = "jobs", (PauseJob,), ("job_load_share",)
+    channels = (
+        *(IT, Channel("throughput"), Channel("gpu_cap_mean_w"), Channel("gpu_cap_min_w")),
+        *(Channel("throughput", per="job"), Channel("gpu_cap_w", per="job"), JOB_POWER),
+    )
+
+    class Tables(Parameters):
+        jobs: dict[Name, Job] = key(REQUIRED, min_length=1, max_length=MAX_JOBS)
+
+    @classmethod
+    def check_keys(cls, spec: Spec) -> None:
+        used = list(spec.platforms_used().items())
+        job_of_rack, platform_of_rack = place(spec), spec.platform_by_rack()
+        for index, (name, job) in enumerate(spec.jobs.items()):
+            for kind in np.unique(platform_of_rack[job_of_rack == index]):
+                platform_name, platform = used[kind]
+                if job.trace is None and job.swing > platform.max_swing:
+                    raise SpecError(
+                        f"jobs.{name}.swing",
+                        f"{platform_name} cannot swing by {job.swing:g}, even with its GPUs idle. "
+                        f"Use at most {np.floor(platform.max_swing * 1000) / 1000:g}.",
+                    )
+
+    def build(self, spec: Spec) -> Workload:
+        self.shared.racks.job[:] = place(spec)
+        for index, job in enumerate(spec.jobs.values()):
+            for at_s, flag in ((job.start_s, "scheduled"), (job.stop_s, "ended")):
+                if at_s is not None:
+                    self.shared.queue.add(spec.run.ticks(at_s), Rank.JOB, self.name, (index, flag))
+        workload = build_workload(spec, self.shared.inputs["traces"], self.places)
+        self._logged = workload.jobs.copy()
+        return workload
+
+    def in_force(self, spec: Spec, events: Sequence[PauseJob], commands: Commands) -> list[tuple]:
+        """For each job: whether it is paused, whether a real GPU gives its load, and that load."""
+        paused = {index for each in events for index in spec.find_jobs(each.target)}
+        shares = map(commands.get("job_load_share", {}).get, spec.jobs)
+        return [
+            (index in paused, each is not None, each or 0.0) for index, each in enumerate(shares)
+        ]
+
+    def follow(self, setting: list[tuple]) -> None:
+        self.setting = self.state.jobs[["paused", "outside", "outside_level"]] = setting
+
+    def handle(self, item: tuple[int, str]) -> None:
+        self.state.jobs[item[1]][item[0]] = True
+
+    def settle(self, opening: Opening) -> None:
+        racks, jobs, floor = self.shared.racks, self.state.jobs, self.shared.devices["gpu_floor"]
+        gpu_w, deviation_w = opening_gpu_w(self.state, floor.setting, racks)
+        racks.mean_gpu_w[:], opening.deviation_w = gpu_w, racks.gpu_count * deviation_w
+        racks.mean_it_w[:] = racks.usual_w[:] = racks.fixed_w + racks.gpu_count * gpu_w
+        own, traced = np.maximum(racks.job, 0), jobs["trace_count"] > 0
+        working = (racks.job >= 0) & (jobs["envelope"][own] > 0)
+        opening.top_w = np.where(working, np.maximum(racks.top_w, gpu_w), gpu_w)
+        opening.busy_s = np.where(traced, TRACE_BUSY_S, jobs["compute_s"] * jobs["stretch"])[own]
+        opening.period_s = (
+            opening.busy_s + np.where(traced, TRACE_BUSY_S, jobs["communicate_s"])[own]
+        )
+        jobs["it_w"], gpus_w = (
+            np.bincount(own, by_rack * (racks.job >= 0), len(jobs))
+            for by_rack in (racks.mean_it_w, gpu_w * racks.working_gpus)
+        )
+        envelope, self.state.caps["lowest_share"] = jobs["envelope"], 1.0
+        self._settled = np.array(
+            [jobs["it_w"], gpus_w, 1 - envelope, jobs["speed"] * envelope, envelope**0]
+        )
+
+    def observe(self) -> None:
+        for name, job, was in zip(
+            self.shared.spec.jobs, self.state.jobs, self._logged, strict=True
+        ):
+            if job["scheduled"] > was["scheduled"]:
+                self.shared.note("job_start", name)
+            if job["checkpoints"] > was["checkpoints"]:
+                self.shared.note("checkpoint", name, f"{job['checkpoint_s']:g} s")
+            if job["ended"] > was["ended"]:
+                self.shared.note("job_stop", name)
+        self._logged = self.state.jobs.copy()
+
+    def check(self, command: Command, checker: Checker) -> None:
+        if (shares := command.job_load_share) is not KEEP:
+            for name, share in checker.by_name(
+                self.commands[0], shares, "job", self.shared.spec.jobs
+            ).items():
+                if self.state.jobs["at_meter"].any():
+                    raise CommandError("job_load_share cannot replace a trace of the site's meter.")
+                Checker(strict=True).number(f"job_load_share.{name}", share, 0, MAX_LOAD_SHARE)
+
+    def layout(self) -> Fields:
+        racks, platforms, jobs = self.shared.racks, self.state.platforms, {}
+        for index, (name, keys) in enumerate(self.shared.spec.jobs.items()):
+            own, job = racks.job == index, self.state.jobs[index]
+            own = own if own.any() else ~own
+            gpus: Any = np.bincount(
+                racks.platform[own], racks.working_gpus[own] + 1e-9, len(platforms)
+            )
+            limit_w, min_w, per_level = (
+                float(platforms[field] @ gpus / gpus.sum())
+                for field in ("limit_w", "min_w", "share_per_level")
+            )
+            trough_w = limit_w * (
+                1 - float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level)
+            )
+            trough_s = 0.0 if job["trace_count"] else float(job["communicate_s"])
+            figures = (round(each, 6) for each in (limit_w, min_w, trough_w, trough_s))
+            jobs[name] = JobLayout(keys.priority, float(job["compute_share"]), *figures)
+        gpus = racks.working_gpus * ~racks.is_out(METERED)
+        return {"jobs": jobs, "rack_job": racks.job, "rack_gpus": gpus}
+
+    def poll(self, poll: Poll) -> Fields:
+        jobs = self.state.jobs
+        means = poll.mean(self.name, np.array([jobs[each] for each in _POLLED_SUMS]), self._settled)
+        by_job = zip(*means.tolist(), jobs["gpus"].tolist(), strict=True)
+        polled = [
+            (it_w * poll.bias_mw, gpus_w / max(gpus, 1), rested, work / running if running else 0.0)
+            for it_w, gpus_w, rested, work, running, gpus in by_job
+        ]
+        return {"_jobs": polled}
+
+    def read(self, polled: Fields) -> Fields:
+        by_job = zip(self.shared.spec.jobs, self.state.jobs, polled["_jobs"], strict=True)
+        return {
+            "jobs": {
+                name: JobReading(_state(job), float(job["cap_mean_w"]), *means)
+                for name, job, means in by_job
+            }
+        }
+
+    def figures(self) -> Fields:
+        shared, jobs = self.shared, self.state.jobs
+        by_job = {
+            name: {
+                "racks": int(job["racks"]),
+                "priority": keys.priority,
+                "throughput": float(job["work_s"] / (job["running_s"] or 1)),
+                "running_s": round(float(job["running_s"]), 6),
+                "gpu_cap_end_w": float(job["cap_mean_w"]),
+            }
+            for (name, keys), job in zip(shared.spec.jobs.items(), jobs, strict=True)
+        }
+        return {
+            "racks": len(shared.racks.job),
+            "gpus_installed": int(self.state.platforms["gpus"][shared.racks.platform].sum()),
+            "it_mean_mw": shared.mean_mw("it_mw"),
+            "throughput": float(
+                jobs["racks"] @ jobs["work_s"] / (jobs["racks"] @ jobs["running_s"] or 1)
+            ),
+            "jobs": by_job,
+        }
+
+
+def _state(job: Record) -> JobState:
+    if job["ended"]:
+        return "finished"
+    if not job["scheduled"]:
+        return "waiting"
+    return "paused" if job["paused"] else "stalled" if job["stalled"] else "running"

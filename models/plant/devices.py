@@ -1,0 +1,66 @@
+"""The list of devices, and the scenario's tables and the compiled state that follow from it."""
+
+from typing import Any
+
+from powerctl.models.cooling.device import CoolingPlant
+from powerctl.models.cooling.weather import OutdoorAir
+from powerctl.models.core.compiled import tuple_type
+from powerctl.models.core.device import Device
+from powerctl.models.core.events import SetKey
+from powerctl.models.core.ledger import arrange
+from powerctl.models.core.parameters import Parameters
+from powerctl.models.core.spec import Spec
+from powerctl.models.core.storage import Store
+from powerctl.models.distribution.device import PowerTree
+from powerctl.models.loads.caps import Caps
+from powerctl.models.loads.device import Jobs
+from powerctl.models.loads.fleet.device import Fleet
+from powerctl.models.loads.floor import PowerFloor
+from powerctl.models.loads.metered import MeteredLoad
+from powerctl.models.plant.sensors import Poller
+from powerctl.models.rack.battery import RackBatteries
+from powerctl.models.rack.capacitor import CapacitorTrays
+from powerctl.models.sources.ceiling import UtilityCeiling
+from powerctl.models.sources.meter import Meter
+from powerctl.models.sources.site_storage import SiteBattery
+
+DEVICES: tuple[type[Device], ...] = (
+    Jobs,
+    MeteredLoad,
+    Fleet,
+    Caps,
+    PowerFloor,
+    OutdoorAir,
+    CoolingPlant,
+    CapacitorTrays,
+    RackBatteries,
+    PowerTree,
+    UtilityCeiling,
+    SiteBattery,
+    Meter,
+    Poller,
+)
+"""From the load to the meter, which is the order in which they are built and settled."""
+
+STORE_LABELS = {each.name: each.label for each in DEVICES if issubclass(each, Store)}
+EVENTS = (SetKey, *dict.fromkeys(event for each in DEVICES for event in each.events))
+CHANNELS = [channel for each in DEVICES for channel in each.channels]
+_TABLES: Any = [each.Tables for each in reversed(DEVICES) if each.Tables is not Parameters]
+_SHARED = "clock racks ledger work".split()  # noqa: SIM905
+PlantState: Any = tuple_type("PlantState", [*_SHARED, *(each.name for each in DEVICES)])
+"""All that the compiled loop reads and writes."""
+
+
+class PlantSpec(*_TABLES, Spec):  # type: ignore[misc]
+    """The tables of a scenario that describe the plant."""
+
+    STORES = tuple(STORE_LABELS)
+
+    def check(self) -> None:
+        super().check()
+        for device in DEVICES:
+            device.check_keys(self)
+
+    def columns(self) -> list[str]:
+        """Return the names of the series' columns."""
+        return list(arrange(CHANNELS, self)[1])
