@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from powerctl.models.core.signals import Floats, Layout, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Layout, Telemetry
 
 
 class Allotment:
@@ -19,8 +20,8 @@ class Allotment:
         ).T
         self.compute_share = compute_share
         self.min_share = min_w / self.limit_w
-        self.benched_gpus = _benched_gpus(layout)
-        self.gpus = layout.device_gpus() + self.benched_gpus
+        self.dropped_gpus = _dropped_gpus(layout)
+        self.gpus = layout.device_gpus() + self.dropped_gpus
         self._trough_share = self.trough_w / self.limit_w
         self._tiers = [priority == each for each in sorted(set(priority), reverse=True)]
 
@@ -53,7 +54,7 @@ class Allotment:
         return new
 
 
-def _benched_gpus(layout: Layout) -> Floats:
+def _dropped_gpus(layout: Layout) -> Floats:
     """[device, job]: the GPUs of dropped replicas, whose racks are in the job with none working."""
     job = np.maximum(layout.rack_job, 0)
     full_gpus = np.zeros(len(layout.jobs))

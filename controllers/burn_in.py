@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from powerctl.models.core.signals import Command, Floats, JobLayout, JobReading, Layout, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Command, JobLayout, JobReading, Layout, Telemetry
 
 BURNING = -2  # in `Layout.rack_job`
 NAME = "(burn-in)"  # which no job can have

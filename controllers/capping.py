@@ -5,7 +5,12 @@ import numpy as np
 from powerctl.controllers import burn_in
 from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.settings import ControllerSettings
-from powerctl.models.core.signals import Command, Floats, Layout, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Command, Layout, Telemetry
+
+SETTLING_DAMPING = 0.7
+"""A settling move takes out this share of the error. The slope of load against cap is only an
+estimate, and a full move could overshoot and never converge."""
 
 
 class Capping:
@@ -52,6 +57,10 @@ class Capping:
         self.shares = self.allotment.shares_in_force(telemetry)
         self.shares = self.equilibrium(telemetry)
         return self._command(telemetry)
+
+    def settling_gain(self) -> float:
+        """A deep cap bites all the time, which steepens the slope by up to 1 ÷ compute_share."""
+        return SETTLING_DAMPING * self.allotment.compute_share.min()
 
     def _follow_layout(self, telemetry: Telemetry) -> Telemetry:
         """Returns the telemetry with any burn-in as its last job."""

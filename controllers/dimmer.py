@@ -1,4 +1,14 @@
-"""A Dimmer-style controller: eases GPU caps down as any device or the site nears its limit."""
+"""A Dimmer-style controller, which eases GPU caps down as any device or the site nears its limit.
+
+The law is our own. At each new poll, for the site and for every breaker:
+
+    load   = the reading behind all stores, as if resting jobs trained, averaged over average_s
+    error  = target_share × limit − load                                             (MW)
+    change = gain × error                                                            (MW)
+
+`Allotment` turns those changes into one cap for each job, by priority. A cap then moves by at most
+step_down_w or step_up_w. This is integral control with a rate limit.
+"""
 
 from collections import deque
 
@@ -7,11 +17,19 @@ import numpy as np
 from powerctl.controllers.capping import Capping, placed
 from powerctl.controllers.reserve import DELIVERY_FACTOR, Reserve
 from powerctl.controllers.settings import ControllerSettings
-from powerctl.models.core.signals import Floats, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Telemetry
 
-STORAGE_LOSS_SHARE = 0.005  # of the ceiling, left for site storage to make good its losses
-RECHARGE_S = 600.0
-MAX_RECHARGE_SHARE = 0.03
+STORAGE_LOSS_SHARE, MAX_LOSS_POWER_SHARE = 0.005, 0.1
+"""The room left for site storage to make good its losses: this share of the ceiling, but no more
+than this share of its inverter, which at 92 % round trip loses less than that even flat out."""
+RECHARGE_S, MAX_RECHARGE_SHARE = 600.0, 0.03
+"""It also leaves room to win back missing charge in this time, up to this share of the ceiling."""
+TROUGH_BELOW_SHARE = 0.97
+"""GPUs that averaged less than this share of their cap spent part of the poll not computing. The
+3 % allows for the racks' power offsets and for the edges of a phase."""
+LEAST_TROUGH_SHARE = 0.001
+"""Added to the share of a step spent communicating, which is 0 for a job that always computes."""
 
 
 class Dimmer(Capping):
@@ -23,7 +41,7 @@ class Dimmer(Capping):
         self._wait_until_s: dict[str, float] = {}
 
     def law(self, telemetry: Telemetry) -> Floats:
-        """Integral control of every device's mean load, shared out by priority, in small steps."""
+        """Return each job's next cap, as a share of its GPUs' limit."""
         keys, allotment = self.settings, self.allotment
         error_mw = self._error_mw(telemetry, *self._averaged(telemetry))
         wanted = self._allot(telemetry, keys.gain * error_mw)
@@ -33,19 +51,23 @@ class Dimmer(Capping):
         return np.minimum(np.maximum(wanted, lowest), highest)
 
     def equilibrium(self, telemetry: Telemetry) -> Floats:
-        """Caps rest where a job with long phases fits while it computes."""
+        """Return caps nearer to rest. A job with long phases must fit while it computes."""
         under_w = [
             (job.cap_w - job.gpu_w) * (job.rest_share < 1) for job in telemetry.jobs.values()
         ]
         busy_mw = self.allotment.gpus @ (self._slow() * under_w) * DELIVERY_FACTOR / 1e6
         error_mw = self._error_mw(telemetry, telemetry.device_mw + busy_mw, telemetry.load_peak_mw)
-        return self._allot(telemetry, 0.7 * self.allotment.compute_share.min() * error_mw)
+        return self._allot(telemetry, self.settling_gain() * error_mw)
 
     def _may_rise(self, telemetry: Telemetry) -> np.ndarray:
-        """By job. Room that a pause, a utility loss or a long trough makes will not last."""
+        """Return, for each job, whether its cap may rise.
+
+        It may not while the job is paused or in a long trough, nor in a utility loss: the load is
+        low only for now, and the job would resume above the ceiling.
+        """
         average_s, slow, rising = self.settings.average_s, self._slow(), []
         for index, (name, job) in enumerate(telemetry.jobs.items()):
-            in_trough = slow[index] and job.gpu_w < 0.97 * job.cap_w
+            in_trough = slow[index] and job.gpu_w < TROUGH_BELOW_SHARE * job.cap_w
             if telemetry.utility_lost or in_trough:  # and until that has left the average
                 self._wait_until_s[name] = telemetry.time_s + average_s + telemetry.poll_s
             rested = telemetry.time_s >= self._wait_until_s.get(name, 0.0)
@@ -53,9 +75,10 @@ class Dimmer(Capping):
         return np.array(rising)
 
     def _slow(self) -> np.ndarray:
-        """By job: whether its phases outlast the average."""
+        """Return, for each job, whether its phases are too long for the average to smooth."""
         allotment, average_s = self.allotment, self.settings.average_s
-        compute_s = allotment.trough_s * allotment.compute_share / (1.001 - allotment.compute_share)
+        trough_share = 1 + LEAST_TROUGH_SHARE - allotment.compute_share
+        compute_s = allotment.trough_s * allotment.compute_share / trough_share
         return (allotment.trough_s >= average_s) & (compute_s >= 2 * average_s)
 
     def _allot(self, telemetry: Telemetry, change_mw: Floats) -> Floats:
@@ -65,7 +88,7 @@ class Dimmer(Capping):
         return np.where(taking, shares, shares[taking].min(initial=1.0))
 
     def _averaged(self, telemetry: Telemetry) -> tuple[Floats, float]:
-        """Mean load behind all stores, and the site's peak, as if resting jobs were training."""
+        """Return the mean loads behind all stores, and the site's peak, as if none rested."""
         reserve_mw = self._reserve.missing_mw(telemetry, self.allotment, self.shares)
         self._loads_mw.append(telemetry.device_mw + telemetry.device_hidden_mw + reserve_mw)
         self._peaks_mw.append(telemetry.load_peak_mw + reserve_mw[0])
@@ -75,7 +98,7 @@ class Dimmer(Capping):
         return np.add.reduce(self._loads_mw) / len(self._loads_mw), max(self._peaks_mw)
 
     def _error_mw(self, telemetry: Telemetry, load_mw: Floats, peak_mw: float) -> Floats:
-        """By device, target less load. The site's load is read behind its storage."""
+        """Return each device's target less its load. The site's is read behind its storage."""
         keys = self.settings
         ceiling_mw = _lowest_ceiling_mw(telemetry, keys.lookahead_s)
         error_mw = keys.target_share * telemetry.layout.device_rating_mw - load_mw
@@ -87,6 +110,7 @@ class Dimmer(Capping):
 
 
 def _lowest_ceiling_mw(telemetry: Telemetry, ahead_s: float) -> float:
+    """Return the ceiling as it will be in `ahead_s`, if an announced cut lowers it by then."""
     cut_mw = max(telemetry.ceiling_mw - telemetry.next_ceiling_mw, 0.0)
     left_s = max(telemetry.next_ceiling_in_s - ahead_s, 0.0)
     to_come = min(left_s / max(telemetry.next_ceiling_ramp_s, 1e-9), 1.0)
@@ -106,5 +130,5 @@ def _sustainable_mw(telemetry: Telemetry, ceiling_mw: float) -> float:
     store = telemetry.layout.stores["site_storage"]
     lacking_mwh = max(store.target_soc - telemetry.stores["site_storage"].soc, 0) * store.energy_mwh
     recharge_mw = min(lacking_mwh * 3600 / RECHARGE_S, MAX_RECHARGE_SHARE * ceiling_mw)
-    loss_mw = min(STORAGE_LOSS_SHARE * ceiling_mw, 0.1 * store.power_mw)
+    loss_mw = min(STORAGE_LOSS_SHARE * ceiling_mw, MAX_LOSS_POWER_SHARE * store.power_mw)
     return ceiling_mw - telemetry.site_storage_margin_mw - loss_mw - recharge_mw

@@ -8,7 +8,8 @@ import control
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
-from powerctl.models.core.signals import Command, Floats, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Command, Telemetry
 
 Actuator = Literal["gpu_cap_w", "site_storage_mw"]
 SLACK = 0.6  # of the system's least gain

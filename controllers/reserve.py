@@ -4,10 +4,12 @@ import numpy as np
 
 from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.capping import placed
-from powerctl.models.core.signals import Floats, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Telemetry
 
 MEMORY_S = 15.0
-DELIVERY_FACTOR = 1.05  # supply and distribution losses on top of the GPUs' draw
+DELIVERY_FACTOR = 1.05
+"""Watts at a breaker for each watt at a GPU: the supplies lose about 2.5 % and distribution 2 %."""
 IDLE_SHARE = 0.8  # an idle GPU's draw, as a share of its lowest cap
 
 
@@ -18,17 +20,17 @@ class Reserve:
         # The mean draw less compute_share × cap: the part that a new cap leaves as it is.
         self._uncapped_part_w: Floats | None = None
         self._overhead_w = np.zeros(0)  # by job: what its racks draw beside their working GPUs
-        self._benched_gpus = np.zeros((0, 0, 0))  # at each of the last two polls
+        self._dropped_gpus = np.zeros((0, 0, 0))  # at each of the last two polls
 
     def missing_mw(self, telemetry: Telemetry, allotment: Allotment, shares: Floats) -> Floats:
-        """By device, what resting jobs and dropped replicas drew less in the last poll."""
+        """Return, by device, the power that resting jobs and dropped replicas did not draw."""
         job_w, gpu_w, rest_share = np.array(
             [(job.power_mw * 1e6, job.gpu_w, job.rest_share) for job in telemetry.jobs.values()]
         ).T
         resting, gpus, cap_w = rest_share > 0, allotment.gpus, shares * allotment.limit_w
         usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, resting)
-        benched = self._benched(allotment, resting)
-        whole = benched[0] == 0
+        dropped = self._dropped(allotment, resting)
+        whole = dropped[0] == 0
         self._overhead_w = np.where(whole, job_w - gpus[0] * gpu_w, self._overhead_w)
         if not resting.any() and whole.all():
             return np.zeros(len(gpus))
@@ -37,10 +39,10 @@ class Reserve:
         lacking_w = np.maximum(gpus[0] * wanted_w - (job_w - self._overhead_w), 0.0)
         # Dropped replicas lack it first, down to idle. A GPU floor may hold them far above that.
         idle_w = IDLE_SHARE * allotment.min_share * allotment.limit_w
-        benched_w = np.minimum(lacking_w, benched[0] * np.maximum(cap_w - idle_w, 0.0))
-        missing_w = benched @ (benched_w / np.maximum(benched[0], 1))
-        others = gpus - benched
-        missing_w += others @ (resting * (lacking_w - benched_w) / np.maximum(others[0], 1))
+        dropped_w = np.minimum(lacking_w, dropped[0] * np.maximum(cap_w - idle_w, 0.0))
+        missing_w = dropped @ (dropped_w / np.maximum(dropped[0], 1))
+        others = gpus - dropped
+        missing_w += others @ (resting * (lacking_w - dropped_w) / np.maximum(others[0], 1))
         return _without_the_dead(missing_w, telemetry) * (DELIVERY_FACTOR / 1e6)
 
     def _usual_w(
@@ -56,20 +58,24 @@ class Reserve:
         if self._uncapped_part_w is None:
             guess_w = (1 - allotment.compute_share) * cap_w / 2
             self._uncapped_part_w = np.where(resting, guess_w, gpu_w - capped_part_w)
-        self._uncapped_part_w = np.resize(self._uncapped_part_w, len(cap_w))
+        if len(self._uncapped_part_w) != len(cap_w):  # a burn-in has come or gone
+            self._uncapped_part_w = np.resize(self._uncapped_part_w, len(cap_w))
         follow = min(telemetry.poll_s / MEMORY_S, 1.0) * ~resting
         self._uncapped_part_w += follow * (gpu_w - capped_part_w - self._uncapped_part_w)
         return np.minimum(capped_part_w + self._uncapped_part_w, cap_w) * placed(telemetry)
 
-    def _benched(self, allotment: Allotment, resting: np.ndarray) -> Floats:
-        """[device, job]. Polls are late, so a replica counts for two more, and while it ramps."""
-        now = allotment.benched_gpus
-        if self._benched_gpus.shape[1:] != now.shape:  # at first, and as a burn-in comes or goes
-            self._benched_gpus = np.array([now, now])
+    def _dropped(self, allotment: Allotment, resting: np.ndarray) -> Floats:
+        """Return the GPUs of dropped replicas, by device and job.
+
+        Polls are late, so a replica that is back still counts for two more, and while it ramps up.
+        """
+        now = allotment.dropped_gpus
+        if self._dropped_gpus.shape[1:] != now.shape:  # at first, and as a burn-in comes or goes
+            self._dropped_gpus = np.array([now, now])
             self._overhead_w = np.resize(self._overhead_w, now.shape[1])
-        benched = np.minimum(np.maximum(self._benched_gpus.max(axis=0), now), allotment.gpus)
-        self._benched_gpus = np.array([self._benched_gpus[1], np.where(resting, benched, now)])
-        return benched
+        dropped = np.minimum(np.maximum(self._dropped_gpus.max(axis=0), now), allotment.gpus)
+        self._dropped_gpus = np.array([self._dropped_gpus[1], np.where(resting, dropped, now)])
+        return dropped
 
 
 def _without_the_dead(missing_w: Floats, telemetry: Telemetry) -> Floats:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from powerctl.controllers.capping import Capping, placed
-from powerctl.models.core.signals import Floats, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Telemetry
 
 
 class ThreeBand(Capping):
@@ -28,8 +29,7 @@ class ThreeBand(Capping):
         keys, load_mw, limit_mw = self.settings, telemetry.device_mw, _limits_mw(telemetry)
         if (self.shares == 1).all() and (load_mw <= keys.cap_above_share * limit_mw).all():
             return self.shares
-        gain = 0.7 * self.allotment.compute_share.min()
-        change_mw = gain * (keys.cap_to_share * limit_mw - load_mw)
+        change_mw = self.settling_gain() * (keys.cap_to_share * limit_mw - load_mw)
         return self.allotment.allot(self.shares, change_mw, placed(telemetry), keys.floor_share)
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from powerctl.models.core.signals import Floats, Telemetry
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Telemetry
 from powerctl.results.series import MemorySeries
 from powerctl.results.wording import STORE_NAMES
 from powerctl.scenario.model import Scenario

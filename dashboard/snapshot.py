@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from powerctl.engine.result import Result
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
 from powerctl.models.core.racks import UNPOWERED
-from powerctl.models.core.signals import Floats
 from powerctl.models.plant.plant import Plant
 from powerctl.report.charts import with_load
 from powerctl.report.panels import Columns

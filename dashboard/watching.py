@@ -12,8 +12,8 @@ from powerctl.engine.result import Result
 from powerctl.errors import InputError
 from powerctl.hil.address import Broker, find_broker, is_loopback
 from powerctl.hil.watch import Watch
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
-from powerctl.models.core.signals import Floats
 from powerctl.results.verdict import FAILURE_WORDS
 
 HISTORY_CELLS = 1_000_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from powerctl.dashboard.figures import Span, strip_chart
 from powerctl.dashboard.snapshot import Snapshot
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.report import style
 from powerctl.report.panels import Figure, Panel
 from powerctl.results.wording import amount

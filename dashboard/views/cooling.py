@@ -10,7 +10,7 @@ from powerctl.dashboard.figures import Span, blank, span_of, strip_chart
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, card, graph
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.report import style
 from powerctl.report.charts import signals
 from powerctl.report.panels import SHARE_RANGE, Figure, Panel

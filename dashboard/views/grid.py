@@ -12,7 +12,7 @@ from powerctl.dashboard.widgets import Panes, card, field, graph, note, select, 
 from powerctl.limits import wording
 from powerctl.limits.assessment import assess_rules
 from powerctl.limits.readings import Gauge, Power
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.report import style
 from powerctl.report.charts import signals, spectrum_chart
 from powerctl.report.page import MIN_CHART_ROWS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.dashboard.snapshot import SiteState
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.topology import ROW
 from powerctl.scenario.model import Scenario
 

@@ -8,7 +8,7 @@ import numpy as np
 from powerctl.dashboard.figures import blank, fitted, packed
 from powerctl.dashboard.snapshot import SiteState
 from powerctl.dashboard.views.measures import Measure
-from powerctl.models.core.signals import Ints
+from powerctl.models.core.arrays import Ints
 from powerctl.models.core.topology import ROW, Topology
 from powerctl.report import style
 from powerctl.report.panels import Figure

@@ -7,9 +7,9 @@ from pydantic import model_validator
 
 from powerctl.models.cooling.exchanger import Exchanger, crossflow
 from powerctl.models.cooling.fluids import AIR_J_M3_K, W_K_PER_L_MIN
-from powerctl.models.core.compiled import Record, Value, clip, equation, kernel
-from powerctl.models.core.parameters import Parameters, assumed, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.arrays import Record, Value
+from powerctl.models.core.compiled import clip, equation, kernel
+from powerctl.models.core.parameters import Parameters, Source, assumed, published
 
 # Fan duty by temperature: each level applies up to its edge, and the last one past the last edge.
 AIR_EDGES_C = np.array([30.0, 31, 32, 33, 34, 35, 36])
@@ -62,14 +62,13 @@ class Aalc(Parameters):
 
     @property
     def coil(self) -> Exchanger:
-        streams_w_k = self.flow_l_min * W_K_PER_L_MIN, self.air_m3_s * AIR_J_M3_K
-        return Exchanger(
-            crossflow, self.rating_kw * 1e3, self.approach_k, *streams_w_k, self.film_ratio
-        )
+        w_k = self.flow_l_min * W_K_PER_L_MIN, self.air_m3_s * AIR_J_M3_K
+        return Exchanger(crossflow, self.rating_kw * 1e3, self.approach_k, *w_k, self.film_ratio)
 
 
 @equation
 def air_duty(air_c: Value) -> Value:
+    """Return the fan duty that OpenBIC's table of inlet air temperatures asks for."""
     passed: Value = 0
     for edge_c in AIR_EDGES_C:
         passed = passed + (air_c > edge_c)
@@ -78,6 +77,7 @@ def air_duty(air_c: Value) -> Value:
 
 @equation
 def fan_w(design: Record, fans_left: Value, speed: Value) -> Value:
+    """Return the fans' watts by the fan law: P = P₀ × the share left × speed³."""
     return design.fan_w * fans_left * speed * speed * speed
 
 
@@ -85,7 +85,12 @@ def fan_w(design: Record, fans_left: Value, speed: Value) -> Value:
 def drive_sidecars(
     loop: Record, design: Record, air_c: float, base_duty: float, sample_s: float
 ) -> None:
-    """Duty = air table + coolant table + PI. Heat or failed fans put every drive at full speed."""
+    """Take one sample of the fan law in Meta's OpenBIC firmware (aalc-rpu).
+
+    duty = air table + coolant table + K e + (K ÷ T) ∫ e dt, where e is the coolant's excess over
+    its setpoint in kelvins. It stays within 10 to 100 %, and we floor the last two terms' sum at
+    zero. Hot coolant, hot air or failed fans put every drive at full speed.
+    """
     error_k, passed = loop.sensed_c - design.supply_c, 0
     for edge_c in COOLANT_EDGES_C:
         passed += loop.sensed_c > edge_c

@@ -5,15 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import (
-    Floats,
-    Record,
-    Value,
-    equation,
-    kernel,
-    span,
-    within,
-)
+from powerctl.models.core.arrays import Floats, Record, Value
+from powerctl.models.core.compiled import equation, kernel, span, within
 from powerctl.models.core.racks import TOO_HOT, Racks
 
 GOVERNED_SHARE = 1.25  # of its limit: more than any rack's offset makes a GPU draw
@@ -34,36 +27,37 @@ class Chips(NamedTuple):
 
 @equation
 def plate_w_k(ua_w_k: float, stream_w_k: Value) -> Value:
-    """From case to inlet: C (1 − exp(−UA / C)), which falls to nothing with the flow."""
+    """Return a cold plate's conductance from case to inlet, in W/K.
+
+    G = C (1 − exp(−UA ÷ C)) for a stream of capacity rate C, which is the ε-NTU result for a wall
+    at one temperature. It falls to nothing with the flow.
+    """
     return stream_w_k * (1 - np.exp(-ua_w_k / np.maximum(stream_w_k, 1e-9)))
 
 
 @equation
 def governed_w(design: Record, plate_c: Value, gain: Value) -> Value:
-    """The power limit that holds the die at the throttle temperature."""
+    """Return the power limit that holds the die at its throttle temperature: (T − plate) ÷ R."""
     allowed_w = (design.throttle_c - plate_c) / (design.junction_k_w * gain)
     return within(allowed_w, design.min_w, design.limit_w)
 
 
 @kernel
 def chip_constants(design: Record, seconds: float) -> tuple[float, float, float, float]:
-    return (
-        -math.expm1(-seconds / design.die_s),
-        design.junction_k_w,
-        design.die_j_k,
-        1 / design.plate_j_k,
-    )
+    """Return the constants that `warm_chip` takes, for a step of that length."""
+    lag = -math.expm1(-seconds / design.die_s)
+    return lag, design.junction_k_w, design.die_j_k, 1 / design.plate_j_k
 
 
 @kernel
 def warm_chip(
-    constants: tuple[float, float, float, float],
-    die_c: float,
-    plate_c: float,
-    power_w: float,
-    kept_j: float,
+    constants: tuple[float, ...], die_c: float, plate_c: float, power_w: float, kept_j: float
 ) -> tuple[float, float]:
-    """The die's lag is exact. `kept_j` is what the GPU made less what the coolant took."""
+    """Return the temperatures of a die and its plate after one step, in °C.
+
+    The die follows τ dT/dt = plate + R P − T, solved exactly. The plate gains `kept_j`, which is
+    what the GPU made less what the coolant took, less what warmed the die.
+    """
     lag, junction_k_w, die_j_k, plate_k_j = constants
     rise_k = lag * (plate_c + junction_k_w * power_w - die_c)
     return die_c + rise_k, plate_c + (kept_j - die_j_k * rise_k) * plate_k_j
@@ -73,7 +67,7 @@ def warm_chip(
 def step_worst(
     chips: Chips, racks: Racks, design: Record, first: int, last: int, frame_s: float
 ) -> tuple[float, float]:
-    """One frame of each rack's worst GPU. Returns the hottest die and the hottest plate."""
+    """Step each rack's worst GPU for one frame. Returns the hottest die and the hottest plate."""
     constants = chip_constants(design, frame_s)
     hottest_die_c = hottest_plate_c = -273.0
     for rack in span(first, last):

@@ -1,10 +1,16 @@
-"""Events that break the cooling."""
+"""Events that break the cooling, and what they leave of it."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from powerctl.models.core.compiled import Flags
+from powerctl.models.cooling import aalc
+from powerctl.models.cooling.design import AALC
+from powerctl.models.cooling.fluids import W_K_PER_L_MIN
+from powerctl.models.core.arrays import Flags, Floats, Records, Value
+from powerctl.models.core.device import Fields
 from powerctl.models.core.events import Event
 from powerctl.models.core.parameters import SpecError, key
 from powerctl.models.core.spec import Spec
@@ -34,9 +40,8 @@ class Fault(Event):
             raise SpecError("target", f"{problem} Name a building that has, or drop the event.")
         below = spec.topology.kind[spec.topology.find(self.target)].max() > BUILDING
         if below and not reached[0].startswith(("sidecar", "cdu")):
-            raise SpecError(
-                "target", f"the {reached[0]} serve a whole building. Name one, or none."
-            )
+            problem = f"the {reached[0]} serve a whole building. Name one, or none."
+            raise SpecError("target", problem)
 
 
 class PumpFailure(Fault):
@@ -92,3 +97,52 @@ class Leak(Fault):
 
     def equipment(self) -> dict[str, str]:
         return {"aalc": "sidecar pumps", "facility": "cdu pumps"}
+
+
+FAULTS = (PumpFailure, FanFailure, ChillerTrip, Leak)
+
+
+def flow_share(pumps: int, spares: int, failed: Value, droop_share: float) -> Value:
+    """Return the share of the full flow that is left when some parallel pumps have failed.
+
+    A pump's head is H₀ (1 − d q²) at a flow q relative to its duty point, and the loop's head goes
+    as flow². With a share r of the duty pumps running, they meet at r ÷ √((1 − d) r² + d).
+    """
+    running = np.clip((pumps - failed) / (pumps - spares), 0, 1)
+    return running / np.sqrt((1 - droop_share) * running**2 + droop_share)
+
+
+def _failed(spec: Spec, faults: Sequence[Fault], equipment: str, units: Records) -> Floats:
+    counts = np.zeros(len(units))
+    for fault in faults:
+        hit = fault.racks(spec, equipment)[units["first_rack"]]
+        counts[hit] += getattr(fault, "count", None) or np.inf
+    return counts
+
+
+def left_in_loops(spec: Spec, faults: Sequence[Fault], loops: Records, designs: Records) -> Fields:
+    """Return the fields of the loops' records that say what the faults leave of their drives."""
+    failed, keys = partial(_failed, spec, faults, units=loops), spec.cooling
+    plant, droop = keys.facility, keys.pump_droop_share
+    own, pumps = spec.topology.building[loops["row"]], failed("sidecar pumps")
+    flow = flow_share(aalc.PUMPS, keys.aalc.spare_pumps, pumps, droop)
+    flow_l_min = flow * keys.pump_speed_share * designs["flow_w_k"][own] / W_K_PER_L_MIN
+    running = (pumps < aalc.STOP_FAILED_PUMPS) & (flow_l_min >= aalc.STOP_FLOW_L_MIN)
+    cdu_flow = flow_share(plant.cdu_pumps, plant.cdu_spare_pumps, failed("cdu pumps"), droop)
+    return {
+        "pumps_left": np.where(designs["kind"][own] == AALC, flow * running, cdu_flow),
+        "fans_left": np.maximum(1 - failed("sidecar fans") / aalc.FAN_BOARDS, 0) * running,
+        "boosted": failed("sidecar fans") >= aalc.BOOST_FAILED_FANS,
+    }
+
+
+def left_in_buildings(spec: Spec, faults: Sequence[Fault], buildings: Records) -> Fields:
+    """Return the same for the equipment that serves a whole building."""
+    failed, plant = partial(_failed, spec, faults, units=buildings), spec.cooling.facility
+    mains = plant.mains_pumps, plant.mains_spare_pumps, failed("mains pumps")
+    return {
+        "hall_fans_left": np.maximum(1 - failed("hall fans") / spec.cooling.hall.fan_banks, 0),
+        "cooler_fans_left": np.maximum(1 - failed("dry coolers") / plant.cooler_fans, 0),
+        "mains_pumps_left": flow_share(*mains, spec.cooling.pump_droop_share),
+        "chillers_left": np.maximum(1 - failed("chillers") / plant.chillers, 0),
+    }

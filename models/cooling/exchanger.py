@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Floats, Value, equation
+from powerctl.models.core.arrays import Floats, Value
+from powerctl.models.core.compiled import equation
 
 FILM_EXPONENT = 0.8
 CELLS = 64  # of a table, along each flow
@@ -14,24 +15,21 @@ MAX_EFFECTIVENESS = 0.97
 
 
 def counterflow(ntu: Value, ratio: Value) -> Value:
-    """ε = (1 − e^−x) / (1 − Cr e^−x) with x = NTU (1 − Cr), in a form that holds at Cr = 1."""
+    """Return a counterflow exchanger's effectiveness, by the standard ε-NTU relation.
+
+    ε = (1 − e^−x) ÷ (1 − Cr e^−x) with x = NTU (1 − Cr), in a form that also holds at Cr = 1.
+    """
     gap = np.maximum(1 - ratio, 1e-12)
     stretched = -np.expm1(-ntu * gap) / gap
     return stretched / (1 + ratio * stretched)
 
 
 def crossflow(ntu: Value, ratio: Value) -> Value:
-    """Both streams unmixed: ε = 1 − exp(NTU^0.22 (exp(−Cr NTU^0.78) − 1) / Cr)."""
+    """Return a crossflow exchanger's effectiveness with both streams unmixed.
+
+    ε = 1 − exp(NTU^0.22 (exp(−Cr NTU^0.78) − 1) ÷ Cr) is the usual textbook approximation.
+    """
     return -np.expm1(ntu**0.22 * np.expm1(-ratio * ntu**0.78) / ratio)
-
-
-def bisect(too_low: Callable[[Value], Value], low: Value, high: Value, halvings: int) -> Value:
-    """Elementwise, where `too_low` turns false. SciPy's root finders take one value at a time."""
-    for _ in range(halvings):
-        middle = (low + high) / 2
-        under = too_low(middle)
-        low, high = np.where(under, middle, low), np.where(under, high, middle)
-    return (low + high) / 2
 
 
 class Exchanger(NamedTuple):
@@ -55,7 +53,10 @@ class Exchanger(NamedTuple):
             raise ValueError(f"that rating takes an effectiveness of {needed}. {fix}")
 
     def conductance_w_k(self, hot_share: Value, cold_share: Value) -> Value:
-        """Heat moved per kelvin between the inlets, at shares of the rated flows."""
+        """Return the heat moved for each kelvin between the inlets, at shares of the rated flows.
+
+        Each side's film conductance goes as flow^0.8, as in the Modelica Buildings library.
+        """
         hot_share, cold_share = np.maximum(hot_share, 1e-12), np.maximum(cold_share, 1e-12)
         resistance = self.film_ratio * hot_share**-FILM_EXPONENT + cold_share**-FILM_EXPONENT
         ua_w_k = self._rated_ua_w_k() * (1 + self.film_ratio) / resistance
@@ -81,7 +82,7 @@ class Exchanger(NamedTuple):
 
 @equation
 def look_up(table: Floats, hot_share: Value, cold_share: Value) -> Value:
-    """A conductance, by bilinear interpolation. Both shares lie in 0 to 1."""
+    """Return a conductance in W/K by bilinear interpolation. Both shares lie from 0 to 1."""
     row, column = np.int64(hot_share * (CELLS - 1e-9)), np.int64(cold_share * (CELLS - 1e-9))
     down, across = hot_share * CELLS - row, cold_share * CELLS - column
     upper = table[row, column] * (1 - across) + table[row, column + 1] * across

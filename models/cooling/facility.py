@@ -7,9 +7,9 @@ from pydantic import model_validator
 
 from powerctl.models.cooling.exchanger import Exchanger, counterflow, look_up
 from powerctl.models.cooling.fluids import COOLANT_J_KG_K
-from powerctl.models.core.compiled import Floats, Record, Value, clip, equation, kernel, within
-from powerctl.models.core.parameters import Parameters, assumed, key, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.arrays import Floats, Record, Value
+from powerctl.models.core.compiled import clip, equation, kernel, within
+from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 
 RATED_WATER_OVER_AIR_K = 1.0  # `chiller_cop` is for 36 °C water in 35 °C air
 
@@ -111,43 +111,41 @@ class Facility(Parameters):
 
     @property
     def cdu(self) -> Exchanger:
-        streams_w_k = self.cdu_flow_kg_s * COOLANT_J_KG_K, self.cdu_water_kg_s * COOLANT_J_KG_K
+        rates_w_k = self.cdu_flow_kg_s * COOLANT_J_KG_K, self.cdu_water_kg_s * COOLANT_J_KG_K
         heat_w = self.cdu_rating_kw * 1e3
-        return Exchanger(
-            counterflow, heat_w, self.cdu_approach_k, *streams_w_k, self.cdu_film_ratio
-        )
+        return Exchanger(counterflow, heat_w, self.cdu_approach_k, *rates_w_k, self.cdu_film_ratio)
 
     def cooler(self, heat_w: float) -> Exchanger:
         air_rise_k = self.cooler_air_rise_share * (self.cooler_approach_k + self.cooler_range_k)
-        streams_w_k = heat_w / self.cooler_range_k, heat_w / air_rise_k
-        return Exchanger(
-            counterflow, heat_w, self.cooler_approach_k, *streams_w_k, self.cooler_film_ratio
-        )
+        rates_w_k = heat_w / self.cooler_range_k, heat_w / air_rise_k
+        approach_k, film_ratio = self.cooler_approach_k, self.cooler_film_ratio
+        return Exchanger(counterflow, heat_w, approach_k, *rates_w_k, film_ratio)
 
 
 @equation
 def setpoints_c(design: Record, hall_dew_c: Value) -> tuple[Value, Value]:
-    """Of the coolant, which must not sweat, and of the water."""
+    """Return the setpoints of the coolant, which stays over the dew point, and of the water."""
     supply_c = np.maximum(design.supply_c, hall_dew_c + design.dew_margin_k)
     return supply_c, design.water_c + design.water_follows * supply_c
 
 
 @equation
 def mains_pump_w(design: Record, flow: Value) -> Value:
+    """Return P = P₀ q (s + (1 − s) q²) in watts, at a share q of the flow and a static head s."""
     static = design.static_head_share
     return design.mains_pump_w * flow * (static + (1 - static) * flow * flow)
 
 
 @equation
 def cooler_w_k(design: Record, table: Floats, flow: Value, air: Value) -> Value:
-    return np.maximum(
-        look_up(table, flow, air), design.cooler_fans_off_share * look_up(table, flow, 1.0)
-    )
+    """Return the dry coolers' conductance in W/K, which natural convection keeps above zero."""
+    fans_off_w_k = design.cooler_fans_off_share * look_up(table, flow, 1.0)
+    return np.maximum(look_up(table, flow, air), fans_off_w_k)
 
 
 @equation
 def chiller_cop(design: Record, dry_c: Value, water_c: Value) -> Value:
-    """It goes inversely with the lift, as Carnot's does, within bounds."""
+    """Return COP = rated COP × rated lift ÷ lift, as Carnot's goes, within its two bounds."""
     lift_k = np.maximum(dry_c - water_c + design.chiller_lift_k + RATED_WATER_OVER_AIR_K, 1.0)
     share = within(design.chiller_lift_k / lift_k, design.least_cop_share, design.most_cop_share)
     return design.chiller_cop * share
@@ -155,6 +153,11 @@ def chiller_cop(design: Record, dry_c: Value, water_c: Value) -> Value:
 
 @kernel
 def drive_valve(loop: Record, design: Record, setpoint_c: float, sample_s: float) -> None:
+    """Take one sample of a CDU valve's PI law, which is that of the Modelica Buildings library.
+
+    opening = K e + (K ÷ T) ∫ e dt, where e is the coolant's excess over its setpoint in kelvins.
+    The valve moves no faster than its stroke time allows.
+    """
     error_k = loop.sensed_c - setpoint_c
     gained = design.gain_per_k / design.integral_s * error_k * sample_s
     loop.integral = clip(loop.integral + gained, 0.0, 1.0)
@@ -173,7 +176,11 @@ def reject_heat(
     dry_c: float,
     sample_s: float,
 ) -> tuple[float, float]:
-    """Dry coolers first, then the chiller. Returns the heat that they take, and their power."""
+    """Cool the returning water by the dry coolers first, and then by the chiller.
+
+    Returns the heat that they take and the power that they draw, in watts for one rack. The
+    coolers' fans draw P₀ × speed³, and the chiller its heat ÷ COP.
+    """
     water_w_k, gap_k = design.cold_w_k * flow, return_c - dry_c
     wanted_w = max(water_w_k * (return_c - building.water_setpoint_c), 0.0)
     fans_left = building.cooler_fans_left * building.powered
@@ -182,17 +189,14 @@ def reject_heat(
     cooled_w = min(able_w, wanted_w)
     # The fan loop's gain falls as the gap grows, so that it is as quick in winter as in summer.
     error = (wanted_w - able_w) / (max(water_w_k, 1e-9) * max(gap_k, 1.0)) if gap_k > 0.0 else -1.0
-    fan = clip(
-        building.cooler_fan + clip(error, -1.0, 1.0) * sample_s / design.cooler_loop_s, 0.0, 1.0
-    )
+    rise = clip(error, -1.0, 1.0) * sample_s / design.cooler_loop_s
+    fan = clip(building.cooler_fan + rise, 0.0, 1.0)
     building.cooler_fan, building.fan = fan, fan * fans_left
 
     building.chiller_wait_s = max(building.chiller_wait_s - sample_s, 0.0)
     if not building.powered:
-        building.chiller_wait_s, building.chillers_running = (
-            design.chiller_restart_s + sample_s,
-            0.0,
-        )
+        building.chiller_wait_s = design.chiller_restart_s + sample_s
+        building.chillers_running = 0.0
     elif building.chiller_wait_s == 0.0:
         building.chillers_running = building.chillers_left
     most_w = design.chiller_w * building.chillers_running

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import model_validator
 
 from powerctl.models.cooling.fluids import EVAPORATION_J_KG
-from powerctl.models.core.compiled import Record, Value, equation, kernel
-from powerctl.models.core.parameters import Parameters, assumed, key, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.arrays import Record, Value
+from powerctl.models.core.compiled import equation, kernel
+from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 
 MIN_AIR_C, MAX_AIR_C = 10.0, 45.0
 
@@ -51,6 +51,10 @@ class Hall(Parameters):
 
 @equation
 def supply_air_c(design: Record, dry_c: Value, wet_c: Value) -> Value:
+    """Return the supply air's temperature, after mixing in winter or evaporation in summer.
+
+    Evaporation reaches no further than dry − effectiveness × (dry − wet), all in °C.
+    """
     coolest_c = dry_c - design.wet_share * (dry_c - wet_c)
     cooled_c = np.maximum(coolest_c, np.minimum(dry_c, design.supply_max_c))
     return np.maximum(cooled_c, np.minimum(design.supply_min_c, design.supply_max_c))
@@ -67,7 +71,7 @@ def hall_dew_c(design: Record, dry_c: Value, wet_c: Value, dew_c: Value) -> Valu
 def air_flows_w_k(
     design: Record, sidecars_w_k: Value, air_heat_w: Value, fans_left: Value
 ) -> tuple[Value, Value]:
-    """What the equipment draws, and how much of that is fresh. The rest is hot air."""
+    """Return the air that the equipment draws and the fresh part of it, both in W/K."""
     draught_w_k = design.draught_share * design.hall_w_k
     drawn_w_k = np.maximum(sidecars_w_k + air_heat_w / design.rack_air_rise_k, draught_w_k)
     most_w_k = np.maximum(design.hall_w_k * fans_left, draught_w_k)
@@ -76,11 +80,13 @@ def air_flows_w_k(
 
 @equation
 def hall_fan_w(design: Record, fresh_w_k: Value, fans_left: Value) -> Value:
+    """Return the watts of the hall's fans, which go in proportion to their flow."""
     return design.hall_fan_k * np.minimum(fresh_w_k, design.hall_w_k * fans_left)
 
 
 @equation
 def evaporated_kg_s(fresh_w_k: Value, dry_c: Value, supply_c: Value) -> Value:
+    """Return the water evaporated, which is the air's cooling ÷ the latent heat."""
     return fresh_w_k * np.maximum(dry_c - supply_c, 0.0) / EVAPORATION_J_KG
 
 
@@ -94,9 +100,11 @@ def step_hall(
     missed_w: float,
     sample_s: float,
 ) -> float:
-    """For one rack's part of the hall. Returns its fans' power.
+    """Step one rack's part of the hall's two aisles. Returns the watts of the hall's fans.
 
-    `sidecars` is their air flow and their heat. `missed_w` is the part of `it_w` that air gets.
+    M d(cold)/dt = fresh × (supply − cold) + (drawn − fresh) × (hot − cold), and
+    M d(hot)/dt = drawn × (cold − hot) + heat, with the flows in W/K and M in J/K. `sidecars` is
+    their air flow and their heat, and `missed_w` is the part of `it_w` that goes straight to air.
     """
     fans_left = building.hall_fans_left * building.powered
     support_w = design.loss_share * it_w + design.network_w * building.powered

@@ -6,7 +6,7 @@ import numpy as np
 
 from powerctl.models.cooling.design import Design
 from powerctl.models.cooling.loop import air_heat_w, plate_conductances_w_k
-from powerctl.models.core.compiled import Floats, Value
+from powerctl.models.core.arrays import Floats, Value
 from powerctl.models.core.device import Opening
 from powerctl.models.core.racks import Racks
 
@@ -25,19 +25,23 @@ class Heating(NamedTuple):
         return Heating._make(each[racks] for each in self)
 
     def split_w(self, design: Design) -> tuple[Floats, Floats]:
-        """The heat to liquid, and to the hall with the supplies' and the network's."""
+        """Return the heat to liquid, and the heat to air with the supplies' and the network's."""
         missed_w = air_heat_w(design, self.it_w, self.gpus_w)
         return self.it_w - missed_w, missed_w + design.loss_share * self.it_w + design.network_w
 
     @property
     def variance_w2(self) -> Floats:
-        """Of the rack's load over time, as a square wave."""
+        """The variance over time of the rack's load, taken as a square wave."""
         rest_s = np.maximum(self.period_s - self.busy_s, 1e-9)
         over_w = self.gpus_w * (self.top_w / np.maximum(self.gpu_w, 1e-9) - 1)
         return np.where(rest_s > 1e-6, over_w**2 * self.busy_s / rest_s, 0.0)
 
     def peak_c(self, design: Design, inlet_c: Value, flow: Value) -> Floats:
-        """The worst die as a compute phase ends. Its plate is a lag behind a square wave."""
+        """Return the worst die's temperature as a compute phase ends, in °C.
+
+        Behind a square wave that is high for b of each period T, a plate of time constant τ reaches
+        (1 − e^(−b/τ)) ÷ (1 − e^(−T/τ)) of the way from its low to its high equilibrium.
+        """
         worst_w_k = plate_conductances_w_k(design, flow)[1]
         per_s = worst_w_k / (design.plate_j_k + design.die_j_k)
         duty = self.busy_s / self.period_s
@@ -49,11 +53,6 @@ class Heating(NamedTuple):
 
 def opening_heating(opening: Opening, racks: Racks) -> Heating:
     """Return the heating of racks that have been settled."""
-    gpu_w, timing = racks.mean_gpu_w, (opening.busy_s, opening.period_s)
-    return Heating(
-        racks.mean_it_w.copy(),
-        gpu_w * racks.gpu_count,
-        gpu_w * racks.gain,
-        opening.top_w * racks.gain,
-        *timing,
-    )
+    gpus_w = racks.mean_gpu_w * racks.gpu_count
+    gpu_w, top_w = racks.mean_gpu_w * racks.gain, opening.top_w * racks.gain
+    return Heating(racks.mean_it_w.copy(), gpus_w, gpu_w, top_w, opening.busy_s, opening.period_s)

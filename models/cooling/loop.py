@@ -5,16 +5,8 @@ import math
 import numpy as np
 
 from powerctl.models.cooling.chip import Chips, plate_w_k, warm_chip
-from powerctl.models.core.compiled import (
-    Record,
-    Records,
-    Value,
-    equation,
-    inlined,
-    kernel,
-    record_type,
-    span,
-)
+from powerctl.models.core.arrays import Record, Records, Value, record_type
+from powerctl.models.core.compiled import equation, inlined, kernel, span
 
 # Heat and flow are for one of its racks. `drive` is the fans' speed or the valve's opening, `flow`
 # a share of the full flow, and `speed` the pumps'. Faults set `pumps_left`, `fans_left` and
@@ -30,18 +22,19 @@ LOOP = record_type(
 
 @equation
 def air_heat_w(design: Record, it_w: Value, gpus_w: Value) -> Value:
-    """The part of a rack's heat that misses the liquid. The GPUs' heat never does."""
+    """Return the part of a rack's heat that misses the liquid. The GPUs' heat never does."""
     return np.minimum((1 - design.liquid_share) * it_w, it_w - gpus_w)
 
 
 @equation
 def pump_w(design: Record, pumps_left: Value, speed: Value) -> Value:
+    """Return the pumps' watts by the affinity law: P = P₀ × the share left × speed³."""
     return design.pump_w * pumps_left * speed * speed * speed
 
 
 @equation
 def plate_conductances_w_k(design: Record, flow: Value) -> tuple[Value, Value]:
-    """Of the typical plate and of the worst."""
+    """Return the conductances of the typical plate and of the worst, at a share of full flow."""
     stream_w_k = design.flow_w_k * flow * design.plate_flow_share / design.gpus
     ua_w_k = design.plate_ua_w_k
     return plate_w_k(ua_w_k, stream_w_k), plate_w_k(ua_w_k, design.worst_flow_share * stream_w_k)
@@ -49,15 +42,14 @@ def plate_conductances_w_k(design: Record, flow: Value) -> tuple[Value, Value]:
 
 @kernel
 def turn_pumps(loops: Records, chips: Chips, design: Record, frame_s: float) -> bool:
-    """Flow follows its pumps with a lag. Returns whether any is still on its way."""
+    """Let each flow follow its pumps with a first-order lag. Returns whether any still moves."""
     lag, moving = -math.expm1(-frame_s / design.coast_s), False
     for loop in loops:
         goal = loop.pumps_left * loop.speed
         if loop.flow != goal:
             moving = True
-            loop.flow = (
-                loop.flow + lag * (goal - loop.flow) if abs(goal - loop.flow) > 1e-4 else goal
-            )
+            gap = goal - loop.flow
+            loop.flow = loop.flow + lag * gap if abs(gap) > 1e-4 else goal
             loop.plate_w_k, worst_w_k = plate_conductances_w_k(design, loop.flow)
             for rack in span(loop.first_rack, loop.last_rack):
                 chips.worst_w_k[rack] = worst_w_k

@@ -1,6 +1,7 @@
 """The mains: plug flow, so that their delay stretches as the flow falls."""
 
-from powerctl.models.core.compiled import Floats, kernel
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.compiled import kernel
 
 CELLS = 32  # in a pipe. Its ring has one more, as one cell fills while the next drains.
 

@@ -6,8 +6,8 @@ seconds in every process. The tests compare these with CoolProp.
 
 import numpy as np
 
-from powerctl.models.cooling.exchanger import bisect
-from powerctl.models.core.compiled import Value
+from powerctl.models.core.arrays import Value
+from powerctl.models.core.roots import rising_root
 
 SEA_LEVEL_PA = 101325.0
 DRIEST_C = -100.0
@@ -15,13 +15,14 @@ _MASS_RATIO = 0.621945
 
 
 def saturation_pa(air_c: Value) -> Value:
-    """Buck's formulas, over water and over ice. They are within 0.1 % of the Handbook's."""
+    """Return the saturation pressure by Buck's formulas, within 0.1 % of the Handbook's."""
     water = 611.21 * np.exp((18.678 - air_c / 234.5) * air_c / (257.14 + air_c))
     ice = 611.15 * np.exp((23.036 - air_c / 333.7) * air_c / (279.82 + air_c))
     return np.where(air_c >= 0, water, ice)
 
 
 def _vapour_pa(dry_c: Value, wet_c: Value, pressure_pa: Value) -> Value:
+    """Return the vapour pressure, from the Handbook's humidity ratio for a wet bulb."""
     saturated_pa = saturation_pa(wet_c)
     saturated = _MASS_RATIO * saturated_pa / (pressure_pa - saturated_pa)
     latent, per_wet_k, liquid = (
@@ -33,7 +34,7 @@ def _vapour_pa(dry_c: Value, wet_c: Value, pressure_pa: Value) -> Value:
 
 
 def _dew_c(vapour_pa: Value, dry_c: Value) -> Value:
-    return bisect(lambda dew_c: saturation_pa(dew_c) < vapour_pa, DRIEST_C, dry_c, 24)
+    return rising_root(lambda dew_c: saturation_pa(dew_c) - vapour_pa, DRIEST_C, dry_c, 1e-6)
 
 
 def dew_from_wet_c(dry_c: Value, wet_c: Value, pressure_pa: Value = SEA_LEVEL_PA) -> Value:
@@ -46,4 +47,4 @@ def dew_from_humidity_c(dry_c: Value, humidity_share: Value) -> Value:
 
 def wet_from_dew_c(dry_c: Value, dew_c: Value, pressure_pa: Value = SEA_LEVEL_PA) -> Value:
     vapour_pa = saturation_pa(dew_c)
-    return bisect(lambda wet_c: _vapour_pa(dry_c, wet_c, pressure_pa) < vapour_pa, dew_c, dry_c, 22)
+    return rising_root(lambda c: _vapour_pa(dry_c, c, pressure_pa) - vapour_pa, dew_c, dry_c, 1e-6)

@@ -9,13 +9,14 @@ from powerctl.models.cooling.design import AALC, NONE, Design
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.loop import plate_conductances_w_k
 from powerctl.models.cooling.state import Thermal, stored_heat_j
-from powerctl.models.core.compiled import Floats, Ints
+from powerctl.models.cooling.steady import Outdoors
+from powerctl.models.core.arrays import Floats, Ints
 from powerctl.models.core.racks import Racks
 
 SETTLED_W = 0.05
 
 
-def settle_cooling(thermal: Thermal, racks: Racks, heating: Heating, air: steady.Outdoors) -> bool:
+def settle_cooling(thermal: Thermal, racks: Racks, heating: Heating, air: Outdoors) -> bool:
     """Returns whether thermal caps moved, so that the loads must be derived and settled again."""
     site, buildings = thermal.site[0], thermal.buildings
     alike = defaultdict(list)
@@ -38,14 +39,12 @@ def settle_cooling(thermal: Thermal, racks: Racks, heating: Heating, air: steady
 
 
 def _settle_alike(
-    thermal: Thermal,
-    design: Design,
-    indices: Ints,
-    own: Ints,
-    heating: Heating,
-    air: steady.Outdoors,
+    thermal: Thermal, design: Design, indices: Ints, own: Ints, heating: Heating, air: Outdoors
 ) -> Floats:
-    """Buildings of one design; `own` is [building, rack]. Returns each rack's peak temperature."""
+    """Settle the buildings of one design, and return each rack's peak temperature.
+
+    `own` holds the indices of their racks, with a row for each building.
+    """
     first = thermal.buildings[indices[0]]
     pattern = thermal.loops[first["first_loop"] : first["last_loop"]]
     counts = pattern["last_rack"] - pattern["first_rack"]
@@ -117,7 +116,11 @@ def _set_buildings(
 def _throttle(
     racks: Racks, design: Design, own: Ints, top_w: Floats, peak_c: Floats, cold_c: float
 ) -> None:
-    """Move each cap as if the die's rise over `cold_c` went with its power. That falls short."""
+    """Move each thermal cap toward its equilibrium.
+
+    The die's rise over `cold_c` is taken to go with its power. That understates the move, so
+    repeated passes converge without overshoot.
+    """
     room = (design.throttle_c - cold_c) / np.maximum(peak_c - cold_c, 1e-9)
     cap_w = np.maximum(room * top_w / racks.gain[own], design.min_w)
     computing = top_w / racks.gain[own] >= racks.top_w[own] - 1e-6

@@ -6,11 +6,11 @@ import numpy as np
 
 from powerctl.models.cooling import steady
 from powerctl.models.cooling.design import NONE, Design, size
-from powerctl.models.cooling.exchanger import bisect
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.weather import Air
-from powerctl.models.core.compiled import Floats, Value
+from powerctl.models.core.arrays import Floats, Value
 from powerctl.models.core.platforms import Platform
+from powerctl.models.core.roots import rising_root
 from powerctl.models.core.spec import Spec
 
 FIXES = {
@@ -40,9 +40,8 @@ def shortfall_warnings(spec: Spec, air: Air) -> list[str]:
     outdoors, found = steady.Outdoors(*(each[hardest, None] for each in air[1:])), []
     for table, keys in spec.buildings.items():
         design, tables = size(spec, table)
-        if design.kind != NONE and (
-            lack := _shortfall(design, tables, spec.platform_of(table), outdoors)
-        ):
+        platform = spec.platform_of(table)
+        if design.kind != NONE and (lack := _shortfall(design, tables, platform, outdoors)):
             found.append(f"buildings.{table}: {lack.words(keys.cooling, keys.platform)}")
     return found
 
@@ -64,6 +63,6 @@ def _shortfall(
     if at_full_k.max() <= 0:
         return None
     worst = steady.Outdoors(*(each[[at_full_k.argmax()]] for each in outdoors))
-    gpu_w = bisect(lambda each_w: over_k(each_w, worst) < 0, 0.0, design.limit_w, 14).item()
+    gpu_w = rising_root(lambda each_w: over_k(each_w, worst), 0.0, design.limit_w, 0.05).item()
     carried_w = (platform.fixed_w + platform.working_gpus * gpu_w) * (gpu_w >= design.min_w)
     return Shortfall(worst.dry_c.item(), at_full_k.max(), platform.working_w / 1e3, carried_w / 1e3)

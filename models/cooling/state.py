@@ -8,7 +8,7 @@ from powerctl.models.cooling import mains
 from powerctl.models.cooling.chip import Chips
 from powerctl.models.cooling.design import AALC, DESIGN, FACILITY, NONE, Design, size
 from powerctl.models.cooling.loop import LOOP
-from powerctl.models.core.compiled import Floats, Records, record_type
+from powerctl.models.core.arrays import Floats, Records, record_type
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.topology import ROW, Topology
 
@@ -89,7 +89,7 @@ def _loops(topology: Topology, kinds: Floats) -> Records:
 
 
 def stored_heat_j(thermal: Thermal) -> float:
-    """In dies, plates, coolant, aisles, mains and tanks, counted from 0 °C."""
+    """Return the heat in dies, plates, coolant, aisles, mains and tanks, counted from 0 °C."""
     chips, total_j = thermal.chips, 0.0
     for index, building in enumerate(thermal.buildings):
         design = thermal.design(index)
@@ -111,7 +111,7 @@ def stored_heat_j(thermal: Thermal) -> float:
 
 
 def heat_balance_error(thermal: Thermal) -> float:
-    """Heat made against heat sent outdoors and the change in what is stored, relative."""
+    """Return the heat made less the heat sent outdoors and gained in store, as a share."""
     made_j, rejected_j = thermal.buildings["made_j"].sum(), thermal.buildings["rejected_j"].sum()
     gained_j = stored_heat_j(thermal) - thermal.site["opening_j"][0]
     return float(abs(made_j - rejected_j - gained_j) / max(made_j, 1.0))

@@ -4,15 +4,18 @@ Arrays are [case, loop], or [case, 1] for a whole building. A case is a building
 Powers are for the building's mean rack.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from powerctl.models.cooling import aalc, facility, hall
 from powerctl.models.cooling.design import AALC, Design
-from powerctl.models.cooling.exchanger import SHARES, bisect, look_up
+from powerctl.models.cooling.exchanger import SHARES, look_up
 from powerctl.models.cooling.loop import pump_w
-from powerctl.models.core.compiled import Floats, Value, within
+from powerctl.models.core.arrays import Floats, Value
+from powerctl.models.core.compiled import within
+from powerctl.models.core.roots import rising_root
 
 MAX_PASSES = 100
 SETTLED_K = 1e-3
@@ -153,27 +156,24 @@ def _cdus_and_water(
 ) -> tuple[Loops, Water]:
     """The water holds its setpoint, or warms until the coolers and chiller can take the heat."""
     loop = _Loop.at(design, tables[0], load, design.pump_speed_share)
+    cooler_w_k = partial(facility.cooler_w_k, design, tables[1])
 
     def at(water_c: Value) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         valve = loop.drive_for(setpoint_c, water_c)
         flow = within(load.mean(valve), design.bypass_share, 1.0)
         heat_w = load.mean(load.liquid_w) + loop.pumps_w + facility.mains_pump_w(design, flow)
         return_c = water_c + heat_w / (design.cold_w_k * flow)
-        able_w = facility.cooler_w_k(design, tables[1], flow, 1.0) * np.maximum(
-            return_c - dry_c, 0.0
-        )
+        able_w = cooler_w_k(flow, 1.0) * np.maximum(return_c - dry_c, 0.0)
         return valve, flow, heat_w, return_c, heat_w - able_w
 
     water_c = wanted_c + np.zeros_like(load.air_w)
     if (short := at(water_c)[-1] > design.chiller_w).any():
         highest_c = water_c + MAX_WATER_RISE_K * short
-        water_c = bisect(lambda each_c: at(each_c)[-1] > design.chiller_w, water_c, highest_c, 24)
+        water_c = rising_root(lambda c: design.chiller_w - at(c)[-1], water_c, highest_c, 1e-5)
     valve, flow, heat_w, return_c, left_w = at(water_c)
 
     gap_k = return_c - dry_c
-    fan = bisect(
-        lambda air: facility.cooler_w_k(design, tables[1], flow, air) * gap_k < heat_w, 0, 1, 16
-    )
+    fan = rising_root(lambda air: cooler_w_k(flow, air) * gap_k - heat_w, 0, 1, 1e-6)
     fan = np.round(np.where(gap_k > 0, fan, 0.0), 4)
     chilled_w = within(left_w, 0.0, design.chiller_w)
     power_w = facility.mains_pump_w(design, flow) + design.fan_w * fan**3

@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import model_validator
 
 from powerctl.models.cooling import moist_air
+from powerctl.models.core.arrays import Floats, Record, Records, record_type
 from powerctl.models.core.clock import Run
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import Floats, Record, Records, kernel, record_type
+from powerctl.models.core.compiled import kernel
 from powerctl.models.core.device import Device, Fields, Poll
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import Channel
-from powerctl.models.core.parameters import YEAR_S, Parameters, key, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.parameters import YEAR_S, Parameters, Source, key, published
 from powerctl.models.core.spec import Spec
 
 DAY_S, HOUR_S = 86400.0, 3600.0
@@ -114,10 +114,8 @@ class OutdoorAir(Device):
     def build(self, spec: Spec) -> Outdoors:
         if spec.weather.file and self.shared.inputs["air"] is None:
             raise ValueError("The scenario has a weather file. Pass its air to the plant.")
-        self._keys, self.opening = (
-            spec.weather,
-            self.shared.inputs["air"] or generate(spec.weather, spec.run),
-        )
+        self._keys = spec.weather
+        self.opening = self.shared.inputs["air"] or generate(spec.weather, spec.run)
         now = np.zeros(1, record_type(floats="dry_c wet_c dew_c", ints="index"))
         now[0] = (*(each[0] for each in self.opening[1:]), 0)
         return Outdoors(self.opening, now, self.places)

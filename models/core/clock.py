@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from powerctl.models.core.compiled import record_type
+from powerctl.models.core.arrays import record_type
 from powerctl.models.core.parameters import YEAR_S, Parameters, key
 
 FRAME_S = 0.1

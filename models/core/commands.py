@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from powerctl.models.core.parameters import suggest
+from powerctl.models.core.signals import KEEP, Command
 
 NONSENSE_FACTOR = 10.0
 """Past this many times its range, a value is in the wrong unit rather than merely saturated."""
@@ -17,6 +18,18 @@ for the whole site, and a value of None hands the field back to the firmware."""
 
 class CommandError(ValueError):
     """A command that the plant cannot act on. Nothing of it was applied."""
+
+
+def with_command(commands: Commands, command: Command) -> Commands:
+    """Return the latest commands once this one has come. Caps take their own, delayed way."""
+    for field, value in vars(command).items():
+        if value is not KEEP and not field.startswith("gpu_cap"):
+            named: Any = value if isinstance(value, Mapping) else {None: value}
+            older = {} if None in named else commands.get(field, {})
+            kept = {name: older[name] for name in older if name not in named}
+            newer = {name: None if each is None else float(each) for name, each in named.items()}
+            commands = commands | {field: kept | newer}
+    return commands
 
 
 class Checker:

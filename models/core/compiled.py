@@ -5,7 +5,6 @@ import hashlib
 import os
 import sys
 import tempfile
-from collections import namedtuple
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,26 +14,22 @@ import numba
 import numpy as np
 import platformdirs
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Records = Any  # a structured array; kernels reach a field as `records[i].name`
-Record = Any
-Value = Any  # a float inside a kernel, and an array when Python calls an `equation`
-tuple_type: Any = namedtuple  # for one whose fields are computed, which mypy cannot follow
+from powerctl.models.core.arrays import Value
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# `reassoc` lets sums vectorise. Their order then depends on the loop's length alone, which the
-# topology fixes. `nnan` is safe because every input is validated before it reaches a kernel.
-# Kernels allocate nothing, so reference counting (`_nrt`) is off: it cost more than the physics.
 OPTIONS: dict[str, Any] = {
     "fastmath": {"nnan", "nsz", "contract", "reassoc"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+"""`reassoc` lets sums vectorise. Their order then depends only on the loop's length, which the
+topology fixes. `nnan` is safe because every input is validated before it reaches a kernel.
+
+`_nrt` is private to Numba, and switches off its reference counting, which kernels that allocate
+nothing do not need. `benchmarks/internals.py` measures what it costs to leave it on."""
 
 
 def kernel(function: Function) -> Function:
@@ -80,12 +75,6 @@ def cache_folder() -> Path | None:
     except OSError:
         return None
     return folder
-
-
-def record_type(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
-    """The type of a mutable record, from its field names."""
-    kinds = ((floats, np.float64), (ints, np.int64), (flags, np.bool_))
-    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
 
 
 @kernel

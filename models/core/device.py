@@ -6,9 +6,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.clock import CLOCK
 from powerctl.models.core.commands import Checker, Commands
-from powerctl.models.core.compiled import Floats
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import Channel, arrange, build_ledger
 from powerctl.models.core.parameters import Parameters
@@ -25,13 +25,11 @@ field, their dictionaries are united and their numbers are added."""
 
 def unite(parts: Iterable[Fields]) -> Fields:
     whole: Fields = {}
-    for part in parts:
-        for name, value in part.items():
-            if name in whole:
-                value = (
-                    unite((whole[name], value)) if isinstance(value, dict) else whole[name] + value
-                )
-            whole[name] = value
+    for part in filter(None, parts):
+        shared = {name: whole[name] for name in part if name in whole}
+        whole |= part
+        for name, had in shared.items():
+            whole[name] = unite((had, part[name])) if isinstance(had, dict) else had + part[name]
     return whole
 
 
@@ -101,10 +99,10 @@ class Poll(NamedTuple):
     noisy_mw: Floats  # the same by node, with noise
     counters: dict[str, Any]
 
-    def mean(self, name: str, total: Any, settled: Any) -> Any:
+    def mean(self, name: str, total: Any, settled: Any = 0.0) -> Any:
         """Return the rate at which a running total rose since the last poll."""
         before, self.counters[name] = self.counters.get(name), np.array(total)
-        return (total - before) / self.period_s if self.period_s else settled
+        return (total - before) / self.period_s if self.period_s else settled + 0 * total
 
 
 class Device:
@@ -126,9 +124,14 @@ class Device:
     """What is in force, as `in_force` last gave it."""
 
     def __init__(self, shared: Shared) -> None:
-        self.shared = shared
+        self.shared, self.racks = shared, shared.racks
         self.places = tuple(shared.places[each] for each in self.channels)
         self.state = self.build(shared.spec)
+
+    @property
+    def spec(self) -> Spec:
+        """The scenario's tables, with the keys as they are in force."""
+        return self.shared.spec
 
     @classmethod
     def check_keys(cls, spec: Spec) -> None:

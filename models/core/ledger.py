@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Flags, Floats, Ints, clip, kernel
+from powerctl.models.core.arrays import Flags, Floats, Ints
+from powerctl.models.core.compiled import clip, inlined, kernel
 from powerctl.models.core.spec import Spec
 
 USE, SOURCE = -1, 1
@@ -89,7 +90,7 @@ def build_ledger(first: dict[Channel, int], columns: dict[str, int], spec: Spec)
     )
 
 
-@kernel
+@inlined
 def book(values: Floats, places: tuple[int, ...], amounts: tuple[float, ...]) -> None:
     """Add each amount to its place, in the order in which the device declares its channels."""
     for index in range(len(amounts)):

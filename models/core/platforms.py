@@ -5,8 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from powerctl.models.core.parameters import REQUIRED, Parameters, assumed, key, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.parameters import REQUIRED, Parameters, Source, assumed, key, published
 
 # Whole-step training speed against cap ÷ limit. A100: measured by the Zeus project
 # (ml-energy/zeus). Blackwell: Meta's one point (1,200 to 1,000 W costs 5 %), then the A100's shape.

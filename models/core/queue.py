@@ -12,7 +12,7 @@ class Rank:
     Controllers act on all that. Last come delayed caps, random faults and the fleet's review.
     """
 
-    SENSORS, NOTICE, JOB, END, BEGIN, CONTROL, PLAYBACK, CAPS, FAULT, FLEET = range(10)
+    SENSORS, ARRIVAL, NOTICE, JOB, END, BEGIN, CONTROL, PLAYBACK, CAPS, FAULT, FLEET = range(11)
 
 
 class Due(NamedTuple):
@@ -34,7 +34,9 @@ class Queue:
 
     @property
     def next_tick(self) -> float:
-        return self.records[0].tick if self.records else math.inf
+        """The tick at which the plant must stop. A poll's arrival can wait for the next stop."""
+        waits = self.records and self.records[0].rank == Rank.ARRIVAL
+        return min(self.records[1:3] if waits else self.records[:1], default=[math.inf])[0]
 
     def add(self, tick: int, rank: int, owner: str, item: Any = None) -> None:
         self._added += 1

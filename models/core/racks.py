@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from powerctl.models.core.compiled import Flags, Floats, Ints, kernel, span
+from powerctl.models.core.arrays import Flags, Floats, Ints
+from powerctl.models.core.compiled import kernel, span
 from powerctl.models.core.draws import generator
 from powerctl.models.core.spec import Spec
 
@@ -64,9 +65,8 @@ class Racks(NamedTuple):
 
 def build_racks(spec: Spec) -> Racks:
     count, platform, used = spec.rack_count, spec.platform_by_rack(), spec.platforms_used().values()
-    offset = generator(spec.run.seed, "rack power").uniform(
-        -spec.gpu.spread_share, spec.gpu.spread_share, count
-    )
+    spread = spec.gpu.spread_share
+    offset = generator(spec.run.seed, "rack power").uniform(-spread, spread, count)
     limit_w = np.array([each.gpu_limit_w for each in used])[platform]
     given = {
         "platform": platform,

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from powerctl.models.core.arrays import Floats, Ints
+
 JobState = Literal["waiting", "running", "paused", "stalled", "finished"]
 
 

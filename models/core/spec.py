@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from powerctl.models.core import platforms
+from powerctl.models.core.arrays import Ints
 from powerctl.models.core.clock import Run
-from powerctl.models.core.compiled import Ints
 from powerctl.models.core.parameters import (
     REQUIRED,
     Name,
@@ -115,8 +115,7 @@ class Spec(Parameters):
                 problem = f"{count:,} {what} are past the limit of {most:,}. Use fewer."
                 raise SpecError("buildings", problem)
         copied = [name for name, keys in self.buildings.items() if keys.count > 1]
-        for name, uses in Counter(
-            ["site", *self.STORES, *copied, *self.topology.building_ids]
-        ).items():
+        names = Counter(["site", *self.STORES, *copied, *self.topology.building_ids])
+        for name, uses in names.items():
             if uses > 1:
                 raise SpecError(f"buildings.{name}", "that name is taken. Choose another.")

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Flags, clip, kernel
+from powerctl.models.core.arrays import Flags
+from powerctl.models.core.compiled import clip, kernel
 from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import USE, Channel
@@ -78,7 +79,7 @@ class Store(Device):
     @property
     def keys(self) -> Any:
         """Its table as it is in force, or None where the site has no such store."""
-        return getattr(self.shared.spec, self.name)
+        return getattr(self.spec, self.name)
 
     def size(self) -> StoreLayout:
         raise NotImplementedError
@@ -92,9 +93,8 @@ class Store(Device):
 
     def settle(self, opening: Opening) -> None:
         if self.keys:
-            self.shared.ledger.last[self.places[2]] = (
-                self.stored_j() / self.size().energy_mwh / J_PER_MWH
-            )
+            capacity_j = self.size().energy_mwh * J_PER_MWH
+            self.shared.ledger.last[self.places[2]] = self.stored_j() / capacity_j
 
     def stored_j(self) -> float:
         return float(self.state.energy_j.sum())
@@ -104,12 +104,8 @@ class Store(Device):
 
     def read(self, polled: Fields) -> Fields:
         if not (self.keys and self.keys.enabled):
-            return {"stores": {}}
+            return {}
         last, units = self.shared.ledger.last, self.setting.in_service
-        power_mw, soc = (
-            last.item(self.places[0]) * 1e-6,
-            min(max(last.item(self.places[2]), 0.0), 1.0),
-        )
-        return {
-            "stores": {self.name: StoreReading(power_mw, soc, np.count_nonzero(units) / len(units))}
-        }
+        power_mw, soc = last.item(self.places[0]) * 1e-6, last.item(self.places[2])
+        reading = StoreReading(power_mw, min(max(soc, 0.0), 1.0), int(units.sum()) / len(units))
+        return {"stores": {self.name: reading}}

@@ -7,10 +7,17 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.core.compiled import Flags, Floats, Ints
-from powerctl.models.core.parameters import Parameters, SpecError, assumed, key, published, suggest
+from powerctl.models.core.arrays import Flags, Floats, Ints
+from powerctl.models.core.parameters import (
+    Parameters,
+    Source,
+    SpecError,
+    assumed,
+    key,
+    published,
+    suggest,
+)
 from powerctl.models.core.platforms import Platform
-from powerctl.models.core.references import Source
 
 KINDS = ("site", "building", "switchboard", "row")
 SITE, BUILDING, SWITCHBOARD, ROW = range(4)
@@ -60,9 +67,8 @@ class Building(Parameters):
 
     def rack_count(self, platform: Platform) -> int:
         working = self.working_racks(platform)
-        return working + bool(self.working_gpus) * math.ceil(
-            round(working * self.spare_rack_share, 9)
-        )
+        spares = math.ceil(round(working * self.spare_rack_share, 9)) if self.working_gpus else 0
+        return working + spares
 
     def working_racks(self, platform: Platform) -> int:
         """Return how many racks are open to jobs. Any spare racks come after them."""
@@ -99,7 +105,7 @@ class Topology:
         return self.ids[np.flatnonzero((self.first_rack <= rack) & (rack < self.last_rack))[-1]]
 
     def find(self, target: str | None) -> list[int]:
-        """The devices that a name stands for. No name stands for the site."""
+        """Return the nodes that a name stands for. No name stands for the site."""
         if target in self.tables:
             return [1 + index for index, table in enumerate(self.tables) if table == target]
         if target is not None and target not in self.ids:
@@ -114,20 +120,23 @@ class Topology:
         return under
 
     def devices_under(self, target: str | None) -> Flags:
-        """The target's devices and all that they feed."""
+        """Return, by node, whether it is the target or is fed by it."""
         under = np.zeros(len(self.ids), np.bool_)
         under[self.find(target)] = True
         for _ in KINDS[1:]:
             under[1:] |= under[self.parent[1:]]
         return under
 
+    def buildings_under(self, target: str | None) -> Flags:
+        return self.devices_under(target)[1 : 1 + len(self.tables)]
+
     def sum_racks(self, by_rack: Floats | Flags) -> Floats:
-        """By device, the sum over the racks that it feeds."""
+        """Return, by node, the sum over the racks that it feeds."""
         running = np.concatenate([[0.0], np.cumsum(by_rack)])
         return running[self.last_rack] - running[self.first_rack]
 
     def sum_devices(self, by_device: Floats) -> Floats:
-        """By device, the sum over itself and all that it feeds."""
+        """Return, by node, the sum over itself and all the nodes that it feeds."""
         total = by_device.copy()
         for kind in (ROW, SWITCHBOARD, BUILDING):
             level = self.kind == kind
@@ -155,9 +164,8 @@ def build_topology(buildings: dict[str, Building], racks_each: dict[str, int]) -
             for row in range(a, z, row_racks):
                 row_id = f"{name}/row-{(row - start) // row_racks + 1}"
                 rows.append((row_id, ROW, len(devices), building, row, min(row + row_racks, z)))
-            devices.append(
-                (f"{name}/switchboard-{number}", SWITCHBOARD, 1 + building, building, a, z)
-            )
+            switchboard_id = f"{name}/switchboard-{number}"
+            devices.append((switchboard_id, SWITCHBOARD, 1 + building, building, a, z))
     ids, *columns = zip(*devices, *rows, strict=True)
     kind, parent, in_building, first_rack, last_rack = (np.array(each) for each in columns)
     return Topology(ids, kind, parent, in_building, first_rack, last_rack, tuple(tables))

@@ -3,8 +3,7 @@
 from typing import Literal
 
 from powerctl.models.core.compiled import kernel
-from powerctl.models.core.parameters import Parameters, assumed, key, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 
 MICROLOGIC_TRIP_SHARE = 1.2
 MICROLOGIC_TAU_PER_DELAY = 24.5  # fits Schneider's trip times at 1.5, 6 and 7.2 times pickup

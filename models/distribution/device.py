@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import Floats
 from powerctl.models.core.device import Device, Fields, Opening, Poll
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import BUILDING_POWER, IT, LOAD, UNSERVED, USE, Channel
@@ -15,8 +15,7 @@ from powerctl.models.core.racks import METERED, NO_SUPPLY
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.topology import BUILDING, KINDS, ROW, SWITCHBOARD
 from powerctl.models.distribution.breaker import Breakers
-from powerctl.models.distribution.losses import Losses
-from powerctl.models.distribution.network import Fabric, fabric_factor
+from powerctl.models.distribution.losses import Fabric, Losses, fabric_factor
 from powerctl.models.distribution.tree import FEED, Supply, Tree
 
 
@@ -43,7 +42,7 @@ class PowerTree(Device):
         breakers: Breakers = Breakers()
 
     def build(self, spec: Spec) -> Tree:
-        nodes, racks, count = spec.topology, self.shared.racks, len(spec.topology.ids)
+        nodes, racks, count = spec.topology, self.racks, len(spec.topology.ids)
         feeds, network_w = np.zeros(len(nodes.tables), FEED), np.zeros(count)
         feeds["first_rack"] = first = nodes.first_rack[1 : 1 + len(feeds)]
         feeds["last_rack"] = first + nodes.building_racks * ~racks.is_out(METERED)[first]
@@ -53,10 +52,8 @@ class PowerTree(Device):
             feeds[f"first_{KINDS[kind]}"], feeds[f"last_{KINDS[kind]}"] = edges[:-1], edges[1:]
         for index, (table, feed) in enumerate(zip(nodes.tables, feeds, strict=True)):
             platform, size = spec.platform_of(table), spec.racks_each[table]
-            nameplate_w = platform.rack_kw * 1e3 * size
-            feed["supply_idle_w"], feed["supply_per_w"] = spec.losses.supply_terms(
-                nameplate_w / size
-            )
+            rack_w, nameplate_w = platform.rack_kw * 1e3, platform.rack_kw * 1e3 * size
+            feed["supply_idle_w"], feed["supply_per_w"] = spec.losses.supply_terms(rack_w)
             feed["distribution_per_w"] = spec.losses.distribution_share / nameplate_w
             factor = fabric_factor(spec.fabric, platform.gpus * size)
             network_w[1 + index] = spec.buildings[table].network_share * nameplate_w * factor
@@ -73,7 +70,7 @@ class PowerTree(Device):
 
     def _rate(self, spec: Spec) -> None:
         """Set each rating: the scenario's, or what carries the nameplate and the most cooling."""
-        tree, racks = self.state, self.shared.racks
+        tree, racks = self.state, self.racks
         rack_w = np.array([each.rack_kw * 1e3 for each in spec.platforms_used().values()])
         flows_w = self.steady_flows_w(rack_w[racks.platform] * racks.gain, self.shared.rated_w)
         tree.rating_w[1:] = flows_w[1:] / spec.breakers.default_loading_share
@@ -88,12 +85,9 @@ class PowerTree(Device):
 
     def steady_flows_w(self, bus_w: Floats, cooling_w: Floats) -> Floats:
         """Return each node's flow under steady loads on the racks' buses and on the nodes."""
-        tree, nodes = self.state, self.shared.spec.topology
-        a, b = (
-            np.repeat(tree.feeds[term], nodes.building_racks)
-            for term in ("supply_idle_w", "supply_per_w")
-        )
-        input_w = bus_w + a * (bus_w > 0) + b * bus_w**2
+        tree, nodes = self.state, self.spec.topology
+        feed = np.repeat(tree.feeds[["supply_idle_w", "supply_per_w"]], nodes.building_racks)
+        input_w = bus_w + feed["supply_idle_w"] * (bus_w > 0) + feed["supply_per_w"] * bus_w**2
         flow_w = nodes.sum_racks(input_w) + nodes.sum_devices(cooling_w + tree.network_w)
         loss_w = tree.feeds["distribution_per_w"] * flow_w[nodes.kind == BUILDING] ** 2
         flow_w[nodes.kind == BUILDING] += loss_w
@@ -103,11 +97,11 @@ class PowerTree(Device):
     def in_force(self, spec: Spec, events: Sequence[UtilityLoss], commands: Commands) -> Supply:
         fed = np.ones(len(spec.topology.tables), np.bool_)
         for loss in events:
-            fed &= ~spec.topology.devices_under(loss.target)[1 : 1 + len(fed)]
+            fed &= ~spec.topology.buildings_under(loss.target)
         return Supply(fed, bool(fed.any()))
 
     def settle(self, opening: Opening) -> None:
-        tree, shared, racks = self.state, self.shared, self.shared.racks
+        tree, shared, racks = self.state, self.shared, self.racks
         racks.mean_input_w[:] = it_w = racks.mean_it_w
         tree.flow_w[:] = self.steady_flows_w(it_w, opening.cooling_w)
         tree.flow_w[0] += opening.load_w
@@ -121,50 +115,44 @@ class PowerTree(Device):
         tree.heat[1:] = np.where(heat < tree.trip_heat, heat, np.nextafter(1.0, 0.0))
 
     def observe(self) -> None:
-        tree, nodes, note = self.state, self.shared.spec.topology, self.shared.note
-        (was_tripped, was_dropped), dropped = self._logged, self.shared.racks.is_out(NO_SUPPLY)
+        tree, nodes, note = self.state, self.spec.topology, self.shared.note
+        (was_tripped, was_dropped), dropped = self._logged, self.racks.is_out(NO_SUPPLY)
         self._logged = tree.tripped.copy(), dropped
         for node in np.flatnonzero(tree.tripped & ~was_tripped):
             breaker = f"{KINDS[tree.kind[node]]} breaker rated {tree.rating_w[node] / 1e6:.4g} MW"
             racks = tree.last_rack[node] - tree.first_rack[node]
             note("breaker_trip", nodes.ids[node], f"{breaker} dropped {racks:,} racks")
-        for name, racks in zip(
-            nodes.building_ids, nodes.sum_racks(dropped & ~was_dropped)[1:], strict=False
-        ):
-            if racks:
-                note(
-                    "racks_dropped",
-                    name,
-                    f"{racks:,.0f} racks lost power: their stores could not carry them",
-                )
+        by_node = nodes.sum_racks(dropped & ~was_dropped)
+        for node in np.flatnonzero(by_node * (tree.kind == BUILDING)):
+            detail = f"{by_node[node]:,.0f} racks lost power: their stores could not carry them"
+            note("racks_dropped", nodes.ids[node], detail)
 
     def layout(self) -> Fields:
-        nodes = self.shared.spec.topology
+        nodes = self.spec.topology
         return {
             "device_ids": nodes.ids,
             "device_kinds": tuple(map(KINDS.__getitem__, nodes.kind.tolist())),
             "device_rating_mw": self.state.rating_w / 1e6,
-            **{
-                f"device_{name}": getattr(nodes, name)
-                for name in ("parent", "first_rack", "last_rack")
-            },
+            "device_parent": nodes.parent,
+            "device_first_rack": nodes.first_rack,
+            "device_last_rack": nodes.last_rack,
         }
 
     def poll(self, poll: Poll) -> Fields:
         """The site's node reads the load behind site storage."""
-        tree, racks, ledger = self.state, self.shared.racks, self.shared.ledger
+        tree, racks, ledger = self.state, self.racks, self.shared.ledger
         node_j, node_w, load = tree.energy_j.copy(), tree.flow_w.copy(), self.shared.places[LOAD]
         node_j[0], node_w[0] = ledger.totals[load], ledger.last[load]
         mean_w = poll.mean("nodes", node_j, node_w)
+        rack_w = poll.mean("racks", racks.input_j, racks.mean_input_w)
         return {
             "device_mw": (mean_w if poll.averaged else node_w) * poll.noisy_mw,
             "device_hidden_mw": np.zeros(len(node_w)),
-            "_rack_kw": poll.mean("racks", racks.input_j, racks.mean_input_w)
-            * (poll.bias_mw * 1e3),
+            "_rack_kw": rack_w * (poll.bias_mw * 1e3),
         }
 
     def read(self, polled: Fields) -> Fields:
-        return {"utility_lost": False in self.setting.fed.tolist()}
+        return {"utility_lost": not all(self.setting.fed)}
 
     def figures(self) -> Fields:
         return {"breaker_trips": int(self.state.tripped.sum())}
@@ -177,7 +165,7 @@ class PowerTree(Device):
         goal, tau_s = tree.goal_heat[heating], np.array(tree.taus_s)[tree.kind[heating] - BUILDING]
         left_s = tau_s * np.log((goal - tree.heat[heating]) / (goal - tree.trip_heat))
         first = left_s.argmin()
-        name = self.shared.spec.topology.ids[heating[first]]
+        name = self.spec.topology.ids[heating[first]]
         return [
             f"{len(heating):,} breaker(s) are overloaded as the run ends. If that goes on, "
             f"{name}, at {goal[first] ** 0.5:.0%} of its rating, "

@@ -1,7 +1,10 @@
-"""Losses in the racks' supplies and a building's distribution, and racks that have no supply."""
+"""What a building draws beside its racks: its network, and its supplies' and cables' losses."""
 
-from powerctl.models.core.compiled import Record, kernel, span
-from powerctl.models.core.parameters import Parameters, assumed
+import math
+
+from powerctl.models.core.arrays import Record
+from powerctl.models.core.compiled import inlined, kernel, span
+from powerctl.models.core.parameters import Parameters, Source, assumed, published
 from powerctl.models.core.racks import NO_SUPPLY, Racks
 
 
@@ -22,7 +25,7 @@ class Losses(Parameters):
         return half_loss_w, half_loss_w / best_w**2
 
 
-@kernel
+@inlined
 def step_supplies(racks: Racks, building: Record, first: int, last: int) -> tuple[float, float]:
     """Return the racks' total input and loss in watts. A supply loses a + b P² at output P."""
     idle_w, per_w2 = building.supply_idle_w, building.supply_per_w
@@ -45,3 +48,23 @@ def shed_shortfall(racks: Racks, first: int, last: int) -> float:
             short_w += racks.bus_w[rack]
             racks.out[rack] |= NO_SUPPLY
     return short_w
+
+
+class Fabric(Parameters):
+    """Counts whole fabrics. Without this table a building's network load follows its racks."""
+
+    gpus: int = published(20736, Source.PROMETHEUS, ge=1)
+    """Most GPUs that one fabric joins."""
+    spine_share: float = assumed(0.3, (0.15, 0.5), ge=0, le=1)
+    """Of a full fabric's power, the part that an empty one draws."""
+
+
+def fabric_factor(fabric: Fabric | None, gpus: int) -> float:
+    """Return a building's network load as a multiple of what its GPUs would need in full fabrics.
+
+    It is 1 − s + s ÷ f, where s is `spine_share` and f the share of the fabrics' ports in use.
+    """
+    if fabric is None:
+        return 1.0
+    filled = gpus / (math.ceil(gpus / fabric.gpus) * fabric.gpus)
+    return 1 - fabric.spine_share + fabric.spine_share / filled

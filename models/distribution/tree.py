@@ -3,25 +3,10 @@
 import math
 from typing import NamedTuple
 
-from powerctl.models.core.compiled import (
-    Flags,
-    Floats,
-    Ints,
-    Record,
-    Records,
-    kernel,
-    record_type,
-    span,
-)
-from powerctl.models.core.ledger import (
-    FEEDS,
-    book,
-)
-from powerctl.models.core.racks import (
-    NO_SUPPLY,
-    TRIPPED,
-    Racks,
-)
+from powerctl.models.core.arrays import Flags, Floats, Ints, Record, Records, record_type
+from powerctl.models.core.compiled import inlined, kernel, span
+from powerctl.models.core.ledger import FEEDS, book
+from powerctl.models.core.racks import NO_SUPPLY, TRIPPED, Racks
 from powerctl.models.core.topology import BUILDING, ROW
 from powerctl.models.distribution.breaker import warmed
 from powerctl.models.distribution.losses import shed_shortfall, step_supplies
@@ -68,11 +53,8 @@ class Tree(NamedTuple):
 def _levels(tree: Tree, building: int) -> tuple[tuple[int, int], ...]:
     """Return the ranges of nodes that are a building's rows, its switchboards, and itself."""
     feed = tree.feeds[building]
-    rows, switchboards = (
-        (feed.first_row, feed.last_row),
-        (feed.first_switchboard, feed.last_switchboard),
-    )
-    return rows, switchboards, (1 + building, 2 + building)
+    rows = feed.first_row, feed.last_row
+    return rows, (feed.first_switchboard, feed.last_switchboard), (1 + building, 2 + building)
 
 
 @kernel
@@ -87,7 +69,7 @@ def gather_support_loads(tree: Tree, node_cooling_w: Floats, building: int) -> N
     feed.cooling_w, feed.network_w = cooling_w, network_w
 
 
-@kernel
+@inlined
 def step_feed(tree: Tree, racks: Racks, building: int, booked: Floats, values: Floats) -> bool:
     """Add up what a building draws in one step. Returns whether a rack went short of power.
 

@@ -5,21 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags, Floats, Ints
 from powerctl.models.core.commands import Checker, CommandError
-from powerctl.models.core.compiled import (
-    Flags,
-    Floats,
-    Ints,
-)
 from powerctl.models.core.device import Device, Fields
-from powerctl.models.core.parameters import (
-    Parameters,
-)
+from powerctl.models.core.parameters import Parameters
 from powerctl.models.core.queue import Rank
-from powerctl.models.core.signals import (
-    KEEP,
-    Command,
-)
+from powerctl.models.core.signals import KEEP, Command
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.gpu import Gpu
 
@@ -31,7 +22,7 @@ class Caps(Device):
         gpu: Gpu = Gpu()
 
     def build(self, spec: Spec) -> None:
-        racks, used = self.shared.racks, spec.platforms_used().values()
+        racks, used = self.racks, spec.platforms_used().values()
         self._min_w = np.array([each.gpu_min_w for each in used])[racks.platform]
         self._max_w, self._commanded_w = racks.cap_w.copy(), racks.cap_w.copy()
         # A spare takes over the caps of the rack that it replaces, those on the way included.
@@ -48,18 +39,15 @@ class Caps(Device):
                 raise CommandError("gpu_cap_w and gpu_cap_share set the same caps. Give one.")
             low, high = self._min_w / unit_w, self._max_w / unit_w
             if isinstance(caps, Mapping):
-                for name, cap in checker.by_name(field, caps, "job", self.shared.spec.jobs).items():
+                for name, cap in checker.by_name(field, caps, "job", self.spec.jobs).items():
                     if (own := self._racks_of(name)).any():
                         checker.number(f"{field}.{name}", cap, low[own].min(), high[own].max())
             elif isinstance(caps, list | tuple) or np.ndim(caps) > 0:
                 if len(caps) != len(low):
-                    raise CommandError(
-                        f"{field} lists {len(caps):,} racks; the site has {len(low):,}."
-                    )
-                numeric = (
-                    isinstance(caps, np.ndarray) and caps.ndim == 1 and caps.dtype.kind in "fi"
-                )
-                doubtful = ~((caps >= low) & (caps <= high)) if numeric else low > 0
+                    sizes = f"{len(caps):,} racks; the site has {len(low):,}"
+                    raise CommandError(f"{field} lists {sizes}.")
+                plain = isinstance(caps, np.ndarray) and caps.ndim == 1 and caps.dtype.kind in "fi"
+                doubtful = ~((caps >= low) & (caps <= high)) if plain else low > 0
                 for rack in np.flatnonzero(doubtful):
                     checker.number(f"{field}.{rack}", caps[rack], low[rack], high[rack])
             elif caps is not None:
@@ -82,17 +70,15 @@ class Caps(Device):
             self._commanded_w[self._takes_from] = caps_w
             if at_once:
                 return self.handle(self._commanded_w)
-            due_tick = self.shared.tick + self.shared.spec.run.ticks(
-                self.shared.spec.gpu.cap_delay_s
-            )
+            due_tick = self.shared.tick + self.spec.run.ticks(self.spec.gpu.cap_delay_s)
             self.shared.queue.add(due_tick, Rank.CAPS, self.name, self._commanded_w.copy())
 
     def handle(self, item: Floats) -> None:
-        self.shared.racks.cap_w[:] = item[self._takes_from]
+        self.racks.cap_w[:] = item[self._takes_from]
 
     def swap(self, racks: Ints, spares: Ints) -> None:
-        for by_rack in (self._takes_from, self.shared.racks.cap_w):
+        for by_rack in (self._takes_from, self.racks.cap_w):
             by_rack[racks], by_rack[spares] = by_rack[spares], by_rack[racks]
 
     def _racks_of(self, job: str) -> Flags:
-        return self.shared.racks.job == self.shared.spec.find_jobs(job)[0]
+        return self.racks.job == self.spec.find_jobs(job)[0]

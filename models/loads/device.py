@@ -1,12 +1,12 @@
 """The jobs as a device: their starts, stops and pauses, their sensors and their figures."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
+from powerctl.models.core.arrays import Record
 from powerctl.models.core.commands import Checker, CommandError, Commands
-from powerctl.models.core.compiled import Record
 from powerctl.models.core.device import Device, Fields, Opening, Poll
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import IT, JOB_POWER, Channel
@@ -17,7 +17,7 @@ from powerctl.models.core.signals import KEEP, Command, JobLayout, JobReading, J
 from powerctl.models.core.spec import MAX_JOBS, Spec
 from powerctl.models.loads.job import Job, place
 from powerctl.models.loads.opening import opening_gpu_w
-from powerctl.models.loads.state import Workload, build_workload
+from powerctl.models.loads.workload import Workload, build_workload
 
 MAX_LOAD_SHARE = 1.5
 TRACE_BUSY_S = 60.0
@@ -61,7 +61,7 @@ class Jobs(Device):
                     )
 
     def build(self, spec: Spec) -> Workload:
-        self.shared.racks.job[:] = place(spec)
+        self.racks.job[:] = place(spec)
         for index, job in enumerate(spec.jobs.values()):
             for at_s, flag in ((job.start_s, "scheduled"), (job.stop_s, "ended")):
                 if at_s is not None:
@@ -73,10 +73,8 @@ class Jobs(Device):
     def in_force(self, spec: Spec, events: Sequence[PauseJob], commands: Commands) -> list[tuple]:
         """For each job: whether it is paused, whether a real GPU gives its load, and that load."""
         paused = {index for each in events for index in spec.find_jobs(each.target)}
-        shares = map(commands.get("job_load_share", {}).get, spec.jobs)
-        return [
-            (index in paused, each is not None, each or 0.0) for index, each in enumerate(shares)
-        ]
+        shares = enumerate(map(commands.get("job_load_share", {}).get, spec.jobs))
+        return [(index in paused, each is not None, each or 0.0) for index, each in shares]
 
     def follow(self, setting: list[tuple]) -> None:
         self.setting = self.state.jobs[["paused", "outside", "outside_level"]] = setting
@@ -85,7 +83,7 @@ class Jobs(Device):
         self.state.jobs[item[1]][item[0]] = True
 
     def settle(self, opening: Opening) -> None:
-        racks, jobs, floor = self.shared.racks, self.state.jobs, self.shared.devices["gpu_floor"]
+        racks, jobs, floor = self.racks, self.state.jobs, self.shared.devices["gpu_floor"]
         gpu_w, deviation_w = opening_gpu_w(self.state, floor.setting, racks)
         racks.mean_gpu_w[:], opening.deviation_w = gpu_w, racks.gpu_count * deviation_w
         racks.mean_it_w[:] = racks.usual_w[:] = racks.fixed_w + racks.gpu_count * gpu_w
@@ -93,22 +91,16 @@ class Jobs(Device):
         working = (racks.job >= 0) & (jobs["envelope"][own] > 0)
         opening.top_w = np.where(working, np.maximum(racks.top_w, gpu_w), gpu_w)
         opening.busy_s = np.where(traced, TRACE_BUSY_S, jobs["compute_s"] * jobs["stretch"])[own]
-        opening.period_s = (
-            opening.busy_s + np.where(traced, TRACE_BUSY_S, jobs["communicate_s"])[own]
-        )
-        jobs["it_w"], gpus_w = (
-            np.bincount(own, by_rack * (racks.job >= 0), len(jobs))
-            for by_rack in (racks.mean_it_w, gpu_w * racks.working_gpus)
-        )
-        envelope, self.state.caps["lowest_share"] = jobs["envelope"], 1.0
-        self._settled = np.array(
-            [jobs["it_w"], gpus_w, 1 - envelope, jobs["speed"] * envelope, envelope**0]
-        )
+        rest_s = np.where(traced, TRACE_BUSY_S, jobs["communicate_s"])
+        opening.period_s = opening.busy_s + rest_s[own]
+        jobs["it_w"] = np.bincount(own, racks.mean_it_w * (racks.job >= 0), len(jobs))
+        gpus_w = np.bincount(own, gpu_w * racks.working_gpus * (racks.job >= 0), len(jobs))
+        share, self.state.caps["lowest_share"] = jobs["envelope"], 1.0
+        rates = jobs["it_w"], gpus_w, 1 - share, jobs["speed"] * share, np.ones(len(jobs))
+        self._settled = np.array(rates)  # at which the polled sums rise
 
     def observe(self) -> None:
-        for name, job, was in zip(
-            self.shared.spec.jobs, self.state.jobs, self._logged, strict=True
-        ):
+        for name, job, was in zip(self.spec.jobs, self.state.jobs, self._logged, strict=True):
             if job["scheduled"] > was["scheduled"]:
                 self.shared.note("job_start", name)
             if job["checkpoints"] > was["checkpoints"]:
@@ -118,34 +110,27 @@ class Jobs(Device):
         self._logged = self.state.jobs.copy()
 
     def check(self, command: Command, checker: Checker) -> None:
-        if (shares := command.job_load_share) is not KEEP:
-            for name, share in checker.by_name(
-                self.commands[0], shares, "job", self.shared.spec.jobs
-            ).items():
-                if self.state.jobs["at_meter"].any():
-                    raise CommandError("job_load_share cannot replace a trace of the site's meter.")
-                Checker(strict=True).number(f"job_load_share.{name}", share, 0, MAX_LOAD_SHARE)
+        if (shares := command.job_load_share) is KEEP:
+            return
+        for name, share in checker.by_name("job_load_share", shares, "job", self.spec.jobs).items():
+            if self.state.jobs["at_meter"].any():
+                raise CommandError("job_load_share cannot replace a trace of the site's meter.")
+            Checker(strict=True).number(f"job_load_share.{name}", share, 0, MAX_LOAD_SHARE)
 
     def layout(self) -> Fields:
-        racks, platforms, jobs = self.shared.racks, self.state.platforms, {}
-        for index, (name, keys) in enumerate(self.shared.spec.jobs.items()):
+        racks, platforms, jobs = self.racks, self.state.platforms, {}
+        by_platform = platforms["limit_w"], platforms["min_w"], platforms["share_per_level"]
+        for index, (name, keys) in enumerate(self.spec.jobs.items()):
             own, job = racks.job == index, self.state.jobs[index]
             own = own if own.any() else ~own
-            gpus: Any = np.bincount(
-                racks.platform[own], racks.working_gpus[own] + 1e-9, len(platforms)
-            )
-            limit_w, min_w, per_level = (
-                float(platforms[field] @ gpus / gpus.sum())
-                for field in ("limit_w", "min_w", "share_per_level")
-            )
-            trough_w = limit_w * (
-                1 - float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level)
-            )
+            gpus = np.bincount(racks.platform[own], racks.working_gpus[own] + 1e-9, len(platforms))
+            limit_w, min_w, per_level = (float(each @ gpus / gpus.sum()) for each in by_platform)
+            swing = float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level)
             trough_s = 0.0 if job["trace_count"] else float(job["communicate_s"])
-            figures = (round(each, 6) for each in (limit_w, min_w, trough_w, trough_s))
+            figures = (round(each, 6) for each in (limit_w, min_w, limit_w * (1 - swing), trough_s))
             jobs[name] = JobLayout(keys.priority, float(job["compute_share"]), *figures)
-        gpus = racks.working_gpus * ~racks.is_out(METERED)
-        return {"jobs": jobs, "rack_job": racks.job, "rack_gpus": gpus}
+        rack_gpus = racks.working_gpus * ~racks.is_out(METERED)
+        return {"jobs": jobs, "rack_job": racks.job, "rack_gpus": rack_gpus}
 
     def poll(self, poll: Poll) -> Fields:
         jobs = self.state.jobs
@@ -158,13 +143,9 @@ class Jobs(Device):
         return {"_jobs": polled}
 
     def read(self, polled: Fields) -> Fields:
-        by_job = zip(self.shared.spec.jobs, self.state.jobs, polled["_jobs"], strict=True)
-        return {
-            "jobs": {
-                name: JobReading(_state(job), float(job["cap_mean_w"]), *means)
-                for name, job, means in by_job
-            }
-        }
+        jobs = zip(self.state.jobs, polled["_jobs"], strict=True)
+        now = (JobReading(_state(job), float(job["cap_mean_w"]), *means) for job, means in jobs)
+        return {"jobs": dict(zip(self.spec.jobs, now, strict=True))}
 
     def figures(self) -> Fields:
         shared, jobs = self.shared, self.state.jobs
@@ -178,13 +159,12 @@ class Jobs(Device):
             }
             for (name, keys), job in zip(shared.spec.jobs.items(), jobs, strict=True)
         }
+        running_s = jobs["racks"] @ jobs["running_s"]
         return {
             "racks": len(shared.racks.job),
             "gpus_installed": int(self.state.platforms["gpus"][shared.racks.platform].sum()),
             "it_mean_mw": shared.mean_mw("it_mw"),
-            "throughput": float(
-                jobs["racks"] @ jobs["work_s"] / (jobs["racks"] @ jobs["running_s"] or 1)
-            ),
+            "throughput": float(jobs["racks"] @ jobs["work_s"] / (running_s or 1)),
             "jobs": by_job,
         }
 

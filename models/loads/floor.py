@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.arrays import Floats, Record
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import Floats, Record, kernel, span
+from powerctl.models.core.compiled import kernel, span
 from powerctl.models.core.device import J_PER_MWH, Device, Fields
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import Channel
-from powerctl.models.core.parameters import Parameters, assumed, key, published
+from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 from powerctl.models.core.racks import FULL_POWER, UNPOWERED, Racks
-from powerctl.models.core.references import Source
 from powerctl.models.core.spec import Spec
-from powerctl.models.loads.state import Workload
 from powerctl.models.loads.wave import BUSY, SPECIAL_JOBS
+from powerctl.models.loads.workload import Workload
 
 
 class GpuFloor(Parameters):
@@ -67,7 +67,7 @@ class PowerFloor(Device):
     def follow(self, setting: Floor) -> None:
         """As the floor is switched on, the racks that work are at it already."""
         if setting.on and not self.state.setting.on:
-            racks, jobs = self.shared.racks, self.shared.devices["jobs"].state.jobs
+            racks, jobs = self.racks, self.shared.devices["jobs"].state.jobs
             running = (racks.job >= 0) & (jobs["envelope"][np.maximum(racks.job, 0)] > 0)
             able = (racks.working_gpus > 0) & ~racks.is_out(UNPOWERED)
             self.state.share[:] = setting.share * (able & (running | (racks.job == FULL_POWER)))
@@ -80,13 +80,7 @@ class PowerFloor(Device):
 
 @kernel
 def step_floors(
-    floors: Floors,
-    workload: Workload,
-    racks: Racks,
-    step: int,
-    first: int,
-    last: int,
-    booked: Floats,
+    floors: Floors, workload: Workload, racks: Racks, step: int, first: int, last: int, into: Floats
 ) -> bool:
     """Move a building's floors, and lift its GPUs to them. Returns whether any floor moved.
 
@@ -94,8 +88,6 @@ def step_floors(
     the hold time, as in NVIDIA's power smoothing profile. It never exceeds the cap.
     """
     floor, platform = floors.setting, workload.platforms[racks.platform[first]]
-    if not floor.on:
-        return False
     working, skewed = workload.wave.working[step], workload.wave.skewed[step]
     per_w, moved, burnt_w = 1.0 / platform.limit_w, 0, 0.0
     for rack in span(first, last):
@@ -117,7 +109,7 @@ def step_floors(
         lifted_w = busy * max(top_w, floor_w) + max(other_w, (1.0 - busy) * floor_w)
         burnt_w += (lifted_w - racks.gpu_w[rack]) * racks.gpu_count[rack]
         racks.gpu_w[rack] = lifted_w
-    booked[floors.place] += burnt_w
+    into[floors.place] += burnt_w
     return moved > 0
 
 

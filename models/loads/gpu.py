@@ -1,9 +1,9 @@
 """What GPUs draw under a cap, and with it each rack's load."""
 
-from powerctl.models.core.compiled import Floats, kernel, span
-from powerctl.models.core.parameters import Parameters, assumed, published
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.compiled import inlined, kernel, span
+from powerctl.models.core.parameters import Parameters, Source, assumed, published
 from powerctl.models.core.racks import Racks
-from powerctl.models.core.references import Source
 from powerctl.models.loads.wave import BUSY, REST_W
 
 
@@ -37,7 +37,7 @@ def waves_followed(racks: Racks, first: int, last: int) -> tuple[int, int]:
     return low, high
 
 
-@kernel
+@inlined
 def step_gpus(
     racks: Racks, skewed: Floats, followed: tuple[int, int], first: int, last: int
 ) -> None:
@@ -54,13 +54,11 @@ def step_gpus(
             racks.gpu_w[rack] = gpu_draw_w(busy, rest_w, racks.top_w[rack])
         return
     for rack in span(first, last):
-        column = racks.wave[rack]
-        racks.gpu_w[rack] = gpu_draw_w(
-            skewed[column, BUSY], skewed[column, REST_W], racks.top_w[rack]
-        )
+        at = racks.wave[rack]
+        racks.gpu_w[rack] = gpu_draw_w(skewed[at, BUSY], skewed[at, REST_W], racks.top_w[rack])
 
 
-@kernel
+@inlined
 def step_loads(racks: Racks, fed: bool, first: int, last: int) -> float:
     """Add the overhead to the GPUs' draw, and return the racks' total in watts.
 

@@ -1,14 +1,13 @@
-"""A training job's keys, and its placement on racks."""
+"""A training job's keys, its placement on racks, and the fibre delay that follows from that."""
 
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.core.compiled import Ints
-from powerctl.models.core.parameters import YEAR_S, SpecError, assumed, key, published
+from powerctl.models.core.arrays import Ints, Record
+from powerctl.models.core.parameters import YEAR_S, Source, SpecError, assumed, key, published
 from powerctl.models.core.racks import NO_JOB
-from powerctl.models.core.references import Source
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.fleet.settings import RecoveryKeys, has_random_faults
 from powerctl.models.loads.measured import TraceKeys
@@ -113,3 +112,21 @@ def place(spec: Spec) -> Ints:
         job_of_rack[open_racks[taken : taken + wanted]] = index
         taken += wanted
     return job_of_rack
+
+
+FIBRE_S_PER_KM = 1.468 / 299_792.458  # single-mode fibre's group index over the speed of light
+
+
+def span_km(spec: Spec, buildings: Ints) -> float:
+    """Return the longest path between two of the buildings, each of which is joined to one hub."""
+    tables = spec.topology.tables
+    to_hub_km = sorted(spec.buildings[tables[each]].fibre_km for each in np.unique(buildings))
+    return sum(to_hub_km[-2:]) if len(to_hub_km) > 1 else 0.0
+
+
+def set_fibre_delay(spec: Spec, keys: Job, job: Record, buildings: Ints) -> None:
+    """Lengthen the communicate phase by round trips × 2 × distance × n ÷ c, in seconds."""
+    if keys.synchronised:
+        delay_s = keys.round_trips * 2 * span_km(spec, buildings) * FIBRE_S_PER_KM
+        job["communicate_s"] = keys.period_s - job["compute_s"] + delay_s
+        job["fibre_share"] = delay_s and delay_s / job["communicate_s"]

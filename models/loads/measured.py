@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.parameters import Parameters, key
 
 Scope = Literal["gpu", "node", "site"]

@@ -6,7 +6,8 @@ on the site's bus, shared among the buildings by their racks, and those parts dr
 
 from typing import NamedTuple
 
-from powerctl.models.core.compiled import Flags, Floats, Records, kernel
+from powerctl.models.core.arrays import Flags, Floats, Records
+from powerctl.models.core.compiled import inlined
 from powerctl.models.core.device import Device, Opening
 from powerctl.models.core.ledger import BUILDING_POWER, FEEDS, IT, JOB_POWER, UNSERVED, book
 from powerctl.models.core.racks import METERED
@@ -32,7 +33,7 @@ class MeteredLoad(Device):
 
     def build(self, spec: Spec) -> Metered:
         at_meter = self.shared.devices["jobs"].state.jobs["at_meter"]
-        self.shared.racks.mark(METERED, slice(None), at_meter.any())
+        self.racks.mark(METERED, slice(None), at_meter.any())
         job = int(at_meter.argmax()) if at_meter.any() else -1
         return Metered(job, spec.topology.building_racks / spec.rack_count, self.places)
 
@@ -44,7 +45,7 @@ class MeteredLoad(Device):
             opening.peak_w += levels_w.max()
 
 
-@kernel
+@inlined
 def step_metered(load: Metered, jobs: Records, fed: Flags, step_s: float, values: Floats) -> None:
     """Book the trace's level in watts. In a building without a supply it goes unserved."""
     it, unserved, building_power, job_power = load.places

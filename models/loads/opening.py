@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from powerctl.models.core.compiled import Floats, Records
+from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
 from powerctl.models.loads.floor import Floor
-from powerctl.models.loads.state import Workload
+from powerctl.models.loads.workload import Workload
 
 
 def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Floats, Floats]:
     """Return, by rack, the mean and the standard deviation over time of a working GPU's draw."""
-    mean_w = np.where(
-        racks.job == FULL_POWER, racks.top_w, workload.platforms["idle_w"][racks.platform]
-    )
+    idle_w = workload.platforms["idle_w"][racks.platform]
+    mean_w = np.where(racks.job == FULL_POWER, racks.top_w, idle_w)
     deviation_w = np.zeros_like(mean_w)
     for index, job in enumerate(workload.jobs):
         if job["envelope"] == 0:

@@ -1,12 +1,12 @@
 """Between frames: each job's pace is its slowest rack's, and racks that wait draw less."""
 
-from powerctl.models.core.compiled import Record, kernel
+from powerctl.models.core.arrays import Record
+from powerctl.models.core.compiled import kernel
 from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
 from powerctl.models.loads.floor import Floors, ramp_limit_share
-from powerctl.models.loads.progress import gpu_share
-from powerctl.models.loads.speed import compute_stretch, speed_at
-from powerctl.models.loads.state import Workload
+from powerctl.models.loads.progress import compute_stretch, gpu_share, speed_at
 from powerctl.models.loads.wave import SKEWS, waveform_of
+from powerctl.models.loads.workload import Workload
 
 
 @kernel
@@ -93,7 +93,6 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
         racks.wave[rack] = waveform * SKEWS + workload.skew[rack]
         racks.top_w[rack] = share * platform.limit_w
         gain = 0.0 if racks.out[rack] & (UNPOWERED | METERED) else racks.gain[rack]
-        racks.fixed_w[rack] = gain * (
-            platform.overhead_w + (platform.gpus - gpus) * platform.idle_w
-        )
+        idling_w = (platform.gpus - gpus) * platform.idle_w
+        racks.fixed_w[rack] = gain * (platform.overhead_w + idling_w)
         racks.gpu_count[rack] = gain * gpus

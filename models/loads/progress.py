@@ -9,9 +9,9 @@ work that still stands; `stepped_s` and `checkpointed_s` are its values at the l
 the last checkpoint.
 """
 
-from powerctl.models.core.compiled import Floats, Record, clip, kernel, record_type
+from powerctl.models.core.arrays import Floats, Record, record_type
+from powerctl.models.core.compiled import clip, kernel
 from powerctl.models.core.draws import uniform
-from powerctl.models.loads.speed import compute_stretch, speed_at
 
 COMPUTE, COMMUNICATE, CHECKPOINT = range(3)
 
@@ -216,3 +216,26 @@ def _step_trace(
         if job.trace_position >= job.trace_count - 1:
             job.trace_position = 0.0
             job.ended = not job.trace_loop
+
+
+@kernel
+def speed_at(table: Floats, cap_share: float) -> float:
+    """Return a whole step's speed, by straight lines between rows of [cap ÷ limit, speed]."""
+    if cap_share >= 1.0:
+        return 1.0
+    if cap_share <= table[0, 0]:
+        return table[0, 1]
+    above = 1
+    while table[above, 0] < cap_share:
+        above += 1
+    along = (cap_share - table[above - 1, 0]) / (table[above, 0] - table[above - 1, 0])
+    return table[above - 1, 1] + along * (table[above, 1] - table[above - 1, 1])
+
+
+@kernel
+def compute_stretch(speed: float, compute_share: float) -> float:
+    """Return how much longer the compute phase gets, given that a cap slows nothing else.
+
+    A step of length 1 becomes 1 ÷ speed = compute_share × stretch + (1 − compute_share).
+    """
+    return 1.0 + (1.0 / speed - 1.0) / compute_share

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Flags, Floats, Record, Records, kernel
+from powerctl.models.core.arrays import Flags, Floats, Record, Records
+from powerctl.models.core.compiled import kernel
 
 SKEWS = 16
 BUSY, REST_W = 0, 1  # the share of a step at the cap; a GPU's mean draw from the remainder
@@ -91,9 +92,8 @@ def step_waveform(
         lag = int(delay)
         for signal in range(2):
             late, later = edged[(tick - lag) & mask, signal], edged[(tick - lag - 1) & mask, signal]
-            wave.skewed[step, waveform * SKEWS + skew, signal] = late + (delay - lag) * (
-                later - late
-            )
+            delayed = late + (delay - lag) * (later - late)
+            wave.skewed[step, waveform * SKEWS + skew, signal] = delayed
 
 
 @kernel

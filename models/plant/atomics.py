@@ -15,24 +15,15 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(array.data, [arguments[1]])
 
 
-@intrinsic
-def _add(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.atomic_rmw(
-            "add", _address(context, builder, signature, arguments), arguments[2], "seq_cst"
-        )
+def _exchange(operation: str) -> Any:
+    def typed(_: Any, array: Any, index: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            address = _address(context, builder, signature, arguments)
+            return builder.atomic_rmw(operation, address, arguments[2], "seq_cst")
 
-    return numba.int64(array, numba.int64, numba.int64), emit
+        return numba.int64(array, numba.int64, numba.int64), emit
 
-
-@intrinsic
-def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.atomic_rmw(
-            "xchg", _address(context, builder, signature, arguments), arguments[2], "seq_cst"
-        )
-
-    return numba.int64(array, numba.int64, numba.int64), emit
+    return intrinsic(typed)
 
 
 @intrinsic
@@ -43,7 +34,6 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     return numba.int64(array, numba.int64), emit
 
 
-atomic_add: Any = _add
-"""Adds to `array[index]` in one step, and returns what it held before."""
-atomic_store: Any = _store
+atomic_add, atomic_store = _exchange("add"), _exchange("xchg")
+"""Each changes `array[index]` in one step, and returns what it held before."""
 atomic_load: Any = _load

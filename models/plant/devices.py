@@ -4,7 +4,7 @@ from typing import Any
 
 from powerctl.models.cooling.device import CoolingPlant
 from powerctl.models.cooling.weather import OutdoorAir
-from powerctl.models.core.compiled import tuple_type
+from powerctl.models.core.arrays import tuple_type
 from powerctl.models.core.device import Device
 from powerctl.models.core.events import SetKey
 from powerctl.models.core.ledger import arrange

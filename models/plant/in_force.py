@@ -8,7 +8,7 @@ counts of failed units add up. A command wins over a key.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -28,31 +28,22 @@ class InForce(NamedTuple):
 
 
 def in_force(
-    scenario: Spec,
-    devices: Iterable[Device],
-    events: Sequence[Event],
-    commands: Commands,
-    known: InForce | None = None,
+    scenario: Spec, devices: Iterable[Device], events: list[Event], commands: Commands, known: Any
 ) -> InForce:
-    """Return what is in force. `known` only saves time: what has the same inputs is reused."""
+    """Return what is in force. `known` is None or an earlier answer, which only saves time."""
     sets = [each for each in events if isinstance(each, SetKey)]
     spec, refused = known[:2] if known and known.inputs["set"] == sets else _keys(scenario, sets)
     settings: dict[str, Any] = {}
     inputs: dict[str, Any] = {"set": sets}
     for device in devices:
+        name = device.name
         own = [each for each in events if type(each) in device.events]
         asked = {field: commands[field] for field in device.commands if field in commands}
         tables = [getattr(spec, table) for table in device.Tables.model_fields]
-        inputs[device.name] = given = [
-            tables,
-            own,
-            [list(each.items()) for each in asked.values()],
-            list(asked),
-        ]
-        same = known and known.inputs[device.name] == given
-        settings[device.name] = (
-            known.settings[device.name] if known and same else device.in_force(spec, own, asked)
-        )
+        order = [(field, *each) for field in asked for each in asked[field].items()]
+        inputs[name] = given = tables, own, order
+        same = known and known.inputs[name] == given
+        settings[name] = known.settings[name] if same else device.in_force(spec, own, asked)
     return InForce(spec, refused, settings, inputs)
 
 
@@ -63,9 +54,7 @@ def _keys(spec: Spec, sets: list[SetKey]) -> tuple[Spec, dict[SetKey, str]]:
         by_table[event.key.rpartition(".")[0]].append(event)
     for table, own in by_table.items():
         while isinstance(changed := _tried(spec, table, own), str):
-            cures = (
-                each for each in own[::-1] if not isinstance(_tried(spec, table, own, each), str)
-            )
+            cures = (each for each in own[::-1] if isinstance(_tried(spec, table, own, each), Spec))
             refused[cause := next(cures, own[-1])] = changed
             own.remove(cause)
         spec = changed

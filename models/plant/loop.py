@@ -2,21 +2,16 @@
 
 from powerctl.models.cooling.stepping import book_heat, cool_building, gather_heat
 from powerctl.models.cooling.weather import read_air
-from powerctl.models.core.compiled import Floats, entry, kernel
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.compiled import entry, inlined, kernel
 from powerctl.models.core.ledger import book, close_step, sum_buildings
 from powerctl.models.core.racks import close_racks
-from powerctl.models.distribution.tree import (
-    close_building,
-    close_site,
-    gather_support_loads,
-    step_feed,
-    switch_racks,
-)
+from powerctl.models.distribution import tree as distribution
 from powerctl.models.loads.floor import step_floors
 from powerctl.models.loads.gpu import step_gpus, step_loads, waves_followed
 from powerctl.models.loads.metered import step_metered
 from powerctl.models.loads.pace import find_slowest, set_rack_loads
-from powerctl.models.loads.stepping import close_jobs, step_jobs, sum_jobs
+from powerctl.models.loads.workload import close_jobs, step_jobs, sum_jobs
 from powerctl.models.plant import threads
 from powerctl.models.plant.devices import PlantState
 from powerctl.models.rack.battery import step_rack_batteries
@@ -36,7 +31,7 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
     not full. Any `thread` but 0 only helps with the buildings; as an entry of its own, that would
     compile every rack kernel a second time.
     """
-    clock, ledger, done, last_round = plant.clock[0], plant.ledger, 0, 0
+    clock, ledger, tree, done, last_round = plant.clock[0], plant.ledger, plant.tree, 0, 0
     while thread > 0:
         last_round = threads.next_round(plant.work, last_round)
         if last_round < 0:
@@ -44,7 +39,7 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         _work(plant, thread)
     while True:
         if clock.frame_steps == 0 and clock.derive:
-            switch_racks(plant.tree, plant.racks)
+            distribution.switch_racks(tree, plant.racks)
             find_slowest(plant.jobs, plant.gpu_floor, plant.racks)
             set_rack_loads(plant.jobs, plant.gpu_floor, plant.racks)
             clock.derive = False
@@ -56,17 +51,14 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         for step in range(steps):
             values = ledger.values[step]
             clock.to_log |= step_jobs(plant.jobs, clock.tick + step, step, clock.step_s, values)
-            step_metered(
-                plant.metered, plant.jobs.jobs, plant.tree.setting.fed, clock.step_s, values
-            )
+            step_metered(plant.metered, plant.jobs.jobs, tree.setting.fed, clock.step_s, values)
         clock.frame_steps += steps
-        closing = (clock.tick + steps) % clock.frame_ticks == 0 or (
-            close and done + steps == len(rows)
-        )
+        full = (clock.tick + steps) % clock.frame_ticks == 0
+        closing = full or (close and done + steps == len(rows))
 
-        threads.post(plant.work, STEP_AND_SUM if closing else STEP, steps, len(plant.tree.feeds))
+        threads.post(plant.work, STEP_AND_SUM if closing else STEP, steps, len(tree.feeds))
         _work(plant, thread)
-        threads.wait_for_all(plant.work, len(plant.tree.feeds))
+        threads.wait_for_all(plant.work, len(tree.feeds))
         for step in range(steps):
             _step_site(plant, sum_buildings(ledger, step), clock.tick, ledger.values[step])
             close_step(ledger, step, clock.tick, clock.step_s, rows[done + step])
@@ -76,31 +68,30 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         if closing:
             if clock.tick % plant.cooling.sample_ticks == 0:
                 read_air(plant.weather.setting, plant.weather.now[0], clock.tick * clock.step_s)
-            threads.post(plant.work, CLOSE, 0, len(plant.tree.feeds))
+            threads.post(plant.work, CLOSE, 0, len(tree.feeds))
             _work(plant, thread)
-            threads.wait_for_all(plant.work, len(plant.tree.feeds))
+            threads.wait_for_all(plant.work, len(tree.feeds))
             close_jobs(plant.jobs, clock.frame_steps * clock.step_s)
-            close_site(plant.tree)
+            distribution.close_site(tree)
             gather_heat(plant.cooling, clock)
             clock.frame_steps = 0
 
 
-@kernel
+@inlined
 def _step_site(plant: PlantState, load_w: float, tick: int, values: Floats) -> None:
     """Take one step from the buildings' feeds to the meter."""
     book(values, plant.weather.places, (plant.weather.now[0].dry_c, plant.weather.now[0].wet_c))
     book_heat(plant.cooling, values)
     allowed_w, fed = step_ceiling(plant.ceiling, tick, values), plant.tree.setting.any_fed
-    grid_w = load_w - step_site_storage(
-        plant.site_storage, plant.ceiling, load_w, fed, tick, values
-    )
-    step_meter(plant.meter, grid_w, load_w, allowed_w, tick, values)
+    given_w = step_site_storage(plant.site_storage, plant.ceiling, load_w, fed, tick, values)
+    step_meter(plant.meter, load_w - given_w, load_w, allowed_w, tick, values)
 
 
 @kernel
 def _work(plant: PlantState, thread: int) -> None:
     """Do the posted task in one building after another, until none is left."""
     clock, tree, racks, work = plant.clock[0], plant.tree, plant.racks, plant.work
+    cooling = plant.cooling
     for done in range(len(tree.feeds) + 1):
         building = threads.claim(work, thread, len(tree.feeds))
         if building < 0:
@@ -108,11 +99,9 @@ def _work(plant: PlantState, thread: int) -> None:
                 threads.finish(work, done)
             return
         if work[threads.TASK] == CLOSE:
-            switched = close_building(tree, racks, plant.cooling.node_w, building, clock)
+            switched = distribution.close_building(tree, racks, cooling.node_w, building, clock)
             fed, air = tree.setting.fed[building] or tree.support_on_backup, plant.weather.now[0]
-            derive, to_log = cool_building(
-                plant.cooling, racks, air, tree.dead, fed, building, clock
-            )
+            derive, to_log = cool_building(cooling, racks, air, tree.dead, fed, building, clock)
         else:
             (derive, switched), to_log = _step_building(plant, building), False
         # Threads share the clock, so its flags are only ever raised here: `|=` could lower one.
@@ -133,15 +122,16 @@ def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
     fed, followed = tree.setting.fed[building], waves_followed(racks, first, last)
     moved = short = False
     if clock.frame_steps == plant.work[threads.STEPS]:  # the frame's first steps
-        gather_support_loads(tree, plant.cooling.node_w, building)
+        distribution.gather_support_loads(tree, plant.cooling.node_w, building)
     for step in range(plant.work[threads.STEPS]):
         booked = plant.ledger.by_building[building, step]
         step_gpus(racks, jobs.wave.skewed[step], followed, first, last)
-        moved |= step_floors(plant.gpu_floor, jobs, racks, step, first, last, booked)
+        if plant.gpu_floor.setting.on:
+            moved |= step_floors(plant.gpu_floor, jobs, racks, step, first, last, booked)
         booked[jobs.places[0]] += step_loads(racks, fed, first, last)
         step_capacitors(plant.capacitor, racks.bus_w, fed, first, last, booked)
         step_rack_batteries(plant.rack_battery, racks.bus_w, fed, first, last, booked)
-        short |= step_feed(tree, racks, building, booked, plant.ledger.values[step])
+        short |= distribution.step_feed(tree, racks, building, booked, plant.ledger.values[step])
     if plant.work[threads.TASK] == STEP_AND_SUM:
         close_racks(racks, first, last, clock.frame_steps, clock.step_s)
         sum_jobs(jobs.sums[building], racks, first, last)

@@ -1,19 +1,17 @@
 """The plant as Python sees it: the devices, the events that act on them, and the steps."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from powerctl.models.cooling.weather import Air
-from powerctl.models.core.commands import Checker, CommandError, Commands
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.commands import Checker, CommandError, Commands, with_command
 from powerctl.models.core.device import Fields, Opening, Shared, unite
 from powerctl.models.core.events import Event, SetKey
-from powerctl.models.core.ledger import USE
+from powerctl.models.core.ledger import SOURCE, USE
 from powerctl.models.core.queue import Due, Rank
-from powerctl.models.core.signals import KEEP, Command, Layout, Telemetry
-from powerctl.models.loads.measured import MeasuredShape
+from powerctl.models.core.signals import Command, Layout, Telemetry
 from powerctl.models.loads.metered import without_measured_parts
 from powerctl.models.plant import threads
 from powerctl.models.plant.devices import CHANNELS, DEVICES, PlantSpec, PlantState
@@ -28,12 +26,8 @@ _TELEMETRY = frozenset(Telemetry.__annotations__)
 class Plant(Shared):
     """The whole state of a run's equipment, as plain data. A copy of it is a plant of its own."""
 
-    def __init__(
-        self,
-        spec: PlantSpec,
-        traces: dict[str, MeasuredShape] | None = None,
-        air: Air | None = None,
-    ) -> None:
+    def __init__(self, spec: PlantSpec, traces: Any = None, air: Air | None = None) -> None:
+        """`traces` has the `MeasuredShape` of each job with one, and `air` is a file's weather."""
         self.metered = any(each.scope == "site" for each in (traces or {}).values())
         self.scenario = without_measured_parts(spec) if self.metered else spec
         super().__init__(self.scenario, CHANNELS, {"traces": traces or {}, "air": air})
@@ -43,7 +37,8 @@ class Plant(Shared):
         self.commands: Commands = {}
         self.clipped: set[str] = set()  # the fields of commands that were asked past their range
         self.threads = threads.thread_count(spec.rack_count, len(spec.topology.tables))
-        self._work, self._described = threads.build_work(), None
+        self._work = threads.build_work()
+        self._described: Any = None  # what the layout was made from
         self.in_force: InForce | None = None
         self._enforce()
         self._opening_j = self.stored_j()
@@ -89,7 +84,7 @@ class Plant(Shared):
 
     def handle(self, due: Due) -> None:
         """Do what a record of the queue stands for."""
-        if due.rank == Rank.SENSORS:
+        if due.rank <= Rank.ARRIVAL:
             return self.devices[due.owner].handle(due.item)
         self.close_frame()
         if due.rank == Rank.BEGIN:
@@ -122,17 +117,10 @@ class Plant(Shared):
         self.clipped |= self.check(command)
         self.close_frame()
         self.devices["caps"].send(command, at_once)
-        before, commands = self.commands, dict(self.commands)
-        for field, value in vars(command).items():
-            if value is not KEEP and not field.startswith("gpu_cap"):
-                named = value if isinstance(value, Mapping) else {None: value}
-                older = {} if None in named else before.get(field, {})
-                commands[field] = {name: older[name] for name in older if name not in named}
-                commands[field] |= {name: each and float(each) for name, each in named.items()}
-        if commands != before or any(list(commands[each]) != list(before[each]) for each in before):
-            self.commands = commands
-            self._enforce()
-            self._derive()
+        if (commands := with_command(self.commands, command)) is not self.commands:
+            self.commands, before = commands, self.in_force
+            if self._enforce().inputs != (before and before.inputs):
+                self._derive()
 
     def telemetry(self) -> Telemetry:
         polled = self.devices["sensors"].arrived
@@ -140,16 +128,13 @@ class Plant(Shared):
         others = {name: fields.pop(name) for name in fields.keys() - _TELEMETRY}
         readings = {name: others[name] for name in sorted(others) if not name.startswith("_")}
         fields |= {name: _read_only(fields[name]) for name in ("device_mw", "device_hidden_mw")}
-        fields["cooling"] = dict(fields["cooling"])
+        fields |= {name: dict(fields.get(name, ())) for name in ("cooling", "stores")}
         return Telemetry(**fields, layout=self.layout, readings=readings)
 
     def figures(self) -> Fields:
         """Return the summary's figures that need no series, which are cheap to read at any time."""
-        own = {
-            "duration_s": self.time_s,
-            "step_s": self.spec.run.step_s,
-            "energy_balance_error": self.energy_balance_error(),
-        }
+        own = {"duration_s": self.time_s, "step_s": self.spec.run.step_s}
+        own["energy_balance_error"] = self.energy_balance_error()
         return unite([own, *(each.figures() for each in self.devices.values())])
 
     def stored_j(self) -> float:
@@ -157,11 +142,8 @@ class Plant(Shared):
 
     def energy_balance_error(self) -> float:
         """Return what was supplied less every use, loss and gain in store, as a share of it."""
-        terms = [
-            (each.sign, self.ledger.totals[at]) for each, at in self.places.items() if each.sign
-        ]
-        used_j = sum(total_j for sign, total_j in terms if sign == USE)
-        supplied_j = sum(total_j for sign, total_j in terms if sign != USE)
+        signs = [each.sign for each in self.places if not each.per]
+        used_j, supplied_j = (self.ledger.totals @ np.equal.outer(signs, (USE, SOURCE))).tolist()
         gained_j = self.stored_j() - self._opening_j
         return float(abs(supplied_j - used_j - gained_j) / max(used_j, abs(supplied_j), 1.0))
 
@@ -190,29 +172,24 @@ class Plant(Shared):
             end_tick = self.tick + self.spec.run.period_ticks(event.duration_s)
             self.queue.add(end_tick, Rank.END, "events", (number, event))
         else:  # it lasts, so what it replaces can never count again
-            self.active = {
-                at: each
-                for at, each in self.active.items()
-                if at == number or not event.replaces(each)
-            }
+            for earlier in [*self.active][:-1]:
+                if event.replaces(self.active[earlier]):
+                    del self.active[earlier]
         self._enforce()
 
     def _enforce(self) -> InForce:
         """Compute what is in force, and hand each device its setting if that has changed."""
         known, devices = self.in_force, self.devices.values()
-        self.in_force = now = in_force(
-            self.scenario, devices, [*self.active.values()], self.commands, known
-        )
-        self.spec = now.spec
+        now = in_force(self.scenario, devices, [*self.active.values()], self.commands, known)
+        self.in_force, self.spec = now, now.spec
         for event, reason in now.refused.items():
             if known and event not in known.refused:
                 self.note("set_refused", None, reason)
         for device in devices:
             if not known or now.settings[device.name] is not known.settings[device.name]:
                 device.follow(now.settings[device.name])
-        self.state = PlantState(
-            self.clock, self.racks, self.ledger, self._work, *(each.state for each in devices)
-        )
+        states = (each.state for each in devices)
+        self.state = PlantState(self.clock, self.racks, self.ledger, self._work, *states)
         return now
 
     def _derive(self) -> None:
@@ -220,12 +197,10 @@ class Plant(Shared):
         self.clock["derive"] = True
         self.advance(_NO_ROWS)
         sets = self.in_force and self.in_force.inputs["set"]
-        described: Any = sets, self.racks.job.tobytes(), self.racks.working_gpus.tobytes()
+        described = sets, self.racks.job.tobytes(), self.racks.working_gpus.tobytes()
         if described != self._described:
-            self._described, fields = (
-                described,
-                unite(each.layout() for each in self.devices.values()),
-            )
+            self._described = described
+            fields = unite(each.layout() for each in self.devices.values())
             self.layout = Layout(**{name: _read_only(value) for name, value in fields.items()})
 
     def _observe(self) -> None:

@@ -5,14 +5,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import Flags, Floats
 from powerctl.models.core.device import Device, Fields, Poll, unite
 from powerctl.models.core.draws import generator
 from powerctl.models.core.events import Event
-from powerctl.models.core.parameters import Parameters, assumed, key, published
+from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 from powerctl.models.core.queue import Rank
-from powerctl.models.core.references import Source
 from powerctl.models.core.signals import RackReadings
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.topology import ROW
@@ -53,13 +52,10 @@ class Poller(Device):
 
     def build(self, spec: Spec) -> None:
         run = spec.run
-        self.every_ticks = run.frame_ticks * max(
-            1, round(run.ticks(spec.sensors.poll_s) / run.frame_ticks)
-        )
-        self._noise, self._chance = (
-            generator(run.seed, "sensor noise"),
-            generator(run.seed, "sensor loss"),
-        )
+        frames = max(1, round(run.ticks(spec.sensors.poll_s) / run.frame_ticks))
+        self.every_ticks = frames * run.frame_ticks
+        self._noise = generator(run.seed, "sensor noise")
+        self._chance = generator(run.seed, "sensor loss")
         self._counters: dict[str, Any] = {}
         self.shared.queue.add(self.every_ticks, Rank.SENSORS, self.name)
 
@@ -74,47 +70,43 @@ class Poller(Device):
         """Begin with a reading of the settled plant, which has the bias but no noise."""
         self.arrived = self._latest = self._poll(0.0, np.ones(len(self.setting)))
 
+    def next_arrival_tick(self) -> int:
+        late_ticks = self.spec.run.ticks(self.spec.sensors.delay_s)
+        return (self.arrived["poll"] + 1) * self.every_ticks + late_ticks
+
     def handle(self, item: Fields | None) -> None:
         """Take a poll, or let an earlier one arrive."""
         if item is not None:
             self.arrived = item
             return
-        shared, keys, nodes = self.shared, self.shared.spec.sensors, len(self.setting)
+        shared, keys, nodes = self.shared, self.spec.sensors, len(self.setting)
         noise = self._noise.normal(1.0, keys.noise_share, nodes)
         lost = self.setting | (keys.loss_share > 0 and self._chance.random(nodes) < keys.loss_share)
         new = self._poll(shared.spec.run.seconds(self.every_ticks), noise)
         self._latest = self._with_losses(new, self._latest, lost) if lost.any() else new
-        shared.queue.add(
-            shared.tick + shared.spec.run.ticks(keys.delay_s), Rank.SENSORS, self.name, self._latest
-        )
+        late_ticks = shared.spec.run.ticks(keys.delay_s)
+        shared.queue.add(shared.tick + late_ticks, Rank.ARRIVAL, self.name, self._latest)
         shared.queue.add(shared.tick + self.every_ticks, Rank.SENSORS, self.name)
 
     def _poll(self, period_s: float, noise: Floats) -> Fields:
-        shared, keys = self.shared, self.shared.spec.sensors
+        shared, keys = self.shared, self.spec.sensors
         bias_mw = (1 + keys.bias_share) / 1e6
-        poll = Poll(
-            period_s, keys.averaged or not period_s, bias_mw, bias_mw * noise, self._counters
-        )
-        own = {
-            "poll": shared.tick // self.every_ticks,
-            "_device_read_s": np.full(len(noise), shared.time_s),
-        }
+        averaged = keys.averaged or not period_s
+        poll = Poll(period_s, averaged, bias_mw, bias_mw * noise, self._counters)
+        read_s = np.full(len(noise), shared.time_s)
+        own = {"poll": shared.tick // self.every_ticks, "_device_read_s": read_s}
         return unite(device.poll(poll) for device in shared.devices.values()) | own
 
     def _with_losses(self, new: Fields, old: Fields, lost: Flags) -> Fields:
         """What did not answer keeps its old reading. The site's collector gives the rest."""
-        nodes, held = self.shared.spec.topology, old if lost[0] else new
-        rack_lost = np.repeat(
-            *(each[nodes.kind == ROW] for each in (lost, nodes.last_rack - nodes.first_rack))
-        )
+        nodes, held = self.spec.topology, old if lost[0] else new
+        rack_lost = np.repeat(lost, (nodes.last_rack - nodes.first_rack) * (nodes.kind == ROW))
         by_place = {
             name: np.where(rack_lost if name.startswith("_rack_") else lost, old[name], new[name])
             for name in new
             if name.startswith(("device_", "_device_", "_rack_"))
         }
-        cooling = {
-            name: old["cooling"][name] for name in held["cooling"] if lost[nodes.ids.index(name)]
-        }
+        cooling = {at: old["cooling"][at] for at in held["cooling"] if lost[nodes.ids.index(at)]}
         return held | by_place | {"poll": new["poll"], "cooling": held["cooling"] | cooling}
 
     def read(self, polled: Fields) -> Fields:
@@ -122,8 +114,6 @@ class Poller(Device):
         if shared.spec.sensors.rack_detail:
             by_rack = polled["_rack_kw"], shared.racks.cap_w, polled["_rack_gpu_c"]
             racks = RackReadings._make(map(np.copy, by_rack))
-        age_s, poll_s = (
-            shared.time_s - polled["_device_read_s"],
-            shared.spec.run.seconds(self.every_ticks),
-        )
+        age_s = shared.time_s - polled["_device_read_s"]
+        poll_s = shared.spec.run.seconds(self.every_ticks)
         return {"time_s": shared.time_s, "poll_s": poll_s, "device_age_s": age_s, "racks": racks}

@@ -15,7 +15,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from powerctl.models.core.compiled import Ints, kernel
+from powerctl.models.core.arrays import Ints
+from powerctl.models.core.compiled import kernel
 from powerctl.models.plant.atomics import atomic_add, atomic_load, atomic_store
 
 # The entries of the table of work lie a cache line apart, because threads spin on them. From

@@ -30,10 +30,8 @@ def fill_cache() -> None:
     with filelock.FileLock(folder / "lock"):  # processes that start together compile once
         if not is_cached():
             path = os.pathsep.join(map(os.fspath, sys.path))
-            environment = os.environ | {"PYTHONPATH": path, _COMPILING: "1"}
-            subprocess.run(
-                [sys.executable, "-P", "-c", _COMPILE], env=environment, capture_output=True
-            )
+            marked = os.environ | {"PYTHONPATH": path, _COMPILING: "1"}
+            subprocess.run([sys.executable, "-P", "-c", _COMPILE], env=marked, capture_output=True)
 
 
 def compiled_loop(state: PlantState) -> Any:

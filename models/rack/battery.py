@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import Flags, Floats, kernel, lag_share, span
+from powerctl.models.core.compiled import inlined, kernel, lag_share, span
 from powerctl.models.core.device import Fields, Opening, Poll
 from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, assumed, key
-from powerctl.models.core.signals import (
-    StoreLayout,
-)
+from powerctl.models.core.signals import StoreLayout
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.storage import Cell, StorageOutage, Store, build_cell, cell_flow
 
@@ -69,9 +68,8 @@ class RackBatteries(Store):
 
     def build(self, spec: Spec) -> Shelves:
         shelf, racks = self.in_force(spec, (), {}), spec.rack_count
-        energy_j = np.full(
-            racks, shelf.cell.capacity_j * (self.keys.initial_soc if self.keys else 0.0)
-        )
+        soc = self.keys.initial_soc if self.keys else 0.0
+        energy_j = np.full(racks, soc * shelf.cell.capacity_j)
         return Shelves(shelf, self.places, energy_j, np.zeros(racks), np.zeros(racks))
 
     def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Shelf:
@@ -90,29 +88,27 @@ class RackBatteries(Store):
 
     def follow(self, setting: Shelf) -> None:
         if not self.state.setting.on:  # it was not stepped, so its mean load is out of date
-            self.state.mean_w[:] = self.shared.racks.usual_w
+            self.state.mean_w[:] = self.racks.usual_w
         super().follow(setting)
 
     def settle(self, opening: Opening) -> None:
         """Batteries with charge to spare shave a mean load that is over their fixed threshold."""
         super().settle(opening)
-        shelf, it_w = self.setting, self.shared.racks.mean_it_w
+        shelf, it_w = self.setting, self.racks.mean_it_w
         self.state.mean_w[:] = it_w
         able = (self.state.energy_j > shelf.reserve_j) & (shelf.on and shelf.threshold_w > 0)
         opening.shaved_w = np.clip(it_w - shelf.threshold_w, 0, shelf.cell.power_w) * able
 
     def size(self) -> StoreLayout:
-        thousands = self.shared.spec.rack_count / 1e3
+        thousands = self.spec.rack_count / 1e3
         return StoreLayout(self.keys.energy_kwh * thousands, self.keys.power_kw * thousands, 1.0)
 
     def poll(self, poll: Poll) -> Fields:
         """A recharge is left out of the hidden load: it lasts, so it counts as load."""
         if not self.keys:
             return {}
-        given_w = np.maximum(
-            -poll.mean(self.name, self.state.energy_j, 0 * self.state.energy_j), 0.0
-        )
-        return {"device_hidden_mw": self.shared.spec.topology.sum_racks(given_w) / 1e6}
+        given_w = np.maximum(-poll.mean(self.name, self.state.energy_j), 0.0)
+        return {"device_hidden_mw": self.spec.topology.sum_racks(given_w) / 1e6}
 
 
 @kernel
@@ -127,7 +123,7 @@ def shaving_w(shelf: Shelf, energy_j: float, load_w: float, mean_w: float) -> fl
     return -shelf.charge_w if energy_j < shelf.reserve_j - 1.0 else max(above_w, -shelf.charge_w)
 
 
-@kernel
+@inlined
 def step_rack_batteries(
     batteries: Shelves, bus_w: Floats, fed: bool, first: int, last: int, booked: Floats
 ) -> None:

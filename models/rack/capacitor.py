@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import Flags, Floats, clip, kernel, lag_share, span
+from powerctl.models.core.compiled import clip, inlined, kernel, lag_share, span
 from powerctl.models.core.device import Fields, Opening, Poll
 from powerctl.models.core.ledger import book
-from powerctl.models.core.parameters import Parameters, assumed, key, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 from powerctl.models.core.signals import StoreLayout
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.storage import StorageOutage, Store
@@ -111,26 +111,25 @@ class CapacitorTrays(Store):
 
     def follow(self, setting: Tray) -> None:
         if not self.state.setting.on:  # it was not stepped, so its mean load is out of date
-            self.state.mean_w[:] = self.shared.racks.usual_w
+            self.state.mean_w[:] = self.racks.usual_w
         super().follow(setting)
 
     def settle(self, opening: Opening) -> None:
         super().settle(opening)
-        self.state.mean_w[:] = self.shared.racks.mean_it_w
+        self.state.mean_w[:] = self.racks.mean_it_w
         if self.setting.on:
             opening.deviation_w = np.maximum(opening.deviation_w - self.setting.power_w, 0.0)
 
     def size(self) -> StoreLayout:
-        keys, thousands = self.keys, self.shared.spec.rack_count / 1e3
-        return StoreLayout(
-            keys.energy_kj / 3600 * thousands, keys.power_kw * thousands, keys.target_soc
-        )
+        keys, thousands = self.keys, self.spec.rack_count / 1e3
+        energy_mwh = keys.energy_kj / 3600 * thousands
+        return StoreLayout(energy_mwh, keys.power_kw * thousands, keys.target_soc)
 
     def poll(self, poll: Poll) -> Fields:
         if not self.keys:
             return {}
-        gained_w = poll.mean(self.name, self.state.energy_j, 0 * self.state.energy_j)
-        return {"device_hidden_mw": self.shared.spec.topology.sum_racks(gained_w) / -1e6}
+        gained_w = poll.mean(self.name, self.state.energy_j)
+        return {"device_hidden_mw": self.spec.topology.sum_racks(gained_w) / -1e6}
 
 
 @kernel
@@ -151,7 +150,7 @@ def tray_flow(tray: Tray, energy_j: float, wanted_w: float) -> tuple[float, floa
     return power_w, abs(power_w) * loss_share
 
 
-@kernel
+@inlined
 def step_capacitors(
     trays: Trays, bus_w: Floats, fed: bool, first: int, last: int, booked: Floats
 ) -> None:

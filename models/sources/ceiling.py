@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.arrays import Floats, Record, Records, record_type
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import Floats, Record, Records, clip, kernel, record_type
+from powerctl.models.core.compiled import clip, inlined, kernel
 from powerctl.models.core.device import Device, Fields
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import Channel
@@ -85,25 +86,15 @@ class UtilityCeiling(Device):
     def follow(self, setting: Orders) -> None:
         """A new order moves the ceiling along its ramp, and moves it back likewise as it ends."""
         shared, before, now_mw = self.shared, self.setting, self.outlook().now_mw
-        self.setting, orders = setting, setting.in_effect[-1:]
-        if orders and orders[0] not in before.in_effect:
-            self._grant_grace(orders[0], now_mw)
-        else:
-            orders = before.in_effect[-1:]
-        if (setting.ceiling_mw, setting.in_effect[-1:]) != (
-            before.ceiling_mw,
-            before.in_effect[-1:],
-        ):
+        self.setting, counting, to_w = setting, setting.in_effect[-1:], setting.ceiling_mw * 1e6
+        if is_new := counting and counting[0] not in before.in_effect:
+            self._grant_grace(counting[0], now_mw)
+        orders = counting if is_new else before.in_effect[-1:]
+        if setting.ceiling_mw != before.ceiling_mw or counting != before.in_effect[-1:]:
             ramp_ticks = shared.spec.run.ticks(orders[0].ramp_s) if orders else 0
-            self.state.moves[PRESENT] = (
-                now_mw * 1e6,
-                setting.ceiling_mw * 1e6,
-                0,
-                shared.tick,
-                ramp_ticks,
-            )
+            self.state.moves[PRESENT] = now_mw * 1e6, to_w, 0, shared.tick, ramp_ticks
         start, ramp, next_mw = [*setting.announced, (NEVER_TICK, 0, setting.ceiling_mw)][0]
-        self.state.moves[COMING] = setting.ceiling_mw * 1e6, next_mw * 1e6, 0, start, ramp
+        self.state.moves[COMING] = to_w, next_mw * 1e6, 0, start, ramp
         self.handle(None)
 
     def _grant_grace(self, order: Ceiling, old_mw: float) -> None:
@@ -112,14 +103,12 @@ class UtilityCeiling(Device):
         Raising the ceiling in that time does not shorten the grace period. A second cut starts a
         new one, with which the first ends at the latest. A grace period also ends with its order.
         """
-        shared, run = self.shared, self.shared.spec.run
-        end = shared.tick + min(
-            run.ticks(order.grace_s), run.period_ticks(order.duration_s or YEAR_S)
-        )
+        shared, run = self.shared, self.spec.run
+        grace_end = shared.tick + run.ticks(order.grace_s)
+        end = min(grace_end, shared.tick + run.period_ticks(order.duration_s or YEAR_S))
         if order.ceiling_mw < old_mw:
-            cut_short = shared.tick + run.ticks(order.grace_s)
-            self.graces = [(min(tick, cut_short), mw) for tick, mw in self.graces]
-            shared.queue.add(cut_short, Rank.SENSORS, self.name)
+            self.graces = [(min(tick, grace_end), mw) for tick, mw in self.graces]
+            shared.queue.add(grace_end, Rank.SENSORS, self.name)
         self.graces.append((end, old_mw))
         shared.queue.add(end, Rank.SENSORS, self.name)
 
@@ -130,12 +119,10 @@ class UtilityCeiling(Device):
 
     def outlook(self) -> Outlook:
         """Return the ceiling now, and the first cut ahead, or else the first move."""
-        run, tick = self.shared.spec.run, self.shared.tick
+        run, tick = self.spec.run, self.shared.tick
         from_w, to_w, _, start, ramp = self.state.moves.item(PRESENT)
-        now_mw, ahead = (
-            to_w / 1e6,
-            [(at + ticks, mw, ticks) for at, ticks, mw in self.setting.announced],
-        )
+        now_mw = to_w / 1e6
+        ahead = [(at + ticks, mw, ticks) for at, ticks, mw in self.setting.announced]
         if tick < start + ramp:
             now_mw = (from_w + (tick - start + 1) / (ramp + 1) * (to_w - from_w)) / 1e6
             ahead.insert(0, (start + ramp, to_w / 1e6, start + ramp - tick))
@@ -155,9 +142,8 @@ class UtilityCeiling(Device):
 @kernel
 def ceiling_w(ceiling: Record, tick: int) -> float:
     along = clip((tick - ceiling.start_tick + 1) / (ceiling.ramp_ticks + 1), 0.0, 1.0)
-    return (
-        ceiling.to_w if along >= 1.0 else ceiling.from_w + along * (ceiling.to_w - ceiling.from_w)
-    )
+    moving_w = ceiling.from_w + along * (ceiling.to_w - ceiling.from_w)
+    return ceiling.to_w if along >= 1.0 else moving_w
 
 
 @kernel
@@ -169,7 +155,7 @@ def lowest_ahead_w(moves: Records, tick: int, lead_ticks: int) -> float:
     return lowest_w
 
 
-@kernel
+@inlined
 def step_ceiling(course: Course, tick: int, values: Floats) -> float:
     """Book the ceiling. Returns what the meter may read, which a grace period can raise."""
     values[course.place] = ceiling_w(course.moves[PRESENT], tick)

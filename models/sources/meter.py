@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Floats, Records, kernel, record_type
+from powerctl.models.core.arrays import Floats, Records, record_type
+from powerctl.models.core.compiled import inlined
 from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening, Poll
 from powerctl.models.core.ledger import LOAD, SOURCE, UNSERVED, Channel, book
 from powerctl.models.core.spec import Spec
@@ -41,12 +42,10 @@ class Meter(Device):
         ledger, peak_w, place = self.shared.ledger, self.state.record["load_peak_w"], self.places[0]
         mean_w = poll.mean("grid", ledger.totals[place], ledger.last[self.places[1]])
         grid_w = mean_w if poll.averaged else ledger.last[place]
-        fields = {
-            "grid_mw": grid_w * poll.noisy_mw[0],
-            "load_peak_mw": peak_w[0] * poll.noisy_mw[0],
-        }
+        scale = poll.noisy_mw.item(0)
+        fields = {"grid_mw": float(grid_w) * scale, "load_peak_mw": peak_w.item() * scale}
         peak_w[0] = 0.0
-        return {name: float(value) for name, value in fields.items()}
+        return fields
 
     def read(self, polled: Fields) -> Fields:
         return {"meter_mw": self.shared.ledger.last.item(self.places[0]) * 1e-6}
@@ -61,7 +60,7 @@ class Meter(Device):
         }
 
 
-@kernel
+@inlined
 def step_meter(
     meter: Readings, grid_w: float, load_w: float, allowed_w: float, tick: int, values: Floats
 ) -> None:

@@ -5,21 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags, Floats, Records, record_type
 from powerctl.models.core.commands import Checker, CommandError, Commands
-from powerctl.models.core.compiled import (
-    Flags,
-    Floats,
-    Records,
-    clip,
-    equation,
-    kernel,
-    lag_share,
-    record_type,
-)
+from powerctl.models.core.compiled import clip, equation, kernel, lag_share
 from powerctl.models.core.device import J_PER_MWH, Fields, Opening
 from powerctl.models.core.ledger import book
-from powerctl.models.core.parameters import Parameters, assumed, key, published
-from powerctl.models.core.references import Source
+from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 from powerctl.models.core.signals import KEEP, Command, StoreLayout
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.storage import Cell, StorageOutage, Store, build_cell, cell_flow
@@ -118,9 +109,8 @@ class SiteBattery(Store):
 
     def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Inverter:
         keys, step_s = spec.site_storage or SiteStorage(enabled=False), spec.run.step_s
-        cell = build_cell(
-            keys.energy_mwh * J_PER_MWH, keys.power_mw * 1e6, keys.round_trip_efficiency, step_s
-        )
+        capacity_j, power_w = keys.energy_mwh * J_PER_MWH, keys.power_mw * 1e6
+        cell = build_cell(capacity_j, power_w, keys.round_trip_efficiency, step_s)
         asked_mw, measured_mw = (commands.get(field, {}).get(None) for field in self.commands)
         return Inverter(
             on=keys.enabled,
@@ -146,7 +136,7 @@ class SiteBattery(Store):
     def settle(self, opening: Opening) -> None:
         super().settle(opening)
         inverter, firmware, power_w = self.setting, self.state.firmware[0], 0.0
-        ceiling_w = self.shared.spec.site.ceiling_mw * 1e6
+        ceiling_w = self.spec.site.ceiling_mw * 1e6
         firmware["mean_w"] = firmware["aim_w"] = opening.load_w
         firmware["margin_w"] = margin_w(inverter, ceiling_w)
         if inverter.on and inverter.hold_ceiling and self.stored_j() > 0:

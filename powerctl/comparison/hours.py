@@ -10,13 +10,13 @@ import pandas as pd
 from powerctl.comparison.loads import Hall
 from powerctl.models.cooling import steady
 from powerctl.models.cooling.design import NONE, size
-from powerctl.models.cooling.exchanger import bisect
 from powerctl.models.cooling.weather import HOUR_S, Air
-from powerctl.models.core.compiled import Floats, Value
+from powerctl.models.core.arrays import Floats, Value
+from powerctl.models.core.roots import rising_root
 from powerctl.scenario.model import Scenario
 
 CAPPING = ("dimmer", "three-band")
-HALVINGS = 14
+LEVEL_WITHIN = 3e-5
 
 
 class Rest(NamedTuple):
@@ -82,7 +82,7 @@ def _highest(excess: Callable[[Floats, np.ndarray], Value], cases: np.ndarray) -
     level = np.ones(len(cases))
     if (over := excess(level, cases) > 0).any():
         own = cases[over]
-        level[over] = bisect(lambda each: excess(each, own) < 0, 0 * level[over], 1, HALVINGS)
+        level[over] = rising_root(lambda each: excess(each, own), 0 * level[over], 1, LEVEL_WITHIN)
     return level
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from powerctl.errors import InputError
 from powerctl.models.cooling.heating import Heating, opening_heating
 from powerctl.models.cooling.weather import Weather
-from powerctl.models.core.compiled import Floats, Record
+from powerctl.models.core.arrays import Floats, Record
 from powerctl.models.core.signals import Command
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.models.loads.opening import trace_peak_w

@@ -15,7 +15,7 @@ from powerctl.engine.weather import read_record
 from powerctl.models.cooling import moist_air
 from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.weather import HOUR_S, Air, generate, usual_dew_c
-from powerctl.models.core.compiled import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.scenario.model import Scenario
 
 DESIGNS = {"aalc": "AALC", "facility": "Facility liquid"}

@@ -30,9 +30,7 @@ from powerctl.results.summary import RunFacts, summarize
 from powerctl.scenario.model import MAX_EVENTS, Scenario
 from powerctl.scenario.validation import check_event, parse_event
 
-STEPPED = (
-    "Commands given to step() are not saved in the scenario, so running it will not repeat them."
-)
+STEPPED = "The saved scenario leaves out the commands given to step(), so it will not repeat them."
 
 
 class Emulator:
@@ -55,9 +53,8 @@ class Emulator:
             raise InputError(f"{scenario!r:.80} is not a scenario. Make one with powerctl.load.")
         self._opening = scenario
         self._playback, beside_playback = playback(scenario)
-        self._supervisor = Supervisor(
-            scenario, beside_playback if controller is None else controller
-        )
+        controller = beside_playback if controller is None else controller
+        self._supervisor = Supervisor(scenario, controller)
         shapes, self.trace_notes = load_shapes(scenario)
         air, self.weather_warnings = load_air(scenario)
         self.plant = Plant(scenario, shapes, air)
@@ -67,7 +64,6 @@ class Emulator:
         self.wall_s, self._owed_steps, self._steps = 0.0, 0.0, scenario.run.steps
         self._controlled_tick, self._stepped = -1, False
         self._journal: list[Event] = []
-        self.plant.queue.add(0, Rank.CONTROL, "controller")
         if self._playback:
             self.plant.queue.add(0, Rank.PLAYBACK, "playback")
         for event in scenario.events:
@@ -142,19 +138,16 @@ class Emulator:
         """Records that never change are shared, so a copy's cost does not grow with the run."""
         plant = self.plant
         scenarios = self._opening, plant.scenario, plant.spec
-        memo |= {
-            id(each): each for each in (*scenarios, plant.spec.topology, plant.layout, plant.inputs)
-        }
-        memo |= {id(each): each for each in (*plant.active.values(), plant.state.jobs.traces)}
+        memo |= {id(each): each for each in (*scenarios, plant.spec.topology, plant.layout)}
+        memo |= {id(each): each for each in (plant.inputs, plant.state.jobs.traces)}
         memo |= {id(each): each.copy() for each in (self._journal, plant.log, plant.queue.records)}
         memo[id(self)] = twin = object.__new__(type(self))
         try:
             vars(twin).update(copy.deepcopy(vars(self), memo))
         except TypeError as error:
             fix = "Give it a __deepcopy__ method that leaves that part out."
-            raise InputError(
-                f"controller {self.controller_name} cannot be copied ({error}). {fix}"
-            ) from error
+            what = f"controller {self.controller_name} cannot be copied ({error})."
+            raise InputError(f"{what} {fix}") from error
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -166,10 +159,8 @@ class Emulator:
         try:
             parsed = parse_event(event)
             check_event(parsed, self._opening, self.in_force)
-            if (
-                parsed.at_s is not None
-                and self._opening.run.ticks(parsed.at_s) < self._first_free_tick()
-            ):
+            at_tick = math.inf if parsed.at_s is None else self._opening.run.ticks(parsed.at_s)
+            if at_tick < self._first_free_tick():
                 raise SpecError("at_s", f"the run is at {self.time_s:g} s. Leave it out for now.")
             if len(self._journal) >= MAX_EVENTS:
                 raise SpecError("kind", f"the run has its {MAX_EVENTS:,} events. Start a new one.")
@@ -196,15 +187,10 @@ class Emulator:
         series = self.recorder.series()
         self.wall_s += time.perf_counter() - began  # writing the last block is recording too
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
-        facts = RunFacts(
-            self.scenario,
-            self.controller_name,
-            self.meter_interval_s,
-            self.wall_s,
-            self.trace_notes,
-            self.warnings(),
-        )
-        return Result(facts.scenario, summarize(self.plant, facts, series), events, series)
+        scenario, notes = self.scenario, self.trace_notes
+        facts = RunFacts(scenario, self.controller_name, self.meter_interval_s, self.wall_s, notes)
+        summary = summarize(self.plant, facts, series, self.warnings())
+        return Result(scenario, summary, events, series)
 
     def act(self, last_rank: int = Rank.PLAYBACK) -> None:
         """Do what is due at this tick, up to a rank. By default that includes the controller."""
@@ -213,14 +199,12 @@ class Emulator:
             self._controlled_tick = plant.tick
         while due := queue.pop(plant.tick, last_rank):
             if due.rank == Rank.CONTROL:
-                queue.add(plant.tick + self._supervisor.period_ticks, Rank.CONTROL, due.owner)
-                plant.close_frame()
                 self._supervisor.step(plant)
             elif due.rank == Rank.PLAYBACK and self._playback:
                 queue.add(self._playback.play(plant), Rank.PLAYBACK, due.owner)
             else:
                 plant.handle(due)
-                self._supervisor.follow(plant.spec.controller)
+                self._supervisor.follow(plant)
 
     def _run(self, steps: int) -> None:
         plant, began = self.plant, time.perf_counter()

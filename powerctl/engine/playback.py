@@ -75,12 +75,8 @@ class Playback:
                     self._number, self._position = self._number + 1, self._position + len(text)
                     if text.strip():
                         line = Line.model_validate_json(text)
-                        return (
-                            self._run.ticks(line.time_s),
-                            line.peer,
-                            line.kind,
-                            build(Command, line),
-                        )
+                        tick = self._run.ticks(line.time_s)
+                        return tick, line.peer, line.kind, build(Command, line)
         except ValidationError as error:
             raise self._unfit(explain(error)[1]) from None
         except OSError as error:

@@ -60,9 +60,8 @@ class RunLife(ExitStack):
         super().__init__()
         with ExitStack() as stack:  # which gives the folder back if the emulator cannot be built
             self._folder = stack.enter_context(RunFolder(out, overwrite)) if out else None
-            self.emulator = Emulator(
-                scenario, controller, stream_to=self._folder.stream if self._folder else None
-            )
+            stream = self._folder.stream if self._folder else None
+            self.emulator = Emulator(scenario, controller, stream_to=stream)
             self.stop = stack.enter_context(deferred_interrupt())
             self.push(stack.pop_all())
         self._failure: ControllerError | None = None

@@ -5,10 +5,10 @@ from pathlib import Path
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.loading import BuiltIn, describe, make_controller
-from powerctl.controllers.settings import ControllerSettings
 from powerctl.controllers.three_band import ThreeBand
 from powerctl.errors import InputError
 from powerctl.models.core.commands import CommandError
+from powerctl.models.core.queue import Rank
 from powerctl.models.core.signals import Command
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
@@ -22,11 +22,8 @@ class Supervisor:
     """Holds the controller that was passed in, or else the one that the scenario names now."""
 
     def __init__(self, scenario: Scenario, controller: Controller | None) -> None:
-        self._settings, self._source, self._given = (
-            scenario.controller,
-            scenario.source,
-            controller is not None,
-        )
+        self._settings, self._source = scenario.controller, scenario.source
+        self._given = controller is not None
         self.period_ticks = scenario.run.period_ticks(scenario.controller.period_s)
         if controller is None:
             self._load()
@@ -35,15 +32,21 @@ class Supervisor:
         else:
             self.controller, self.name = controller, type(controller).__name__
 
-    def follow(self, settings: ControllerSettings) -> None:
+    def follow(self, plant: Plant) -> None:
         """Take on the keys in force. A new kind of controller starts afresh."""
-        before, self._settings = self._settings, settings
+        before, settings = self._settings, plant.spec.controller
+        self._settings = settings
         if self._given or settings is before:
             return
         if settings.kind != before.kind:
             self._load()
+            self._plan(plant, plant.tick)
         elif isinstance(self.controller, BuiltIn):
             self.controller.settings = settings
+
+    def _plan(self, plant: Plant, from_tick: int) -> None:
+        self._due_tick = from_tick + -from_tick % self.period_ticks
+        plant.queue.add(self._due_tick, Rank.CONTROL, "controller")
 
     def _load(self) -> None:
         try:
@@ -53,7 +56,8 @@ class Supervisor:
         self.name = Path(self._settings.kind).name
 
     def open(self, plant: Plant) -> None:
-        """Settle the plant under the opening caps."""
+        """Settle the plant under the opening caps, and queue the first call."""
+        self._plan(plant, 0)
         if self._settings.initial_cap_w is not None:
             plant.open_at(Command(gpu_cap_w=self._settings.initial_cap_w))
         elif isinstance(self.controller, BuiltIn):
@@ -64,13 +68,14 @@ class Supervisor:
                     break
 
     def step(self, plant: Plant) -> None:
-        # These act once a poll, and in between gathering telemetry is most of a small site's cost.
-        answered = getattr(self.controller, "poll", None)
-        if (
-            type(self.controller) in _POLLED
-            and answered == plant.devices["sensors"].arrived["poll"]
-        ):
+        """Call the controller, unless this record was left in the queue by one that it replaced."""
+        if plant.tick != self._due_tick:
             return
+        plant.close_frame()
+        # These act only on a new poll, and calls in between would be much of a small site's cost.
+        on_frames = self.period_ticks % plant.spec.run.frame_ticks == 0
+        waits = on_frames and type(self.controller) in _POLLED
+        self._plan(plant, plant.devices["sensors"].next_arrival_tick() if waits else plant.tick + 1)
         telemetry = plant.telemetry()
         try:
             command = self.controller.step(telemetry)

@@ -7,7 +7,7 @@ from powerctl.engine.emulator import Emulator
 from powerctl.hil import messages
 from powerctl.hil.link import Link
 from powerctl.hil.peers import PeerState
-from powerctl.models.cooling.device import SETPOINTS
+from powerctl.models.cooling.design import SETPOINTS
 from powerctl.models.core.signals import Layout, Telemetry
 from powerctl.models.loads.device import MAX_LOAD_SHARE
 from powerctl.scenario.hil import CAPS, JOB_LOAD, MEASURED, Hil

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from powerctl.hil.messages import PeerTerms
-from powerctl.models.core.signals import KEEP, Command, Floats
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import KEEP, Command
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.hil import CAPS, FIELDS, JOB_LOAD, Hil
 from powerctl.scenario.model import Scenario

@@ -6,7 +6,7 @@ import numpy as np
 
 from powerctl.limits.method import method
 from powerctl.limits.readings import Gauge, Power
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.results.series import Series
 from powerctl.scenario.bodies import Rules, gather
 from powerctl.scenario.limits import Limit

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from powerctl.limits.windows import Blocks
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.scenario.limits import Limit
 
 

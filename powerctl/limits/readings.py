@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.limits import band_filter, spectrum, windows
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.scenario.limits import MIN_CYCLES, Limit
 
 DEFAULT_CYCLES = 10

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from powerctl.limits.windows import Blocks, overlapping
-from powerctl.models.core.signals import Floats, Ints
+from powerctl.models.core.arrays import Floats, Ints
 from powerctl.scenario.limits import Limit
 
 PADDING = 8  # a tone between two bins then loses under 0.3 % of its height

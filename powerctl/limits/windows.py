@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 
 BLOCK = 1 << 16
 Blocks = Iterable[Floats]

@@ -7,7 +7,7 @@ import numpy as np
 
 from powerctl.errors import InputError
 from powerctl.margins.loop import System
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 
 MAX_TAPS = 1000
 

@@ -8,7 +8,8 @@ import numpy as np
 from powerctl.engine.emulator import Emulator
 from powerctl.margins import blocks
 from powerctl.margins.loop import System
-from powerctl.models.core.signals import Command, Floats
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Command
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario

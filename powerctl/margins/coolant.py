@@ -13,7 +13,7 @@ from powerctl.models.cooling import aalc, hall
 from powerctl.models.cooling.design import AALC, Design
 from powerctl.models.cooling.exchanger import look_up
 from powerctl.models.cooling.heating import opening_heating
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.models.plant.plant import Plant
 
 HOLDING_K = 0.02

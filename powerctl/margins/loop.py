@@ -9,7 +9,7 @@ import control
 import numpy as np
 from scipy import signal
 
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 
 # A long delay wants polynomials. Several slow poles want a state space, or rounding swamps them.
 System: TypeAlias = control.TransferFunction | control.StateSpace

@@ -4,7 +4,7 @@ from itertools import cycle
 
 import numpy as np
 
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.report import style
 from powerctl.report.panels import SHARE_RANGE, Columns, Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes

@@ -8,7 +8,7 @@ import numpy as np
 from powerctl.limits import wording
 from powerctl.limits.assessment import meter_of, rules_of
 from powerctl.limits.readings import Gauge, Power
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.report import html, style
 from powerctl.report.panels import Figure, line
 from powerctl.report.thinning import keep_extremes

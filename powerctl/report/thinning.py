@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from powerctl.models.core.signals import Floats, Ints
+from powerctl.models.core.arrays import Floats, Ints
 
 
 def keep_extremes(values: Floats, points: int) -> Ints:

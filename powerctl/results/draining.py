@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.ledger import LOAD
-from powerctl.models.core.signals import Floats
 from powerctl.models.plant.plant import Plant
 from powerctl.models.sources.site_storage import SiteStore
 from powerctl.results.series import Series

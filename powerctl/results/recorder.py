@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from powerctl.errors import writing
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 from powerctl.results.series import PARQUET_OPTIONS, FileSeries, MemorySeries, Series, to_arrow
 
 # A block is a Parquet row group. Each adds an entry for every column to the file's footer, which is

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 
 # Dictionaries and statistics cost more to write than noisy floats gain from them.
 PARQUET_OPTIONS = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}

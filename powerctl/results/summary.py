@@ -21,10 +21,9 @@ class RunFacts(NamedTuple):
     meter_interval_s: float
     wall_s: float
     trace_notes: dict[str, dict[str, Any]]  # by job
-    warnings: list[str]
 
 
-def summarize(plant: Plant, facts: RunFacts, series: Series) -> dict[str, Any]:
+def summarize(plant: Plant, facts: RunFacts, series: Series, warnings: list[str]) -> dict[str, Any]:
     scenario, figures = facts.scenario, plant.figures()
     limits = assess_run(series, scenario, facts.meter_interval_s)
     failed = failures(plant, figures["throughput"], limits)
@@ -45,6 +44,6 @@ def summarize(plant: Plant, facts: RunFacts, series: Series) -> dict[str, Any]:
         "wall_s": facts.wall_s,
         "stores": stores,
         "limits": limits,
-        "warnings": facts.warnings,
+        "warnings": warnings,
         "assumed": assumed_values(scenario),
     }

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import rainflow
 
-from powerctl.models.core.signals import Floats
+from powerctl.models.core.arrays import Floats
 
 DAY_S = 86400
 DEPTHS = (0.0001, 0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 1.0)  # the top of each bin

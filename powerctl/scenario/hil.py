@@ -5,14 +5,7 @@ from dataclasses import fields
 from typing import Literal
 
 from powerctl.models.core.clock import Run
-from powerctl.models.core.parameters import (
-    YEAR_S,
-    Name,
-    Parameters,
-    SpecError,
-    key,
-    suggest,
-)
+from powerctl.models.core.parameters import YEAR_S, Name, Parameters, SpecError, key, suggest
 from powerctl.models.core.signals import Command
 from powerctl.models.plant.devices import PlantSpec
 

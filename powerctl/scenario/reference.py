@@ -6,7 +6,7 @@ import typing
 from pydantic.fields import FieldInfo
 
 from powerctl.models.core.events import Event
-from powerctl.models.core.references import Source
+from powerctl.models.core.parameters import Source
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.template import toml_value

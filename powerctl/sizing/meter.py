@@ -7,7 +7,7 @@ import numpy as np
 from scipy import signal
 
 from powerctl.limits import band_filter
-from powerctl.models.core.signals import Floats, Ints
+from powerctl.models.core.arrays import Floats, Ints
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.program import Program
 

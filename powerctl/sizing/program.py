@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize, sparse
 
-from powerctl.models.core.signals import Floats, Ints
+from powerctl.models.core.arrays import Floats, Ints
 
 Term = tuple[float, Ints]  # a coefficient, and each row's variable
 

@@ -8,18 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags
 from powerctl.models.core.commands import Commands
-from powerctl.models.core.compiled import (
-    Flags,
-)
 from powerctl.models.core.device import Device, Fields
 from powerctl.models.core.events import Event
-from powerctl.models.core.parameters import (
-    Name,
-    Parameters,
-    SpecError,
-    key,
-)
+from powerctl.models.core.parameters import Name, Parameters, SpecError, key
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.racks import (
     BURN_IN,
@@ -30,6 +23,7 @@ from powerctl.models.core.racks import (
     NO_SUPPLY,
     SERVICED,
     SWITCHED_OFF,
+    TOO_HOT,
     TRIPPED,
 )
 from powerctl.models.core.spec import MAX_JOBS, Spec
@@ -39,6 +33,8 @@ from powerctl.models.loads.fleet.maintenance import Maintenance, Train
 from powerctl.models.loads.fleet.pool import Pool, Repair
 from powerctl.models.loads.fleet.recovery import Recovery
 from powerctl.models.loads.fleet.settings import RADIUS_OF_CAUSE, FleetKeys, Radius
+
+_CAUSES = {TRIPPED: "breaker_trip", NO_SUPPLY: "utility_loss", TOO_HOT: "thermal_shutdown"}
 
 
 class Fault(NamedTuple):
@@ -83,16 +79,16 @@ class Fleet(Device):
             return
         self.setting = setting
         self._burn_ins = [(each, taken.get(id(each), self._racks_of(each))) for each in setting]
-        self.shared.racks.mark(BURN_IN, slice(None), False)
+        self.racks.mark(BURN_IN, slice(None), False)
         for event, racks in self._burn_ins:
-            self.shared.racks.mark(BURN_IN, racks)
+            self.racks.mark(BURN_IN, racks)
             for job in self.jobs if id(event) not in taken else ():
                 job.stand_down(racks, "burn_in")
         self._review()
 
     def observe(self) -> None:
         """A rack that dropped counts even if its supply is back before the review."""
-        self._dropped |= self.shared.racks.is_out(NO_SUPPLY)
+        self._dropped |= self.racks.is_out(NO_SUPPLY)
         for job in self.jobs:
             job.follow_checkpoints()
         self._review_at(self.shared.tick)
@@ -101,10 +97,8 @@ class Fleet(Device):
         if isinstance(item, Repair):
             self.pool.repair(*item)
         elif isinstance(item, Fault):
-            if self.jobs[item.job].active:
-                self._strike(
-                    self.jobs[item.job], item.position, item.cause, RADIUS_OF_CAUSE[item.cause]
-                )
+            if (job := self.jobs[item.job]).active:
+                self._strike(job, item.position, item.cause, RADIUS_OF_CAUSE[item.cause], None)
             self._queue_fault(item.job)
         elif isinstance(item, Interruption):
             racks = self._racks_of(item)
@@ -112,9 +106,8 @@ class Fleet(Device):
             if not hit:
                 self.shared.note("interruption_missed", item.target, "no job runs there now")
             for job in hit:
-                self._strike(
-                    job, int(racks[job.racks].argmax()), "forced", item.radius, item.duration_s
-                )
+                position = int(racks[job.racks].argmax())
+                self._strike(job, position, "forced", item.radius, item.duration_s)
             self._review()
         else:
             self._reviews.discard(self.shared.tick)
@@ -131,24 +124,21 @@ class Fleet(Device):
             self.shared.queue.add(tick, Rank.FAULT, self.name, Fault(index, cause, position))
 
     def _racks_of(self, event: Event) -> Flags:
-        spec = self.shared.spec
+        spec = self.spec
         if event.target in spec.jobs:
             return self.pool.owner == spec.find_jobs(event.target)[0]
         return spec.topology.racks_under(event.target)
 
-    def _strike(
-        self, job: Recovery, position: int, cause: str, radius: Radius, out_s: float | None = None
-    ) -> None:
-        rack = int(job.racks[position])
+    def _strike(self, job: Recovery, at: int, cause: str, radius: Radius, out_s: Any) -> None:
+        """Hit the rack at a position in a job. `out_s`, unless None, replaces the recovery time."""
+        rack = int(job.racks[at])
         if radius in ("gpu", "rack"):
             self.pool.fail(rack, whole=radius == "rack")
         hit = np.full(len(job.up), radius == "job" and job.keys.synchronised)
-        hit[job.replica[position]] = True
+        hit[job.replica[at]] = True
         job.follow_checkpoints()
         outcome = job.interrupt(cause, hit, out_s)
-        where = (
-            "" if radius == "job" else f" ({radius} in {self.shared.spec.topology.row_of(rack)})"
-        )
+        where = "" if radius == "job" else f" ({radius} in {self.spec.topology.row_of(rack)})"
         self.shared.note("job_interrupted", job.name, f"{cause}{where}: {outcome}")
 
     def _review(self) -> None:
@@ -169,51 +159,35 @@ class Fleet(Device):
         self._review_at(min(map(attrgetter("next_tick"), (*self.jobs, *self.trains))))
 
     def _lose_power(self, job: Recovery) -> None:
-        racks = self.shared.racks
+        racks = self.racks
         lost = racks.is_out(LOST_POWER) & ~racks.is_out(SWITCHED_OFF) | self._dropped
         hit = job.replicas_on(lost) & job.up
         if job.active and hit.any():
             rack = job.racks[lost[job.racks] & job.up[job.replica]][0]
             out = racks.out[rack] | NO_SUPPLY * self._dropped[rack]
-            cause = (
-                "breaker_trip"
-                if out & TRIPPED
-                else "utility_loss"
-                if out & NO_SUPPLY
-                else "thermal_shutdown"
-            )
+            cause = next(name for bit, name in _CAUSES.items() if out & bit)
             self.shared.note("job_interrupted", job.name, f"{cause}: {job.interrupt(cause, hit)}")
 
     def _assign_racks(self) -> None:
         """A dropped replica's racks stay in their job, idle. A burn-in waits for other work."""
-        pool, racks = self.pool, self.shared.racks
+        pool, racks = self.pool, self.racks
         burning = racks.is_out(BURN_IN) & ~racks.is_out(SERVICED | FAILED | GPUS_FAILED)
-        racks.job[:], racks.working_gpus[:] = (
-            np.where(burning, FULL_POWER, pool.owner),
-            pool.working_gpus,
-        )
+        racks.job[:] = np.where(burning, FULL_POWER, pool.owner)
+        racks.working_gpus[:] = pool.working_gpus
         for job in self.jobs:
             if job.up.any():
                 racks.working_gpus[job.racks[~job.up[job.replica]]] = 0
         racks.working_gpus[burning] = (pool.installed_gpus - pool.failed_gpus)[burning]
 
     def figures(self) -> Fields:
-        trains = {
-            each.name: {
-                "domains": len(each.domains),
-                "domains_done": each.done,
-                "stopped_s": each.stopped_s,
-            }
-            for each in self.trains
-        }
         return _goodput_figures(self.jobs) | {
             "gpus_working": int(sum(job.gpus for job in self.jobs)),
             "jobs": {job.name: _goodput_figures([job]) for job in self.jobs},
             "fleet": {
                 "spare_racks": int(self.pool.spare().sum()),
-                "racks_in_repair": int(self.shared.racks.is_out(FAILED | GPUS_FAILED).sum()),
+                "racks_in_repair": int(self.racks.is_out(FAILED | GPUS_FAILED).sum()),
                 "gpus_in_repair": int(self.pool.failed_gpus.sum()),
-                "maintenance": trains,
+                "maintenance": {train.name: train.figures() for train in self.trains},
             },
         }
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from powerctl.models.core.compiled import Record, Records
+from powerctl.models.core.arrays import Record, Records
 
 OUTAGES = ("restart", "rejoin", "waiting", "maintenance", "burn_in")
 LOSSES = ("checkpoint", "redone", *OUTAGES, "ramp", "pause", "network")

@@ -6,22 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from powerctl.models.core.compiled import (
-    Ints,
-)
+from powerctl.models.core.arrays import Ints
 from powerctl.models.core.device import Shared
-from powerctl.models.core.parameters import (
-    YEAR_S,
-    Parameters,
-    assumed,
-    key,
-    published,
-)
-from powerctl.models.core.racks import (
-    SERVICED,
-    UNPLUGGED,
-)
-from powerctl.models.core.references import Source
+from powerctl.models.core.parameters import YEAR_S, Parameters, Source, assumed, key, published
+from powerctl.models.core.racks import SERVICED, UNPLUGGED
 from powerctl.models.loads.fleet.pool import Pool
 from powerctl.models.loads.fleet.recovery import Recovery
 
@@ -63,11 +51,10 @@ class Train:
         self._stopped_tick: int | None = None
         self._stopped_ticks = 0
 
-    @property
-    def stopped_s(self) -> float:
-        shared = self._shared
-        since = shared.tick if self._stopped_tick is None else self._stopped_tick
-        return shared.spec.run.seconds(self._stopped_ticks + shared.tick - since)
+    def figures(self) -> dict[str, float]:
+        waiting_ticks = 0 if self._stopped_tick is None else self._shared.tick - self._stopped_tick
+        stopped_s = self._shared.spec.run.seconds(self._stopped_ticks + waiting_ticks)
+        return {"domains": len(self.domains), "domains_done": self.done, "stopped_s": stopped_s}
 
     def release(self) -> None:
         if self.held is None or self._shared.tick < self.next_tick:

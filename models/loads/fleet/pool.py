@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Flags, Ints
+from powerctl.models.core.arrays import Flags, Ints
 from powerctl.models.core.device import Shared
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.racks import FAILED, GPUS_FAILED, METERED, NO_JOB
@@ -37,10 +37,8 @@ class Pool:
         shared, keys = self._shared, self._shared.spec.fleet
         if not (whole and self.racks.out[rack] & FAILED):
             self._count(rack, whole, +1)
-            repair_ticks = shared.spec.run.period_ticks(
-                keys.rack_repair_s if whole else keys.gpu_repair_s
-            )
-            shared.queue.add(shared.tick + repair_ticks, Rank.FAULT, "fleet", Repair(rack, whole))
+            ticks = shared.spec.run.period_ticks(keys.rack_repair_s if whole else keys.gpu_repair_s)
+            shared.queue.add(shared.tick + ticks, Rank.FAULT, "fleet", Repair(rack, whole))
 
     def repair(self, rack: int, whole: bool) -> None:
         self._count(rack, whole, -1)

@@ -6,19 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from powerctl.models.core.compiled import (
-    Flags,
-    Ints,
-    Record,
-)
+from powerctl.models.core.arrays import Flags, Ints, Record
 from powerctl.models.core.device import Shared
-from powerctl.models.core.racks import (
-    BURN_IN,
-)
-from powerctl.models.loads.fleet.faults import Faults
+from powerctl.models.core.racks import BURN_IN
+from powerctl.models.loads.fleet.events import Faults
 from powerctl.models.loads.fleet.goodput import OUTAGES, TimeAccount
 from powerctl.models.loads.fleet.pool import Pool
-from powerctl.models.loads.network import set_fibre_delay
+from powerctl.models.loads.job import set_fibre_delay
 from powerctl.models.loads.progress import CHECKPOINT, COMPUTE
 
 
@@ -106,11 +100,8 @@ class Recovery:
         if self.active:
             delay_s = self.keys.rejoin_s if any_up else self.keys.restart_s
             self._take_out(self._short & ~short, None, delay_s)
-            if (
-                lacking := short
-                & ~self._short
-                & ~self.replicas_on(self._shared.racks.is_out(BURN_IN))
-            ).any():
+            lacking = short & ~self._short & ~self.replicas_on(shared.racks.is_out(BURN_IN))
+            if lacking.any():
                 what = "the job waits" if short.all() else f"{lacking.sum():,} of its replicas wait"
                 shared.note("no_spares", self.name, f"{what} for racks")
         up = ~short & (self._ready_tick <= shared.tick)
@@ -121,7 +112,7 @@ class Recovery:
         self._account()
 
     def _take_spares(self) -> Flags:
-        """A replica takes spares only if they make it whole. Returns those that stay short."""
+        """Give spares to each replica that they make whole. Returns the replicas still short."""
         pool = self._pool
         unusable = ~pool.usable()
         short = self.replicas_on(unusable)

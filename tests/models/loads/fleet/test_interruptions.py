@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import powerctl
-from powerctl.models.loads.fleet.faults import Faults
+from powerctl.models.loads.fleet.events import Faults
 
 RACK_STEP_MW = 64 * (1400 - 180) / 1e6  # a rack's working GPUs, from full power to idle
 STEADY = {"jobs.pretrain.swing": 0, "run.step_s": 0.1, "run.duration_s": 200}

@@ -1,18 +1,28 @@
-"""The workload's state, built from a scenario."""
+"""All jobs together: their state as a scenario builds it, and its step."""
 
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.compiled import Floats, Ints, Record, Records, record_type
+from powerctl.models.core.arrays import Floats, Ints, Record, Records, record_type
+from powerctl.models.core.compiled import kernel, span
 from powerctl.models.core.draws import generator, stream_key
+from powerctl.models.core.ledger import book
 from powerctl.models.core.platforms import MAX_SPEED_POINTS
+from powerctl.models.core.racks import Racks
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE, Job
 from powerctl.models.loads.measured import OPENING_LEVELS, MeasuredShape
-from powerctl.models.loads.progress import COMPUTE, JOB
-from powerctl.models.loads.wave import SKEWS, Wave, build_wave
+from powerctl.models.loads.progress import COMPUTE, JOB, is_due, step_job
+from powerctl.models.loads.wave import (
+    SKEWS,
+    SPECIAL_JOBS,
+    Wave,
+    build_wave,
+    step_waveform,
+    waveform_of,
+)
 
 # A level is a share of the rack's full working load; `share_per_level` turns a change in it into
 # a change in the GPUs' share of their limit.
@@ -100,3 +110,58 @@ def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> N
     # The time near its top stands for the compute phase, so that a trace of a square wave slows
     # as much as the generated job would.
     job["compute_share"] = max(np.mean(shape.level >= keys.busy_level * high), LOW_COMPUTE_SHARE)
+
+
+@kernel
+def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: Floats) -> bool:
+    """Move every job and its waveforms on. Returns whether one ended or began a checkpoint."""
+    platforms, speeds, wave = workload.platforms, workload.speeds, workload.wave
+    pace_at, cap_at, power_at = workload.places[-3:]
+    racks, paced_racks, milestone = 0.0, 0.0, False
+    for index in range(len(workload.jobs)):
+        job = workload.jobs[index]
+        before = job.checkpoints + job.ended
+        step_job(job, platforms[job.platform], speeds[job.platform], workload.traces, step_s)
+        milestone |= job.checkpoints + job.ended != before
+        wave.working[step, index + SPECIAL_JOBS] = job.envelope > 0.0
+        for kind in range(len(platforms)):
+            waveform = waveform_of(index, kind, len(platforms))
+            step_waveform(wave, waveform, job, platforms[kind], tick, step, step_s)
+        if is_due(job) and not job.stalled:
+            racks += job.racks
+            paced_racks += job.racks * job.pace
+        places = pace_at + index, cap_at + index, power_at + index
+        book(values, places, (job.pace, job.cap_mean_w, job.it_w))
+    pace, caps = paced_racks / racks if racks > 0.0 else 0.0, workload.caps[0]
+    book(values, workload.places[1:], (pace, caps.mean_w, caps.min_w))
+    return milestone
+
+
+@kernel
+def sum_jobs(sums: Records, racks: Racks, first: int, last: int) -> None:
+    """Add up, by job, what one building's racks drew in the frame."""
+    for each in sums:
+        each.it_w = each.gpu_w = 0.0
+    while first < last:
+        index, end = racks.job[first], first + 1
+        while end < last and racks.job[np.uint64(end)] == index:  # a job's racks lie in long runs
+            end += 1
+        it_w = gpu_w = 0.0
+        for rack in span(first, end):
+            it_w += racks.mean_it_w[rack]
+            gpu_w += racks.mean_gpu_w[rack] * racks.working_gpus[rack]
+        if index >= 0:
+            sums[index].it_w += it_w
+            sums[index].gpu_w += gpu_w
+        first = end
+
+
+@kernel
+def close_jobs(workload: Workload, frame_s: float) -> None:
+    for index in range(len(workload.jobs)):
+        job = workload.jobs[index]
+        job.it_w = 0.0
+        for building in range(len(workload.sums)):
+            job.it_w += workload.sums[building, index].it_w
+            job.gpu_j += workload.sums[building, index].gpu_w * frame_s
+        job.it_j += job.it_w * frame_s
