@@ -98,8 +98,9 @@ class SpecError(ValueError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The fix for an unknown name: the nearest valid one, or else some to choose from."""
     choices = list(choices)
-    if nearest := difflib.get_close_matches(word, choices, n=1):
-        return f"Did you mean '{nearest[0]}'?"
+    folded = {each.casefold(): each for each in choices}
+    if nearest := difflib.get_close_matches(word.casefold(), folded, n=1):
+        return f"Did you mean '{folded[nearest[0]]}'?"
     if not choices:
         return "The scenario has none."
     return f"Use one of: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else ''}."

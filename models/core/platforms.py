@@ -27,13 +27,15 @@ PLATE_LIMIT_W = 1400
 class Platform(Parameters):
     """A kind of rack. The table's name is what a building's `platform` refers to."""
 
+    extends: str | None = key(None)
+    """The platform that gives every key left out; default: the bundled one of this name, if any."""
     rack_kw: float = key(REQUIRED, gt=0, le=5000)
     """Nameplate, with every GPU at its limit."""
     gpu_limit_w: float = key(REQUIRED, ge=10, le=20000)
     """Highest GPU power limit."""
     gpus: int = published(72, Source.PROMETHEUS, ge=1, le=2048)
     """GPUs installed in a rack."""
-    spare_gpus: int = published(8, Source.PROMETHEUS, ge=0)
+    spare_gpus: int = key(0, ge=0)
     """Of those, idle spares."""
     gpu_min_w: float = published(200, Source.NVIDIA_SMI, gt=0)
     """Lowest GPU power limit that can be set."""
@@ -109,10 +111,13 @@ class Platform(Parameters):
         return self.working_gpus * (self.gpu_limit_w - self.gpu_idle_w) / self.working_w
 
 
+NVL72 = ("catalina", "clemente", "san-miguel")  # their 8 spares are from Source.PROMETHEUS
 BUNDLED = {
-    "catalina": Platform(rack_kw=120, gpu_limit_w=1200, gpu_idle_w=166, liquid_share=0.85),
-    "clemente": Platform(rack_kw=135, gpu_limit_w=1400),
-    "san-miguel": Platform(rack_kw=175, gpu_limit_w=1800, liquid_share=1),
+    "catalina": Platform(
+        rack_kw=120, gpu_limit_w=1200, spare_gpus=8, gpu_idle_w=166, liquid_share=0.85
+    ),
+    "clemente": Platform(rack_kw=135, gpu_limit_w=1400, spare_gpus=8),
+    "san-miguel": Platform(rack_kw=175, gpu_limit_w=1800, spare_gpus=8, liquid_share=1),
     # Four 8-GPU nodes, each at the 7.2 kW that MLPerf's GPT-3 logs show. Its GPUs are given cold
     # plates, and the rest of its heat goes to air.
     "hgx-h100": Platform(

@@ -12,7 +12,7 @@ from powerctl.files import refuse_existing, write_text
 
 def list_bundled(as_json: options.Json = False) -> None:
     """Show what is bundled."""
-    from powerctl.models.core.platforms import BUNDLED
+    from powerctl.models.core.platforms import BUNDLED, NVL72
     from powerctl.scenario.bodies import bundled_bodies
 
     groups = {
@@ -21,7 +21,8 @@ def list_bundled(as_json: options.Json = False) -> None:
         },
         "platforms": {
             name: f"{each.rack_kw:g} kW, {each.working_gpus} of {each.gpus} GPUs working, "
-            f"{each.gpu_limit_w:,g} W each"
+            f"{each.gpu_limit_w:,g} W each, "
+            + ("an NVL72 rack" if name in NVL72 else "separate servers")
             for name, each in BUNDLED.items()
         },
         "limits": {name: body.headline for name, body in bundled_bodies().items()},

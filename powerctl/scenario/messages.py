@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from powerctl.models.core.parameters import SpecError, suggest
 from powerctl.scenario import schema
 from powerctl.scenario.model import VERSION
+from powerctl.scenario.pasted import number_fix
 
 _BOUNDS = {
     "greater_than": ("gt", "above"),
@@ -39,6 +40,11 @@ def explain(error: ValidationError, inside: Sequence[str | int] = ()) -> SpecErr
         error.errors(),
         key=lambda each: (each["loc"] != ("version",), each["type"] != "extra_forbidden"),
     )
+    return describe(found, inside)
+
+
+def describe(found: Any, inside: Sequence[str | int] = ()) -> SpecError:
+    """Put one of pydantic's findings into words."""
     path = [*inside, *(part for part in found["loc"] if part != "[key]")]
     fields = schema.fields_at(path[:-1])
     if path[:1] == ["events"] and len(path) > 2 and path[2] in schema.event_kinds():
@@ -74,6 +80,8 @@ def _problem(found: Any, path: list, fields: dict) -> str:
     if kind in _BOUNDS:
         bound, words = _BOUNDS[kind]
         return f"{shown} is out of range. Use a value {words} {context[bound]:,.12g}."
+    if kind in ("float_type", "int_type") and (how := number_fix(name, found["input"])):
+        return f"{shown} is not valid here. {how}"
     if kind in _TYPES:
         return f"{shown} is not valid here. Use {_TYPES[kind]}."
     if kind == "too_long":

@@ -89,7 +89,8 @@ def keys_of(
 
 def map_paths(tables: dict[str, Any], change: Callable[[str, str], str]) -> None:
     """Replace each input file's path, in place, with `change(dotted key, path)`."""
-    for dotted, field, table, name in walk(tables):
+    # No event names a file, and there may be very many of them.
+    for dotted, field, table, name in walk(tables | {"events": None}):
         value = table[name]
         if not (mark(field, "path") and isinstance(value, str)):
             continue

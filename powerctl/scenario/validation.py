@@ -1,6 +1,6 @@
 """From raw tables to a checked scenario, and the checks on events."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,25 +12,40 @@ from powerctl.models.core.parameters import SpecError, suggest, with_keys
 from powerctl.scenario import schema
 from powerctl.scenario.messages import explain
 from powerctl.scenario.model import AnyEvent, Scenario
+from powerctl.scenario.platforms import as_stated, with_inherited
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(AnyEvent)
 
 
 def validate(tables: Mapping[str, Any], source: str) -> Scenario:
-    """Raises SpecError."""
+    """Raises SpecError for the first mistake. `mistakes.find_mistakes` gives them all."""
     try:
-        scenario = Scenario.model_validate(tables)
+        scenario = build(tables)
     except ValidationError as error:
         raise explain(error) from None
     scenario._source = source
     scenario.check()
+    if mistake := next(event_mistakes(scenario), None):
+        raise mistake
+    return scenario
+
+
+def build(tables: Mapping[str, Any]) -> Scenario:
+    """Check each table by itself. Raises ValidationError, or SpecError for a platform's parent."""
+    stated = tables.get("platforms", {})
+    scenario = Scenario.model_validate({**tables, "platforms": with_inherited(stated)})
+    for name, platform in scenario.platforms.items():
+        scenario.platforms[name] = as_stated(platform, stated[name])
+    return scenario
+
+
+def event_mistakes(scenario: Scenario) -> Iterator[SpecError]:
     in_force = scenario
     for index, event in sorted(enumerate(scenario.events), key=lambda each: each[1].at_s or 0):
         try:
             in_force = check_event(event, scenario, in_force)
         except SpecError as error:
-            raise SpecError(f"events.{index}.{error.place}", error.problem) from None
-    return scenario
+            yield SpecError(f"events.{index}.{error.place}", error.problem)
 
 
 def parse_event(event: Event | Mapping[str, Any]) -> Event:
