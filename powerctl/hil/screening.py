@@ -14,8 +14,6 @@ from powerctl.models.plant.plant import Plant
 from powerctl.scenario.hil import JOB_LOAD, Hil, Peer
 from powerctl.wire import explain
 
-METER_TOLERANCE = 1.1  # a real inverter at its limit reads a little over it
-
 
 class Refusal(Exception):
     def __init__(self, reason: messages.Reason, detail: str, step: int | None = None) -> None:
@@ -49,15 +47,11 @@ def check_owner(command: Command, name: str, hil: Hil) -> None:
 
 
 def for_plant(command: Command, peer: Peer, plant: Plant) -> Command:
-    """A device's readings in the plant's terms, with every value in range."""
-    measured_mw, store = command.site_storage_measured_mw, plant.layout.stores.get("site_storage")
-    if store and isinstance(measured_mw, float):
-        measured_mw *= peer.scale
-        if abs(measured_mw) <= METER_TOLERANCE * store.power_mw:
-            measured_mw = min(max(measured_mw, -store.power_mw), store.power_mw)
-        command = replace(command, site_storage_measured_mw=measured_mw)
+    """Return it in the plant's terms. As in process, the plant clips all but nonsense."""
+    if isinstance(measured_mw := command.site_storage_measured_mw, float):
+        command = replace(command, site_storage_measured_mw=measured_mw * peer.scale)
     try:
-        plant.check(command, strict=True)
+        plant.check(command)
     except CommandError as error:
         ranged = "outside its range" in str(error) or "finite number" in str(error)
         raise Refusal("out_of_range" if ranged else "malformed", str(error)) from None

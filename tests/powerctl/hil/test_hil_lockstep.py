@@ -47,6 +47,25 @@ def test_the_dimmer_through_an_agent_gives_the_series_that_it_gives_in_process(
     assert_repeats(either_rig.out, result)
 
 
+def test_a_command_a_little_past_its_range_is_clipped_as_in_process(rig, site, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import powerctl\n"
+        "class Mine:\n"
+        "    def step(self, telemetry):\n"
+        "        return powerctl.Command(gpu_cap_w=[1450] * 8 + [1000] * 8, site_storage_mw=0.6)\n"
+    )
+    keys = {"controller.kind": f"{tmp_path}/mine.py:Mine", "run.duration_s": 3}
+    scenario = site(keys | {"site_storage": {"energy_mwh": 0.1, "power_mw": 0.5}})
+    rig.agent(scenario)
+    result, local = rig.plant(scenario).result(), powerctl.run(scenario)
+
+    assert result.timeseries.gpu_cap_mean_w.iloc[-1] == (1400 + 1000) / 2
+    assert result.timeseries.equals(local.timeseries)
+    assert result.summary["hil"]["refused"] == {}
+    clipped = [each for each in local.summary["warnings"] if "past its range" in each]
+    assert len(clipped) == 2 and set(clipped) <= set(result.summary["warnings"])
+
+
 def test_the_plant_falls_back_to_a_broker_without_mqtt_5(embedded, rig_on, site):
     rig, scenario = rig_on(find_broker(embedded.url)), site({"run.duration_s": 2})
     rig.agent(scenario)
@@ -159,7 +178,7 @@ def test_an_agent_goes_on_after_a_refusal_and_stops_at_a_fault(rig, site, clock,
         "import powerctl\n"
         "class Mine:\n"
         "    def step(self, telemetry):\n"
-        "        caps_w = [5000, 900, float('nan')]\n"
+        "        caps_w = [50_000, 900, float('nan')]\n"
         "        return powerctl.Command(gpu_cap_w=caps_w[int(telemetry.time_s)])\n"
     )
     keys = {"controller.kind": f"{tmp_path}/mine.py:Mine", "hil.lockstep_timeout_s": 1}
