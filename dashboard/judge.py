@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from powerctl.dashboard.snapshot import Verdict, verdict_of
-from powerctl.limits.assessment import Finding, assess, rules_of
+from powerctl.limits.assessment import Finding, assess, combined, rules_of
 from powerctl.models.plant.plant import Plant
 from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
@@ -21,8 +21,10 @@ SETTLED_S = 120.0  # before this, a store's ripple can pass for draining
 class Judge:
     """Assesses the grid limits, and remembers the worst after the series has let it go."""
 
-    def __init__(self, scenario: Scenario, history_s: float, interval_s: float) -> None:
-        self._interval_s = interval_s
+    def __init__(
+        self, scenario: Scenario, history_s: float, interval_s: float, trace_s: float = 0.0
+    ) -> None:
+        self._intervals_s = interval_s, trace_s
         self._scenario, self.every_s = scenario, history_s / LOOKS_A_HISTORY
         self._has_rules = bool(rules_of(scenario))
         self._wall_s = self.looked_at_s = -math.inf
@@ -36,10 +38,12 @@ class Judge:
     def look(self, series: Series, time_s: float) -> None:
         step_s = self._scenario.run.step_s
         start_s = time_s - series.rows * step_s
-        found = assess(series.column("grid_mw"), step_s, self._scenario, start_s, self._interval_s)
+        found = assess(
+            series.column("grid_mw"), step_s, self._scenario, start_s, *self._intervals_s
+        )
         with self._lock:
             pairs = zip(found, self.findings or found, strict=True)
-            self.findings = [max(pair, key=_badness) for pair in pairs]
+            self.findings = [combined(*pair) for pair in pairs]
         self._wall_s, self.looked_at_s = time.monotonic(), time_s
 
 
@@ -59,7 +63,3 @@ def verdict_so_far(plant: Plant, series: Series, figures: dict[str, Any], fault:
     if failed and len(failed) == unassessed:  # most need only more time
         return Verdict("warn", "Limits not assessed", verdict.reasons)
     return verdict
-
-
-def _badness(finding: Finding) -> float:
-    return -1.0 if finding["measured_mw"] is None else finding["measured_mw"]

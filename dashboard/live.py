@@ -15,6 +15,7 @@ from powerctl.dashboard.snapshot import Snapshot, entries_table, site_state
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.result import Result
 from powerctl.errors import InputError
+from powerctl.limits.assessment import slowest_trace_s
 from powerctl.models.core.clock import MAX_STEPS
 from powerctl.models.core.device import Entry
 from powerctl.models.core.parameters import YEAR_S
@@ -38,13 +39,16 @@ class LiveRun:
         step_s = scenario.run.step_s
         rows = min(HISTORY_ROWS, HISTORY_CELLS // len(scenario.columns()))
         self._emulator = _long_lasting_emulator(scenario, rows * step_s)
-        self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s)
+        self._trace_s = slowest_trace_s(self._emulator.trace_notes.values())
+        self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s, self._trace_s)
         self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
         self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
         self._changes = 0
         for job, note in self._emulator.trace_notes.items():
             limit = f", limit {wording.amount(note['limit_w'])} W" if note["limit_w"] else ""
             self._note("trace", f"{job}: {note['format']} at {note['scope']} scope{limit}")
+            if note["scaling"]:
+                self._note("trace", f"{job}: {note['scaling']}")
         for warning in self._emulator.warnings():
             self._note("warning", warning)
         self._lock, self._closing = threading.RLock(), threading.Event()
@@ -134,6 +138,7 @@ class LiveRun:
             series = emulator.recorder.series()
             figures = plant.figures() | {"limits": judge.findings}
             figures["meter_interval_s"] = emulator.meter_interval_s
+            figures["trace_interval_s"] = self._trace_s
             return Snapshot(
                 stamp=stamp,
                 scenario=emulator.in_force,

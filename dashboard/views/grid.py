@@ -74,7 +74,8 @@ def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
 def _power(snapshot: Snapshot, name: str) -> Power:
     start_s = float(snapshot.column("time_s")[0]) if snapshot.series.rows else 0.0
     interval_s = snapshot.figures["meter_interval_s"]
-    return Power.of(snapshot.column(name), snapshot.scenario.run.step_s, interval_s, start_s)
+    power = Power.of(snapshot.column(name), snapshot.scenario.run.step_s, interval_s, start_s)
+    return power._replace(trace_s=snapshot.figures.get("trace_interval_s", 0.0))
 
 
 def _swing_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) -> Figure:

@@ -109,6 +109,6 @@ def _figures(summary: dict[str, Any]) -> dict[str, Any]:
             figures[f"limits.{limit['name']}.{name}"] = limit[name]
     for job, own in summary["jobs"].items():
         figures[f"jobs.{job}.throughput"] = own["throughput"]
-        for name in ("scope", "limit_w") if own.get("trace") else ():
-            figures[f"jobs.{job}.trace.{name}"] = own["trace"][name]
+        for name in ("scope", "limit_w", "scale") if own.get("trace") else ():
+            figures[f"jobs.{job}.trace.{name}"] = own["trace"].get(name)
     return figures | {"warnings": " ".join(summary["warnings"])}

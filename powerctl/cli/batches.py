@@ -164,6 +164,7 @@ def _run(
 def _report(batch: "Batch", as_json: bool) -> None:
     from powerctl.batch import wording
     from powerctl.batch.items import OVERVIEW, RESULTS
+    from powerctl.results.wording import scalings
 
     shown = batch.rows[:MAX_PRINTED_ROWS]
     output.warn(
@@ -172,6 +173,9 @@ def _report(batch: "Batch", as_json: bool) -> None:
         if row.summary
         for each in row.summary["warnings"]
     )
+    for row in shown:
+        for note in scalings(row.summary) if row.summary else ():
+            output.tell(f"Note: {row.name}: {note}")
     for row in [row for row in batch.rows if row.error][:MAX_PRINTED_ROWS]:
         output.tell(f"Failed: {row.name}: {row.error}")
     places = f"Table: {batch.path / RESULTS}\nReport: {batch.path / OVERVIEW}"

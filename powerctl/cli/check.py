@@ -33,7 +33,13 @@ def check(
     """Check a power series against grid limits. Exit 1 unless all pass."""
     from powerctl.engine.folder import SERIES, SUMMARY
     from powerctl.engine.result import open_run
-    from powerctl.limits.assessment import assess_rules, blurred_ramps, meter_of, rules_of
+    from powerctl.limits.assessment import (
+        assess_rules,
+        blurred_ramps,
+        meter_of,
+        rules_of,
+        slowest_trace_s,
+    )
     from powerctl.limits.choosing import choose
     from powerctl.scenario.bodies import bundled_bodies, gather
 
@@ -49,6 +55,8 @@ def check(
         power = meter_of(
             result.series, result.summary["step_s"], result.summary["meter_interval_s"]
         )
+        traces = (job.get("trace") for job in result.summary["jobs"].values())
+        power = power._replace(trace_s=slowest_trace_s(traces))
         output.warn(result.summary["warnings"])
         rating_mw = rating_mw or result.scenario.site.ceiling_mw
         if not rules:

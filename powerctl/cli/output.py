@@ -66,6 +66,9 @@ def print_summary(summary: dict[str, Any]) -> None:
     print()
     if summary["limits"]:
         print_findings(summary["limits"])
+        for each in summary["limits"]:
+            if note := limit_wording.filter_note(each):
+                print(f"{each['name']}: {note}.")
         print()
     assumed = f"{len(summary['assumed'])} keys stand at assumed defaults; the report lists them"
     print_table([*wording.figures(summary), *wording.details(summary), ("Assumed", assumed)])
@@ -73,6 +76,8 @@ def print_summary(summary: dict[str, Any]) -> None:
 
 def print_run(summary: dict[str, Any], folder: Path, as_json: bool) -> None:
     warn(summary["warnings"])
+    for note in wording.scalings(summary):
+        tell(f"Note: {note}")
     if as_json:
         print_json(summary)
         tell(f"Report: {folder / 'report.html'}")

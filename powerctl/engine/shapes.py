@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from powerctl.engine.scaling import scaling
 from powerctl.errors import InputError
 from powerctl.limits.assessment import rules_of
 from powerctl.limits.readings import coarsest_interval_s
@@ -30,6 +31,7 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
         except TraceError as error:
             raise InputError(f"{place}.trace: {with_keys(str(error))}") from None
         shapes[name], notes[name] = _scaled(trace, job, place)
+        notes[name] |= scaling(trace, scenario, name, notes[name])
         notes[name]["warnings"] += _too_slow(trace, scenario)
         if shapes[name].scope == "site":
             _refuse_other_loads(scenario, job, place)
@@ -104,6 +106,6 @@ def _too_slow(trace: Trace, scenario: Scenario) -> list[str]:
     cause = "averaged over" if trace.averaging_s > trace.interval_s else "sampled only every"
     return [
         f"The trace is {cause} {trace.resolution_s:.3g} s, too slow to show the swing that these "
-        f"limits ask about: {', '.join(needs_s)}. A pass says little; they need a reading every "
+        f"limits ask about: {', '.join(needs_s)}. None can pass; they need a reading every "
         f"{min(needs_s.values()):.2g} s or less."
     ]

@@ -1,5 +1,6 @@
 """A series against limits: the worst value of each, when it came, and the verdict."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,18 +22,41 @@ def rules_of(scenario: Scenario) -> Rules:
 
 
 def assess(
-    mw: Floats, step_s: float, scenario: Scenario, start_s: float = 0.0, interval_s: float = 0.0
+    mw: Floats,
+    step_s: float,
+    scenario: Scenario,
+    start_s: float = 0.0,
+    interval_s: float = 0.0,
+    trace_s: float = 0.0,
 ) -> list[Finding]:
     """An evenly spaced series against the scenario's limits, as in a summary's `limits`."""
-    power = Power.of(mw, step_s, interval_s, start_s)
+    power = Power.of(mw, step_s, interval_s, start_s)._replace(trace_s=trace_s)
     return assess_rules(power, rules_of(scenario), scenario.site.ceiling_mw)
 
 
-def assess_run(series: Series, scenario: Scenario, interval_s: float) -> list[Finding]:
+def assess_run(
+    series: Series, scenario: Scenario, interval_s: float, traces: Iterable[Any] = ()
+) -> list[Finding]:
     if not (rules := rules_of(scenario)):
         return []
     power = meter_of(series, scenario.run.step_s, interval_s)
+    power = power._replace(trace_s=slowest_trace_s(traces))
     return assess_rules(power, rules, scenario.site.ceiling_mw)
+
+
+def slowest_trace_s(traces: Iterable[Any]) -> float:
+    """Return the coarsest resolution among jobs' traces, each as a summary describes it."""
+    return max((each["resolution_s"] for each in traces if each), default=0.0)
+
+
+def combined(latest: Finding, earlier: Finding) -> Finding:
+    """Return a rule's finding over two stretches of one run."""
+    pair = latest, earlier
+    found = max(pair, key=lambda each: -1.0 if each["measured_mw"] is None else each["measured_mw"])
+    for name, choose in (("first_at_s", min), ("unfiltered_mw", max), ("meter_range_mw", max)):
+        known = [each[name] for each in pair if each[name] is not None]
+        found = found | {name: choose(known, default=None)}
+    return found
 
 
 def meter_of(series: Series, step_s: float, interval_s: float) -> Power:
@@ -51,6 +75,7 @@ def meter_of(series: Series, step_s: float, interval_s: float) -> Power:
 def assess_rules(power: Power, rules: Rules, rating_mw: float | None) -> list[Finding]:
     blank = dict.fromkeys(("name", "measured_mw", "max_mw", "at_s", "verdict", "margin_mw"))
     blank |= {"verdict": "not_assessed", "method": None, "reason": None}
+    blank |= dict.fromkeys(("first_at_s", "unfiltered_mw", "meter_range_mw"))
     return [
         blank
         | {"name": name}
@@ -76,17 +101,32 @@ def _measure(limit: Limit, power: Power, rating_mw: float | None) -> Finding:
     if gauge.obstacle or max_mw is None:
         unrated = "it is a share of the site's rating, which --rating-mw gives"
         return known | {"reason": gauge.obstacle or unrated}
-    worst_mw, at_s = -1.0, 0.0
+    worst_mw, at_s, first_at_s = -1.0, 0.0, None
     for time_s, mw in gauge.readings():
+        if first_at_s is None and (over := mw > max_mw * (1 + ROUNDING)).any():
+            first_at_s = round(float(time_s[np.argmax(over)]), 9)
         # Of readings that differ only by rounding, the first tells when it began.
         if (peak_mw := float(mw.max())) > worst_mw * (1 + ROUNDING):
             worst_mw, at_s = peak_mw, float(time_s[np.argmax(mw >= peak_mw * (1 - ROUNDING))])
-    passes = worst_mw <= max_mw * (1 + ROUNDING)
+    passes = first_at_s is None
     if passes and gauge.doubt:
         return known | {"reason": gauge.doubt}
+    if limit.filtered:
+        known |= _unfiltered(limit, power)
     return known | {
+        "first_at_s": first_at_s,
         "measured_mw": worst_mw,
         "at_s": round(at_s, 9),
         "verdict": "pass" if passes else "fail",
         "margin_mw": max_mw - worst_mw,
+    }
+
+
+def _unfiltered(limit: Limit, power: Power) -> Finding:
+    """A filter overshoots, so its reading can exceed all that the meter itself ever moved."""
+    plain = Gauge(limit.model_copy(update={"low_hz": None, "high_hz": None}), power)
+    ends_mw = [end for block in power.blocks() if len(block) for end in (block.min(), block.max())]
+    return {
+        "unfiltered_mw": max(float(mw.max()) for _, mw in plain.readings()),
+        "meter_range_mw": float(max(ends_mw) - min(ends_mw)),
     }

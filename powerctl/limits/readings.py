@@ -27,6 +27,7 @@ class Power(NamedTuple):
     interval_s: float  # at which it was really sampled, before any resampling
     start_s: float = 0.0
     gap_s: float = 0.0  # the longest stretch without a sample: a hole, or a start that was not kept
+    trace_s: float = 0.0  # the resolution of the slowest trace that drove a part of the load
 
     @classmethod
     def of(
@@ -88,6 +89,11 @@ class Gauge:
         power = self.power
         if power.gap_s > max(coarsest_interval_s(self.limit), GAP_INTERVALS * power.interval_s):
             return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
+        if power.trace_s > (needed_s := coarsest_interval_s(self.limit)) * (1 + 1e-6):
+            return (
+                f"a job's trace has a reading only every {power.trace_s:.3g} s, too slow to show "
+                f"a swing that takes one every {needed_s:.3g} s or less"
+            )
         return None
 
     def readings(self) -> Iterator[tuple[Floats, Floats]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from powerctl.results.wording import amount
 
-HEAD = ("Limit", "Verdict", "Worst (MW)", "Allowed (MW)", "Margin (MW)", "At (s)", "Method")
+HEAD = ("Limit", "Verdict", "Worst (MW)", "Allowed (MW)", "Margin (MW)", "Worst at (s)", "Method")
 SCREENING = (
     "This is a screening of real power, not proof of compliance. A utility's study also needs "
     "what powerctl leaves out: voltage and reactive power, ride-through of grid faults, and "
@@ -21,10 +21,21 @@ def rows(findings: Iterable[dict[str, Any]]) -> list[tuple[str, ...]]:
             each["verdict"].replace("_", " "),
             *(_megawatts(each[name]) for name in ("measured_mw", "max_mw", "margin_mw")),
             "" if each["at_s"] is None else f"{each['at_s']:,g}",
-            each["reason"] or each["method"],
+            each["reason"] or ". ".join(filter(None, (each["method"], filter_note(each)))),
         )
         for each in findings
     ]
+
+
+def filter_note(finding: dict[str, Any]) -> str:
+    """What a reader must know of a filtered reading. It is empty for any other."""
+    if finding.get("unfiltered_mw") is None:  # runs saved by earlier releases lack the field
+        return ""
+    return (
+        f"{_megawatts(finding['measured_mw'])} MW is what the assumed filter gives. Unfiltered, "
+        f"the worst reading is {_megawatts(finding['unfiltered_mw'])} MW, and the meter's whole "
+        f"range is {_megawatts(finding['meter_range_mw'])} MW"
+    )
 
 
 def shortfall(finding: dict[str, Any]) -> str:
@@ -32,11 +43,17 @@ def shortfall(finding: dict[str, Any]) -> str:
     name = f"limit {finding['name']}"
     if finding["verdict"] == "fail":
         worst, allowed = amount(finding["measured_mw"]), amount(finding["max_mw"])
-        return f"{name} failed, with its worst reading of {worst} MW where {allowed} MW is allowed"
+        text = f"{name} failed, with its worst reading of {worst} MW where {allowed} MW is allowed"
+        notes = [f"the worst is at {finding['at_s']:,g} s"]
+        if finding["unfiltered_mw"] is not None:
+            unfiltered = _megawatts(finding["unfiltered_mw"])
+            notes.append(f"it is what the assumed filter gives, and {unfiltered} MW unfiltered")
+        return f"{text} ({'; '.join(notes)})"
     reason = finding["reason"]
     keys = {
         "it needs a sample": "run.step_s, or use a finer site trace",
         "it needs": "run.duration_s",
+        "a job's trace": "the job's trace to a finer log",
     }
     fix = next((f" (set {key})" for start, key in keys.items() if reason.startswith(start)), "")
     return f"{name} was not assessed, which is not a pass: {reason}{fix}"

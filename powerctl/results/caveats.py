@@ -1,12 +1,12 @@
 """What a reader should know before trusting a run's figures."""
 
 from collections.abc import Iterator
-from typing import Any
+
+import numpy as np
 
 from powerctl.models.core.platforms import MEASURED_CAP_SHARE
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 from powerctl.models.plant.plant import Plant
-from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 
 STEPS_A_PHASE = 2
@@ -26,6 +26,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         for field in sorted(plant.clipped)
     ]
     found += _shape_warnings(scenario, capped=lowest_share < 1)
+    found += _platform_warnings(plant, scenario)
     if scenario.hil and scenario.hil.commands:
         found.append(
             "hil.commands plays back recorded commands, which do not react to a changed scenario."
@@ -69,13 +70,17 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
             )
 
 
-def assumed_values(scenario: Scenario) -> dict[str, Any]:
-    """The keys in use that stand at a default which is our assumption."""
-    return {
-        dotted: getattr(table, name)
-        for dotted, field, table, name in schema.keys_of(scenario)
-        if schema.mark(field, "standing") == "assumed"
-        and field.default is not None
-        and getattr(table, name) == field.default
-        and table.uses(name, scenario)
-    }
+def _platform_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    """Jobs take free racks in order, so racks added to one building can join another's job."""
+    platforms = list(scenario.platforms_used().items())
+    for index, name in enumerate(scenario.jobs if not plant.metered else ()):
+        kinds, racks = np.unique(plant.racks.platform[plant.racks.job == index], return_counts=True)
+        if len({str(platforms[each][1].model_dump(exclude={"extends"})) for each in kinds}) > 1:
+            parts = (
+                f"{count:,} of {platforms[each][0]}"
+                for each, count in zip(kinds, racks, strict=True)
+            )
+            yield (
+                f"jobs.{name} spans unlike platforms: its racks are {' and '.join(parts)}. If that "
+                f"is not meant, set jobs.{name}.buildings, or correct the jobs' racks."
+            )

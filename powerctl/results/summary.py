@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from powerctl.limits.assessment import assess_run
 from powerctl.models.plant.plant import Plant
-from powerctl.results.caveats import assumed_values
+from powerctl.results.assumptions import assumed_values
 from powerctl.results.series import Series
 from powerctl.results.verdict import failures, store_figures
 from powerctl.scenario.model import Scenario
@@ -25,7 +25,7 @@ class RunFacts(NamedTuple):
 
 def summarize(plant: Plant, facts: RunFacts, series: Series, warnings: list[str]) -> dict[str, Any]:
     scenario, figures = facts.scenario, plant.figures()
-    limits = assess_run(series, scenario, facts.meter_interval_s)
+    limits = assess_run(series, scenario, facts.meter_interval_s, facts.trace_notes.values())
     failed = failures(plant, figures["throughput"], limits)
     stores = store_figures(plant, series)
     for name, note in facts.trace_notes.items():
@@ -45,5 +45,5 @@ def summarize(plant: Plant, facts: RunFacts, series: Series, warnings: list[str]
         "stores": stores,
         "limits": limits,
         "warnings": warnings,
-        "assumed": assumed_values(scenario),
+        "assumed": assumed_values(scenario, plant, facts.controller),
     }

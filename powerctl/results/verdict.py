@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from powerctl.limits.wording import shortfall
-from powerctl.models.core.device import J_PER_MWH
+from powerctl.models.core.device import J_PER_MWH, Entry
 from powerctl.models.plant.plant import Plant
 from powerctl.results.draining import drain_figures
+from powerctl.results.outages import OUTAGES
 from powerctl.results.series import Series
 from powerctl.results.wear import wear_figures
 
@@ -26,13 +27,16 @@ class Failure(NamedTuple):
 
 
 def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> list[Failure]:
-    """The first of each kind, earliest first."""
+    """One for each kind, timed from when it first happened, earliest first."""
     totals, run, site = plant.state.meter.record[0], plant.spec.run, plant.spec.site
-    found: dict[str, Failure] = {}
-    for time_s, kind, target, detail in plant.log:
-        if kind in FAILURE_WORDS and kind not in found:
-            found[kind] = Failure(kind, target, time_s, f"{FAILURE_WORDS[kind]}: {detail}")
-    listed = list(found.values())
+    logged: dict[str, list[Entry]] = {}
+    for entry in plant.log:
+        if entry.kind in FAILURE_WORDS:
+            logged.setdefault(entry.kind, []).append(entry)
+    listed = []
+    for kind, entries in logged.items():
+        where, detail = OUTAGES[kind](plant, entries)
+        listed.append(Failure(kind, where, entries[0].time_s, f"{FAILURE_WORDS[kind]}: {detail}"))
     if totals["unserved_first_tick"] >= 0 and not listed:
         at_s = run.seconds(int(totals["unserved_first_tick"]))
         listed.append(Failure("unserved", "site", at_s, "load went unserved"))
@@ -49,7 +53,7 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         )
         listed.append(Failure("throughput", "site", None, detail))
     listed += [
-        Failure("limit", "site", each["at_s"], shortfall(each))
+        Failure("limit", "site", each["first_at_s"], shortfall(each))
         for each in limits
         if each["verdict"] != "pass"
     ]

@@ -49,6 +49,14 @@ def reasons(summary: Summary) -> list[str]:
     return lines
 
 
+def scalings(summary: Summary) -> list[str]:
+    """For each job whose log was scaled: by what factor, and how to have it unscaled."""
+    traces = {name: job.get("trace") or {} for name, job in summary["jobs"].items()}
+    return [
+        f"jobs.{name}: {each['scaling']}" for name, each in traces.items() if each.get("scaling")
+    ]
+
+
 def figures(summary: Summary) -> list[tuple[str, str]]:
     """Labels and values, the most telling first."""
     rows = [
@@ -84,6 +92,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         if trace := job.get("trace"):
             text += f"; {trace['format']} trace at {trace['scope']} scope"
             text += f", limit {amount(trace['limit_w'])} W" if trace["limit_w"] else ""
+            text += f", scaled by {amount(trace['scale'])}" if trace.get("scaling") else ""
         rows.append((f"Job {name}", text))
     for name, store in summary["stores"].items():
         power = f"up to {amount(store['discharge_peak_mw'])} MW out "
