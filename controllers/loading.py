@@ -19,7 +19,8 @@ from powerctl.models.core.parameters import suggest
 BuiltIn = Dimmer | ThreeBand | Static
 
 
-def make_controller(settings: ControllerSettings) -> Controller:
+def make_controller(settings: ControllerSettings, code: bytes | None = None) -> Controller:
+    """`code` is the source of a user's file, where that has been read already."""
     kinds: dict[str, type[BuiltIn]] = {
         "dimmer": Dimmer,
         "three-band": ThreeBand,
@@ -30,7 +31,7 @@ def make_controller(settings: ControllerSettings) -> Controller:
         return kinds[settings.kind](settings)
     file, _, name = settings.kind.rpartition(":")
     try:
-        names = _run_file(Path(file))
+        names = _run_file(Path(file), code)
         controller = names[name](**settings.options) if name in names else None
     except (Exception, SystemExit) as error:
         raise ControllerError(f"{settings.kind} could not be loaded: {describe(error)}") from error
@@ -53,12 +54,12 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{'' if isinstance(error, SyntaxError) else place}"
 
 
-def _run_file(path: Path) -> dict:
+def _run_file(path: Path, code: bytes | None) -> dict:
     # A name of its own, so that a user's `models.py` or `control.py` shadows nothing.
     name = f"powerctl_user_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
     module.__file__ = str(path)
     sys.modules[name] = module
     cloudpickle.register_pickle_by_value(module)  # no other process can import it by that name
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    exec(compile(path.read_bytes() if code is None else code, path, "exec"), vars(module))
     return vars(module)

@@ -23,7 +23,8 @@ def _scenario(source: Source, folder: Path) -> Path:
     """One file, or with its input files an archive."""
     inside = folder / "scenario"
     inside.mkdir()
-    save_scenario(source.result().scenario, inside)
+    result = source.result()
+    save_scenario(result.scenario, inside, result.inputs)
     if (inside / INPUTS).exists():
         return Path(shutil.make_archive(str(inside), "zip", inside))
     return inside / "scenario.toml"

@@ -17,7 +17,7 @@ from powerctl.batch.items import Item, Task
 from powerctl.batch.pool import WorkerDied
 from powerctl.batch.results import Batch, Row
 from powerctl.batch.work import Outcome
-from powerctl.engine.running import deferred_interrupt
+from powerctl.engine.stopping import deferred_interrupt
 from powerctl.errors import InputError, writing
 
 TRIES = 2  # of an item whose worker dies

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -18,6 +19,7 @@ from powerctl.cli import (
     size,
     trace,
 )
+from powerctl.cli.encoding import spell_out_missing_characters
 from powerctl.errors import InputError
 
 app = typer.Typer(
@@ -44,7 +46,26 @@ app.command("list")(scenarios.list_bundled)
 app.command("init")(scenarios.init)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"powerctl {version('powerctl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the release."),
+    ] = False,
+) -> None:
+    """The options that come before a command."""
+
+
 def main() -> None:
+    spell_out_missing_characters()
     try:
         app(prog_name="powerctl")
     except InputError as error:

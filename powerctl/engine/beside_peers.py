@@ -9,6 +9,7 @@ from powerctl.controllers.settings import BUILT_IN
 from powerctl.errors import InputError
 from powerctl.models.core.signals import KEEP, Command, Telemetry
 from powerctl.scenario.hil import CAPS, FIELDS, JOB_LOAD, Hil
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 
@@ -37,12 +38,13 @@ class BesidePeers:
         return replace(command, **barred)
 
 
-def local_controller(scenario: Scenario, hil: Hil) -> Controller | None:
+def local_controller(scenario: Scenario, hil: Hil, inputs: InputFiles) -> Controller | None:
     """What runs in the plant's process beside the peers. None is the scenario's, as it is."""
     built_in = scenario.controller.kind in BUILT_IN
     if any(peer.owns is None for peer in hil.all_peers.values()) or (built_in and hil.owner(CAPS)):
         return Peers()
+    code = inputs.code_of(scenario.controller.kind)
     try:
-        return None if built_in else BesidePeers(make_controller(scenario.controller), hil)
+        return None if built_in else BesidePeers(make_controller(scenario.controller, code), hil)
     except ControllerError as error:
         raise InputError(f"{scenario.source}: controller.kind: {error}") from error

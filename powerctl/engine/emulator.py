@@ -27,6 +27,7 @@ from powerctl.models.plant.plant import Plant
 from powerctl.results.caveats import run_warnings
 from powerctl.results.recorder import Recorder
 from powerctl.results.summary import RunFacts, summarize
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import MAX_EVENTS, Scenario
 from powerctl.scenario.validation import check_event, parse_event
 
@@ -38,7 +39,7 @@ class Emulator:
 
     `controller` replaces the scenario's. With `history_s` only that much of the series is kept,
     and grid limits and the stores' figures cover only that. With `stream_to` the series goes to
-    that Parquet file as it is made.
+    that Parquet file as it is made. The input files are read now, unless `inputs` has them.
     """
 
     def __init__(
@@ -48,15 +49,17 @@ class Emulator:
         *,
         history_s: float | None = None,
         stream_to: Path | None = None,
+        inputs: InputFiles | None = None,
     ) -> None:
         if not isinstance(scenario, Scenario):
             raise InputError(f"{scenario!r:.80} is not a scenario. Make one with powerctl.load.")
         self._opening = scenario
-        self._playback, beside_playback = playback(scenario)
+        self.inputs = inputs = inputs or InputFiles.read(scenario)
+        self._playback, beside_playback = playback(scenario, inputs)
         controller = beside_playback if controller is None else controller
-        self._supervisor = Supervisor(scenario, controller)
-        shapes, self.trace_notes = load_shapes(scenario)
-        air, self.weather_warnings = load_air(scenario)
+        self._supervisor = Supervisor(scenario, controller, inputs)
+        shapes, self.trace_notes = inputs.opened(scenario, load_shapes, "jobs")
+        air, self.weather_warnings = inputs.opened(scenario, load_air, "weather")
         self.plant = Plant(scenario, shapes, air)
         self._supervisor.open(self.plant)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
@@ -190,7 +193,7 @@ class Emulator:
         scenario, notes = self.scenario, self.trace_notes
         facts = RunFacts(scenario, self.controller_name, self.meter_interval_s, self.wall_s, notes)
         summary = summarize(self.plant, facts, series, self.warnings())
-        return Result(scenario, summary, events, series)
+        return Result(scenario, summary, events, series, self.inputs)
 
     def act(self, last_rank: int = Rank.PLAYBACK) -> None:
         """Do what is due at this tick, up to a rank. By default that includes the controller."""

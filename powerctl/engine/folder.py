@@ -20,7 +20,7 @@ from powerctl.scenario.loading import load
 from powerctl.scenario.saving import save_scenario
 
 SUMMARY, SERIES, EVENTS, REPORT = "summary.json", "timeseries.parquet", "events.csv", "report.html"
-LOCK = ".lock"
+LOCK, INCOMPLETE = ".lock", "incomplete"
 Saved = TypeVar("Saved", bound=RunRecord)
 
 
@@ -30,6 +30,7 @@ class RunFolder:
     def __init__(self, path: Path, overwrite: bool = False) -> None:
         self.path = path
         self.stream = files.partial_path(path / SERIES)
+        self.saved = False
         self._overwrite = overwrite
         self._lock = filelock.FileLock(path / LOCK, blocking=False)
 
@@ -76,13 +77,14 @@ class RunFolder:
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
             try:
-                save_scenario(result.scenario, staging)
+                save_scenario(result.scenario, staging, result.inputs)
                 files.write_csv(staging / EVENTS, result.events)
                 files.write_text(staging / SUMMARY, files.to_json(result.summary) + "\n")
                 no_report = self._write_report(staging, report)
                 (self.path / SUMMARY).unlink(missing_ok=True)
                 self.stream.replace(self.path / SERIES)
                 _move_in(staging, self.path)
+                self.saved = True
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
         if no_report:
@@ -115,6 +117,9 @@ def _move_in(staging: Path, folder: Path) -> None:
 
 def read_folder(path: Path) -> RunRecord:
     if not (path / SUMMARY).is_file():
+        if (path / INCOMPLETE).is_dir():
+            fix = f"Its series is in {path / INCOMPLETE}, with a scenario that repeats it."
+            raise InputError(f"{path}: not a finished run: it was stopped as it saved. {fix}")
         killed = files.partial_path(path / SERIES).exists()
         cause = "its run is still going, or was killed" if killed else f"it has no {SUMMARY}"
         raise InputError(f"{path}: not a finished run: {cause}. Name a folder that a run wrote.")

@@ -1,6 +1,6 @@
 """commands.jsonl: what the peers did to the plant, and its playback without them."""
 
-from pathlib import Path
+import io
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, create_model
@@ -12,6 +12,7 @@ from powerctl.models.core.commands import CommandError
 from powerctl.models.core.signals import KEEP, Command
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.hil import CAPS, Hil, next_turn_tick
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.wire import STRICT, build, explain, wire_fields
 
@@ -44,10 +45,11 @@ def enact(plant: Plant, peer: str, kind: Kind, command: Command) -> None:
 
 
 class Playback:
-    """Reads the file as the run goes, so that a long one takes no memory."""
+    """Parses the file's bytes a line at a time, as the run goes."""
 
-    def __init__(self, scenario: Scenario, hil: Hil) -> None:
-        self._path, self._run = Path(hil.commands or ""), scenario.run
+    def __init__(self, scenario: Scenario, hil: Hil, inputs: InputFiles) -> None:
+        self._path, self._run = hil.commands or "", scenario.run
+        self._data = inputs.bytes_of(self._path)
         self._periods = set(hil.period_ticks(scenario.run, scenario.controller.period_s).values())
         self._number = self._position = 0
         self._next = self._read()
@@ -69,18 +71,16 @@ class Playback:
     def _read(self) -> tuple[int, str, Kind, Command] | None:
         """Return the next line. It keeps a position and no open file, so that it can be copied."""
         try:
-            with self._path.open("rb") as file:
-                file.seek(self._position)
-                for text in file:
-                    self._number, self._position = self._number + 1, self._position + len(text)
-                    if text.strip():
-                        line = Line.model_validate_json(text)
-                        tick = self._run.ticks(line.time_s)
-                        return tick, line.peer, line.kind, build(Command, line)
+            file = io.BytesIO(self._data)
+            file.seek(self._position)
+            for text in file:
+                self._number, self._position = self._number + 1, self._position + len(text)
+                if text.strip():
+                    line = Line.model_validate_json(text)
+                    tick = self._run.ticks(line.time_s)
+                    return tick, line.peer, line.kind, build(Command, line)
         except ValidationError as error:
             raise self._unfit(explain(error)[1]) from None
-        except OSError as error:
-            raise self._unfit(f"cannot be read ({error.strerror}).") from None
         return None
 
     def _unfit(self, problem: str) -> InputError:
@@ -88,9 +88,9 @@ class Playback:
         return InputError(f"{self._path}: line {self._number}: {problem} {fix}")
 
 
-def playback(scenario: Scenario) -> tuple[Playback | None, Controller | None]:
+def playback(scenario: Scenario, inputs: InputFiles) -> tuple[Playback | None, Controller | None]:
     """For a scenario with `hil.commands`: their playback, and the controller beside it."""
     hil = scenario.hil
     if hil is None or hil.commands is None:
         return None, None
-    return Playback(scenario, hil), local_controller(scenario, hil)
+    return Playback(scenario, hil, inputs), local_controller(scenario, hil, inputs)

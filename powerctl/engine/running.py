@@ -1,8 +1,6 @@
 """Runs a scenario from start to end, and keeps what there is if it is cut short."""
 
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,6 +9,8 @@ from powerctl.controllers.base import Controller, ControllerError
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.folder import RunFolder
 from powerctl.engine.result import Result
+from powerctl.engine.stopping import accounting_for, deferred_interrupt
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 RACK_STEPS_A_PIECE = 10_000_000  # some 50 ms, between looks at Ctrl-C and the progress bar
@@ -55,14 +55,22 @@ class RunLife(ExitStack):
     """
 
     def __init__(
-        self, scenario: Scenario, controller: Controller | None, out: Path | None, overwrite: bool
+        self,
+        scenario: Scenario,
+        controller: Controller | None,
+        out: Path | None,
+        overwrite: bool,
+        inputs: InputFiles | None = None,
     ) -> None:
         super().__init__()
         with ExitStack() as stack:  # which gives the folder back if the emulator cannot be built
             self._folder = stack.enter_context(RunFolder(out, overwrite)) if out else None
             stream = self._folder.stream if self._folder else None
-            self.emulator = Emulator(scenario, controller, stream_to=stream)
-            self.stop = stack.enter_context(deferred_interrupt())
+            self.emulator = Emulator(scenario, controller, stream_to=stream, inputs=inputs)
+            saving = f"Stopping, and saving the run so far in {out}. Ctrl-C again cuts that short."
+            self.stop = stack.enter_context(deferred_interrupt(saving if out else ""))
+            if self._folder:
+                stack.enter_context(accounting_for(self.emulator, self._folder))
             self.push(stack.pop_all())
         self._failure: ControllerError | None = None
 
@@ -85,24 +93,3 @@ class RunLife(ExitStack):
         if self.stop.is_set():
             raise Interrupted(result)
         return result
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM set the event, so that a run stops between steps. A second one raises."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
-
-    def ask_to_stop(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    before = {each: signal.signal(each, ask_to_stop) for each in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)

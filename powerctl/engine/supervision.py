@@ -11,6 +11,7 @@ from powerctl.models.core.commands import CommandError
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.signals import Command
 from powerctl.models.plant.plant import Plant
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 MAX_SETTLING_MOVES = 200
@@ -21,8 +22,10 @@ _POLLED = (Dimmer, ThreeBand)
 class Supervisor:
     """Holds the controller that was passed in, or else the one that the scenario names now."""
 
-    def __init__(self, scenario: Scenario, controller: Controller | None) -> None:
-        self._settings, self._source = scenario.controller, scenario.source
+    def __init__(
+        self, scenario: Scenario, controller: Controller | None, inputs: InputFiles
+    ) -> None:
+        self._settings, self._source, self._inputs = scenario.controller, scenario.source, inputs
         self._given = controller is not None
         self.period_ticks = scenario.run.period_ticks(scenario.controller.period_s)
         if controller is None:
@@ -50,7 +53,9 @@ class Supervisor:
 
     def _load(self) -> None:
         try:
-            self.controller = make_controller(self._settings)
+            self.controller = make_controller(
+                self._settings, self._inputs.code_of(self._settings.kind)
+            )
         except ControllerError as error:
             raise InputError(f"{self._source}: controller.kind: {error}") from error
         self.name = Path(self._settings.kind).name

@@ -17,6 +17,7 @@ from powerctl.hil.address import Broker
 from powerctl.hil.exchange import Exchange
 from powerctl.hil.outlet import status
 from powerctl.scenario.hil import CAPS, Hil
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 PROGRESS_S = 0.1
@@ -34,8 +35,9 @@ def serve(
     """Raises as `powerctl.run` does. A lockstep time-out returns an interrupted run."""
     hil = (scenario.hil or Hil()).model_copy(update={"commands": None})
     scenario = scenario.model_copy(update={"hil": hil})
-    controller = local_controller(scenario, hil)
-    with RunLife(scenario, controller, out, overwrite) as life:
+    inputs = InputFiles.read(scenario)
+    controller = local_controller(scenario, hil, inputs)
+    with RunLife(scenario, controller, out, overwrite, inputs) as life:
         refuse_existing(out / COMMANDS, overwrite)
         recording = partial_path(out / COMMANDS)
         life.callback(recording.unlink, missing_ok=True)

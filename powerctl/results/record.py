@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from powerctl.results.series import Series
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 
@@ -16,6 +17,7 @@ class RunRecord:
     summary: dict[str, Any]
     events: pd.DataFrame = field(repr=False)
     series: Series = field(repr=False)  # `timeseries` by column, for a run too long to hold whole
+    inputs: InputFiles = field(default_factory=InputFiles, repr=False)  # as the run read them
 
     @cached_property
     def timeseries(self) -> pd.DataFrame:

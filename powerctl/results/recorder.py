@@ -70,10 +70,17 @@ class Recorder:
     def series(self) -> Series:
         if self._path is None:
             return MemorySeries(self.names, self._blocks())
+        self.close()
+        return FileSeries(self._path)
+
+    def close(self) -> None:
+        """Finish the file, even if an earlier call was interrupted."""
         if not self._closed:
             self._closed = True
             self._stream(self._open[: self._filled])
-        return FileSeries(self._path)
+        elif self._writer:
+            self._writer.close()
+            self._writer = None
 
     def _blocks(self) -> list[Floats]:
         return [*self._full, self._open[: self._filled]]

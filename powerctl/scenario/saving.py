@@ -1,13 +1,12 @@
 """Saves a scenario so that it repeats its run anywhere."""
 
-import shutil
 from pathlib import Path
 
 import tomli_w
 
-from powerctl.errors import writing
 from powerctl.files import write_text
 from powerctl.scenario import schema
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 INPUTS = "inputs"
@@ -25,22 +24,12 @@ def to_toml(tables: dict) -> str:
     return tomli_w.dumps(head | rest)
 
 
-def save_scenario(scenario: Scenario, folder: Path) -> None:
-    """Write `scenario.toml`, with every key's value, and copy its input files beside it."""
+def save_scenario(scenario: Scenario, folder: Path, inputs: InputFiles | None = None) -> None:
+    """Write `scenario.toml`, with every key's value, and beside it the input files as read."""
 
     def copied(dotted: str, path: str) -> str:
-        source = Path(path)
-        relative = Path(INPUTS, dotted, source.name)
-        target = folder / relative
-        with writing(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if source.is_dir():
-                # A trace is the files at the top of its folder, which may hold this run too.
-                target.mkdir()
-                for file in filter(Path.is_file, source.iterdir()):
-                    shutil.copyfile(file, target / file.name)
-            else:
-                shutil.copyfile(source, target)
+        relative = Path(INPUTS, dotted, Path(path).name)
+        (inputs or InputFiles()).write(path, folder / relative)
         return relative.as_posix()
 
     tables = scenario.tables()
