@@ -4,19 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from powerctl.batch.in_python import sweep
     from powerctl.controllers.base import ControllerError
+    from powerctl.controllers.dimmer import Dimmer
     from powerctl.controllers.linear import LinearController
     from powerctl.engine.emulator import Emulator
     from powerctl.engine.result import Result, open_run
     from powerctl.engine.running import run
+    from powerctl.engine.trace_reading import read_trace
     from powerctl.errors import InputError
     from powerctl.models.core.signals import Command, Telemetry
     from powerctl.scenario.loading import load
     from powerctl.scenario.model import Scenario
+    from powerctl.sizing import size_key, size_storage
 
 __all__ = [
     "Command",
     "ControllerError",
+    "Dimmer",
     "Emulator",
     "InputError",
     "LinearController",
@@ -25,13 +30,18 @@ __all__ = [
     "Telemetry",
     "load",
     "open_run",
+    "read_trace",
     "run",
+    "size_key",
+    "size_storage",
+    "sweep",
 ]
 
 # Imported on first use, so that `powerctl --help` does not wait for Numba and pandas.
 _HOMES = {
     "Command": "models.core.signals",
     "ControllerError": "controllers.base",
+    "Dimmer": "controllers.dimmer",
     "Emulator": "engine.emulator",
     "InputError": "errors",
     "LinearController": "controllers.linear",
@@ -40,7 +50,11 @@ _HOMES = {
     "Telemetry": "models.core.signals",
     "load": "scenario.loading",
     "open_run": "engine.result",
+    "read_trace": "engine.trace_reading",
     "run": "engine.running",
+    "size_key": "sizing",
+    "size_storage": "sizing",
+    "sweep": "batch.in_python",
 }
 
 

@@ -49,7 +49,7 @@ def sweep_items(load: Loader, varied: dict[str, list[str]]) -> list[Item]:
     cases = [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
     return [
         make_item(name, _values(case), partial(_task, load, case))
-        for name, case in zip(folder_names(map(_label, cases)), cases, strict=True)
+        for name, case in zip(folder_names(map(label_of, cases)), cases, strict=True)
     ]
 
 
@@ -61,15 +61,15 @@ def _values(case: dict[str, str]) -> dict[str, Any]:
     """Numbers and switches as such, and all else as typed."""
     values = {dotted: parse_value(dotted, text) for dotted, text in case.items()}
     return {
-        dotted: value if _fits_a_cell(value) else case[dotted] for dotted, value in values.items()
+        dotted: value if fits_a_cell(value) else case[dotted] for dotted, value in values.items()
     }
 
 
-def _fits_a_cell(value: Any) -> bool:
+def fits_a_cell(value: Any) -> bool:
     return isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
 
 
-def _label(case: dict[str, str]) -> str:
+def label_of(case: dict[str, str]) -> str:
     """Each key by its last word, where that tells it from the others.
 
     It holds no `=`, which Parquet readers take for a partition that adds a column.

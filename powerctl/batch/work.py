@@ -15,6 +15,7 @@ from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.traces import TraceError, read_trace, with_flags
 
+STOPPED = "Its worker was told to stop. Run the batch again."
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
@@ -35,7 +36,7 @@ def run_task(task: Task, folder: Path) -> Outcome:
             return Outcome(str(error), OSError(number, getattr(cause, "strerror", "")))
         return Outcome(with_flags(str(error)) if task.job else str(error))
     except running.Interrupted:
-        return Outcome("Its worker was told to stop. Run the batch again.")
+        return Outcome(STOPPED)
     except Exception as error:  # one item's fault, or ours, must not cost the others
         return Outcome(describe(error))
     finally:
