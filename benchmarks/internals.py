@@ -52,9 +52,14 @@ def with_atomics(loads: np.ndarray, work: np.ndarray, thread: int) -> None:
     for _ in range(FRAMES if thread == 0 else 2**60):
         if thread == 0:
             threads.post(work, 0, 0, BUILDINGS)
-        elif (last_round := threads.next_round(work, last_round)) < 0:
-            return
-        while (building := threads.claim(work, thread, BUILDINGS)) >= 0:
+        else:
+            last_round = threads.next_round(work, last_round)
+            if last_round < 0:
+                return
+        for _ in range(BUILDINGS):
+            building = threads.claim(work, thread, BUILDINGS)
+            if building < 0:
+                break
             frame(loads[building])
             threads.finish(work, 1)
         if thread == 0:

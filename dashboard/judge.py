@@ -6,16 +6,16 @@ import time
 from typing import Any
 
 from powerctl.dashboard.snapshot import Verdict, verdict_of
+from powerctl.engine.looking_ahead import Lookahead
 from powerctl.limits.assessment import Finding, assess, rules_of
 from powerctl.models.plant.plant import Plant
-from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
 from powerctl.results.verdict import failures
 from powerctl.scenario.model import Scenario
 
 EVERY_WALL_S = 2.0
 LOOKS_A_HISTORY = 10  # however fast the run, so that no window slips by between two looks
-SETTLED_S = 120.0  # before this, a store's ripple can pass for draining
+REST_SHARE = 4  # between two outlooks it rests for this many times as long as one took
 
 
 class Judge:
@@ -43,18 +43,43 @@ class Judge:
         self._wall_s, self.looked_at_s = time.monotonic(), time_s
 
 
-def verdict_so_far(plant: Plant, series: Series, figures: dict[str, Any], fault: str) -> Verdict:
+class Forecaster:
+    """Works out whether the run is sustained, on a thread of its own and as often as is cheap."""
+
+    def __init__(self) -> None:
+        self.outlook: dict[str, Any] = {"threats": []}
+        self.at_s, self._next_wall_s = 0.0, 0.0
+
+    def is_due(self, time_s: float) -> bool:
+        return time_s > self.at_s and time.monotonic() >= self._next_wall_s
+
+    def begin(self, lookahead: Lookahead, time_s: float) -> None:
+        self._next_wall_s = math.inf
+        threading.Thread(
+            target=self._work, args=(lookahead, time_s), name="outlook", daemon=True
+        ).start()
+
+    def _work(self, lookahead: Lookahead, time_s: float) -> None:
+        began = time.monotonic()
+        try:
+            self.outlook, self.at_s = lookahead.outlook(), time_s
+        finally:
+            now = time.monotonic()
+            self._next_wall_s = now + max(EVERY_WALL_S, REST_SHARE * (now - began))
+
+
+def verdict_so_far(
+    plant: Plant, outlook: dict[str, Any], figures: dict[str, Any], fault: str
+) -> Verdict:
     if fault:
         return Verdict("bad", "Stopped", [f"{fault} Reset to start again."])
     if not plant.tick:
         return Verdict("idle", "Not started", ["Press Play or Step."])
     failed = failures(plant, figures["throughput"], figures["limits"])
-    stores = {
-        name: drain_figures(plant, name, series)
-        for name in plant.layout.stores
-        if getattr(plant.spec, name).enabled and plant.time_s >= SETTLED_S
-    }
-    verdict = verdict_of({"failures": [each._asdict() for each in failed], "stores": stores})
+    draining = (each for each in outlook["threats"] if each["kind"] == "draining")
+    stores = {each["where"]: {"draining": True, "empty_in_s": each["in_s"]} for each in draining}
+    found = {"failures": [each._asdict() for each in failed], "stores": stores, "outlook": outlook}
+    verdict = verdict_of(found | {"sustained": not outlook["threats"]})
     unassessed = sum(each["verdict"] == "not_assessed" for each in figures["limits"])
     if failed and len(failed) == unassessed:  # most need only more time
         return Verdict("warn", "Limits not assessed", verdict.reasons)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from powerctl.controllers.base import ControllerError
-from powerctl.dashboard.judge import Judge, verdict_so_far
+from powerctl.dashboard.judge import Forecaster, Judge, verdict_so_far
 from powerctl.dashboard.snapshot import Snapshot, entries_table, site_state
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.result import Result
@@ -39,6 +39,7 @@ class LiveRun:
         rows = min(HISTORY_ROWS, HISTORY_CELLS // len(scenario.columns()))
         self._emulator = _long_lasting_emulator(scenario, rows * step_s)
         self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s)
+        self._forecaster = Forecaster()
         self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
         self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
         self._changes = 0
@@ -131,6 +132,7 @@ class LiveRun:
         with self._lock:
             emulator, plant, judge = self._emulator, self._emulator.plant, self._judge
             stamp = f"{self.id} {plant.tick} {self._changes} {self.playing} {judge.looked_at_s}"
+            stamp += f" {self._forecaster.at_s}"
             series = emulator.recorder.series()
             figures = plant.figures() | {"limits": judge.findings}
             figures["meter_interval_s"] = emulator.meter_interval_s
@@ -140,7 +142,7 @@ class LiveRun:
                 series=series,
                 events=entries_table(plant.log[-LOG_ENTRIES:]),
                 figures=figures,
-                verdict=verdict_so_far(plant, series, figures, self.fault),
+                verdict=verdict_so_far(plant, self._forecaster.outlook, figures, self.fault),
                 pace=self._pace(),
                 site=None if plant.metered else site_state(plant),
                 written=emulator.scenario,
@@ -170,6 +172,8 @@ class LiveRun:
                     owed_s -= piece_s
                     self._mark(now, emulator.time_s)
                 series, time_s = emulator.recorder.series(), emulator.time_s
+                if self._forecaster.is_due(time_s) and not self.fault:
+                    self._forecaster.begin(emulator.lookahead(), time_s)
             if self._judge.is_due(time_s):
                 self._judge.look(series, time_s)
 

@@ -110,10 +110,10 @@ def entries_table(entries: Iterable[Entry]) -> pd.DataFrame:
 
 
 def verdict_of(summary: dict[str, Any]) -> Verdict:
-    """Needs only a summary's `failures` and `stores`."""
+    """Needs only a summary's `failures`, `sustained`, `outlook` and `stores`."""
     reasons = wording.reasons(summary)
     if summary["failures"]:
         return Verdict("bad", "Does not hold", reasons)
-    if any(store["draining"] for store in summary["stores"].values()):
+    if not summary["sustained"]:
         return Verdict("warn", "Holds, not sustained", reasons)
     return Verdict("good", "Site holds", reasons)

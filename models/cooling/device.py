@@ -11,7 +11,6 @@ from powerctl.models.cooling.design import NONE, SETPOINTS, Cooling, most_power_
 from powerctl.models.cooling.events import FAULTS, Fault, left_in_buildings, left_in_loops
 from powerctl.models.cooling.heating import opening_heating
 from powerctl.models.cooling.opening import settle_cooling
-from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.state import Thermal, build_thermal, designs_of, heat_balance_error
 from powerctl.models.core.commands import Checker, Commands
 from powerctl.models.core.device import Device, Fields, Opening, Poll
@@ -41,7 +40,7 @@ class CoolingPlant(Device):
         rack_w = np.where(nodes.kind == ROW, row_w[nodes.building], 0.0)
         rack_w[1 : 1 + count] = feed_w
         self.shared.rated_w += rack_w * (nodes.last_rack - nodes.first_rack)
-        self._spec, self._logged = spec, np.zeros((count, 2), np.bool_)
+        self._logged = np.zeros((count, 2), np.bool_)
         return thermal
 
     def in_force(self, spec: Spec, events: Sequence[Fault], commands: Commands) -> tuple:
@@ -109,20 +108,18 @@ class CoolingPlant(Device):
         return {name: max(map(attrgetter(name), buildings), default=0.0) for name in _HOTTEST}
 
     def figures(self) -> Fields:
-        """Temperatures and PUE are null where no cooling is modelled."""
+        """PUE is null unless every rack's cooling is modelled, and the temperature if none is."""
         shared, thermal, site = self.shared, self.state, self.state.site[0]
         it_j = shared.total_j("it_mw", "network_mw")  # the Green Grid counts the network as IT
-        cooled = len(thermal.loops) > 0
+        bare = thermal.designs["racks"] @ (thermal.designs["kind"] == NONE)
+        pue = 1 + shared.total_j("cooling_mw", "loss_mw") / it_j if it_j and not bare else None
         return {
-            "pue": 1 + shared.total_j("cooling_mw", "loss_mw") / it_j if cooled and it_j else None,
+            "pue": pue,
+            "pue_reason": f"{bare:,.0f} racks have no cooling model" if bare else None,
             "cooling_mean_mw": shared.mean_mw("cooling_mw"),
-            "gpu_max_c": float(site["gpu_peak_c"]) if cooled else None,
+            "gpu_max_c": float(site["gpu_peak_c"]) if len(thermal.loops) else None,
             "throttled_s": round(float(site["throttled_s"]), 6),
             "heat_shutdowns": int(thermal.buildings["shutdowns"].sum()),
             "evaporated_m3": float(thermal.buildings["water_kg"].sum() / 1e3),
             "heat_balance_error": heat_balance_error(thermal),
         }
-
-    def warnings(self) -> list[str]:
-        """Warn of cooling that falls short of the run as it opened, in its hardest weather."""
-        return shortfall_warnings(self._spec, self.shared.devices["weather"].opening)

@@ -29,13 +29,6 @@ class Heating(NamedTuple):
         missed_w = air_heat_w(design, self.it_w, self.gpus_w)
         return self.it_w - missed_w, missed_w + design.loss_share * self.it_w + design.network_w
 
-    @property
-    def variance_w2(self) -> Floats:
-        """The variance over time of the rack's load, taken as a square wave."""
-        rest_s = np.maximum(self.period_s - self.busy_s, 1e-9)
-        over_w = self.gpus_w * (self.top_w / np.maximum(self.gpu_w, 1e-9) - 1)
-        return np.where(rest_s > 1e-6, over_w**2 * self.busy_s / rest_s, 0.0)
-
     def peak_c(self, design: Design, inlet_c: Value, flow: Value) -> Floats:
         """Return the worst die's temperature as a compute phase ends, in °C.
 

@@ -187,6 +187,3 @@ class Device:
     def figures(self) -> Fields:
         """Return its part of the summary."""
         return {}
-
-    def warnings(self) -> list[str]:
-        return []

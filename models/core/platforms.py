@@ -1,9 +1,9 @@
 """Rack platforms, as data."""
 
 from itertools import pairwise
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from powerctl.models.core.parameters import REQUIRED, Parameters, Source, assumed, key, published
 
@@ -22,6 +22,17 @@ SLOWEST_SPEED = A100_SPEED
 FASTEST_SPEED = [[0.14, 0.03], [0.25, 0.24], [0.5, 0.81], [0.625, 0.9], [0.75, 0.95], [1.0, 1.0]]
 MAX_SPEED_POINTS = 32
 PLATE_LIMIT_W = 1400
+_LENGTH = Field(min_length=2, max_length=MAX_SPEED_POINTS)
+
+
+def _rising(table: list[list[float]]) -> list[list[float]]:
+    pairs = all(len(point) == 2 and min(point) > 0 for point in table) and table[-1] == [1, 1]
+    if not pairs or any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(table)):
+        raise ValueError("speed_by_cap must be rising positive pairs that end at [1, 1].")
+    return table
+
+
+SpeedTable = Annotated[list[list[float]], _LENGTH, AfterValidator(_rising)]
 
 
 class Platform(Parameters):
@@ -39,9 +50,7 @@ class Platform(Parameters):
     """Lowest GPU power limit that can be set."""
     gpu_idle_w: float = published(180, Source.NVIDIA_SMI, ge=0)
     """Draw of an idle GPU."""
-    speed_by_cap: list[list[float]] = assumed(
-        BLACKWELL_SPEED, (SLOWEST_SPEED, FASTEST_SPEED), min_length=2, max_length=MAX_SPEED_POINTS
-    )
+    speed_by_cap: SpeedTable = assumed(BLACKWELL_SPEED, (SLOWEST_SPEED, FASTEST_SPEED))
     """Rising [cap ÷ limit, speed] pairs for a whole training step, ending at [1, 1]."""
     liquid_share: float = assumed(0.9, (0.85, 1), ge=0, le=1)
     """Of a rack's heat; at least its GPUs' goes to liquid."""
@@ -67,13 +76,6 @@ class Platform(Parameters):
             raise ValueError(f"its GPUs alone draw {gpus_kw:g} kW. Raise rack_kw to at least that.")
         if self.shutdown_c <= self.throttle_c:
             raise ValueError("it would shut down before it throttles. Raise shutdown_c.")
-        table = self.speed_by_cap
-        if (
-            any(len(point) != 2 or min(point) <= 0 for point in table)
-            or any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(table))
-            or table[-1] != [1, 1]
-        ):
-            raise ValueError("speed_by_cap must be rising positive pairs that end at [1, 1].")
         return self
 
     @property

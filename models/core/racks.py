@@ -23,13 +23,14 @@ stores could not carry it in a utility loss; it shut down from heat; it awaits r
 switched it off; maintenance holds it; more GPUs failed than it has spares; it is in burn-in; and a
 trace of the site's meter includes its load."""
 LOST_POWER, SWITCHED_OFF = TRIPPED | NO_SUPPLY | TOO_HOT, FAILED | UNPLUGGED
-UNPOWERED = LOST_POWER | SWITCHED_OFF
+UNPOWERED, IN_REPAIR = LOST_POWER | SWITCHED_OFF, FAILED | GPUS_FAILED
 
 
 class Racks(NamedTuple):
     """The arrays that all devices share, with one entry for each rack."""
 
     platform: Ints
+    rated_w: Floats  # its nameplate
     gain: Floats  # the rack's own power offset, as a factor
     # These change only as a frame closes, or between frames.
     out: Ints  # a mask of the reasons above; 0 for a rack that can work
@@ -70,6 +71,7 @@ def build_racks(spec: Spec) -> Racks:
     limit_w = np.array([each.gpu_limit_w for each in used])[platform]
     given = {
         "platform": platform,
+        "rated_w": np.array([each.rack_kw * 1e3 for each in used])[platform],
         "gain": 1 + offset - offset.mean(),  # centred, so the site's total is the platform's
         "out": np.zeros(count, np.int64),
         "job": np.full(count, NO_JOB),

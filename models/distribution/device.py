@@ -62,7 +62,7 @@ class PowerTree(Device):
             *(nodes.kind, nodes.parent, nodes.building, nodes.first_rack, nodes.last_rack),
             *(spec.breakers.taus_s, spec.breakers.trip_heat, spec.site.support_on_backup),
             *(np.zeros(count, np.bool_), np.zeros(count, np.bool_), network_w),
-            *map(np.zeros, [count] * 5),
+            *map(np.zeros, [count] * 6),
         )
         self._rate(spec)
         self._logged = self.state.tripped.copy(), racks.is_out(NO_SUPPLY)
@@ -71,8 +71,7 @@ class PowerTree(Device):
     def _rate(self, spec: Spec) -> None:
         """Set each rating: the scenario's, or what carries the nameplate and the most cooling."""
         tree, racks = self.state, self.racks
-        rack_w = np.array([each.rack_kw * 1e3 for each in spec.platforms_used().values()])
-        flows_w = self.steady_flows_w(rack_w[racks.platform] * racks.gain, self.shared.rated_w)
+        flows_w = self.steady_flows_w(racks.rated_w * racks.gain, self.shared.rated_w)
         tree.rating_w[1:] = flows_w[1:] / spec.breakers.default_loading_share
         for index, keys in enumerate(spec.buildings[table] for table in spec.topology.tables):
             for kind, rating, unit_w in (
@@ -110,7 +109,7 @@ class PowerTree(Device):
         opening.peak_w += self.steady_flows_w(peak_it_w, opening.cooling_w)[0]
         opening.load_w += self.steady_flows_w(it_w - opening.shaved_w, opening.cooling_w)[0]
         deviation_w = shared.spec.topology.sum_racks(opening.deviation_w)
-        tree.goal_heat[1:] = heat = (tree.flow_w**2 + deviation_w**2)[1:] / tree.rating_w[1:] ** 2
+        heat = (tree.flow_w**2 + deviation_w**2)[1:] / tree.rating_w[1:] ** 2
         # An overload that trips has no equilibrium. It opens as if it had been at its rating.
         tree.heat[1:] = np.where(heat < tree.trip_heat, heat, np.nextafter(1.0, 0.0))
 
@@ -156,18 +155,3 @@ class PowerTree(Device):
 
     def figures(self) -> Fields:
         return {"breaker_trips": int(self.state.tripped.sum())}
-
-    def warnings(self) -> list[str]:
-        tree = self.state
-        heating = np.flatnonzero((tree.goal_heat > tree.trip_heat) & ~tree.dead)
-        if not len(heating):
-            return []
-        goal, tau_s = tree.goal_heat[heating], np.array(tree.taus_s)[tree.kind[heating] - BUILDING]
-        left_s = tau_s * np.log((goal - tree.heat[heating]) / (goal - tree.trip_heat))
-        first = left_s.argmin()
-        name = self.spec.topology.ids[heating[first]]
-        return [
-            f"{len(heating):,} breaker(s) are overloaded as the run ends. If that goes on, "
-            f"{name}, at {goal[first] ** 0.5:.0%} of its rating, "
-            f"trips about {left_s[first]:,.0f} s later. Raise run.duration_s to see."
-        ]

@@ -11,7 +11,6 @@ from powerctl.models.core.topology import BUILDING, ROW
 from powerctl.models.distribution.breaker import warmed
 from powerctl.models.distribution.losses import shed_shortfall, step_supplies
 
-RECENT_S = 30.0
 FEED = record_type(
     floats="supply_idle_w supply_per_w distribution_per_w cooling_w network_w unserved_w loss_w",
     ints="first_rack last_rack first_switchboard last_switchboard first_row last_row",
@@ -46,7 +45,8 @@ class Tree(NamedTuple):
     flow_w: Floats  # the mean of the last frame
     energy_j: Floats
     heat: Floats
-    goal_heat: Floats  # where the load of the last RECENT_S would take the heat
+    peak_w: Floats  # the highest mean of a frame
+    peak_at_s: Floats  # when that frame ended
 
 
 @kernel
@@ -130,20 +130,22 @@ def close_building(
     tree.flow_w[1 + building] += feed.loss_w / clock.frame_steps
     feed.loss_w = 0.0
     for first, last in levels:
-        tripped |= _warm_breakers(tree, first, last, clock.frame_steps * clock.step_s)
+        tripped |= _warm_breakers(tree, first, last, clock)
     return tripped
 
 
 @kernel
-def _warm_breakers(tree: Tree, first: int, last: int, frame_s: float) -> bool:
+def _warm_breakers(tree: Tree, first: int, last: int, clock: Record) -> bool:
     """Warm a range of breakers of one kind. Returns whether one tripped."""
+    frame_s = clock.frame_steps * clock.step_s
     lag = -math.expm1(-frame_s / tree.taus_s[tree.kind[first] - BUILDING])
-    recent, trips = -math.expm1(-frame_s / RECENT_S), 0
+    trips = 0
     for node in span(first, last):
         share = tree.flow_w[node] / tree.rating_w[node]
         tree.energy_j[node] += tree.flow_w[node] * frame_s
         tree.heat[node] = heat = warmed(tree.heat[node], share, lag)
-        tree.goal_heat[node] = warmed(tree.goal_heat[node], share, recent)
+        if tree.flow_w[node] > tree.peak_w[node]:
+            tree.peak_w[node], tree.peak_at_s[node] = tree.flow_w[node], clock.tick * clock.step_s
         trips += (heat >= tree.trip_heat) & (not tree.tripped[node])
         tree.tripped[node] |= heat >= tree.trip_heat
     return trips > 0

@@ -67,6 +67,8 @@ class Jobs(Device):
                 if at_s is not None:
                     self.shared.queue.add(spec.run.ticks(at_s), Rank.JOB, self.name, (index, flag))
         workload = build_workload(spec, self.shared.inputs["traces"], self.places)
+        for index, job in enumerate(workload.jobs):
+            job["rated_w"] = self.racks.rated_w[self.racks.job == index].sum()
         self._logged = workload.jobs.copy()
         return workload
 
@@ -95,7 +97,7 @@ class Jobs(Device):
         opening.period_s = opening.busy_s + rest_s[own]
         jobs["it_w"] = np.bincount(own, racks.mean_it_w * (racks.job >= 0), len(jobs))
         gpus_w = np.bincount(own, gpu_w * racks.working_gpus * (racks.job >= 0), len(jobs))
-        share, self.state.caps["lowest_share"] = jobs["envelope"], 1.0
+        share, jobs["lowest_share"] = jobs["envelope"], 1.0
         rates = jobs["it_w"], gpus_w, 1 - share, jobs["speed"] * share, np.ones(len(jobs))
         self._settled = np.array(rates)  # at which the polled sums rise
 
@@ -159,12 +161,12 @@ class Jobs(Device):
             }
             for (name, keys), job in zip(shared.spec.jobs.items(), jobs, strict=True)
         }
-        running_s = jobs["racks"] @ jobs["running_s"]
+        running_s = jobs["rated_w"] @ jobs["running_s"]
         return {
             "racks": len(shared.racks.job),
             "gpus_installed": int(self.state.platforms["gpus"][shared.racks.platform].sum()),
             "it_mean_mw": shared.mean_mw("it_mw"),
-            "throughput": float(jobs["racks"] @ jobs["work_s"] / (running_s or 1)),
+            "throughput": float(jobs["rated_w"] @ jobs["work_s"] / (running_s or 1)),
             "jobs": by_job,
         }
 

@@ -38,6 +38,16 @@ def waves_followed(racks: Racks, first: int, last: int) -> tuple[int, int]:
 
 
 @inlined
+def is_level(skewed: Floats, step: int, followed: tuple[int, int]) -> bool:
+    """Return whether those waveforms are as they were in the step before, as most steps are."""
+    moved = 0
+    for at in span(followed[0], followed[1] + 1):
+        moved += skewed[step, at, BUSY] != skewed[step - 1, at, BUSY]
+        moved += skewed[step, at, REST_W] != skewed[step - 1, at, REST_W]
+    return moved == 0
+
+
+@inlined
 def step_gpus(
     racks: Racks, skewed: Floats, followed: tuple[int, int], first: int, last: int
 ) -> None:

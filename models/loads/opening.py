@@ -19,7 +19,7 @@ def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Float
         own = np.flatnonzero(racks.job == index)
         platform = workload.platforms[racks.platform[own]]
         levels, weights = _levels_and_times(workload, index)
-        wanted_w = _gpu_share(job, platform, levels[:, None]) * platform["limit_w"]
+        wanted_w = gpu_shares(job, platform, levels[:, None]) * platform["limit_w"]
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
         if floor.on:
             floor_w = np.minimum(floor.share * platform["limit_w"], racks.cap_w[own])
@@ -29,14 +29,7 @@ def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Float
     return mean_w, deviation_w
 
 
-def trace_peak_w(workload: Workload, racks: Racks) -> Floats:
-    """Return, by rack, the most that its job's trace asks of a GPU. It is infinite without one."""
-    jobs, platform = workload.jobs[np.maximum(racks.job, 0)], workload.platforms[racks.platform]
-    peak_w = _gpu_share(jobs, platform, jobs["trace_peak"]) * platform["limit_w"]
-    return np.where((racks.job >= 0) & (jobs["trace_count"] > 0), peak_w, np.inf)
-
-
-def _gpu_share(jobs: Records, platforms: Records, levels: Floats) -> Floats:
+def gpu_shares(jobs: Records, platforms: Records, levels: Floats) -> Floats:
     """`progress.gpu_share`, over arrays."""
     return 1 - (1 - levels) * np.where(jobs["per_gpu"], 1.0, platforms["share_per_level"])
 
@@ -47,7 +40,7 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
         times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
         return np.array([1.0, job["trough"]]), np.array(times_s)
     levels = workload.opening_levels[index]
-    wanted = np.maximum(_gpu_share(job, workload.platforms[job["platform"]], levels), 1e-3)
-    table = workload.speeds[job["platform"]]
+    wanted = np.maximum(gpu_shares(job, workload.platforms[job["platform"]], levels), 1e-3)
+    table = workload.speeds[index, job["platform"]]
     speed = np.interp(job["cap_share"] / wanted, table[:, 0], table[:, 1])
     return levels, 1 + (1 / speed - 1) / job["compute_share"]

@@ -23,7 +23,7 @@ def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float
     peak_share = 1.0
     if job.trace_count > 0 and not job.outside:
         peak_share = max(gpu_share(job, workload.platforms[platform], job.trace_peak), 1e-3)
-    return speed_at(workload.speeds[platform], cap_share / peak_share)
+    return speed_at(workload.speeds[job.index, platform], cap_share / peak_share)
 
 
 @kernel
@@ -49,7 +49,7 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
         job.stalled |= racks.out[rack] & UNPOWERED != 0
         job.under_floor |= floors.setting.on and floors.share[rack] < floors.setting.share
         limit_w = workload.platforms[racks.platform[rack]].limit_w
-        caps.lowest_share = min(caps.lowest_share, racks.cap_w[rack] / limit_w)
+        job.lowest_share = min(job.lowest_share, racks.cap_w[rack] / limit_w)
         share = _cap_share(workload, floors, racks, rack)
         speed = _rack_speed(workload, job, racks.platform[rack], share)
         if speed < job.speed:

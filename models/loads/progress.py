@@ -21,13 +21,13 @@ JOB = record_type(
         checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s repay_s
         trace_interval_s trace_position trace_peak outside_level
         envelope left_s phase_age_s step_scale since_checkpoint_s
-        cap_share top_share stretch speed racks gpus cap_mean_w
+        cap_share top_share stretch speed racks rated_w gpus cap_mean_w lowest_share
         busy active level overshoot pace running_s work_s
         it_w it_j gpu_j rested_s cap_sum_w
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
     """,
-    ints="stream phase step_index platform trace_first trace_count checkpoints",
+    ints="index stream phase step_index platform trace_first trace_count checkpoints",
     flags="""scheduled paused stalled ended per_gpu at_meter trace_loop outside synchronised
         under_floor""",
 )

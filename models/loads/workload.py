@@ -9,7 +9,7 @@ from powerctl.models.core.arrays import Floats, Ints, Record, Records, record_ty
 from powerctl.models.core.compiled import kernel, span
 from powerctl.models.core.draws import generator, stream_key
 from powerctl.models.core.ledger import book
-from powerctl.models.core.platforms import MAX_SPEED_POINTS
+from powerctl.models.core.platforms import MAX_SPEED_POINTS, Platform
 from powerctl.models.core.racks import Racks
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE, Job
@@ -27,17 +27,17 @@ from powerctl.models.loads.wave import (
 # A level is a share of the rack's full working load; `share_per_level` turns a change in it into
 # a change in the GPUs' share of their limit.
 PLATFORM = record_type(floats="limit_w min_w idle_w overhead_w gpus working_gpus share_per_level")
-CAPS = record_type(floats="mean_w min_w lowest_share")
+CAPS = record_type(floats="mean_w min_w")
 JOB_SUMS = record_type(floats="it_w gpu_w")
 _GET_PLATFORM = attrgetter("gpu_limit_w", "gpu_min_w", "gpu_idle_w", *(PLATFORM.names or ())[3:])
-NEVER_S = 1e30
+NEVER_S, LEAST_SPEED = 1e30, 1e-3  # in place of infinity and of zero, which kernels cannot take
 
 
 class Workload(NamedTuple):
     places: tuple[int, ...]
     jobs: Records
     platforms: Records
-    speeds: Floats  # [platform, point, (cap ÷ limit, speed)]
+    speeds: Floats  # [job, platform, point, (cap ÷ limit, speed)]
     traces: Floats  # the levels of all traces, end to end
     opening_levels: Floats  # [job, level], for a job with a trace
     skew: Ints  # each rack's timing skew
@@ -51,12 +51,10 @@ def build_workload(
 ) -> Workload:
     used = list(spec.platforms_used().values())
     platforms = np.array([_GET_PLATFORM(each) for each in used], PLATFORM)
-    speeds = np.ones((len(used), MAX_SPEED_POINTS, 2))
-    for table, platform in zip(speeds, used, strict=True):
-        table[: len(platform.speed_by_cap)] = platform.speed_by_cap
+    speeds = np.array([[_speeds(job, each) for each in used] for job in spec.jobs.values()])
 
     jobs = np.zeros(len(spec.jobs), JOB)
-    traces = [np.zeros(0)]
+    jobs["index"], traces = range(len(jobs)), [np.zeros(0)]
     opening_levels = np.zeros((len(jobs), OPENING_LEVELS))
     for index, (name, keys) in enumerate(spec.jobs.items()):
         _open_job(jobs[index], name, keys, spec)
@@ -76,6 +74,14 @@ def build_workload(
         caps=np.ones(1, CAPS),
         sums=np.zeros((len(spec.topology.tables), len(jobs)), JOB_SUMS),
     )
+
+
+def _speeds(job: Job, platform: Platform) -> list[list[float]]:
+    """Return a job's table on a platform. Below its first point, speed falls to none at idle."""
+    table = job.speed_by_cap or platform.speed_by_cap
+    idle = platform.gpu_idle_w / platform.gpu_limit_w
+    below = [[idle, min(LEAST_SPEED, table[0][1])]] * (idle < table[0][0])
+    return [*below, *table, *[[1.0, 1.0]] * MAX_SPEED_POINTS][: MAX_SPEED_POINTS + 1]
 
 
 def _open_job(job: Record, name: str, keys: Job, spec: Spec) -> None:
@@ -117,22 +123,23 @@ def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: F
     """Move every job and its waveforms on. Returns whether one ended or began a checkpoint."""
     platforms, speeds, wave = workload.platforms, workload.speeds, workload.wave
     pace_at, cap_at, power_at = workload.places[-3:]
-    racks, paced_racks, milestone = 0.0, 0.0, False
+    rated_w, paced_w, milestone = 0.0, 0.0, False
     for index in range(len(workload.jobs)):
         job = workload.jobs[index]
         before = job.checkpoints + job.ended
-        step_job(job, platforms[job.platform], speeds[job.platform], workload.traces, step_s)
+        table = speeds[index, job.platform]
+        step_job(job, platforms[job.platform], table, workload.traces, step_s)
         milestone |= job.checkpoints + job.ended != before
         wave.working[step, index + SPECIAL_JOBS] = job.envelope > 0.0
         for kind in range(len(platforms)):
             waveform = waveform_of(index, kind, len(platforms))
             step_waveform(wave, waveform, job, platforms[kind], tick, step, step_s)
         if is_due(job) and not job.stalled:
-            racks += job.racks
-            paced_racks += job.racks * job.pace
+            rated_w += job.rated_w
+            paced_w += job.rated_w * job.pace
         places = pace_at + index, cap_at + index, power_at + index
         book(values, places, (job.pace, job.cap_mean_w, job.it_w))
-    pace, caps = paced_racks / racks if racks > 0.0 else 0.0, workload.caps[0]
+    pace, caps = paced_w / rated_w if rated_w > 0.0 else 0.0, workload.caps[0]
     book(values, workload.places[1:], (pace, caps.mean_w, caps.min_w))
     return milestone
 

@@ -8,7 +8,7 @@ from powerctl.models.core.ledger import book, close_step, sum_buildings
 from powerctl.models.core.racks import close_racks
 from powerctl.models.distribution import tree as distribution
 from powerctl.models.loads.floor import step_floors
-from powerctl.models.loads.gpu import step_gpus, step_loads, waves_followed
+from powerctl.models.loads.gpu import is_level, step_gpus, step_loads, waves_followed
 from powerctl.models.loads.metered import step_metered
 from powerctl.models.loads.pace import find_slowest, set_rack_loads
 from powerctl.models.loads.workload import close_jobs, step_jobs, sum_jobs
@@ -120,13 +120,14 @@ def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
     clock, racks, tree, jobs = plant.clock[0], plant.racks, plant.tree, plant.jobs
     first, last = tree.feeds[building].first_rack, tree.feeds[building].last_rack
     fed, followed = tree.setting.fed[building], waves_followed(racks, first, last)
-    moved = short = False
+    moved, short, floor_on = False, False, plant.gpu_floor.setting.on
     if clock.frame_steps == plant.work[threads.STEPS]:  # the frame's first steps
         distribution.gather_support_loads(tree, plant.cooling.node_w, building)
     for step in range(plant.work[threads.STEPS]):
         booked = plant.ledger.by_building[building, step]
-        step_gpus(racks, jobs.wave.skewed[step], followed, first, last)
-        if plant.gpu_floor.setting.on:
+        if step == 0 or floor_on or not is_level(jobs.wave.skewed, step, followed):
+            step_gpus(racks, jobs.wave.skewed[step], followed, first, last)
+        if floor_on:
             moved |= step_floors(plant.gpu_floor, jobs, racks, step, first, last, booked)
         booked[jobs.places[0]] += step_loads(racks, fed, first, last)
         step_capacitors(plant.capacitor, racks.bus_w, fed, first, last, booked)

@@ -18,12 +18,8 @@ from powerctl.models.sources.ceiling import Course, lowest_ahead_w
 
 MAX_MARGIN_SHARE = 0.5
 """The margin takes at most this share of the inverter, so a small one has room for the load."""
-FIRMWARE = record_type(
-    floats="loss_w mean_w mean_loss_w aim_w free_aim_w margin_w setpoint_w ending_w",
-    ints="held_back_tick",
-)
-"""`setpoint_w` is what the inverter is asked for, and `ending_w` its power as the step ends.
-`held_back_tick` is when a limit or a command last overruled the firmware's own law."""
+FIRMWARE = record_type(floats="loss_w mean_w mean_loss_w aim_w margin_w setpoint_w ending_w")
+"""`setpoint_w` is what the inverter is asked for, and `ending_w` its power as the step ends."""
 
 
 class SiteStorage(Parameters):
@@ -101,7 +97,6 @@ class SiteBattery(Store):
         inverter, firmware = self.in_force(spec, (), {}), np.zeros(1, FIRMWARE)
         keys = self.keys or SiteStorage(initial_soc=0, delay_s=0)
         soc = keys.target_soc if keys.initial_soc is None else keys.initial_soc
-        firmware["held_back_tick"] = -(2**60)
         ring = np.zeros(int(round(keys.delay_s / spec.run.step_s, 9)) + 2)
         lead_ticks = len(ring) + spec.run.period_ticks(spec.site.ceiling_window_s)
         energy_j = np.array([soc * inverter.cell.capacity_j])
@@ -181,8 +176,8 @@ def meter_aim_w(site: SiteStore, load_w: float, ceiling_w: float) -> float:
     store.mean_loss_w += inverter.follow_loss * (store.loss_w - store.mean_loss_w)
     most_w = inverter.most_restore_w
     restore_w = (inverter.target_j - site.energy_j[0]) * inverter.restore_per_s + store.mean_loss_w
-    store.free_aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), 0.0)
-    aim_w = clip(store.free_aim_w, store.aim_w - inverter.ramp_w, store.aim_w + inverter.ramp_w)
+    aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), 0.0)
+    aim_w = clip(aim_w, store.aim_w - inverter.ramp_w, store.aim_w + inverter.ramp_w)
     store.margin_w = margin_w(inverter, ceiling_w)
     return min(aim_w, ceiling_w - store.margin_w) if inverter.hold_ceiling else aim_w
 
@@ -202,8 +197,6 @@ def step_site_storage(
         store.ending_w = store.setpoint_w
         for slot in range(len(ring)):
             ring[slot] = store.setpoint_w
-    if commanded or measured or store.aim_w < store.free_aim_w or store.setpoint_w > wanted_w:
-        store.held_back_tick = tick
     # The delay is not rounded, or a coarse step would hide the edge that passes before it acts.
     later_w, late_w = ring[(tick + 1) % len(ring)], ring[(tick + 2) % len(ring)]
     gap_w = late_w + inverter.late_share * (later_w - late_w) - store.ending_w

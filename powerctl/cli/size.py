@@ -9,6 +9,7 @@ from powerctl import bundled
 from powerctl.cli import options, output
 from powerctl.cli.endings import blaming_controller
 from powerctl.errors import InputError, writing
+from powerctl.files import new_folder
 
 
 def size(
@@ -20,13 +21,16 @@ def size(
     largest: Annotated[
         bool, typer.Option("--largest", help="Find the largest value, not the smallest.")
     ] = False,
+    most_work: Annotated[
+        bool, typer.Option("--most-work", help="Find the value at which the jobs do the most work.")
+    ] = False,
     storage: Annotated[
         bool, typer.Option("--storage", help="Find site storage's MW and MWh together.")
     ] = False,
     job: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="With --storage, what starts and stops. Default: largest."
+            metavar="NAME", help="With --storage, what starts and stops. Default: each job."
         ),
     ] = None,
     seeds: Annotated[
@@ -36,7 +40,7 @@ def size(
         float, typer.Option(metavar="SHARE", help="How near the answer is to a value that fails.")
     ] = 0.01,
     out: Annotated[
-        Path | None, typer.Option("--out", metavar="DIR", help="Save the confirming runs here.")
+        Path | None, typer.Option("--out", metavar="DIR", help="Save the report and the runs here.")
     ] = None,
     settings: options.Settings = None,
     limits: options.Limits = None,
@@ -44,12 +48,14 @@ def size(
     as_json: options.Json = False,
 ) -> None:
     """Find the least or most of something at which the site holds and is sustained."""
-    if storage and (find or between or largest):
+    if storage and (find or between or largest or most_work):
         raise InputError(
-            "--storage finds its own two keys. Leave out --find, --between, --largest."
+            "--storage finds its own two keys. Leave out --find, --between, --largest, --most-work."
         )
     if not storage and not (find and between):
         raise InputError("Nothing to size. Pass --find KEY --between LOW HIGH, or --storage.")
+    if largest and most_work:
+        raise InputError("--largest and --most-work ask for different values. Pass one.")
     if job and not storage:
         raise InputError("--job applies to the cases of --storage. Leave it out.")
     if not 1e-6 <= tolerance <= 0.05:
@@ -58,10 +64,12 @@ def size(
     if out is not None:
         _claim(out, force)
 
-    from powerctl.sizing import size_key, size_storage, wording
+    from powerctl.sizing import page, size_key, size_storage, wording
 
     output.announce_compiling()
-    expected_runs = (80 if storage else 16) * seeds
+    expected_runs = (
+        60 + 40 * len([job] if job else loaded.jobs) if storage else 16 + 16 * most_work
+    ) * seeds
     common: dict[str, Any] = {
         "seeds": seeds,
         "tolerance": tolerance,
@@ -74,26 +82,31 @@ def size(
     ):
         common["progress"] = lambda runs: progress(min(runs, expected_runs - 1))
         if find and between:
-            answer = size_key(loaded, find, *between, largest=largest, **common)
+            answer = size_key(
+                loaded, find, *between, largest=largest, most_work=most_work, **common
+            )
         else:
             answer = size_storage(loaded, job=job, **common)
 
     found = answer["power_mw" if storage else "value"] is not None
     output.warn(answer["warnings"])
+    lines = (
+        wording.storage_lines(answer) if storage else wording.key_lines(answer, largest, most_work)
+    )
+    headline, rows = lines
     if as_json:
         output.print_json(answer)
     else:
-        headline, rows = (
-            wording.storage_lines(answer) if storage else wording.key_lines(answer, largest)
-        )
         output.print_headline(headline, "green" if found else "red")
         print()
         output.print_table([*rows, ("Runs", answer["runs"])])
         if len(cases := wording.case_rows(answer)) > 1:
             print()
             output.print_table(cases, wording.CASES_HEAD[: len(cases[0])])
-    if out is not None and found:
-        output.tell(f"Saved in {out}")
+    folder = out or new_folder(f"{loaded.name}-size")
+    if out is None:
+        page.write_report(folder, loaded.name, answer, lines)
+    output.tell(f"Report: {folder / page.REPORT}")
     raise typer.Exit(int(not found))
 
 

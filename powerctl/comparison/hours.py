@@ -10,6 +10,7 @@ import pandas as pd
 from powerctl.comparison.loads import Hall
 from powerctl.models.cooling import steady
 from powerctl.models.cooling.design import NONE, size
+from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.weather import HOUR_S, Air
 from powerctl.models.core.arrays import Floats, Value
 from powerctl.models.core.roots import rising_root
@@ -103,9 +104,17 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
         gpu_c = heating.peak_c(design, rest.loops.supply_c, rest.loops.speed).max(axis=1)
     it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
     # Losses go as the square of the load, so a swing adds to them. A job's racks swing together.
-    square_w2, swing_w2 = it_w**2 + heating.variance_w2, heating.variance_w2 @ hall.racks**2
+    variance_w2 = _variance_w2(heating)
+    square_w2, swing_w2 = it_w**2 + variance_w2, variance_w2 @ hall.racks**2
     input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * square_w2) @ hall.racks
     fed_w = input_w + cooling_w + network_w
     grid_w = fed_w + feed["distribution_per_w"] * (fed_w**2 + swing_w2)
     sums = it_w @ hall.racks, network_w, cooling_w, grid_w, water_kg_s
     return Rest._make([*(hall.copies * each for each in sums), supply_c, gpu_c])
+
+
+def _variance_w2(heating: Heating) -> Floats:
+    """Return the variance over time of a rack's load, taken as a square wave."""
+    rest_s = np.maximum(heating.period_s - heating.busy_s, 1e-9)
+    over_w = heating.gpus_w * (heating.top_w / np.maximum(heating.gpu_w, 1e-9) - 1)
+    return np.where(rest_s > 1e-6, over_w**2 * heating.busy_s / rest_s, 0.0)

@@ -8,9 +8,11 @@ from powerctl.errors import InputError
 from powerctl.models.cooling.heating import Heating, opening_heating
 from powerctl.models.cooling.weather import Weather
 from powerctl.models.core.arrays import Floats, Record
+from powerctl.models.core.racks import Racks
 from powerctl.models.core.signals import Command
 from powerctl.models.loads.measured import MeasuredShape
-from powerctl.models.loads.opening import trace_peak_w
+from powerctl.models.loads.opening import gpu_shares
+from powerctl.models.loads.workload import Workload
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
@@ -89,3 +91,10 @@ def _grouped(by_rack: Heating, groups: list[np.ndarray]) -> Heating:
         )
         for name, field in by_rack._asdict().items()
     )
+
+
+def trace_peak_w(workload: Workload, racks: Racks) -> Floats:
+    """Return, by rack, the most that its job's trace asks of a GPU. It is infinite without one."""
+    jobs, platform = workload.jobs[np.maximum(racks.job, 0)], workload.platforms[racks.platform]
+    peak_w = gpu_shares(jobs, platform, jobs["trace_peak"]) * platform["limit_w"]
+    return np.where((racks.job >= 0) & (jobs["trace_count"] > 0), peak_w, np.inf)

@@ -13,9 +13,9 @@ from powerctl.comparison.loads import halls_of, with_design
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.weather import read_record
 from powerctl.models.cooling import moist_air
-from powerctl.models.cooling.shortfall import shortfall_warnings
 from powerctl.models.cooling.weather import HOUR_S, Air, generate, usual_dew_c
 from powerctl.models.core.arrays import Floats
+from powerctl.results.shortfall import shortfall_warnings
 from powerctl.scenario.model import Scenario
 
 DESIGNS = {"aalc": "AALC", "facility": "Facility liquid"}

@@ -11,6 +11,7 @@ import cloudpickle
 import pandas as pd
 
 from powerctl.controllers.base import Controller
+from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
 from powerctl.engine.result import Result
 from powerctl.engine.shapes import load_shapes, trace_warnings
@@ -24,6 +25,7 @@ from powerctl.models.core.parameters import SpecError
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.signals import Command, Telemetry
 from powerctl.models.plant.plant import Plant
+from powerctl.results.breakers import breaker_table
 from powerctl.results.caveats import run_warnings
 from powerctl.results.recorder import Recorder
 from powerctl.results.summary import RunFacts, summarize
@@ -181,6 +183,10 @@ class Emulator:
         found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
         return found + run_warnings(self.plant, self.scenario)
 
+    def lookahead(self) -> Lookahead:
+        """Return a copy of the run as it stands, whose `outlook` says whether it is sustained."""
+        return Lookahead(self, self._stepped)
+
     def result(self) -> Result:
         """The run so far. One that streams to a file cannot go on after this."""
         began = time.perf_counter()
@@ -189,8 +195,8 @@ class Emulator:
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
         scenario, notes = self.scenario, self.trace_notes
         facts = RunFacts(scenario, self.controller_name, self.meter_interval_s, self.wall_s, notes)
-        summary = summarize(self.plant, facts, series, self.warnings())
-        return Result(scenario, summary, events, series)
+        summary = summarize(self.plant, facts, series, self.warnings(), self.lookahead().outlook())
+        return Result(scenario, summary, events, series, breaker_table(self.plant))
 
     def act(self, last_rank: int = Rank.PLAYBACK) -> None:
         """Do what is due at this tick, up to a rank. By default that includes the controller."""

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from powerctl import files
 from powerctl.errors import InputError, writing
+from powerctl.results.breakers import breaker_table
 from powerctl.results.record import RunRecord
 from powerctl.results.series import FileSeries
 from powerctl.results.summary import FORMAT
@@ -20,7 +21,7 @@ from powerctl.scenario.loading import load
 from powerctl.scenario.saving import save_scenario
 
 SUMMARY, SERIES, EVENTS, REPORT = "summary.json", "timeseries.parquet", "events.csv", "report.html"
-LOCK = ".lock"
+DEVICES, LOCK = "devices.parquet", ".lock"
 Saved = TypeVar("Saved", bound=RunRecord)
 
 
@@ -78,6 +79,7 @@ class RunFolder:
             try:
                 save_scenario(result.scenario, staging)
                 files.write_csv(staging / EVENTS, result.events)
+                result.devices.to_parquet(staging / DEVICES)
                 files.write_text(staging / SUMMARY, files.to_json(result.summary) + "\n")
                 no_report = self._write_report(staging, report)
                 (self.path / SUMMARY).unlink(missing_ok=True)
@@ -125,9 +127,11 @@ def read_folder(path: Path) -> RunRecord:
         events = pd.read_csv(path / EVENTS, dtype=str, keep_default_na=False)
         events = events.astype({"time_s": float})
         series = FileSeries(path / SERIES)
+        # The first release saved no breakers.
+        devices = pd.read_parquet(path / DEVICES) if (path / DEVICES).exists() else breaker_table()
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         fix = "Restore it, or run its scenario.toml again."
         raise InputError(f"{path}: a file of the run is damaged ({error}). {fix}") from None
-    return RunRecord(load(path / "scenario.toml"), summary, events, series)
+    return RunRecord(load(path / "scenario.toml"), summary, events, series, devices)

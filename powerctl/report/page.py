@@ -1,6 +1,7 @@
 """The run report."""
 
 from powerctl.report import charts, html
+from powerctl.report.breakers import breakers_section
 from powerctl.report.limits import limits_section
 from powerctl.report.thermal import thermal_section
 from powerctl.report.wear import wear_section
@@ -15,7 +16,8 @@ def report_html(result: RunRecord) -> str:
     parts = [_verdict(result), limits_section(result)]
     if result.series.rows >= MIN_CHART_ROWS:
         parts += [part(result) for part in (_power, _close_up, _spectrum, thermal_section)]
-    parts += [part(result) for part in (_details, wear_section, _events, _assumptions)]
+    sections = _details, wear_section, breakers_section, _events, _assumptions
+    parts += [part(result) for part in sections]
     footer = f"powerctl {result.summary['powerctl']}. An emulation, not a measurement."
     return html.document(
         f"{result.summary['name']}: powerctl", [*parts, html.tag("footer", footer)]

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from powerctl.models.core.platforms import MEASURED_CAP_SHARE
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 from powerctl.models.plant.plant import Plant
+from powerctl.results.shortfall import shortfall_warnings
+from powerctl.results.speed_caveats import deep_cap_warnings
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 
@@ -14,13 +15,8 @@ LEAST_WINDOWS = 2
 
 
 def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
-    found = []
-    lowest_share = plant.state.jobs.caps["lowest_share"][0]
-    if lowest_share < MEASURED_CAP_SHARE:
-        found.append(
-            f"Caps went down to {lowest_share:.0%} of the limit. The bundled speed tables are "
-            f"extrapolated below {MEASURED_CAP_SHARE:.0%}, so throughput there is a guess."
-        )
+    found = list(dict.fromkeys(deep_cap_warnings(plant)))
+    lowest_share = plant.state.jobs.jobs["lowest_share"].min()
     found += [
         f"The controller asked for {field} past its range, and got the range's end."
         for field in sorted(plant.clipped)
@@ -48,7 +44,13 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
             "load, at which the meter is taken to have stood before the run. Raise run.duration_s "
             f"to at least {LEAST_WINDOWS * window_s:g}."
         )
-    return found + [each for device in plant.devices.values() for each in device.warnings()]
+    found += [
+        f"jobs.{job.name} has no checkpoints, so a restart loses all its work since the run "
+        "began. Set its checkpoint_every_s."
+        for job in plant.devices["fleet"].jobs
+        if job.keys.checkpoint_every_s is None and job.restarts
+    ]
+    return found + shortfall_warnings(plant.scenario, plant.devices["weather"].opening)
 
 
 def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
@@ -65,7 +67,7 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
             yield (
                 f"jobs.{name} computes for only {job.compute_share:.0%} of a step, yet slows under "
                 "a cap as much as the platform's table says. That overstates the cost of a cap, "
-                "and can make its mean load rise. Give the platform a speed_by_cap for this job."
+                "and can make its mean load rise. Give the job a speed_by_cap of its own."
             )
 
 

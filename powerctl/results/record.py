@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from powerctl.results.breakers import breaker_table
 from powerctl.results.series import Series
 from powerctl.scenario.model import Scenario
 
@@ -16,6 +17,7 @@ class RunRecord:
     summary: dict[str, Any]
     events: pd.DataFrame = field(repr=False)
     series: Series = field(repr=False)  # `timeseries` by column, for a run too long to hold whole
+    devices: pd.DataFrame = field(default_factory=breaker_table, repr=False)  # by breaker
 
     @cached_property
     def timeseries(self) -> pd.DataFrame:

@@ -23,11 +23,18 @@ class RunFacts(NamedTuple):
     trace_notes: dict[str, dict[str, Any]]  # by job
 
 
-def summarize(plant: Plant, facts: RunFacts, series: Series, warnings: list[str]) -> dict[str, Any]:
+def summarize(
+    plant: Plant, facts: RunFacts, series: Series, warnings: list[str], outlook: dict[str, Any]
+) -> dict[str, Any]:
     scenario, figures = facts.scenario, plant.figures()
     limits = assess_run(series, scenario, facts.meter_interval_s)
     failed = failures(plant, figures["throughput"], limits)
     stores = store_figures(plant, series)
+    spent_in_s = {
+        each["where"]: each["in_s"] for each in outlook["threats"] if each["kind"] == "draining"
+    }
+    for name, store in stores.items():
+        store |= {"draining": name in spent_in_s, "empty_in_s": spent_in_s.get(name)}
     for name, note in facts.trace_notes.items():
         figures["jobs"][name]["trace"] = {key: note[key] for key in note if key != "warnings"}
     return {
@@ -36,7 +43,8 @@ def summarize(plant: Plant, facts: RunFacts, series: Series, warnings: list[str]
         "name": scenario.name,
         "status": "complete" if plant.tick >= scenario.run.steps else "interrupted",
         "holds": not failed,
-        "sustained": not any(store["draining"] for store in stores.values()),
+        "sustained": not outlook["threats"],
+        "outlook": outlook,
         "failures": [each._asdict() for each in failed],
         "controller": facts.controller,
         **figures,

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from powerctl.limits.wording import shortfall
 from powerctl.models.core.device import J_PER_MWH
 from powerctl.models.plant.plant import Plant
-from powerctl.results.draining import drain_figures
 from powerctl.results.series import Series
 from powerctl.results.wear import wear_figures
 
@@ -48,6 +47,14 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
             f"throughput is {throughput:.3f}, under site.min_throughput of {site.min_throughput:g}"
         )
         listed.append(Failure("throughput", "site", None, detail))
+    for (name, keys), job in zip(plant.spec.jobs.items(), plant.state.jobs.jobs, strict=True):
+        if (
+            job["running_s"]
+            and (own := job["work_s"] / job["running_s"]) < keys.min_throughput - 1e-9
+        ):
+            least = f"jobs.{name}.min_throughput of {keys.min_throughput:g}"
+            detail = f"throughput is {own:.3f}, under {least}"
+            listed.append(Failure("throughput", name, None, detail))
     listed += [
         Failure("limit", "site", each["at_s"], shortfall(each))
         for each in limits
@@ -74,7 +81,6 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
             "soc_min": float(soc.min()),
             "soc_max": float(soc.max()),
             "soc_end": float(soc[-1]),
-            **drain_figures(plant, name, series),
         }
         moved_share = float(device.state.moved_j.sum()) / (store.energy_mwh * J_PER_MWH)
         figures[name] |= wear_figures(soc, plant.spec.run.step_s, moved_share, plant.time_s)

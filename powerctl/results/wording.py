@@ -41,11 +41,25 @@ def reasons(summary: Summary) -> list[str]:
         when = "" if failure["at_s"] is None else f" at {failure['at_s']:,g} s"
         where = "" if failure["where"] == "site" else f" in {failure['where']}"
         lines.append(f"{'Then' if index else 'First'}{when}{where}, {failure['detail']}.")
-    lines += [
+    lines += threat_lines(summary)
+    return lines
+
+
+def threat_lines(summary: Summary) -> list[str]:
+    """Why the site is not sustained. A run saved in format 1 may know only of its stores."""
+    lines = [
         f"{STORE_NAMES[name]}: still draining, and spent in about {span(store['empty_in_s'])}."
+        if store["empty_in_s"]
+        else f"{STORE_NAMES[name]}: spent, and not recharging."
         for name, store in summary["stores"].items()
         if store["draining"]
     ]
+    for each in summary.get("outlook", {}).get("threats", ()):
+        if each["kind"] != "draining":
+            where = "" if each["where"] == "site" else f" in {each['where']}"
+            lines.append(
+                f"If the run went on, {each['detail']}{where} in about {span(each['in_s'])}."
+            )
     return lines
 
 
@@ -63,10 +77,11 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         ("Unserved", f"{amount(summary['unserved_mwh'])} MWh"),
     ]
     if summary["pue"]:
-        rows += [
-            ("PUE", f"{summary['pue']:.3f}"),
-            ("Hottest GPU", f"{summary['gpu_max_c']:.1f} °C"),
-        ]
+        rows.append(("PUE", f"{summary['pue']:.3f}"))
+    if summary["gpu_max_c"]:
+        if summary.get("pue_reason"):
+            rows.append(("PUE", f"not known: {summary['pue_reason']}"))
+        rows.append(("Hottest GPU", f"{summary['gpu_max_c']:.1f} °C"))
     if summary["throttled_s"]:
         rows.append(("Throttled by heat", span(summary["throttled_s"])))
     if summary["burnt_mwh"]:
@@ -91,6 +106,8 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         charge = f"charge {store['soc_min']:.0%} to {store['soc_max']:.0%}"
         wear = f"{amount(store['equivalent_cycles_per_day'])} full cycles a day"
         rows.append((STORE_NAMES[name], f"{power}, {charge}, {wear}"))
+    if assumes := summary.get("outlook", {}).get("assumes"):
+        rows.append(("Sustained", assumes))
     rows += hil_details(summary.get("hil"))
     rows += fleet_details(summary)
     speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)

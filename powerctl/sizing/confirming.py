@@ -13,10 +13,19 @@ LONGER = 6
 
 
 def confirm(
-    trials: Trials, keys: Keys, with_bound: bool, out: Path | None, overwrite: bool
+    trials: Trials,
+    keys: Keys,
+    with_bound: bool,
+    out: Path | None,
+    overwrite: bool,
+    job: str | None = None,
 ) -> dict[str, Any]:
-    """The answer's figures, over every case and seed. With `out`, the runs are saved."""
-    rows = []
+    """The answer's figures, over every case and seed. With `out`, the runs are saved.
+
+    The cases of `job` are saved as start, stop and checkpoint, and the others with their job's
+    name.
+    """
+    rows, trials_made = [], []
     warnings: list[str] = []
     for case in trials.cases:
         result = trials.run(case, keys)
@@ -24,13 +33,15 @@ def confirm(
         if not Trial(case, summary).passes:
             fix = "Seed whatever its controller draws at random, so that runs repeat."
             raise InputError(f"{result.scenario.source}: the answer held once, then not. {fix}")
-        row = {"case": case.name, "seed": case.seed, "throughput": summary["throughput"]}
+        row = case.figures() | {"throughput": summary["throughput"]}
+        trials_made.append(Trial(case, summary))
         if with_bound:
             row["bound"] = bound_of(result, warnings.append)._asdict()
         rows.append(row)
         warnings += summary["warnings"]
         if out is not None and first_seed:
-            result.save(out / case.name if len(trials.scenarios) > 1 else out, overwrite)
+            name = case.name.removesuffix(f"-{job}") if row["job"] == job else case.name
+            result.save(out / name if len(trials.scenarios) > 1 else out, overwrite)
     throughput = min(row["throughput"] for row in rows)
     if throughput < CRUSHED_THROUGHPUT and not result.scenario.site.min_throughput:
         warnings.append(
@@ -38,9 +49,17 @@ def confirm(
             "Set site.min_throughput to the least that you would accept."
         )
     warnings += _longer_run_warnings(trials, keys)
+    first = trials_made[0]
     return {
         "throughput": throughput,
         "gpus_working": summary["gpus_working"],
+        "work_gpus": min(
+            each.work_gpus for each in trials_made if each.case.name == first.case.name
+        ),
+        "jobs": {
+            name: {"racks": each["racks"], "throughput": _least_throughput(trials_made, name)}
+            for name, each in first.summary["jobs"].items()
+        },
         "bound": {name: max(row["bound"][name] for row in rows) for name in Bound._fields}
         if with_bound
         else None,
@@ -49,8 +68,13 @@ def confirm(
     }
 
 
+def _least_throughput(trials: list[Trial], job: str) -> float:
+    runs = (each.summary["jobs"][job] for each in trials)
+    return min((each["throughput"] for each in runs if each["running_s"]), default=0.0)
+
+
 def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
-    """A slow drain or a warming breaker can outlast a run. One longer run looks for them."""
+    """A rare peak can miss both a run and its outlook. One longer run looks for it."""
     case = trials.cases[0]
     duration_s = LONGER * trials.scenarios[case.name].run.duration_s
     try:
@@ -68,4 +92,5 @@ def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
 
 def unconfirmed() -> dict[str, Any]:
     """The same fields, where nothing holds."""
-    return {"throughput": None, "gpus_working": None, "bound": None, "cases": [], "warnings": []}
+    nulls = dict.fromkeys(("throughput", "gpus_working", "work_gpus", "bound"))
+    return nulls | {"jobs": {}, "cases": [], "warnings": []}

@@ -10,8 +10,10 @@ from powerctl.scenario import schema
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.confirming import confirm, unconfirmed
+from powerctl.sizing.page import write_report
 from powerctl.sizing.search import Search
-from powerctl.sizing.trials import Progress, Trials
+from powerctl.sizing.trials import Progress, Trial, Trials
+from powerctl.sizing.wording import key_lines
 
 _STORE_SIZES = ("site_storage.power_mw", "site_storage.energy_mwh")
 _BUILDING_SIZES = ("racks", "fill_mw", "working_gpus", "count")
@@ -24,13 +26,14 @@ def size_key(
     high: float,
     *,
     largest: bool = False,
+    most_work: bool = False,
     seeds: int = 1,
     tolerance: float = 0.01,
     out: Path | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """What `powerctl size --find` prints as JSON."""
+    """What `powerctl size --find` prints as JSON. With `out`, it saves its run and a report."""
     whole = _is_whole(key)
     low, high = _checked_range(low, high, whole)
     trials = Trials({"scenario": scenario}, seeds, progress)
@@ -48,10 +51,19 @@ def size_key(
         if trial := value not in refused and trials.failure({key: value}):
             return {"value": value} | trial.binding()
         cause = {"kind": "invalid", "where": key, "detail": refused[value].removesuffix(".")}
-        return {"value": value, "case": "scenario", "seed": scenario.run.seed} | cause
+        return {"value": value, "case": "scenario", "job": None, "seed": scenario.run.seed} | cause
 
+    def made(value: float) -> list[Trial]:
+        """The runs of a value, up to the first that failed."""
+        runs = (trials.trial(case, {key: value}) for case in trials.cases)
+        return list(runs) if search.tried[value] else [next(runs)]
+
+    def work_gpus(value: float) -> float:
+        return min(each.work_gpus for each in made(value))
+
+    largest |= most_work
     search = Search(passes, low, high, largest, whole, tolerance)
-    value = search.run()
+    value = search.run_for_most(work_gpus) if most_work else search.run()
     valid = sorted(set(search.tried) - set(refused))
     if not valid:
         raise InputError(refused[high])
@@ -60,16 +72,27 @@ def size_key(
     else:
         figures = confirm(trials, {key: value}, key in _STORE_SIZES, out, overwrite)
         beyond = search.beyond  # type: ignore[assignment]
-    exceptions = [binding(each) for each in search.exceptions if each not in refused]
-    figures["warnings"] += _warnings(scenario, key, value, beyond, exceptions)
-    return {
+    failing = [] if most_work else search.exceptions
+    exceptions = [binding(each) for each in failing if each not in refused]
+    at_a_peak = most_work and value is not None and value != search.best
+    figures["warnings"] += _warnings(
+        scenario, key, None if at_a_peak else value, beyond, exceptions
+    )
+    answer = {
         "key": key,
         "value": value,
         "runs": trials.runs,
-        "binds": None if beyond is None else binding(beyond),
+        "binds": None if beyond is None or at_a_peak else binding(beyond),
         "monotonic": not exceptions,
-        "tried": [{"value": each, "holds": search.tried[each]} for each in valid],
+        "tried": [
+            {"value": each, "holds": search.tried[each], "work_gpus": work_gpus(each)}
+            | {"throughput": min(run.summary["throughput"] for run in made(each))}
+            for each in valid
+        ],
     } | figures
+    if out is not None:
+        write_report(Path(out), scenario.name, answer, key_lines(answer, largest, most_work))
+    return answer
 
 
 def _is_whole(key: str) -> bool:

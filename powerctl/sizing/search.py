@@ -37,6 +37,19 @@ class Search:
                 break
         return best
 
+    def run_for_most(self, worth: Callable[[float], float]) -> float | None:
+        """The passing value of the highest worth, by halving the gaps on both sides of the best."""
+        self.run()  # which finds the edge, where the most often lies
+        while passing := sorted(value for value in self.tried if self.tried[value]):
+            top, values = max(passing, key=worth), sorted(self.tried)
+            sides = values[max(values.index(top) - 1, 0) : values.index(top) + 2]
+            middles = {self._between(top, side) for side in sides if not self._at_zero(top, side)}
+            if middles <= set(self.tried):
+                return top
+            for value in middles:
+                self._try(value)
+        return None
+
     @property
     def best(self) -> float | None:
         return next((value for value in self._best_first() if self.tried[value]), None)

@@ -8,15 +8,18 @@ from powerctl.scenario.limits import Limit
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job
-from powerctl.sizing.cases import largest_job, storage_cases
+from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.confirming import confirm, unconfirmed
+from powerctl.sizing.page import write_report
 from powerctl.sizing.search import MARGIN, Search
 from powerctl.sizing.trials import Case, Keys, Progress, Trial, Trials
+from powerctl.sizing.wording import storage_lines
 
 POWER, ENERGY = "site_storage.power_mw", "site_storage.energy_mwh"
 RAMP, ENABLED = "site_storage.ramp_mw_per_s", "site_storage.enabled"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
 LEAST_SIZE, MOST_SIZE = 1e-6, 1e5  # that the two keys take
+ROOM_SHARE = 0.03  # added to both sizes, for the moments and seeds that were not tried
 SEARCHED_SHARE = {POWER: 1e-3, ENERGY: 1e-6}  # of an ample store, as the bottom of each search
 
 
@@ -30,17 +33,34 @@ def size_storage(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """What `powerctl size --storage` prints as JSON."""
+    """What `powerctl size --storage` prints as JSON. With `out`, it saves its runs and a report."""
+    answer = _size(scenario, job, seeds, tolerance, out, overwrite, progress)
+    if out is not None:
+        write_report(Path(out), scenario.name, answer, storage_lines(answer))
+    return answer
+
+
+def _size(
+    scenario: Scenario,
+    job: str | None,
+    seeds: int,
+    tolerance: float,
+    out: Path | None,
+    overwrite: bool,
+    progress: Progress | None,
+) -> dict[str, Any]:
     check_job(scenario, job)
-    job = job or largest_job(scenario)
     scenario = load(scenario, {ENABLED: True})
     trials = Trials(_cases(scenario, job), seeds, progress)
     answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0}
-    answer["job"] = job if "start" in trials.scenarios else None
+    changing = list(
+        dict.fromkeys(name.partition("-")[2] for name in trials.scenarios if "-" in name)
+    )
+    answer |= {"job": next(iter(changing), None), "jobs_tried": changing, "searched": {}}
     answer |= {"settings": {}, "binds": {"power": None, "energy": None}, "monotonic": True}
 
     if trials.failure({ENABLED: False}) is None:
-        figures = confirm(trials, {ENABLED: False}, False, out, overwrite)
+        figures = confirm(trials, {ENABLED: False}, False, out, overwrite, answer["job"])
         return answer | figures | {"power_mw": 0.0, "energy_mwh": 0.0, "runs": trials.runs}
 
     failure = trials.failure(_ample(trials))
@@ -54,11 +74,17 @@ def size_storage(
     if failure:
         figures = unconfirmed() | {"warnings": _advice(failure)}
         binds = dict.fromkeys(("power", "energy"), failure.binding())
+        answer["job"] = failure.binding()["job"] or answer["job"]
         return answer | figures | {"binds": binds, "runs": trials.runs}
 
     sizer = _Sizer(trials, tolerance)
     sizes = sizer.run()
-    figures = confirm(trials, sizes, True, out, overwrite)
+    roomier = {key: float(f"{(1 + ROOM_SHARE) * size:.4g}") for key, size in sizes.items()}
+    if changing and max(roomier.values()) <= MOST_SIZE and trials.failure(roomier) is None:
+        sizes = roomier
+    binding = (each["job"] for each in (sizer.binds[ENERGY], sizer.binds[POWER]) if each)
+    answer |= {"job": next(filter(None, binding), answer["job"]), "searched": sizer.searched}
+    figures = confirm(trials, sizes, True, out, overwrite, answer["job"])
     figures["warnings"] += sizer.exceptions
     return (
         answer
@@ -78,6 +104,7 @@ class _Sizer:
         self._sizes = dict(self._ample)
         self.binds: dict[str, dict[str, Any] | None] = {}
         self.exceptions: list[str] = []
+        self.searched: dict[str, list[dict[str, Any]]] = {}
 
     def run(self) -> dict[str, float]:
         while True:
@@ -110,6 +137,9 @@ class _Sizer:
             f"Holding is not monotonic in {key}: it holds at {sizes[key]:g}, but not at {each:g}."
             for each in search.exceptions
         ]
+        self.searched[key] = [
+            {"value": each, "holds": held} for each, held in sorted(search.tried.items())
+        ]
         self._sizes = sizes
 
     def _least(self, key: str) -> float:
@@ -141,7 +171,7 @@ def _ample(trials: Trials) -> dict[str, float]:
     return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
 
 
-def _cases(scenario: Scenario, job: str) -> dict[str, Scenario]:
+def _cases(scenario: Scenario, job: str | None) -> dict[str, Scenario]:
     store = scenario.site_storage
     assert store is not None
     ramp_s = scenario.site.ceiling_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
@@ -173,9 +203,8 @@ def _advice(failure: Trial) -> list[str]:
         )
     if kinds & {"breaker_trip", "racks_dropped", "unserved"}:
         advice.append("Site storage is at the meter, and does nothing for the devices below it.")
-    if not failure.summary["sustained"]:
+    if any(store["draining"] for store in failure.summary["stores"].values()):
         advice.append(
-            "No store can carry a mean load above the ceiling: cap the jobs, or raise it. If the "
-            "run only ends before the store has recovered, raise run.duration_s."
+            "No store can carry a mean load above the ceiling: cap the jobs, or raise it."
         )
     return advice

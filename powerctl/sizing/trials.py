@@ -9,14 +9,21 @@ from powerctl.engine.result import Result
 from powerctl.results import wording
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.cases import shifted
 
 Keys = Mapping[str, Any]
+SHIFT_SHARES = (1 / 3, 2 / 3)
 Progress = Callable[[int], None]  # is told the number of runs so far
 
 
 class Case(NamedTuple):
     name: str
     seed: int
+    shift_share: float = 0.0  # of a training step, by which its change comes later
+
+    def figures(self) -> dict[str, Any]:
+        kind, _, job = self.name.partition("-")
+        return {"case": kind, "job": job or None, "seed": self.seed}
 
 
 class Trial(NamedTuple):
@@ -29,15 +36,23 @@ class Trial(NamedTuple):
 
     def binding(self) -> dict[str, Any]:
         """What gave way first."""
-        draining = [name for name, store in self.summary["stores"].items() if store["draining"]]
         if self.summary["failures"]:
             cause = {
                 name: self.summary["failures"][0][name] for name in ("kind", "where", "detail")
             }
         else:
-            detail = wording.reasons(self.summary)[0].removesuffix(".")
-            cause = {"kind": "draining", "where": draining[0], "detail": detail}
-        return {"case": self.case.name, "seed": self.case.seed} | cause
+            threat = self.summary["outlook"]["threats"][0]
+            alone = {"stores": {}, "outlook": {"threats": [threat]}}
+            words = wording.threat_lines(self.summary if threat["kind"] == "draining" else alone)
+            cause = {name: threat[name] for name in ("kind", "where")} | {
+                "detail": words[0].removesuffix(".")
+            }
+        return self.case.figures() | cause
+
+    @property
+    def work_gpus(self) -> float:
+        """The working GPUs times their pace, summed over the jobs."""
+        return sum(job["gpus_working"] * job["throughput"] for job in self.summary["jobs"].values())
 
 
 @dataclass
@@ -56,8 +71,20 @@ class Trials:
             for offset in range(self.seeds)
         ]
 
+    @property
+    def all_cases(self) -> list[Case]:
+        """Those, and each start, stop and checkpoint again at other moments and seeds."""
+        return self.cases + [
+            Case(case.name, (case.seed + self.seeds * (1 + index)) % 2**32, share)
+            for index, share in enumerate(SHIFT_SHARES)
+            for case in self.cases
+            if "-" in case.name
+        ]
+
     def run(self, case: Case, keys: Keys, out: str | None = None) -> Result:
-        scenario = load(self.scenarios[case.name], {"run.seed": case.seed, **keys})
+        scenario = self.scenarios[case.name]
+        later = shifted(scenario, case.name, case.shift_share) if case.shift_share else {}
+        scenario = load(scenario, {"run.seed": case.seed, **later, **keys})
         result = running.run(scenario, out=out)
         self.runs += 1
         if self.progress:
@@ -72,5 +99,5 @@ class Trials:
 
     def failure(self, keys: Keys, cases: Iterable[Case] | None = None) -> Trial | None:
         """The first of the cases in which the site does not hold, or is not sustained."""
-        trials = (self.trial(case, keys) for case in (self.cases if cases is None else cases))
+        trials = (self.trial(case, keys) for case in (self.all_cases if cases is None else cases))
         return next((trial for trial in trials if not trial.passes), None)

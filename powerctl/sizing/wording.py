@@ -8,7 +8,9 @@ Answer = dict[str, Any]
 CASES_HEAD = ("Case", "Seed", "Throughput", "Bound (MW)", "Bound (MWh)")
 
 
-def key_lines(answer: Answer, largest: bool) -> tuple[str, list[tuple[str, str]]]:
+def key_lines(
+    answer: Answer, largest: bool, most_work: bool = False
+) -> tuple[str, list[tuple[str, str]]]:
     """A headline, and labelled lines."""
     key, value, binds = answer["key"], answer["value"], answer["binds"]
     rows = [] if binds is None else [("Binds", f"at {binds['value']:.10g}, {_cause(binds)}")]
@@ -16,14 +18,19 @@ def key_lines(answer: Answer, largest: bool) -> tuple[str, list[tuple[str, str]]
         return f"The site holds at none of the {len(answer['tried'])} values of {key} tried.", rows
     best = "largest" if largest else "smallest"
     headline = f"{key} = {value:.10g} is the {best} at which the site holds and is sustained."
+    if most_work:
+        headline = f"{key} = {value:.10g} does the most work of the values at which the site holds."
+        rows = rows or [("Binds", "nothing: past this value, slower jobs outweigh any gain")] * any(
+            each["value"] > value for each in answer["tried"]
+        )
     return headline, rows + _cost(answer)
 
 
 def storage_lines(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
     power_mw, energy_mwh, binds = answer["power_mw"], answer["energy_mwh"], answer["binds"]
     rows = [("Set for the limits", f"{key}={each:g}") for key, each in answer["settings"].items()]
-    if answer["job"]:
-        rows.append(("Job that starts and stops", answer["job"]))
+    if answer["jobs_tried"]:
+        rows.append(("Jobs that start and stop in turn", ", ".join(answer["jobs_tried"])))
     if power_mw is None:
         rows.append(("Binds", _case(binds["power"])))
         return "The site does not hold even with ample site storage.", rows
@@ -42,7 +49,7 @@ def case_rows(answer: Answer) -> list[tuple[str, ...]]:
     """Under CASES_HEAD."""
     return [
         (
-            each["case"],
+            _case_name(each),
             str(each["seed"]),
             f"{each['throughput']:.3f}",
             *(amount(round(figure, 9)) for figure in each.get("bound", {}).values()),
@@ -56,6 +63,11 @@ def _cost(answer: Answer) -> list[tuple[str, str]]:
     rows = [
         ("Throughput (1 is uncapped)", f"{answer['throughput']:.3f}{least}"),
         ("Working GPUs", f"{answer['gpus_working']:,}"),
+        ("Work, as uncapped GPUs", f"{answer['work_gpus']:,.0f}"),
+        *(
+            (f"Job {name}", f"{job['racks']:,} racks, throughput {job['throughput']:.3f}")
+            for name, job in answer["jobs"].items()
+        ),
     ]
     if bound := answer["bound"]:
         sizes = f"{amount(bound['power_mw'])} MW and {amount(bound['energy_mwh'])} MWh"
@@ -64,7 +76,12 @@ def _cost(answer: Answer) -> list[tuple[str, str]]:
 
 
 def _case(binds: dict[str, Any]) -> str:
-    return f"in the {binds['case']} case, {_cause(binds)}"
+    job = f" of {binds['job']}" if binds["job"] else ""
+    return f"in the {binds['case']} case{job}, {_cause(binds)}"
+
+
+def _case_name(case: dict[str, Any]) -> str:
+    return " of ".join(filter(None, (case["case"], case["job"])))
 
 
 def _cause(binds: dict[str, Any]) -> str:

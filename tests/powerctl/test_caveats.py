@@ -34,12 +34,3 @@ def test_every_command_passes_on_a_traces_warnings(cli, tmp_path, command):
     done = cli(command, "single-job", *(f"--set={each}" for each in (*keys, "run.duration_s=10")))
     assert done.returncode == 0
     assert "jobs.pretrain.trace: Missing readings" in done.stderr
-
-
-def test_a_breaker_on_its_way_to_a_trip_is_named_with_the_time_left(site):
-    keys = {"jobs.pretrain.swing": 0, "buildings.hall.row_rating_kw": 950}
-    scenario = site(keys | {"buildings.hall.cooling": "none", "run.step_s": 0.1})
-    (warning,) = powerctl.run(scenario).summary["warnings"]
-    longer = powerctl.run(powerctl.load(scenario, {"run.duration_s": 900})).summary
-    left_s = float(warning.partition("trips about ")[2].split()[0])
-    assert 40 + left_s == pytest.approx(longer["failures"][0]["at_s"], abs=1)

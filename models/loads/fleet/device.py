@@ -14,18 +14,7 @@ from powerctl.models.core.device import Device, Fields
 from powerctl.models.core.events import Event
 from powerctl.models.core.parameters import Name, Parameters, SpecError, key
 from powerctl.models.core.queue import Rank
-from powerctl.models.core.racks import (
-    BURN_IN,
-    FAILED,
-    FULL_POWER,
-    GPUS_FAILED,
-    LOST_POWER,
-    NO_SUPPLY,
-    SERVICED,
-    SWITCHED_OFF,
-    TOO_HOT,
-    TRIPPED,
-)
+from powerctl.models.core.racks import BURN_IN, FULL_POWER, IN_REPAIR, NO_SUPPLY, SERVICED
 from powerctl.models.core.spec import MAX_JOBS, Spec
 from powerctl.models.loads.fleet.events import BurnIn, Interruption
 from powerctl.models.loads.fleet.goodput import LOSSES
@@ -33,8 +22,6 @@ from powerctl.models.loads.fleet.maintenance import Maintenance, Train
 from powerctl.models.loads.fleet.pool import Pool, Repair
 from powerctl.models.loads.fleet.recovery import Recovery
 from powerctl.models.loads.fleet.settings import RADIUS_OF_CAUSE, FleetKeys, Radius
-
-_CAUSES = {TRIPPED: "breaker_trip", NO_SUPPLY: "utility_loss", TOO_HOT: "thermal_shutdown"}
 
 
 class Fault(NamedTuple):
@@ -63,7 +50,6 @@ class Fleet(Device):
         self.jobs = [Recovery(self.shared, self.pool, *each) for each in enumerate(spec.jobs)]
         self.trains = [Train(self.shared, self.pool, name) for name in spec.maintenance]
         self._burn_ins: list[tuple[BurnIn, Flags]] = []  # with the racks that each took
-        self._dropped = np.zeros(spec.rack_count, np.bool_)
         self._reviews: set[float] = {math.inf}  # the ticks at which one is queued
         self._review_at(0)
         for index in range(len(self.jobs)):
@@ -88,7 +74,7 @@ class Fleet(Device):
 
     def observe(self) -> None:
         """A rack that dropped counts even if its supply is back before the review."""
-        self._dropped |= self.racks.is_out(NO_SUPPLY)
+        self.pool.dropped |= self.racks.is_out(NO_SUPPLY)
         for job in self.jobs:
             job.follow_checkpoints()
         self._review_at(self.shared.tick)
@@ -148,7 +134,7 @@ class Fleet(Device):
         for job in self.jobs:
             job.follow_checkpoints()
             self._lose_power(job)
-        self._dropped[:] = False
+        self.pool.dropped[:] = False
         for job in self.jobs:  # they have the first call on spares
             job.recover()
         for train in self.trains:
@@ -159,19 +145,17 @@ class Fleet(Device):
         self._review_at(min(map(attrgetter("next_tick"), (*self.jobs, *self.trains))))
 
     def _lose_power(self, job: Recovery) -> None:
-        racks = self.racks
-        lost = racks.is_out(LOST_POWER) & ~racks.is_out(SWITCHED_OFF) | self._dropped
+        lost = self.pool.lost_power()
         hit = job.replicas_on(lost) & job.up
         if job.active and hit.any():
             rack = job.racks[lost[job.racks] & job.up[job.replica]][0]
-            out = racks.out[rack] | NO_SUPPLY * self._dropped[rack]
-            cause = next(name for bit, name in _CAUSES.items() if out & bit)
+            cause = self.pool.why_lost(rack)
             self.shared.note("job_interrupted", job.name, f"{cause}: {job.interrupt(cause, hit)}")
 
     def _assign_racks(self) -> None:
         """A dropped replica's racks stay in their job, idle. A burn-in waits for other work."""
         pool, racks = self.pool, self.racks
-        burning = racks.is_out(BURN_IN) & ~racks.is_out(SERVICED | FAILED | GPUS_FAILED)
+        burning = racks.is_out(BURN_IN) & ~racks.is_out(SERVICED | IN_REPAIR)
         racks.job[:] = np.where(burning, FULL_POWER, pool.owner)
         racks.working_gpus[:] = pool.working_gpus
         for job in self.jobs:
@@ -181,36 +165,28 @@ class Fleet(Device):
 
     def figures(self) -> Fields:
         return _goodput_figures(self.jobs) | {
-            "gpus_working": int(sum(job.gpus for job in self.jobs)),
             "jobs": {job.name: _goodput_figures([job]) for job in self.jobs},
             "fleet": {
                 "spare_racks": int(self.pool.spare().sum()),
-                "racks_in_repair": int(self.racks.is_out(FAILED | GPUS_FAILED).sum()),
+                "racks_in_repair": int(self.racks.is_out(IN_REPAIR).sum()),
                 "gpus_in_repair": int(self.pool.failed_gpus.sum()),
                 "maintenance": {train.name: train.figures() for train in self.trains},
             },
         }
 
-    def warnings(self) -> list[str]:
-        return [
-            f"jobs.{job.name} has no checkpoints, so a restart loses all its work since the run "
-            "began. Set its checkpoint_every_s."
-            for job in self.jobs
-            if job.keys.checkpoint_every_s is None and job.restarts
-        ]
-
 
 def _goodput_figures(jobs: list[Recovery]) -> dict[str, Any]:
-    """Weighted by racks. Goodput and its losses add up to 1, once a job has been scheduled."""
-    scheduled_s = sum(float(len(job.racks) * job.job["scheduled_s"]) for job in jobs) or 1.0
-    kept_s = sum(float(len(job.racks) * job.job["trained_s"]) for job in jobs)
+    """Jobs count by rated power. Goodput and its losses add up to 1, once a job has begun."""
+    scheduled_s = sum(float(job.job["rated_w"] * job.job["scheduled_s"]) for job in jobs) or 1.0
+    kept_s = sum(float(job.job["rated_w"] * job.job["trained_s"]) for job in jobs)
     losses = dict.fromkeys(LOSSES, 0.0)
     causes: Counter[str] = Counter()
     for job in jobs:
         causes += job.interruptions
         for cause, lost_s in job.account.losses_s().items():
-            losses[cause] += len(job.racks) * lost_s / scheduled_s
+            losses[cause] += float(job.job["rated_w"]) * lost_s / scheduled_s
     return {
+        "gpus_working": int(sum(job.gpus for job in jobs)),
         "goodput": min(kept_s / scheduled_s, 1.0),
         "goodput_losses": losses,
         "interruptions": causes.total(),

@@ -166,10 +166,13 @@ def test_a_solver_that_fails_is_reported_and_the_answer_stands(site, monkeypatch
         assert "numerical trouble" in told[0]
 
 
-def test_an_answer_that_only_outlasts_its_run_is_pointed_out(site):
+def test_a_rating_is_sized_for_where_its_breaker_is_heading(site):
+    """A run of 40 s is far too short for any of these ratings to trip."""
     scenario = site({"jobs.pretrain.swing": 0, "run.step_s": 0.1})
+    row_kw = 1e3 * powerctl.run(scenario).devices.peak_mw.iloc[-1]
     answer = size_key(scenario, "buildings.hall.row_rating_kw", 500, 1500)
-    assert "does not last for 240 s: a breaker tripped" in str(answer["warnings"])
+    assert row_kw / 1.05 <= answer["value"] <= 1.01 * row_kw / 1.05
+    assert answer["binds"]["kind"] == "breaker_trip"
 
 
 def test_an_answer_that_could_not_be_tried_for_longer_says_so(site, tmp_path):

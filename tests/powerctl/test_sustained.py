@@ -1,6 +1,7 @@
 import pytest
 
 import powerctl
+from powerctl.results.wording import reasons
 
 STORE = {"site_storage.energy_mwh": 0.1, "site_storage.power_mw": 1, "run.duration_s": 600}
 
@@ -94,3 +95,74 @@ def test_a_shaving_battery_is_spent_at_its_reserve_whatever_blip_came_before(sit
     store = summary(site, keys | {"run.duration_s": 200}, blip)["stores"]["rack_battery"]
     cells_kw = (125.24 - 120) / 0.92**0.5
     assert store["empty_in_s"] == pytest.approx(0.3 * 3.3 * 3600 / cells_kw - 200, rel=0.15)
+
+
+def test_a_full_store_that_gives_without_pause_is_draining(site):
+    keys = {"site.ceiling_mw": 2, "jobs.pretrain.swing": 0.2, "buildings.hall.racks": 24}
+    keys |= {"site_storage": {"energy_mwh": 1, "power_mw": 2.5, "initial_soc": 1}}
+    result = powerctl.run(site(keys | {"run.duration_s": 600, "run.step_s": 0.1}))
+    store, given_mw = (
+        result.summary["stores"]["site_storage"],
+        result.timeseries.site_storage_mw.mean(),
+    )
+    assert result.summary["holds"] and not result.summary["sustained"]
+    assert store["empty_in_s"] == pytest.approx(
+        store["soc_end"] * 3600 * 0.92**0.5 / given_mw, rel=0.03
+    )
+
+
+@pytest.mark.parametrize(("pause_s", "sustained"), [(2, False), (60, True)])
+def test_checkpoints_count_for_the_charge_that_they_give_back(site, mean_mw, pause_s, sustained):
+    keys = {"site.ceiling_mw": mean_mw, "run.step_s": 0.1, "run.duration_s": 100}
+    keys |= {"jobs.pretrain.checkpoint_every_s": 400, "jobs.pretrain.checkpoint_s": pause_s}
+    assert summary(site, keys)["sustained"] == sustained
+    assert summary(site, keys | {"run.duration_s": 7200, "run.step_s": 0.5})["holds"] == sustained
+
+
+def test_a_breaker_on_its_way_to_a_trip_is_named_with_the_time_left(site):
+    keys = {"jobs.pretrain.swing": 0, "buildings.hall.row_rating_kw": 950}
+    scenario = site(keys | {"buildings.hall.cooling": "none", "run.step_s": 0.1})
+    short, longer = (
+        powerctl.run(powerctl.load(scenario, {"run.duration_s": each})).summary
+        for each in (40, 900)
+    )
+    (threat,), (trip, *_) = short["outlook"]["threats"], longer["failures"]
+    assert short["holds"] and not short["sustained"]
+    assert (threat["kind"], threat["where"]) == (trip["kind"], trip["where"])
+    assert 40 + threat["in_s"] == pytest.approx(trip["at_s"], abs=1)
+    assert "If the run went on, a breaker trips in hall/row-1 in about" in reasons(short)[0]
+
+
+def test_a_rack_on_its_way_to_a_heat_shutdown_is_not_sustained(site):
+    scenario = site({"run.step_s": 0.1}, {"kind": "fan_failure", "at_s": 30})
+    short, longer = (
+        powerctl.run(powerctl.load(scenario, {"run.duration_s": each})).summary
+        for each in (40, 3000)
+    )
+    assert short["holds"] and not short["sustained"]
+    assert 40 + short["outlook"]["threats"][0]["in_s"] == pytest.approx(
+        longer["failures"][0]["at_s"], abs=0.2
+    )
+
+
+def test_no_later_event_counts(site):
+    assert powerctl.run(site({}, {"kind": "utility_loss", "at_s": 45})).summary["sustained"]
+
+
+def test_prometheus_is_sustained_wherever_its_run_ends():
+    emulator = powerctl.Emulator(powerctl.load("prometheus"))
+    for end_s in (30, 205, 227, 310, 350):
+        emulator.advance(end_s - emulator.time_s)
+        assert emulator.lookahead().outlook()["threats"] == []
+
+
+def test_judging_leaves_the_run_and_its_controller_alone(site):
+    calls = []
+
+    class Counting:
+        def step(self, telemetry):
+            calls.append(telemetry.time_s)
+
+    result = powerctl.run(site(STORE | {"run.duration_s": 5}), Counting())
+    assert (calls, result.series.rows) == ([0, 1, 2, 3, 4], 500)
+    assert "could not be run ahead" in result.summary["outlook"]["assumes"]

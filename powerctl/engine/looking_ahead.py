@@ -1,0 +1,66 @@
+"""Prepares the fork on which a run's outlook is judged."""
+
+import copy
+import inspect
+from typing import Any
+
+from powerctl.controllers.base import ControllerError
+from powerctl.engine.beside_peers import BesidePeers, Peers
+from powerctl.errors import InputError
+from powerctl.models.core.signals import Command
+from powerctl.outlook.future import MOST_WINDOW_S
+from powerctl.outlook.judge import judge
+from powerctl.results.recorder import Recorder
+
+HELD = (
+    "The controller could not be run ahead, so the caps were held as they stand, and everything "
+    "else went back to its firmware."
+)
+
+
+class Lookahead:
+    """Copies a run now, so that `outlook` can be worked out later or on another thread."""
+
+    def __init__(self, emulator: Any, driven_from_outside: bool) -> None:
+        supervisor = emulator._supervisor
+        self._controller = None if driven_from_outside else _copy_of(supervisor.controller)
+        self._fork = copy.deepcopy(emulator, {id(supervisor.controller): Peers()})
+
+    def outlook(self) -> dict[str, Any]:
+        if self._controller is not None:
+            try:
+                return judge(self._running(self._controller))
+            except (ControllerError, InputError):  # as when it follows a script, which has ended
+                pass
+        fork = self._running(Peers())
+        fork.plant.apply(
+            Command(**{field: _released(named) for field, named in fork.plant.commands.items()})
+        )
+        return judge(fork, HELD)
+
+    def _running(self, controller: Any) -> Any:
+        fork = self._fork.fork()
+        fork._supervisor.controller, fork._steps, fork._owed_steps = controller, 2**60, 0.0
+        fork.recorder = Recorder(
+            fork.recorder.names, fork.plant.spec.run.period_ticks(MOST_WINDOW_S), None
+        )
+        return fork
+
+
+def _released(named: dict) -> Any:
+    return None if None in named else dict.fromkeys(named)
+
+
+def _copy_of(controller: Any) -> Any:
+    """Return None for a controller whose copy would still act on something of the user's."""
+    step = inspect.getattr_static(controller, "step", None)
+    if isinstance(controller, Peers | BesidePeers) or not inspect.isfunction(step):
+        return None
+    if set(step.__code__.co_freevars) - {"__class__"} or not getattr(
+        controller, "runs_ahead", True
+    ):
+        return None
+    try:
+        return copy.deepcopy(controller)
+    except Exception:  # it holds a socket, a file or the like
+        return None

@@ -1,0 +1,1 @@
+"""Whether a site is sustained, which is decided by running a copy of it on."""

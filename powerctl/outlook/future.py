@@ -1,0 +1,155 @@
+"""A copy of a run that goes on with the load as it is, watched one window at a time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from powerctl.models.cooling.weather import Air
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.queue import Rank
+from powerctl.models.loads.fleet.device import Fault
+from powerctl.models.loads.workload import NEVER_S
+from powerctl.models.plant.plant import Plant
+
+LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
+
+
+class Charge(NamedTuple):
+    """A store's charge through a window, as a share of its energy."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Window(NamedTuple):
+    end_s: float  # since the end of the run
+    resting: bool  # whether a job that will come back did not train in full
+    charges: dict[str, Charge]
+    heat: Floats  # of each breaker, as the window ends
+    supply_c: Floats  # by building, the mean of the warmest coolant
+    kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
+    made_j: Floats
+
+
+class Future:
+    """Takes over a fork. Events that have begun still end, but no new one begins.
+
+    No job starts, stops or fails, a trace repeats, and the weather stays as it is. Checkpoints wait
+    for `checkpoint`, so that none hides a drain by falling in a window.
+    """
+
+    def __init__(self, fork: Any) -> None:
+        self.run, self.plant = fork, fork.plant
+        plant: Plant = self.plant
+        self._began_s, jobs = plant.time_s, plant.state.jobs.jobs
+        plant.close_frame()
+        records = plant.queue.records
+        records[:] = sorted(
+            each
+            for each in records
+            if each.rank not in (Rank.BEGIN, Rank.JOB, Rank.PLAYBACK)
+            and not isinstance(each.item, Fault)
+        )
+        weather = plant.devices["weather"]
+        weather.opening = Air(
+            np.arange(2.0), *(np.full(2, each) for each in weather.state.now.item(0)[:3])
+        )
+        weather.follow(weather.opening)
+        plant.state = plant.state._replace(weather=weather.state)
+        self._every_s = jobs["checkpoint_every_s"].copy()
+        jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
+        self._logged = len(plant.log)
+        self._over_ticks = int(plant.state.meter.record["over_ticks"][0])
+
+        phases_s = jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]
+        traced_s = (jobs["trace_count"] - 1) * jobs["trace_interval_s"]
+        cycles_s = np.where(jobs["trace_count"] > 0, 2 * traced_s, CYCLES_A_WINDOW * phases_s)
+        longest_s = max(cycles_s[self.working].max(initial=0), plant.spec.site.ceiling_window_s)
+        self.window_s = min(max(longest_s, LEAST_WINDOW_S), MOST_WINDOW_S)
+
+    @property
+    def elapsed_s(self) -> float:
+        return self.plant.time_s - self._began_s
+
+    @property
+    def working(self) -> np.ndarray:
+        jobs = self.plant.state.jobs.jobs
+        return jobs["scheduled"] & ~jobs["ended"]
+
+    @property
+    def checkpoint_every_s(self) -> float | None:
+        """The time between the checkpoints of the job that takes them most often."""
+        every_s = float(self._every_s[self.working].min(initial=NEVER_S))
+        return every_s if every_s < NEVER_S else None
+
+    def waits_for(self, within_s: float) -> bool:
+        """Return whether an event ends or takes effect, or a job comes back, within that time."""
+        plant = self.plant
+        last_tick = plant.tick + plant.spec.run.ticks(within_s)
+        ticks = [each.tick for each in plant.queue.records if each.rank in (Rank.NOTICE, Rank.END)]
+        ticks += [job.next_tick for job in plant.devices["fleet"].jobs]
+        return min(ticks) <= last_tick
+
+    def watch(self) -> Window:
+        """Run one more window."""
+        plant, jobs = self.plant, self.plant.state.jobs.jobs
+        rested_s = jobs["rested_s"].copy()
+        self.run.advance(self.window_s)
+        series = self.run.recorder.series()
+        rows = series.between(series.rows - plant.spec.run.period_ticks(self.window_s), series.rows)
+        weights = np.hanning(rows.rows + 2)[1:-1]  # which takes out a ripple of any period
+
+        def mean(name: str) -> float:
+            return float(np.average(rows.column(name), weights=weights))
+
+        charges = {
+            name: Charge(
+                mean(f"{name}_soc"),
+                rows.column(f"{name}_soc").min(),
+                rows.column(f"{name}_soc").max(),
+            )
+            for name in plant.layout.stores
+            if getattr(plant.spec, name).enabled
+        }
+        names, buildings = plant.spec.topology.building_ids, plant.state.cooling.buildings
+        resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
+        return Window(
+            end_s=self.elapsed_s,
+            resting=bool(resting.any()),
+            charges=charges,
+            heat=plant.state.tree.heat.copy(),
+            supply_c=np.array([mean(f"building.{name}.supply_max_c") for name in names]),
+            kept_j=buildings["made_j"] - buildings["rejected_j"],
+            made_j=buildings["made_j"].copy(),
+        )
+
+    def checkpoint(self) -> None:
+        """Bring the next checkpoint forward to now, with those that fall due together with it."""
+        jobs = self.plant.state.jobs.jobs
+        left_s = np.where(self.working, self._every_s - jobs["since_checkpoint_s"], NEVER_S)
+        due = left_s <= max(left_s.min(), 0) + 1
+        jobs["checkpoint_every_s"][due], before = 0.0, jobs["checkpoints"][due]
+        for _ in range(round(MOST_WINDOW_S)):
+            self.run.advance(min(1, jobs["compute_s"][due].min()))
+            jobs["checkpoint_every_s"][np.flatnonzero(due)[jobs["checkpoints"][due] > before]] = (
+                NEVER_S
+            )
+            if (jobs["checkpoint_every_s"] == NEVER_S).all():
+                break
+        jobs["checkpoint_every_s"] = NEVER_S
+        self.run.advance(min(jobs["checkpoint_s"][due].max(), MOST_WINDOW_S))
+
+    def news(self) -> list[Any]:
+        """Return the entries of the log since the run ended."""
+        return self.plant.log[self._logged :]
+
+    def over_ceiling_in_s(self) -> float | None:
+        """Return when the meter first goes over the ceiling, if the run itself never did."""
+        record, run = self.plant.state.meter.record[0], self.plant.spec.run
+        if self._over_ticks or not record["over_ticks"]:
+            return None
+        return max(run.seconds(int(record["over_first_tick"])) - self._began_s, 0.0)
+
+    def since_end_s(self, time_s: float) -> float:
+        return round(time_s - self._began_s, 6)

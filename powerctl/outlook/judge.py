@@ -1,0 +1,136 @@
+"""Runs a site on until it is clear where its stores, breakers and temperatures are heading."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from powerctl.models.cooling.events import Fault
+from powerctl.models.core.topology import BUILDING
+from powerctl.outlook import stores
+from powerctl.outlook.future import Future, Window
+
+LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
+"""The first window lets the site settle, and the next two show a trend. It is watched for up to
+USUAL_WINDOWS while a breaker's load or the coolant still moves."""
+LONGEST_S = 3600.0
+"""It is watched this long at most, while an event has yet to end or a fault heats it up."""
+WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
+"""A building is still heating up while its coolant warms faster than this, or while it keeps more
+than this share of the heat that it makes."""
+STEADY_HEAT_SHARE = 0.01
+_WORDS = {
+    "breaker_trip": "a breaker trips",
+    "racks_dropped": "racks lose power",
+    "heat_shutdown": "racks shut down from heat",
+    "over_ceiling": "the meter goes over the ceiling",
+    "draining": "the store is spent",
+}
+
+
+class Threat(NamedTuple):
+    """What gives way after the run has ended. `where` names a device, a store or the site."""
+
+    kind: str
+    where: str
+    in_s: float
+
+    def figures(self) -> dict[str, Any]:
+        return self._asdict() | {"detail": _WORDS[self.kind]}
+
+
+def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
+    """Return the summary's `outlook`, from a fork that may run past the end of its scenario."""
+    shutdowns = fork.plant.state.cooling.buildings["shutdowns"].copy()
+    future, windows = Future(fork), []
+    calm = 0  # windows in a row in which nothing rested or was waited for
+    while not (threats := _failures(future, shutdowns)):
+        waiting = future.waits_for(LONGEST_S - future.elapsed_s)
+        windows.append(future.watch())
+        calm = 0 if waiting or windows[-1].resting else calm + 1
+        if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= LONGEST_S:
+            break
+        if calm >= LEAST_WINDOWS and _is_clear(future, windows, calm):
+            break
+    threats = threats or _failures(future, shutdowns)
+    while len(windows) < 2:
+        windows.append(future.watch())
+    threats += _heading_for_a_trip(future, windows) if not threats else []
+    for name in windows[-1].charges:
+        if (in_s := stores.spent_in_s(future, name, windows)) is not None:
+            threats.append(Threat("draining", name, float(in_s)))
+    if not threats and future.checkpoint_every_s:
+        future.checkpoint()
+        future.watch()
+        threats = _failures(future, shutdowns, future.checkpoint_every_s)
+    ordered = sorted(threats, key=lambda each: each.in_s)
+    return {
+        "threats": [each.figures() for each in ordered],
+        "watched_s": future.elapsed_s,
+        "assumes": held,
+    }
+
+
+def _failures(future: Future, shutdowns: np.ndarray, in_s: float | None = None) -> list[Threat]:
+    """Return the first failure of each kind so far. `in_s`, if given, replaces their times."""
+    found: dict[str, Threat] = {}
+    for entry in future.news():
+        if entry.kind in _WORDS:
+            found.setdefault(
+                entry.kind, Threat(entry.kind, entry.target, future.since_end_s(entry.time_s))
+            )
+    # The log tells only of a building's first rack, which may have shut down in the run itself.
+    for index in np.flatnonzero(future.plant.state.cooling.buildings["shutdowns"] > shutdowns):
+        name = future.plant.spec.topology.building_ids[index]
+        found.setdefault("heat_shutdown", Threat("heat_shutdown", name, future.elapsed_s))
+    if (over_s := future.over_ceiling_in_s()) is not None:
+        found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
+    return [each._replace(in_s=in_s or each.in_s) for each in found.values()]
+
+
+def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
+    plant, (first, middle, last) = future.plant, windows[-3:]
+    kept_share = (last.kept_j - first.kept_j) / np.maximum(last.made_j - first.made_j, 1.0)
+    rise_k_per_s = (last.supply_c - middle.supply_c) / future.window_s
+    heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
+    broken = any(isinstance(each, Fault) for each in plant.active.values())
+    unpowered = not plant.state.cooling.buildings["powered"].all()
+    if heating_up and (broken or unpowered or plant.state.cooling.site["throttled"][0]):
+        return False
+    # Nearly empty, a store may yet let the meter over the ceiling as its charge comes to rest.
+    sinking = any(
+        stores.fall_per_s(future, name, windows[-2:]) * future.window_s * USUAL_WINDOWS
+        > charge.low - stores.floor_soc(future, name)
+        > 1e-6
+        for name, charge in last.charges.items()
+    )
+    goal = _goal_heat(future, middle, last)
+    overloaded = goal > plant.state.tree.trip_heat
+    easing = (goal < (1 - STEADY_HEAT_SHARE) * _goal_heat(future, first, middle))[overloaded].any()
+    controlled = overloaded.any() and plant.spec.controller.kind not in ("none", "static")
+    return calm >= USUAL_WINDOWS or not (heating_up or sinking or easing or controlled)
+
+
+def _taus_s(future: Future) -> np.ndarray:
+    tree = future.plant.state.tree
+    return np.array(tree.taus_s)[np.maximum(tree.kind - BUILDING, 0)]
+
+
+def _goal_heat(future: Future, first: Window, last: Window) -> np.ndarray:
+    """Return the heat at which each breaker comes to rest, from τ dH/dt = goal − H."""
+    kept = np.exp(-(last.end_s - first.end_s) / _taus_s(future))
+    return (last.heat - kept * first.heat) / (1 - kept)
+
+
+def _heading_for_a_trip(future: Future, windows: Sequence[Window]) -> list[Threat]:
+    tree, last = future.plant.state.tree, windows[-1]
+    goal = _goal_heat(future, windows[max(len(windows) - 3, 0)], last)
+    nodes = np.flatnonzero((goal > tree.trip_heat) & ~tree.dead)
+    left_s = _taus_s(future)[nodes] * np.log(
+        (goal - last.heat)[nodes] / (goal[nodes] - tree.trip_heat)
+    )
+    ids = future.plant.spec.topology.ids
+    return [
+        Threat("breaker_trip", ids[nodes[at]], last.end_s + float(left_s[at]))
+        for at in left_s.argsort()[:1]
+    ]
