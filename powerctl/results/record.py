@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from powerctl.results.breakers import breaker_table
 from powerctl.results.series import Series
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -17,6 +18,7 @@ class RunRecord:
     summary: dict[str, Any]
     events: pd.DataFrame = field(repr=False)
     series: Series = field(repr=False)  # `timeseries` by column, for a run too long to hold whole
+    devices: pd.DataFrame = field(default_factory=breaker_table, repr=False)  # by breaker
     inputs: InputFiles = field(default_factory=InputFiles, repr=False)  # as the run read them
 
     @cached_property
