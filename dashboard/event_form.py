@@ -10,7 +10,7 @@ from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import button, field, note, select, tell
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError
-from powerctl.results.wording import STORE_NAMES
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.overrides import parse_value
@@ -85,7 +85,7 @@ def _choices(kind: str, name: str, info: FieldInfo, scenario: Scenario) -> list[
         return live_keys(scenario)
     if name == "target":
         topology = scenario.topology
-        names = [*scenario.jobs, *STORE_NAMES, *topology.tables, *topology.building_ids]
+        names = [*scenario.jobs, *STORE_LABELS, *topology.tables, *topology.building_ids]
         names.append(topology.ids[-1])  # a row, to show how devices are named
         return [each for each in dict.fromkeys(names) if _takes(kind, each, scenario)]
     parts = (info.annotation, *typing.get_args(info.annotation))

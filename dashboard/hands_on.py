@@ -22,12 +22,12 @@ from powerctl.dashboard.widgets import (
     tell,
 )
 from powerctl.errors import InputError
-from powerctl.results.wording import STORE_NAMES
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.scenario.overrides import parse_value
 
 CEILING_RAMP_S = 10.0  # a sudden step would leave the meter's trailing mean above it at once
 NUDGES = {"ceiling-down": (0.95, "−5 %"), "ceiling-up": (1.05, "+5 %")}
-SWITCHES = STORE_NAMES | {"gpu_floor": "GPU floor"}
+SWITCHES = STORE_LABELS | {"gpu_floor": "GPU floor"}
 SCOPES = ["detected", "gpu", "node", "site"]
 SAMPLE_SCOPES = {"generated-site-meter.csv": "site"}  # which its format cannot tell
 NUMBERS = {

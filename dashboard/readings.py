@@ -4,8 +4,8 @@ import numpy as np
 
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.results.series import MemorySeries
-from powerctl.results.wording import STORE_NAMES
 from powerctl.scenario.model import Scenario
 
 COOLING_COLUMNS = {
@@ -43,7 +43,7 @@ def row_of(telemetry: Telemetry) -> dict[str, float]:
     }
     for name in ("gpu_max_c", "supply_max_c", "dry_bulb_c", "wet_bulb_c"):
         row[name] = getattr(telemetry, name)
-    for name in STORE_NAMES:
+    for name in STORE_LABELS:
         row[f"{name}_mw"], row[f"{name}_soc"] = telemetry.stores.get(name, (0, np.nan))[:2]
     for name, job in jobs.items():
         row |= {f"job.{name}.gpu_cap_w": job.cap_w, f"job.{name}.throughput": job.throughput}

@@ -8,9 +8,9 @@ from dash import html
 
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
 from powerctl.results.verdict import FAILURE_WORDS
-from powerctl.results.wording import STORE_NAMES
 
 LOG_LINES = 40
 TILES = {
@@ -18,7 +18,7 @@ TILES = {
     "headroom": ("Headroom", "ceiling_mw"),
     "cap": ("GPU cap", None),
     "throughput": ("Throughput", None),
-    **{store: (label, f"{store}_soc") for store, label in STORE_NAMES.items()},
+    **{store: (label, f"{store}_soc") for store, label in STORE_LABELS.items()},
     "gpu": ("Hottest GPU", "gpu_max_c"),
     "pue": ("PUE", None),
     "time": ("Emulated time", None),
@@ -75,7 +75,7 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
             shown(100 * now("throughput"), "{:.1f} %"),
             shown(100 * figures.get("goodput", math.nan), "goodput {:.1f} %", ""),
         ),
-        **{store: _store(snapshot, store) for store in STORE_NAMES},
+        **{store: _store(snapshot, store) for store in STORE_LABELS},
         "gpu": _hottest(snapshot),
         "pue": Reading(shown(pue, "{:.3f}"), "mean of the run" if pue else ""),
         "time": Reading(clock(figures["duration_s"]), snapshot.pace),

@@ -10,8 +10,9 @@ from powerctl import bundled
 from powerctl.errors import InputError, writing
 from powerctl.models.core.parameters import suggest
 from powerctl.scenario import schema
-from powerctl.scenario.loading import load, parse
+from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
+from powerctl.scenario.text import parse
 
 MAX_UPLOAD_BYTES = 32_000_000
 TOO_LARGE = (

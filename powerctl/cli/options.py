@@ -1,9 +1,13 @@
 """Arguments and options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from powerctl import bundled
+from powerctl.scenario.text import screen
 
 if TYPE_CHECKING:
     from powerctl.scenario.model import Scenario
@@ -32,6 +36,9 @@ def load_scenario(
     name: str, settings: list[str] | None, limits: list[str] | None = None
 ) -> "Scenario":
     """The limits become part of the scenario, so a saved one repeats without their files."""
+    if os.path.isfile(name) and name not in bundled.scenario_files():  # noqa: PTH113
+        screen(Path(name))  # before the imports below, which take a second or two
+
     from powerctl.limits.choosing import choose
     from powerctl.scenario.loading import load
     from powerctl.scenario.overrides import parse_settings

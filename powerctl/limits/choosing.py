@@ -10,9 +10,9 @@ from powerctl.errors import InputError
 from powerctl.models.core.parameters import Name, Parameters, key, suggest
 from powerctl.scenario.bodies import bundled_bodies
 from powerctl.scenario.limits import MAX_LIMITS, Limit
-from powerctl.scenario.loading import read_toml
 from powerctl.scenario.messages import explain
 from powerctl.scenario.model import VERSION
+from powerctl.scenario.text import read_toml
 
 
 class LimitsFile(Parameters):

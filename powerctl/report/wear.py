@@ -1,9 +1,10 @@
 """The report's section on wear and wasted energy."""
 
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import html
 from powerctl.results.record import RunRecord
 from powerctl.results.wear import DEPTHS
-from powerctl.results.wording import STORE_NAMES, amount
+from powerctl.results.wording import amount
 
 _FIGURES = {
     "loss_mwh": "Energy lost in this run (MWh)",
@@ -38,4 +39,6 @@ def wear_section(result: RunRecord) -> str:
     )
     if burnt_mwh:
         lead += f" The GPU floor burnt another {amount(burnt_mwh)} MWh."
-    return html.section("Wear", lead, html.table(rows, ("", *map(STORE_NAMES.__getitem__, stores))))
+    return html.section(
+        "Wear", lead, html.table(rows, ("", *map(STORE_LABELS.__getitem__, stores)))
+    )

@@ -70,7 +70,7 @@ def _of_platforms(scenario: Scenario, plant: Plant) -> dict[str, Any]:
     for kind, (name, platform) in enumerate(scenario.platforms_used().items()):
         ancestor = bundled_ancestor(name, scenario.platforms)
         on_it = np.unique(plant.racks.job[plant.racks.platform == kind])
-        own_speeds = [getattr(jobs[each], "speed_by_cap", None) for each in on_it if each >= 0]
+        own_speeds = [jobs[each].speed_by_cap for each in on_it if each >= 0]
         buildings = [keys for keys in scenario.buildings.values() if keys.platform == name]
         cooled = any(keys.cooling != "none" for keys in buildings)
         for key, field in Platform.model_fields.items():
@@ -103,7 +103,7 @@ def _unused(scenario: Scenario, plant: Plant, controller: str) -> Iterator[str]:
     """Yield patterns of the keys that only matter when something happens which never did."""
     happened = {each.kind for each in plant.log}
     quiet = not happened - {"checkpoint"}
-    capped = plant.state.jobs.caps["lowest_share"][0] < 1
+    capped = (plant.state.jobs.jobs["lowest_share"] < 1).any()
     if plant.metered:
         yield from _MEASURED
     commanded = capped or plant.commands or scenario.hil
@@ -127,10 +127,8 @@ def _unused(scenario: Scenario, plant: Plant, controller: str) -> Iterator[str]:
         yield "cooling.facility.chiller_restart_s"
     if not scenario.cooling.facility.chiller:
         yield from ("cooling.facility.chiller*", "cooling.facility.*_cop_share")
-    for (name, job), state in zip(scenario.jobs.items(), plant.state.jobs.jobs, strict=True):
+    for name, job in scenario.jobs.items():
         if quiet:
             yield from (f"jobs.{name}.{each}" for each in ("ramp_s", "restart_s", "rejoin_s"))
-        if not state["checkpoints"]:
-            yield f"jobs.{name}.checkpoint*"
         if not job.synchronised:
             yield from (f"jobs.{name}.{each}" for each in ("jitter_share", "round_trips"))

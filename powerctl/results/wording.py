@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.results.fleet_wording import fleet_details
 from powerctl.results.hil_wording import hil_details
 
 Summary = dict[str, Any]
-STORE_NAMES = STORE_LABELS
+
+
+def _store(name: str) -> str:
+    from powerctl.models.plant.devices import STORE_LABELS  # here, so that --help stays quick
+
+    return STORE_LABELS[name]
 
 
 def amount(value: float) -> str:
@@ -48,9 +52,9 @@ def reasons(summary: Summary) -> list[str]:
 def threat_lines(summary: Summary) -> list[str]:
     """Why the site is not sustained. A run saved in format 1 may know only of its stores."""
     lines = [
-        f"{STORE_NAMES[name]}: still draining, and spent in about {span(store['empty_in_s'])}."
+        f"{_store(name)}: still draining, and spent in about {span(store['empty_in_s'])}."
         if store["empty_in_s"]
-        else f"{STORE_NAMES[name]}: spent, and not recharging."
+        else f"{_store(name)}: spent, and not recharging."
         for name, store in summary["stores"].items()
         if store["draining"]
     ]
@@ -114,7 +118,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         power += f"and {amount(store['charge_peak_mw'])} MW in"
         charge = f"charge {store['soc_min']:.0%} to {store['soc_max']:.0%}"
         wear = f"{amount(store['equivalent_cycles_per_day'])} full cycles a day"
-        rows.append((STORE_NAMES[name], f"{power}, {charge}, {wear}"))
+        rows.append((_store(name), f"{power}, {charge}, {wear}"))
     if assumes := summary.get("outlook", {}).get("assumes"):
         rows.append(("Sustained", assumes))
     rows += hil_details(summary.get("hil"))

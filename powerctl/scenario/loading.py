@@ -1,10 +1,7 @@
 """Reads a scenario from a bundled name, a file or tables."""
 
 import copy
-import json
 import os
-import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,13 +12,12 @@ from powerctl.models.core.parameters import SpecError, suggest
 from powerctl.models.loads.fleet.settings import expand_presets
 from powerctl.scenario import schema
 from powerctl.scenario.mistakes import find_mistakes, in_words
-from powerctl.scenario.model import MAX_EVENTS, Scenario
+from powerctl.scenario.model import Scenario
 from powerctl.scenario.overrides import merge, nest
-from powerctl.scenario.pasted import backslash_fix, faults
+from powerctl.scenario.pasted import backslash_fix
+from powerctl.scenario.text import read_toml, refuse_many_events
 from powerctl.scenario.validation import validate
 
-MAX_FILE_BYTES = 16_000_000
-_EVENT_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*events[ \t]*\]\]", re.MULTILINE)
 _OPTIONAL = [name for name, field in Scenario.model_fields.items() if field.default is None]
 Source = str | os.PathLike[str] | Mapping[str, Any] | Scenario
 
@@ -36,11 +32,11 @@ def load(source: Source = bundled.DEFAULT, overrides: Mapping[str, Any] | None =
         for name, platform in source.platforms.items():
             tables["platforms"][name] = platform.model_dump(exclude_unset=True, exclude_none=True)
     elif isinstance(source, Mapping):
-        _refuse_many_events(source.get("events"), "scenario")
+        refuse_many_events(source.get("events"), "scenario")
         label, tables = "scenario", _resolved(copy.deepcopy(dict(source)), Path.cwd(), ())
     else:
         label, tables = os.fspath(source), _read(locate(os.fspath(source), Path()), ())
-    _refuse_many_events((overrides or {}).get("events"), f"{label} (as overridden)")
+    refuse_many_events((overrides or {}).get("events"), f"{label} (as overridden)")
     try:
         nested = nest(tables, overrides or {})
     except SpecError as error:
@@ -67,13 +63,6 @@ def _refusal(label: str, mistakes: list[SpecError], overridden: Iterable[str]) -
     return InputError(f"{label}{' (as overridden)' if ours else ''}: {in_words(mistakes)}")
 
 
-def _refuse_many_events(events: Any, label: str) -> None:
-    """This comes before all else, since so many take seconds to copy and check."""
-    if isinstance(events, list) and len(events) > MAX_EVENTS:
-        problem = f"it has more entries than the limit of {MAX_EVENTS:,}. Use fewer."
-        raise InputError(f"{label}: events: {problem}")
-
-
 def locate(source: str, folder: Path) -> Path:
     """A bundled name wins over a folder of that name, such as a run's."""
     names, path = bundled.scenario_files(), folder / Path(source).expanduser()
@@ -85,35 +74,6 @@ def locate(source: str, folder: Path) -> Path:
         fix = backslash_fix(source) or suggest(source, names)
         raise InputError(f"{_shown(source)}: no such file or bundled scenario. {fix}")
     return path
-
-
-def parse(data: bytes, label: str) -> dict[str, Any]:
-    """TOML, in any of the encodings that editors save."""
-    if len(data) > MAX_FILE_BYTES:
-        limit = f"{MAX_FILE_BYTES / 1e6:g} MB"
-        raise InputError(f"{label}: larger than the limit of {limit}. Is it really a scenario?")
-    try:
-        text = data.decode(json.detect_encoding(data))  # by its mark, or else by its zero bytes
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    _refuse_many_events(_EVENT_HEADER.findall(text), label)
-    try:
-        tables = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        found = faults(text, error)
-        lines = found if len(found) == 1 else [f"{len(found)} mistakes:", *found]
-        raise InputError(f"{label}: not valid TOML: " + "\n  ".join(lines)) from None
-    _refuse_many_events(tables.get("events"), label)
-    return tables
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            return parse(file.read(MAX_FILE_BYTES + 1), str(path))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check its rights.") from None
 
 
 def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from powerctl.models.plant.devices import EVENTS, PlantSpec
 from powerctl.scenario.bodies import check_names
 from powerctl.scenario.hil import Hil
 from powerctl.scenario.limits import MAX_LIMITS, Limit
+from powerctl.scenario.text import MAX_EVENTS
 
 VERSION = 1
-MAX_EVENTS = 100_000
 
 
 AnyEvent: Any = Annotated[reduce(operator.or_, EVENTS), Field(discriminator="kind")]

@@ -13,7 +13,7 @@ from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
 from powerctl.dashboard.room import LIVE, Room, sample_traces
 from powerctl.dashboard.views import VIEWS, measures, rack_map
-from powerctl.results.wording import STORE_NAMES
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.traces import read_trace
 
 SWING = {"limits.swing": {"kind": "range", "window_s": 5, "max_mw": 0.7}}
@@ -134,7 +134,7 @@ def test_the_tiles_add_up_and_tell_of_a_lost_utility(small):
         live.inject({"kind": "utility_loss"})
         assert status.readings(live.snapshot())["headroom"].detail == "utility lost"
     meter_mw, load_mw = float(tiles["meter"].value.split()[0]), tiles["meter"].detail.split()[1]
-    stores_mw = sum(flow_mw(tiles[store].detail) for store in STORE_NAMES)
+    stores_mw = sum(flow_mw(tiles[store].detail) for store in STORE_LABELS)
     assert meter_mw == pytest.approx(float(load_mw) - stores_mw, abs=0.025)
 
 

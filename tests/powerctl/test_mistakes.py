@@ -120,8 +120,12 @@ def test_a_backslash_in_a_path_is_named(tmp_path, text):
     assert str(refusal.value).isprintable()
 
 
-def test_too_many_events_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
-    (tmp_path / "a.toml").write_text(SMALLEST + '[[events]]\nkind = "pause_job"\n' * 100_001)
+@pytest.mark.parametrize("inline", [False, True])
+def test_too_many_events_are_refused_before_they_are_parsed(tmp_path, monkeypatch, inline):
+    events = '[[events]]\nkind = "pause_job"\n' * 100_001
+    if inline:
+        events = "events = [" + '{kind = "pause_job"},\n' * 100_001 + "]\n"
+    (tmp_path / "a.toml").write_text(events + SMALLEST)
     monkeypatch.delattr(tomllib, "loads")
     with pytest.raises(powerctl.InputError, match=r"events: .*limit of 100,000"):
         powerctl.load(tmp_path / "a.toml")

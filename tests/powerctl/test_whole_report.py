@@ -154,7 +154,7 @@ def test_the_keys_of_a_part_that_an_event_switches_on_are_listed(site):
 )
 def test_no_assumed_key_that_is_left_out_changes_the_run(site, log, keys, scope):
     trace = {"jobs.pretrain.trace": log, "jobs.pretrain.trace_scope": scope} if scope else {}
-    stores = {"capacitor.enabled": True, "jobs.pretrain.checkpoint_every_s": 100}
+    stores = {"capacitor.enabled": True}
     scenario = site(SHORT | keys | trace | stores, exact=False)
     result = powerctl.run(scenario)
     changed = {
