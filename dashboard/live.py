@@ -39,8 +39,8 @@ class LiveRun:
         step_s = scenario.run.step_s
         rows = min(HISTORY_ROWS, HISTORY_CELLS // len(scenario.columns()))
         self._emulator = _long_lasting_emulator(scenario, rows * step_s)
-        self._trace_s = slowest_trace_s(self._emulator.trace_notes.values())
-        self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s, self._trace_s)
+        trace_s = slowest_trace_s(self._emulator.trace_notes.values())
+        self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s, trace_s)
         self._forecaster = Forecaster()
         self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
         self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
@@ -138,9 +138,10 @@ class LiveRun:
             stamp = f"{self.id} {plant.tick} {self._changes} {self.playing} {judge.looked_at_s}"
             stamp += f" {self._forecaster.at_s}"
             series = emulator.recorder.series()
-            figures = plant.figures() | {"limits": judge.findings}
+            figures: dict[str, Any] = plant.figures() | {"limits": judge.findings}
             figures["meter_interval_s"] = emulator.meter_interval_s
-            figures["trace_interval_s"] = self._trace_s
+            for job, note in emulator.trace_notes.items():
+                figures["jobs"][job]["trace"] = note
             return Snapshot(
                 stamp=stamp,
                 scenario=emulator.in_force,

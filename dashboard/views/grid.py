@@ -10,7 +10,7 @@ from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, card, field, graph, note, select, table
 from powerctl.limits import wording
-from powerctl.limits.assessment import assess_rules
+from powerctl.limits.assessment import assess_rules, slowest_trace_s
 from powerctl.limits.readings import Gauge, Power
 from powerctl.models.core.arrays import Floats
 from powerctl.report import style
@@ -75,7 +75,8 @@ def _power(snapshot: Snapshot, name: str) -> Power:
     start_s = float(snapshot.column("time_s")[0]) if snapshot.series.rows else 0.0
     interval_s = snapshot.figures["meter_interval_s"]
     power = Power.of(snapshot.column(name), snapshot.scenario.run.step_s, interval_s, start_s)
-    return power._replace(trace_s=snapshot.figures.get("trace_interval_s", 0.0))
+    traces = (job.get("trace") for job in snapshot.figures["jobs"].values())
+    return power._replace(trace_s=slowest_trace_s(traces))
 
 
 def _swing_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) -> Figure:

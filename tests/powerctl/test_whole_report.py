@@ -9,6 +9,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.dashboard.live import LiveRun
+from powerctl.dashboard.views import grid
 from powerctl.limits.assessment import assess, combined
 from powerctl.scenario import schema
 
@@ -47,6 +48,12 @@ def test_every_tripped_breaker_is_counted(site):
     keys = HALLS | {"buildings.hall.row_rating_kw": 200, "run.duration_s": 60}
     failure = powerctl.run(site(keys)).summary["failures"][0]
     assert "4 breakers dropped 32 racks in hall-1, hall-2" in failure["detail"]
+
+
+def test_every_overheated_building_is_named(site):
+    (failure,) = powerctl.run(site(HALLS, {"kind": "pump_failure"})).summary["failures"]
+    assert sorted(failure["where"].split(", ")) == ["hall-1", "hall-2", "other"]
+    assert failure["detail"].endswith("rack shutdowns in all: 37")
 
 
 def test_a_limit_fails_first_at_its_first_excess(site):
@@ -94,6 +101,7 @@ def test_a_limit_that_a_trace_is_too_slow_for_is_not_assessed_anywhere(site, cli
         result = live.result()
         live._judge.look(result.series, 20)
         shown = live.snapshot().figures["limits"]
+        assert grid._power(live.snapshot(), "grid_mw").trace_s == 2  # for "Also try"
     for findings in (ran, checked, shown, result.summary["limits"]):
         assert [each["verdict"] for each in findings] == expected
     row = powerctl.sweep(scenario, {"run.seed": [1]}).records()[0]
