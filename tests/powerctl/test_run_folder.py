@@ -19,7 +19,8 @@ SHORT = ("run", "single-job", "--set", "run.duration_s=20")
 
 def test_a_run_writes_its_folder_and_repeats_from_it(cli):
     done = cli(*SHORT, "--out", "a", "--json")
-    names = ["events.csv", "report.html", "scenario.toml", "summary.json", "timeseries.parquet"]
+    names = ["devices.parquet", "events.csv", "report.html", "scenario.toml", "summary.json"]
+    names.append("timeseries.parquet")
     assert sorted(each.name for each in Path("a").iterdir()) == names
     assert json.loads(done.stdout) == json.loads(Path("a/summary.json").read_text())
     assert cli("run", "a/scenario.toml", "--out", "b").stdout.startswith("The site holds")
