@@ -28,7 +28,7 @@ class Event(Parameters):
 
     def replaces(self, other: "Event") -> bool:
         """Return whether an earlier event has no effect for as long as this one lasts."""
-        return False
+        return not self.needs_racks and type(other) is type(self) and other.target == self.target
 
 
 class SetKey(Event):

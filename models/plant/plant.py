@@ -166,7 +166,7 @@ class Plant(Shared):
 
     def _take_effect(self, number: int, event: Event) -> None:
         self.active[number] = event
-        if event in self._enforce().refused:
+        if isinstance(event, SetKey) and event in self._enforce().refused:
             del self.active[number]
         elif event.duration_s is not None:
             end_tick = self.tick + self.spec.run.period_ticks(event.duration_s)

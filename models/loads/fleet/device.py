@@ -51,6 +51,7 @@ class Fleet(Device):
         self.trains = [Train(self.shared, self.pool, name) for name in spec.maintenance]
         self._burn_ins: list[tuple[BurnIn, Flags]] = []  # with the racks that each took
         self._reviews: set[float] = {math.inf}  # the ticks at which one is queued
+        self._seen = self._situation()  # as the last review left it
         self._review_at(0)
         for index in range(len(self.jobs)):
             self._queue_fault(index)
@@ -77,7 +78,12 @@ class Fleet(Device):
         self.pool.dropped |= self.racks.is_out(NO_SUPPLY)
         for job in self.jobs:
             job.follow_checkpoints()
-        self._review_at(self.shared.tick)
+        if self._seen != self._situation():
+            self._review_at(self.shared.tick)
+
+    def _situation(self) -> tuple[bytes, ...]:
+        jobs = self.shared.devices["jobs"].state.jobs
+        return self.racks.out.tobytes(), jobs["scheduled"].tobytes(), jobs["ended"].tobytes()
 
     def handle(self, item: Repair | Fault | Interruption | None) -> None:
         if isinstance(item, Repair):
@@ -86,6 +92,7 @@ class Fleet(Device):
             if (job := self.jobs[item.job]).active:
                 self._strike(job, item.position, item.cause, RADIUS_OF_CAUSE[item.cause], None)
             self._queue_fault(item.job)
+            self._review_at(self.shared.tick)
         elif isinstance(item, Interruption):
             racks = self._racks_of(item)
             hit = [job for job in self.jobs if job.active and racks[job.racks].any()]
@@ -142,6 +149,7 @@ class Fleet(Device):
         for job in self.jobs if self.trains else ():
             job.recover()
         self._assign_racks()
+        self._seen = self._situation()
         self._review_at(min(map(attrgetter("next_tick"), (*self.jobs, *self.trains))))
 
     def _lose_power(self, job: Recovery) -> None:
