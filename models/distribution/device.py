@@ -62,7 +62,7 @@ class PowerTree(Device):
             *(nodes.kind, nodes.parent, nodes.building, nodes.first_rack, nodes.last_rack),
             *(spec.breakers.taus_s, spec.breakers.trip_heat, spec.site.support_on_backup),
             *(np.zeros(count, np.bool_), np.zeros(count, np.bool_), network_w),
-            *map(np.zeros, [count] * 6),
+            *map(np.zeros, [count] * 7),
         )
         self._rate(spec)
         self._logged = self.state.tripped.copy(), racks.is_out(NO_SUPPLY)

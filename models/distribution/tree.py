@@ -45,7 +45,8 @@ class Tree(NamedTuple):
     flow_w: Floats  # the mean of the last frame
     energy_j: Floats
     heat: Floats
-    peak_w: Floats  # the highest mean of a frame
+    frame_j: Floats  # `energy_j` as the last whole frame ended
+    peak_w: Floats  # the highest mean of a whole frame
     peak_at_s: Floats  # when that frame ended
 
 
@@ -144,10 +145,13 @@ def _warm_breakers(tree: Tree, first: int, last: int, clock: Record) -> bool:
         share = tree.flow_w[node] / tree.rating_w[node]
         tree.energy_j[node] += tree.flow_w[node] * frame_s
         tree.heat[node] = heat = warmed(tree.heat[node], share, lag)
-        if tree.flow_w[node] > tree.peak_w[node]:
-            tree.peak_w[node], tree.peak_at_s[node] = tree.flow_w[node], clock.tick * clock.step_s
         trips += (heat >= tree.trip_heat) & (not tree.tripped[node])
         tree.tripped[node] |= heat >= tree.trip_heat
+    for node in span(first, last if clock.tick % clock.frame_ticks == 0 else first):
+        mean_w = (tree.energy_j[node] - tree.frame_j[node]) / (clock.frame_ticks * clock.step_s)
+        tree.frame_j[node] = tree.energy_j[node]
+        if mean_w > tree.peak_w[node] * (1 + 1e-9):  # so that rounding does not move its time
+            tree.peak_w[node], tree.peak_at_s[node] = mean_w, clock.tick * clock.step_s
     return trips > 0
 
 

@@ -4,7 +4,7 @@ Nothing is ever undone. An event that ends leaves the list, and this is computed
 
 Overlapping events combine by one rule. Where they set a value, such as a key or the ceiling, the
 latest to take effect counts. Where they take something out, it is out while any of them lasts, and
-counts of failed units add up. A command wins over a key.
+counts of failed units add up. A command or a ceiling event wins over a key.
 """
 
 from collections import defaultdict

@@ -45,6 +45,7 @@ class Ceiling(Event):
 
 class Orders(NamedTuple):
     ceiling_mw: float  # where the latest order, or else the site's own key, puts the ceiling
+    own_mw: float
     in_effect: list[Ceiling]
     announced: list[tuple[int, int, float]]  # the first tick, the ramp's ticks, and the ceiling
 
@@ -81,7 +82,8 @@ class UtilityCeiling(Device):
             if each.notice_s
         ]
         announced.sort(key=lambda move: move[0])
-        return Orders((in_effect[-1] if in_effect else spec.site).ceiling_mw, in_effect, announced)
+        counting = in_effect[-1] if in_effect else spec.site
+        return Orders(counting.ceiling_mw, spec.site.ceiling_mw, in_effect, announced)
 
     def follow(self, setting: Orders) -> None:
         """A new order moves the ceiling along its ramp, and moves it back likewise as it ends."""
@@ -89,6 +91,8 @@ class UtilityCeiling(Device):
         self.setting, counting, to_w = setting, setting.in_effect[-1:], setting.ceiling_mw * 1e6
         if is_new := counting and counting[0] not in before.in_effect:
             self._grant_grace(counting[0], now_mw)
+        if counting and setting.own_mw != before.own_mw:
+            shared.note("set_overridden", None, "a ceiling event counts before site.ceiling_mw")
         orders = counting if is_new else before.in_effect[-1:]
         if setting.ceiling_mw != before.ceiling_mw or counting != before.in_effect[-1:]:
             ramp_ticks = shared.spec.run.ticks(orders[0].ramp_s) if orders else 0

@@ -2,9 +2,11 @@
 
 import copy
 import inspect
+from contextlib import suppress
 from typing import Any
 
 from powerctl.controllers.base import ControllerError
+from powerctl.controllers.loading import BuiltIn
 from powerctl.engine.beside_peers import BesidePeers, Peers
 from powerctl.errors import InputError
 from powerctl.models.core.signals import Command
@@ -16,6 +18,7 @@ HELD = (
     "The controller could not be run ahead, so the caps were held as they stand, and everything "
     "else went back to its firmware."
 )
+RELEASED = "The peers could not be run ahead, so what they command went back to its firmware."
 
 
 class Lookahead:
@@ -28,15 +31,12 @@ class Lookahead:
 
     def outlook(self) -> dict[str, Any]:
         if self._controller is not None:
-            try:
-                return judge(self._running(self._controller))
-            except (ControllerError, InputError):  # as when it follows a script, which has ended
-                pass
-        fork = self._running(Peers())
-        fork.plant.apply(
-            Command(**{field: _released(named) for field, named in fork.plant.commands.items()})
-        )
-        return judge(fork, HELD)
+            fork = self._running(self._controller)
+            # A built-in controller sends only caps, so any other command came from a peer.
+            from_peers = isinstance(self._controller, BuiltIn) and fork.plant.commands
+            with suppress(ControllerError, InputError):  # as from a script that has ended
+                return judge(_released(fork), RELEASED) if from_peers else judge(fork)
+        return judge(_released(self._running(Peers())), HELD)
 
     def _running(self, controller: Any) -> Any:
         fork = self._fork.fork()
@@ -47,8 +47,14 @@ class Lookahead:
         return fork
 
 
-def _released(named: dict) -> Any:
-    return None if None in named else dict.fromkeys(named)
+def _released(fork: Any) -> Any:
+    """Hand every command other than the caps back to the firmware."""
+    fields: dict[str, Any] = {
+        field: None if None in named else dict.fromkeys(named)
+        for field, named in fork.plant.commands.items()
+    }
+    fork.plant.apply(Command(**fields))
+    return fork
 
 
 def _copy_of(controller: Any) -> Any:

@@ -1,5 +1,6 @@
 """A copy of a run that goes on with the load as it is, watched one window at a time."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from powerctl.models.cooling.weather import Air
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.queue import Rank
 from powerctl.models.loads.fleet.device import Fault
+from powerctl.models.loads.fleet.pool import Repair
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
 
@@ -30,6 +32,7 @@ class Window(NamedTuple):
     supply_c: Floats  # by building, the mean of the warmest coolant
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
     made_j: Floats
+    worked_s: Floats  # by job, its work so far and the time for which it has run
 
 
 class Future:
@@ -51,20 +54,17 @@ class Future:
             if each.rank not in (Rank.BEGIN, Rank.JOB, Rank.PLAYBACK)
             and not isinstance(each.item, Fault)
         )
-        weather = plant.devices["weather"]
-        weather.opening = Air(
-            np.arange(2.0), *(np.full(2, each) for each in weather.state.now.item(0)[:3])
-        )
-        weather.follow(weather.opening)
-        plant.state = plant.state._replace(weather=weather.state)
+        _hold_weather(plant)
         self._every_s = jobs["checkpoint_every_s"].copy()
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
+        self.worked_s = np.array([jobs["work_s"], jobs["running_s"]])  # in the run itself
         self._logged = len(plant.log)
         self._over_ticks = int(plant.state.meter.record["over_ticks"][0])
 
         phases_s = jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]
         traced_s = (jobs["trace_count"] - 1) * jobs["trace_interval_s"]
         cycles_s = np.where(jobs["trace_count"] > 0, 2 * traced_s, CYCLES_A_WINDOW * phases_s)
+        self.longest_trace_s = float(traced_s[self.working].max(initial=0))
         longest_s = max(cycles_s[self.working].max(initial=0), plant.spec.site.ceiling_window_s)
         self.window_s = min(max(longest_s, LEAST_WINDOW_S), MOST_WINDOW_S)
 
@@ -83,13 +83,30 @@ class Future:
         every_s = float(self._every_s[self.working].min(initial=NEVER_S))
         return every_s if every_s < NEVER_S else None
 
-    def waits_for(self, within_s: float) -> bool:
-        """Return whether an event ends or takes effect, or a job comes back, within that time."""
-        plant = self.plant
-        last_tick = plant.tick + plant.spec.run.ticks(within_s)
-        ticks = [each.tick for each in plant.queue.records if each.rank in (Rank.NOTICE, Rank.END)]
-        ticks += [job.next_tick for job in plant.devices["fleet"].jobs]
-        return min(ticks) <= last_tick
+    def next_change_s(self) -> float:
+        """Return how soon the next thing that is under way comes to its end, or else infinity.
+
+        That is an event, its notice, ramp or grace period, a restart, a repair that a job waits
+        for, or a maintenance train's work.
+        """
+        plant, fleet, ceiling = (
+            self.plant,
+            self.plant.devices["fleet"],
+            self.plant.devices["ceiling"],
+        )
+        short = any(job.active and not job.up.all() for job in fleet.jobs)
+        ticks = [
+            each.tick
+            for each in plant.queue.records
+            if each.rank in (Rank.NOTICE, Rank.END) or (short and isinstance(each.item, Repair))
+        ]
+        ticks += [job.next_tick for job in fleet.jobs] + [tick for tick, _ in ceiling.graces]
+        trains = (
+            each for each in fleet.trains if short or not plant.spec.maintenance[each.name].repeat
+        )
+        ticks += [each.next_tick for each in trains if each.held is not None]
+        moving_s = ceiling.outlook().in_s or math.inf
+        return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s)
 
     def watch(self) -> Window:
         """Run one more window."""
@@ -122,6 +139,7 @@ class Future:
             supply_c=np.array([mean(f"building.{name}.supply_max_c") for name in names]),
             kept_j=buildings["made_j"] - buildings["rejected_j"],
             made_j=buildings["made_j"].copy(),
+            worked_s=np.array([jobs["work_s"], jobs["running_s"]]),
         )
 
     def checkpoint(self) -> None:
@@ -153,3 +171,14 @@ class Future:
 
     def since_end_s(self, time_s: float) -> float:
         return round(time_s - self._began_s, 6)
+
+
+def _hold_weather(plant: Plant) -> None:
+    """Hold the scenario's own weather as it is now. A `set` event overrides it until it ends."""
+    weather = plant.devices["weather"]
+    own, overridden = weather.opening, plant.spec.weather != plant.scenario.weather
+    now = (np.full(2, np.interp(plant.time_s, own.time_s, each)) for each in own[1:])
+    weather.opening = Air(np.arange(2.0), *now)
+    if not overridden:
+        weather.follow(weather.opening)
+        plant.state = plant.state._replace(weather=weather.state)

@@ -1,6 +1,7 @@
 """Runs a site on until it is clear where its stores, breakers and temperatures are heading."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from powerctl.models.cooling.events import Fault
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import stores
 from powerctl.outlook.future import Future, Window
+from powerctl.results.verdict import FAILURE_WORDS
 
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
 """The first window lets the site settle, and the next two show a trend. It is watched for up to
@@ -19,11 +21,13 @@ WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 """A building is still heating up while its coolant warms faster than this, or while it keeps more
 than this share of the heat that it makes."""
 STEADY_HEAT_SHARE = 0.01
+PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that is at rest
 _WORDS = {
     "breaker_trip": "a breaker trips",
     "racks_dropped": "racks lose power",
     "heat_shutdown": "racks shut down from heat",
     "over_ceiling": "the meter goes over the ceiling",
+    "throughput": "throughput falls under its minimum",
     "draining": "the store is spent",
 }
 
@@ -45,7 +49,7 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     future, windows = Future(fork), []
     calm = 0  # windows in a row in which nothing rested or was waited for
     while not (threats := _failures(future, shutdowns)):
-        waiting = future.waits_for(LONGEST_S - future.elapsed_s)
+        waiting = future.next_change_s() <= LONGEST_S - future.elapsed_s
         windows.append(future.watch())
         calm = 0 if waiting or windows[-1].resting else calm + 1
         if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= LONGEST_S:
@@ -55,7 +59,8 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     threats = threats or _failures(future, shutdowns)
     while len(windows) < 2:
         windows.append(future.watch())
-    threats += _heading_for_a_trip(future, windows) if not threats else []
+    threats = threats or _heading_for_a_trip(future, windows) + _too_slow(future, windows)
+    assumes = " ".join(filter(None, (held, *_doubts(future)))) or None
     for name in windows[-1].charges:
         if (in_s := stores.spent_in_s(future, name, windows)) is not None:
             threats.append(Threat("draining", name, float(in_s)))
@@ -67,15 +72,38 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     return {
         "threats": [each.figures() for each in ordered],
         "watched_s": future.elapsed_s,
-        "assumes": held,
+        "assumes": assumes,
     }
+
+
+def _doubts(future: Future) -> Iterator[str]:
+    if future.next_change_s() < math.inf:
+        yield "An event, a repair or maintenance outlasts the time watched, and is taken to last."
+    if future.longest_trace_s > future.elapsed_s:
+        yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."
+
+
+def _too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
+    """Return the minimums of throughput that the run kept, but that its present pace does not."""
+    spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
+    lately = windows[-1].worked_s - windows[max(len(windows) - 3, 0)].worked_s
+    shares = {
+        name: (np.eye(len(rated_w))[index], keys.min_throughput)
+        for index, (name, keys) in enumerate(spec.jobs.items())
+    }
+    found = []
+    for where, (weights, least) in [*shares.items(), ("site", (rated_w, spec.site.min_throughput))]:
+        (work_s, running_s), (run_work_s, run_s) = lately @ weights, future.worked_s @ weights
+        if work_s < (least - PACE_RIPPLE) * running_s and run_work_s >= least * run_s:
+            found.append(Threat("throughput", where, windows[-1].end_s))
+    return found
 
 
 def _failures(future: Future, shutdowns: np.ndarray, in_s: float | None = None) -> list[Threat]:
     """Return the first failure of each kind so far. `in_s`, if given, replaces their times."""
     found: dict[str, Threat] = {}
     for entry in future.news():
-        if entry.kind in _WORDS:
+        if entry.kind in FAILURE_WORDS:
             found.setdefault(
                 entry.kind, Threat(entry.kind, entry.target, future.since_end_s(entry.time_s))
             )

@@ -33,6 +33,17 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     )
     if late:
         found.append(f"{late} of the events come after run.duration_s, and did not happen.")
+    found += [
+        f"jobs.{name} starts at {job.start_s:,g} s, after the run, so neither the figures nor the "
+        "verdict include its load. Raise run.duration_s, or lower its start_s."
+        for name, job in scenario.jobs.items()
+        if (job.start_s or 0) >= scenario.run.duration_s
+    ]
+    if any(each.kind == "set_overridden" for each in plant.log):
+        found.append(
+            "site.ceiling_mw was set while a ceiling event was in force, which overrides it until "
+            "that event ends. To move the ceiling at once, use another ceiling event."
+        )
     if skipped := sorted({each.detail for each in plant.log if each.kind == "event_skipped"}):
         found.append(
             f"A site trace is the load as measured, so these events did not happen: "

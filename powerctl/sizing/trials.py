@@ -51,8 +51,10 @@ class Trial(NamedTuple):
 
     @property
     def work_gpus(self) -> float:
-        """The working GPUs times their pace, summed over the jobs."""
-        return sum(job["gpus_working"] * job["throughput"] for job in self.summary["jobs"].values())
+        """The working GPUs times their pace, summed over the jobs, as a mean over the run."""
+        jobs = self.summary["jobs"].values()
+        work_s = sum(job["gpus_working"] * job["throughput"] * job["running_s"] for job in jobs)
+        return work_s / self.summary["duration_s"]
 
 
 @dataclass

@@ -58,3 +58,12 @@ def test_a_site_trace_is_its_jobs_load_and_no_sensor_sees_another(site, tmp_path
     assert not seen.device_mw[1:].any()
     with pytest.raises(powerctl.InputError, match="cannot replace a trace of the site's meter"):
         emulator.step(powerctl.Command(job_load_share={"pretrain": 0.5}))
+
+
+def test_a_set_of_the_ceiling_under_a_ceiling_event_is_pointed_out(site):
+    order = {"kind": "ceiling", "at_s": 5, "duration_s": 20, "ceiling_mw": 9}
+    result = powerctl.run(
+        site({}, order, {"kind": "set", "key": "site.ceiling_mw", "value": 5, "at_s": 10})
+    )
+    assert result.timeseries.set_index("time_s").ceiling_mw[[15, 30]].tolist() == [9, 5]
+    assert "which overrides it" in str(result.summary["warnings"])

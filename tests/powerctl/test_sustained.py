@@ -166,3 +166,60 @@ def test_judging_leaves_the_run_and_its_controller_alone(site):
     result = powerctl.run(site(STORE | {"run.duration_s": 5}), Counting())
     assert (calls, result.series.rows) == ([0, 1, 2, 3, 4], 500)
     assert "could not be run ahead" in result.summary["outlook"]["assumes"]
+
+
+CUT = {"kind": "ceiling", "at_s": 30, "ceiling_mw": 2}
+SMALL_STORE = {"site.ceiling_mw": 2.1, "site_storage": {"power_mw": 1, "energy_mwh": 0.05}}
+TRAIN = {"target": "hall/row-2", "work": "upkeep", "domain_s": 300}
+
+
+def weather(dry_bulb_c, at_s, duration_s):
+    keys = {"key": "weather.dry_bulb_c", "value": dry_bulb_c}
+    return {"kind": "set", "at_s": at_s, "duration_s": duration_s} | keys
+
+
+@pytest.mark.parametrize(
+    ("keys", "events"),
+    [
+        ({}, [CUT | {"grace_s": 300}]),
+        ({"site.ceiling_mw": 4}, [CUT | {"ramp_s": 300}]),
+        (
+            SMALL_STORE | {"fleet.rack_repair_s": 300},
+            [{"kind": "interruption", "at_s": 30, "radius": "rack"}],
+        ),
+        ({"site.ceiling_mw": 1.5, "jobs.pretrain.racks": 8, "maintenance.train": TRAIN}, []),
+        ({"site.ceiling_mw": 2.45, "weather.dry_bulb_c": 40}, [weather(10, 0, 100)]),
+        ({"site.ceiling_mw": 2.45}, [weather(45, 38, 6)]),
+        (
+            {"controller.kind": "dimmer", "site.min_throughput": 0.9},
+            [CUT | {"ceiling_mw": 1.7, "grace_s": 200}],
+        ),
+    ],
+    ids=["grace", "ramp", "repair", "maintenance", "cold spell", "hot blip", "throughput"],
+)
+def test_what_is_under_way_as_the_run_ends_is_followed_to_its_end(site, keys, events):
+    scenario = site({"run.step_s": 0.1, "site.ceiling_window_s": 4} | keys, *events)
+    short, longer = (
+        powerctl.run(powerctl.load(scenario, {"run.duration_s": each})).summary
+        for each in (40, 2000)
+    )
+    assert short["sustained"] == (
+        not {each["kind"] for each in longer["failures"]}
+        - {each["kind"] for each in short["failures"]}
+    )
+
+
+def test_an_event_that_outlasts_the_outlook_is_pointed_out(site):
+    summary = powerctl.run(site({}, CUT | {"ceiling_mw": 9, "duration_s": 9000})).summary
+    assert "outlasts the time watched" in summary["outlook"]["assumes"]
+
+
+def test_a_peers_last_command_is_not_taken_to_last(site, tmp_path):
+    line = '{"time_s": 39, "peer": "inverter", "site_storage_mw": 0.5}'
+    (tmp_path / "commands.jsonl").write_text(line)
+    hil = {
+        "commands": str(tmp_path / "commands.jsonl"),
+        "peers": {"inverter": {"owns": ["site_storage_mw"]}},
+    }
+    summary = powerctl.run(site(STORE | {"hil": hil, "run.duration_s": 40})).summary
+    assert summary["sustained"] and "went back to its firmware" in summary["outlook"]["assumes"]

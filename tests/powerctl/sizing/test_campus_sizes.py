@@ -120,10 +120,28 @@ def test_most_work_finds_the_top_and_reports_it(cli, tmp_path):
     )
     answer = json.loads(done.stdout)
     job, holding = answer["jobs"]["j"], [each for each in answer["tried"] if each["holds"]]
-    assert answer["work_gpus"] == approx(job["racks"] * 64 * job["throughput"])
+    assert answer["work_gpus"] == approx(job["racks"] * 72 * job["throughput"])
     assert answer["work_gpus"] == max(each["work_gpus"] for each in holding)
     assert 0.9 < job["throughput"] < 0.96 and answer["value"] < holding[-1]["value"]
     (report,) = tmp_path.glob("runs/*/report.html")
     assert f"buildings.h.racks = {answer['value']} does the most work" in report.read_text(
         encoding="utf-8"
     )
+
+
+def test_work_counts_a_job_only_while_it_runs_and_a_job_left_out_is_named(site):
+    keys = {
+        "jobs.pretrain.racks": 8,
+        "jobs.pretrain.stop_s": 10,
+        "jobs.late": {"racks": 8, "start_s": 600},
+    }
+    answer = size_key(site(keys | {"run.step_s": 0.1}), "site.ceiling_mw", 9, 10)
+    assert answer["work_gpus"] == approx(8 * 64 * 10 / 40)
+    assert "jobs.late starts at 600 s, after the run" in str(answer["warnings"])
+
+
+def test_a_breakers_peak_does_not_depend_on_the_controllers_period(site):
+    keys = {"buildings.hall.cooling": "none", "gpu.overshoot_share": 0.1}
+    result = powerctl.run(site(keys | {"controller.period_s": 0.03}))
+    frames_mw = result.timeseries["building.hall.power_mw"].to_numpy().reshape(-1, 10).mean(axis=1)
+    assert result.devices.peak_mw[0] == approx(frames_mw.max())
