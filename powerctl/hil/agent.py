@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
@@ -22,6 +22,7 @@ from powerctl.wire import encode
 LOOK_S = 0.1
 OFFLINE_S = 5.0  # a plant that lost only its connection is back well within this
 RECONNECT_S = 30.0
+UNHEARD_S = 10.0  # a plant repeats its first turn several times a second
 _TURNS = {"telemetry": messages.TelemetryMessage, "meter": messages.MeterMessage}
 _BAD_VALUES = ("malformed", "oversized", "non_finite", "out_of_range", "not_owned")
 
@@ -51,7 +52,13 @@ class Agent(Watch):
         self._told: set[str] = set()
         self._step, self._answer, self._version = -1, b"", 0
         self._status_session = 0
+        self._unheard_since_s: float | None = None
         self._seen_s = self._connected_s = time.monotonic()
+
+    def __enter__(self) -> Self:
+        """Only MQTT 5 says why a command is refused. Raises InputError as Watch does."""
+        self.link.open(try_v5=not self.link.broker.embedded)
+        return self
 
     def take(self, topic: str, payload: bytes) -> None:
         if topic in _TURNS:
@@ -71,6 +78,7 @@ class Agent(Watch):
         while True:
             self.news.wait(LOOK_S)
             self.news.clear()
+            self.link.check()
             status, terms = self.status, self.terms
             if status and status.run == self.run and status.state == "finished":
                 return status
@@ -79,6 +87,7 @@ class Agent(Watch):
                 self._heed_errors(terms)
                 self._answer_turn()
             self._check_plant(status, reconnect_s)
+            self._check_hearing(status)
 
     def _follow(self, terms: messages.Terms) -> None:
         if terms.run != self.run:
@@ -140,6 +149,18 @@ class Agent(Watch):
             if ours and terms.mode == "lockstep":  # or time would stand still for good
                 self._answer = encode({"run": self.run, "step": self._step})
                 self.link.send(f"command/{self.peer}", self._answer)
+
+    def _check_hearing(self, status: messages.Status | None) -> None:
+        """A broker withholds what a user may not read, and does not say so."""
+        if self.steps or "unheard" in self._told or not (status and status.state == "running"):
+            return
+        self._unheard_since_s = self._unheard_since_s or time.monotonic()
+        if time.monotonic() - self._unheard_since_s > UNHEARD_S:
+            self._told.add("unheard")
+            self._tell(
+                f"Warning: a plant is running, but no turn has come in {UNHEARD_S:g} s. Check that "
+                "the broker's access list lets this user read layout, telemetry and meter."
+            )
 
     def _check_plant(self, status: messages.Status | None, reconnect_s: float) -> None:
         now_s, link = time.monotonic(), self.link

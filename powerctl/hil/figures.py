@@ -66,7 +66,8 @@ def warnings(figures: dict[str, Any], hil: Hil) -> list[str]:
         if peer["timed_out"]:
             found.append(
                 f"Peer '{name}' gave no valid answer in {hil.lockstep_timeout_s:g} s, which ended "
-                "the run. Start it, or raise hil.lockstep_timeout_s."
+                "the run. Start it, or raise hil.lockstep_timeout_s. If it was running, check "
+                "the broker's access list: a broker withholds messages without saying so."
             )
         if peer["losses"]:
             found.append(f"Peer '{name}' fell silent, and its watchdog acted. See the events.")

@@ -1,5 +1,6 @@
 """One site's topics on a broker, over a connection that mends itself."""
 
+import math
 import secrets
 import socket
 import ssl
@@ -7,7 +8,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -16,17 +17,45 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from powerctl.errors import InputError
-from powerctl.hil.address import PASSWORD, Broker, topic_prefix
+from powerctl.hil.address import PASSWORD, Broker, is_loopback, topic_prefix
 
 CONNECT_S = 3.0
+LOCAL_V5_S = 0.5  # the embedded broker meets MQTT 5 with silence, and peers should not wait on it
 KEEPALIVE_S = 10
+MOST_DROPS = 3
 MAX_UNSENT_BYTES, MAX_UNSENT = 16 << 20, 4096  # for each topic
 MAX_PACKET_BYTES = 32 << 20  # an MQTT 5 broker drops a larger one instead of sending it to us
 _DENIED = ("Bad user name or password", "Not authorized", "Banned")
+_FIXES = {
+    "QoS not supported": "The plant's last will needs QoS 1. In Mosquitto, raise max_qos.",
+    "Retain not supported": "Status and layout are retained. In Mosquitto, set retain_available.",
+    "Packet too large": "Raise its limit on a message's size, or emulate fewer racks.",
+}
+# A broker that ends a session for one of these would end every later one too.
+_LASTING = (*_DENIED, *_FIXES, "Wildcard Subscriptions not supported")
+
+
+class _Trial(NamedTuple):
+    """A topic's first message, which the broker is asked to acknowledge."""
+
+    info: mqtt.MQTTMessageInfo
+    size: int
+
+    @property
+    def pending(self) -> bool:
+        with suppress(RuntimeError):  # it was never sent
+            return not self.info.is_published()
+        return False
 
 
 class _NoSession(Exception):
     """The broker took the connection, but would not talk this version of MQTT."""
+
+
+def packet_bytes(topic: str, payload: bytes, qos: int) -> int:
+    """The size of an MQTT 5 PUBLISH with no properties, headers included, as brokers count it."""
+    rest = 2 + len(topic.encode()) + 2 * bool(qos) + 1 + len(payload)
+    return 1 + math.ceil(rest.bit_length() / 7) + rest
 
 
 class Link:
@@ -49,13 +78,23 @@ class Link:
         self._unsent: dict[str, deque[mqtt.MQTTMessageInfo]] = defaultdict(deque)
         self._answered = threading.Event()
         self._refusal: str | None = None
+        self._max_packet_bytes = math.inf  # the broker's, where it states one
+        self._acknowledges = False  # whether it says why it refuses a message
+        self._trials: dict[str, _Trial] = {}  # by topic
+        self._refused: dict[int, str] = {}  # the broker's reason, by message id
+        self._ended_for: str | None = None
+        self._accepted = False
+        self._drops = 0  # connections in a row that ended before a trial was acknowledged
+        self._failed = False
 
     def open(self, will: tuple[str, bytes] | None = None, try_v5: bool = False) -> None:
-        """Only MQTT 5 tells a subscriber that a message was published as retained."""
+        """Only MQTT 5 gives a broker's limits and reasons, and a live message's retain flag."""
         for version in [mqtt.MQTTv5] * try_v5 + [mqtt.MQTTv311]:
             with suppress(_NoSession):
                 return self._connect(version, will)
         fix = "Check the port, mqtt:// against mqtts://, and whether it needs --cert-file."
+        if will:  # MQTT 3.1.1 has no code for these, so a broker just hangs up
+            fix += " A broker must also allow QoS 1 and retained messages."
         raise InputError(f"{self.broker.url}: it does not answer as an MQTT broker. {fix}")
 
     def close(self) -> None:
@@ -65,8 +104,29 @@ class Link:
         stopping.start()
         stopping.join(CONNECT_S)
 
-    def send(self, topic: str, payload: bytes) -> None:
-        """At most once. paho's own queue has no bound, so a backlog drops the message."""
+    def check(self) -> None:
+        """Raise InputError, once, if the broker has refused something that a run needs."""
+        if self._failed:
+            return
+        if self._ended_for:
+            self._fail(f"ended the connection ({self._ended_for})", self._fix(self._ended_for))
+        for topic, trial in list(self._trials.items()):
+            what = f"a message of {trial.size:,} bytes on {self._prefix}{topic}"
+            if reason := self._refused.get(trial.info.mid):
+                self._fail(
+                    f"refused {what} ({reason})", self._fix(reason, f"write {self._prefix}{topic}")
+                )
+            if self._drops >= MOST_DROPS and trial.pending:
+                fix = "Check its limit on a message's size (message_size_limit in Mosquitto)."
+                self._fail(f"did not take {what}, in {self._drops} connections", fix)
+
+    def send(self, topic: str, payload: bytes, vital: bool = True) -> None:
+        """paho's own queue has no bound, so a backlog drops the message.
+
+        Raises InputError if the broker will not carry a `vital` one.
+        """
+        if vital:
+            self.check()
         unsent = self._unsent[topic]
         with suppress(RuntimeError):  # paho's way to say that one was lost with the connection
             while unsent:
@@ -74,16 +134,53 @@ class Link:
                     unsent.appendleft(first)
                     break
         if self.connected and len(unsent) < min(MAX_UNSENT, MAX_UNSENT_BYTES / len(payload)):
-            unsent.append(self._client.publish(self._prefix + topic, payload))
+            info = self._publish(topic, payload, vital)
+            unsent += [info] if info else []
 
     def retain(self, topic: str, payload: bytes, wait_s: float = 0) -> None:
         """Published again after each reconnection, because the broker may have forgotten it."""
+        if not self._fits(topic, payload, vital=True):
+            return
         with self._retaining:
             self._retained[topic] = payload
         if self.connected or wait_s:
-            info = self._client.publish(self._prefix + topic, payload, int(wait_s > 0), True)
+            info = self._publish(topic, payload, True, retain=True, confirm=wait_s > 0)
             with suppress(RuntimeError):
-                info.wait_for_publish(wait_s)
+                if info:
+                    info.wait_for_publish(wait_s)
+
+    def _publish(
+        self, topic: str, payload: bytes, vital: bool, retain: bool = False, confirm: bool = False
+    ) -> mqtt.MQTTMessageInfo | None:
+        """A broker refuses QoS 0 in silence, so a topic's first message goes at QoS 1."""
+        if not self._fits(topic, payload, vital):
+            return None
+        trial = vital and self._acknowledges and topic not in self._trials
+        info = self._client.publish(self._prefix + topic, payload, int(trial or confirm), retain)
+        if trial:
+            self._trials[topic] = _Trial(info, len(payload))
+        return info
+
+    def _fits(self, topic: str, payload: bytes, vital: bool) -> bool:
+        size = packet_bytes(self._prefix + topic, payload, qos=1)
+        if size > self._max_packet_bytes and vital and not self._failed:
+            self._fail(
+                f"takes packets of up to {self._max_packet_bytes:,} bytes, but the message on "
+                f"{self._prefix}{topic} needs {size:,}",
+                "Raise its limit (max_packet_size in Mosquitto), or emulate fewer racks.",
+            )
+        return size <= self._max_packet_bytes
+
+    def _fail(self, cause: str, fix: str) -> NoReturn:
+        self._failed = True  # so that the last status can still go out
+        raise InputError(f"{self.broker.url}: the broker {cause}. {fix}")
+
+    def _fix(self, reason: str, right: str = "") -> str:
+        if reason not in _DENIED:
+            return _FIXES.get(reason, "See the broker's log and its settings.")
+        if right:
+            return f"In its access list, let this user {right}."
+        return f"Check --username, {PASSWORD}, and that user's rights to {self._prefix}#."
 
     def _connect(self, version: MQTTProtocolVersion, will: tuple[str, bytes] | None) -> None:
         broker = self.broker
@@ -95,6 +192,7 @@ class Link:
             properties = Properties(PacketTypes.CONNECT)
             properties.MaximumPacketSize = MAX_PACKET_BYTES
         self._answered.clear()
+        self._refusal = self._ended_for = None
         try:
             client.connect(broker.host, broker.port, KEEPALIVE_S, properties=properties)
         except ssl.SSLError as error:
@@ -105,13 +203,15 @@ class Link:
             cause = error.strerror or error
             raise InputError(f"{broker.url}: cannot reach the broker ({cause}). {fix}") from None
         client.loop_start()
-        self._answered.wait(CONNECT_S)
+        brief = version == mqtt.MQTTv5 and will is None and is_loopback(broker.host)
+        self._answered.wait(LOCAL_V5_S if brief else CONNECT_S)
         if self.sessions:
             return
         self.close()
-        if self._refusal in _DENIED:
-            fix = f"Check --username, {PASSWORD}, and that user's rights to {self._prefix}#."
-            raise InputError(f"{broker.url}: the broker refused us ({self._refusal}). {fix}")
+        reason = self._refusal or self._ended_for
+        # Brokers of 3.1.1 turn MQTT 5 away with various codes, so most earn a second try.
+        if reason and (reason in _LASTING or version != mqtt.MQTTv5):
+            self._fail(f"refused us ({reason})", self._fix(reason))
         raise _NoSession
 
     def _new_client(self, version: MQTTProtocolVersion) -> mqtt.Client:
@@ -126,29 +226,45 @@ class Link:
             client.tls_set_context(self.broker.tls)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_disconnect, client.on_message = self._on_disconnect, self._on_message
+        client.on_publish = self._on_publish
         return client
 
-    def _on_connect(self, client: Any, _: Any, flags: Any, reason: Any, *__: Any) -> None:
+    def _on_connect(self, client: Any, _: Any, flags: Any, reason: Any, limits: Any) -> None:
         if reason.is_failure:
             self._refusal = str(reason)
             self._answered.set()
             return
+        self._accepted = True
+        self._max_packet_bytes = getattr(limits, "MaximumPacketSize", math.inf)
+        self._acknowledges = client.protocol == mqtt.MQTTv5 and getattr(limits, "MaximumQoS", 1) > 0
+        if not self._drops:  # or paho sends them again itself
+            self._trials, self._refused = {}, {}  # a broker that is back may have other settings
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         how = SubscribeOptions(retainAsPublished=True) if client.protocol == mqtt.MQTTv5 else 0
         client.subscribe([(topic, how) for topic in self._topics])
 
     def _on_subscribe(self, client: Any, _: Any, mid: int, reasons: list, *__: Any) -> None:
-        if any(reason.is_failure for reason in reasons):
-            self._refusal = "Not authorized"
+        if refused := [str(reason) for reason in reasons if reason.is_failure]:
+            # MQTT 3.1.1 has one code for every refusal, and brokers use it for missing rights.
+            self._refusal = refused[0] if client.protocol == mqtt.MQTTv5 else "Not authorized"
         else:
             with self._retaining:
                 self.sessions += 1
                 self.connected = True
                 for topic, payload in self._retained.items():
-                    client.publish(self._prefix + topic, payload, retain=True)
+                    self._publish(topic, payload, vital=False, retain=True)
         self._answered.set()
 
-    def _on_disconnect(self, *_: Any) -> None:
+    def _on_publish(self, client: Any, _: Any, mid: int, reason: Any, *__: Any) -> None:
+        if reason.is_failure:
+            self._refused[mid] = str(reason)
+
+    def _on_disconnect(self, client: Any, _: Any, flags: Any, reason: Any, *__: Any) -> None:
+        if flags.is_disconnect_packet_from_server and str(reason) in _LASTING:
+            self._ended_for = str(reason)
+        if self._accepted:
+            pending = any(trial.pending for trial in list(self._trials.values()))
+            self._drops, self._accepted = (self._drops + 1) * pending, False
         self.connected = False
         self._answered.set()
 

@@ -67,12 +67,12 @@ class Outlet:
     def send_log(self) -> None:
         log = self._emulator.plant.log
         for entry in log[self._logged :]:
-            self._link.send("log", encode({"run": self._run} | entry._asdict()))
+            self._link.send("log", encode({"run": self._run} | entry._asdict()), vital=False)
         self._logged = len(log)
 
     def send_error(self, **fields: Any) -> None:
         error = messages.Error(run=self._run, **fields)
-        self._link.send("error", error.model_dump_json(exclude_none=True).encode())
+        self._link.send("error", error.model_dump_json(exclude_none=True).encode(), vital=False)
 
     def _meter(self, telemetry: Telemetry) -> messages.Meter:
         limits = telemetry.layout.jobs
