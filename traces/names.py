@@ -25,8 +25,9 @@ def _spellings(**units: str) -> dict[str, str]:
 
 
 _UNITS = {unit.lower(): unit for unit in WATTS | JOULES} | _spellings(
-    W="watt watts wattage", kW="kilowatt kilowatts", mW="milliwatt milliwatts",
+    W="watt watts wattage вт", kW="kilowatt kilowatts квт", mW="milliwatt milliwatts",
     MW="megawatt megawatts", uW="microwatts", J="joule joules", mJ="millijoules", uJ="microjoules",
+    Wh="watthours втч", kWh="kwhr kwhrs kilowatthours квтч",
 ) | {"mw": MILLI_OR_MEGA}  # fmt: skip
 _TIME_UNITS = _spellings(
     ns="nanos nanoseconds nsec", us="micros microseconds usec", ms="millis milliseconds msec",
@@ -35,27 +36,35 @@ _TIME_UNITS = _spellings(
 
 TIME = _set(
     "time timestamp timestamps ts t datetime date epoch elapsed unix unixtime stamp"
-    " zeit zeitstempel uhrzeit datum heure horodatage fecha hora"
+    " zeit zeitstempel uhrzeit datum heure horodatage horodate fecha hora ora tijd"
+    " 日時 日付 時刻 時間 时间 日期 일시 시간 время дата"
 )
 _TIME_FILLERS = _set("utc gmt local iso rel relative wall clock since start sample in of yyyymmdd")
-POWER = _set("power pwr powerdraw draw demand leistung wirkleistung puissance potencia")
-_ENERGY = _set("energy energie")
+POWER = _set(
+    "power pwr powerdraw draw demand leistung wirkleistung puissance potencia potência potenza"
+    " vermogen 電力 功率 전력 мощность"
+)
+_ENERGY = _set("energy energie énergie energia energía 電力量 电量 энергия")
 _LIMIT = _set("limit cap tdp tgp capacity rating rated budget threshold setpoint ceiling")
-NOT_THE_SETTING = _set("min max default minimum maximum")
+NOT_THE_SETTING = _set("min max default def minimum maximum")
 _OTHER = NOT_THE_SETTING | _set(
     "peak std stddev stdev factor pf reactive apparent va kva mva var kvar mvar kvah kvarh state"
     " status violation throttle reasons temp temperature util utilization utilisation percent pct"
     " voltage volts amps freq frequency clock clocks mhz hz rpm per efficiency mode management"
     " cost price count headroom mib mb gb bytes celsius profile percentile quantile"
+    " blindleistung scheinleistung réactive apparente reactiva aparente reattiva"
 )
-_OTHER_UNIT = re.compile(r"%|°|[\[(]\s*(?:[CFVA]|m[VA])\s*[\])]|\bk?W\s*/", re.IGNORECASE)
+_OTHER_UNIT = re.compile(r"%|°|[\[(]\s*(?:[FV]|m[VA])\s*[\])]|\bk?Wh?\s*/|/\s*[kM]?Wh", re.I)
+PHASE_OR_UNIT = re.compile(r"(?i)(?<=[\[(])\s*[AC]\s*(?=[\])])")  # or amperes, or degrees
+# Units that a column of units holds beside those of power and energy.
+_OTHER_UNITS = _set("v a c f hz rpm va kva var kvar kvah kvarh volts amps degrees percent")
 _PERCENTILE = r"p(50|75|90|95|99|999)(?!\d)"  # but only where it cannot be an outlet's number
 _STATISTICS = _set("min max minimum maximum peak lowest highest stddev stdev")
 ENERGY_COUNTER = _set("counter cumulative accumulated register lifetime total zählerstand")
 ENERGY_INTERVAL = _set("interval incremental")
 AVERAGE = _set("average avg mean averaged smoothed")
-INSTANT = _set("instant instantaneous inst current now")
-TOTAL = _set("total totals sum all overall aggregate combined gesamt summe")
+INSTANT = _set("instant instantaneous inst current now raw")
+TOTAL = _set("total totals sum all overall aggregate combined gesamt summe totale totaal 合計 合计")
 RUN = _set("run trial experiment exp rep repeat seed test attempt scenario config")
 METER = _set("meter sensor source method")
 GPU = _set("gpu gpus card nvml dcgm nvidia")
@@ -69,8 +78,21 @@ VIEWS = _set(
     "bmc ipmi redfish pdu psu ups wall node system rack site gpu nvml cpu rapl dram input output"
     " average avg instant"
 )
+# A supply's input and output, and a meter's import and export, never add up to a load.
+_INWARD = _set(
+    "in input inputs import imported delivered forward bezug eingang soutirage entrée entrada"
+    " prelievo afname"
+)
+_OUTWARD = _set(
+    "out output outputs export exported received reverse generation generated einspeisung ausgang"
+    " injection sortie salida immissione teruglevering"
+)
+# What dcgmi dmon calls DCGM's fields.
+_SHORT = {"powinst": "power instant", "pmlmt": "power limit", "eplmt": "enforced power limit"}
+_GLUED = re.compile(r"\b(gpu|card|dev|device|node|host|meter|rack|pdu|psu)(id|idx|index|no|num)\b")
+_READING = _set("reading readings over during sample sampling period")
 _SIDES = _set("north south east west left right")
-_LABEL_FILLERS = _set("id index idx name number no num nr label")
+_LABEL_FILLERS = _set("id index idx name number no num nr label labels tags")
 _LABELS: dict[LabelKind, frozenset[str]] = {
     "slice": _set("mig xcp partition pod container namespace pid"),
     "gpu": _set("gpu uuid pci bus serial minor card entity device dev accelerator rank local"),
@@ -92,7 +114,15 @@ def words(name: str) -> tuple[str, ...]:
     )
     name = re.sub(r"(k|(?:(?<![A-Za-z])|(?<=ower))[mu])(Wh?|J|VA[Rr]?)(?![a-z])", _apart, name)
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
-    return tuple(re.findall(r"\d+|[^\W\d_]+", name.lower()))
+    name = _GLUED.sub(r"\1 \2", name.lower().replace("_", " "))
+    name = re.sub(r"\b(k?w|kilowatt|watt|к?вт)[ ·⋅*.-](h|hr|hours?|ч)\b", _hours, name)
+    found = re.findall(r"\d+|[a-z]+(?=[\u3000-\ud7ff])|[\u3000-\ud7ff]+|[^\W\d_]+", name)
+    return tuple(word for each in found for word in _SHORT.get(each, each).split())
+
+
+def _hours(found: re.Match[str]) -> str:
+    """'kW h' and 'kilowatt-hours' are energy."""
+    return "kwh" if found[1][0] in "kк" else "wh"
 
 
 def _apart(found: re.Match[str]) -> str:
@@ -121,6 +151,19 @@ def is_unit(text: str) -> bool:
     return bool(parts) and all(word in _UNITS or word in _TIME_UNITS for word in parts)
 
 
+def is_any_unit(text: str) -> bool:
+    """Whether a cell is a unit that a meter or a sensor may log, and nothing more."""
+    return len(text) < 20 and all(word in _UNITS or word in _OTHER_UNITS for word in words(text))
+
+
+def direction_of(name: str) -> Literal["in", "out"] | None:
+    """Of 'PSU1 Power In' or 'Export', and of a meter's registers: 'A-', or 1.8.0 in OBIS."""
+    if code := re.search(r"(?<![\w.])(?:[AP]([-+])(?!\w)|([12])\.(?:[78]|29)\.\d(?![\d.]))", name):
+        return "in" if (code[1] or code[2]) in "+1" else "out"
+    name = re.sub(r"(?i)\bin [km]?wh?\b", "", name)  # 'Power in kW'
+    return "out" if has(name, _OUTWARD) else "in" if has(name, _INWARD) else None
+
+
 def time_unit_of(name: str) -> str | None:
     return next((_TIME_UNITS[word] for word in reversed(words(name)) if word in _TIME_UNITS), None)
 
@@ -135,6 +178,8 @@ def role_of(name: str, cell_unit: str | None = None) -> Role:
     unit = unit_of(name) or cell_unit
     plain = re.sub(r"(?i)\d+[ _-]?min", "", name)  # a 15 min demand is no minimum
     if _OTHER_UNIT.search(name) or re.search(rf"(?i)power[ _.]?{_PERCENTILE}", name):
+        return "other"
+    if PHASE_OR_UNIT.search(name) and not unit:
         return "other"
     if has(name, _LIMIT):
         return "limit" if unit in (*WATTS, MILLI_OR_MEGA) or has(name, POWER) else "other"
@@ -174,7 +219,7 @@ def label_kind(name: str) -> LabelKind | None:
 
 def stem(name: str) -> tuple[str, ...]:
     """The same for the average and the instant reading of one thing, in any unit."""
-    dropped = AVERAGE | INSTANT | POWER
+    dropped = AVERAGE | INSTANT | POWER | (_READING if has(name, POWER) else set())
     return tuple(word for word in words(name) if word not in dropped and word not in _UNITS)
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from powerctl.traces.trace import TraceError
 
@@ -13,6 +13,7 @@ Decimal = Literal["point", "comma"]
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
 Unit = Literal["uW", "mW", "W", "kW", "MW", "J", "mJ", "uJ", "kJ", "Wh", "kWh", "MWh"]
 Energy = Literal["counter", "interval"]
+Sign = Literal["positive", "negative"]
 Grouping = Literal["combine", "each"]
 
 MAX_DEVICES = 100_000
@@ -21,9 +22,16 @@ _CHOICES = {
     "date_order": DateOrder,
     "decimal": Decimal,
     "energy": Energy,
+    "sign": Sign,
     "time_unit": TimeUnit,
     "unit": Unit,
 }
+
+
+class Condition(NamedTuple):
+    column: str
+    values: str  # with commas, or with * for any text
+    keeps: bool  # whether the rows that match are kept, or dropped
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,10 @@ class TraceOptions:
     decimal: Decimal | None = None
     sheet: str | None = None
     energy: Energy | None = None
+    header_row: int | None = None  # the line that names the columns, from 1
+    time_format: str | None = None  # in strptime's codes
+    sign: Sign | None = None  # that a load has in the log; default: positive
+    where: str | None = None  # the rows to keep: COLUMN=VALUES or COLUMN!=VALUES, joined by ;
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -61,6 +73,25 @@ class TraceOptions:
             raise TraceError("The window ends before it starts. Set --to-s above --from-s.")
         if self.time_column and self.interval_s:
             raise TraceError("--time-column and --interval-s both give the times. Leave one out.")
+        if self.header_row is not None and self.header_row < 1:
+            raise TraceError(f"--header-row is {self.header_row}. Count the lines from 1.")
+        if self.time_format is not None and "%" not in self.time_format:
+            raise TraceError("--time-format has no % code. Write it like '%d/%m/%Y %H:%M'.")
+        if self.time_format and (self.time_unit or self.interval_s):
+            other = "--time-unit" if self.time_unit else "--interval-s"
+            raise TraceError(f"--time-format and {other} both give the times. Leave one out.")
+        self.conditions()
+
+    def conditions(self) -> list[Condition]:
+        """What `where` asks of a row."""
+        found = []
+        for part in self.where.split(";") if self.where is not None else ():
+            column, equals, values = part.partition("=")
+            if not (equals and column.removesuffix("!").strip()):
+                fix = "Write COLUMN=VALUES or COLUMN!=VALUES, and join several with ';'."
+                raise TraceError(f"--where is {self.where!r:.80}. {fix}")
+            found.append(Condition(column.removesuffix("!").strip(), values, column[-1] != "!"))
+        return found
 
     def job_keys(self) -> dict[str, object]:
         """The options that are set, as a job's keys."""

@@ -108,11 +108,16 @@ def _joined(parts: dict[str, Devices], chosen: bool, remarks: Remarks) -> Device
     if all(len(part.channels) == 1 for part in parts.values()):
         channels = totals.without_totals(channels, remarks)
     if not chosen:
-        same_load.refuse_views(sorted({each.name.partition("/")[0] for each in channels}), None)
+        titles = sorted({each.name.partition("/")[0] for each in channels})
+        stems = [Path(title).stem for title in titles]
+        if any(names.direction_of(stem) == "in" for stem in stems):  # 'out' alone is any log
+            same_load.refuse_directions(stems, "--select")
+        same_load.refuse_views(titles, None)
     limits = [part.limit_w for part in parts.values() for _ in part.channels]
     return replace(
         next(iter(parts.values())),
         channels=channels,
         limit_w=None if None in limits else float(np.mean(np.array(limits))),
         averaging_s=max(part.averaging_s for part in parts.values()),
+        one_clock=False,
     )

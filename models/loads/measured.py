@@ -52,6 +52,14 @@ class TraceKeys(Parameters):
     """Of a workbook; default: the one that holds a trace."""
     trace_energy: Literal["counter", "interval"] | None = key(None)
     """Whether energy is a running sum, or each interval's; default: detected."""
+    trace_header_row: int | None = key(None, ge=1)
+    """The line that names the columns, counted from 1; default: detected."""
+    trace_time_format: str | None = key(None)
+    """How the times are written, in strptime's codes; default: detected."""
+    trace_sign: Literal["positive", "negative"] | None = key(None)
+    """The sign that a load has in the log; default: positive."""
+    trace_where: str | None = key(None)
+    """The rows to keep, as COLUMN=VALUES or COLUMN!=VALUES; default: all."""
 
 
 class MeasuredShape(NamedTuple):

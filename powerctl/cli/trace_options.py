@@ -29,7 +29,7 @@ _FLAGS = {
     "from_s": (float, "S", "Skip the trace before this time."),
     "to_s": (float, "S", "Skip the trace after this time."),
     "time_column": (str, "COLUMN", "A name, or a position from 1."),
-    "power_column": (str, "COLUMNS", "The columns to add up, with commas or *."),
+    "power_column": (str, "COLUMNS", "The columns or nested fields to add, with commas or *."),
     "device_column": (str, "COLUMNS", "What names each row's device, or none."),
     "devices": (int, "N", "How many devices take turns in rows that do not name them."),
     "select": (str, "DEVICES", "The devices to keep, by name, with commas or *."),
@@ -40,6 +40,10 @@ _FLAGS = {
     "decimal": (str, "point|comma", "The decimal mark, in numbers such as 1,234."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
     "energy": (str, "counter|interval", "Whether energy is a running sum, or each interval's."),
+    "header_row": (int, "N", "The line that names the columns, counted from 1."),
+    "time_format": (str, "FORMAT", "How the times are written, such as '%d/%m/%Y %H:%M'."),
+    "sign": (str, "positive|negative", "The sign that a load has in the log."),
+    "where": (str, "COLUMN=VALUES", "The rows to keep. != drops them, and ; joins conditions."),
 }
 
 

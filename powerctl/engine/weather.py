@@ -14,6 +14,7 @@ from powerctl.traces.weather import WeatherFile, read_weather
 
 EPOCH = datetime(1970, 1, 1)
 WHOLE_YEAR_S = 364 * DAY_S
+HIGH_M = 500  # the air is 6 % thinner there
 
 
 class Record(NamedTuple):
@@ -34,6 +35,11 @@ def read_record(scenario: Scenario) -> Record:
     except TraceError as error:
         raise InputError(f"{scenario.source}: weather.file: {error}") from None
     wet_c, dew_c, warnings = _moisture(file)
+    if (file.elevation_m or 0) >= HIGH_M:
+        warnings.append(
+            f"It is for an elevation of {file.elevation_m:,.0f} m. Fans and coils are modelled in "
+            "sea-level air, so they will cool less there than these figures say."
+        )
     air = Air(file.time_s - file.time_s[0], file.dry_c, wet_c, dew_c)
     first = EPOCH + timedelta(seconds=file.time_s[0]) if file.dated else None
     return Record(air, first, [f"weather.file: {each}" for each in (*file.warnings, *warnings)])

@@ -1,5 +1,7 @@
 """A trace in words, for the terminal and the chart's page alike."""
 
+from typing import Any
+
 from powerctl.results.wording import amount, span
 from powerctl.traces import Trace
 
@@ -27,6 +29,20 @@ def figures(trace: Trace) -> list[tuple[str, str]]:
         ("Mean", power(trace.mean_w)),
         ("Peak", power(trace.peak_w)),
         ("Swing", power(trace.swing_w)),
+    ]
+
+
+def weather_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """Of a weather file's summary."""
+    low_c, mean_c, high_c = (summary[f"dry_bulb_{each}_c"] for each in ("min", "mean", "max"))
+    pressure_pa, elevation_m = summary["pressure_pa"], summary["elevation_m"]
+    return [
+        ("Format", f"weather, {summary['format']}"),
+        ("Duration", span(summary["duration_s"])),
+        ("Readings", f"{summary['readings']:,}, every {span(summary['interval_s'])}"),
+        ("Dry bulb", f"{low_c:.1f} to {high_c:.1f} °C, mean {mean_c:.1f} °C"),
+        ("Pressure", f"{pressure_pa:,.0f} Pa" if pressure_pa else "not stated; sea level is used"),
+        ("Elevation", "not stated" if elevation_m is None else f"{elevation_m:,.0f} m"),
     ]
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from powerctl.traces.cells.numbers import PADDING, Floats
+from powerctl.traces.cells.spellings import plain_cell, plain_column
 from powerctl.traces.remarks import quote
 from powerctl.traces.trace import TraceError
 
@@ -26,6 +27,11 @@ _COMPACT = (
     (r"^(\d{4}-\d\d-\d\d)[Tt_ -](\d\d)[-.](\d\d)[-.](\d\d)", r"\1 \2:\3:\4"),
 )
 _MONTH = r"(?i)(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .,]+\d"
+# As date, date -R and syslog write it: 'Thu May 14 10:00:00 UTC 2026', 'Thu, 14 May 2026 10:00:00'.
+WORDY_STAMP = (
+    r"(?:[A-Z][a-z]{2},? )?(?:[A-Z][a-z]{2} +\d\d?,?|\d\d? [A-Z][a-z]{2})(?: \d{4})?"
+    r" \d\d?:\d\d:\d\d(?:\.\d+)?(?: [AP]M)?(?: UTC| [A-Z]{2,4}T| [-+]\d{4})?(?: (?:19|20)\d\d\b)?"
+)
 _LOOKS = re.compile(rf"^{_DATE}|^\d{{8}}[Tt_ -]\d\d|{_MONTH[4:]}.*\d\d", re.IGNORECASE)
 
 
@@ -35,16 +41,42 @@ class Stamps(NamedTuple):
 
 
 def has_date(cell: str) -> bool:
-    return bool(_LOOKS.search(cell.strip(PADDING)[:80])) and cell.count(".") < 3 + cell.count(":")
+    cell = plain_cell(cell)
+    return bool(_LOOKS.search(cell)) and cell.count(".") < 3 + cell.count(":")
 
 
 def is_clock(cell: str) -> bool:
     """A time of day with no date."""
-    return bool(re.fullmatch(_CLOCK, cell.strip(PADDING)))
+    return ":" in (cell := plain_cell(cell)) and bool(re.fullmatch(_CLOCK, cell))
+
+
+def is_stamp(text: str) -> bool:
+    """A date with its time, or Unix seconds, and nothing else: what `date` prints."""
+    text = plain_cell(text)
+    if re.fullmatch(r"1\d{9}(\d{3}|[.,]\d+)?", text) or re.fullmatch(WORDY_STAMP, text):
+        return True
+    return ":" in text and bool(re.fullmatch(_STAMP, text))
+
+
+def read_formatted(column: pa.ChunkedArray, format: str) -> Stamps:
+    """By strptime's codes."""
+    import pandas as pd
+
+    cells = column.cast(pa.string()).to_pandas().str.strip(PADDING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            stamps = pd.to_datetime(cells, format=format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise TraceError(
+            f"--time-format {quote(format)} cannot be used ({quote(error)}). Write it in "
+            "strptime's codes, like '%d/%m/%Y %H:%M'."
+        ) from None
+    return Stamps(seconds_of(pa.array(stamps)), "%z" not in format.lower())
 
 
 def read_stamps(column: pa.ChunkedArray, order: str | None) -> Stamps:
-    """Seconds since 1970, or since midnight where there is no date."""
+    """Seconds since 1970, or since midnight where there is no date. A range gives its start."""
+    column = plain_column(column)
     chunks = [
         pc.utf8_trim(chunk.cast(pa.string()), PADDING) for chunk in column.slice(0, 200).chunks
     ]

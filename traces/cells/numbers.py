@@ -23,7 +23,9 @@ _NUMBER = re.compile(
     r"([-+]?(?:\d{1,3}(?:[ '’]\d{3})+|\d*)[\d.,]*(?<=[\d.,])(?:[eE][-+]?\d+)?)"
     r" ?([^\W\d]{1,10}|%|°\w?)?"
 )
-_BLANK = re.compile(r"(?i)|-+|—|n/?a|nan|null|none|undefined|\[.*\]|<.*>|#.*[!?]|#n/a|err(or)?!?")
+_BLANK = re.compile(
+    r"(?i)|-+|—|n/?a|nan|null|none|undefined|\[(?!.*\d:\d\d).*\]|<.*>|#.*[!?]|#n/a|err(or)?!?"
+)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _WHOLE = {
     mark: re.compile(

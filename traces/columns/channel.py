@@ -22,6 +22,7 @@ class Channel:
     unit: str | None = None  # where the cells carry one
     column: int = 0  # tells two columns of one name apart
     name: str = ""  # the device's, once it is known
+    counter_step_s: float | None = None  # between readings, where the power is from a counter
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Log:
     channels: list[Channel]
     local: bool = False  # on a wall clock with no offset
     models: list[str] = field(default_factory=list)  # text that may name the GPU
+    one_clock: bool = False  # the channels are columns beside one column of times
+    guessed: dict[str, str] = field(default_factory=dict)  # by label: its column, of no known kind
 
 
 def split_labels(name: str) -> tuple[str, dict[str, str]]:

@@ -1,20 +1,28 @@
 """Finds a table's time column, and reads it as seconds."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from powerctl.traces import names
 from powerctl.traces.cells import dates, numbers
 from powerctl.traces.cells.dates import DAY_S, HOUR_S, SERIAL_1970, Stamps
 from powerctl.traces.cells.numbers import Floats, NumberReader
+from powerctl.traces.cells.spellings import plain_cell
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.tables.table import Columns, Table
 from powerctl.traces.trace import TraceError
 
 EPOCH_S = (6e8, 4.2e9)  # 1989 to 2103
+RECENT_S = (1.1e9, 2.2e9)  # 2005 to 2039
+_METER_MINUTES = (2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60, 120, 180, 240, 360, 720, 1440, 10080)
+_NO_EPOCH = frozenset({"boot", "uptime", "monotonic", "elapsed"})
+_NO_SUMMER_TIME = frozenset({"utc", "gmt"})
+_NO_COLONS = re.compile(r".{8}[Tt_ -]\d\d[-.]?\d\d[-.]?\d\dZ?$")  # a time, after a date
 SERIAL_DAYS = (36526, 55000)  # a spreadsheet's 2000 to 2050
 
 
@@ -27,8 +35,10 @@ class Clock(NamedTuple):
         return [at for at in self if at is not None]
 
 
-def find_clocks(table: Table, given: list[int]) -> list[Clock]:
+def find_clocks(table: Table, given: list[int], format: str | None) -> list[Clock]:
     """The columns that could be the time, best first."""
+    if format:
+        return [Clock(*given[:2][::-1])] if given else [_written_as(table, format)]
     kinds = [_kind(*each) for each in zip(table.names, table.sample, strict=True)]
     if len(given) == 2:
         return [Clock(*(given if kinds[given[1]] == "date" else given[::-1]))]
@@ -48,7 +58,19 @@ def find_clocks(table: Table, given: list[int]) -> list[Clock]:
             return [clock(at) for at in sorted(found, key=rank)]
     raise TraceError(
         f"no time column was found among {some(table.names, 8)}. Name it with --time-column, "
-        "or give the time between a device's rows with --interval-s."
+        "with --time-format if it is written in an unusual way, or give the time between a "
+        "device's rows with --interval-s."
+    )
+
+
+def _written_as(table: Table, format: str) -> Clock:
+    for at, cells in enumerate(table.sample[:200]):
+        if np.isfinite(dates.read_formatted(pa.chunked_array([cells]), format).time_s).mean() > 0.5:
+            return Clock(at)
+    raise TraceError(
+        f"no column is written as {quote(format)}; the first row is "
+        f"{some((cells[0] for cells in table.sample), 6)}. Correct --time-format, or if the date "
+        "and the time are two columns, name both with --time-column."
     )
 
 
@@ -59,8 +81,9 @@ def _kind(name: str, cells: list[str]) -> str | None:
         return 2 * sum(flags) > len(cells)
 
     if most([dates.has_date(cell) for cell in cells]):
+        cells = list(map(plain_cell, cells))
         whole_days = all(":" not in cell or cell.endswith(" 00:00:00") for cell in cells)
-        return "date" if whole_days and len(cells[0]) not in range(15, 18) else "stamp"
+        return "date" if whole_days and not _NO_COLONS.search(cells[0]) else "stamp"
     if most([dates.is_clock(cell) for cell in cells]):
         return "clock"
     values = [_rough(parts[0]) for parts in map(numbers.split, cells) if parts]
@@ -102,6 +125,13 @@ def read_clock(
     kind = _kind("time", cells)
     if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
         return Stamps(dates.seconds_of(column), getattr(column.type, "tz", "none") is None)
+    if options.time_format:
+        if clock.date is not None:
+            parts = (columns[at].cast(pa.string()) for at in clock.columns[::-1])
+            column = pc.binary_join_element_wise(*(pc.utf8_trim(e, " ") for e in parts), " ")
+        stamps = dates.read_formatted(column, options.time_format)
+        dated = re.search("%[dejxcU]", options.time_format)
+        return stamps if dated else Stamps(_unwrapped(stamps.time_s % DAY_S, DAY_S), False)
     compact = all(len(cell) == 14 and cell.isdigit() and cell[:2] == "20" for cell in cells)
     if (kind == "number" and not compact) or (kind == "date" and options.time_unit):
         values = reader.read(column, name).values
@@ -112,6 +142,8 @@ def read_clock(
             return Stamps(np.round((values - SERIAL_1970) * DAY_S, 3), True)
         return Stamps(values * names.SECONDS[unit], False)
     stamps = dates.read_stamps(column, options.date_order)
+    if names.has(name, _NO_SUMMER_TIME):
+        stamps = stamps._replace(local=False)
     if clock.date is not None:
         days = dates.read_stamps(columns[clock.date], options.date_order)
         return Stamps(days.time_s + stamps.time_s, stamps.local)
@@ -124,10 +156,11 @@ def read_clock(
 def _guess_unit(values: Floats, name: str, remarks: Remarks) -> str:
     values = values[np.isfinite(values)]
     middle = float(np.median(values[:1000])) if len(values) else 0.0
-    if unit := _epoch_unit(middle):
+    steps = np.diff(np.unique(values[:1000]))
+    if (unit := _epoch_unit(middle)) and not names.has(name, _NO_EPOCH):
+        _check_epoch(middle, steps, unit, name, remarks)
         return unit
     days = SERIAL_DAYS[0] < middle < SERIAL_DAYS[1] and np.ptp(values) < 400 and (values % 1).any()
-    steps = np.diff(np.unique(values[:1000]))
     step = float(np.median(steps)) if len(steps) else 1.0
     if days and _is_round(step * DAY_S) and not _is_round(step * 1000):
         remarks.warn(
@@ -142,6 +175,30 @@ def _guess_unit(values: Floats, name: str, remarks: Remarks) -> str:
         )
     remarks.warn(f"The times in {quote(name)} were taken as seconds. If not, set --time-unit.")
     return "s"
+
+
+def _check_epoch(middle: float, steps: Floats, unit: str, name: str, remarks: Remarks) -> None:
+    """A count since boot can be as large as a Unix time, in a unit a thousand times as long."""
+    epoch_s = middle * names.SECONDS[unit]
+    step_s = float(np.quantile(steps, 0.9)) * names.SECONDS[unit] if len(steps) else 0.0
+    recent = RECENT_S[0] < epoch_s < RECENT_S[1]
+    # Meters log by whole minutes. 100 s or 1,000 s is a logger's 0.1 s or 1 s, in the wrong unit.
+    by_minutes = any(abs(step_s / (60 * each) - 1) < 0.02 for each in _METER_MINUTES)
+    slow = step_s > 95 and not by_minutes
+    year = 1970 + int(epoch_s / (365.25 * DAY_S))
+    what = f"as Unix time in {unit}, {quote(name)} is in {year}, with {step_s:,.6g} s between rows"
+    if (slow and _is_decimal(step_s)) or (not recent and (slow or unit != "s")):
+        raise TraceError(
+            f"{what}, so it may count from boot in a smaller unit. Set --time-unit to the one "
+            "that the logger used: s, ms, us or ns."
+        )
+    if slow or not recent:
+        remarks.warn(f"Read {what}. If it counts from boot, set --time-unit.")
+
+
+def _is_decimal(value: float) -> bool:
+    leading = value / 10 ** np.floor(np.log10(value))
+    return any(abs(leading / each - 1) < 0.05 for each in (1, 1.5, 2, 2.5, 3, 5, 10))
 
 
 def _is_round(value: float) -> bool:

@@ -8,10 +8,6 @@ from powerctl.traces.cells import numbers
 from powerctl.traces.names import Role
 from powerctl.traces.trace import Scope
 
-# NVML's documentation: the plain reading is a 1 s mean on Ampere and later, but not on the A100.
-NVML_MEAN_S = 1.0
-UNAVERAGED_GPUS = re.compile(r"\b(A100|A800|A30|V100|P100|T4)\b")
-
 
 @dataclass(frozen=True)
 class Format:
@@ -51,13 +47,26 @@ _FORMATS = (
         "dcgm",
         "dcgm fi ",
         "gpu",
-        "dcgm fi dev power usage( instant)?",
+        "dcgm fi dev (power usage( instant)?|board power( raw)? watts)",
         energy="dcgm fi dev total energy",
         unit="W",
         nvml=True,
     ),
     Format("nvidia-smi dmon", "(gtemp|mtemp|pclk)( c)?$", "gpu", "pwr", unit="W", nvml=True),
-    Format("dcgmi dmon", "entity$", "gpu", "power|powinst", "pmlmt|eplmt", "totec", "W", True),
+    Format("dcgmi dmon", "entity$", "gpu", "power( instant)?", energy="totec", unit="W", nvml=True),
+    Format(
+        "nvidia-smi",
+        "(gpu )?power readings ",
+        "gpu",
+        "(gpu )?power readings (average |instantaneous )?power draw",
+        nvml=True,
+    ),
+    Format(
+        "ipmitool",
+        "instantaneous power reading$",
+        "node",
+        "(instantaneous|average) power reading.*",
+    ),
     Format(
         "rocm-smi",
         ".*graphics package power",
@@ -67,9 +76,9 @@ _FORMATS = (
     ),
     Format(
         "amd-smi",
-        "(socket power|gfx activity|gfx clock|gfx|xcp)$",
+        "((power )?socket power|(usage )?gfx activity|gfx clock|gfx clk|gfx util|gfx|xcp)$",
         "gpu",
-        "(average |current )?socket power|power usage|power",
+        "(power )?(average |current )?socket power|power usage|power",
         "max power",
         unit="W",
     ),

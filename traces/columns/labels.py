@@ -1,19 +1,24 @@
 """The columns of a long table that say whose reading each row is, and of what."""
 
 import re
+from itertools import pairwise
 
 from powerctl.traces import names
 from powerctl.traces.cells import numbers
 from powerctl.traces.names import LabelKind
+from powerctl.traces.remarks import quote, some
 from powerctl.traces.tables.layout import is_value
 from powerctl.traces.tables.table import Table
+from powerctl.traces.trace import TraceError
 
-_VALUE = frozenset({"value", "val", "reading", "wert"})
+_VALUE = frozenset({"value", "values", "val", "reading", "wert", "valeur", "valor", "valore"})
+# Whole numbers that go round, and are no devices.
+_CYCLES = names.TIME | {"period", "interval", "slot", "step", "weekday", "day", "quarter", "flag"}
 _ROW_NUMBER = frozenset({"index", "idx", "id", "no", "nr", "num", "number", "row"})
 _STATES = frozenset({"pstate", "state", "status", "mode", "reasons", "event"})
 _GPU_INDICES = list(map(str, range(128)))
 _GPU_ID = re.compile(r"(GPU|MIG)-[0-9a-f]{4}|[0-9A-Fa-f]{4,8}:\w\w:\w\w\.\d")
-_GPU_MODEL = re.compile("NVIDIA|Tesla|GeForce|Quadro|AMD", re.IGNORECASE)
+_GPU_MODEL = re.compile("NVIDIA|Tesla|GeForce|Quadro|TITAN|AMD", re.IGNORECASE)
 
 
 def value_column(table: Table, free: list[int]) -> int | None:
@@ -22,8 +27,10 @@ def value_column(table: Table, free: list[int]) -> int | None:
 
 def find_labels(table: Table, free: list[int], timing: list[int]) -> dict[int, LabelKind]:
     kinds = {at: kind for at in free if (kind := _kind(table.names[at], table.sample[at]))}
+    kinds |= {at: "unit" for at in free if _holds_units(table.sample[at])}
     if value_column(table, free) is not None and "metric" not in kinds.values():
-        for at in kinds:  # a BMC's sensors: some are watts, and some are degrees
+        # A BMC's sensors: some are watts, and some are degrees.
+        for at in (at for at in kinds if kinds[at] != "unit"):
             if any(names.role_of(cell) != "unknown" for cell in set(table.sample[at])):
                 kinds[at] = "metric"
                 break
@@ -36,6 +43,37 @@ def find_labels(table: Table, free: list[int], timing: list[int]) -> dict[int, L
     return kinds
 
 
+def _holds_units(cells: list[str]) -> bool:
+    """Whatever the column is called, and in whatever language."""
+    texts = set(cells)
+    return all(map(names.is_any_unit, texts)) and any(map(names.unit_of, texts))
+
+
+def counts_rows(name: str, cells: list[str]) -> bool:
+    """As the index that pandas writes does."""
+    unnamed = re.match(r"(?i)unnamed\W+\d|column 1$", name)
+    if not (unnamed or _ROW_NUMBER.issuperset(names.words(name))):
+        return False
+    counts = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 19]
+    steps = {after - before for before, after in pairwise(counts)}
+    return len(counts) == len(cells) and steps == {1}
+
+
+def refuse_unknown_turns(table: Table, free: list[int]) -> None:
+    """Stop at a column of whole numbers that go round: it may number devices, or anything."""
+    for at in free:
+        name, cells = table.names[at], table.sample[at]
+        known = names.role_of(name) != "unknown" or names.has(name, _CYCLES | _STATES)
+        if known or names.time_unit_of(name) or not all(map(str.isdecimal, cells)):
+            continue
+        if _goes_round(cells) and len(set(cells)) <= len(cells) / 4:
+            raise TraceError(
+                f"{quote(name)} goes round {some(dict.fromkeys(cells))}, so the rows may be "
+                "several devices in turn. If it numbers devices, name it with --device-column; "
+                "if not, set that to none."
+            )
+
+
 def _kind(name: str, cells: list[str]) -> LabelKind | None:
     if name.startswith("column ") and _GPU_ID.match(cells[0]):
         return "gpu"
@@ -46,8 +84,8 @@ def _kind(name: str, cells: list[str]) -> LabelKind | None:
         return None  # 'GPU' or 'PDU' over readings
     if names.words(name) in (("name",), ("gpu", "name"), ("label",)):
         return None if _GPU_MODEL.search(cells[0]) else "place"
-    counts_rows = len(set(cells)) == len(figures) and _ROW_NUMBER.issuperset(names.words(name))
-    return None if counts_rows else kind
+    unique = len(set(cells)) == len(figures) and _ROW_NUMBER.issuperset(names.words(name))
+    return None if unique else kind
 
 
 def _may_name_devices(table: Table, at: int) -> bool:

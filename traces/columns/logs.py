@@ -1,40 +1,98 @@
 """Tells a file's format from its content, and hands it to its reader."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 from powerctl.traces.columns import mlperf, prometheus
 from powerctl.traces.columns.channel import Log
 from powerctl.traces.columns.tabular import read_table
-from powerctl.traces.opening.source import Source
+from powerctl.traces.opening.source import MAX_WHOLE_BYTES, Source, refuse_over
 from powerctl.traces.options import TraceOptions, flag
-from powerctl.traces.remarks import Remarks
-from powerctl.traces.tables import containers, stamped
-from powerctl.traces.tables.table import text_table
+from powerctl.traces.remarks import NoTrace, Remarks, quote
+from powerctl.traces.tables import containers, pairs, prefixed, records, stamped
+from powerctl.traces.tables.table import from_line, text_table
+from powerctl.traces.trace import TraceError
 
-_TABLE_OPTIONS = ("time_column", "time_unit", "date_order", "decimal")
+_TABLE_OPTIONS = ("time_column", "time_unit", "time_format", "date_order", "decimal")
+_JSON = re.compile(rb'\s*(```\w*\s*)?(\[\s*)*\{\s*["}]')
+SOURCE_LABEL = "host"
 
 
 def read_log(source: Source, options: TraceOptions, remarks: Remarks) -> Log:
     if source.zipped:
-        return read_table(
-            containers.workbook_table(source, options.sheet, remarks), options, remarks
-        )
+        table = containers.workbook_table(source, options.sheet, options.header_row, remarks)
+        return read_table(table, options, remarks)
     _unused(options, remarks, "sheet")
     if source.start.startswith(b"PAR1"):
+        _unused(options, remarks, "header_row")
         return read_table(containers.parquet_table(source), options, remarks)
     opening = source.opening()
+    if _JSON.match(opening):
+        return _read_json(source.whole(as_text=True), options, remarks)
+    if options.header_row:
+        opening = next(from_line(source.blocks(), options.header_row))[: 1 << 16]
+    blocks = from_line(source.blocks(), options.header_row) if options.header_row else None
+    if prefix := prefixed.find_prefix(opening):
+        texts, strays = prefixed.by_source(blocks or source.blocks(), prefix)
+        remarks.warn("Lines that name no rank or host were dropped", count=strays)
+        return _read_sources(texts, options, remarks)
+    return _read_text(blocks or source.blocks(), opening, options, remarks)
+
+
+def _read_text(
+    blocks: Iterator[bytes], opening: bytes, options: TraceOptions, remarks: Remarks
+) -> Log:
     if mlperf.MARK in opening:
-        _unused(options, remarks, "power_column", "device_column", *_TABLE_OPTIONS)
-        return mlperf.read_mlperf(source, remarks)
-    if not re.match(rb'\s*(```\w*\s*)?(\[\s*)?\{\s*["}]', opening):
-        blocks = source.blocks()
-        blocks = stamped.with_time_column(blocks) if stamped.has_stamp_lines(opening) else blocks
-        return read_table(text_table(blocks, remarks), options, remarks)
-    value = containers.parse_json(re.sub(rb"(?m)^```\w*$", b"", source.whole(as_text=True)))
-    if series := prometheus.series_in(value):
+        _unused(options, remarks, "power_column", "device_column", "where", *_TABLE_OPTIONS)
+        return mlperf.read_mlperf(blocks, remarks)
+    if pairs.has_pairs(opening) and not options.header_row:
+        table = records.records_table(pairs.records_of(blocks), remarks)
+    else:
+        blocks = stamped.with_time_column(blocks, opening)
+        table = text_table(blocks, remarks, bool(options.header_row))
+    return read_table(table, options, remarks)
+
+
+def _read_json(text: bytes, options: TraceOptions, remarks: Remarks) -> Log:
+    refuse_over(len(text), MAX_WHOLE_BYTES)
+    _unused(options, remarks, "header_row")
+    value = records.parse_json(re.sub(rb"(?m)^```\w*$", b"", text), remarks)
+    if series := prometheus.series_in(value, remarks):
         _unused(options, remarks, *_TABLE_OPTIONS)
         return prometheus.read_series(series, options, remarks)
-    return read_table(containers.records_table(value, remarks), options, remarks)
+    return read_table(records.json_table(value, remarks), options, remarks)
+
+
+def _read_sources(texts: dict[str, bytes], options: TraceOptions, remarks: Remarks) -> Log:
+    """Each rank or host wrote a log of its own, and its name becomes a label."""
+    logs = {}
+    for name, text in texts.items():
+        try:
+            if _JSON.match(text):
+                logs[name] = _read_json(text, options, remarks)
+            else:
+                end = text.rfind(b"\n") + 1
+                blocks = filter(None, (text[:end], text[end:]))
+                logs[name] = _read_text(blocks, text[: 1 << 16], options, remarks)
+        except NoTrace:
+            remarks.warn("A rank or host with no readings was left out.", name)
+        except TraceError as error:
+            raise TraceError(f"the lines of {quote(name)}: {error}") from None
+    if not logs:
+        raise NoTrace("no rank or host in it has rows of readings. Give a table after each prefix.")
+    remarks.note("The rank or host before each line tells whose reading it is.")
+    channels = [
+        replace(each, labels=each.labels | {_free_key(each.labels): name})
+        for name, log in logs.items()
+        for each in log.channels
+    ]
+    models = [model for log in logs.values() for model in log.models]
+    return replace(next(iter(logs.values())), channels=channels, models=models, one_clock=False)
+
+
+def _free_key(labels: dict[str, str]) -> str:
+    return f"{SOURCE_LABEL} name" if SOURCE_LABEL in labels else SOURCE_LABEL
 
 
 def _unused(options: TraceOptions, remarks: Remarks, *fields: str) -> None:

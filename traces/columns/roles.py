@@ -1,5 +1,6 @@
 """What each column of a table is for."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from powerctl.traces import names
@@ -7,12 +8,25 @@ from powerctl.traces.cells import numbers
 from powerctl.traces.columns.channel import split_labels
 from powerctl.traces.columns.clock import Clock, find_clocks
 from powerctl.traces.columns.formats import Format
-from powerctl.traces.columns.labels import find_labels, value_column
+from powerctl.traces.columns.labels import (
+    counts_rows,
+    find_labels,
+    refuse_unknown_turns,
+    value_column,
+)
 from powerctl.traces.names import LabelKind, Role
 from powerctl.traces.options import TraceOptions, flag
 from powerctl.traces.remarks import quote, some
 from powerctl.traces.tables.table import Table
 from powerctl.traces.trace import TraceError
+
+_REASONS = {
+    "power": "each row names its own quantity",
+    "energy": "energy is read only where there is no power",
+    "limit": "a limit, and not the draw",
+    "other": "another quantity than the draw",
+    "unknown": "neither name nor cells say that it is power",
+}
 
 
 @dataclass
@@ -23,17 +37,35 @@ class Plan:
 
 
 def plan_columns(table: Table, format: Format, options: TraceOptions) -> Plan:
-    clocks = [] if options.interval_s else find_clocks(table, _given(table, options, "time_column"))
+    given = _given(table, options, "time_column")
+    clocks = [] if options.interval_s else find_clocks(table, given, options.time_format)
     timing = {at for clock in clocks for at in clock.columns}
     free = [at for at in range(len(table.names)) if at not in timing]
     labels = _labels(table, free, clocks[0].columns if clocks else [], options)
     free = [at for at in free if at not in labels]
+    free = [at for at in free if not counts_rows(table.names[at], table.sample[at])] or free
     if "metric" in labels.values() and (value := value_column(table, free)) is not None:
         values: dict[int, Role] = {value: "unknown"}
     else:
         labels = {at: "place" if kind == "metric" else kind for at, kind in labels.items()}
         values = _values(table, free, format, options)
+    if not (options.device_column or options.devices or set(labels.values()) - {"unit"}):
+        refuse_unknown_turns(table, [at for at in free if at not in values])
     return Plan(values, _clock_of_each(table, values, clocks, options), labels)
+
+
+def left_out(
+    table: Table, plan: Plan, format: Format, options: TraceOptions
+) -> dict[str, list[str]]:
+    """The names of the columns that are not read, by the reason."""
+    timing = [at for clock in plan.clocks.values() if clock for at in clock.columns]
+    used, reasons = {*plan.values, *plan.labels, *timing}, defaultdict(list)
+    for at, name in enumerate(table.names):
+        if at not in used:
+            role = _role(table, at, format)
+            unasked = options.power_column and role in ("power", "energy")
+            reasons["not named by --power-column" if unasked else _REASONS[role]].append(name)
+    return reasons
 
 
 def _given(table: Table, options: TraceOptions, option: str) -> list[int]:
@@ -66,15 +98,18 @@ def _labels(
     return kinds
 
 
+def _role(table: Table, at: int, format: Format) -> Role:
+    suffix = numbers.suffix_of([cell for cell in table.sample[at] if cell][:30])
+    unit, name = names.unit_of(suffix), split_labels(table.names[at])[0]
+    if (phase_b := names.PHASE_OR_UNIT.sub("B", name)) in table.names:
+        name = phase_b  # beside a (B), (A) and (C) are phases, and not amperes and degrees
+    return "other" if suffix and not unit else format.role_of(name, unit)
+
+
 def _values(
     table: Table, free: list[int], format: Format, options: TraceOptions
 ) -> dict[int, Role]:
-    roles: dict[int, Role] = {}
-    for at in free:
-        suffix = numbers.suffix_of([cell for cell in table.sample[at] if cell][:30])
-        unit = names.unit_of(suffix)
-        quantity = split_labels(table.names[at])[0]
-        roles[at] = "other" if suffix and not unit else format.role_of(quantity, unit)
+    roles = {at: _role(table, at, format) for at in free}
     given = _given(table, options, "power_column")
     if "*" in (options.power_column or ""):
         given = [at for at in given if roles.get(at) in ("power", "energy", "unknown")] or given
@@ -107,7 +142,8 @@ def choose(roles: dict[int, Role], given: list[int], numeric: set[int]) -> dict[
 def no_power(known: list[str]) -> TraceError:
     return TraceError(
         f"no power column was found among {some(known, 12)}. "
-        "Name it with --power-column, and give its unit with --unit."
+        "Name it with --power-column, and give its unit with --unit. If those are not the "
+        "columns' names, set --header-row."
     )
 
 

@@ -16,13 +16,17 @@ from powerctl.traces.columns.clock import read_clock
 from powerctl.traces.opening.source import refuse_over
 from powerctl.traces.options import MAX_DEVICES, TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
+from powerctl.traces.tables import reshaping
 from powerctl.traces.tables.table import Columns, Table
 from powerctl.traces.trace import TraceError
 
 Rows = Ints | slice
+_NO_DEVICE = ("metric", "unit")
 
 
 def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
+    table = reshaping.filtered(table, options.conditions(), remarks)
+    table = reshaping.with_a_row_a_time(table, remarks)
     format = _name_columns(table)
     plan = roles.plan_columns(table, format, options)
     clocks = {clock for clock in plan.clocks.values() if clock}
@@ -54,7 +58,17 @@ def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
         format = formats.detect([channel.quantity for channel in channels])
         channels = choose_metrics(channels, format, options, remarks)
     local = any(each.local for each in stamps.values())
-    return Log(format, channels, local, [*table.names, *(cells[0] for cells in table.sample)])
+    for reason, left_out in roles.left_out(table, plan, format, options).items():
+        remarks.note(f"Left out: {some(left_out, 12)} ({reason}).")
+    if telling := [table.names[at] for at, kind in plan.labels.items() if kind not in _NO_DEVICE]:
+        remarks.note(f"Rows are told apart by {some(telling, 8)}.")
+    guessed = {
+        f"device {at + 1}": table.names[at]
+        for at in plan.labels
+        if names.label_kind(table.names[at]) is None and not options.device_column
+    }
+    models = [*table.names, *(cell for cells in table.sample[:200] for cell in set(cells))]
+    return Log(format, channels, local, models, len(clocks) == len(groups) == 1, guessed)
 
 
 def _name_columns(table: Table) -> formats.Format:
@@ -96,11 +110,18 @@ def _labelled(channel: Channel, cells: dict[int, str], table: Table, plan: roles
         elif plan.labels[at] != "unit":
             known = names.label_kind(table.names[at]) == plan.labels[at]
             channel.labels[table.names[at] if known else f"device {at + 1}"] = cell
-    for at, cell in cells.items():
-        if plan.labels[at] == "unit" and cell:
-            channel.unit = names.unit_of(cell)
-            channel.role = channel.role if channel.unit else "other"
+    units = [at for at in cells if plan.labels[at] == "unit"]
+    # Of several columns of units, a value's own is the nearest, and most often the next.
+    own = min(units, key=lambda at: abs(at - channel.column - 0.25), default=None)
+    if own is not None and cells[own] and not _states_its_unit(channel, plan):
+        channel.unit = names.unit_of(cells[own])
+        channel.role = channel.role if channel.unit else "other"
     return channel
+
+
+def _states_its_unit(channel: Channel, plan: roles.Plan) -> bool:
+    named = "metric" not in plan.labels.values() and names.unit_of(channel.quantity)
+    return bool(channel.unit or named)
 
 
 def choose_metrics(
@@ -133,7 +154,7 @@ def _check_words(read: Numbers, table: Table, at: int, mixed: bool, remarks: Rem
         ):
             raise TraceError(
                 f"its header changes part way: {quote(word)} comes under {quote(name)}. "
-                "Put each part in a file of its own."
+                "Put each part in a file of its own, or start at the last with --header-row."
             )
         if not mixed and np.isnan(read.values).all() and re.search(r"\d", word):
             raise TraceError(
@@ -155,7 +176,8 @@ def _check_times(
     if len(lost) > max(0.2 * np.isfinite(read.values).sum(), 2):
         raise TraceError(
             f"{len(lost):,} rows have a time that cannot be read, such as {example}. Write "
-            "times as 2026-01-31 14:00:00 or as seconds, or set --time-column or --date-order."
+            "times as 2026-01-31 14:00:00 or as seconds, or set --time-format, --time-column or "
+            "--date-order."
         )
     remarks.warn(
         f"Readings with no readable time, such as {example}, were dropped", count=len(lost)

@@ -16,8 +16,12 @@ LARGEST_SITE_W = 1e10
 
 def settle_units(
     channels: list[Channel], format: Format, given: str | None, remarks: Remarks
-) -> None:
-    """Give every channel a unit: the user's, the log's, the format's, or the only likely one."""
+) -> str:
+    """Give every channel a unit, and return where they came from.
+
+    It is the user's, the log's, the format's, or the only likely one.
+    """
+    sources = {"--unit": None} if given else {}
     for each in channels:
         stated = each.unit or names.unit_of(each.quantity)
         if given and stated and given.lower() != stated.lower():
@@ -27,6 +31,8 @@ def settle_units(
         known = format.unit_of(each.quantity) if each.role != "unknown" else None
         if each.role == "energy" and known not in names.JOULES:
             known = None
+        if not given and (stated or known):
+            sources["the log" if stated else "the format"] = None
         each.unit = given or (
             known if stated == names.MILLI_OR_MEGA and known == "MW" else stated or known
         )
@@ -38,6 +44,8 @@ def settle_units(
         _assign(doubtful, _milli_or_mega(doubtful, remarks))
     if bare := [each for each in channels if each.unit is None]:
         _assign(bare, _likely_unit([each for each in parts if each.unit is None] or bare, remarks))
+        sources["the size of the readings"] = None
+    return " and ".join(sources)
 
 
 def _assign(channels: list[Channel], unit: str) -> None:

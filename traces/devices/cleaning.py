@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from powerctl.traces.cells.dates import HOUR_S
+from powerctl.traces.cells.clock_changes import typical_step, without_clock_changes
 from powerctl.traces.cells.numbers import Floats, Ints
 from powerctl.traces.columns.channel import Channel
 from powerctl.traces.remarks import Remarks
@@ -32,48 +32,22 @@ def blank_sentinels(channel: Channel, remarks: Remarks) -> None:
             )
 
 
-def typical_step(time_s: Floats) -> float:
-    steps = np.abs(np.diff(time_s[:200_000]))
-    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
-
-
 def put_in_order(channel: Channel, local: bool, remarks: Remarks) -> None:
     time_s, values, name = channel.time_s, channel.values, channel.name
     steps = np.diff(time_s)
     if (steps < 0).sum() > 4 * (steps > 0).sum():
         remarks.note("The rows are newest first.")
         time_s, values = time_s[::-1], values[::-1]
+    disordered = bool((steps < 0).any() and (np.diff(time_s) < 0).any())
     if local:
-        time_s = _without_clock_changes(time_s, remarks)
+        time_s = without_clock_changes(time_s, remarks)
     back = np.flatnonzero(np.diff(time_s) < 0) + 1
     if len(back):
         _refuse_overlap(time_s, values, back)
-        remarks.warn("Rows out of time order were sorted", name, len(back))
+        remarks.warn("Rows out of time order were sorted", name, len(back) * disordered)
         order = np.argsort(time_s, kind="stable")
         time_s, values = time_s[order], values[order]
     channel.time_s, channel.values = _once_each(time_s, values, name, remarks)
-
-
-def _without_clock_changes(time_s: Floats, remarks: Remarks) -> Floats:
-    """An hour's jump that lands on the hour, at night; forward, only on a spring Sunday."""
-    steps, step_s = np.diff(time_s), typical_step(time_s)
-    if not 0 < step_s <= HOUR_S:
-        return time_s
-    slack_s = min(2 * step_s + 1, HOUR_S / 4)
-    shifts = np.zeros(len(time_s))
-    for at in np.flatnonzero(np.abs(np.abs(steps - step_s) - HOUR_S) < slack_s) + 1:
-        when = np.datetime64(int(time_s[at]), "s").item()
-        if isinstance(when, int) or time_s[at] % HOUR_S > step_s + slack_s or 4 < when.hour < 23:
-            continue
-        forward = steps[at - 1] > step_s
-        if not forward or (when.weekday() == 6 and when.month in (3, 4, 9, 10)):
-            shifts[at] = -HOUR_S if forward else HOUR_S
-            way = "forward" if forward else "back"
-            remarks.warn(
-                f"The clock goes {way} an hour on {when:%Y-%m-%d}; that was undone as a clock "
-                "change."
-            )
-    return time_s + np.cumsum(shifts) if shifts.any() else time_s
 
 
 def _refuse_overlap(time_s: Floats, values: Floats, back: Ints) -> None:
@@ -89,7 +63,8 @@ def _refuse_overlap(time_s: Floats, values: Floats, back: Ints) -> None:
         raise TraceError(
             f"its time starts again after {back[0]:,} readings, so it holds several runs or "
             "devices. "
-            "Name the column that tells them apart with --device-column, or give each a file."
+            "Name the column that tells them apart with --device-column, keep one with --where, "
+            "or give each a file."
         )
 
 
@@ -120,13 +95,21 @@ def _once_each(
     return time_s[starts], means
 
 
-def drop_faults(channel: Channel, never_off: bool, remarks: Remarks) -> None:
-    """`never_off`: the device reports its own draw, so it cannot report none."""
+def drop_faults(channel: Channel, never_off: bool, sign: int, remarks: Remarks) -> None:
+    """`never_off`: the device reports its own draw, so it cannot report none.
+
+    `sign` has been applied already.
+    """
     values, name = channel.values, channel.name
     missing, negative = np.isnan(values), values < 0
     if negative.sum() > 0.5 * (~missing).sum():
         raise TraceError(
-            "most of its readings are negative. Log the load as positive, or set --power-column."
+            "most of its readings are negative, which no load is. If the meter logs a load as "
+            "negative, set --sign negative. If this is generation or export, choose another "
+            "column with --power-column."
+            if sign > 0
+            else "most of its readings are positive, against --sign. Leave that out, or choose "
+            "the negative columns with --power-column."
         )
     remarks.warn("Missing readings, such as N/A, were filled from either side", name, missing.sum())
     remarks.warn("Negative readings were dropped and filled", name, negative.sum())

@@ -4,13 +4,18 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from powerctl.traces import names
+from powerctl.traces.cells.clock_changes import typical_step
 from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.columns.channel import Channel
+from powerctl.traces.devices.glitches import bad_readings
+from powerctl.traces.devices.quality import GAP_INTERVALS
 from powerctl.traces.options import Energy
 from powerctl.traces.remarks import Remarks, quote
 from powerctl.traces.trace import TraceError
 
 LEAST_TICKS = 5  # fewer, in a longer log, may be the steps of a load
+FLAT_TICKS = 3  # a counter that misses more is not just slow
+MOST_BAD_SHARE = 0.15
 
 
 def power_from_energy(
@@ -19,12 +24,16 @@ def power_from_energy(
     """`channel` is in joules, and in order."""
     energy_j = channel.values
     kept = (energy_j > 0) | (np.maximum.accumulate(energy_j) == 0)  # a zero is a failed poll
-    if (given or _kind(channel, energy_j[kept], remarks)) == "interval":
+    if (given or _kind(channel, kept, remarks)) == "interval":
         return _from_intervals(channel.time_s, energy_j)
     return _from_counter(channel, kept, remarks)
 
 
-def _kind(channel: Channel, energy_j: Floats, remarks: Remarks) -> Energy:
+def _kind(channel: Channel, kept: np.ndarray, remarks: Remarks) -> Energy:
+    energy_j = channel.values[kept]
+    if 0 < (np.diff(energy_j) < 0).sum() <= MOST_BAD_SHARE * np.count_nonzero(np.diff(energy_j)):
+        bad = bad_readings(channel.time_s[kept], energy_j)
+        energy_j = energy_j[~bad] if bad.mean() <= MOST_BAD_SHARE else energy_j
     name, steps = quote(channel.quantity), np.diff(energy_j)
     if names.has(channel.quantity, names.ENERGY_INTERVAL):
         if (steps > 0).all():
@@ -58,23 +67,70 @@ def _from_intervals(time_s: Floats, energy_j: Floats) -> tuple[Floats, Floats]:
 
 
 def _from_counter(channel: Channel, kept: np.ndarray, remarks: Remarks) -> tuple[Floats, Floats]:
-    """Each interval's mean power, at its middle."""
-    time_s, energy_j = channel.time_s, channel.values
     remarks.warn("Zeros in the energy counter were dropped", channel.name, (~kept).sum())
-    time_s, energy_j = time_s[kept], energy_j[kept]
-    moved = np.r_[True, np.diff(energy_j) != 0]  # a counter may tick more slowly than it is polled
-    time_s, energy_j = time_s[moved], energy_j[moved]
-    power_w = np.diff(energy_j) / np.diff(time_s)
-    fell = power_w < 0
-    if fell.all():
+    time_s, energy_j = channel.time_s[kept], channel.values[kept]
+    good = ~bad_readings(time_s, energy_j)
+    text = "Bad readings of the energy counter were dropped, and their energy is kept"
+    remarks.warn(text, channel.name, (~good).sum())
+    time_s, energy_j = time_s[good], energy_j[good]
+    if not (np.diff(energy_j) > 0).any():
         raise TraceError(
             f"{quote(channel.quantity)} never counts up. Set --power-column to another, "
             "or --energy to interval."
         )
-    # After one bad reading, the way back up is no power either.
-    good = ~fell & ~(np.r_[False, fell[:-1]] & (power_w > 3 * np.median(power_w[~fell])))
+    text = "Gaps in the energy counter were filled with their mean power, so peaks in them are lost"
+    remarks.warn(text, channel.name, (np.diff(time_s) > GAP_INTERVALS * typical_step(time_s)).sum())
+    time_s, energy_j = _ticks(time_s, energy_j, channel.name, remarks)
+    channel.counter_step_s = typical_step(time_s)
+    power_w = np.diff(energy_j) / np.diff(time_s)
+    fell = power_w < 0
     text = "Wraps or resets of the energy counter were filled from either side"
     remarks.warn(text, channel.name, fell.sum())
-    middle_s = (time_s[1:] + time_s[:-1]) / 2
-    power_w = np.interp(middle_s, middle_s[good], power_w[good])
-    return np.r_[time_s[0], middle_s, time_s[-1]], np.r_[power_w[0], power_w, power_w[-1]]
+    power_w[fell] = np.interp(time_s[1:][fell], time_s[1:][~fell], power_w[~fell])
+    return _as_lines(time_s, power_w)
+
+
+def _ticks(time_s: Floats, energy_j: Floats, name: str, remarks: Remarks) -> tuple[Floats, Floats]:
+    """The readings between which the counter's mean power is taken.
+
+    A counter may tick more slowly than it is polled, or stall and then catch up, so a repeated
+    reading is passed over. A long flat spell that no catching up follows is a time of no load.
+    """
+    moves = np.flatnonzero(np.r_[True, np.diff(energy_j) != 0])
+    if len(moves) == len(time_s):
+        return time_s, energy_j
+    spans_s, jumps_j = np.diff(time_s[moves]), np.diff(energy_j[moves])
+    tick_s = float(np.median(spans_s))
+    flat_until_s = time_s[moves[1:] - 1]
+    long = flat_until_s - time_s[moves[:-1]] > FLAT_TICKS * tick_s
+    idle = long & (jumps_j <= 1.5 * jumps_j[~long].max())
+    ends_s = np.minimum(flat_until_s, time_s[moves[1:]] - tick_s)[idle]
+    ends_j = energy_j[moves[:-1]][idle]
+    if time_s[-1] - time_s[moves[-1]] > FLAT_TICKS * tick_s:
+        ends_s, ends_j = np.r_[ends_s, time_s[-1]], np.r_[ends_j, energy_j[-1]]
+    text = "Long spells in which the energy counter stands still were read as no load"
+    remarks.warn(text, name, len(ends_s))
+    text = "Spells in which the energy counter stalls and then catches up were given their mean"
+    remarks.warn(text, name, (long & ~idle).sum())
+    if len(moves) > 2 and spans_s[0] < 0.75 * tick_s and not idle[1]:
+        moves = np.delete(moves, 1)  # the log began part way through a tick
+    time_s, energy_j = np.r_[time_s[moves], ends_s], np.r_[energy_j[moves], ends_j]
+    order = np.argsort(time_s, kind="stable")
+    return time_s[order], energy_j[order]
+
+
+def _as_lines(edges_s: Floats, power_w: Floats) -> tuple[Floats, Floats]:
+    """Points whose straight lines hold the same energy as these means between the edges.
+
+    Each mean p is put at the middle of its interval, of length d. Between intervals of unlike
+    length, the edge gets (p₁d₁ + p₂d₂) / (d₁ + d₂), which keeps the area from middle to middle.
+    """
+    spans_s = np.diff(edges_s)
+    pairs_s, energy_j = spans_s[:-1] + spans_s[1:], power_w * spans_s
+    time_s, values = np.empty((2, 2 * len(power_w) + 1))
+    time_s[::2], time_s[1::2] = edges_s, edges_s[:-1] + spans_s / 2
+    values[::2] = np.r_[power_w[0], (energy_j[:-1] + energy_j[1:]) / pairs_s, power_w[-1]]
+    values[1::2] = power_w
+    needed = np.ones(len(time_s), bool)
+    needed[2:-1:2] = np.abs(np.diff(spans_s)) > 1e-5 * pairs_s
+    return time_s[needed], values[needed]

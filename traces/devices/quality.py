@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from powerctl.traces.cells.clock_changes import typical_step
 from powerctl.traces.cells.dates import DAY_S
-from powerctl.traces.devices.cleaning import typical_step
 from powerctl.traces.remarks import Remarks, some
 from powerctl.traces.trace import Device, TraceError
 

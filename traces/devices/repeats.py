@@ -98,10 +98,34 @@ def merge_repeats(channels: list[Channel], remarks: Remarks) -> list[Channel]:
 
 def _namesakes(group: list[Channel], remarks: Remarks) -> list[Channel]:
     """Columns of one name. Grafana calls the first GPU of every host 'GPU 0'."""
+    group = _in_succession(group, remarks)
+    if len(group) == 1:
+        return group
     if names.has(group[0].quantity, names.GPU):
         group = _unlike(group, remarks)
         return [replace(e, labels=e.labels | {"host": f"#{n}"}) for n, e in enumerate(group, 1)]
     return [replace(each, quantity=f"{each.quantity} column {each.column + 1}") for each in group]
+
+
+def _in_succession(group: list[Channel], remarks: Remarks) -> list[Channel]:
+    """Grafana starts a new column when a label of a series changes, as its pod does."""
+    if len({len(each.values) for each in group}) > 1:
+        return group
+    rows = {each: np.flatnonzero(np.isfinite(each.values)) for each in group}
+    spans: list[tuple[Channel, int, int]] = []  # each device, and its first and last row so far
+    for each in sorted(group, key=lambda each: rows[each][0]):
+        first, last = rows[each][[0, -1]]
+        for at, (earlier, begin, end) in enumerate(spans):
+            # The old series lingers for a few readings, until it goes stale.
+            if end - first < 0.25 * min(end - begin, last - first):
+                values = np.where(np.isfinite(each.values), each.values, earlier.values)
+                spans[at] = replace(earlier, values=values), begin, last
+                break
+        else:
+            spans.append((each, first, last))
+    text = "Columns of one name that follow each other in time were read as one device"
+    remarks.warn(text, count=len(group) - len(spans))
+    return [each for each, _, _ in spans]
 
 
 def _joined(group: list[Channel], remarks: Remarks) -> Channel:

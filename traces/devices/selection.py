@@ -7,7 +7,7 @@ import numpy as np
 from powerctl.traces import names
 from powerctl.traces.columns import formats, units
 from powerctl.traces.columns.channel import Channel, Log
-from powerctl.traces.devices import cleaning, counters, repeats, same_load, sensor, totals
+from powerctl.traces.devices import cleaning, copies, counters, repeats, same_load, sensor, totals
 from powerctl.traces.devices.turns import split_turns
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
@@ -21,6 +21,7 @@ class Devices:
     scope: Scope | None
     limit_w: float | None
     averaging_s: float
+    one_clock: bool = False  # as in Log
 
 
 def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
@@ -32,19 +33,28 @@ def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
     if not options.power_column or "*" in options.power_column:
         channels = repeats.one_reading_each(channels, remarks)
     channels = _separated(channels, log.format, options, remarks)
-    units.settle_units(channels, log.format, options.unit, remarks)
+    same_load.refuse_both_ways(channels, options)
+    unit_source = units.settle_units(channels, log.format, options.unit, remarks)
     never_off = _scope(log, channels) in ("gpu", "node")
     for each in channels:
         _to_watts(each, log, never_off, options, remarks)
-    channels = totals.without_totals(_long_enough(channels, remarks), remarks)
-    same_load.refuse_same_load(channels, options)
+    channels = _long_enough(channels, remarks)
+    channels = copies.without_copies(channels, log.format.name, options.select, remarks)
+    channels = totals.without_totals(channels, remarks)
+    same_load.refuse_same_load(channels, log.guessed, options)
     if not (options.select or options.power_column):
         totals.refuse_levels(channels)
     scope = _scope(log, channels)
     read = some(dict.fromkeys(each.quantity for each in channels))
-    remarks.note(f"Power: {read}, in {channels[0].unit}.")
+    in_units = " and ".join(dict.fromkeys(each.unit or "" for each in channels))
+    remarks.note(f"Power: {read}, in {in_units}. The unit is from {unit_source}.")
+    if len(channels) > 1:
+        asked = options.select or options.power_column or options.device_column or options.devices
+        why = "as the options ask" if asked else "as like devices"
+        remarks.note(f"Added {why}: {some((each.name for each in channels), 8)}.")
     averaging_s = sensor.averaging_s(log, channels[0], remarks)
-    return Devices(log.format.name, channels, scope, sensor.limit_w(log, channels), averaging_s)
+    limit_w = sensor.limit_w(log, channels)
+    return Devices(log.format.name, channels, scope, limit_w, averaging_s, log.one_clock)
 
 
 def _scope(log: Log, channels: list[Channel]) -> Scope | None:
@@ -133,10 +143,11 @@ def _to_watts(
     unit = channel.unit or "W"
     if options.interval_s:
         channel.time_s = np.arange(len(channel.values), dtype=np.float64) * options.interval_s
-    channel.values = channel.values * (names.WATTS | names.JOULES)[unit]
+    sign = -1 if options.sign == "negative" else 1
+    channel.values = channel.values * (sign * (names.WATTS | names.JOULES)[unit])
     channel.role = "energy" if unit in names.JOULES else channel.role
     cleaning.put_in_order(channel, log.local, remarks)
-    cleaning.drop_faults(channel, never_off, remarks)
+    cleaning.drop_faults(channel, never_off, sign, remarks)
     if unit in names.JOULES and len(channel.values) > 1:
         channel.time_s, channel.values = counters.power_from_energy(
             channel, options.energy, remarks

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from powerctl.traces.cells.clock_changes import typical_step
 from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.devices import quality
-from powerctl.traces.devices.cleaning import typical_step
 from powerctl.traces.devices.selection import Devices
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote
@@ -20,9 +20,11 @@ MAX_WORK = 500_000_000  # grid points times devices
 
 def sum_devices(found: Devices, options: TraceOptions, remarks: Remarks) -> Trace:
     devices, duration_s = _in_window(found, options, remarks)
-    interval_s = float(np.median([typical_step(each.time_s) for each in found.channels]))
+    steps_s = [each.counter_step_s or typical_step(each.time_s) for each in found.channels]
+    interval_s = float(np.median(steps_s))
     interval_s = max(round(interval_s, 6), 1e-6)
-    quality.check_gaps(devices, duration_s, remarks)
+    sampled = [own for own, e in zip(devices, found.channels, strict=True) if not e.counter_step_s]
+    quality.check_gaps(sampled, duration_s, remarks)  # a counter keeps count through a gap
     time_s = _grid(devices, duration_s, min(interval_s, duration_s), remarks)
     power_w = np.zeros(len(time_s))
     for at, each in enumerate(devices):  # swings are taken on one grid, so that they compare
@@ -66,13 +68,22 @@ def _in_window(
         round(float(e.time_s[-1] - origin), 6) for e, origin in zip(channels, origins, strict=True)
     ]
     shared_s, shortest = min(ends), channels[int(np.argmin(ends))].name
-    if shared_s <= 0:
-        latest = max(channels, key=lambda each: each.time_s[0]).name
+    first, latest = (
+        min(channels, key=lambda e: e.time_s[-1]),
+        max(channels, key=lambda e: e.time_s[0]),
+    )
+    apart = f"{quote(first.name)} ends before {quote(latest.name)} starts"
+    in_turn = first is not latest and first.time_s[-1] <= latest.time_s[0]
+    if shared_s <= 0 or (in_turn and found.one_clock):
+        clocks = " Only if they ran together and their clocks disagree, set --align to start."
         raise TraceError(
-            f"its devices share no time: {quote(shortest)} ends before {quote(latest)} starts. If "
-            "their clocks disagree, set --align to start. If they are separate runs, read one "
-            "at a time."
+            f"its devices share no time: {apart}. If they are one device that was renamed, give "
+            "them one name. If they are separate runs, read one at a time, with --select."
+            + clocks
+            * (not found.one_clock)
         )
+    if in_turn:
+        remarks.warn(f"By their clocks {apart}. They were added as if together, as --align asks.")
     longest_s = max(float(np.ptp(each.time_s)) for each in channels)
     if shared_s < 0.9 * longest_s - 2 * typical_step(channels[0].time_s):
         remarks.warn(

@@ -28,7 +28,8 @@ def split_turns(
             raise TraceError(
                 f"its rows come {count} at a time, and nothing tells them apart. Name the column "
                 f"that does with --device-column, or set --devices to {count} if they are devices "
-                "that add up, or to 1 if they are one device."
+                "that add up, or to 1 if they are one device. If they are a meter's "
+                "registers, keep one with --where."
             )
         remarks.warn(
             f"The rows name no GPU but come {count} at a time, so they were read as {count} "

@@ -1,11 +1,8 @@
-"""Tables that are not text: Parquet, workbooks and JSON records."""
+"""Tables that are not text: Parquet and workbooks."""
 
-import csv
 import io
-import json
 import warnings
 import zipfile
-from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +11,7 @@ from powerctl.traces import names
 from powerctl.traces.opening.source import MAX_READINGS, MAX_WHOLE_BYTES, Source, refuse_over
 from powerctl.traces.remarks import NoTrace, Remarks, quote, some
 from powerctl.traces.tables.layout import HEAD_LINES
-from powerctl.traces.tables.table import Columns, Table, text_table
+from powerctl.traces.tables.table import Columns, Table, from_line, rows_as_text, text_table
 from powerctl.traces.trace import TraceError
 
 MAX_SHEET_CELLS = 20_000_000
@@ -39,12 +36,17 @@ def parquet_table(source: Source) -> Table:
     return Table(["" if name.startswith("__index") else name for name in kept], sample, load)
 
 
-def workbook_table(source: Source, wanted: str | None, remarks: Remarks) -> Table:
+def workbook_table(
+    source: Source, wanted: str | None, header_row: int | None, remarks: Remarks
+) -> Table:
     texts = _sheets(io.BytesIO(source.whole()), wanted)
     tables = {}
     for title, text in texts.items():
+        if header_row and text.count(b"\n") < header_row and len(texts) > 1:
+            continue
         try:
-            tables[title] = text_table(iter([text]), remarks)
+            lines = from_line(iter([text]), header_row) if header_row else iter([text])
+            tables[title] = text_table(lines, remarks, bool(header_row))
         except NoTrace:
             continue
     timed = {title: each for title, each in tables.items() if any(map(names.is_time, each.names))}
@@ -70,7 +72,7 @@ def _sheets(file: io.BytesIO, wanted: str | None) -> dict[str, bytes]:
             chosen = names.matching(wanted or "*", titles)
             if not chosen:
                 raise TraceError(f"no sheet is {quote(wanted)}. Set --sheet to {some(titles, 12)}.")
-            return {titles[at]: _as_text(_sheet_rows(sheets[at])) for at in chosen}
+            return {titles[at]: rows_as_text(_sheet_rows(sheets[at])) for at in chosen}
     except TraceError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
@@ -81,45 +83,8 @@ def _sheets(file: io.BytesIO, wanted: str | None) -> dict[str, bytes]:
 def _sheet_rows(sheet: Any) -> list[list[Any]]:
     sheet.reset_dimensions()  # some writers record the wrong size
     rows, width = [], 0
-    for row in filter(None, sheet.iter_rows(values_only=True)):
+    for row in sheet.iter_rows(values_only=True):
         rows.append(list(row))
         width = max(width, len(row))
-        refuse_over(len(rows) * width, MAX_SHEET_CELLS, "cells a sheet")
+        refuse_over(len(rows) * max(width, 1), MAX_SHEET_CELLS, "cells a sheet")
     return [row + [None] * (width - len(row)) for row in rows]
-
-
-def parse_json(text: bytes) -> Any:
-    """One value, or a list of them where each line holds one."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        try:
-            lines = text.splitlines()
-            if len(lines) > 2 and not lines[-1].rstrip().endswith(b"}"):
-                lines.pop()
-            return [json.loads(line) for line in lines if line.strip()]
-        except (ValueError, RecursionError):
-            raise TraceError(
-                f"its JSON is damaged or cut short ({error}). Export it again."
-            ) from None
-
-
-def records_table(value: Any, remarks: Remarks) -> Table:
-    if not (isinstance(value, list) and value and all(isinstance(each, dict) for each in value)):
-        raise NoTrace(
-            "its JSON is neither a Prometheus range query nor a list of records. Give one."
-        )
-    keys = list(dict.fromkeys(key for record in value for key in record))
-    refuse_over(len(keys) * len(value), MAX_SHEET_CELLS, "cells")
-    rows = [keys, *([record.get(key) for key in keys] for record in value)]
-    return text_table(iter([_as_text(rows)]), remarks)
-
-
-def _as_text(rows: list[list[Any]]) -> bytes:
-    def cell(value: Any) -> str:
-        value = value.total_seconds() if isinstance(value, timedelta) else value
-        return "" if value is None else " ".join(str(value).split())
-
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return text.getvalue().encode(errors="replace")

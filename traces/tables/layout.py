@@ -23,14 +23,26 @@ _INSIDE = re.compile(
 )
 
 
+# Any short word after a number. It may be a cell of its own, so this is tried after the above.
+_BEFORE_UNIT = re.compile(rb"(?<=\d) (?=(?!N/A)(?:[A-Za-z%]|\xc2\xb0)[A-Za-z/]{0,6}(?:\s|$))")
+_LIST = rb"[\[{](?:[^\[\]{}\n]%s){0,2000}[\]}]"
+_BARE_LIST = re.compile(rb"(?<=,)" + _LIST % (b"|" + _LIST % (b"|" + _LIST % b"")))
+KEPT_SPACE = b"\x1f"  # stands for a space inside a cell, until the cells are apart
+
+
 def _by_spaces(block: bytes) -> bytes:
-    if b"#Entity" in block:  # dcgmi dmon has no clock, so people put one before every line
-        block = re.sub(rb"(?m)^\S*\d\S*( \S*\d)?\s+#Entity", b"#time Entity", block)
-        block = re.sub(rb"(?m)^\S*\d\S*( \S*\d)?\s+ID\b", b"ID", block)
-    block = _INSIDE.sub(lambda found: found[0][:-1] + b"\x1f", re.sub(rb"#[ \t]+", b"#", block))
-    return b"\n".join(b"\t".join(line.split()) for line in block.split(b"\n")).replace(
-        b"\x1f", b" "
-    )
+    block = _INSIDE.sub(lambda found: found[0][:-1] + KEPT_SPACE, re.sub(rb"#[ \t]+", b"#", block))
+    lines = (b"\t".join(line.split()) for line in block.split(b"\n"))
+    return b"\n".join(lines).replace(KEPT_SPACE, b" ")
+
+
+def _by_spaces_with_units(block: bytes) -> bytes:
+    return _by_spaces_with_stamps(_BEFORE_UNIT.sub(KEPT_SPACE, block))
+
+
+def _with_lists_whole(block: bytes) -> bytes:
+    """Some tools write a list in a cell, commas and all, and do not quote it."""
+    return _BARE_LIST.sub(lambda found: found[0].replace(b",", b" "), block)
 
 
 def _by_spaces_with_stamps(block: bytes) -> bytes:
@@ -43,9 +55,12 @@ def _as_it_is(block: bytes) -> bytes:
 
 # The comma comes late, because it may be a decimal mark in any of the others.
 _DIALECTS = (
-    *((delimiter, _as_it_is) for delimiter in "\t;|,"),
+    *((delimiter, _as_it_is) for delimiter in "\t;|"),
+    (",", _with_lists_whole),
+    (",", _as_it_is),
     ("\t", _by_spaces_with_stamps),
     ("\t", _by_spaces),
+    ("\t", _by_spaces_with_units),
 )
 
 
@@ -59,7 +74,8 @@ class Layout:
     rows: list[Row]  # the first of them
 
 
-def find_layout(block: bytes) -> Layout:
+def find_layout(block: bytes, header_first: bool = False) -> Layout:
+    """`header_first`: the user has said that the first line names the columns."""
     lines = [line for line in block.split(b"\n", 20 * HEAD_LINES)[:-1] if line.strip()]
     head = b"\n".join(
         lines[: max(min(HEAD_LINES, 1_000_000 // len(max(lines or [b"."], key=len))), 8)]
@@ -68,8 +84,10 @@ def find_layout(block: bytes) -> Layout:
     for delimiter, rewrite in _DIALECTS:
         if rewrite is _as_it_is and delimiter.encode() not in head:
             continue
+        if rewrite is _with_lists_whole and rewrite(head) == head:
+            continue
         try:
-            layout = _try(rewrite(head).split(b"\n"), delimiter, rewrite)
+            layout = _try(rewrite(head).split(b"\n"), delimiter, rewrite, header_first)
         except TraceError as error:
             problem = problem or error
             continue
@@ -105,11 +123,19 @@ def cells_of(line: bytes, delimiter: str) -> Row:
 
 
 @lru_cache(4096)
+def _kind(cell: str) -> str:
+    if numbers.split(cell):
+        return "number"
+    return "time" if dates.has_date(cell) or dates.is_clock(cell) else ""
+
+
 def is_value(cell: str) -> bool:
-    return bool(numbers.split(cell)) or dates.has_date(cell) or dates.is_clock(cell)
+    return bool(_kind(cell))
 
 
-def _try(lines: list[bytes], delimiter: str, rewrite: Callable[[bytes], bytes]) -> Layout | None:
+def _try(
+    lines: list[bytes], delimiter: str, rewrite: Callable[[bytes], bytes], header_first: bool
+) -> Layout | None:
     rows = _rows(lines, delimiter)
     filled = [row for row in rows if any(map(is_value, row)) and not is_comment(row[0])]
     late = filled[len(filled) // 3 :]  # past any title rows
@@ -123,10 +149,13 @@ def _try(lines: list[bytes], delimiter: str, rewrite: Callable[[bytes], bytes]) 
     late = [row for row in late if len(row) == width][:30]
     valued = [at for at in range(width) if 2 * sum(is_value(row[at]) for row in late) >= len(late)]
 
-    def is_data(row: Row) -> bool:
-        return len(row) == width and 2 * sum(is_value(row[at]) for at in valued) > len(valued)
+    kinds = {at: {_kind(row[at]) for row in late} - {""} for at in valued}
 
-    header_at = _header_position(rows, valued, is_data)
+    def is_data(row: Row) -> bool:
+        alike = (_kind(row[at]) in kinds[at] for at in valued)
+        return len(row) == width and 2 * sum(alike) > len(valued)
+
+    header_at = 0 if header_first else _header_position(rows, valued, width, is_data)
     after = 0 if header_at is None else header_at + 1
     first = next((at for at in range(after, len(rows)) if _opens(rows[at], width)), None)
     if first is None or not valued:
@@ -164,33 +193,52 @@ def _names_a_role(cells: Row) -> int:
 
 
 def _header_position(
-    rows: list[Row], valued: list[int], is_data: Callable[[Row], bool]
+    rows: list[Row], valued: list[int], width: int, is_data: Callable[[Row], bool]
 ) -> int | None:
-    """The row that best names the columns of values. Titles, notes and units do it worse."""
-    best, run = None, 0
+    """The row that best names the columns of values. Titles, notes and units do it worse.
+
+    A row with other values under it than the table's heads a table of its own, such as a meter's
+    details. It gives way to any later row that names every column.
+    """
+    best, run, heads_another = None, 0, False
     for at, row in enumerate(rows):
+        if best and row == rows[best[1]]:
+            continue  # a loop prints the header again with each poll
         cells = [row[each] for each in valued if each < len(row)]
         texts = [cell for cell in cells if not is_value(cell) and not numbers.is_blank(cell)]
         roles = _names_a_role([cell for cell in texts if not names.is_unit(cell)])
-        if roles or (2 * len(texts) >= len(valued) and not any(map(is_value, cells))):
+        named = 2 * len(texts) >= len(valued) and not any(map(is_value, cells))
+        if roles or named or _names_slots(row):
             score = (len(cells) == len(valued), sum(map(bool, cells)), roles)
-            if best is None or score > best[0] or (score == best[0] and run):
-                best = score, at
+            whole = len(texts) == len(valued) and not any(row[width:])
+            takes_over = heads_another and whole and not any(map(names.is_unit, texts))
+            if best is None or score > best[0] or (score == best[0] and run) or takes_over:
+                best, heads_another = (score, at), any(row[width:])
+            elif any(map(is_value, row)):
+                heads_another = True
             run = 0
         elif is_data(row):
-            run += 1
+            run, heads_another = run + 1, False
             if run >= (2 if best and best[0][0] and best[0][2] else 20):
                 break
+        elif any(map(is_value, row)) and not run:
+            heads_another = True
     return best[1] if best and (best[0][0] or best[0][2] > 1) else None
 
 
+def _names_slots(row: Row) -> bool:
+    """A column for each time of day. Those names look like values."""
+    return len(row) > 12 and sum(map(dates.is_clock, row[:300])) >= 12 and not is_value(row[0])
+
+
 def _header(rows: list[Row], at: int, body: list[Row]) -> Row:
-    width, header = len(body[0]), [rows[at][0].lstrip("# "), *rows[at][1:]]
+    width, header = len(body[0]), [(rows[at] or [""])[0].lstrip("# "), *rows[at][1:]]
     extra = header[width:] or [cell for row in body[:20] for cell in row[len(header) :]]
     if any(extra):
         raise TraceError(
             f"its header has {len(header)} columns, but its rows have {width}. "
-            "Name every column, and quote any number that holds the delimiter."
+            "Name every column, and quote any number that holds the delimiter. If another line is "
+            "the header, give its number with --header-row."
         )
     header = (header + [""] * width)[:width]
     named = list(filter(None, header))

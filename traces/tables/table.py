@@ -1,16 +1,21 @@
 """A table, whatever holds it. Only the columns that are asked for are loaded."""
 
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from csv import writer
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv
 
+from powerctl.traces.cells.numbers import PADDING
 from powerctl.traces.opening.source import MAX_READINGS, refuse_over
 from powerctl.traces.remarks import Remarks, quote
-from powerctl.traces.tables.layout import Layout, cells_of, find_layout, is_comment
+from powerctl.traces.tables.layout import HEAD_LINES, Layout, cells_of, find_layout, is_comment
 from powerctl.traces.trace import TraceError
 
 Columns = dict[int, pa.ChunkedArray]
@@ -26,11 +31,12 @@ class Table:
     delimiter: str = ""
 
 
-def text_table(blocks: Iterator[bytes], remarks: Remarks) -> Table:
+def text_table(blocks: Iterator[bytes], remarks: Remarks, header_first: bool = False) -> Table:
     """`blocks` are as Source.blocks gives them. The table can be loaded once."""
     first = next(blocks, b"")
     opening = [first, *(block for _, block in zip(range(1), blocks, strict=False))]
-    layout = find_layout(b"".join(opening)[:2_000_000] + b"\n" * (len(first) < 2_000_000))
+    head = b"".join(opening)[:2_000_000] + b"\n" * (len(first) < 2_000_000)
+    layout = find_layout(head, header_first)
 
     def load(values: list[int], labels: list[int]) -> Columns:
         return _load(
@@ -39,6 +45,30 @@ def text_table(blocks: Iterator[bytes], remarks: Remarks) -> Table:
 
     sample = [list(column) for column in zip(*layout.rows, strict=True)]
     return Table(layout.header or [""] * layout.width, sample, load, layout.delimiter)
+
+
+def table_of(names: list[str], columns: list[pa.ChunkedArray], delimiter: str) -> Table:
+    """Of columns that are in memory already."""
+
+    def first_cells(column: pa.ChunkedArray) -> list[str]:
+        cells = column.slice(0, HEAD_LINES).cast(pa.string()).fill_null("").to_pylist()
+        return [cell.strip(PADDING) for cell in cells]
+
+    def load(values: list[int], labels: list[int]) -> Columns:
+        return {at: columns[at] for at in (*values, *labels)}
+
+    return Table(names, list(map(first_cells, columns)), load, delimiter)
+
+
+def from_line(blocks: Iterator[bytes], number: int) -> Iterator[bytes]:
+    """The text from that line on, counted from 1."""
+    left = number - 1
+    for block in blocks:
+        *skipped, rest = block.split(b"\n", min(left, len(block)))
+        left -= len(skipped)
+        if rest and not left:
+            return chain([rest], blocks)
+    raise TraceError(f"it has fewer than {number:,} lines. Lower --header-row.")
 
 
 def _whole_rows(blocks: Iterable[bytes], layout: Layout, remarks: Remarks) -> Iterator[bytes]:
@@ -56,6 +86,18 @@ def _whole_rows(blocks: Iterable[bytes], layout: Layout, remarks: Remarks) -> It
             block = block.replace(line, b"\n")
         before = block[-20_000:]
         yield block
+
+
+def rows_as_text(rows: Iterable[Iterable[Any]]) -> bytes:
+    """What `text_table` reads, from the rows of a sheet or of records."""
+
+    def cell(value: Any) -> str:
+        value = value.total_seconds() if isinstance(value, timedelta) else value
+        return "" if value is None else " ".join(str(value).split())
+
+    text = io.StringIO()
+    writer(text, delimiter="\t", lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
 
 
 def _is_cut(line: bytes, before: bytes, layout: Layout) -> bool:
@@ -101,7 +143,8 @@ def _load(
     if ragged_count > max(MAX_RAGGED_SHARE * rows, 2) or (ragged and not rows):
         raise TraceError(
             f"{ragged_count:,} lines do not have the table's {layout.width} columns, such as "
-            f"{quote(ragged[0])}. Put each kind of log in a file of its own."
+            f"{quote(ragged[0])}. Put each kind of log in a file of its own, or if the table "
+            "starts further down, set --header-row."
         )
     if ragged:
         text = f"Lines with another number of columns, such as {quote(ragged[0])}, were dropped"

@@ -1,5 +1,5 @@
 """Reads EPW, TMY3 and plain CSV weather files."""
 
-from powerctl.traces.weather.reading import WeatherFile, read_weather
+from powerctl.traces.weather.reading import WeatherFile, is_weather, read_weather
 
-__all__ = ["WeatherFile", "read_weather"]
+__all__ = ["WeatherFile", "is_weather", "read_weather"]

@@ -9,33 +9,36 @@ import pyarrow as pa
 from powerctl.traces.cells import dates
 from powerctl.traces.cells.dates import DAY_S, HOUR_S, SERIAL_1970
 from powerctl.traces.cells.numbers import Floats
+from powerctl.traces.cells.spellings import plain_column
 from powerctl.traces.remarks import Remarks, quote
-from powerctl.traces.weather.sheet import Column, Sheet
-from powerctl.traces.weather.values import numbers_of
+from powerctl.traces.weather.values import Column, numbers_of
 
 TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004
+YEARS_S = (-5.3e9, 7.2e9)  # 1802 to 2198, within what pandas and datetime hold
 _ZONE = re.compile(r"(?<=\d:\d\d)(\.\d+)? ?(Z|UTC|GMT)? ?([-+]\d\d:?(\d\d)?)?$", re.IGNORECASE)
+_OFFSET = re.compile(r"(?<=\d:\d\d)(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$")
 _DIGITS = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d):?([0-2]\d)([0-5]\d)?(?:00)?")
 # 24:00, as a spreadsheet saves it.
 _HOUR_24 = re.compile(r"^\S*(1900|00)\S* (0?0:00(:00)?|12:00(:00)? AM)$")
 
 
-def read_times(sheet: Sheet, remarks: Remarks) -> tuple[Floats, bool]:
+def read_times(columns: dict[str, Column], format: str, remarks: Remarks) -> tuple[Floats, bool]:
     """Seconds since 1970, NaN where unreadable, and whether the file gives dates at all."""
-    columns = sheet.columns
     if {"month", "day", "hour"} <= columns.keys():
-        day_s, clock_s = _days_s(columns), _clock_s(sheet)
+        day_s, clock_s = _days_s(columns), _clock_s(columns, format)
     elif stamps := columns.get("date") or columns.get("time"):
         day_s, clock_s = _stamps_s(stamps, remarks), np.zeros(len(stamps.cells))
         if not (np.abs(day_s) > 2 * DAY_S).any():
             return _after_midnights(day_s), False
         if "date" in columns and columns.keys() & {"time", "hour"} and not np.nansum(day_s % DAY_S):
-            clock_s = _clock_s(sheet)
+            clock_s = _clock_s(columns, format)
     elif "seconds" in columns:
         return numbers_of(columns["seconds"].cells), False
     else:
         return _after_midnights(numbers_of(columns["hour"].cells) * HOUR_S), False
-    return _with_hour_24(_in_one_year(day_s, sheet.format != "csv") + clock_s), True
+    day_s = np.where((day_s > YEARS_S[0]) & (day_s < YEARS_S[1]), day_s, np.nan)
+    clock_s = np.where(np.abs(clock_s) <= 2 * DAY_S, clock_s, np.nan)
+    return _with_hour_24(_in_one_year(day_s, format != "csv") + clock_s), True
 
 
 def _with_hour_24(time_s: Floats) -> Floats:
@@ -66,9 +69,10 @@ def _seconds(year: Floats, month: Floats, day: Floats) -> Floats:
     return (days - pd.Timestamp(0)).dt.total_seconds().to_numpy(copy=True)
 
 
-def _clock_s(sheet: Sheet) -> Floats:
-    cells = (sheet.columns.get("hour") or sheet.columns["time"]).cells
+def _clock_s(columns: dict[str, Column], format: str) -> Floats:
+    cells = (columns.get("hour") or columns["time"]).cells
     if any(":" in cell for cell in cells[:20]):
+        cells = plain_column(pa.chunked_array([cells])).to_pylist()
         cells = [_HOUR_24.sub("24:00", _ZONE.sub("", cell)) for cell in cells]
         return dates.read_stamps(pa.chunked_array([cells]), None).time_s
     hour = numbers_of(cells)
@@ -77,10 +81,13 @@ def _clock_s(sheet: Sheet) -> Floats:
     if np.nanmax(hour, initial=0) >= 100 and not (hour % 5 > 0).any():  # 1430 for 14:30
         hour = hour // 100 + hour % 100 / 60
     hour = np.where(hour > 24, np.nan, hour)
-    minute = numbers_of(sheet.columns["minute"].cells) if "minute" in sheet.columns else 0 * hour
-    if sheet.format == "epw":  # its hour 1 ends at 01:00, and an hourly file's minute means nothing
+    minute = numbers_of(columns["minute"].cells) if "minute" in columns else 0 * hour
+    if format == "epw":  # its hour 1 ends at 01:00, and an hourly file's minute means nothing
         hourly = (minute == minute[0]).all()
-        minute = 0 * hour if hourly else np.where(minute == 0, 0, minute - 60)
+        # Minute 0 closes its hour in some files, in place of 60, and opens it in others.
+        closes = (minute[:-1] == 0) & (np.diff(hour) != 0)
+        minute = np.where(minute == 0, 60, minute) if closes.any() else minute
+        minute = 0 * hour if hourly else minute - 60
     return hour * HOUR_S + minute * 60
 
 
@@ -99,6 +106,7 @@ def _stamps_s(column: Column, remarks: Remarks) -> Floats:
         return np.full(len(number), np.nan)  # seconds or hours: only the column's name can say
     if re.search(r"\d ?(Z|UTC|GMT|\+00:?00)$", column.cells[0]) or "utc" in column.name:
         remarks.warn("Its times are in UTC, so run.start_time is read as UTC.")
+    column = column._replace(cells=plain_column(pa.chunked_array([column.cells])).to_pylist())
     cells = pa.chunked_array([[_ZONE.sub("", cell) for cell in column.cells]])
     orders = ("dmy", "mdy") if "." in column.cells[0][:6] else ("mdy", "dmy")
     first, second = (dates.read_stamps(cells, order).time_s for order in orders)
@@ -109,7 +117,24 @@ def _stamps_s(column: Column, remarks: Remarks) -> Floats:
     if faults(first) == faults(second) and not np.array_equal(first, second, equal_nan=True):
         way = "month" if orders[0] == "mdy" else "day"
         remarks.warn(f"{quote(column.cells[0])} was read with the {way} first.")
-    return min(first, second, key=faults)
+    return min(first, second, key=faults) - _summer_time_s(column.cells, remarks)
+
+
+def _summer_time_s(cells: list[str], remarks: Remarks) -> Floats | float:
+    """How far each row's offset from UTC is ahead of the file's lowest, its standard time."""
+    found = [_OFFSET.search(cell) for cell in cells]
+    offsets = {each[0]: each for each in found if each}
+    by_text = {
+        text: int(f"{each[1]}1") * (int(each[2]) * HOUR_S + int(each[3] or 0) * 60)
+        for text, each in offsets.items()
+    }
+    if len(set(by_text.values())) < 2:
+        return 0.0
+    lowest = min(by_text, key=by_text.__getitem__)
+    remarks.warn(
+        f"Its offset from UTC changes, so all times were put at UTC{by_text[lowest] / HOUR_S:+g}."
+    )
+    return np.array([by_text[each[0]] - by_text[lowest] if each else 0.0 for each in found])
 
 
 def _in_one_year(time_s: Floats, may_be_typical: bool) -> Floats:

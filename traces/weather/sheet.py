@@ -1,119 +1,141 @@
-"""Finds a weather file's columns, by their place in an EPW and by their names elsewhere."""
+"""Finds a weather file's table: by the names of its columns, or else by an EPW's own marks."""
 
 import csv
 import re
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from powerctl.traces.cells import numbers
+from powerctl.traces.remarks import Remarks, quote
 from powerctl.traces.trace import TraceError
+from powerctl.traces.weather import roles
+from powerctl.traces.weather.roles import Row, plain
 
-Row = list[str]
 HEAD_LINES = 100
-EPW_COLUMNS = {
-    "year": 0, "month": 1, "day": 2, "hour": 3, "minute": 4,
-    "dry": 6, "dew": 7, "humidity": 8, "pressure": 9,
-}  # fmt: skip
-# Matched against a name in lower case, with single spaces between its words. The first role wins.
-_ROLES = {
-    "other": r".*\b(source|uncert|flag|quality|soil|ground|sky|apparent|feels|min|max|sea)\b",
-    "wet": r".*wet ?bulb|(t ?)?wb\b|t ?wet|temp wet",
-    "dew": r".*dew|dwp[cft]|d2m|td\b",
-    "humidity": r".*(rel(ative)? ?hum|\brh\b|rhum|relh)|humidity(?! ratio)",
-    "pressure": r"(?!.*vapou?r).*pres",
-    "dry": r".*(dry ?bulb|temp)|(t ?)?db\b|t ?(air|dry|2m|amb|out)|tmp[cf]|oat\b|t( [cfk])?$",
-    "seconds": r"(elapsed |time )?(s|secs?|seconds)$",
-    "hour": r"(elapsed |time )?(h|hr|hours?)( of year)?$",
-    "date": r"(local )?(date|time ?stamp|valid\b)",
-    "time": r"(local )?time",
-    "year": r"(year|yr)$",
-    "month": r"(month|mo)$",
-    "day": r"(day|dy)$",
-    "minute": r"minute$",
-}
+# The fields of an EPW's rows that are read, under names that `roles` knows.
+_EPW_HEADER = [
+    "Year", "Month", "Day", "Hour", "Minute", "Source flags",
+    "Dry bulb (C)", "Dew point (C)", "Relative humidity (%)", "Station pressure (Pa)",
+]  # fmt: skip
+_EPW_LINES = re.compile(
+    r"(?i)design conditions|typical/extreme|ground temperatures$|holidays/|comments \d|data periods"
+)
+_EPW_ELEVATION, _TMY3_ELEVATION = 9, 6  # places in the first line
+_DETAIL_ROWS = 5  # a table of the station's details has no more
 
 
-class Column(NamedTuple):
-    name: str  # in plain words, with its unit if it has one
-    cells: Row
-
-
-class Sheet(NamedTuple):
+@dataclass
+class Sheet:
     format: str
-    columns: dict[str, Column]  # by role
+    header: Row
+    rows: list[Row]
+    details: dict[str, str] = field(default_factory=dict)  # from above the table, by plain name
+
+    def cells(self, at: int) -> Row:
+        return [row[at] if at < len(row) else "" for row in self.rows]
 
 
-def plain(name: str) -> str:
-    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).replace("℃", " c").replace("℉", " f")
-    return " ".join(re.findall(r"[a-z0-9]+", name.lower()))
-
-
-def read_sheet(text: str) -> Sheet:
+def read_sheet(text: str, remarks: Remarks) -> Sheet:
     lines = [line for line in text.split("\n") if line.strip(' \t,;|"')]
     for delimiter in "\t;|, ":  # the comma is late, because it may be a decimal mark in the others
         head = _split(lines[:HEAD_LINES], delimiter)
-        if any(map(_is_epw, head)):
-            rows = list(filter(_is_epw, _split(lines, delimiter)))
-            return Sheet("epw", _columns(rows, EPW_COLUMNS, ["c"] * 10))
-        for at, row in enumerate(head):
-            places = _places(row)
-            if "dry" in places and places.keys() & {"date", "time", "hour", "seconds"}:
-                rows = _split(lines[at + 1 :], delimiter)
-                if rows and _is_units(rows[0], places):
-                    units = rows.pop(0) + [""] * len(row)
-                    row = [f"{name} {unit}" for name, unit in zip(row, units, strict=False)]
-                kind = "tmy3" if any(plain(name).startswith("etrn") for name in row) else "csv"
-                return Sheet(kind, _columns(_readings(rows, row), places, row))
+        if (at := _header_position(head)) is not None:
+            return _named(head[:at], head[at], _split(lines[at + 1 :], delimiter))
+        location = next(filter(_is_location, head), None)
+        flagged = any(_is_epw_row(row) and re.fullmatch(r"[?*A-Z]\S{9,}", row[5]) for row in head)
+        if (location or flagged) and any(map(_is_epw_row, head)):
+            if not location:
+                remarks.warn("It has no LOCATION line, and was read as an EPW by its rows' flags.")
+            rows = _split(lines, delimiter)
+            kept = list(filter(_is_epw_row, rows))
+            broken = sum(row[0].isdigit() for row in rows if row) - len(kept)
+            remarks.warn("Rows that are cut short or damaged were dropped", count=max(broken, 0))
+            stated = (location or [])[_EPW_ELEVATION:]
+            return Sheet("epw", _EPW_HEADER, kept, {"elevation": stated[0]} if stated else {})
     raise TraceError(
-        "it is not an EPW file, and no line names a time and a temperature. Give a CSV file the "
-        "header time,dry_bulb_c,wet_bulb_c."
+        "it has no EPW's LOCATION line and rows, and no line names a time and a temperature. "
+        "Give a CSV file the header time,dry_bulb_c,wet_bulb_c."
     )
 
 
 def _split(lines: Row, delimiter: str) -> list[Row]:
     def cells(line: str) -> Row:
-        if '"' not in line:
-            return line.split(None if delimiter == " " else delimiter)
-        return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
+        if '"' in line:
+            with suppress(csv.Error):
+                return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        return line.split(None if delimiter == " " else delimiter)
 
-    return [[cell.strip(numbers.PADDING) for cell in cells(line)] for line in lines]
-
-
-def _is_epw(row: Row) -> bool:
-    """A date and a time in five whole numbers, then the flags, then some thirty readings."""
-    return len(row) > 25 and all(re.fullmatch(r"\d{1,4}([.,]0+)?", cell) for cell in row[:5])
+    return [[cell.strip(numbers.PADDING) for cell in cells(line)] or [""] for line in lines]
 
 
-def _places(header: Row) -> dict[str, int]:
-    places: dict[str, int] = {}
-    for at, name in enumerate(map(plain, header[:1000])):
-        role = next((role for role, pattern in _ROLES.items() if re.match(pattern, name)), "other")
-        if role == "dry" and "dry" in name and "dry" not in plain(header[places.get(role, at)]):
-            del places[role]
-        places.setdefault(role, at)
-    places.pop("other", None)
-    return places
+def _is_location(row: Row) -> bool:
+    """A CSV file's first column may be called Location too, but has no latitude in its line."""
+    return row[0].upper() == "LOCATION" and len(row) > 7 and all(map(numbers.split, row[6:8]))
 
 
-def _is_units(row: Row, places: dict[str, int]) -> bool:
-    cell = row[places["dry"]] if len(row) > places["dry"] else ""
-    return bool(re.fullmatch(r"(deg(rees?)? ?)?([cfk]|celsius|fahrenheit|kelvin)", plain(cell)))
+def _is_epw_row(row: Row) -> bool:
+    """A date and a time in five whole numbers, then the flags, then the readings."""
+    whole = (re.fullmatch(r"\d{1,4}([.,]0+)?", cell) for cell in row[:5])
+    return len(row) > len(_EPW_HEADER) and all(whole)
 
 
-def _readings(rows: list[Row], header: Row) -> list[Row]:
+def _header_position(head: list[Row]) -> int | None:
+    """Of the lines that name a time and a temperature, the one with most readings under it."""
+    under: dict[int, int] = {}
+    at, dry = None, []
+    for position, row in enumerate(head):
+        if at is not None and row == head[at]:
+            continue
+        if roles.is_header(row) and not (_EPW_LINES.match(row[0]) or _is_location(row)):
+            at, under[position] = position, 0
+            dry = [each for each, name in enumerate(row) if roles.role_of(name) == "dry"]
+        elif at is not None:
+            under[at] += any(numbers.split(row[each]) for each in dry if each < len(row))
+    best = max(reversed(under), key=under.__getitem__, default=None)
+    # Words in a sentence may name both, when it is split at its spaces.
+    if best is not None and not under[best] and any(map(_is_location, head)):
+        return None
+    if sum(count > _DETAIL_ROWS for count in under.values()) > 1:
+        raise TraceError("it holds several tables of temperatures. Give each a file of its own.")
+    return best
+
+
+def _named(above: list[Row], header: Row, rows: list[Row]) -> Sheet:
     rows = [row for row in rows if row != header and not row[0].startswith("#")]
+    if rows and _is_units(rows[0], header):
+        units = rows.pop(0) + [""] * len(header)
+        header = [f"{name} {unit}".strip() for name, unit in zip(header, units, strict=False)]
     for row in rows:
         if any(row[len(header) :]):
             raise TraceError(
-                f"its header has {len(header)} columns, but the row of {row[0]!r:.40} has "
+                f"its header has {len(header)} columns, but the row of {quote(row[0])} has "
                 f"{len(row)}. Name every column, and quote any number with a comma in it."
             )
-    return rows
+        if not any(map(str.isdigit, row[0])) and roles.is_header(row):
+            raise TraceError("its header changes part way. Give each part a file of its own.")
+    details = _details(above)
+    if not any(plain(name).startswith("etrn") for name in header):
+        return Sheet("csv", header, rows, details)
+    if above and len(above[-1]) > _TMY3_ELEVATION:
+        details.setdefault("elevation", above[-1][_TMY3_ELEVATION])
+    return Sheet("tmy3", header, rows, details)
 
 
-def _columns(rows: list[Row], places: dict[str, int], names: Row) -> dict[str, Column]:
-    if len(rows) < 2:
-        raise TraceError("it has fewer than two readings. Export it again.")
-    return {
-        role: Column(plain(names[at]), [row[at] if at < len(row) else "" for row in rows])
-        for role, at in places.items()
-    }
+def _is_units(row: Row, header: Row) -> bool:
+    cells = (cell for name, cell in zip(header, row, strict=False) if roles.role_of(name) == "dry")
+    unit = r"(deg(rees?)? ?)?([cfk]|celsius|fahrenheit|kelvin)"
+    return any(re.fullmatch(unit, plain(cell)) for cell in cells)
+
+
+def _details(above: list[Row]) -> dict[str, str]:
+    """From a line of names over a line of values, or from lines such as 'Elevation (m): 250'."""
+    details = {}
+    for row, following in zip(above, [*above[1:], []], strict=False):
+        cells = list(filter(None, row))
+        if len(cells) == 1 and ":" in cells[0]:
+            cells = cells[0].split(":", 1)
+        if len(cells) == 2:
+            details[plain(cells[0])] = cells[1].strip()
+        elif len(row) == len(following):
+            details |= dict(zip(map(plain, row), following, strict=True))
+    return details

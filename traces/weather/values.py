@@ -1,6 +1,7 @@
 """Cells as temperatures, humidities and pressures, with NaN for each missing-value code."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,16 +9,23 @@ from powerctl.traces.cells import numbers
 from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.remarks import Remarks
 from powerctl.traces.trace import TraceError
-from powerctl.traces.weather.sheet import Column
 
 # Past these lie the codes: 99.9 and 999 in EPW, −9900 in TMY3, and −99 or 9999 elsewhere.
 COLDEST_C, HOTTEST_C = -70.0, 60.0
+ELEVATION_M = (-500, 6000)
+FOOT_M = 0.3048
 PRESSURE_PA = (50_000, 110_000)
 _UNITS = {
     "c": r"\b(deg ?)?c\b|celsius|tmpc|dwpc",
     "f": r"\b(deg ?)?f\b|fahrenheit|tmpf|dwpf",
     "k": r"\bk\b|kelvin",
 }
+
+
+class Column(NamedTuple):
+    name: str  # in plain words, with its unit if it has one
+    cells: list[str]
+    title: str = ""  # as the file has it
 
 
 def numbers_of(cells: list[str]) -> Floats:
@@ -31,7 +39,7 @@ def numbers_of(cells: list[str]) -> Floats:
 
     known = {cell: number(cell) for cell in set(cells)}
     values = np.array([known[cell] for cell in cells])
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.abs(values) < 1e20, values, np.nan)
 
 
 def unit_of(column: Column) -> str | None:
@@ -39,15 +47,23 @@ def unit_of(column: Column) -> str | None:
     return next((unit for unit, pattern in _UNITS.items() if re.search(pattern, words)), None)
 
 
+def as_celsius(column: Column, unit: str | None) -> Floats:
+    values = numbers_of(column.cells)
+    return {"f": (values - 32) / 1.8, "k": values - 273.15}.get(unit or "c", values)
+
+
 def temperatures_c(column: Column, usual_unit: str | None, remarks: Remarks) -> Floats:
     values, unit = numbers_of(column.cells), unit_of(column) or usual_unit
     if unit is None:
         if ((values > 55) & (values < 350) & (values != 99.9) & (values != 99)).any():
             raise TraceError(
-                f"'{column.name}' has no unit, and is too hot for °C. End its name in _f or _k."
+                f"'{column.name}' has no unit, and is too hot for °C. If it is in °F or kelvin, "
+                "end its name in _f or _k. If it is in tenths of a degree, divide it by ten."
             )
-        remarks.warn("Its temperatures have no unit, and were read as °C.")
-    values = {"f": (values - 32) / 1.8, "k": values - 273.15}.get(unit or "c", values)
+        remarks.warn(
+            "Its temperatures have no unit, and were read as °C. If not, end the name in _f."
+        )
+    values = as_celsius(column, unit)
     return np.where((values > COLDEST_C) & (values <= HOTTEST_C), values, np.nan)
 
 
@@ -65,3 +81,18 @@ def pressure_pa(column: Column) -> float | None:
         if fits.mean() > 0.5:
             return float(np.median(values[fits]) * unit_pa)
     return None
+
+
+def elevation_m(stated: dict[str, str]) -> float | None:
+    """From names such as 'elevation' or 'altitude ft', and the text beside each."""
+    for name, text in stated.items():
+        if re.fullmatch(r"(elev|elevation|altitude)( m| ft)?", name):
+            feet = name.endswith("ft") or text.endswith("ft")
+            height_m = float(numbers_of([text])[0]) * (FOOT_M if feet else 1)
+            return height_m if ELEVATION_M[0] < height_m < ELEVATION_M[1] else None
+    return None
+
+
+def standard_pressure_pa(height_m: float) -> float:
+    """p = 101,325 Pa × (1 − 2.25577e-5 Z)^5.2559, with Z in m: the standard atmosphere."""
+    return 101_325 * (1 - 2.25577e-5 * height_m) ** 5.2559
