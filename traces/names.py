@@ -76,16 +76,16 @@ PLACE = HOST | _set(
 # Each of these sees some of what another does.
 VIEWS = _set(
     "bmc ipmi redfish pdu psu ups wall node system rack site gpu nvml cpu rapl dram input output"
-    " average avg instant"
+    " average avg instant ac dc"
 )
 # A supply's input and output, and a meter's import and export, never add up to a load.
 _INWARD = _set(
     "in input inputs import imported delivered forward bezug eingang soutirage entrée entrada"
-    " prelievo afname"
+    " prelievo afname pin"
 )
 _OUTWARD = _set(
     "out output outputs export exported received reverse generation generated einspeisung ausgang"
-    " injection sortie salida immissione teruglevering"
+    " injection sortie salida immissione teruglevering pout solar pv"
 )
 # What dcgmi dmon calls DCGM's fields.
 _SHORT = {"powinst": "power instant", "pmlmt": "power limit", "eplmt": "enforced power limit"}

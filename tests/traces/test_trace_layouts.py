@@ -116,6 +116,9 @@ LAYOUTS = {
     + wide("Moment,P1 (W),P2 (W),", lambda s, a, b: f"{at(s)},{a},{b},"),
     "details, all text": "Site,Start time,Power source,Owner,Town\nNorth,noon,grid,us,here\n"
     + wide("Moment,P1 (W),P2 (W)", lambda s, a, b: f"{at(s)},{a},{b}"),
+    "a row index with holes": wide(
+        ",time,GPU 0,GPU 1", lambda s, a, b: f"{70 + 2 * s},{at(s)},{a},{b}"
+    ),
     "GPUID": long("GPUID,TimeStampUs,Watts", lambda s, g, w: f"{g},{(EPOCH_S + s) * 10**6},{w}"),
     "two columns of units": long(
         "Heure;Site;Valeur;Unité;Tension;Unité 2", lambda s, g, w: f"{at(s)};s{g};{w};W;230 V;V"
@@ -260,3 +263,26 @@ def test_the_notes_say_what_was_used_and_what_was_not(read):
     assert "'temperature.gpu' (another quantity" in notes
     assert "told apart by 'index'" in notes
     assert "'power.draw [W]', in W. The unit is from the log" in notes
+
+
+def test_days_in_a_spreadsheets_numbers_with_their_hours_in_any_order_and_a_total(read):
+    hours = range(24, 0, -1)
+    days = (f"{46000 + n}{''.join(f',{24 * n + h}' for h in hours)}\n" for n in range(3))
+    text = f"Date{''.join(f',HE{h} kW' for h in hours)}\n{''.join(days)}Total{',9' * 24}\n"
+    trace = read(text)
+    assert trace.power_w == pytest.approx([1e3 * n for n in range(1, 73)])
+    with pytest.raises(TraceError, match="no column gives each row's date"):
+        read(text.replace("4600", ""))
+
+
+@pytest.mark.parametrize("in_kw", [lambda s: s > 9, lambda s: 5 < s < 12])
+def test_a_meter_that_changes_its_unit(read, in_kw):
+    text = wide(
+        "time,x,y", lambda s, a, _: f"{at(s)},{a / 1e3},kW" if in_kw(s) else f"{at(s)},{a},W"
+    )
+    assert read(text).mean_w == pytest.approx(350.25)
+
+
+def test_a_host_before_each_line_with_no_mark_after_it(read):
+    text = long("n0 #Entity POWER\nn1 #Entity POWER", lambda s, g, w: f"n{g} GPU 0 {w}")
+    is_the_load(read(text, interval_s=1))

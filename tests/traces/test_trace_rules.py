@@ -17,6 +17,7 @@ from powerctl.traces import TraceError
         ("Kanal", "Bezug", "Einspeisung"),
         ("channel", "Delivered", "Received"),
         ("sensor", "UPS input", "UPS output"),
+        ("name", "PSU1 AC", "PSU1 DC"),
         ("OBIS", "1-1:1.29.0", "1-1:2.29.0"),
         ("Suffix", "E1", "B1"),
         ("Suunta", "kulutus", "tuotanto"),
@@ -48,7 +49,7 @@ def test_unlike_sensors_of_one_host_are_not_added_though_each_has_an_id(read):
 
 
 def test_numbers_that_go_round_are_not_taken_for_one_device(read):
-    text = long("time_s,karte,watts", lambda s, g, w: f"{s + g / 2},{g},{w}")
+    text = long("time_s,karte,watts", lambda s, g, w: f"{s + g / 2},{g},{w}" * ((s, g) != (5, 0)))
     with pytest.raises(TraceError, match="--device-column"):
         read(text)
     assert read(text, device_column="karte").devices == 2

@@ -90,7 +90,8 @@ def read_stamps(column: pa.ChunkedArray, order: str | None) -> Stamps:
     readings = [np.concatenate([part.time_s for part in parts]) for parts in tried]
     unread = [np.isnan(each).sum() for each in readings]
     best, *others = (each for each, n in zip(readings, unread, strict=True) if n == min(unread))
-    if any(np.nanmax(each - best) - np.nanmin(each - best) > 1 for each in others):
+    shifts = ((each - best)[np.isfinite(each - best)] for each in others)
+    if any(np.ptp(each) > 1 if len(each) else np.isfinite(best).any() for each in shifts):
         raise TraceError(
             f"the day and the month of {quote(first)} could be either way round. "
             "Set --date-order to dmy, mdy or ymd."

@@ -1,6 +1,7 @@
 """The columns of a long table that say whose reading each row is, and of what."""
 
 import re
+from collections import Counter
 from itertools import pairwise
 
 from powerctl.traces import names
@@ -36,17 +37,17 @@ def find_labels(table: Table, free: list[int], timing: list[int]) -> dict[int, L
                 break
     has_devices = bool({"gpu", "place", "meter"} & set(kinds.values()))
     for at in (at for at in free if at not in kinds and _may_name_devices(table, at)):
-        if (not has_devices and _goes_round(table.sample[at])) or _parts_rows(
-            table, at, [*timing, *kinds]
-        ):
+        # Beside named devices, only a host before each line goes round as one more label.
+        in_turn = (at == 0 or not has_devices) and _goes_round(_of_one_device(table, at, kinds))
+        if in_turn or _parts_rows(table, at, [*timing, *kinds]):
             return kinds | {at: "place"}
     return kinds
 
 
 def _holds_units(cells: list[str]) -> bool:
     """Whatever the column is called, and in whatever language."""
-    texts = set(cells)
-    return all(map(names.is_any_unit, texts)) and any(map(names.unit_of, texts))
+    units = list(filter(names.is_any_unit, cells))
+    return len(units) > 0.8 * len(cells) and any(map(names.unit_of, set(units)))
 
 
 def counts_rows(name: str, cells: list[str]) -> bool:
@@ -55,23 +56,38 @@ def counts_rows(name: str, cells: list[str]) -> bool:
     if not (unnamed or _ROW_NUMBER.issuperset(names.words(name))):
         return False
     counts = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 19]
-    steps = {after - before for before, after in pairwise(counts)}
-    return len(counts) == len(cells) and steps == {1}
+    return len(counts) == len(cells) and all(one < other for one, other in pairwise(counts))
 
 
-def refuse_unknown_turns(table: Table, free: list[int]) -> None:
-    """Stop at a column of whole numbers that go round: it may number devices, or anything."""
-    for at in free:
-        name, cells = table.names[at], table.sample[at]
+def refuse_unknown_turns(table: Table, free: list[int], kinds: dict[int, LabelKind]) -> None:
+    """Stop at numbers that go round, or like names that alternate: they may be devices, or not."""
+    # Beside named devices only a first column, where a rank would be, is in doubt.
+    for at in free if set(kinds.values()) <= {"unit"} else {0} & set(free):
+        name, cells = table.names[at], _of_one_device(table, at, kinds)
         known = names.role_of(name) != "unknown" or names.has(name, _CYCLES | _STATES)
-        if known or names.time_unit_of(name) or not all(map(str.isdecimal, cells)):
+        if known or names.time_unit_of(name) or len(set(cells)) > len(cells) / 4:
             continue
-        if _goes_round(cells) and len(set(cells)) <= len(cells) / 4:
+        if all(map(str.isdecimal, cells)):
+            in_turn = _goes_round(cells)
+        else:
+            alike = _may_name_devices(table, at) and len(set(map(names.family, cells))) == 1
+            in_turn = alike and sum(one != other for one, other in pairwise(cells)) > len(cells) / 3
+        if in_turn:
             raise TraceError(
                 f"{quote(name)} goes round {some(dict.fromkeys(cells))}, so the rows may be "
-                "several devices in turn. If it numbers devices, name it with --device-column; "
-                "if not, set that to none."
+                "several devices in turn. If it names devices, set --device-column to it and to "
+                "any other column that does; if not, to those others or to none."
             )
+
+
+def _of_one_device(table: Table, at: int, kinds: dict[int, LabelKind]) -> list[str]:
+    """The column's cells, in the rows whose known labels are those of the first."""
+    known = [table.sample[each] for each, kind in kinds.items() if kind != "unit"]
+    return [
+        cell
+        for row, cell in enumerate(table.sample[at])
+        if all(cells[row] == cells[0] for cells in known)
+    ]
 
 
 def _kind(name: str, cells: list[str]) -> LabelKind | None:
@@ -102,8 +118,12 @@ def _may_name_devices(table: Table, at: int) -> bool:
 
 
 def _goes_round(cells: list[str]) -> bool:
+    """Whether each value has its own successor, but for a few rows that are missing."""
     count = len(set(cells))
-    return 1 < count <= len(cells) / 2 and cells[count:] == cells[:-count]
+    if not 1 < count <= len(cells) / 2:
+        return False
+    pairs = Counter(pair for pair in pairwise(cells) if pair[0] != pair[1])
+    return sum(times for _, times in pairs.most_common(count)) >= 0.85 * (len(cells) - 1)
 
 
 def _parts_rows(table: Table, at: int, known: list[int]) -> bool:

@@ -49,8 +49,8 @@ def plan_columns(table: Table, format: Format, options: TraceOptions) -> Plan:
     else:
         labels = {at: "place" if kind == "metric" else kind for at, kind in labels.items()}
         values = _values(table, free, format, options)
-    if not (options.device_column or options.devices or set(labels.values()) - {"unit"}):
-        refuse_unknown_turns(table, [at for at in free if at not in values])
+    if not (options.device_column or options.devices):
+        refuse_unknown_turns(table, [at for at in free if at not in values], labels)
     return Plan(values, _clock_of_each(table, values, clocks, options), labels)
 
 

@@ -52,6 +52,9 @@ def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
             channel = Channel(quantity, role, dict(own), time_s, values, read.unit, at)
             if len(values):
                 channels.append(_labelled(channel, cells, table, plan))
+    if "metric" not in plan.labels.values():
+        text = "Rows whose unit is not one of power or energy were left out"
+        remarks.warn(text, count=sum(len(e.values) for e in channels if e.role == "other"))
     for clock in clocks:
         remarks.note(f"Time: {' and '.join(quote(table.names[at]) for at in clock.columns[::-1])}.")
     if "metric" in plan.labels.values():
@@ -150,7 +153,7 @@ def _check_words(read: Numbers, table: Table, at: int, mixed: bool, remarks: Rem
         if names.words(word) in (names.words(name), names.words(name)[:-1]) or names.is_unit(word):
             continue
         if word.casefold() in others or (
-            not numbers.split(word) and names.role_of(word) != "unknown" and names.unit_of(word)
+            not word[:1].isdigit() and names.role_of(word) != "unknown" and names.unit_of(word)
         ):
             raise TraceError(
                 f"its header changes part way: {quote(word)} comes under {quote(name)}. "

@@ -131,13 +131,15 @@ def _in_succession(group: list[Channel], remarks: Remarks) -> list[Channel]:
 def _joined(group: list[Channel], remarks: Remarks) -> Channel:
     """Series of one device, which follow each other or say the same."""
     times = [each.time_s[np.isfinite(each.values)] for each in group]
-    values = [each.values[np.isfinite(each.values)] for each in group]
+    values = [each.values[np.isfinite(each.values)] * _scale(each, group[0]) for each in group]
     order = sorted(range(len(group)), key=lambda at: times[at].min())
     for one, other in pairwise(order):
         first_s, last_s = times[other].min(), min(times[one].max(), times[other].max())
         shared = [values[at][(times[at] >= first_s) & (times[at] <= last_s)] for at in (one, other)]
         if first_s >= last_s or not all(map(len, shared)):
             continue
+        if group[one].unit != group[other].unit and not np.isin(times[one], times[other]).any():
+            continue  # a meter that changes its range
         differing = dict(group[one].labels.items() - group[other].labels.items())
         runs = any(names.label_kind(key) == "run" for key in differing)
         # Without a host or a UUID, only the same readings show that it is the same GPU.
@@ -153,6 +155,19 @@ def _joined(group: list[Channel], remarks: Remarks) -> Channel:
         remarks.warn(_COUNTED_ONCE, count=1)
     time_s, kept = np.unique(np.concatenate(times), return_index=True)
     return replace(group[0], time_s=time_s, values=np.concatenate(values)[kept])
+
+
+def _scale(channel: Channel, first: Channel) -> float:
+    """From its unit to that of the device's first series."""
+    if channel.unit == first.unit:
+        return 1.0
+    for sizes in (names.WATTS, names.JOULES):
+        if channel.unit in sizes and first.unit in sizes:
+            return sizes[channel.unit] / sizes[first.unit]
+    raise TraceError(
+        f"one device has rows in {quote(first.unit or '')} and in {quote(channel.unit or '')}. "
+        "Keep those of one unit with --where."
+    )
 
 
 def _without_slices(channels: list[Channel], remarks: Remarks) -> list[Channel]:

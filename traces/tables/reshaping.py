@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from powerctl.traces import names
 from powerctl.traces.cells import dates, numbers
-from powerctl.traces.cells.dates import DAY_S, HOUR_S
+from powerctl.traces.cells.dates import DAY_S, HOUR_S, SERIAL_1970
 from powerctl.traces.options import Condition
 from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.tables.table import Table, table_of
@@ -15,8 +15,10 @@ from powerctl.traces.trace import TraceError
 
 FEWEST_SLOTS = 12
 _SLOTS_A_DAY = (24, 48, 96, 144, 288)
-_HOUR = frozenset({"h", "he", "hb", "hr", "hour", "std", "stunde", "heure", "hora", "ora", "uur"})
-_SLOT = _HOUR | {"hh", "sp", "q", "qh", "period", "interval", "int", "slot", "時", "时", "시"}
+_HOUR = frozenset({"he", "hb", "hr", "hour", "std", "stunde", "heure", "hora", "ora", "uur"})
+_SLOT = _HOUR | {"h", "hh", "sp", "q", "qh", "period", "interval", "int", "slot", "時", "时", "시"}
+_DATE = names.TIME | {"day", "tag", "jour"}
+_DEVICES = names.PLACE | names.GPU | names.METER
 _CLOCK = re.compile(r"(?i)(?<![\d:])(\d\d?)(?::(\d\d)(?::00)? ?([ap]m)?| ?([ap]m))\b")
 
 
@@ -62,12 +64,21 @@ def with_a_row_a_time(table: Table, remarks: Remarks) -> Table:
     """A table with a row for each day and a column for each time of day, made long."""
     if len(table.names) <= FEWEST_SLOTS:
         return table
-    dated = [at for at, cells in enumerate(table.sample) if _holds_days(cells)]
+    dated = [at for at, name in enumerate(table.names) if _holds_days(name, table.sample[at])]
     timed = any(":" in cells[0] for at, cells in enumerate(table.sample) if at not in dated)
-    slots = _slots(table.names) if dated and not timed else {}
+    slots = {} if timed else _slots(table.names, bool(dated))
     if not slots:
         return table
+    if not dated:
+        raise TraceError(
+            f"its columns from {quote(table.names[min(slots)])} on are times of day, but no column "
+            "gives each row's date. Add one, with dates such as 2026-01-31."
+        )
     columns = [each.cast(pa.string()).fill_null("") for each in _all_columns(table)]
+    day_texts = [_day(cell.strip(numbers.PADDING)) for cell in columns[dated[0]].to_pylist()]
+    columns[dated[0]], is_day = pa.chunked_array([day_texts]), list(map(bool, day_texts))
+    remarks.warn("Rows with no date, such as totals, were dropped", count=is_day.count(False))
+    columns = [each.filter(is_day) for each in columns]
     days, first = len(columns[0]), table.names[next(iter(slots))]
     cells = pa.chunked_array([chunk for at in slots for chunk in columns[at].chunks])
     slot, day = (each.T.ravel() for each in np.indices((len(slots), days)))
@@ -101,12 +112,19 @@ def with_a_row_a_time(table: Table, remarks: Remarks) -> Table:
     )
 
 
-def _holds_days(cells: list[str]) -> bool:
-    def is_day(cell: str) -> bool:
-        whole = ":" not in cell or re.search(r"[ T]0?0:00(:00)?$", cell)
-        return bool(re.fullmatch(r"20\d\d[01]\d[0-3]\d", cell) or (whole and dates.has_date(cell)))
+def _day(cell: str) -> str:
+    """A whole day, as text that `dates` reads. Empty for anything else."""
+    if re.fullmatch(r"[345]\d{4}([.,]0+)?", cell):  # a spreadsheet's day number
+        return str(np.datetime64(int(cell[:5]) - SERIAL_1970, "D"))
+    whole = ":" not in cell or re.search(r"[ T]0?0:00(:00(\.0+)?)?Z?$", cell)
+    is_day = re.fullmatch(r"20\d\d[01]\d[0-3]\d", cell) or (whole and dates.has_date(cell))
+    return cell if is_day else ""
 
-    return sum(map(is_day, cells[:20])) > 0.7 * len(cells[:20])
+
+def _holds_days(name: str, cells: list[str]) -> bool:
+    if numbers.split(cells[0]) and not names.has(name, _DATE):
+        return False
+    return 2 * sum(bool(_day(cell)) for cell in cells[:20]) > len(cells[:20])
 
 
 def _is_label(name: str) -> bool:
@@ -124,29 +142,39 @@ def _stated_unit(table: Table) -> str | None:
     return next((names.unit_of(name) for name in table.names if names.has(name, names.TIME)), None)
 
 
-def _slots(header: list[str]) -> dict[int, int]:
-    """By column: its time of day in seconds. Empty where the columns are not times of day."""
+def _slots(header: list[str], daily: bool) -> dict[int, int]:
+    """By column, earliest first: its time of day in seconds. Empty where they are no such times."""
     clocks = {at: found for at, name in enumerate(header) if (found := _CLOCK.search(name))}
-    if len(clocks) >= FEWEST_SLOTS:
-        return _by_clock(clocks)
+    slots = _by_clock(clocks) if len(clocks) >= FEWEST_SLOTS else _by_number(header, daily)
+    if len(set(slots.values())) < len(slots):
+        raise TraceError(
+            "its columns are times of day, but some of them repeat. Keep one column for each "
+            "time, or write a row for each."
+        )
+    return dict(sorted(slots.items(), key=lambda each: each[1]))
+
+
+def _by_number(header: list[str], daily: bool) -> dict[int, int]:
     numbered: dict[tuple[str, ...], dict[int, int]] = {}
     for at, words in enumerate(map(names.words, header)):
         if len(digits := [word for word in words if word.isdecimal()]) == 1:
             numbered.setdefault(names.family(header[at]), {})[at] = int(digits[0][:9])
     family, slots = max(numbered.items(), key=lambda each: len(each[1]), default=((), {}))
-    first, count = min(slots.values(), default=2), len(slots)
-    usual = [each for each in _SLOTS_A_DAY if count in (each, each + each // 24)]
-    if not usual or first > 1 or list(slots.values()) != list(range(first, first + count)):
+    if len(slots) < FEWEST_SLOTS or names.has(name := header[min(slots)], _DEVICES):
         return {}
-    name = header[next(iter(slots))]
-    if names.has(name, names.PLACE | names.GPU | names.METER):
+    first = min(*slots.values(), 1)
+    span = max(slots.values()) - first + 1
+    # A day with a clock change has an hour more, and a column may be missing.
+    count = next((each for each in _SLOTS_A_DAY if abs(span - each) <= each // 24), None)
+    count = count or (24 if span < 24 and names.has(name, _HOUR) else None)
+    if count is None or not (daily or names.has(name, _HOUR)):
         return {}
     if not (names.has(name, _SLOT) or (names.words(name)[0].isdigit() and family == ("#",))):
         raise TraceError(
-            f"each row is a day, so its {count} columns from {quote(name)} on may be times of day "
-            "or devices. Name them as what they are, such as '00:00' or 'Meter 1'."
+            f"each row is a day, so its {len(slots)} columns from {quote(name)} on may be times of "
+            "day or devices. Name them as what they are, such as '00:00' or 'Meter 1'."
         )
-    return {at: (number - first) * DAY_S // usual[0] for at, number in slots.items()}
+    return {at: (number - first) * DAY_S // count for at, number in slots.items()}
 
 
 def _by_clock(clocks: dict[int, re.Match[str]]) -> dict[int, int]:
@@ -155,11 +183,7 @@ def _by_clock(clocks: dict[int, re.Match[str]]) -> dict[int, int]:
         hour, half = int(found[1]), (found[3] or found[4] or "").lower()
         hour = hour % 12 + 12 * (half == "pm") if half else hour
         slots[at] = hour * HOUR_S + int(found[2] or 0) * 60
-    last = max(slots)
-    slots[last] = slots[last] or DAY_S  # the midnight that ends the day
-    if (np.diff(list(slots.values())) <= 0).any():
-        raise TraceError(
-            "its columns are times of day, but some repeat or are out of order. Keep one column "
-            "for each time, or write a row for each."
-        )
+    *_, before, last = slots
+    if slots[last] == 0 and slots[before] == max(slots.values()):
+        slots[last] = DAY_S  # the midnight that ends the day
     return slots

@@ -64,9 +64,10 @@ def _days_s(columns: dict[str, Column]) -> Floats:
 
 
 def _seconds(year: Floats, month: Floats, day: Floats) -> Floats:
+    year = np.where((year > 1800) & (year < 2200), year, np.nan)
     digits = pd.Series(year * 10000 + month * 100 + day).map("{:.0f}".format)
     days = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
-    return (days - pd.Timestamp(0)).dt.total_seconds().to_numpy(copy=True)
+    return (days - pd.Timestamp("1970-01-01")).dt.total_seconds().to_numpy(copy=True)
 
 
 def _clock_s(columns: dict[str, Column], format: str) -> Floats:

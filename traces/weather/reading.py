@@ -98,6 +98,8 @@ def _from_sheet(sheet: Sheet, remarks: Remarks) -> WeatherFile:
     columns = choose_columns(sheet, remarks)
     time_s, dated = read_times(columns, sheet.format, remarks)
     unit, absent = values.unit_of(columns["dry"]), np.full(len(time_s), np.nan)
+    if unit is None:
+        values.refuse_fahrenheit(columns)
     dry_c, wet_c, dew_c = (
         values.temperatures_c(columns[role], unit, remarks) if role in columns else absent
         for role in ("dry", "wet", "dew")

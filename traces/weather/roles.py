@@ -12,7 +12,8 @@ _ROLES = {
     "unit": r"(temp\w* )?units?$",
     "other": r".*\b(source|uncert\w*|flag|quality|soil|ground|sky|apparent|feels|min|max|sea|units"
     r"|zone|timezone|minimum|maximum|tempmin|tempmax|msl|slp|sealevel\w*|tendency|change"
-    r"|departure|depression|skin|radiant|potential|attributes|code|relative pressure)\b",
+    r"|chill|index|departure|depression|skin|radiant|potential|attributes|code"
+    r"|relative pressure)\b",
     "wet": r".*(wet ?bulb|feuchtkugel|bulbo humedo)|(t ?)?wb\b|t ?wet|temp wet",
     "dew": r".*(dew|taupunkt|rosee|rocio|rugiada|dauwpunt)|dwp[cft]|d2m|td\b",
     "humidity": r"(?!.*(ratio|specific|absolut))"
@@ -33,9 +34,9 @@ _ROLES = {
     "elevation": r"(elev|elevation|altitude)( m| ft)?$",
 }
 _NOT_OUTDOORS = re.compile(
-    r"\b(in|inside|indoors?|interior|room|supply|return|inlet|outlet|water|coolant|module|panel"
-    r"|cell|cpu|gpu|battery|logger|road|setpoint)\b(?! (deg|[cfk]\b|celsius|fahrenheit|percent))"
-    r"|innen|raum|interieur|\btempin"
+    r"\b(inside|indoors?|interior|room|supply|return|inlet|outlet|water|coolant|module|panel|cell"
+    r"|cpu|gpu|battery|logger|road|setpoint|surface(?! air))\b|innen|raum|interieur|\btempin"
+    r"|\bin\b(?! (deg|[cfk]\b|celsius|fahrenheit|kelvin|percent))"
 )
 # Best first. Each narrows the choice, where any column has it.
 _MEANT = (

@@ -48,6 +48,7 @@ def _refuse_mixture(time_s: Floats, dry_c: Floats) -> None:
     steps_s, dry_c = np.diff(time_s[order]), dry_c[order]
     changes_k = np.abs(np.diff(dry_c))
     clashes = ((steps_s == 0) & (changes_k > APART_K)).sum() > max(0.05 * len(time_s), 2)
+    clashes |= ((steps_s == 0) & (changes_k > 0.1)).sum() > 0.3 * len(time_s)
     lags = range(2, min(len(dry_c) // 6, 8) + 1)
     smoothest_k = min((np.median(np.abs(dry_c[n:] - dry_c[:-n])) for n in lags), default=np.inf)
     zigzags = np.median(changes_k) > max(2 * smoothest_k, APART_K) and np.median(steps_s) < HOUR_S

@@ -20,6 +20,7 @@ _EPW_HEADER = [
 _EPW_LINES = re.compile(
     r"(?i)design conditions|typical/extreme|ground temperatures$|holidays/|comments \d|data periods"
 )
+_QUOTED = re.compile(r'(?<![^,;|\t\n])"[^"\n]*(?:\n[^"\n]{0,200}){0,3}"(?![^,;|\t\n])')
 _EPW_ELEVATION, _TMY3_ELEVATION = 9, 6  # places in the first line
 _DETAIL_ROWS = 5  # a table of the station's details has no more
 
@@ -36,6 +37,8 @@ class Sheet:
 
 
 def read_sheet(text: str, remarks: Remarks) -> Sheet:
+    if '"' in text:  # a quoted cell may hold a line break
+        text = _QUOTED.sub(lambda found: found[0].replace("\n", " "), text)
     lines = [line for line in text.split("\n") if line.strip(' \t,;|"')]
     for delimiter in "\t;|, ":  # the comma is late, because it may be a decimal mark in the others
         head = _split(lines[:HEAD_LINES], delimiter)

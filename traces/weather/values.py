@@ -7,7 +7,7 @@ import numpy as np
 
 from powerctl.traces.cells import numbers
 from powerctl.traces.cells.numbers import Floats
-from powerctl.traces.remarks import Remarks
+from powerctl.traces.remarks import Remarks, quote
 from powerctl.traces.trace import TraceError
 
 # Past these lie the codes: 99.9 and 999 in EPW, −9900 in TMY3, and −99 or 9999 elsewhere.
@@ -15,9 +15,10 @@ COLDEST_C, HOTTEST_C = -70.0, 60.0
 ELEVATION_M = (-500, 6000)
 FOOT_M = 0.3048
 PRESSURE_PA = (50_000, 110_000)
+_EVIDENCE = ("dry", "dew", "humidity", "pressure")
 _UNITS = {
     "c": r"\b(deg ?)?c\b|celsius|tmpc|dwpc",
-    "f": r"\b(deg ?)?f\b|fahrenheit|tmpf|dwpf",
+    "f": r"\b(deg ?)?f\b|fah?r(enheit)?\b|tmpf|dwpf",
     "k": r"\bk\b|kelvin",
 }
 
@@ -96,3 +97,30 @@ def elevation_m(stated: dict[str, str]) -> float | None:
 def standard_pressure_pa(height_m: float) -> float:
     """p = 101,325 Pa × (1 − 2.25577e-5 Z)^5.2559, with Z in m: the standard atmosphere."""
     return 101_325 * (1 - 2.25577e-5 * height_m) ** 5.2559
+
+
+def refuse_fahrenheit(columns: dict[str, Column]) -> None:
+    """Stop where temperatures with no unit look like °F: a winter would read as a heat wave."""
+    read = {role: numbers_of(each.cells) for role, each in columns.items() if role in _EVIDENCE}
+    cause = ""
+    if "pressure" in read and (np.abs(read["pressure"] - 26) < 6).mean() > 0.5:
+        cause = "its pressure is in inches"
+    elif read.keys() >= {"dew", "humidity"}:
+        dry, dew, share = read["dry"], read["dew"], humidity_shares(columns["humidity"])
+        rows = (np.abs(dry) < 130) & (np.abs(dew) < 130) & (share < 0.9)
+        as_c, as_f = (
+            np.abs(_saturation(to_c(dew[rows])) / _saturation(to_c(dry[rows])) - share[rows])
+            for to_c in (lambda c: c, lambda f: (f - 32) / 1.8)
+        )
+        if rows.any() and np.median(as_f) < 0.02 < 0.05 < np.median(as_c):
+            cause = "its humidity and dew point agree only in °F"
+    if cause:
+        raise TraceError(
+            f"{quote(columns['dry'].title)} has no unit, and may be in °F, because {cause}. End "
+            "its name in _f or _c."
+        )
+
+
+def _saturation(air_c: Floats) -> Floats:
+    """Water's vapour pressure as a multiple of that at 0 °C, by the Magnus formula."""
+    return np.exp(17.625 * air_c / (243.04 + air_c))

@@ -62,13 +62,16 @@ def test_the_outdoor_dry_bulb_is_found(saved, header, row):
     ("header", "row", "words"),
     [
         ("time,temp 1,temp 2", lambda t, c: f"{t},{c},{c + 5}", "'temp 1', 'temp 2' could each"),
-        ("time,Room temp", lambda t, c: f"{t},{c}", "not the outdoor air"),
+        ("time,Temp (indoor) °C", lambda t, c: f"{t},{c}", "not the outdoor air"),
         ("time,x,temp_c", lambda t, c: f"{t},a,{c}\n{t},b,{c + 5}", "several stations"),
         (
             "time,x,temp_c",
             lambda t, c: f"{t},a,{c}\n{t + pd.Timedelta('20min')},b,{c + 5}",
             "several stations",
         ),
+        ("time,temp,pressure", lambda t, c: f"{t},{c},29.1", "may be in °F.*inches"),
+        # Air at 50 °F with a dew point of 32 °F holds 611 Pa of a possible 1,228 Pa of vapour.
+        ("time,temp,dew,rh", lambda t, c: f"{t},50,32,50", "agree only in °F"),
         ("a,b", lambda t, c: f"{t:%Y,%m,%d,%H},0,1,{c}{',0' * 25}", "LOCATION"),
     ],
 )
