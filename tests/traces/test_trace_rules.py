@@ -192,3 +192,8 @@ def test_mlperfs_marks(read):
         read(mark("start", 99) + mlperf(0))
     with pytest.raises(TraceError, match="several measurements"):
         read(mark("start", 0) + mark("stop", 5) + mark("start", 9) + mlperf(0))
+
+
+def test_a_meter_that_misses_the_same_hour_each_day_is_one_device(read):
+    trace = read("time_h,kW\n" + "".join(f"{h},{5 + h}\n" for h in range(101) if h % 24 != 23))
+    assert (trace.devices, trace.mean_w) == (1, 55_000)

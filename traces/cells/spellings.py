@@ -84,7 +84,10 @@ def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     ends = {found[2] for cell in cells if (found := re.match(_RANGE_OR_OFFSET, cell))}
     steps += [(each, r"\1") for each in ranges or [_RANGE_OR_OFFSET] * (len(ends) > 2)]
     if steps:
-        column = pc.utf8_trim(pc.utf8_normalize(column.cast(pa.string()), "NFKC"), PADDING)
+        column = pc.utf8_trim(column.cast(pa.string()), PADDING)
+        # Only where it is needed: Arrow 18 leaves accents and Korean syllables in pieces.
+        if not all(unicodedata.is_normalized("NFKC", cell) for cell in head):
+            column = pc.utf8_normalize(column, "NFKC")
     for pattern, replacement in steps:
         column = pc.replace_substring_regex(column, pattern, replacement)
     return column

@@ -11,6 +11,7 @@ from powerctl.traces.trace import TraceError
 
 MOST_DETECTED = 128
 SAMPLE_ROWS = 5000
+SLOWEST_TURN_S = 60  # rows further apart are no one poll, but a meter with regular gaps
 
 
 def split_turns(
@@ -65,7 +66,7 @@ def _starts(time_s: Floats, pause_s: float) -> Ints:
 def _polls(time_s: Floats) -> tuple[int, float]:
     """How many rows each poll has, and a pause that only comes between polls."""
     steps = np.abs(np.diff(time_s))
-    if len(steps) < 3:
+    if len(steps) < 3 or np.quantile(steps, 0.4) >= SLOWEST_TURN_S:
         return 1, 0.0
     pause_s = max(1.5 * float(np.quantile(steps, 0.4)), 1e-5)
     while pause_s < steps.max():
