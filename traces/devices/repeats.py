@@ -98,22 +98,48 @@ def merge_repeats(channels: list[Channel], remarks: Remarks) -> list[Channel]:
 
 def _namesakes(group: list[Channel], remarks: Remarks) -> list[Channel]:
     """Columns of one name. Grafana calls the first GPU of every host 'GPU 0'."""
+    group = _in_succession(group, remarks)
+    if len(group) == 1:
+        return group
     if names.has(group[0].quantity, names.GPU):
         group = _unlike(group, remarks)
         return [replace(e, labels=e.labels | {"host": f"#{n}"}) for n, e in enumerate(group, 1)]
     return [replace(each, quantity=f"{each.quantity} column {each.column + 1}") for each in group]
 
 
+def _in_succession(group: list[Channel], remarks: Remarks) -> list[Channel]:
+    """Grafana starts a new column when a label of a series changes, as its pod does."""
+    if len({len(each.values) for each in group}) > 1:
+        return group
+    rows = {each: np.flatnonzero(np.isfinite(each.values)) for each in group}
+    spans: list[tuple[Channel, int, int]] = []  # each device, and its first and last row so far
+    for each in sorted(group, key=lambda each: rows[each][0]):
+        first, last = rows[each][[0, -1]]
+        for at, (earlier, begin, end) in enumerate(spans):
+            # The old series lingers for a few readings, until it goes stale.
+            if end - first < 0.25 * min(end - begin, last - first):
+                values = np.where(np.isfinite(each.values), each.values, earlier.values)
+                spans[at] = replace(earlier, values=values), begin, last
+                break
+        else:
+            spans.append((each, first, last))
+    text = "Columns of one name that follow each other in time were read as one device"
+    remarks.warn(text, count=len(group) - len(spans))
+    return [each for each, _, _ in spans]
+
+
 def _joined(group: list[Channel], remarks: Remarks) -> Channel:
     """Series of one device, which follow each other or say the same."""
     times = [each.time_s[np.isfinite(each.values)] for each in group]
-    values = [each.values[np.isfinite(each.values)] for each in group]
+    values = [each.values[np.isfinite(each.values)] * _scale(each, group[0]) for each in group]
     order = sorted(range(len(group)), key=lambda at: times[at].min())
     for one, other in pairwise(order):
         first_s, last_s = times[other].min(), min(times[one].max(), times[other].max())
         shared = [values[at][(times[at] >= first_s) & (times[at] <= last_s)] for at in (one, other)]
         if first_s >= last_s or not all(map(len, shared)):
             continue
+        if group[one].unit != group[other].unit and not np.isin(times[one], times[other]).any():
+            continue  # a meter that changes its range
         differing = dict(group[one].labels.items() - group[other].labels.items())
         runs = any(names.label_kind(key) == "run" for key in differing)
         # Without a host or a UUID, only the same readings show that it is the same GPU.
@@ -129,6 +155,19 @@ def _joined(group: list[Channel], remarks: Remarks) -> Channel:
         remarks.warn(_COUNTED_ONCE, count=1)
     time_s, kept = np.unique(np.concatenate(times), return_index=True)
     return replace(group[0], time_s=time_s, values=np.concatenate(values)[kept])
+
+
+def _scale(channel: Channel, first: Channel) -> float:
+    """From its unit to that of the device's first series."""
+    if channel.unit == first.unit:
+        return 1.0
+    for sizes in (names.WATTS, names.JOULES):
+        if channel.unit in sizes and first.unit in sizes:
+            return sizes[channel.unit] / sizes[first.unit]
+    raise TraceError(
+        f"one device has rows in {quote(first.unit or '')} and in {quote(channel.unit or '')}. "
+        "Keep those of one unit with --where."
+    )
 
 
 def _without_slices(channels: list[Channel], remarks: Remarks) -> list[Channel]:
