@@ -72,6 +72,7 @@ def test_control_returns_with_the_peer_and_the_clock_does_not_drift(
     wire.answer(turn)
     for time_s in (9, 10, 11):  # with any drift, these would never come
         wire.answer(turn_at(time_s))
+    wire.settle()  # the plant times a turn after it sends it, so the clock must wait
     clock.now_s = wall_s(12)
     result = plant.result()
 
