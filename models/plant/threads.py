@@ -2,8 +2,10 @@
 
 Each thread has a share of the buildings, which so stay in its core's cache, and then takes from the
 others' shares. The stepping thread therefore never waits for one that has not been given a core.
-Numba's own `prange` does, which on a busy machine is many times slower than one thread. Buildings
-write only their own state, so who steps which changes nothing in the result.
+Buildings write only their own state, so who steps which changes nothing in the result.
+
+Numba's own `prange` is nearly as fast, but can end a user's process: with GNU OpenMP when the
+process forks, and with Numba's work queue when two emulators step at once on different threads.
 """
 
 import multiprocessing
