@@ -125,6 +125,12 @@ def _warnings(
             f"Holding is not monotonic in {key}: the site holds at {value:g}, but not at {values}, "
             f"where {exceptions[0]['detail']}."
         )
+    table, name, *_ = *key.split("."), ""
+    if table in ("buildings", "jobs") and name not in (named := getattr(scenario, table)):
+        found.append(
+            f"The scenario has no {table}.{name}, so the search added it. If that is not meant, "
+            f"name one of its {table}: {', '.join(named)}."
+        )
     sizes_a_building = key.startswith("buildings.") and key.rpartition(".")[2] in _BUILDING_SIZES
     if sizes_a_building and all(job.racks for job in scenario.jobs.values()):
         found.append(

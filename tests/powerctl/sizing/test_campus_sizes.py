@@ -145,3 +145,12 @@ def test_a_breakers_peak_does_not_depend_on_the_controllers_period(site):
     result = powerctl.run(site(keys | {"controller.period_s": 0.03}))
     frames_mw = result.timeseries["building.hall.power_mw"].to_numpy().reshape(-1, 10).mean(axis=1)
     assert result.devices.peak_mw[0] == approx(frames_mw.max())
+
+
+def test_a_search_that_adds_a_building_says_so(site):
+    scenario = site({"run.step_s": 0.5})
+    added, there = (
+        str(size_key(scenario, f"buildings.{name}.racks", 16, 17)["warnings"])
+        for name in ("hal", *scenario.buildings)
+    )
+    assert "has no buildings.hal, so the search added it" in added and "added it" not in there
