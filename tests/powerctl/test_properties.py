@@ -12,10 +12,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.scenario.saving import save_scenario
-
-
-def table(**keys):
-    return st.fixed_dictionaries(keys)
+from tests.strategies import table
 
 
 def between(low, high):

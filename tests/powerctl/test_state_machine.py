@@ -23,14 +23,11 @@ from powerctl.models.plant.devices import EVENTS
 from powerctl.scenario import schema
 from powerctl.scenario.saving import save_scenario
 from powerctl.wire import encode
+from tests.strategies import table
 
 TRACE = str(Path(__file__).parents[1] / "fixtures/format-1/node.csv")
 LONGEST_EVENT_S = 12
 one_of, maybe = st.sampled_from, lambda each: st.none() | each
-
-
-def table(optional=None, **keys):
-    return st.fixed_dictionaries(keys, optional=optional)
 
 
 def between(low, high):
