@@ -10,6 +10,7 @@ from powerctl.controllers.settings import ControllerSettings
 from powerctl.models.core.parameters import Name, SpecError, key
 from powerctl.models.plant.devices import EVENTS, PlantSpec
 from powerctl.scenario.bodies import check_names
+from powerctl.scenario.fitted import MAX_FITTED, Fitted
 from powerctl.scenario.hil import Hil
 from powerctl.scenario.limits import MAX_LIMITS, Limit
 from powerctl.scenario.text import MAX_EVENTS
@@ -31,6 +32,7 @@ class Scenario(PlantSpec):
     limits: dict[Name, Limit] = key({}, max_length=MAX_LIMITS)
     hil: Hil | None = None
     events: list[AnyEvent] = key([], max_length=MAX_EVENTS)
+    fitted: dict[str, Fitted] = key({}, max_length=MAX_FITTED)
     _source: str = PrivateAttr("scenario")
 
     @property
@@ -45,6 +47,24 @@ class Scenario(PlantSpec):
     def tables(self) -> dict[str, Any]:
         """Every key that has a value, as nested dictionaries."""
         return self.model_dump(exclude_none=True)
+
+    def value_of(self, dotted: str) -> Any:
+        """Return a dotted key's value, or None. A bundled platform in use counts as a table."""
+        value: Any = self
+        for part in dotted.split("."):
+            if value is self and part == "platforms":
+                value = self.platforms | self.platforms_used()
+            else:
+                value = value.get(part) if isinstance(value, dict) else getattr(value, part, None)
+        return value
+
+    def fitted_ranges(self) -> dict[str, tuple[Any, Any]]:
+        """Return the low and high of each fitted key that still has the value of its fit."""
+        return {
+            dotted: (fit.low, fit.high)
+            for dotted, fit in self.fitted.items()
+            if (value := self.value_of(dotted)) is not None and fit.value in (None, value)
+        }
 
     def check(self) -> None:
         super().check()

@@ -75,14 +75,14 @@ def walk(tables: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, FieldIn
 def keys_of(
     table: Parameters, prefix: str = ""
 ) -> Iterator[tuple[str, FieldInfo, Parameters, str]]:
-    """Like `walk`, but over a checked scenario's own tables, and without its events."""
+    """Like `walk`, but over a checked scenario's own tables, without its events and its fits."""
     for name, field in type(table).model_fields.items():
         value = getattr(table, name)
         if not tables_in(field.annotation):
             yield prefix + name, field, table, name
         elif isinstance(value, Parameters):
             yield from keys_of(value, f"{prefix}{name}.")
-        elif isinstance(value, dict):
+        elif isinstance(value, dict) and name != "fitted":
             for each, inner in value.items():
                 yield from keys_of(inner, f"{prefix}{name}.{each}.")
 

@@ -41,7 +41,7 @@ def _subtables(parent: Parameters, prefix: str) -> list[str]:
             lines += ["", f"# [{path}]  # {_first_line(kinds[0])}"]
         elif isinstance(value, dict):
             for each, table in value.items():
-                bare = each.isascii() and " " not in each
+                bare = each.isascii() and not {" ", "."} & set(each)
                 lines += _table(table, f"{path}.{each if bare else toml_value(each)}")
         elif isinstance(value, list):
             lines += [line for table in value for line in _table(table, f"[{path}]")]

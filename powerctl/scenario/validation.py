@@ -25,6 +25,7 @@ def validate(tables: Mapping[str, Any], source: str) -> Scenario:
         raise explain(error) from None
     scenario._source = source
     scenario.check()
+    check_fitted(scenario)
     if mistake := next(event_mistakes(scenario), None):
         raise mistake
     return scenario
@@ -37,6 +38,18 @@ def build(tables: Mapping[str, Any]) -> Scenario:
     for name, platform in scenario.platforms.items():
         scenario.platforms[name] = as_stated(platform, stated[name])
     return scenario
+
+
+def check_fitted(scenario: Scenario) -> None:
+    """A range may outlive its job, but it must name a key and be of that key's kind."""
+    for dotted, fit in scenario.fitted.items():
+        place, value = f'fitted."{dotted}"', scenario.value_of(dotted)
+        if schema.field_at(dotted) is None:
+            known = (each for each, *_ in schema.keys_of(scenario))
+            raise SpecError(place, f"no key has this name. {suggest(dotted, known)}")
+        kind = list if isinstance(fit.low, list) else int | float
+        if value is not None and (isinstance(value, bool) or not isinstance(value, kind)):
+            raise SpecError(place, "low and high do not suit this key. Remove its entry.")
 
 
 def event_mistakes(scenario: Scenario) -> Iterator[SpecError]:
@@ -73,18 +86,11 @@ def live_keys(scenario: Scenario) -> list[str]:
     return [dotted for dotted, field, *_ in schema.keys_of(scenario) if schema.mark(field, "live")]
 
 
-def value_of(scenario: Scenario, dotted: str) -> Any:
-    value: Any = scenario
-    for part in dotted.split("."):
-        value = value.get(part) if isinstance(value, dict) else getattr(value, part, None)
-    return value
-
-
 def with_live_key(scenario: Scenario, dotted: str, value: Any) -> Scenario:
     """Return the scenario with a new value of a live key, which may not name code to run."""
     *path, name = dotted.split(".")
     field = schema.field_at(dotted)
-    if not (field and schema.mark(field, "live") and value_of(scenario, ".".join(path))):
+    if not (field and schema.mark(field, "live") and scenario.value_of(".".join(path))):
         problem = f"'{dotted}' is not a key of this scenario that can change during a run."
         raise SpecError("key", f"{problem} {suggest(dotted, live_keys(scenario))}")
     if dotted == "controller.kind" and value not in BUILT_IN:
