@@ -190,15 +190,19 @@ class Emulator:
         """Return a copy of the run as it stands, whose `outlook` says whether it is sustained."""
         return Lookahead(self, self._stepped)
 
-    def result(self) -> Result:
-        """The run so far. One that streams to a file cannot go on after this."""
+    def result(self, look_ahead: bool = True) -> Result:
+        """The run so far. One that streams to a file cannot go on after this.
+
+        Without `look_ahead` no fork is run, and `sustained` and `outlook` are None.
+        """
         began = time.perf_counter()
         series = self.recorder.series()
         self.wall_s += time.perf_counter() - began  # writing the last block is recording too
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
         scenario, notes = self.scenario, self.trace_notes
         facts = RunFacts(scenario, self.controller_name, self.meter_interval_s, self.wall_s, notes)
-        summary = summarize(self.plant, facts, series, self.warnings(), self.lookahead().outlook())
+        outlook = self.lookahead().outlook() if look_ahead else None
+        summary = summarize(self.plant, facts, series, self.warnings(), outlook)
         return Result(scenario, summary, events, series, breaker_table(self.plant), self.inputs)
 
     def act(self, last_rank: int = Rank.PLAYBACK) -> None:

@@ -31,14 +31,16 @@ def run(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: Callable[[float], None] | None = None,
+    inputs: InputFiles | None = None,
 ) -> Result:
     """Emulate a scenario, under `controller` if one is given.
 
     With `out` the series streams to that run folder, and memory stays flat. `progress` is called
     with the emulated time. After Ctrl-C or a ControllerError, the exception's `result` (and the
-    folder) holds the run so far.
+    folder) holds the run so far. The input files are read now, unless `inputs` has them.
     """
-    with RunLife(scenario, controller, None if out is None else Path(out), overwrite) as life:
+    folder = None if out is None else Path(out)
+    with RunLife(scenario, controller, folder, overwrite, inputs) as life:
         piece_steps = min(RACK_STEPS_A_PIECE // scenario.rack_count, MAX_STEPS_A_PIECE)
         with life.running() as emulator:
             while not (emulator.finished or life.stop.is_set()):

@@ -24,17 +24,20 @@ class RunFacts(NamedTuple):
 
 
 def summarize(
-    plant: Plant, facts: RunFacts, series: Series, warnings: list[str], outlook: dict[str, Any]
+    plant: Plant,
+    facts: RunFacts,
+    series: Series,
+    warnings: list[str],
+    outlook: dict[str, Any] | None,
 ) -> dict[str, Any]:
     scenario, figures = facts.scenario, plant.figures()
     limits = assess_run(series, scenario, facts.meter_interval_s, facts.trace_notes.values())
     failed = failures(plant, figures["throughput"], limits)
     stores = store_figures(plant, series)
-    spent_in_s = {
-        each["where"]: each["in_s"] for each in outlook["threats"] if each["kind"] == "draining"
-    }
+    threats = outlook["threats"] if outlook else []
+    spent_in_s = {each["where"]: each["in_s"] for each in threats if each["kind"] == "draining"}
     for name, store in stores.items():
-        store |= {"draining": name in spent_in_s, "empty_in_s": spent_in_s.get(name)}
+        store |= {"draining": outlook and name in spent_in_s, "empty_in_s": spent_in_s.get(name)}
     for name, note in facts.trace_notes.items():
         figures["jobs"][name]["trace"] = {key: note[key] for key in note if key != "warnings"}
     return {
@@ -43,7 +46,7 @@ def summarize(
         "name": scenario.name,
         "status": "complete" if plant.tick >= scenario.run.steps else "interrupted",
         "holds": not failed,
-        "sustained": not outlook["threats"],
+        "sustained": outlook and not threats,
         "outlook": outlook,
         "failures": [each._asdict() for each in failed],
         "controller": facts.controller,
