@@ -14,6 +14,7 @@ TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
 Unit = Literal["uW", "mW", "W", "kW", "MW", "J", "mJ", "uJ", "kJ", "Wh", "kWh", "MWh"]
 Energy = Literal["counter", "interval"]
 Sign = Literal["positive", "negative"]
+CapUnit = Literal["mW", "W", "kW", "percent", "share"]
 Grouping = Literal["combine", "each"]
 
 MAX_DEVICES = 100_000
@@ -96,6 +97,31 @@ class TraceOptions:
     def job_keys(self) -> dict[str, object]:
         """The options that are set, as a job's keys."""
         return {f"trace_{name}": value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class CapOptions:
+    """What a user may say about a cap table. Each field is a flag (`--cap-column`)."""
+
+    cap_column: str | None = None  # a name, or a position from 1; one for each GPU with *
+    throughput_column: str | None = None  # the same; several are a workload each
+    step_time_column: str | None = None  # the time that a fixed amount of work takes
+    gpu_power_column: str | None = None  # one GPU's mean power, or none
+    workload_column: str | None = None  # the columns that name a row's workload, or none
+    workload: str | None = None  # the workloads to keep, by name, with commas or *
+    cap_unit: CapUnit | None = None
+    gpu_limit_w: float | None = None  # for caps that are a share of it, and for uncapped rows
+
+    def __post_init__(self) -> None:
+        if self.cap_unit not in (None, *get_args(CapUnit)):
+            known = ", ".join(get_args(CapUnit))
+            raise TraceError(f"--cap-unit is {self.cap_unit!r}. Use one of: {known}.")
+        if self.gpu_limit_w is not None and not 0 < self.gpu_limit_w < math.inf:
+            raise TraceError(f"--gpu-limit-w is {self.gpu_limit_w:g}. Give one GPU's limit in W.")
+        if self.throughput_column and self.step_time_column:
+            raise TraceError(
+                "--throughput-column and --step-time-column both give the speed. Leave one out."
+            )
 
 
 def flag(name: str) -> str:

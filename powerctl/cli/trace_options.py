@@ -5,6 +5,7 @@
 
 The decorator puts one flag for each field of TraceOptions in the place of `trace_options`.
 `trace_options.job_keys()` gives them as a job's `trace_*` keys.
+`takes_cap_options` does the same for `cap_options: CapOptions`.
 """
 
 import functools
@@ -16,7 +17,7 @@ import typer
 
 from powerctl.errors import InputError
 from powerctl.traces import TraceError, TraceOptions
-from powerctl.traces.options import Grouping, flag
+from powerctl.traces.options import CapOptions, Grouping, flag
 
 Combine = Annotated[
     bool, typer.Option("--combine", help="A folder's files are the devices of one trace.")
@@ -45,25 +46,45 @@ _FLAGS = {
     "sign": (str, "positive|negative", "The sign that a load has in the log."),
     "where": (str, "COLUMN=VALUES", "The rows to keep. != drops them, and ; joins conditions."),
 }
+_CAP_FLAGS = {
+    "cap_column": (str, "COLUMNS", "The power cap, or one for each GPU."),
+    "throughput_column": (str, "COLUMNS", "The work done in a unit of time."),
+    "step_time_column": (str, "COLUMNS", "The time that a fixed amount of work takes."),
+    "gpu_power_column": (str, "COLUMNS", "One GPU's mean power, or none."),
+    "workload_column": (str, "COLUMNS", "What names each row's workload, or none."),
+    "workload": (str, "NAMES", "The workloads to keep, with commas or *."),
+    "cap_unit": (str, "UNIT", "mW, W or kW; or percent or share of the GPU's limit."),
+    "gpu_limit_w": (float, "W", "The GPU's limit, for relative caps and uncapped rows."),
+}
+Command = Callable[..., None]
 
 
-def takes_trace_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the trace flags, and report its TraceErrors as bad input."""
+def _takes(
+    argument: str, kind: type, flags: dict[str, Any], panel: str | None = None
+) -> Callable[[Command], Command]:
+    """Give a command flags in the place of one argument, and report TraceErrors as bad input."""
 
-    @functools.wraps(command)
-    def wrapped(**given: Any) -> None:
-        try:
-            options = TraceOptions(**{name: given.pop(name) for name in _FLAGS})
-            command(trace_options=options, **given)
-        except TraceError as error:
-            raise InputError(str(error)) from None
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapped(**given: Any) -> None:
+            try:
+                options = kind(**{name: given.pop(name) for name in flags})
+                command(**{argument: options}, **given)
+            except TraceError as error:
+                raise InputError(str(error)) from None
 
-    own = inspect.signature(command).parameters.values()
-    parameters = [each for each in own if each.name != "trace_options"]
-    parameters += [_parameter(name, *rest) for name, rest in _FLAGS.items()]
-    wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
-    return wrapped
+        own = inspect.signature(command).parameters.values()
+        parameters = [each for each in own if each.name != argument]
+        parameters += [_parameter(name, panel, *rest) for name, rest in flags.items()]
+        wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
+        return wrapped
+
+    return decorate
+
+
+takes_trace_options = _takes("trace_options", TraceOptions, _FLAGS)
+takes_cap_options = _takes("cap_options", CapOptions, _CAP_FLAGS, "Cap tables")
 
 
 def grouping(combine: bool, each: bool) -> Grouping | None:
@@ -72,8 +93,11 @@ def grouping(combine: bool, each: bool) -> Grouping | None:
     return "combine" if combine else "each" if each else None
 
 
-def _parameter(name: str, kind: type, metavar: str, text: str) -> inspect.Parameter:
-    annotation = Annotated[kind | None, typer.Option(flag(name), metavar=metavar, help=text)]  # type: ignore[valid-type]
+def _parameter(
+    name: str, panel: str | None, kind: type, metavar: str, text: str
+) -> inspect.Parameter:
+    option = typer.Option(flag(name), metavar=metavar, help=text, rich_help_panel=panel)
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

@@ -1,65 +1,48 @@
 """Tells a file's format from its content, and hands it to its reader."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from powerctl.traces.columns import mlperf, prometheus
 from powerctl.traces.columns.channel import Log
 from powerctl.traces.columns.tabular import read_table
-from powerctl.traces.opening.source import MAX_WHOLE_BYTES, Source, refuse_over
-from powerctl.traces.options import TraceOptions, flag
+from powerctl.traces.opening.source import Source
+from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import NoTrace, Remarks, quote
-from powerctl.traces.tables import containers, pairs, prefixed, records, stamped
-from powerctl.traces.tables.table import from_line, text_table
+from powerctl.traces.tables import finding, prefixed, records
+from powerctl.traces.tables.finding import JSON, warn_unused
 from powerctl.traces.trace import TraceError
 
 _TABLE_OPTIONS = ("time_column", "time_unit", "time_format", "date_order", "decimal")
-_JSON = re.compile(rb'\s*(```\w*\s*)?(\[\s*)*\{\s*["}]')
 SOURCE_LABEL = "host"
 
 
 def read_log(source: Source, options: TraceOptions, remarks: Remarks) -> Log:
-    if source.zipped:
-        table = containers.workbook_table(source, options.sheet, options.header_row, remarks)
+    if table := finding.in_container(source, options, remarks):
         return read_table(table, options, remarks)
-    _unused(options, remarks, "sheet")
-    if source.start.startswith(b"PAR1"):
-        _unused(options, remarks, "header_row")
-        return read_table(containers.parquet_table(source), options, remarks)
-    opening = source.opening()
-    if _JSON.match(opening):
+    if JSON.match(source.opening()):
         return _read_json(source.whole(as_text=True), options, remarks)
-    if options.header_row:
-        opening = next(from_line(source.blocks(), options.header_row))[: 1 << 16]
-    blocks = from_line(source.blocks(), options.header_row) if options.header_row else None
+    blocks, opening = finding.text_of(source, options)
     if prefix := prefixed.find_prefix(opening):
-        texts, strays = prefixed.by_source(blocks or source.blocks(), prefix)
+        texts, strays = prefixed.by_source(blocks, prefix)
         remarks.warn("Lines that name no rank or host were dropped", count=strays)
         return _read_sources(texts, options, remarks)
-    return _read_text(blocks or source.blocks(), opening, options, remarks)
+    return _read_text(blocks, opening, options, remarks)
 
 
 def _read_text(
     blocks: Iterator[bytes], opening: bytes, options: TraceOptions, remarks: Remarks
 ) -> Log:
     if mlperf.MARK in opening:
-        _unused(options, remarks, "power_column", "device_column", "where", *_TABLE_OPTIONS)
+        warn_unused(options, remarks, "power_column", "device_column", "where", *_TABLE_OPTIONS)
         return mlperf.read_mlperf(blocks, remarks)
-    if pairs.has_pairs(opening) and not options.header_row:
-        table = records.records_table(pairs.records_of(blocks), remarks)
-    else:
-        blocks = stamped.with_time_column(blocks, opening)
-        table = text_table(blocks, remarks, bool(options.header_row))
-    return read_table(table, options, remarks)
+    return read_table(finding.in_text(blocks, opening, options, remarks), options, remarks)
 
 
 def _read_json(text: bytes, options: TraceOptions, remarks: Remarks) -> Log:
-    refuse_over(len(text), MAX_WHOLE_BYTES)
-    _unused(options, remarks, "header_row")
-    value = records.parse_json(re.sub(rb"(?m)^```\w*$", b"", text), remarks)
+    value = finding.json_in(text, options, remarks)
     if series := prometheus.series_in(value, remarks):
-        _unused(options, remarks, *_TABLE_OPTIONS)
+        warn_unused(options, remarks, *_TABLE_OPTIONS)
         return prometheus.read_series(series, options, remarks)
     return read_table(records.json_table(value, remarks), options, remarks)
 
@@ -69,7 +52,7 @@ def _read_sources(texts: dict[str, bytes], options: TraceOptions, remarks: Remar
     logs = {}
     for name, text in texts.items():
         try:
-            if _JSON.match(text):
+            if JSON.match(text):
                 logs[name] = _read_json(text, options, remarks)
             else:
                 end = text.rfind(b"\n") + 1
@@ -93,9 +76,3 @@ def _read_sources(texts: dict[str, bytes], options: TraceOptions, remarks: Remar
 
 def _free_key(labels: dict[str, str]) -> str:
     return f"{SOURCE_LABEL} name" if SOURCE_LABEL in labels else SOURCE_LABEL
-
-
-def _unused(options: TraceOptions, remarks: Remarks, *fields: str) -> None:
-    for name in fields:
-        if getattr(options, name) is not None:
-            remarks.warn(f"{flag(name)} does not apply to this format, and was not used.")

@@ -37,7 +37,7 @@ class Plan:
 
 
 def plan_columns(table: Table, format: Format, options: TraceOptions) -> Plan:
-    given = _given(table, options, "time_column")
+    given = named_by(table, options, "time_column")
     clocks = [] if options.interval_s else find_clocks(table, given, options.time_format)
     timing = {at for clock in clocks for at in clock.columns}
     free = [at for at in range(len(table.names)) if at not in timing]
@@ -68,7 +68,8 @@ def left_out(
     return reasons
 
 
-def _given(table: Table, options: TraceOptions, option: str) -> list[int]:
+def named_by(table: Table, options: object, option: str) -> list[int]:
+    """The columns that an option names."""
     wanted = getattr(options, option)
     if wanted is None:
         return []
@@ -89,11 +90,11 @@ def _labels(
 ) -> dict[int, LabelKind]:
     kinds = find_labels(table, free, timing)
     if options.device_column:
-        given = [] if options.device_column == "none" else _given(table, options, "device_column")
+        given = [] if options.device_column == "none" else named_by(table, options, "device_column")
         kept = {at: kind for at, kind in kinds.items() if kind in ("metric", "unit")}
         return kept | {at: "gpu" if kinds.get(at) == "gpu" else "place" for at in given}
     if options.power_column and "*" not in options.power_column and "metric" not in kinds.values():
-        powers = _given(table, options, "power_column")
+        powers = named_by(table, options, "power_column")
         return {at: kind for at, kind in kinds.items() if at not in powers}
     return kinds
 
@@ -110,7 +111,7 @@ def _values(
     table: Table, free: list[int], format: Format, options: TraceOptions
 ) -> dict[int, Role]:
     roles = {at: _role(table, at, format) for at in free}
-    given = _given(table, options, "power_column")
+    given = named_by(table, options, "power_column")
     if "*" in (options.power_column or ""):
         given = [at for at in given if roles.get(at) in ("power", "energy", "unknown")] or given
     numeric = [at for at in free if any(map(numbers.split, table.sample[at]))]

@@ -36,7 +36,7 @@ def kept_by(condition: Condition, cells: list[str]) -> list[bool]:
 def filtered(table: Table, conditions: list[Condition], remarks: Remarks) -> Table:
     if not conditions:
         return table
-    columns = _all_columns(table)
+    columns = all_columns(table)
     kept = np.ones(len(columns[0]), bool)
     positions = [str(at + 1) for at in range(len(columns))]
     for each in conditions:
@@ -55,7 +55,7 @@ def filtered(table: Table, conditions: list[Condition], remarks: Remarks) -> Tab
     return table_of(table.names, [each.filter(kept) for each in columns], table.delimiter)
 
 
-def _all_columns(table: Table) -> list[pa.ChunkedArray]:
+def all_columns(table: Table) -> list[pa.ChunkedArray]:
     loaded = table.load(list(range(len(table.names))), [])
     return [loaded[at] for at in range(len(table.names))]
 
@@ -74,7 +74,7 @@ def with_a_row_a_time(table: Table, remarks: Remarks) -> Table:
             f"its columns from {quote(table.names[min(slots)])} on are times of day, but no column "
             "gives each row's date. Add one, with dates such as 2026-01-31."
         )
-    columns = [each.cast(pa.string()).fill_null("") for each in _all_columns(table)]
+    columns = [each.cast(pa.string()).fill_null("") for each in all_columns(table)]
     day_texts = [_day(cell.strip(numbers.PADDING)) for cell in columns[dated[0]].to_pylist()]
     columns[dated[0]], is_day = pa.chunked_array([day_texts]), list(map(bool, day_texts))
     remarks.warn("Rows with no date, such as totals, were dropped", count=is_day.count(False))
