@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from powerctl.models.core.parameters import REQUIRED, YEAR_S, Parameters, key
+from powerctl.models.core.parameters import REQUIRED, YEAR_S, Parameters, SpecError, key
 from powerctl.models.core.spec import Spec
 
 
@@ -42,3 +42,29 @@ class SetKey(Event):
 
     def replaces(self, other: Event) -> bool:
         return isinstance(other, SetKey) and other.key == self.key
+
+
+class End(Event):
+    """Ends the active events of one kind that have this same target, before their time.
+
+    An event without a duration replaces earlier ones of its kind, and those do not come back.
+    """
+
+    instant = True
+
+    kind: Literal["end"]
+    event: str = key(REQUIRED)
+    """The kind of event that it ends."""
+    began_s: float | None = key(None, ge=0, le=YEAR_S)
+    """Only those with this at_s; default: all."""
+    key: str | None = key(None)
+    """Only the set events of this key; default: all."""
+
+    def check(self, spec: Spec) -> None:
+        if self.duration_s is not None:
+            raise SpecError("duration_s", "an end takes no time. Leave duration_s out.")
+
+    def ends(self, other: Event) -> bool:
+        same = other.kind == self.event and other.target == self.target
+        began = self.began_s in (None, other.at_s)
+        return same and began and self.key in (None, getattr(other, "key", None))

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 
@@ -41,6 +42,9 @@ class Queue:
     def add(self, tick: int, rank: int, owner: str, item: Any = None) -> None:
         self._added += 1
         heapq.heappush(self.records, Due(tick, rank, self._added, owner, item))
+
+    def drop(self, unwanted: Callable[[Due], bool]) -> None:
+        self.records[:] = sorted(each for each in self.records if not unwanted(each))
 
     def pop(self, tick: int, last_rank: int) -> Due | None:
         """Remove and return the first record, if it is due by that tick and rank."""

@@ -20,7 +20,7 @@ from powerctl.models.distribution.tree import FEED, Supply, Tree
 
 
 class UtilityLoss(Event):
-    """The site, or the target building, loses its supply. Rack batteries ride through."""
+    """The site, or the target building, loses its supply. Racks drop unless their stores cope."""
 
     kind: Literal["utility_loss"]
 

@@ -6,7 +6,7 @@ from powerctl.models.cooling.device import CoolingPlant
 from powerctl.models.cooling.weather import OutdoorAir
 from powerctl.models.core.arrays import tuple_type
 from powerctl.models.core.device import Device
-from powerctl.models.core.events import SetKey
+from powerctl.models.core.events import End, Event, SetKey
 from powerctl.models.core.ledger import arrange
 from powerctl.models.core.parameters import Parameters
 from powerctl.models.core.spec import Spec
@@ -43,7 +43,8 @@ DEVICES: tuple[type[Device], ...] = (
 """From the load to the meter, which is the order in which they are built and settled."""
 
 STORE_LABELS = {each.name: each.label for each in DEVICES if issubclass(each, Store)}
-EVENTS = (SetKey, *dict.fromkeys(event for each in DEVICES for event in each.events))
+_OWN_EVENTS = dict.fromkeys(event for each in DEVICES for event in each.events)
+EVENTS: tuple[type[Event], ...] = (SetKey, End, *_OWN_EVENTS)
 CHANNELS = [channel for each in DEVICES for channel in each.channels]
 _TABLES: Any = [each.Tables for each in reversed(DEVICES) if each.Tables is not Parameters]
 _SHARED = "clock racks ledger work".split()  # noqa: SIM905

@@ -8,7 +8,7 @@ from powerctl.models.cooling.weather import Air
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.commands import Checker, CommandError, Commands, with_command
 from powerctl.models.core.device import Fields, Opening, Shared, unite
-from powerctl.models.core.events import Event, SetKey
+from powerctl.models.core.events import End, Event, SetKey
 from powerctl.models.core.ledger import SOURCE, USE
 from powerctl.models.core.queue import Due, Rank
 from powerctl.models.core.signals import Command, Layout, Telemetry
@@ -93,10 +93,7 @@ class Plant(Shared):
             event = self.active.pop(due.item)
             self._take_effect(due.item, event.model_copy(update={"notice_s": 0.0}))
         elif due.rank == Rank.END:
-            number, event = due.item
-            self.note(f"{event.kind}_end", event.target, getattr(event, "key", ""))
-            self.active.pop(number, None)
-            self._enforce()
+            self._end(*due.item)
         else:
             self.devices[due.owner].handle(due.item)
         self._derive()
@@ -148,6 +145,8 @@ class Plant(Shared):
         return float(abs(supplied_j - used_j - gained_j) / max(used_j, abs(supplied_j), 1.0))
 
     def _begin(self, number: int, event: Event) -> None:
+        if isinstance(event, End):
+            return self._end_early(event)
         if event.needs_racks and self.metered:
             return self.note("event_skipped", event.target, event.kind)
         keys = event.model_dump(exclude={"kind", "at_s", "target"}, exclude_defaults=True)
@@ -176,6 +175,24 @@ class Plant(Shared):
                 if event.replaces(self.active[earlier]):
                     del self.active[earlier]
         self._enforce()
+
+    def _end(self, number: int, event: Event) -> None:
+        self.note(f"{event.kind}_end", event.target, getattr(event, "key", ""))
+        self.active.pop(number, None)
+        self._enforce()
+
+    def _end_early(self, end: End) -> None:
+        ended = {number: each for number, each in self.active.items() if end.ends(each)}
+        self.queue.drop(
+            lambda due: (
+                (due.rank == Rank.NOTICE and due.item in ended)
+                or (due.rank == Rank.END and due.item[0] in ended)
+            )
+        )
+        for number, event in ended.items():
+            self._end(number, event)
+        if not ended:
+            self.note("end_missed", end.target, f"no such {end.event} is active")
 
     def _enforce(self) -> InForce:
         """Compute what is in force, and hand each device its setting if that has changed."""

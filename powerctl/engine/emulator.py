@@ -173,6 +173,11 @@ class Emulator:
             raise InputError(f"event: {error}") from None
         self._schedule(parsed)
 
+    def cancel(self, event: Event) -> None:
+        """Take back an event that has yet to begin. The run is then as if it had never had it."""
+        self.plant.queue.drop(lambda due: due.rank == Rank.BEGIN and due.item is event)
+        self._journal = [each for each in self._journal if each is not event]
+
     def telemetry(self) -> Telemetry:
         """What a controller would see now."""
         return self.plant.telemetry()

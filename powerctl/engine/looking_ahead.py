@@ -29,6 +29,11 @@ class Lookahead:
         self._controller = None if driven_from_outside else _copy_of(supervisor.controller)
         self._fork = copy.deepcopy(emulator, {id(supervisor.controller): Peers()})
 
+    @property
+    def has_controller(self) -> bool:
+        """Whether a copy of the run's controller can be run ahead."""
+        return self._controller is not None
+
     def outlook(self) -> dict[str, Any]:
         if self._controller is not None:
             fork = self._running(self._controller)

@@ -1,14 +1,15 @@
 """From raw tables to a checked scenario, and the checks on events."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import TypeAdapter, ValidationError
 
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.errors import InputError
-from powerctl.models.core.events import Event, SetKey
+from powerctl.models.core.events import End, Event, SetKey
 from powerctl.models.core.parameters import SpecError, suggest, with_keys
+from powerctl.models.plant.devices import EVENTS
 from powerctl.scenario import schema
 from powerctl.scenario.messages import explain
 from powerctl.scenario.model import AnyEvent, Scenario
@@ -75,11 +76,33 @@ def check_event(event: Event, scenario: Scenario, in_force: Scenario | None = No
     """Raise SpecError if an event does not fit. Returns the keys in force once it has begun."""
     event.check(scenario)
     in_force = in_force or scenario
+    if isinstance(event, End):
+        return _after_end(event, scenario, in_force)
     if not isinstance(event, SetKey):
         return in_force
     if event.target is not None:
         raise SpecError("target", "a set event names its key in full. Leave target out.")
     return with_live_key(in_force, event.key, event.value)
+
+
+def _after_end(end: End, scenario: Scenario, in_force: Scenario) -> Scenario:
+    kinds = [schema.kind_of(each) for each in EVENTS if not each.instant]
+    if end.event not in kinds:
+        raise SpecError("event", f"no '{end.event}' can be ended. {suggest(end.event, kinds)}")
+    if end.event != "set":
+        return in_force
+    if end.key not in (keys := live_keys(scenario)):
+        return scenario if end.key is None else _refuse_key(end.key, keys)
+    *path, name = str(end.key).split(".")
+    try:
+        return with_keys(in_force, path, {name: scenario.value_of(str(end.key))})
+    except ValidationError:  # the plant then sets the table's other events aside
+        return scenario
+
+
+def _refuse_key(dotted: str, keys: list[str]) -> NoReturn:
+    problem = f"'{dotted}' is not a key of this scenario that can change during a run."
+    raise SpecError("key", f"{problem} {suggest(dotted, keys)}")
 
 
 def live_keys(scenario: Scenario) -> list[str]:
@@ -91,8 +114,7 @@ def with_live_key(scenario: Scenario, dotted: str, value: Any) -> Scenario:
     *path, name = dotted.split(".")
     field = schema.field_at(dotted)
     if not (field and schema.mark(field, "live") and scenario.value_of(".".join(path))):
-        problem = f"'{dotted}' is not a key of this scenario that can change during a run."
-        raise SpecError("key", f"{problem} {suggest(dotted, live_keys(scenario))}")
+        _refuse_key(dotted, live_keys(scenario))
     if dotted == "controller.kind" and value not in BUILT_IN:
         problem = "only a built-in controller can take over during a run."
         raise SpecError("value", f"{problem} {suggest(str(value), BUILT_IN)}")

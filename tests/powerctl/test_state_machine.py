@@ -152,7 +152,7 @@ def events(scenario):
         "chiller_trip": table(count=count),
         "leak": table(target=places),
     }
-    assert set(by_kind) == set(map(schema.kind_of, EVENTS))
+    assert {"end", *by_kind} == set(map(schema.kind_of, EVENTS))  # `end_early` is a rule
     kinds = one_of(["utility_loss", "set", "set", *by_kind])
     return kinds.flatmap(lambda kind: by_kind[kind].map(lambda keys: keys | {"kind": kind}))
 
@@ -194,6 +194,14 @@ class Site(RuleBasedStateMachine):
     def open(self, scenario):
         self.scenario, self.main = scenario, powerctl.Emulator(scenario)
         self.copy, self.sent, self.checked_rows = self.main.fork(), [], 0
+
+    @rule(data=st.data())
+    def end_early(self, data):
+        if active := list(self.main.plant.active.values()):
+            event = data.draw(one_of(active))
+            end = {"kind": "end", "event": event.kind, "target": event.target}
+            for emulator in (self.main, self.copy):
+                emulator.inject(end | {"began_s": event.at_s})
 
     @rule(data=st.data(), duration_s=between(0.01, LONGEST_EVENT_S), in_s=maybe(between(0, 2)))
     def inject(self, data, duration_s, in_s):
