@@ -15,11 +15,11 @@ from powerctl.models.core.signals import Layout, Telemetry
 class Allotment:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        priority, compute_share, self.limit_w, min_w, self.trough_w, self.trough_s = np.array(
-            list(layout.jobs.values())
-        ).T
-        self.compute_share = compute_share
+        priority, self.compute_share, self.limit_w, min_w, self.trough_w, self.trough_s, level = (
+            np.array(list(layout.jobs.values())).T
+        )
         self.min_share = min_w / self.limit_w
+        self.level = np.maximum(level, self.min_share)  # a cap above this share saves nothing
         self.dropped_gpus = _dropped_gpus(layout)
         self.gpus = layout.device_gpus() + self.dropped_gpus
         self._trough_share = self.trough_w / self.limit_w
@@ -29,9 +29,14 @@ class Allotment:
         caps_w = np.array([job.cap_w for job in telemetry.jobs.values()])
         return np.clip(caps_w / self.limit_w, self.min_share, 1.0)
 
+    def drawn_w(self, cap_w: Floats) -> Floats:
+        """Return, by job, what a GPU draws while it computes under that cap."""
+        return np.minimum(cap_w, self.level * self.limit_w)
+
     def mw_per_share(self, shares: Floats) -> Floats:
         """[device, job]: how much the device's mean load rises with the job's cap."""
-        capped_share = np.where(shares <= self._trough_share, 1.0, self.compute_share)
+        always = np.minimum(shares, self.level) <= self._trough_share + 1e-9
+        capped_share = np.where(always, 1.0, self.compute_share)
         return self.gpus * (self.limit_w * capped_share / 1e6)
 
     def jobs_under(self, devices: np.ndarray) -> np.ndarray:
@@ -43,15 +48,15 @@ class Allotment:
         From the lowest caps, all rise together to the floor. Then each priority in turn, from the
         highest, rises as far as the devices above it allow.
         """
-        slopes = self.mw_per_share(shares) * taking
-        if (change_mw >= slopes @ (1.0 - shares))[slopes.any(axis=1)].all():
+        slopes, drawn = self.mw_per_share(shares) * taking, np.minimum(shares, self.level)
+        if (change_mw >= slopes @ (self.level - drawn))[slopes.any(axis=1)].all():
             return np.where(taking, 1.0, shares)
-        new = np.where(taking, self.min_share, shares)
-        room_mw = change_mw + slopes @ (shares - new)
-        _fill(new, room_mw, slopes, taking, floor)
+        new = self.min_share.copy()
+        room_mw = change_mw + slopes @ (drawn - new)
+        _fill(new, room_mw, slopes, taking, np.minimum(floor, self.level))
         for tier in self._tiers:
-            _fill(new, room_mw, slopes, taking & tier, 1.0)
-        return new
+            _fill(new, room_mw, slopes, taking & tier, self.level)
+        return np.where(taking, np.where(new < self.level, new, 1.0), shares)
 
 
 def _dropped_gpus(layout: Layout) -> Floats:
@@ -62,14 +67,14 @@ def _dropped_gpus(layout: Layout) -> Floats:
     return replace(layout, rack_gpus=full_gpus[job] * (layout.rack_gpus == 0)).device_gpus()
 
 
-def _fill(shares: Floats, room_mw: Floats, slopes: Floats, rising: np.ndarray, top: float) -> None:
+def _fill(shares: Floats, room_mw: Floats, slopes: Floats, rising: np.ndarray, top: Floats) -> None:
     """Raise the `rising` jobs together, in place. Each stops at `top` or under a full device."""
     rising = rising & (shares < top)
     while rising.any():
         slope_mw = slopes @ rising
         reach = np.divide(room_mw, slope_mw, out=np.full_like(room_mw, np.inf), where=slope_mw > 0)
-        rise = max(min(reach.min(), (top - shares[rising]).min()), 0.0)
+        rise = max(min(reach.min(), (top - shares)[rising].min()), 0.0)
         shares[rising] += rise
         room_mw -= rise * slope_mw
-        shares[rising & (shares > top - 1e-12)] = top
+        np.copyto(shares, top, where=rising & (shares > top - 1e-12))
         rising &= (shares < top) & ~slopes[reach <= rise].any(axis=0)

@@ -47,13 +47,14 @@ class Dimmer(Capping):
         wanted = self._allot(telemetry, keys.gain * error_mw)
 
         highest = self.shares + self._may_rise(telemetry) * keys.step_up_w / allotment.limit_w
-        lowest = self.shares - keys.step_down_w / allotment.limit_w
+        lowest = np.minimum(self.shares, allotment.level) - keys.step_down_w / allotment.limit_w
         return np.minimum(np.maximum(wanted, lowest), highest)
 
     def equilibrium(self, telemetry: Telemetry) -> Floats:
         """Return caps nearer to rest. A job with long phases must fit while it computes."""
         under_w = [
-            (job.cap_w - job.gpu_w) * (job.rest_share < 1) for job in telemetry.jobs.values()
+            (drawn_w - job.gpu_w) * (job.rest_share < 1)
+            for job, drawn_w in zip(telemetry.jobs.values(), self._drawn_w(telemetry), strict=True)
         ]
         busy_mw = self.allotment.gpus @ (self._slow() * under_w) * DELIVERY_FACTOR / 1e6
         error_mw = self._error_mw(telemetry, telemetry.device_mw + busy_mw, telemetry.load_peak_mw)
@@ -66,13 +67,17 @@ class Dimmer(Capping):
         low only for now, and the job would resume above the ceiling.
         """
         average_s, slow, rising = self.settings.average_s, self._slow(), []
+        drawn_w = self._drawn_w(telemetry)
         for index, (name, job) in enumerate(telemetry.jobs.items()):
-            in_trough = slow[index] and job.gpu_w < TROUGH_BELOW_SHARE * job.cap_w
+            in_trough = slow[index] and job.gpu_w < TROUGH_BELOW_SHARE * drawn_w[index]
             if telemetry.utility_lost or in_trough:  # and until that has left the average
                 self._wait_until_s[name] = telemetry.time_s + average_s + telemetry.poll_s
             rested = telemetry.time_s >= self._wait_until_s.get(name, 0.0)
             rising.append(rested and job.state in ("running", "waiting"))
         return np.array(rising)
+
+    def _drawn_w(self, telemetry: Telemetry) -> Floats:
+        return self.allotment.drawn_w(np.array([job.cap_w for job in telemetry.jobs.values()]))
 
     def _slow(self) -> np.ndarray:
         """Return, for each job, whether its phases are too long for the average to smooth."""

@@ -27,7 +27,8 @@ class Reserve:
         job_w, gpu_w, rest_share = np.array(
             [(job.power_mw * 1e6, job.gpu_w, job.rest_share) for job in telemetry.jobs.values()]
         ).T
-        resting, gpus, cap_w = rest_share > 0, allotment.gpus, shares * allotment.limit_w
+        resting, gpus = rest_share > 0, allotment.gpus
+        cap_w = allotment.drawn_w(shares * allotment.limit_w)
         usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, resting)
         dropped = self._dropped(allotment, resting)
         whole = dropped[0] == 0

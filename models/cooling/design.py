@@ -36,7 +36,7 @@ class Cooling(Parameters):
     """The flow through a rack's worst cold plate, as a share of the mean."""
     die_s: float = assumed(0.18, (0.05, 0.5), ge=0.01, le=2)
     """Time constant of a GPU's die behind its cold plate."""
-    plate_s: float = assumed(250 / 63, (2, 10), ge=2, le=100)
+    plate_s: float = assumed(2.4, (2, 6), ge=2, le=100)
     """Heat capacity of a cold plate with its coolant, divided by its UA."""
     restart_under_k: float = assumed(15, (5, 25), ge=1, le=60)
     """A rack that shut down restarts this far under its throttle temperature."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -15,7 +15,7 @@ from powerctl.models.core.compiled import kernel
 from powerctl.models.core.device import Device, Fields, Poll
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import Channel
-from powerctl.models.core.parameters import YEAR_S, Parameters, Source, key, published
+from powerctl.models.core.parameters import YEAR_S, Parameters, Source, assumed, key, published
 from powerctl.models.core.spec import Spec
 
 DAY_S, HOUR_S = 86400.0, 3600.0
@@ -29,19 +29,19 @@ class Weather(Parameters):
 
     kind: Literal["constant", "design-day", "heat-wave"] = key("constant")
     """A heat wave is design days with a rise on top."""
-    dry_bulb_c: float = key(25, ge=COLDEST_C, le=HOTTEST_C, live=True)
+    dry_bulb_c: float = assumed(25, (5, 38), ge=COLDEST_C, le=HOTTEST_C, live=True)
     """Temperature; of a design day, its highest."""
     wet_bulb_c: float | None = key(None, ge=COLDEST_C, le=45, live=True)
     """At that dry bulb; default: about 19 at 25 °C, and 24 at 35 °C."""
-    daily_range_k: float = published(10.5, Source.COLUMBUS, ge=0, le=30)
+    daily_range_k: float = published(10.5, Source.COLUMBUS, (6, 16), ge=0, le=30)
     """Of a design day; Columbus's."""
-    wave_rise_k: float = key(6, ge=0, le=30)
+    wave_rise_k: float = assumed(6, (3, 10), ge=0, le=30)
     """What a heat wave adds."""
     wave_start_s: float = key(0, ge=0, le=YEAR_S)
     """When it begins."""
-    wave_ramp_s: float = key(HOUR_S, gt=0, le=YEAR_S)
+    wave_ramp_s: float = assumed(HOUR_S, (HOUR_S, DAY_S), gt=0, le=YEAR_S)
     """How long it takes to build, and to fade."""
-    wave_s: float = key(3 * DAY_S, ge=0, le=YEAR_S)
+    wave_s: float = assumed(3 * DAY_S, (DAY_S, 7 * DAY_S), ge=0, le=YEAR_S)
     """How long it stays at its height."""
     file: str | None = key(None, path=True)
     """An EPW, TMY3 or CSV file, in place of all the above."""
@@ -54,6 +54,13 @@ class Weather(Parameters):
                 "no air can be. Lower it, or raise dry_bulb_c."
             )
         return self
+
+    def uses(self, name: str, scenario: Any) -> bool:
+        if self.file or all(each.cooling == "none" for each in scenario.buildings.values()):
+            return False
+        if name.startswith("wave"):
+            return self.kind == "heat-wave"
+        return name != "daily_range_k" or self.kind != "constant"
 
 
 class Air(NamedTuple):

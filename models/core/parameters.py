@@ -20,7 +20,6 @@ class Source(StrEnum):
     META_HALL = "Meta's 2011 design of a free-air hall, second-hand"
     MODELICA = "The Modelica Buildings library"
     NVIDIA_SMI = "The nvidia-smi captures in github.com/NVIDIA/k8s-test-infra"
-    OCP_PLATE = "Our fit to OCP's 1 kW cold plate, second-hand from the Modelica Buildings library"
     OPENBIC = "The aalc-rpu firmware in github.com/facebook/OpenBIC"
     PROMETHEUS = "Meta's article Inside Prometheus, October 2026, second-hand"
     STABILIZATION = "A paper on power stabilization for AI training, arXiv 2508.14318"
@@ -50,6 +49,11 @@ class Parameters(BaseModel):
         """Return whether a run of the scenario reads this table's key of that name."""
         return getattr(self, "enabled", True)
 
+    def plausible(self, name: str) -> tuple[Any, Any] | None:
+        """Return the lowest and highest plausible values of a key's default, if it has a range."""
+        marks: Any = type(self).model_fields[name].json_schema_extra or {}
+        return marks.get("plausible")
+
 
 def key(default: Any, *, live: bool = False, path: bool = False, **bounds: Any) -> Any:
     """Declare a key whose default is a plain choice, which claims nothing about equipment.
@@ -68,10 +72,15 @@ def assumed(default: Any, plausible: tuple[Any, Any], **options: Any) -> Any:
     return field
 
 
-def published(default: Any, source: Source, **options: Any) -> Any:
-    """Declare a key whose default is stated in a source, or follows from one."""
+def published(
+    default: Any, source: Source, plausible: tuple[Any, Any] | None = None, **options: Any
+) -> Any:
+    """Declare a key whose default is stated in a source, or follows from one.
+
+    It has a `plausible` range if the figure differs from job to job, or from site to site.
+    """
     field = key(default, **options)
-    field.json_schema_extra.update(standing="published", source=source)
+    field.json_schema_extra.update(standing="published", source=source, plausible=plausible)
     return field
 
 

@@ -1,27 +1,51 @@
 """Rack platforms, as data."""
 
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from powerctl.models.core.parameters import REQUIRED, Parameters, Source, assumed, key, published
 
-# Whole-step training speed against cap ÷ limit. A100: measured by the Zeus project
-# (ml-energy/zeus). Blackwell: Meta's one point (1,200 to 1,000 W costs 5 %), then the A100's shape.
-# Below MEASURED_CAP_SHARE both are extrapolated, toward no progress at idle power.
-MEASURED_CAP_SHARE = 0.58
-A100_SPEED = [
-    [0.14, 0.03], [0.58, 0.57], [0.67, 0.71], [0.75, 0.84], [0.83, 0.93], [0.92, 0.97], [1.0, 1.0],
-]  # fmt: skip
+# The speed of a whole training step against cap ÷ limit. docs/models.md gives the sources.
+LOWEST_MEASURED_CAP_SHARE = 0.25
+A100_SPEED = [[0.25, 0.19], [0.5, 0.63], [0.625, 0.78], [0.75, 0.865], [0.875, 0.94], [1.0, 1.0]]
+"""Emerald AI's pre-training, which lies between their fine-tuning and the Zeus project's jobs."""
 BLACKWELL_SPEED = [
-    [0.14, 0.03], [0.58, 0.582], [0.67, 0.725], [0.75, 0.858], [0.8333, 0.95], [1.0, 1.0],
-]  # fmt: skip
-# The plausible range of any job's table. The fastest is a measured fine-tuning run on 256 GPUs.
-SLOWEST_SPEED = A100_SPEED
-FASTEST_SPEED = [[0.14, 0.03], [0.25, 0.24], [0.5, 0.81], [0.625, 0.9], [0.75, 0.95], [1.0, 1.0]]
+    [0.25, 0.19],
+    [0.41, 0.496],
+    [0.5, 0.613],
+    [0.636, 0.77],
+    [0.8333, 0.95],
+    [1.0, 1.0],
+]
+"""One B300 and Meta's one point. Under 0.41 it is the A100's."""
+SLOWEST_SPEED = [
+    [0.25, 0.16],
+    [0.5, 0.46],
+    [0.58, 0.56],
+    [0.67, 0.7],
+    [0.75, 0.83],
+    [0.875, 0.905],
+    [1.0, 1.0],
+]
+FASTEST_SPEED = [
+    [0.25, 0.25],
+    [0.5, 0.815],
+    [0.625, 0.91],
+    [0.75, 0.955],
+    [0.875, 0.99],
+    [1.0, 1.0],
+]
+"""These two enclose every measured curve of LLM training that we know."""
 MAX_SPEED_POINTS = 32
 PLATE_LIMIT_W = 1400
+H100_COOLING = {
+    "liquid_share": (0.75, (0.7, 0.85)),
+    "plate_w_k": (153, (63, 250)),
+    "junction_k_w": (0.033, (0.026, 0.037)),
+}
+"""Each key's value and plausible range. docs/cooling.md gives the measurements behind them."""
 _LENGTH = Field(min_length=2, max_length=MAX_SPEED_POINTS)
 
 
@@ -60,10 +84,10 @@ class Platform(Parameters):
     """A GPU slows itself to stay under this."""
     shutdown_c: float = published(92, Source.NVIDIA_SMI, ge=60, le=140)
     """Its rack shuts down at this."""
-    plate_w_k: float = published(63, Source.OCP_PLATE, ge=20, le=1000)
+    plate_w_k: float = assumed(105, (63, 250), ge=20, le=1000)
     """UA of a cold plate, for each 1,400 W of a higher limit."""
-    junction_k_w: float = assumed(0.006, (0.004, 0.012), ge=0.003, le=0.1)
-    """From die to case; divided likewise for a higher limit."""
+    junction_k_w: float = assumed(0.012, (0.006, 0.017), ge=0.003, le=0.1)
+    """From die to plate, the fast stage of a GPU's warming; divided likewise for a higher limit."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -79,6 +103,11 @@ class Platform(Parameters):
         if self.shutdown_c <= self.throttle_c:
             raise ValueError("it would shut down before it throttles. Raise shutdown_c.")
         return self
+
+    def plausible(self, name: str) -> tuple[Any, Any] | None:
+        """The H100's own values have their own ranges, on any platform that takes them over."""
+        value, ends = H100_COOLING.get(name, (None, None))
+        return ends if getattr(self, name) == value else super().plausible(name)
 
     @property
     def working_gpus(self) -> int:
@@ -108,9 +137,10 @@ class Platform(Parameters):
         """A GPU that draws more than a GB300 is assumed to have a package to match."""
         return max(self.gpu_limit_w / PLATE_LIMIT_W, 1.0)
 
-    @property
-    def max_swing(self) -> float:
-        return self.working_gpus * (self.gpu_limit_w - self.gpu_idle_w) / self.working_w
+    def max_swing(self, compute_level: float = 1.0) -> float:
+        """Return the swing of a rack whose GPUs fall from that share of their limit to idle."""
+        computing_w = self.working_gpus * compute_level * self.gpu_limit_w
+        return (computing_w - self.working_gpus * self.gpu_idle_w) / (self.fixed_w + computing_w)
 
 
 NVL72 = ("catalina", "clemente", "san-miguel")  # their 8 spares are from Source.PROMETHEUS
@@ -129,6 +159,8 @@ BUNDLED = {
         spare_gpus=0,
         gpu_idle_w=69,
         speed_by_cap=A100_SPEED,
-        liquid_share=0.75,
+        liquid_share=H100_COOLING["liquid_share"][0],
+        plate_w_k=H100_COOLING["plate_w_k"][0],
+        junction_k_w=H100_COOLING["junction_k_w"][0],
     ),
 }

@@ -53,11 +53,18 @@ class Jobs(Device):
         for index, (name, job) in enumerate(spec.jobs.items()):
             for kind in np.unique(platform_of_rack[job_of_rack == index]):
                 platform_name, platform = used[kind]
-                if job.trace is None and job.swing > platform.max_swing:
+                most = platform.max_swing(job.compute_level)
+                if job.trace is None and most < 0:
+                    idle = platform.gpu_idle_w / platform.gpu_limit_w
+                    problem = (
+                        f"an idle GPU of {platform_name} draws {idle:.3f}. Use more than that."
+                    )
+                    raise SpecError(f"jobs.{name}.compute_level", problem)
+                if job.trace is None and job.swing > most:
                     raise SpecError(
                         f"jobs.{name}.swing",
                         f"{platform_name} cannot swing by {job.swing:g}, even with its GPUs idle. "
-                        f"Use at most {np.floor(platform.max_swing * 1000) / 1000:g}.",
+                        f"Use at most {np.floor(most * 1000) / 1000:g}.",
                     )
 
     def build(self, spec: Spec) -> Workload:
@@ -127,9 +134,13 @@ class Jobs(Device):
             own = own if own.any() else ~own
             gpus = np.bincount(racks.platform[own], racks.working_gpus[own] + 1e-9, len(platforms))
             limit_w, min_w, per_level = (float(each @ gpus / gpus.sum()) for each in by_platform)
-            swing = float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level)
+            level = float(job["compute_level"])
+            swing = float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level - 1 + level)
             trough_s = 0.0 if job["trace_count"] else float(job["communicate_s"])
-            figures = (round(each, 6) for each in (limit_w, min_w, limit_w * (1 - swing), trough_s))
+            figures = (
+                round(each, 6)
+                for each in (limit_w, min_w, limit_w * (level - swing), trough_s, level)
+            )
             jobs[name] = JobLayout(keys.priority, float(job["compute_share"]), *figures)
         rack_gpus = racks.working_gpus * ~racks.is_out(METERED)
         return {"jobs": jobs, "rack_job": racks.job, "rack_gpus": rack_gpus}

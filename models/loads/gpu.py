@@ -12,8 +12,8 @@ class Gpu(Parameters):
 
     cap_delay_s: float = assumed(0.1, (0.05, 40), ge=0, le=600)
     """From a cap command to its effect."""
-    overshoot_share: float = published(0.1, Source.STABILIZATION, ge=0, le=0.5)
-    """Excess over the cap as a compute phase begins."""
+    overshoot_share: float = assumed(0.15, (0.1, 0.2), ge=0, le=0.5)
+    """Excess draw as a compute phase begins, as a share of the GPU's limit, under any cap."""
     overshoot_s: float = published(0.05, Source.STABILIZATION, ge=0, le=0.25)
     """How long that excess lasts."""
     repay_s: float = assumed(0.5, (0.2, 0.9), ge=0.01, le=10)

@@ -23,6 +23,7 @@ from powerctl.models.loads.measured import TraceKeys
 
 LOW_COMPUTE_SHARE = 0.25
 """The speed tables are of jobs that compute for at least this share of a step."""
+_SHAPE_KEYS = ("period_s", "compute_share", "compute_level", "swing", "edge_s", "jitter_share")
 
 
 class Job(TraceKeys, RecoveryKeys):
@@ -42,7 +43,9 @@ class Job(TraceKeys, RecoveryKeys):
     """One training step, uncapped."""
     compute_share: float = assumed(0.7, (0.5, 0.9), ge=0.01, le=1)
     """Share of the period spent computing."""
-    swing: float = published(0.35, Source.PROMETHEUS, ge=0, lt=1)
+    compute_level: float = assumed(1.0, (0.85, 1), ge=0.05, le=1)
+    """Its GPUs' uncapped draw while they compute, as a share of their limit."""
+    swing: float = published(0.35, Source.PROMETHEUS, (0.11, 0.4), ge=0, lt=1)
     """(peak − trough) ÷ peak of its racks' load, uncapped."""
     edge_s: float = assumed(0.05, (0.01, 0.2), ge=0, le=5)
     """Rise and fall time between phases."""
@@ -86,7 +89,7 @@ class Job(TraceKeys, RecoveryKeys):
         if name.startswith("checkpoint"):
             copies = self.checkpoint_mode == "async" or name != "checkpoint_copy_s"
             return self.checkpoint_every_s is not None and copies
-        if name in ("period_s", "compute_share", "edge_s", "jitter_share", "busy_level"):
+        if name in (*_SHAPE_KEYS, "busy_level"):
             return (self.trace is not None) == (name == "busy_level")
         stops = {"interruption", "burn_in", "utility_loss"} & scenario.event_kinds
         used = {

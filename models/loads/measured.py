@@ -13,7 +13,7 @@ OPENING_LEVELS = 32
 
 class TraceKeys(Parameters):
     trace: str | None = key(None, path=True)
-    """A measured shape, in place of period_s, compute_share and swing."""
+    """A measured shape, in place of period_s, compute_share, compute_level and swing."""
     trace_scope: Scope | None = key(None)
     """What a device of the trace is; default: detected."""
     trace_limit_w: float | None = key(None, gt=0)

@@ -5,6 +5,8 @@ import numpy as np
 from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
 from powerctl.models.loads.floor import Floor
+from powerctl.models.loads.progress import peak_share
+from powerctl.models.loads.speed import speeds_at
 from powerctl.models.loads.workload import Workload
 
 
@@ -31,7 +33,8 @@ def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Float
 
 def gpu_shares(jobs: Records, platforms: Records, levels: Floats) -> Floats:
     """`progress.gpu_share`, over arrays."""
-    return 1 - (1 - levels) * np.where(jobs["per_gpu"], 1.0, platforms["share_per_level"])
+    per_level = np.where(jobs["per_gpu"], 1.0, peak_share(jobs, platforms))
+    return jobs["compute_level"] - (1 - levels) * per_level
 
 
 def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
@@ -41,6 +44,5 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
         return np.array([1.0, job["trough"]]), np.array(times_s)
     levels = workload.opening_levels[index]
     wanted = np.maximum(gpu_shares(job, workload.platforms[job["platform"]], levels), 1e-3)
-    table = workload.speeds[index, job["platform"]]
-    speed = np.interp(job["cap_share"] / wanted, table[:, 0], table[:, 1])
+    speed = speeds_at(workload.speeds[index, job["platform"]], job["cap_share"] / wanted)
     return levels, 1 + (1 / speed - 1) / job["compute_share"]

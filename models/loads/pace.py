@@ -4,7 +4,8 @@ from powerctl.models.core.arrays import Record
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
 from powerctl.models.loads.floor import Floors, ramp_limit_share
-from powerctl.models.loads.progress import compute_stretch, gpu_share, speed_at
+from powerctl.models.loads.progress import gpu_share
+from powerctl.models.loads.speed import compute_stretch, speed_at
 from powerctl.models.loads.wave import SKEWS, waveform_of
 from powerctl.models.loads.workload import Workload
 
@@ -85,8 +86,11 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
                 # It needs only part of the compute phase, and waits out the rest at the trough.
                 speed = _rack_speed(workload, job, kind, share)
                 working = compute_stretch(speed, job.compute_share) / job.stretch
+                share = min(share, job.compute_level)
                 trough = min(gpu_share(job, platform, job.trough), share)
                 share -= (1.0 - working) * (share - trough)
+            else:
+                share = min(share, job.compute_level)
             job.top_share = max(job.top_share, share)
         waveform = waveform_of(index, kind, len(workload.platforms))
         workload.wave.used[waveform] = True

@@ -10,14 +10,15 @@ the last checkpoint.
 """
 
 from powerctl.models.core.arrays import Floats, Record, record_type
-from powerctl.models.core.compiled import clip, kernel
+from powerctl.models.core.compiled import clip, equation, kernel
 from powerctl.models.core.draws import uniform
+from powerctl.models.loads.speed import compute_stretch, speed_at
 
 COMPUTE, COMMUNICATE, CHECKPOINT = range(3)
 
 JOB = record_type(
     floats="""
-        compute_s communicate_s compute_share trough jitter_share ramp_s edge_s skew_s
+        compute_s communicate_s compute_share compute_level trough jitter_share ramp_s edge_s skew_s
         checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s repay_s
         trace_interval_s trace_position trace_peak outside_level
         envelope left_s phase_age_s step_scale since_checkpoint_s
@@ -62,6 +63,7 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
             _step_trace(job, platform, speeds, traces, step_s)
         elif job.synchronised:
             _step_phases(job, working, step_s)
+            job.overshoot *= _excess_share(job, platform)
         else:
             _mix_phases(job)
         job.busy *= share
@@ -167,24 +169,40 @@ def _next_phase(job: Record) -> None:
 
 @kernel
 def _overshot_s(job: Record, age_s: float) -> float:
-    """Return the energy above the cap since the compute phase began, in seconds at the cap.
+    """Return the excess energy since the compute phase began, in seconds at the full excess.
 
-    After its rising edge a GPU draws (1 + overshoot_share) times its cap for overshoot_s, and pays
-    that back evenly over repay_s. The size of the excess is from arXiv 2508.14318.
+    After its rising edge a GPU overshoots for overshoot_s, and pays that back evenly over repay_s.
     """
     after_edge_s = age_s - job.edge_s
     taken_s = clip(after_edge_s, 0.0, job.overshoot_s)
     repaid = clip((after_edge_s - job.overshoot_s) / job.repay_s, 0.0, 1.0)
-    return job.overshoot_share * taken_s * (1.0 - repaid)
+    return taken_s * (1.0 - repaid)
+
+
+@kernel
+def _excess_share(job: Record, platform: Record) -> float:
+    """Return the overshoot as a share of what a GPU draws while it computes.
+
+    Measured, it is about the same watts under any cap. It is never more than the rise from idle.
+    """
+    rise_share = job.top_share - platform.idle_w / platform.limit_w
+    return clip(rise_share, 0.0, job.overshoot_share) / max(job.top_share, 1e-3)
 
 
 @kernel
 def gpu_share(job: Record, platform: Record, level: float) -> float:
     """Return a working GPU's draw as a share of its limit, at a level of its job's load.
 
-    A level is a share of the GPU's limit, or else of the rack's load, of which only the GPUs move.
+    A level is a share of the GPU's limit, or else of the rack's load while it computes, of which
+    only the GPUs move.
     """
-    return level if job.per_gpu else 1.0 - (1.0 - level) * platform.share_per_level
+    return level if job.per_gpu else job.compute_level - (1.0 - level) * peak_share(job, platform)
+
+
+@equation
+def peak_share(job: Record, platform: Record) -> float:
+    """Return a rack's load while it computes uncapped, as a share of its working GPUs' limits."""
+    return platform["share_per_level"] - 1.0 + job["compute_level"]
 
 
 @kernel
@@ -216,26 +234,3 @@ def _step_trace(
         if job.trace_position >= job.trace_count - 1:
             job.trace_position = 0.0
             job.ended = not job.trace_loop
-
-
-@kernel
-def speed_at(table: Floats, cap_share: float) -> float:
-    """Return a whole step's speed, by straight lines between rows of [cap ÷ limit, speed]."""
-    if cap_share >= 1.0:
-        return 1.0
-    if cap_share <= table[0, 0]:
-        return table[0, 1]
-    above = 1
-    while table[above, 0] < cap_share:
-        above += 1
-    along = (cap_share - table[above - 1, 0]) / (table[above, 0] - table[above - 1, 0])
-    return table[above - 1, 1] + along * (table[above, 1] - table[above - 1, 1])
-
-
-@kernel
-def compute_stretch(speed: float, compute_share: float) -> float:
-    """Return how much longer the compute phase gets, given that a cap slows nothing else.
-
-    A step of length 1 becomes 1 ÷ speed = compute_share × stretch + (1 − compute_share).
-    """
-    return 1.0 + (1.0 / speed - 1.0) / compute_share

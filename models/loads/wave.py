@@ -10,6 +10,7 @@ import numpy as np
 
 from powerctl.models.core.arrays import Flags, Floats, Record, Records
 from powerctl.models.core.compiled import kernel
+from powerctl.models.loads.progress import peak_share
 
 SKEWS = 16
 BUSY, REST_W = 0, 1  # the share of a step at the cap; a GPU's mean draw from the remainder
@@ -52,7 +53,9 @@ def rest_w(job: Record, platform: Record) -> float:
     """Return a GPU's draw outside the compute phase, as a mean over the whole step."""
     share = job.level
     if not (job.per_gpu or job.outside):
-        share = job.active - (job.active - job.level) * platform.share_per_level
+        share = job.active * job.compute_level - (job.active - job.level) * peak_share(
+            job, platform
+        )
     active_w = max(share * platform.limit_w, job.active * platform.idle_w)
     return active_w + (1.0 - job.busy - job.active) * platform.idle_w
 

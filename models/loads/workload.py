@@ -9,12 +9,13 @@ from powerctl.models.core.arrays import Floats, Ints, Record, Records, record_ty
 from powerctl.models.core.compiled import kernel, span
 from powerctl.models.core.draws import generator, stream_key
 from powerctl.models.core.ledger import book
-from powerctl.models.core.platforms import MAX_SPEED_POINTS, Platform
+from powerctl.models.core.platforms import Platform
 from powerctl.models.core.racks import Racks
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE, Job
 from powerctl.models.loads.measured import OPENING_LEVELS, MeasuredShape
 from powerctl.models.loads.progress import COMPUTE, JOB, is_due, step_job
+from powerctl.models.loads.speed import speed_curve
 from powerctl.models.loads.wave import (
     SKEWS,
     SPECIAL_JOBS,
@@ -30,14 +31,14 @@ PLATFORM = record_type(floats="limit_w min_w idle_w overhead_w gpus working_gpus
 CAPS = record_type(floats="mean_w min_w")
 JOB_SUMS = record_type(floats="it_w gpu_w")
 _GET_PLATFORM = attrgetter("gpu_limit_w", "gpu_min_w", "gpu_idle_w", *(PLATFORM.names or ())[3:])
-NEVER_S, LEAST_SPEED = 1e30, 1e-3  # in place of infinity and of zero, which kernels cannot take
+NEVER_S = 1e30  # in place of infinity, which kernels cannot take
 
 
 class Workload(NamedTuple):
     places: tuple[int, ...]
     jobs: Records
     platforms: Records
-    speeds: Floats  # [job, platform, point, (cap ÷ limit, speed)]
+    speeds: Floats  # by job and platform, a `speed_curve`
     traces: Floats  # the levels of all traces, end to end
     opening_levels: Floats  # [job, level], for a job with a trace
     skew: Ints  # each rack's timing skew
@@ -76,12 +77,12 @@ def build_workload(
     )
 
 
-def _speeds(job: Job, platform: Platform) -> list[list[float]]:
-    """Return a job's table on a platform. Below its first point, speed falls to none at idle."""
-    table = job.speed_by_cap or platform.speed_by_cap
-    idle = platform.gpu_idle_w / platform.gpu_limit_w
-    below = [[idle, min(LEAST_SPEED, table[0][1])]] * (idle < table[0][0])
-    return [*below, *table, *[[1.0, 1.0]] * MAX_SPEED_POINTS][: MAX_SPEED_POINTS + 1]
+def _speeds(job: Job, platform: Platform) -> Floats:
+    """A job's own table is as it was measured. A platform's is of a job that draws its limit."""
+    idle_share = platform.gpu_idle_w / platform.gpu_limit_w
+    if job.speed_by_cap:
+        return speed_curve(job.speed_by_cap, idle_share)
+    return speed_curve(platform.speed_by_cap, idle_share, 1.0 if job.trace else job.compute_level)
 
 
 def _open_job(job: Record, name: str, keys: Job, spec: Spec) -> None:
@@ -93,11 +94,12 @@ def _open_job(job: Record, name: str, keys: Job, spec: Spec) -> None:
     job["compute_s"] = compute_s = keys.period_s * keys.compute_share
     job["communicate_s"] = keys.period_s - compute_s
     job["trough"] = 1 - keys.swing
-    # Overshoot needs a rising edge, and a phase long enough to pay it back.
-    has_edge = keys.swing > 0 and keys.compute_share < 1
-    if has_edge and compute_s >= keys.edge_s + spec.gpu.overshoot_s + spec.gpu.repay_s:
-        job["overshoot_share"], job["overshoot_s"] = spec.gpu.overshoot_share, spec.gpu.overshoot_s
-    job["repay_s"] = spec.gpu.repay_s
+    # Overshoot needs a rising edge. A short phase pays it back sooner, within itself.
+    after_edge_s = max(compute_s * (1 - keys.jitter_share) - keys.edge_s, 0.0)
+    if keys.swing > 0 and keys.compute_share < 1:
+        job["overshoot_share"] = spec.gpu.overshoot_share
+        job["overshoot_s"] = min(spec.gpu.overshoot_s, after_edge_s / 2)
+    job["repay_s"] = max(min(spec.gpu.repay_s, after_edge_s - job["overshoot_s"]), 1e-6)
     job["stream"] = stream_key(spec.run.seed, f"jitter of {name}")
     job["phase"], job["step_scale"], job["left_s"] = COMPUTE, 1.0, compute_s
     if keys.start_s is None:
@@ -110,7 +112,7 @@ def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> N
     job["trace_first"], job["trace_count"] = first, len(shape.level)
     job["trace_interval_s"] = shape.interval_s
     job["per_gpu"], job["at_meter"] = shape.scope != "node", shape.scope == "site"
-    job["edge_s"] = 0.0  # a trace has its own edges
+    job["edge_s"], job["compute_level"] = 0.0, 1.0  # a trace has its own edges and levels
     job["trough"], high = np.percentile(shape.level, [5, 95])
     job["trace_peak"] = shape.level.max()
     # The time near its top stands for the compute phase, so that a trace of a square wave slows

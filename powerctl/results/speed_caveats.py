@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from powerctl.models.core.platforms import A100_SPEED, BLACKWELL_SPEED, MEASURED_CAP_SHARE
+from powerctl.models.core.platforms import A100_SPEED, BLACKWELL_SPEED, LOWEST_MEASURED_CAP_SHARE
 from powerctl.models.plant.plant import Plant
 
 
@@ -16,10 +16,10 @@ def deep_cap_warnings(plant: Plant) -> Iterator[str]:
         for kind in np.unique(plant.racks.platform[owner == index]) if not plant.metered else ():
             table = keys.speed_by_cap or platforms[kind].speed_by_cap
             if table in (A100_SPEED, BLACKWELL_SPEED):
-                if lowest_share < MEASURED_CAP_SHARE:
+                if lowest_share < LOWEST_MEASURED_CAP_SHARE:
                     yield (
                         f"{went}. The bundled speed tables are extrapolated below "
-                        f"{MEASURED_CAP_SHARE:.0%}, so throughput there is a guess."
+                        f"{LOWEST_MEASURED_CAP_SHARE:.0%}, so throughput there is a guess."
                     )
             elif lowest_share < table[0][0] - 1e-9:
                 yield (

@@ -73,6 +73,8 @@ def _row(name: str, field: FieldInfo) -> str:
         default = f"`{toml_value(field.default)}`"
     if source := schema.mark(field, "source"):
         default += f" published [{list(Source).index(source) + 1}]"
+        if plausible := schema.mark(field, "plausible"):
+            default += f", but varies from {plausible_range(plausible)}"
     elif plausible := schema.mark(field, "plausible"):
         default = f"{default} assumed, {plausible_range(plausible)}".strip()
     allowed = [

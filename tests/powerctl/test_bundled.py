@@ -33,7 +33,8 @@ def test_prometheus_needs_its_dimmer(prometheus):
     assert {"checkpoint", "pause_job"} <= set(prometheus.events.kind)
     free = powerctl.run(powerctl.load("prometheus", {"controller.kind": "none"}))
     assert not free.summary["holds"]
-    it_mw = free.timeseries.it_mw[:15000]
+    # Meta's swing is between computing and communicating, so the 50 ms overshoots are averaged out.
+    it_mw = free.timeseries.it_mw[:15000].rolling(50).mean().dropna()
     assert 0.3 <= np.ptp(it_mw) / it_mw.max() <= 0.4 and np.ptp(it_mw) > 20
 
 

@@ -14,7 +14,7 @@ LOW_SHARE = {"jobs.pretrain.compute_share": 0.2}
         (STATIC, None),
         (LOW_SHARE, None),
         (LOW_SHARE | STATIC, "computes for only 20%"),
-        (STATIC | {"controller.gpu_cap_w": 700}, "extrapolated below 58%"),
+        (STATIC | {"controller.gpu_cap_w": 300}, "extrapolated below 25%"),
         ({"run.step_s": 1}, "a phase of 1.2 s"),
         ({"site.ceiling_window_s": 30}, "Raise run.duration_s to at least 60"),
         ({"run.step_s": 1, "jobs.pretrain.swing": 0}, None),

@@ -52,7 +52,7 @@ def test_a_swinging_job_opens_settled(site, design):
 
 def test_a_gpu_rests_at_its_closed_form_temperature(site):
     stream_w_k = 160 / 60 * 1.014 * 3962 * 0.85 * 0.9 / 72
-    resistance_k_w = 0.006 + 1 / (stream_w_k * (1 - np.exp(-63 / stream_w_k)))
+    resistance_k_w = 0.012 + 1 / (stream_w_k * (1 - np.exp(-105 / stream_w_k)))
     assert series(site(SLOW)).gpu_max_c.iloc[-1] == approx(40 + 1400 * resistance_k_w, abs=0.01)
 
 

@@ -40,7 +40,7 @@ def test_any_step_gets_the_energy_of_a_capped_job(site, step_s):
 
 @pytest.mark.parametrize(
     ("platform", "cap_w", "speed"),
-    [("catalina", 1000, 0.95), ("hgx-h100", 0.75 * 700, 0.84), ("hgx-h100", 0.58 * 700, 0.57)],
+    [("catalina", 1000, 0.95), ("hgx-h100", 0.75 * 700, 0.865), ("hgx-h100", 0.5 * 700, 0.63)],
 )
 def test_a_cap_stretches_the_step_by_the_published_slowdown(site, platform, cap_w, speed):
     keys = STATIC | {"controller.gpu_cap_w": cap_w, "buildings.hall.platform": platform}

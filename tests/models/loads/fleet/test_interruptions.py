@@ -180,9 +180,9 @@ def test_a_shutdown_from_heat_is_an_interruption(site):
 
 
 def test_a_pause_costs_goodput_and_a_cap_does_not(site):
-    keys = STEADY | {"controller.kind": "static", "controller.gpu_cap_w": 1050}
+    keys = STEADY | {"controller.kind": "static", "controller.gpu_cap_w": 700}
     summary = powerctl.run(site(keys, {"kind": "pause_job", "at_s": 9, "duration_s": 50})).summary
-    assert (summary["goodput"], summary["throughput"]) == approx((0.75, 0.858))
+    assert (summary["goodput"], summary["throughput"]) == approx((0.75, 0.613))
 
 
 def test_a_background_load_is_steady_and_fails_a_rack_at_a_time(site):
