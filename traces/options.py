@@ -15,6 +15,7 @@ Unit = Literal["uW", "mW", "W", "kW", "MW", "J", "mJ", "uJ", "kJ", "Wh", "kWh", 
 Energy = Literal["counter", "interval"]
 Sign = Literal["positive", "negative"]
 CapUnit = Literal["mW", "W", "kW", "percent", "share"]
+RequestUnit = Literal["row", "count", "counter", "per_s", "per_min", "per_h"]
 Grouping = Literal["combine", "each"]
 
 MAX_DEVICES = 100_000
@@ -61,9 +62,7 @@ class TraceOptions:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in (None, *get_args(choices)):
-                known = ", ".join(get_args(choices))
-                raise TraceError(f"{flag(name)} is {getattr(self, name)!r}. Use one of: {known}.")
+            _check_choice(self, name, choices)
         for name, least in (("from_s", 0), ("to_s", 1e-6), ("interval_s", 1e-6)):
             value = getattr(self, name)
             if value is not None and not (math.isfinite(value) and least <= value <= 1e9):
@@ -113,15 +112,35 @@ class CapOptions:
     gpu_limit_w: float | None = None  # for caps that are a share of it, and for uncapped rows
 
     def __post_init__(self) -> None:
-        if self.cap_unit not in (None, *get_args(CapUnit)):
-            known = ", ".join(get_args(CapUnit))
-            raise TraceError(f"--cap-unit is {self.cap_unit!r}. Use one of: {known}.")
+        _check_choice(self, "cap_unit", CapUnit)
         if self.gpu_limit_w is not None and not 0 < self.gpu_limit_w < math.inf:
             raise TraceError(f"--gpu-limit-w is {self.gpu_limit_w:g}. Give one GPU's limit in W.")
         if self.throughput_column and self.step_time_column:
             raise TraceError(
                 "--throughput-column and --step-time-column both give the speed. Leave one out."
             )
+
+
+@dataclass(frozen=True)
+class RequestOptions:
+    """What a user may say about a request log. Each field is a flag (`--request-column`)."""
+
+    request_column: str | None = None  # each interval's requests; several are added
+    request_unit: RequestUnit | None = None  # row: each row is one request
+    prompt_column: str | None = None  # of tokens, or none
+    generated_column: str | None = None
+    demand_step_s: float | None = None  # default: the log's own interval, or a minute
+
+    def __post_init__(self) -> None:
+        _check_choice(self, "request_unit", RequestUnit)
+        if self.demand_step_s is not None and not 1e-3 <= self.demand_step_s <= 1e9:
+            raise TraceError(f"--demand-step-s is {self.demand_step_s:g}. Give 0.001 to 1e9.")
+
+
+def _check_choice(options: object, name: str, choices: object) -> None:
+    if getattr(options, name) not in (None, *get_args(choices)):
+        known = ", ".join(get_args(choices))
+        raise TraceError(f"{flag(name)} is {getattr(options, name)!r}. Use one of: {known}.")
 
 
 def flag(name: str) -> str:

@@ -5,7 +5,7 @@
 
 The decorator puts one flag for each field of TraceOptions in the place of `trace_options`.
 `trace_options.job_keys()` gives them as a job's `trace_*` keys.
-`takes_cap_options` does the same for `cap_options: CapOptions`.
+`takes_cap_options` and `takes_request_options` do the same for `cap_options` and `request_options`.
 """
 
 import functools
@@ -17,7 +17,7 @@ import typer
 
 from powerctl.errors import InputError
 from powerctl.traces import TraceError, TraceOptions
-from powerctl.traces.options import CapOptions, Grouping, flag
+from powerctl.traces.options import CapOptions, Grouping, RequestOptions, flag
 
 Combine = Annotated[
     bool, typer.Option("--combine", help="A folder's files are the devices of one trace.")
@@ -56,6 +56,13 @@ _CAP_FLAGS = {
     "cap_unit": (str, "UNIT", "mW, W or kW; or percent or share of the GPU's limit."),
     "gpu_limit_w": (float, "W", "The GPU's limit, for relative caps and uncapped rows."),
 }
+_REQUEST_FLAGS = {
+    "request_column": (str, "COLUMNS", "Each interval's count or rate of requests."),
+    "request_unit": (str, "UNIT", "What a row holds: row, count, counter, per_s, per_min, per_h."),
+    "prompt_column": (str, "COLUMN", "The prompt tokens, or none."),
+    "generated_column": (str, "COLUMN", "The generated tokens, or none."),
+    "demand_step_s": (float, "S", "The interval that requests are counted over."),
+}
 Command = Callable[..., None]
 
 
@@ -85,6 +92,7 @@ def _takes(
 
 takes_trace_options = _takes("trace_options", TraceOptions, _FLAGS)
 takes_cap_options = _takes("cap_options", CapOptions, _CAP_FLAGS, "Cap tables")
+takes_request_options = _takes("request_options", RequestOptions, _REQUEST_FLAGS, "Request logs")
 
 
 def grouping(combine: bool, each: bool) -> Grouping | None:

@@ -6,6 +6,7 @@ from powerctl.results.wording import amount, span
 from powerctl.traces import Trace
 
 SWING_HEAD = ("Device", "Mean", "Swing (5th to 95th percentile)")
+SWEEP_HEAD = ("Workload", "Cap", "Speed", "Mean for each GPU")
 
 
 def unit_for(power_w: float) -> tuple[str, float]:
@@ -43,6 +44,42 @@ def weather_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("Dry bulb", f"{low_c:.1f} to {high_c:.1f} °C, mean {mean_c:.1f} °C"),
         ("Pressure", f"{pressure_pa:,.0f} Pa" if pressure_pa else "not stated; sea level is used"),
         ("Elevation", "not stated" if elevation_m is None else f"{elevation_m:,.0f} m"),
+    ]
+
+
+def request_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    tokens = {kind: summary[f"{kind.lower()}_tokens"] for kind in ("Prompt", "Generated")}
+    return [
+        ("Format", "request log"),
+        ("Duration", span(summary["duration_s"])),
+        ("Requests", f"{summary['requests']:,.0f}"),
+        ("Mean", f"{amount(summary['mean_per_s'])} a second"),
+        ("Peak", f"{amount(summary['peak_per_s'])} a second, over {span(summary['interval_s'])}"),
+        *(
+            (f"{kind} tokens", "not stated" if n is None else f"{n:,.0f}")
+            for kind, n in tokens.items()
+        ),
+    ]
+
+
+def cap_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    return [("Format", "cap table"), ("Workloads", f"{len(summary['workloads']):,}")]
+
+
+FIGURES = {"weather": weather_figures, "requests": request_figures, "caps": cap_figures}
+
+
+def sweeps(summary: dict[str, Any]) -> list[tuple[str, str, str, str]]:
+    """A cap table's points, with each workload's name beside its first."""
+    return [
+        (
+            "" if at else printable(each["name"]),
+            power(cap_w),
+            f"{each['speeds'][at]:.3f}",
+            power(each["power_w"][at]) if each["power_w"] else "not read",
+        )
+        for each in summary["workloads"]
+        for at, cap_w in enumerate(each["caps_w"])
     ]
 
 

@@ -20,6 +20,12 @@ def typical_step(time_s: Floats) -> float:
     return float(np.median(steps[steps > 0])) if steps.any() else 0.0
 
 
+def is_regular(time_s: Floats) -> bool:
+    """Whether most of the distinct times come at one pace, as a poll's do."""
+    steps = np.diff(np.unique(time_s[np.isfinite(time_s)]))
+    return len(steps) > 0 and bool(np.isclose(steps, np.median(steps), 0.2, 0).mean() > 0.6)
+
+
 def without_clock_changes(time_s: Floats, remarks: Remarks) -> Floats:
     """Takes the times in the order of the file, oldest first. Some may come out of order."""
     step_s = typical_step(time_s)

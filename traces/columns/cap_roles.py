@@ -77,10 +77,13 @@ def caps_across(table: Table) -> dict[int, tuple[str, str]]:
     headed = any(table.names)
     header = table.names if headed else [cells[0] for cells in table.sample]
     roles = list(map(role_of, header))
-    if not headed and (is_value(header[0]) or len(table.sample[0]) < 2):
+    watts = any(cells[-1].endswith("W") for cells in table.sample)  # a log with no header
+    if not headed and (is_value(header[0]) or len(table.sample[0]) < 2 or watts):
         return {}
     unit = "?" if not headed and roles[0] == "cap" else ""
-    pattern = re.compile(rf"(?i)(?<![\d.])(\d+(?:\.\d+)?)[ _]?(k?W|%){unit}(?![a-z])")
+    pattern = re.compile(
+        rf"(?i)(?<![\d.])((?:[2-9]\d|\d{{3,}}|\d(?=\.))(?:\.\d+)?)(?!\d)[ _]?(k?W|%){unit}(?![a-z])"
+    )
     across = {}
     for at, name in enumerate(header):
         if (found := pattern.search(name)) and (at or headed):
@@ -88,4 +91,6 @@ def caps_across(table: Table) -> dict[int, tuple[str, str]]:
             cap = f"{found[1]} {found[2] or names.unit_of(header[0]) or '%' * ('%' in header[0])}"
             across[at] = cap.strip(), " ".join(rest.split()) or "value"
     own = any(role == "cap" for at, role in enumerate(roles) if at not in across and headed)
-    return across if len({cap for cap, _ in across.values()}) > 1 and not own else {}
+    caps = {float(cap.split()[0]) for cap, _ in across.values()}
+    numbered = any(cap + 1 in caps for cap in caps)  # 'Outlet 21 W' and 'Outlet 22 W'
+    return across if len(caps) > 1 and not (own or numbered) else {}

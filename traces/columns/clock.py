@@ -12,6 +12,7 @@ from powerctl.traces.cells import dates, numbers
 from powerctl.traces.cells.dates import DAY_S, HOUR_S, SERIAL_1970, Stamps
 from powerctl.traces.cells.numbers import Floats, NumberReader
 from powerctl.traces.cells.spellings import plain_cell
+from powerctl.traces.columns import request_roles
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.tables.table import Columns, Table
@@ -98,6 +99,16 @@ def _kind(name: str, cells: list[str]) -> str | None:
     rising = values == sorted(values) and values[0] < values[-1]
     unnamed = name.startswith("column ") and _epoch_unit(values[0])
     return "guess" if rising and (unnamed or names.has(name, names.TIME)) else None
+
+
+def is_dated(name: str, cells: list[str]) -> bool:
+    """Whether it holds dates, times of day or Unix times."""
+    kind = _kind("time", cells)
+    if kind != "number":
+        return kind is not None
+    first = next(filter(None, map(numbers.split, cells)))
+    named = names.has(name, names.TIME) or request_roles.role_of(name) in ("arrival", "end")
+    return named and _epoch_unit(_rough(first[0])) is not None
 
 
 def _rough(digits: str) -> float:

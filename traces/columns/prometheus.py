@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from powerctl.traces.cells.numbers import float_or_nan
-from powerctl.traces.columns import formats
+from powerctl.traces.columns import formats, kinds
 from powerctl.traces.columns.channel import Log, from_pairs
 from powerctl.traces.columns.tabular import choose_metrics
 from powerctl.traces.options import TraceOptions
@@ -59,17 +59,19 @@ def _repeat_remarks(reply: dict[str, Any], remarks: Remarks) -> None:
         remarks.warn("The server said that its reply is partial, so devices may be missing.")
 
 
+def labels_and_readings(series: Any) -> tuple[dict[str, str], list[tuple[float, float]]]:
+    try:
+        labels = {key: str(text) for key, text in series["metric"].items()}
+        return labels, [(float(time_s), float_or_nan(value)) for time_s, value in series["values"]]
+    except (ValueError, TypeError, AttributeError, OverflowError):
+        raise TraceError(
+            "a series is not labels with [time, value] pairs. Export it again."
+        ) from None
+
+
 def read_series(series: list[Any], options: TraceOptions, remarks: Remarks) -> Log:
-    channels, found = [], []
-    for each in series:
-        try:
-            labels = {key: str(text) for key, text in each["metric"].items()}
-            readings = [(float(time_s), float_or_nan(value)) for time_s, value in each["values"]]
-        except (ValueError, TypeError, AttributeError, OverflowError):
-            raise TraceError(
-                "a series is not labels with [time, value] pairs. Export it again."
-            ) from None
-        found.append((labels, readings))
+    channels, found = [], list(map(labels_and_readings, series))
+    kinds.refuse_requests(list({e.get("__name__", ""): None for e, _ in found}), options)
     for condition in options.conditions():
         texts = list(dict.fromkeys(labels.get(condition.column, "") for labels, _ in found))
         kept = dict(zip(texts, kept_by(condition, texts), strict=True))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from powerctl.traces import names
 from powerctl.traces.cells import numbers
 from powerctl.traces.cells.numbers import Ints, NumberReader, Numbers
-from powerctl.traces.columns import formats, roles
+from powerctl.traces.columns import formats, kinds, roles
 from powerctl.traces.columns.channel import Channel, Log, split_labels
 from powerctl.traces.columns.clock import read_clock
 from powerctl.traces.opening.source import refuse_over
@@ -26,6 +26,7 @@ _NO_DEVICE = ("metric", "unit")
 
 def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
     table = reshaping.filtered(table, options.conditions(), remarks)
+    kinds.refuse_other_kinds(table, options)
     table = reshaping.with_a_row_a_time(table, remarks)
     format = _name_columns(table)
     plan = roles.plan_columns(table, format, options)
@@ -43,7 +44,9 @@ def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
         _check_words(read, table, at, "metric" in plan.labels.values(), remarks)
         quantity, own = split_labels(table.names[at])
         if clock and role != "limit":
-            _check_times(stamps[clock].time_s, read, loaded[clock.column], remarks)
+            check_times(
+                stamps[clock].time_s, np.isfinite(read.values), loaded[clock.column], remarks
+            )
         for cells, rows in groups:
             values = read.values[rows]
             time_s = stamps[clock].time_s[rows] if clock else np.arange(len(values), dtype=float)
@@ -169,14 +172,15 @@ def _check_words(read: Numbers, table: Table, at: int, mixed: bool, remarks: Rem
             return
 
 
-def _check_times(
-    time_s: numbers.Floats, read: Numbers, cells: pa.ChunkedArray, remarks: Remarks
+def check_times(
+    time_s: numbers.Floats, held: np.ndarray, cells: pa.ChunkedArray, remarks: Remarks
 ) -> None:
-    lost = np.flatnonzero(np.isnan(time_s) & np.isfinite(read.values))
+    """`held`: whether each row has a reading."""
+    lost = np.flatnonzero(np.isnan(time_s) & held)
     if len(lost) == 0:
         return
     example = quote(cells[int(lost[0])].as_py())
-    if len(lost) > max(0.2 * np.isfinite(read.values).sum(), 2):
+    if len(lost) > max(0.2 * held.sum(), 2):
         raise TraceError(
             f"{len(lost):,} rows have a time that cannot be read, such as {example}. Write "
             "times as 2026-01-31 14:00:00 or as seconds, or set --time-format, --time-column or "

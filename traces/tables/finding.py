@@ -1,7 +1,7 @@
 """The table in a file, whatever holds it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from powerctl.traces.opening.source import MAX_WHOLE_BYTES, Source, refuse_over
@@ -13,11 +13,18 @@ from powerctl.traces.tables.table import Table, from_line, text_table
 JSON = re.compile(rb'\s*(```\w*\s*)?(\[\s*)*\{\s*["}]')
 
 
-def table_in(source: Source, options: TraceOptions, remarks: Remarks) -> Table:
+def table_in(
+    source: Source,
+    options: TraceOptions,
+    remarks: Remarks,
+    reshape: Callable[[Any], Any] = lambda value: value,
+) -> Table:
+    """`reshape` is applied to JSON, before it is made a table."""
     if table := in_container(source, options, remarks):
         return table
     if JSON.match(source.opening()):
-        return records.json_table(json_in(source.whole(as_text=True), options, remarks), remarks)
+        value = json_in(source.whole(as_text=True), options, remarks)
+        return records.json_table(reshape(value), remarks)
     return in_text(*text_of(source, options), options, remarks)
 
 
