@@ -103,6 +103,7 @@ def test_a_column_for_each_cap(caps, header):
 def test_json_lines(caps):
     lines = (json.dumps({"cap_w": c, "result": {"tokens_per_s": r}}) for c, r, *_ in POINTS)
     check(caps("\n".join(lines)))
+    check(caps(json.dumps({"cap_w": CAPS_W, "throughput": SPEEDS})))
 
 
 @pytest.mark.parametrize(
@@ -130,6 +131,9 @@ def test_power_is_one_gpus_or_none(caps, header, row, power_w):
         ("cap_w,tokens/s,step_time", "{c},{r},{p}", "disagree", {"throughput_column": "tokens/s"}),
         ("cap_w,latency_ms", "{c},{t}", "Latency", {"step_time_column": "latency_ms"}),
         ("cap_w,tokens_per_joule,energy", "{c},{r/p},{t*p}", "efficiency", None),
+        ("cap_w,slowdown_pct", "{c},{50*t-100}", "no throughput", None),
+        ("cap_w,perf", "{c},{t}", "2 times as fast", {"step_time_column": "perf"}),
+        ("cap_w,metric,value", "{c},tps,{r}\n{c},eff,{r/p}", "different quantities", None),
         ("cap_w,a", "{c},{p}", "no throughput", None),
         ("cap_w,steps,duration_s", "{c},{r},60", "fixed amount of work", None),
         ("cap_pct,speed", "{c/4},{r}", "--gpu-limit-w", {"gpu_limit_w": 400}),

@@ -66,6 +66,7 @@ def check(read, counts=COUNTS, tokens=False):
         ),
         ("end_time,start_time,input_len,output_len,max_output_tokens", "{u+70},{u},1200,40,99"),
         ("request_id,time_ms,isl,osl,qps", "r{i},{u*1000:.0f},1200,40,5"),
+        ("ts,count,input_tokens,output_tokens", "{u},1,1200,40"),
         ("request_rate,send_time,prompt_len,output_tokens", "5,{s},1200,40"),
         ("Date;Time;tokens_in;tokens_out", "{d:%d.%m.%Y;%H:%M:%S,%f};1200;40"),
     ],
@@ -160,6 +161,18 @@ def test_a_refusal_and_its_way_forward(demand, text, cause, general, options):
     with pytest.raises(TraceError, match=cause):
         demand(text)
     check(demand(text, TraceOptions(**general), **options))
+
+
+def test_milliseconds_with_no_unit_are_not_taken_for_seconds(demand):
+    text = by_request("timestamp,input_length", "{s // 3 * 3000:.0f},9")
+    with pytest.raises(TraceError, match="--time-unit"):
+        demand(text)
+    assert demand(text, TraceOptions(time_unit="ms")).edges_s[-1] == pytest.approx(720, abs=3)
+
+
+def test_a_power_log_is_no_request_log(demand):
+    with pytest.raises(TraceError, match="log of power"):
+        demand(by_request("time,power_w", "{d},300"))
 
 
 @pytest.mark.skipif(not REAL.exists(), reason="the public data is not here")

@@ -17,6 +17,7 @@ CAPS = {
 REQUESTS = {
     "tokens": "time_s,prompt_tokens\n0,500\n0.7,300\n3.1,800\n",
     "with energy": "time_s,request_id,energy_j\n0,a,500\n0.7,b,300\n3.1,c,800\n",
+    "no tokens": "time_s,latency_ms\n0,500\n0.7,300\n3.1,800\n",
     "counts": "time_s,requests\n0,2\n60,1\n",
     "demand": "time_s,demand_rps\n0,2\n1,1\n",
 }

@@ -143,6 +143,12 @@ def _sweep(name: str, points: Floats, remarks: Remarks) -> Sweep | None:
             f"Repeats of a cap differ by over {100 * NOISE:.0f} %, and were averaged.", name
         )
     speeds = speeds / speeds[-1]
+    if speeds[0] > 1 + UNLIKE and (np.diff(speeds) <= 0).all():
+        raise TraceError(
+            f"{quote(name)} would be {speeds[0]:.2g} times as fast at its lowest cap as at its "
+            "highest. Name a throughput with --throughput-column, or a time with "
+            "--step-time-column."
+        )
     if speeds.max() > 1 + NOISE:
         remarks.warn(f"A lower cap is over {100 * NOISE:.0f} % faster than the highest.", name)
     if np.ptp(speeds) < workloads.AGREEMENT:

@@ -1,7 +1,8 @@
 """A cap table's columns, with a row for each cap, as text and as numbers."""
 
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from powerctl.traces.tables.table import Table, table_of
 from powerctl.traces.trace import TraceError
 
 MAX_CELLS = 2_000_000
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "avg", "mean")
 _RATIO = re.compile(r"(?<=\d) ?([^\W\d]+/[^\W\d]+)$")  # a unit such as 'it/s'
 
 
@@ -26,13 +28,23 @@ class Sheet:
         columns = all_columns(table)
         refuse_over(len(columns) * len(columns[0]), MAX_CELLS, "cells")
         texts = (each.cast(pa.string()).fill_null("").to_pylist() for each in columns)
-        cells = [[cell.strip(numbers.PADDING) for cell in each] for each in texts]
-        rows = [row for row in zip(*cells, strict=True) if any(row)]
+        rows = [row for row in zip(*map(_one_spelling, texts), strict=True) if any(row)]
         header, rows = _with_a_row_a_cap(table, rows, remarks)
+        kept = [row for row in rows if next(filter(None, row)).lower() not in _SUMMARIES]
+        remarks.warn("Rows of totals or averages were left out", count=len(rows) - len(kept))
+        if not kept:
+            raise TraceError("it has no row for any cap. Export it again.")
         self.names = [name or f"unnamed {at + 1}" for at, name in enumerate(header)]
-        self.cells = [list(column) for column in zip(*rows, strict=True)]
+        self.cells = [list(column) for column in zip(*kept, strict=True)]
         self.table = table_of(self.names, [pa.chunked_array([e]) for e in self.cells], "")
         self.roles = [self._role(at) for at in range(len(header))]
+        for name, cells in zip(self.names, self.cells, strict=True):
+            kind, has_value = names.label_kind(name), "value" in map(str.lower, self.names)
+            if (kind == "unit" or (kind == "metric" and has_value)) and len(set(cells)) > 1:
+                raise TraceError(
+                    f"its rows hold different quantities: {some(dict.fromkeys(cells))} under "
+                    f"{quote(name)}. Keep those of the speed with --where."
+                )
         sample = (cell for each in self.cells for cell in each[:300])
         self._reader = NumberReader(decimal, sample, table.delimiter, remarks)
 
@@ -75,7 +87,7 @@ class Sheet:
         """In the unit of `suffix`. NaN where a cell holds no number."""
         digits, units = zip(*self._split(at), strict=True)
         values = self._reader.read(pa.chunked_array([digits]), self.names[at]).values
-        values = np.where(np.isfinite(values), values, np.nan)
+        values = np.where((np.abs(values) < 1e30) & (np.abs(values) > 1e-30), values, np.nan)
         sizes = {unit: _size(unit) for each, unit in zip(digits, units, strict=True) if each}
         if len(sizes) < 2:
             return values
@@ -87,6 +99,16 @@ class Sheet:
                 "Write them all in one."
             )
         return values * [sizes.get(unit, np.nan) for unit in units] / sizes[self.suffix(at)]
+
+
+def _one_spelling(cells: list[str]) -> list[str]:
+    """'Llama' and 'llama.' are one workload, but 'mW' and 'MW' after a number are two units."""
+    cells = [
+        " ".join(unicodedata.normalize("NFKC", e).split()).strip(numbers.PADDING) for e in cells
+    ]
+    keys = [cell if numbers.split(cell) else cell.casefold().rstrip(".") for cell in cells]
+    usual = dict(pair for pair, _ in reversed(Counter(zip(keys, cells, strict=True)).most_common()))
+    return [usual[key] for key in keys]
 
 
 def _size(unit: str) -> float:

@@ -27,7 +27,8 @@ _ROLES: tuple[tuple[CapRole, str], ...] = (
         r"|optim(al|um)|best|loss|drop|change|delta|savings?|reduction|overhead|increase|peak"
         r"|p (50|90|95|99)|temp(erature)?|clocks?|freq(uency)?|[mg]hz|fan|mem(ory)?|util\w*"
         r"|energy|[km]?j|joules?|k?wh|cost|accuracy|learning|violation|throttl\w+|ttft|tpot|itl"
-        r"|first token|timestamp|date(time)?|start(ed)?|end|notes?|comments?|cpu|time limit",
+        r"|first token|timestamp|date(time)?|start(ed)?|end (time|at)|notes?|comments?|cpu"
+        r"|time limit|ppl|perplexity|slowdown (pct|percent)|degradation",
     ),
     ("limit", rf"(max(imum)?|default|rated) (\w+ )*{_CAP}"),
     ("other", "min(imum)? .*|max(imum)?"),

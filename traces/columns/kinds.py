@@ -16,6 +16,7 @@ from powerctl.traces.tables.table import Table
 from powerctl.traces.trace import TraceError
 
 MOST_REPEATS = 5  # a log holds a cap for more rows than a sweep repeats it
+_OF_A_REQUEST = frozenset({"tokens", "latency", "ttft", "request", "endpoint"})
 
 
 class IsCapTable(TraceError):
@@ -44,6 +45,7 @@ def refuse_requests(header: list[str], options: TraceOptions) -> None:
     marks = [name for name, role in roles.items() if role not in ("other", "arrival", "end")]
     marks = [name for name in marks if len(header) < 3 or name.lower() not in ("count", "rpm")]
     found = set(roles.values()) | {names.role_of(name) for name in roles if name not in marks}
+    marks = marks or [name for name in roles if names.has(name, _OF_A_REQUEST)]
     by_request = "id" in found or ({"prompt", "generated"} <= found and "power" not in found)
     if marks and not options.power_column and (by_request or not found & {"power", "energy"}):
         raise IsRequestLog(

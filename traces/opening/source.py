@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -157,6 +158,8 @@ def _tidy(block: bytes) -> bytes:
             block = block.replace(space.encode(), b" ")
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\x1b" in block:  # a terminal's colours
+        block = re.sub(rb"\x1b\[[\d;]*[mK]", b"", block)
     for filler in (b"\0", b"\x1a"):  # what a crash leaves, and DOS's end of file
         if filler in block:
             block = block.replace(filler, b"")

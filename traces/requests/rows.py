@@ -11,7 +11,7 @@ from powerctl.traces import names
 from powerctl.traces.cells import numbers
 from powerctl.traces.cells.clock_changes import is_regular, typical_step, without_clock_changes
 from powerctl.traces.cells.numbers import Floats, NumberReader
-from powerctl.traces.columns.clock import read_clock
+from powerctl.traces.columns.clock import is_dated, read_clock
 from powerctl.traces.columns.request_roles import period_s, role_of
 from powerctl.traces.columns.tabular import check_times
 from powerctl.traces.options import RequestOptions, TraceOptions
@@ -44,6 +44,9 @@ def read_rows(
         chosen(table, options, "prompt_column", "prompt"),
         chosen(table, options, "generated_column", "generated"),
     ]
+    powers = [name for name in table.names if names.role_of(name) == "power"]
+    if powers and not (by_row or any(columns)):
+        raise TraceError(f"it is a log of power ({some(powers)}), and not of requests. {IF_ROWS}")
     used = [*clock.columns, *(at for each in columns for at in each)]
     others = [at for at in range(len(table.names)) if at not in used]
     labels = [at for at in (others if columns[0] else ids) if _may_label(table, at)]
@@ -54,7 +57,8 @@ def read_rows(
     values = np.full((3, len(time_s)), np.nan)
     for row, own in enumerate(columns):
         for at in own:
-            cells = _whole(loaded[at], table.sample[at]) if row else loaded[at]
+            counted = row or role_of(table.names[at]) == "count"
+            cells = _whole(loaded[at], table.sample[at]) if counted else loaded[at]
             read = reader.read(cells, table.names[at]).values
             read = np.where((read >= 0) & (read < 1e18), read, np.nan)
             values[row] = read if at == own[0] else values[row] + read
@@ -76,6 +80,7 @@ def read_rows(
     )
     unit = options.request_unit or _request_unit(rows, remarks)
     if unit == "row":
+        _check_time_unit(table, clock.column, time_s, general)
         rows.values[0], others, columns[0] = 1, others + columns[0], []
     elif not columns[0]:
         raise TraceError("no column of requests was found. Name it with --request-column.")
@@ -89,6 +94,16 @@ def read_rows(
     return rows
 
 
+def _check_time_unit(table: Table, at: int, time_s: Floats, general: TraceOptions) -> None:
+    """A meter may be read every 3,000 s, but requests that come so are timed in milliseconds."""
+    name, cells = table.names[at], table.sample[at]
+    stated = general.time_unit or names.time_unit_of(f"{name} {numbers.suffix_of(cells)}")
+    if not (stated or is_dated("time", cells)) and typical_step(np.unique(time_s)) >= 50:
+        raise TraceError(
+            f"the unit of the times in {quote(name)} is not stated. Set --time-unit to s, ms or us."
+        )
+
+
 def _may_label(table: Table, at: int) -> bool:
     name = table.names[at]
     named = names.label_kind(name) or names.has(name, frozenset({"status", "code", "id", "uuid"}))
@@ -96,7 +111,7 @@ def _may_label(table: Table, at: int) -> bool:
 
 
 def _whole(column: pa.ChunkedArray, cells: list[str]) -> pa.ChunkedArray:
-    """Tokens are whole, so 1,234 beside 987 has a thousands mark."""
+    """Counts are whole, so 1,234 beside 987 has a thousands mark."""
     cells = [cell for cell in cells if not numbers.is_blank(cell)]
     grouped = all(re.fullmatch(r"\d{1,3}([.,]\d{3})*", cell) for cell in cells)
     if not (grouped and any(map(str.isdigit, cells))):
@@ -115,10 +130,11 @@ def _on_one_clock(time_s: Floats, remarks: Remarks) -> Floats:
 
 def _request_unit(rows: Rows, remarks: Remarks) -> str:
     name, regular = rows.names[0], is_regular(rows.time_s)
-    if name and role_of(name) != "rate":
+    ones = (rows.values[0] == 1).all() and not (regular and np.diff(np.sort(rows.time_s)).all())
+    if name and role_of(name) != "rate" and not ones:
         return "count"
     # A benchmark writes the rate that it aims at beside each request.
-    if name and (regular or not any(rows.names[1:])):
+    if role_of(name) == "rate" and (regular or not any(rows.names[1:])):
         if (seconds := period_s(name)) is None:
             remarks.warn(f"{quote(name)} was taken as a second's. If not, set --request-unit.")
         unit = next((u for u, each in PERIODS_S.items() if each == (seconds or 1)), None)
@@ -128,7 +144,9 @@ def _request_unit(rows: Rows, remarks: Remarks) -> str:
     for title, column in rows.labels.items():
         cells, codes = numbers.distinct(column)
         if role_of(title) == "id":
-            counts = np.bincount(codes) * [not numbers.is_blank(e) for e in cells.to_pylist()]
+            counts = np.bincount(codes, minlength=len(cells)) * [
+                not numbers.is_blank(e) for e in cells.to_pylist()
+            ]
             if (again := (counts[counts > 1] - 1).sum()) > 0.1 * len(codes):
                 raise TraceError(
                     f"{quote(title)} repeats, as in {some([cells[counts.argmax()]])}, so a request "

@@ -10,7 +10,7 @@ from powerctl.traces.remarks import Remarks
 from powerctl.traces.tables import containers, pairs, records, stamped
 from powerctl.traces.tables.table import Table, from_line, text_table
 
-JSON = re.compile(rb'\s*(```\w*\s*)?(\[\s*)*\{\s*["}]')
+JSON = re.compile(rb'\s*((?://|#).*\n\s*)*(```\w*\s*)?(\[\s*)*\{\s*["}]')
 
 
 def table_in(
@@ -58,7 +58,7 @@ def in_text(
 def json_in(text: bytes, options: TraceOptions, remarks: Remarks) -> Any:
     refuse_over(len(text), MAX_WHOLE_BYTES)
     warn_unused(options, remarks, "header_row")
-    return records.parse_json(re.sub(rb"(?m)^```\w*$", b"", text), remarks)
+    return records.parse_json(re.sub(rb"(?m)^(```\w*|[ \t]*(//|#).*)$", b"", text), remarks)
 
 
 def warn_unused(options: TraceOptions, remarks: Remarks, *fields: str) -> None:

@@ -102,8 +102,8 @@ def find_layout(block: bytes, header_first: bool = False) -> Layout:
         raise problem
     if headless is None:
         raise NoTrace(
-            "no rows of readings were found. Give a table of times and powers, a log of a GPU "
-            "tool, Prometheus JSON or an MLPerf power log."
+            "no rows of readings were found. Give a table with rows under its header, a log of a "
+            "GPU tool, Prometheus JSON or an MLPerf power log."
         )
     return headless
 

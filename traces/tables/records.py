@@ -22,10 +22,14 @@ def parse_json(data: bytes, remarks: Remarks) -> Any:
     """One value, or a list of them where several follow each other."""
     text, decoder, at = data.decode(errors="replace").strip(), json.JSONDecoder(), 0
     values: list[Any] = []
+    mended = False
     while at < len(text):
         try:
             value, end = decoder.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
+            if not mended:  # people who edit it leave a comma after the last item
+                text, mended = text[:at] + re.sub(r",(?=\s*[\]}])", " ", text[at:]), True
+                continue
             if len(values) < 2 or text.find("\n", at) >= 0:
                 fix = "Export it again."
                 raise TraceError(f"its JSON is damaged or cut short ({error}). {fix}") from None
@@ -60,7 +64,7 @@ def _flat(value: Any, path: str, depth: int) -> list[Record]:
         return [row for each in value for row in _flat(each, path, depth + 1)]
     if not isinstance(value, dict):
         return []
-    if listed := _as_list(value):
+    if listed := _as_list(value, outermost=not depth):
         return _flat(listed, path, depth + 1)
     own: Record = {}
     lists: dict[str, list[Record]] = {}
@@ -90,7 +94,7 @@ def _shortened(rows: list[Record], path: str, key: str, own: Record) -> list[Rec
     return [{short[name]: cell for name, cell in row.items()} for row in rows]
 
 
-def _as_list(value: Record) -> list[Record]:
+def _as_list(value: Record, outermost: bool = False) -> list[Record]:
     """The records of an object that holds them by GPU or by time, or holds a list a column."""
     inner = {key: each for key, each in value.items() if isinstance(each, dict)}
     rest = {key: each for key, each in value.items() if key not in inner}
@@ -103,7 +107,8 @@ def _as_list(value: Record) -> list[Record]:
         for key, each in value.items()
         if isinstance(each, list) and each and not isinstance(each[0], dict | list)
     }
-    if any(map(names.is_time, columns)) and len(set(map(len, columns.values()))) == 1:
+    tabular = any(map(names.is_time, columns)) or (outermost and len(columns) == len(value) > 1)
+    if tabular and len(set(map(len, columns.values()))) == 1:
         rest = {key: each for key, each in value.items() if key not in columns}
         rows = zip(*columns.values(), strict=True)
         return [rest | dict(zip(columns, row, strict=True)) for row in rows]

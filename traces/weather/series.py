@@ -82,7 +82,8 @@ def filled(time_s: Floats, dry_c: Floats, remarks: Remarks) -> Floats:
     if known.mean() < 1 - MAX_MISSING_SHARE:
         raise TraceError(
             f"{(~known).sum():,} of its {len(known):,} dry-bulb temperatures are missing or "
-            "impossible. Check that column and the unit in its name."
+            "impossible. Check that column and the unit in its name, and write plain numbers, "
+            "such as -3.5."
         )
     gap_s = np.diff([time_s[0], *time_s[known], time_s[-1]]).max()
     if gap_s > MAX_GAP_S:
