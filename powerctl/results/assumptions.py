@@ -1,10 +1,9 @@
 """The values that a run used and that are our assumptions, not the user's or a source's."""
 
+import math
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.models.cooling.weather import Weather, generate
@@ -12,40 +11,54 @@ from powerctl.models.core.events import SetKey
 from powerctl.models.core.parameters import with_keys
 from powerctl.models.core.platforms import Platform
 from powerctl.models.plant.plant import Plant
+from powerctl.results.unused import never_read, unused_in_run
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.platforms import bundled_ancestor
 
-# A trace of the site's meter has all of these in it already.
-_MEASURED = (
-    *("cooling.*", "weather.*", "losses.*", "fabric.*", "platforms.*", "gpu.*", "gpu_floor.*"),
-    *("buildings.*.network_share", "jobs.*.skew_s", "jobs.*.busy_level"),
-    *("capacitor.*", "rack_battery.*", "breakers.*"),
-    *("buildings.*.racks_per_row", "buildings.*.rows_per_switchboard"),
-)
+
+class Default(NamedTuple):
+    value: Any  # None where it is worked out from other keys
+    plausible: tuple[Any, Any] | None
 
 
 def assumed_values(scenario: Scenario, plant: Plant, controller: str) -> dict[str, Any]:
-    """The keys in use that stand at a default which is our assumption."""
-    found = _of_platforms(scenario, plant) | _of_weather(scenario)
+    """The keys in use that stand at a default which is ours, or which differs from site to site."""
     passed_in = controller not in (*BUILT_IN, "Dimmer") and not scenario.hil
-    for keys in _each_setting(scenario, plant.time_s):
-        if passed_in:  # the user's own controller stands in the place of a built-in one
+    found = possible_assumptions(scenario, plant.time_s, passed_in)
+    unused = list(unused_in_run(scenario, plant, controller))
+    return {
+        dotted: value
+        for dotted, (value, _) in found.items()
+        if value is not None and not any(fnmatchcase(dotted, pattern) for pattern in unused)
+    }
+
+
+def possible_assumptions(
+    scenario: Scenario, end_s: float = math.inf, own_controller: bool = False
+) -> dict[str, Default]:
+    """Return the defaults that a run could use, whatever happens in it. No fitted key is one."""
+    found = _of_platforms(scenario)
+    for keys in _each_setting(scenario, end_s):
+        if own_controller:  # it stands in the place of a built-in one
             keys = with_keys(keys, ["controller"], {"kind": "none"})
         found |= {
-            dotted: getattr(table, name)
+            dotted: Default(field.default, plausible)
             for dotted, field, table, name in schema.keys_of(keys)
-            if schema.mark(field, "standing") == "assumed"
-            and field.default is not None
+            if (plausible := table.plausible(name))
             and getattr(table, name) == field.default
             and not isinstance(table, Platform)
             and table.uses(name, keys)
         }
-    unused = list(_unused(scenario, plant, controller))
+    weather = scenario.weather
+    if weather.wet_bulb_c is None and weather.uses("wet_bulb_c", scenario):
+        air = generate(Weather(dry_bulb_c=weather.dry_bulb_c), scenario.run)
+        found["weather.wet_bulb_c"] = Default(round(float(air.wet_c[0]), 1), None)
+    left_out = [*never_read(scenario), *scenario.fitted_ranges()]
     return {
-        dotted: value
-        for dotted, value in found.items()
-        if not any(fnmatchcase(dotted, pattern) for pattern in unused)
+        dotted: default
+        for dotted, default in found.items()
+        if not any(fnmatchcase(dotted, pattern) for pattern in left_out)
     }
 
 
@@ -64,71 +77,16 @@ def _each_setting(scenario: Scenario, end_s: float) -> Iterator[Scenario]:
             yield with_keys(scenario, path, {name: value})
 
 
-def _of_platforms(scenario: Scenario, plant: Plant) -> dict[str, Any]:
+def _of_platforms(scenario: Scenario) -> dict[str, Default]:
     """A bundled platform's own value of an assumed key is our assumption too."""
-    found, jobs = {}, list(scenario.jobs.values())
-    for kind, (name, platform) in enumerate(scenario.platforms_used().items()):
+    found, tabled = {}, all(job.speed_by_cap for job in scenario.jobs.values())
+    for name, platform in scenario.platforms_used().items():
         ancestor = bundled_ancestor(name, scenario.platforms)
-        on_it = np.unique(plant.racks.job[plant.racks.platform == kind])
-        own_speeds = [jobs[each].speed_by_cap for each in on_it if each >= 0]
         buildings = [keys for keys in scenario.buildings.values() if keys.platform == name]
         cooled = any(keys.cooling != "none" for keys in buildings)
         for key, field in Platform.model_fields.items():
-            used = None in own_speeds if key == "speed_by_cap" else cooled
+            used = not tabled if key == "speed_by_cap" else cooled
             ours = getattr(platform, key) == getattr(ancestor, key, field.default)
-            if used and ours and schema.mark(field, "standing") == "assumed":
-                found[f"platforms.{name}.{key}"] = getattr(platform, key)
+            if used and ours and (plausible := platform.plausible(key)):
+                found[f"platforms.{name}.{key}"] = Default(getattr(platform, key), plausible)
     return found
-
-
-def _of_weather(scenario: Scenario) -> dict[str, Any]:
-    """Any default weather is a guess about the user's site, wherever its figure comes from."""
-    keys = scenario.weather
-    if keys.file or all(each.cooling == "none" for each in scenario.buildings.values()):
-        return {}
-    names = ["dry_bulb_c", *["daily_range_k"] * (keys.kind != "constant")]
-    names += ["wave_rise_k", "wave_ramp_s", "wave_s"] * (keys.kind == "heat-wave")
-    found = {
-        f"weather.{name}": getattr(keys, name)
-        for name in names
-        if getattr(keys, name) == Weather.model_fields[name].default
-    }
-    if keys.wet_bulb_c is None:
-        air = generate(Weather(dry_bulb_c=keys.dry_bulb_c), scenario.run)
-        found["weather.wet_bulb_c"] = round(float(air.wet_c[0]), 1)
-    return found
-
-
-def _unused(scenario: Scenario, plant: Plant, controller: str) -> Iterator[str]:
-    """Yield patterns of the keys that only matter when something happens which never did."""
-    happened = {each.kind for each in plant.log}
-    quiet = not happened - {"checkpoint"}
-    capped = (plant.state.jobs.jobs["lowest_share"] < 1).any()
-    if plant.metered:
-        yield from _MEASURED
-    commanded = capped or plant.commands or scenario.hil
-    if "set" not in happened and (
-        (controller == "static" and not scenario.hil) or (controller == "none" and not commanded)
-    ):
-        yield from ("controller.*", "sensors.*")
-    if plant.metered and controller in BUILT_IN and not (plant.commands or scenario.hil):
-        yield from ("controller.*", "sensors.*")  # they only cap, and no cap acts on such a trace
-    if not capped:
-        yield "gpu.cap_delay_s"
-    if not any(job.swing and job.synchronised and not job.trace for job in scenario.jobs.values()):
-        yield "gpu.repay_s"
-    if "ceiling" not in happened:
-        yield "controller.lookahead_s"
-    if "heat_shutdown" not in happened:
-        yield "cooling.restart_under_k"
-    if "utility_loss" not in happened:
-        yield "site.support_on_backup"
-    if quiet:
-        yield "cooling.facility.chiller_restart_s"
-    if not scenario.cooling.facility.chiller:
-        yield from ("cooling.facility.chiller*", "cooling.facility.*_cop_share")
-    for name, job in scenario.jobs.items():
-        if quiet:
-            yield from (f"jobs.{name}.{each}" for each in ("ramp_s", "restart_s", "rejoin_s"))
-        if not job.synchronised:
-            yield from (f"jobs.{name}.{each}" for each in ("jitter_share", "round_trips"))

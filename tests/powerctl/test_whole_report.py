@@ -145,7 +145,7 @@ def test_the_assumptions_include_the_speed_table_and_the_weather(site):
         "buildings.hall.platform": "p",
         "buildings.hall.cooling": "none",
     }
-    listed = assumed(site(SHORT | heir))
+    listed = assumed(site(SHORT | heir | STATIC | {"controller.gpu_cap_w": 500}))
     assert [each for each in listed if each.startswith(("platforms", "weather"))] == [
         "platforms.p.speed_by_cap"
     ]
@@ -153,7 +153,7 @@ def test_the_assumptions_include_the_speed_table_and_the_weather(site):
 
 def test_the_keys_of_a_part_that_an_event_switches_on_are_listed(site):
     event = {"kind": "set", "at_s": 2, "key": "controller.kind", "value": "dimmer"}
-    assert "controller.gain" in assumed(site(SHORT, event))
+    assert "controller.target_share" in assumed(site(SHORT, event))
 
 
 @pytest.mark.parametrize("scope", [None, "node", "site"])
