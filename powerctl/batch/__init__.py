@@ -1,1 +1,1 @@
-"""Many runs into one folder: what `replay` and `sweep` share."""
+"""Many runs on many workers: what `replay`, `sweep` and the studies share."""

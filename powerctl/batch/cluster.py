@@ -9,11 +9,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from powerctl.batch.inputs import input_files
+from powerctl.batch.inputs import input_paths
 from powerctl.batch.items import Task
 from powerctl.batch.work import Outcome, run_task
 from powerctl.errors import InputError, writing
 from powerctl.scenario import schema
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.validation import validate
 
 CONNECT_S = 10
@@ -24,6 +25,7 @@ class Parcel(NamedTuple):
     release: str
     task: Task
     inputs: Files  # each under its key, as in a run folder
+    saved: bool  # whether its run folder is wanted, or only its summary
 
 
 class Cluster:
@@ -53,20 +55,20 @@ class Cluster:
             raise self._lost() from None
         return min(threads, self._most or threads)
 
-    def start(self, task: Task, folder: Path) -> Future:
+    def start(self, task: Task, folder: Path | None) -> Future:
         try:
-            parcel = Parcel(version("powerctl"), task, _read_inputs(task))
-        except OSError as error:
-            problem = f"{error.filename}: cannot be read ({error.strerror}). Check its rights."
+            files = _packed(task)
+        except InputError as error:
             refused: Future = Future()
-            refused.set_result((Outcome(problem), {}))
+            refused.set_result((Outcome(str(error)), {}))
             return refused
+        parcel = Parcel(version("powerctl"), replace(task, inputs=None), files, folder is not None)
         with warnings.catch_warnings():
             # Scattered data would be lost with its worker. The scheduler keeps a task's own.
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._executor.submit(run_parcel, parcel)
 
-    def finish(self, future: Future, folder: Path) -> Outcome:
+    def finish(self, future: Future, folder: Path | None) -> Outcome:
         try:
             outcome, files = future.result()
         except CancelledError:
@@ -76,8 +78,9 @@ class Cluster:
         except Exception as error:
             fix = "Install this release of powerctl on the scheduler and on every worker."
             return Outcome(f"The cluster could not run it ({error!r:.300}). {fix}")
-        with writing(folder):
-            _write(files, folder)
+        if folder is not None:
+            with writing(folder):
+                _write(files, folder)
         return outcome
 
     def close(self) -> None:
@@ -104,11 +107,12 @@ def run_parcel(parcel: Parcel) -> tuple[Outcome, Files]:
         tables = parcel.task.scenario.tables()
         schema.map_paths(tables, moved)
         scenario = validate(tables, parcel.task.scenario.source)
-        error = run_task(replace(parcel.task, scenario=scenario), run).error
+        task = replace(parcel.task, scenario=scenario)
+        error, _, summary = run_task(task, run if parcel.saved else None)
         for copy, path in originals.items():
             error = error.replace(copy, path)
         files = [] if error else filter(Path.is_file, run.rglob("*"))
-        return Outcome(error), {
+        return Outcome(error, summary=summary), {
             each.relative_to(run).as_posix(): each.read_bytes() for each in files
         }
 
@@ -117,16 +121,14 @@ def _place(dotted: str, path: str) -> str:
     return f"{dotted}/{Path(path).name}"
 
 
-def _read_inputs(task: Task) -> Files:
-    files = {}
-
-    def read(dotted: str, path: str) -> str:
-        source, place = Path(path), _place(dotted, path)
-        for each in input_files(source):
-            files[f"{place}/{each.name}" if source.is_dir() else place] = each.read_bytes()
-        return path
-
-    schema.map_paths(task.scenario.tables(), read)
+def _packed(task: Task) -> Files:
+    inputs, files = task.inputs or InputFiles.read(task.scenario), {}
+    for dotted, path in input_paths(task.scenario).items():
+        content, place = inputs.content(path), _place(dotted, path)
+        if isinstance(content, bytes):
+            files[place] = content
+        else:
+            files |= {f"{place}/{name}": data for name, data in content.items()}
     return files
 
 

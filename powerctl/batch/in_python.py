@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -11,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from powerctl.batch.cluster import Cluster
+from powerctl.batch.inputs import SharedFiles
 from powerctl.batch.items import Item, Task, check_count, folder_names, make_item
-from powerctl.batch.pool import Pool
 from powerctl.batch.results import Batch
-from powerctl.batch.runner import Workers, run_batch
+from powerctl.batch.runner import run_batch
 from powerctl.batch.sweep import fits_a_cell, label_of
-from powerctl.batch.work import STOPPED, Outcome, run_task
+from powerctl.batch.workers import choose_workers
 from powerctl.errors import InputError
 from powerctl.files import new_folder
 from powerctl.scenario.loading import Source, load
@@ -39,13 +37,8 @@ def sweep(
     `overwrite`. The runs are made in this process, unless `workers` asks for several or `scheduler`
     names a Dask cluster. A script that asks for several needs `if __name__ == "__main__":`.
     """
-    if workers is not None and not (isinstance(workers, int) and workers >= 1):
-        raise InputError(f"sweep: workers is {workers!r}. Use a whole number, at least 1.")
-    base = load(scenario)
+    make, base = choose_workers(workers, scheduler), load(scenario)
     items = _items(base, _listed(vary))
-    make: Callable[[], Workers] = partial(Pool, workers) if (workers or 1) > 1 else _InProcess
-    if scheduler is not None:
-        make = partial(Cluster, scheduler, workers)
     title = f"Sweep of {base.name} over {', '.join(vary)}"
     batch = run_batch(title, items, Path(out or new_folder("sweep")), make, force=overwrite)
     if batch.count("pending"):
@@ -71,8 +64,10 @@ def _plain(value: Any) -> Any:
 
 
 def _items(base: Scenario, vary: dict[str, list[Any]]) -> list[Item]:
+    files = SharedFiles()
+
     def task(case: dict[str, Any]) -> Task:
-        return Task(load(base, case))
+        return files.given_to(Task(load(base, case)))
 
     check_count(math.prod(map(len, vary.values())))
     cases = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
@@ -85,23 +80,3 @@ def _items(base: Scenario, vary: dict[str, list[Any]]) -> list[Item]:
         )
         for name, case in zip(names, cases, strict=True)
     ]
-
-
-class _InProcess:
-    """One run at a time. It starts no process, so it works from any script or notebook."""
-
-    def slots(self) -> int:
-        return 1
-
-    def start(self, task: Task, folder: Path) -> Future:
-        if (outcome := run_task(task, folder)).error == STOPPED:
-            raise KeyboardInterrupt
-        done: Future = Future()
-        done.set_result(outcome)
-        return done
-
-    def finish(self, future: Future, folder: Path) -> Outcome:
-        return future.result()
-
-    def close(self) -> None:
-        """Nothing is left running."""

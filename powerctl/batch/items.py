@@ -5,9 +5,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from powerctl.errors import InputError
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 MAX_ITEMS = 10_000
@@ -15,6 +16,7 @@ MAX_NAME_BYTES = 120
 MANIFEST, RESULTS, OVERVIEW = "batch.json", "results.csv", "report.html"
 _UNSAFE = re.compile(r'[<>:"/\\|?*]')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+LookAhead = Literal["always", "if it holds", "never"]  # when `sustained` is worked out
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Task:
     scenario: Scenario
     job: str | None = None
     loops: float | None = None
+    inputs: InputFiles | None = None  # without them, the worker reads the files
+    look_ahead: LookAhead = "always"  # a run that is saved always does
 
 
 @dataclass(frozen=True)

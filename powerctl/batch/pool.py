@@ -24,7 +24,7 @@ class Pool:
     """One executor for each process, since a death breaks all that share one."""
 
     def __init__(self, workers: int | None = None) -> None:
-        self._workers = workers or _usable_cores()
+        self._workers = workers or usable_cores()
         self._context = _context()
         self._lifeline, self._held_end = self._context.Pipe(duplex=False)
         self._idle: list[ProcessPoolExecutor] = []
@@ -33,17 +33,17 @@ class Pool:
     def slots(self) -> int:
         return self._workers
 
-    def start(self, task: Task, folder: Path) -> Future:
+    def start(self, task: Task, folder: Path | None) -> Future:
         fill_cache()  # here, where Ctrl-C can stop it
         executor = self._idle.pop() if self._idle else self._new_executor()
         try:
-            future = executor.submit(run_task, task, folder.absolute())
+            future = executor.submit(run_task, task, folder and folder.absolute())
         except BrokenProcessPool:  # it died while it was idle
             return self.start(task, folder)
         self._busy[future] = executor
         return future
 
-    def finish(self, future: Future, folder: Path) -> Outcome:
+    def finish(self, future: Future, folder: Path | None) -> Outcome:
         executor = self._busy.pop(future)
         if isinstance(future.exception(), BrokenProcessPool):
             executor.shutdown()
@@ -61,7 +61,7 @@ class Pool:
         return ProcessPoolExecutor(1, self._context, _prepare_worker, (self._lifeline,))
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

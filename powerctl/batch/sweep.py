@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import PurePath
 from typing import Any
 
+from powerctl.batch.inputs import SharedFiles
 from powerctl.batch.items import Item, Task, check_count, folder_names, make_item
 from powerctl.errors import InputError
 from powerctl.scenario.model import Scenario
@@ -22,7 +23,7 @@ def parse_varied(arguments: Iterable[str], fixed: Iterable[str] = ()) -> dict[st
     varied: dict[str, list[str]] = {}
     for argument in arguments:
         dotted, _, text = (part.strip() for part in argument.partition("="))
-        values = _split(text)
+        values = split_values(text)
         if not (dotted and all(values)):
             raise InputError(f"--vary {argument}: a value is missing. Write it as KEY=A,B,C.")
         if dotted in varied or dotted in fixed:
@@ -32,7 +33,7 @@ def parse_varied(arguments: Iterable[str], fixed: Iterable[str] = ()) -> dict[st
     return varied
 
 
-def _split(text: str) -> list[str]:
+def split_values(text: str) -> list[str]:
     """At each comma that is outside brackets and quotes."""
     values, depth = [""], 0
     for token in _TOKEN.findall(text):
@@ -47,14 +48,15 @@ def _split(text: str) -> list[str]:
 def sweep_items(load: Loader, varied: dict[str, list[str]]) -> list[Item]:
     check_count(math.prod(map(len, varied.values())))
     cases = [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
+    files = SharedFiles()
     return [
-        make_item(name, _values(case), partial(_task, load, case))
+        make_item(name, _values(case), partial(_task, load, files, case))
         for name, case in zip(folder_names(map(label_of, cases)), cases, strict=True)
     ]
 
 
-def _task(load: Loader, case: dict[str, str]) -> Task:
-    return Task(load([f"{dotted}={text}" for dotted, text in case.items()]))
+def _task(load: Loader, files: SharedFiles, case: dict[str, str]) -> Task:
+    return files.given_to(Task(load([f"{dotted}={text}" for dotted, text in case.items()])))
 
 
 def _values(case: dict[str, str]) -> dict[str, Any]:

@@ -1,21 +1,27 @@
 """What a worker does with one task, wherever it runs."""
 
 import errno
+import math
 import sys
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from powerctl.batch.items import Task
+from powerctl.batch.items import LookAhead, Task
+from powerctl.batch.variants import variant
 from powerctl.controllers.base import ControllerError
 from powerctl.controllers.loading import describe
 from powerctl.engine import running
+from powerctl.engine.emulator import Emulator
 from powerctl.engine.shapes import trace_options
 from powerctl.errors import InputError
-from powerctl.scenario.loading import load
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.traces import TraceError, read_trace, with_flags
 
 STOPPED = "Its worker was told to stop. Run the batch again."
+MOST_STEPS_IN_MEMORY = 500_000
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
@@ -24,11 +30,16 @@ class Outcome(NamedTuple):
 
     error: str = ""
     disk_fault: OSError | None = None
+    summary: dict[str, Any] | None = None  # of a run that had no folder
 
 
-def run_task(task: Task, folder: Path) -> Outcome:
+def run_task(task: Task, folder: Path | None) -> Outcome:
     try:
-        running.run(_fitted_to_trace(task), out=folder)
+        inputs = task.inputs or InputFiles.read(task.scenario)
+        scenario = _fitted_to_trace(task, inputs)
+        if folder is None:
+            return Outcome(summary=summary_of(scenario, inputs, task.look_ahead))
+        running.run(scenario, out=folder, inputs=inputs)
     except (InputError, ControllerError) as error:
         cause = error.__cause__
         ours = isinstance(error, InputError) and isinstance(cause, OSError)
@@ -44,14 +55,36 @@ def run_task(task: Task, folder: Path) -> Outcome:
     return Outcome()
 
 
-def _fitted_to_trace(task: Task) -> Scenario:
+def summary_of(scenario: Scenario, inputs: InputFiles, look_ahead: LookAhead) -> dict[str, Any]:
+    """Run a scenario and save nothing. Where it does not look ahead, `sustained` is None."""
+    with ExitStack() as stack:
+        stream = None
+        if scenario.run.steps > MOST_STEPS_IN_MEMORY:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="powerctl-"))
+            stream = Path(scratch, "series.parquet")
+        emulator = Emulator(scenario, stream_to=stream, inputs=inputs)
+        emulator.advance(math.inf)
+        summary = emulator.result(look_ahead == "always").summary
+        if look_ahead == "if it holds" and summary["holds"]:
+            summary = emulator.result().summary
+    if look_ahead != "always":  # a study keeps thousands of these, and this is most of each
+        del summary["assumed"]
+    return summary
+
+
+def _fitted_to_trace(task: Task, inputs: InputFiles) -> Scenario:
     """On the worker, so that a pile of large logs is read in parallel."""
     if task.job is None or task.loops is None:
         return task.scenario
-    job = task.scenario.jobs[task.job]
-    try:
-        trace = read_trace(str(job.trace), trace_options(job))
-    except TraceError as error:
-        raise InputError(str(error)) from None
-    duration_s = (job.start_s or 0) + task.loops * trace.duration_s
-    return load(task.scenario, {"run.duration_s": round(duration_s, 6)})
+    name, loops = task.job, task.loops
+
+    def duration_s(scenario: Scenario) -> float:
+        job = scenario.jobs[name]
+        try:
+            trace = read_trace(str(job.trace), trace_options(job))
+        except TraceError as error:
+            raise InputError(str(error)) from None
+        return round((job.start_s or 0) + loops * trace.duration_s, 6)
+
+    keys = {"run.duration_s": inputs.opened(task.scenario, duration_s, "jobs")}
+    return variant(task.scenario, keys)
