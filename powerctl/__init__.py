@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from powerctl.scenario.loading import load
     from powerctl.scenario.model import Scenario
     from powerctl.sizing import size_key, size_storage
+    from powerctl.uncertainty.study import sensitivity
 
 __all__ = [
     "Command",
@@ -32,6 +33,7 @@ __all__ = [
     "open_run",
     "read_trace",
     "run",
+    "sensitivity",
     "size_key",
     "size_storage",
     "sweep",
@@ -52,6 +54,7 @@ _HOMES = {
     "open_run": "engine.result",
     "read_trace": "engine.trace_reading",
     "run": "engine.running",
+    "sensitivity": "uncertainty.study",
     "size_key": "sizing",
     "size_storage": "sizing",
     "sweep": "batch.in_python",

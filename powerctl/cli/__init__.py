@@ -16,6 +16,7 @@ from powerctl.cli import (
     margins,
     run,
     scenarios,
+    sensitivity,
     size,
     trace,
 )
@@ -40,6 +41,7 @@ app.command("agent")(agent.agent)
 app.command("cooling")(cooling.cooling)
 app.command("check")(check.check)
 app.command("size")(size.size)
+app.command("sensitivity")(sensitivity.sensitivity)
 app.command("margins")(margins.margins)
 app.command("export")(export.export)
 app.command("list")(scenarios.list_bundled)

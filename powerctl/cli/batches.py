@@ -2,6 +2,8 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -33,6 +35,17 @@ BatchFolder = Annotated[
     typer.Option("--out", metavar="DIR", help="Name one again to resume. Default: new, in runs/."),
 ]
 Redo = Annotated[bool, typer.Option("--force", help="Run finished items again too.")]
+
+
+@contextmanager
+def resumable(folder: Path) -> Iterator[None]:
+    """Ctrl-C ends a study with the way to go on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        again = f"run the command again with --out {folder} to do the rest"
+        output.tell(f"Interrupted. Finished runs are kept: {again}.")
+        raise typer.Exit(130) from None
 
 
 def sweep(

@@ -1,12 +1,13 @@
 """`powerctl size`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from powerctl import bundled
-from powerctl.cli import options, output
+from powerctl.cli import batches, options, output, ranges
 from powerctl.cli.endings import blaming_controller
 from powerctl.errors import InputError, writing
 from powerctl.files import new_folder
@@ -39,11 +40,22 @@ def size(
     tolerance: Annotated[
         float, typer.Option(metavar="SHARE", help="How near the answer is to a value that fails.")
     ] = 0.01,
+    confidence: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Hold in this share of the sampled assumptions."),
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option(metavar="N", help="With --confidence. Default: 100 or more.")
+    ] = None,
+    vary: ranges.Vary = None,
+    with_assumed: ranges.WithAssumed = False,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Save the report and the runs here.")
     ] = None,
     settings: options.Settings = None,
     limits: options.Limits = None,
+    workers: batches.Workers = None,
+    scheduler: batches.Scheduler = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -61,22 +73,36 @@ def size(
     if not 1e-6 <= tolerance <= 0.05:
         raise InputError(f"--tolerance is {tolerance:g}. Give a share from 0.000001 to 0.05.")
     loaded = options.load_scenario(scenario, settings, limits)
-    if out is not None:
+    if confidence is not None:  # it needs its folder from the start, to be able to resume
+        out = out or new_folder(f"{loaded.name}-size")
+    elif workers or scheduler:
+        fix = "Add it, or leave them out."
+        raise InputError(f"--workers and --scheduler share out the samples of --confidence. {fix}")
+    elif out is not None:
         _claim(out, force)
 
+    from powerctl.batch.pool import usable_cores
     from powerctl.sizing import page, size_key, size_storage, wording
+    from powerctl.sizing.assurance import Confidence
 
+    varied = ranges.parse_ranges(vary)
+    asked = Confidence.asked(loaded, confidence, samples, varied, with_assumed)
     output.announce_compiling()
-    expected_runs = (
-        60 + 40 * len([job] if job else loaded.jobs) if storage else 16 + 16 * most_work
-    ) * seeds
+    jobs = len([job] if job else loaded.jobs)
+    expected_runs = (60 + 40 * jobs if storage else 16 + 16 * most_work) * seeds
     common: dict[str, Any] = {
         "seeds": seeds,
         "tolerance": tolerance,
         "out": out,
         "overwrite": force,
     }
+    if asked:
+        expected_runs += asked.samples * seeds * (6 + 6 * jobs if storage else 4)
+        common |= {"confidence": confidence, "samples": samples, "tell": output.tell}
+        common |= {"vary": varied, "with_assumed": with_assumed, "scheduler": scheduler}
+        common["workers"] = workers if scheduler else workers or usable_cores()
     with (
+        batches.resumable(out) if asked and out else nullcontext(),
         blaming_controller(),
         output.progress_bar(f"Sizing {loaded.name}", expected_runs) as progress,
     ):

@@ -1,7 +1,8 @@
 """The cases that site storage must carry: steady training, a start, a stop and a checkpoint."""
 
+from powerctl.batch.variants import variant
 from powerctl.engine.shapes import load_shapes
-from powerctl.scenario.loading import load
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 LEAD_S = 60.0
@@ -9,27 +10,30 @@ SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still 
 _SCHEDULE_KEYS = ("start_s", "stop_s", "checkpoint_every_s", "mtbi_gpu_h")
 
 
-def storage_cases(scenario: Scenario, job: str | None, follow_s: float) -> dict[str, Scenario]:
+def storage_cases(
+    scenario: Scenario, job: str | None, follow_s: float, inputs: InputFiles | None = None
+) -> dict[str, Scenario]:
     """Return the cases for one job, or with None for every job. They are named as `stop-NAME`.
 
     `follow_s` is the longest that the meter may take to follow a start or a stop. A scenario with
     events, faults or a schedule of its own is one more case. A trace of the site's meter is the
     only case, since its starts and stops are in it.
     """
-    if any(shape.scope == "site" for shape in load_shapes(scenario)[0].values()):
+    shapes, _ = (inputs or InputFiles()).opened(scenario, load_shapes, "jobs")
+    if any(shape.scope == "site" for shape in shapes.values()):
         return {"scenario": scenario}
     unscheduled = {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
-    steady = load(scenario, {"events": [], "maintenance": None, **unscheduled})
+    steady = variant(scenario, {"events": [], "maintenance": None, **unscheduled})
     cases, own_s = {"steady": steady}, scenario.run.duration_s
     for name in [job] if job else scenario.jobs:
         keys = scenario.jobs[name]
         change = {"run.duration_s": max(own_s, round(LEAD_S + keys.ramp_s + follow_s + SETTLE_S))}
-        cases[f"start-{name}"] = load(steady, change | {f"jobs.{name}.start_s": LEAD_S})
-        cases[f"stop-{name}"] = load(steady, change | {f"jobs.{name}.stop_s": LEAD_S})
+        cases[f"start-{name}"] = variant(steady, change | {f"jobs.{name}.start_s": LEAD_S})
+        cases[f"stop-{name}"] = variant(steady, change | {f"jobs.{name}.stop_s": LEAD_S})
         if keys.synchronised and keys.trace is None:  # no other load pauses for a checkpoint
             pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S))
             pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}
-            cases[f"checkpoint-{name}"] = load(steady, pause)
+            cases[f"checkpoint-{name}"] = variant(steady, pause)
     return cases if scenario == steady else cases | {"scenario": scenario}
 
 

@@ -3,17 +3,23 @@
 import math
 import typing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from powerctl.batch.summaries import Summaries
+from powerctl.batch.variants import variant
+from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.scenario import schema
-from powerctl.scenario.loading import load
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.assurance import Confidence
+from powerctl.sizing.confident import ConfidentSearch, Found
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.page import write_report
 from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Progress, Trial, Trials
 from powerctl.sizing.wording import key_lines
+from powerctl.uncertainty.choosing import Ranges
 
 _STORE_SIZES = ("site_storage.power_mw", "site_storage.energy_mwh")
 _BUILDING_SIZES = ("racks", "fill_mw", "working_gpus", "count")
@@ -32,16 +38,54 @@ def size_key(
     out: Path | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
+    confidence: float | None = None,
+    samples: int | None = None,
+    vary: Ranges | None = None,
+    with_assumed: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    tell: Tell | None = None,
 ) -> dict[str, Any]:
-    """What `powerctl size --find` prints as JSON. With `out`, it saves its run and a report."""
+    """What `powerctl size --find` prints as JSON. With `out`, it saves its run and a report.
+
+    With `confidence`, the answer holds in that share of the sampled assumptions. The arguments
+    after it are then as for `sensitivity`, and the search resumes from what `out` holds.
+    """
     whole = _is_whole(key)
     low, high = _checked_range(low, high, whole)
-    trials = Trials({"scenario": scenario}, seeds, progress)
+    asked = Confidence.asked(scenario, confidence, samples, vary, with_assumed)
+    if asked:
+        asked.refuse_varying(key)
+    inputs, folder = InputFiles.read(scenario), None if out is None else Path(out)
+    make_workers, largest = choose_workers(workers, scheduler), largest or most_work
+    with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
+        trials = Trials({"scenario": scenario}, summaries, seeds, progress)
+        goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
+        answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
+    if folder is not None:
+        write_report(folder, scenario.name, answer, key_lines(answer, largest, most_work))
+    return answer
+
+
+class _Goal(NamedTuple):
+    key: str
+    low: float
+    high: float
+    whole: bool
+    largest: bool
+    most_work: bool
+    tolerance: float
+
+
+def _size(
+    trials: Trials, goal: _Goal, asked: Confidence | None, out: Path | None, overwrite: bool
+) -> dict[str, Any]:
+    scenario, key, most_work = trials.scenarios["scenario"], goal.key, goal.most_work
     refused: dict[float, str] = {}
 
     def passes(value: float) -> bool:
         try:
-            load(scenario, {key: value})
+            variant(scenario, {key: value})
         except InputError as error:  # such as a store of no size, or too few racks for a job
             refused[value] = str(error)
             return False
@@ -61,27 +105,19 @@ def size_key(
     def work_gpus(value: float) -> float:
         return min(each.work_gpus for each in made(value))
 
-    largest |= most_work
-    search = Search(passes, low, high, largest, whole, tolerance)
+    search = Search(passes, goal.low, goal.high, goal.largest, goal.whole, goal.tolerance)
     value = search.run_for_most(work_gpus) if most_work else search.run()
     valid = sorted(set(search.tried) - set(refused))
     if not valid:
-        raise InputError(refused[high])
-    if value is None:
-        figures, beyond = unconfirmed(), valid[0 if largest else -1]
-    else:
-        figures = confirm(trials, {key: value}, key in _STORE_SIZES, out, overwrite)
-        beyond = search.beyond  # type: ignore[assignment]
+        raise InputError(refused[goal.high])
+    beyond = valid[0 if goal.largest else -1] if value is None else search.beyond
     failing = [] if most_work else search.exceptions
     exceptions = [binding(each) for each in failing if each not in refused]
     at_a_peak = most_work and value is not None and value != search.best
-    figures["warnings"] += _warnings(
-        scenario, key, None if at_a_peak else value, beyond, exceptions
-    )
     answer = {
         "key": key,
         "value": value,
-        "runs": trials.runs,
+        "runs": 0,
         "binds": None if beyond is None or at_a_peak else binding(beyond),
         "monotonic": not exceptions,
         "tried": [
@@ -89,10 +125,55 @@ def size_key(
             | {"throughput": min(run.summary["throughput"] for run in made(each))}
             for each in valid
         ],
-    } | figures
-    if out is not None:
-        write_report(Path(out), scenario.name, answer, key_lines(answer, largest, most_work))
-    return answer
+        "confidence": None,
+    }
+    warnings = []
+    if asked and value is not None:
+        holding = [each for each in valid if search.tried[each]]
+        warnings = _make_confident(answer, asked, trials, goal, holding)
+    if answer["value"] is None:
+        figures = unconfirmed()
+    else:
+        figures = confirm(trials, {key: answer["value"]}, key in _STORE_SIZES, out, overwrite)
+    at_the_end = value is not None and value == answer["value"] and beyond is None
+    figures["warnings"] += warnings + _warnings(
+        scenario, key, value, at_the_end and not at_a_peak, exceptions
+    )
+    return answer | figures | {"runs": trials.runs}
+
+
+def _make_confident(
+    answer: dict[str, Any], asked: Confidence, trials: Trials, goal: _Goal, holding: list[float]
+) -> list[str]:
+    """Move the plain answer, in place, until it holds in enough samples. Returns the warnings."""
+    key, plain = goal.key, answer["value"]
+    search = ConfidentSearch(
+        asked,
+        variant(trials.scenarios["scenario"], {key: plain}),
+        trials,
+        # A wet bulb that is left out follows the dry bulb, wherever the search takes that.
+        [key, *["weather.wet_bulb_c"] * (key == "weather.dry_bulb_c")],
+        lambda point: {key: point[0]},
+        lambda sampled: {"scenario": sampled},
+        (plain,),
+        goal.tolerance,
+    )
+
+    def work_gpus(found: Found) -> float:
+        return min(trials.trial(case, {key: found.point[0]}).work_gpus for case in trials.cases)
+
+    ends = [goal.low if goal.largest else goal.high]
+    if goal.most_work and holding[-1] > plain:  # the safe side of a peak may be either
+        ends.append(goal.high)
+    candidates = filter(None, (search.one_key(end, goal.whole) for end in ends))
+    found, safest = max(candidates, key=work_gpus, default=None), holding[0 if goal.largest else -1]
+    answer["confidence"] = search.figures(found, (safest,), ["value"])
+    if found:
+        answer |= {"value": found.point[0], "binds": found.binds[0] or answer["binds"]}
+    else:
+        answer |= {"value": None, "binds": search.first_failure((safest,))}
+        answer["binds"] = answer["binds"] and {"value": safest} | answer["binds"]
+    return search.warnings
 
 
 def _is_whole(key: str) -> bool:
@@ -114,10 +195,10 @@ def _checked_range(low: float, high: float, whole: bool) -> tuple[float, float]:
 
 
 def _warnings(
-    scenario: Scenario, key: str, value: float | None, beyond: float | None, exceptions: list[dict]
+    scenario: Scenario, key: str, value: float | None, at_the_end: bool, exceptions: list[dict]
 ) -> list[str]:
     found = []
-    if value is not None and beyond is None:
+    if at_the_end:
         found.append(f"The site holds at the end of the range, {value:g}. Widen --between.")
     if exceptions:
         values = ", ".join(f"{each['value']:g}" for each in exceptions)

@@ -31,6 +31,8 @@ def write_report(
         searched = answer["searched"].items()
         charts = (_chart(key, tried, answer[key.partition(".")[2]]) for key, tried in searched)
         lead = "Power was searched with ample energy, and then energy at that power."
+    if answer["confidence"]:
+        lead += " These are the runs of the plain answer's search, as the scenario stands."
     if drawn := list(map(html.chart, charts)):
         parts.append(html.section("The search", lead, *drawn))
     if len(cases := case_rows(answer)) > 1:

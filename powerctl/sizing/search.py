@@ -21,14 +21,17 @@ class Search:
     whole: bool = False  # only integers
     tolerance: float = 0.01
     scan: int = 9  # points that are all tried first, to find a stretch that passes
+    whole_scan: bool = True  # or only as far as the first of them that passes
     tried: dict[float, bool] = field(default_factory=dict)
 
     def run(self) -> float | None:
         """The best value that passes, within the tolerance of one that does not."""
         spaced = np.geomspace if _is_wide(self.low, self.high) else np.linspace
         inner = spaced(self.low, self.high, self.scan)[1:-1]
-        for value in (self.low, *map(self._rounded, inner), self.high):
-            self._try(value)
+        values = [self.low, *map(self._rounded, inner), self.high]
+        for value in values if self.whole_scan or not self.largest else values[::-1]:
+            if self._try(value) and not self.whole_scan:
+                break
         while (best := self.best) is not None and not self._at_zero(best, beyond := self.beyond):
             middle = best if beyond is None else self._between(best, beyond)
             if middle not in (best, beyond):

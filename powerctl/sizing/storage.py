@@ -3,17 +3,24 @@
 from pathlib import Path
 from typing import Any
 
+from powerctl.batch.summaries import Summaries
+from powerctl.batch.variants import Keys, variant
+from powerctl.batch.workers import Tell, choose_workers
 from powerctl.limits.assessment import rules_of
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.limits import Limit
-from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job
+from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.cases import storage_cases
+from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.page import write_report
+from powerctl.sizing.sampled import Point
 from powerctl.sizing.search import MARGIN, Search
-from powerctl.sizing.trials import Case, Keys, Progress, Trial, Trials
+from powerctl.sizing.trials import Case, Progress, Trial, Trials
 from powerctl.sizing.wording import storage_lines
+from powerctl.uncertainty.choosing import Ranges
 
 POWER, ENERGY = "site_storage.power_mw", "site_storage.energy_mwh"
 RAMP, ENABLED = "site_storage.ramp_mw_per_s", "site_storage.enabled"
@@ -32,50 +39,87 @@ def size_storage(
     out: Path | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
+    confidence: float | None = None,
+    samples: int | None = None,
+    vary: Ranges | None = None,
+    with_assumed: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    tell: Tell | None = None,
 ) -> dict[str, Any]:
-    """What `powerctl size --storage` prints as JSON. With `out`, it saves its runs and a report."""
-    answer = _size(scenario, job, seeds, tolerance, out, overwrite, progress)
-    if out is not None:
-        write_report(Path(out), scenario.name, answer, storage_lines(answer))
+    """What `powerctl size --storage` prints as JSON. With `out`, it saves its runs and a report.
+
+    `confidence` and the arguments after it are as for `size_key`.
+    """
+    check_job(scenario, job)
+    asked = Confidence.asked(scenario, confidence, samples, vary, with_assumed)
+    if asked:
+        asked.refuse_varying(POWER, ENERGY)
+    inputs, folder = InputFiles.read(scenario), None if out is None else Path(out)
+    make_workers = choose_workers(workers, scheduler)
+    with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
+        scenario = variant(scenario, {ENABLED: True})
+        trials = Trials(_cases(scenario, job, inputs), summaries, seeds, progress)
+        answer = _size(scenario, trials, job, tolerance, asked, folder, overwrite or bool(asked))
+    if folder is not None:
+        write_report(folder, scenario.name, answer, storage_lines(answer))
     return answer
 
 
 def _size(
     scenario: Scenario,
+    trials: Trials,
     job: str | None,
-    seeds: int,
     tolerance: float,
+    asked: Confidence | None,
     out: Path | None,
     overwrite: bool,
-    progress: Progress | None,
 ) -> dict[str, Any]:
-    check_job(scenario, job)
-    scenario = load(scenario, {ENABLED: True})
-    trials = Trials(_cases(scenario, job), seeds, progress)
+    answer, trials = _plain_size(scenario, trials, job, tolerance)
+    if asked and answer["power_mw"] is not None:
+        _make_confident(
+            answer, asked, variant(scenario, answer["settings"]), trials, job, tolerance
+        )
+    if answer["power_mw"] is None:
+        return unconfirmed() | answer | {"runs": trials.runs}
+    keys = _keys_at((answer["power_mw"], answer["energy_mwh"]))
+    figures = confirm(trials, keys, POWER in keys, out, overwrite, answer["job"])
+    figures["warnings"] += answer["warnings"]
+    return answer | figures | {"runs": trials.runs}
+
+
+def _keys_at(sizes: Point) -> Keys:
+    return {POWER: sizes[0], ENERGY: sizes[1]} if sizes[0] else {ENABLED: False}
+
+
+def _plain_size(
+    scenario: Scenario, trials: Trials, job: str | None, tolerance: float
+) -> tuple[dict[str, Any], Trials]:
+    """Return the answer before it is confirmed, and the trials of the cases that it holds in."""
     answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0}
     changing = list(
         dict.fromkeys(name.partition("-")[2] for name in trials.scenarios if "-" in name)
     )
     answer |= {"job": next(iter(changing), None), "jobs_tried": changing, "searched": {}}
     answer |= {"settings": {}, "binds": {"power": None, "energy": None}, "monotonic": True}
+    answer |= {"confidence": None, "warnings": []}
 
     if trials.failure({ENABLED: False}) is None:
-        figures = confirm(trials, {ENABLED: False}, False, out, overwrite, answer["job"])
-        return answer | figures | {"power_mw": 0.0, "energy_mwh": 0.0, "runs": trials.runs}
+        return answer | {"power_mw": 0.0, "energy_mwh": 0.0}, trials
 
     failure = trials.failure(_ample(trials))
     for ramp in _ramps_for_limits(scenario):
         if failure is None:
             break
         answer["settings"] = {RAMP: ramp}
-        cases = _cases(load(scenario, answer["settings"]), job)
-        trials = Trials(cases, seeds, progress, trials.runs)
+        cases = _cases(variant(scenario, answer["settings"]), job, trials.summaries.inputs)
+        trials = Trials(cases, trials.summaries, trials.seeds, trials.progress, trials.runs)
         failure = trials.failure(_ample(trials))
     if failure:
-        figures = unconfirmed() | {"warnings": _advice(failure)}
+        advice = _advice(trials.run(failure.case, _ample(trials)).summary)  # with its outlook
         binds = dict.fromkeys(("power", "energy"), failure.binding())
         answer["job"] = failure.binding()["job"] or answer["job"]
-        return answer | figures | {"binds": binds, "runs": trials.runs}
+        return answer | {"binds": binds, "warnings": advice}, trials
 
     sizer = _Sizer(trials, tolerance)
     sizes = sizer.run()
@@ -84,15 +128,40 @@ def _size(
         sizes = roomier
     binding = (each["job"] for each in (sizer.binds[ENERGY], sizer.binds[POWER]) if each)
     answer |= {"job": next(filter(None, binding), answer["job"]), "searched": sizer.searched}
-    figures = confirm(trials, sizes, True, out, overwrite, answer["job"])
-    figures["warnings"] += sizer.exceptions
-    return (
-        answer
-        | figures
-        | {"power_mw": sizes[POWER], "energy_mwh": sizes[ENERGY], "runs": trials.runs}
-        | {"binds": {"power": sizer.binds[POWER], "energy": sizer.binds[ENERGY]}}
-        | {"monotonic": not sizer.exceptions}
+    answer |= {"power_mw": sizes[POWER], "energy_mwh": sizes[ENERGY]}
+    answer |= {"binds": {"power": sizer.binds[POWER], "energy": sizer.binds[ENERGY]}}
+    return answer | {"monotonic": not sizer.exceptions, "warnings": sizer.exceptions}, trials
+
+
+def _make_confident(
+    answer: dict[str, Any],
+    asked: Confidence,
+    scenario: Scenario,
+    trials: Trials,
+    job: str | None,
+    tolerance: float,
+) -> None:
+    """Raise the plain answer, in place, until it holds in enough samples."""
+    search = ConfidentSearch(
+        asked,
+        scenario,
+        trials,
+        [POWER, ENERGY, *answer["settings"]],
+        _keys_at,
+        lambda sampled: _cases(sampled, job, trials.summaries.inputs),
+        (answer["power_mw"], answer["energy_mwh"]),
+        tolerance,
     )
+    sizes, names = _ample(trials), ("power_mw", "energy_mwh")
+    ample = (sizes[POWER], sizes[ENERGY])
+    found = search.store((_least(sizes, POWER), _least(sizes, ENERGY)), ample)
+    answer["confidence"] = search.figures(found, ample, names)
+    answer["warnings"] += search.warnings
+    answer |= dict(zip(names, found.point if found else (None, None), strict=True))
+    binds = found.binds if found else (search.first_failure(ample),) * 2
+    for name, cause in zip(("power", "energy"), binds, strict=True):
+        if cause:
+            answer["binds"][name], answer["job"] = cause, cause["job"] or answer["job"]
 
 
 class _Sizer:
@@ -112,7 +181,9 @@ class _Sizer:
             self._shrink(ENERGY)
             # With less energy the controller acts otherwise, and less power may then do.
             less_mw = (1 - MARGIN) * self._sizes[POWER]
-            if less_mw < self._least(POWER) or self._trials.failure(self._sizes | {POWER: less_mw}):
+            if less_mw < _least(self._ample, POWER) or self._trials.failure(
+                self._sizes | {POWER: less_mw}
+            ):
                 return self._sizes
             self._sizes[POWER] = less_mw
 
@@ -123,7 +194,7 @@ class _Sizer:
             return self._trials.failure(self._sizes | {key: value}, cases)
 
         while True:
-            ends = self._least(key), self._sizes[key]
+            ends = _least(self._ample, key), self._sizes[key]
             search = Search(
                 lambda value: not failure(value), *ends, tolerance=self._tolerance, scan=4
             )
@@ -142,15 +213,16 @@ class _Sizer:
         ]
         self._sizes = sizes
 
-    def _least(self, key: str) -> float:
-        return max(SEARCHED_SHARE[key] * self._ample[key], LEAST_SIZE)
-
     def _use(self, case: Case, key: str) -> float:
         """How much of an ample store the case takes."""
         store = self._trials.trial(case, self._ample).summary["stores"]["site_storage"]
         if key == POWER:
             return max(store["discharge_peak_mw"], store["charge_peak_mw"])
         return store["soc_max"] - store["soc_min"]
+
+
+def _least(ample: Keys, key: str) -> float:
+    return max(SEARCHED_SHARE[key] * ample[key], LEAST_SIZE)
 
 
 def _full_load_mw(scenario: Scenario) -> float:
@@ -171,12 +243,12 @@ def _ample(trials: Trials) -> dict[str, float]:
     return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
 
 
-def _cases(scenario: Scenario, job: str | None) -> dict[str, Scenario]:
+def _cases(scenario: Scenario, job: str | None, inputs: InputFiles) -> dict[str, Scenario]:
     store = scenario.site_storage
     assert store is not None
     ramp_s = scenario.site.ceiling_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
     window_s = scenario.site.ceiling_window_s
-    return storage_cases(scenario, job, max(ramp_s, 3 * store.smoothing_s, window_s))
+    return storage_cases(scenario, job, max(ramp_s, 3 * store.smoothing_s, window_s), inputs)
 
 
 def _ramps_for_limits(scenario: Scenario) -> list[float]:
@@ -191,11 +263,11 @@ def _ramps_for_limits(scenario: Scenario) -> list[float]:
     return [float(f"{share * min(rates):.3g}") for share in RAMP_SHARES]
 
 
-def _advice(failure: Trial) -> list[str]:
+def _advice(summary: dict[str, Any]) -> list[str]:
     """Why no size helps."""
-    kinds = {each["kind"] for each in failure.summary["failures"]}
+    kinds = {each["kind"] for each in summary["failures"]}
     advice = []
-    if any(each["verdict"] == "fail" for each in failure.summary["limits"]):
+    if any(each["verdict"] == "fail" for each in summary["limits"]):
         advice.append(
             "Site storage acts after site_storage.delay_s and response_s, so a sharp edge passes "
             "it at any size. Soften the edges with [capacitor] or [gpu_floor], shorten those "
@@ -203,7 +275,7 @@ def _advice(failure: Trial) -> list[str]:
         )
     if kinds & {"breaker_trip", "racks_dropped", "unserved"}:
         advice.append("Site storage is at the meter, and does nothing for the devices below it.")
-    if any(store["draining"] for store in failure.summary["stores"].values()):
+    if any(store["draining"] for store in summary["stores"].values()):
         advice.append(
             "No store can carry a mean load above the ceiling: cap the jobs, or raise it."
         )

@@ -1,17 +1,19 @@
 """Runs a site's cases under trial values of some keys, and remembers what came of each."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from powerctl.batch.summaries import Summaries
+from powerctl.batch.variants import Keys, variant
+from powerctl.batch.workers import DIED
 from powerctl.engine import running
 from powerctl.engine.result import Result
+from powerctl.errors import InputError
 from powerctl.results import wording
-from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.cases import shifted
 
-Keys = Mapping[str, Any]
 SHIFT_SHARES = (1 / 3, 2 / 3)
 Progress = Callable[[int], None]  # is told the number of runs so far
 
@@ -24,6 +26,11 @@ class Case(NamedTuple):
     def figures(self) -> dict[str, Any]:
         kind, _, job = self.name.partition("-")
         return {"case": kind, "job": job or None, "seed": self.seed}
+
+    def applied_to(self, scenario: Scenario, keys: Keys) -> Scenario:
+        """Return the case's scenario with this seed and moment, and with some keys changed."""
+        later = shifted(scenario, self.name, self.shift_share) if self.shift_share else {}
+        return variant(scenario, {"run.seed": self.seed, **later, **keys})
 
 
 class Trial(NamedTuple):
@@ -60,6 +67,7 @@ class Trial(NamedTuple):
 @dataclass
 class Trials:
     scenarios: dict[str, Scenario]  # by the case's name
+    summaries: Summaries
     seeds: int = 1
     progress: Progress | None = None
     runs: int = 0
@@ -83,20 +91,30 @@ class Trials:
             if "-" in case.name
         ]
 
-    def run(self, case: Case, keys: Keys, out: str | None = None) -> Result:
-        scenario = self.scenarios[case.name]
-        later = shifted(scenario, case.name, case.shift_share) if case.shift_share else {}
-        scenario = load(scenario, {"run.seed": case.seed, **later, **keys})
-        result = running.run(scenario, out=out)
+    def scenario_of(self, case: Case, keys: Keys) -> Scenario:
+        return case.applied_to(self.scenarios[case.name], keys)
+
+    def count_run(self) -> None:
         self.runs += 1
         if self.progress:
             self.progress(self.runs)
+
+    def run(self, case: Case, keys: Keys, out: str | None = None) -> Result:
+        """Make a whole run, with its series and its outlook."""
+        result = running.run(self.scenario_of(case, keys), out=out, inputs=self.summaries.inputs)
+        self.count_run()
         return result
 
     def trial(self, case: Case, keys: Keys) -> Trial:
+        """A site that does not hold is not asked whether it is sustained."""
         memo = (case, *sorted(keys.items()))
         if memo not in self._done:
-            self._done[memo] = Trial(case, self.run(case, keys).summary)
+            scenario = self.scenario_of(case, keys)
+            [outcome] = self.summaries.of([scenario], "if it holds", self.count_run)
+            if outcome.error == DIED:
+                raise InputError(f"{scenario.source}: a run could not be made. {DIED}")
+            # Made again here, a run that went wrong raises its own kind of error.
+            self._done[memo] = Trial(case, outcome.summary or self.run(case, keys).summary)
         return self._done[memo]
 
     def failure(self, keys: Keys, cases: Iterable[Case] | None = None) -> Trial | None:

@@ -1,8 +1,10 @@
 """An answer in words."""
 
+from collections.abc import Callable
 from typing import Any
 
 from powerctl.results.wording import amount
+from powerctl.uncertainty.wording import assumptions, how_to_know, percent
 
 Answer = dict[str, Any]
 CASES_HEAD = ("Case", "Seed", "Throughput", "Bound (MW)", "Bound (MWh)")
@@ -14,6 +16,8 @@ def key_lines(
     """A headline, and labelled lines."""
     key, value, binds = answer["key"], answer["value"], answer["binds"]
     rows = [] if binds is None else [("Binds", f"at {binds['value']:.10g}, {_cause(binds)}")]
+    if sure := answer["confidence"]:
+        return _confident_key_lines(answer, sure, largest, most_work, rows)
     if value is None:
         return f"The site holds at none of the {len(answer['tried'])} values of {key} tried.", rows
     best = "largest" if largest else "smallest"
@@ -26,22 +30,69 @@ def key_lines(
     return headline, rows + _cost(answer)
 
 
+def _confident_key_lines(
+    answer: Answer, sure: Answer, largest: bool, most_work: bool, binds: list[tuple[str, str]]
+) -> tuple[str, list[tuple[str, str]]]:
+    key, value, share = answer["key"], answer["value"], _share(sure)
+    rows = _sampled(sure, lambda sizes: f"{sizes['value']:.10g}") + binds
+    if value is None:
+        return f"No value of {key} that was tried holds in {share}.", rows
+    best = f"is the {'largest' if largest else 'smallest'} that holds"
+    best = "does the most work of the values that hold" if most_work else best
+    return f"{key} = {value:.10g} {best} in {share}.", rows + _cost(answer)
+
+
+def _share(sure: Answer) -> str:
+    return f"{percent(sure['share'])} of the sampled assumptions"
+
+
+def _sampled(sure: Answer, sizes: Callable[[Answer], str]) -> list[tuple[str, str]]:
+    """The plain answer, and what the samples showed."""
+    count, plain = sure["samples"], sure["plain"]
+    what = assumptions(sure["assumptions"]) + ", named by --vary" * sure["only_named"]
+    held = f"{round(sure['holds_share'] * count):,} hold at {sizes(sure['checked_at'])}"
+    rows = [
+        ("Plain answer", f"{sizes(plain)}, which holds in {percent(plain['holds_share'])} of them"),
+        ("Samples", f"{count:,}, of {what}"),
+        ("Of those", f"{held}; {sure['must_hold']:,} must, to allow for the luck of the draw"),
+    ]
+    if sure["throughput_p5"] is not None:
+        rows.append(("Their throughput", f"{sure['throughput_p5']:.3f} at the 5th percentile"))
+    if drivers := sure["drivers"]:
+        ends = (f"{'high' if each['correlation'] > 0 else 'low'} {each['key']}" for each in drivers)
+        rows.append(("Those that fail tend to have", ", ".join(ends)))
+        rows.append(("To narrow it, begin by", how_to_know(drivers[0]["key"])))
+    return rows
+
+
+def _store(sizes: Answer) -> str:
+    if not sizes["power_mw"]:
+        return "no site storage"
+    return f"{sizes['power_mw']:.10g} MW and {sizes['energy_mwh']:.10g} MWh"
+
+
 def storage_lines(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
-    power_mw, energy_mwh, binds = answer["power_mw"], answer["energy_mwh"], answer["binds"]
-    rows = [("Set for the limits", f"{key}={each:g}") for key, each in answer["settings"].items()]
+    power_mw, binds, sure = answer["power_mw"], answer["binds"], answer["confidence"]
+    rows, within = (_sampled(sure, _store), f", in {_share(sure)}") if sure else ([], "")
+    rows += [("Set for the limits", f"{key}={each:g}") for key, each in answer["settings"].items()]
     if answer["jobs_tried"]:
         rows.append(("Jobs that start and stop in turn", ", ".join(answer["jobs_tried"])))
     if power_mw is None:
         rows.append(("Binds", _case(binds["power"])))
-        return "The site does not hold even with ample site storage.", rows
+        return (
+            f"Even with ample site storage, the site does not hold in {_share(sure)}."
+            if sure
+            else "The site does not hold even with ample site storage.",
+            rows,
+        )
     if power_mw == 0:
-        return "The site holds in every case without site storage.", rows + _cost(answer)
+        return f"The site holds in every case without site storage{within}.", rows + _cost(answer)
     for name, unit in (("power", "MW"), ("energy", "MWh")):
         if each := binds[name]:
             rows.append(
                 (f"{name.capitalize()} binds", f"at {each['value']:g} {unit}, {_case(each)}")
             )
-    headline = f"Site storage of {power_mw:.10g} MW and {energy_mwh:.10g} MWh holds in every case."
+    headline = f"Site storage of {_store(answer)} holds in every case{within}."
     return headline, rows + _cost(answer)
 
 
@@ -87,4 +138,5 @@ def _case_name(case: dict[str, Any]) -> str:
 def _cause(binds: dict[str, Any]) -> str:
     where = binds["where"]
     named = where == "site" or where in binds["detail"] or binds["kind"] == "draining"
-    return f"{binds['detail']}{'' if named else f', in {where}'} (seed {binds['seed']})"
+    sample = f"sample {binds['sample']}, " if "sample" in binds else ""
+    return f"{binds['detail']}{'' if named else f', in {where}'} ({sample}seed {binds['seed']})"

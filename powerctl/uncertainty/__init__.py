@@ -1,0 +1,1 @@
+"""What assumptions cost: their ranges, samples of them, and their effect on a figure."""
