@@ -10,7 +10,6 @@ from scipy import stats
 from powerctl.errors import InputError
 from powerctl.scenario.model import Scenario
 from powerctl.uncertainty.choosing import Ranges, choose, stated_keys
-from powerctl.uncertainty.refusals import within_reach
 from powerctl.uncertainty.sampling import check_count
 from powerctl.uncertainty.wording import percent
 
@@ -47,8 +46,8 @@ class Confidence:
         if samples is None:
             samples = max(LEAST_SAMPLES, round(SAMPLES_IN_THE_TAIL / (1 - share)))
         check_count(samples)
-        if vary:
-            within_reach(scenario, choose([scenario], (), vary))  # a slip is told before any run
+        if ranges := {key: ends for key, ends in (vary or {}).items() if ends is not None}:
+            choose([scenario], (), ranges)  # so that a slip is told before any run
         return cls(float(share), samples, stated_keys(scenario), vary or {}, with_assumed)
 
     def refuse_varying(self, *sized: str) -> None:

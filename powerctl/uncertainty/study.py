@@ -57,7 +57,8 @@ def sensitivity(
         check_count(samples)
     scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
     folder, inputs = None if out is None else Path(out), InputFiles.read(scenario)
-    chosen = choose([scenario], stated_keys(scenario), vary, with_assumed)
+    stated = stated_keys(scenario)
+    chosen = choose([scenario], stated, vary, with_assumed)
     assumptions, warnings = within_reach(scenario, chosen)
     with Summaries(inputs, choose_workers(workers, scheduler), folder, overwrite, tell) as runs:
         [first] = runs.of([scenario], "always")
@@ -97,6 +98,7 @@ def sensitivity(
             table, outcomes = _table(drawn, sampled, figure), outcomes + sampled
         answer |= {
             "only_named": bool(vary) and not with_assumed,
+            "stated": sorted((stated & first.summary["assumed"].keys()) - set(vary or ())),
             "runs": 1 + len(outcomes),
             "failed_runs": sum(bool(each.error) for each in outcomes),
             "warnings": first.summary["warnings"] + warnings,

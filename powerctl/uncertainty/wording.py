@@ -90,7 +90,10 @@ def percent(share: float) -> str:
 def scope(answer: Answer) -> str:
     if answer["only_named"]:
         return "Only the keys named by --vary moved. Add --with-assumed to move the others too."
-    return f"Each of {assumptions(len(answer['keys']))} moved by itself across its range."
+    moved = f"Each of {assumptions(len(answer['keys']))} moved by itself across its range."
+    if stated := ", ".join(answer["stated"]):
+        return f"{moved} The scenario gives these, so they did not: {stated}."
+    return moved
 
 
 def advice(answer: Answer) -> str:

@@ -151,6 +151,16 @@ def test_the_assumptions_include_the_speed_table_and_the_weather(site):
     ]
 
 
+def test_keys_that_wait_for_a_cap_or_a_fault_are_listed_only_after_one(site):
+    keys = SHORT | {"controller.kind": "dimmer", "buildings.hall.cooling": "facility"}
+    of_a_cap = {"platforms.clemente.speed_by_cap", "controller.gain", "gpu.cap_delay_s"}
+    of_a_fault = {"cooling.facility.cdu_pumps", "cooling.pump_droop_share", "cooling.coast_s"}
+    listed = assumed(site(keys))
+    assert "jobs.pretrain.swing" in listed and not (of_a_cap | of_a_fault) & listed.keys()
+    fault = {"kind": "pump_failure", "at_s": 1}
+    assert of_a_cap | of_a_fault <= assumed(site(keys | {"site.ceiling_mw": 1.9}, fault)).keys()
+
+
 def test_the_keys_of_a_part_that_an_event_switches_on_are_listed(site):
     event = {"kind": "set", "at_s": 2, "key": "controller.kind", "value": "dimmer"}
     assert "controller.target_share" in assumed(site(SHORT, event))
