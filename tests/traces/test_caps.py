@@ -159,6 +159,12 @@ def test_rows_whose_gpus_have_different_caps_are_left_out(caps):
     assert "different caps were left out: 1" in str(read.warnings)
 
 
+def test_a_workload_with_no_figures_is_pointed_out(caps):
+    read = caps(table("cap_w,a tok/s,b tok/s", "{c},{r},"))
+    check(read, "a")
+    assert "no figures was left out. In 'b tok/s'" in str(read.warnings)
+
+
 def test_unlike_rows_are_not_averaged_as_repeats(caps):
     text = table("run,cap_w,speed", "a,{c},{r}", "b,{c},{3*r}")
     with pytest.raises(TraceError, match="--workload-column"):

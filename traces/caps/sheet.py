@@ -39,6 +39,8 @@ class Sheet:
         self.table = table_of(self.names, [pa.chunked_array([e]) for e in self.cells], "")
         self.roles = [self._role(at) for at in range(len(header))]
         for name, cells in zip(self.names, self.cells, strict=True):
+            if not any(cells) and role_of(name) in ("throughput", "step time", "power"):
+                remarks.warn("A column with no figures was left out.", name)
             kind, has_value = names.label_kind(name), "value" in map(str.lower, self.names)
             if (kind == "unit" or (kind == "metric" and has_value)) and len(set(cells)) > 1:
                 raise TraceError(
