@@ -160,8 +160,8 @@ def test_rows_whose_gpus_have_different_caps_are_left_out(caps):
 
 
 def test_a_workload_with_no_figures_is_pointed_out(caps):
-    read = caps(table("cap_w,a tok/s,b tok/s", "{c},{r},"))
-    check(read, "a")
+    read = caps(table("cap_w,a tok/s,b tok/s,c tok/s", "{c},{r},,{r}"))
+    check(read, "ac")
     assert "no figures was left out. In 'b tok/s'" in str(read.warnings)
 
 
