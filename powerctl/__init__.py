@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from powerctl.batch.in_python import sweep
+    from powerctl.calibration import calibrate
     from powerctl.controllers.base import ControllerError
     from powerctl.controllers.dimmer import Dimmer
     from powerctl.controllers.linear import LinearController
@@ -29,6 +30,7 @@ __all__ = [
     "Result",
     "Scenario",
     "Telemetry",
+    "calibrate",
     "load",
     "open_run",
     "read_trace",
@@ -50,6 +52,7 @@ _HOMES = {
     "Result": "engine.result",
     "Scenario": "scenario.model",
     "Telemetry": "models.core.signals",
+    "calibrate": "calibration",
     "load": "scenario.loading",
     "open_run": "engine.result",
     "read_trace": "engine.trace_reading",

@@ -8,6 +8,7 @@ import typer
 from powerctl.cli import (
     agent,
     batches,
+    calibrate,
     check,
     cooling,
     dashboard,
@@ -36,6 +37,7 @@ app.command("dashboard")(dashboard.dashboard)
 app.command("replay")(batches.replay)
 app.command("sweep")(batches.sweep)
 app.command("trace")(trace.trace)
+app.command("calibrate")(calibrate.calibrate)
 app.command("hil")(hil.hil)
 app.command("agent")(agent.agent)
 app.command("cooling")(cooling.cooling)

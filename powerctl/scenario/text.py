@@ -32,6 +32,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     return parse(_read(path), str(path))
 
 
+def read_text(path: Path) -> str:
+    return _screened(_read(path), str(path))
+
+
 def screen(path: Path) -> None:
     """Refuse a file that is too large, or that plainly has too many events."""
     _screened(_read(path), str(path))

@@ -1,0 +1,89 @@
+"""A job on a test bench: alone, on a few racks, with nothing that caps or smooths it."""
+
+from typing import Any
+
+import numpy as np
+
+from powerctl.engine.emulator import Emulator
+from powerctl.models.core.arrays import Floats, Ints
+from powerctl.models.core.platforms import Platform
+from powerctl.models.loads.job import place
+from powerctl.scenario.loading import load
+from powerctl.scenario.model import Scenario
+
+RACKS = 4
+MAX_STEPS = 200_000
+_OF_A_STEP = """period_s compute_share compute_level swing edge_s jitter_share skew_s speed_by_cap
+    checkpoint_every_s checkpoint_s checkpoint_mode checkpoint_copy_s checkpoint_level"""
+
+
+def platform_by_rack(scenario: Scenario, job: str) -> Ints:
+    """Return, for each of a job's racks, an index into `platforms_used`."""
+    return scenario.platform_by_rack()[place(scenario) == list(scenario.jobs).index(job)]
+
+
+def buildings_of(scenario: Scenario, job: str) -> Ints:
+    racks = scenario.topology.building_racks
+    return np.repeat(np.arange(len(racks)), racks)[
+        place(scenario) == list(scenario.jobs).index(job)
+    ]
+
+
+def platforms_of(scenario: Scenario, job: str) -> dict[str, Platform]:
+    """Return the platforms that a job runs on, the one with most of its racks first."""
+    used = list(scenario.platforms_used().items())
+    counts = np.bincount(platform_by_rack(scenario, job))
+    return dict(used[each] for each in np.argsort(-counts, kind="stable") if counts[each])
+
+
+def main_platform(scenario: Scenario, job: str) -> tuple[str, Platform]:
+    return next(iter(platforms_of(scenario, job).items()))
+
+
+def racks_of(scenario: Scenario, job: str) -> int:
+    return len(platform_by_rack(scenario, job))
+
+
+def gpu_share_of(platform: Platform, rack_w: Any) -> Any:
+    """Return a working GPU's draw as a share of its limit, in a rack that draws so much."""
+    return (rack_w - platform.fixed_w) / (platform.working_gpus * platform.gpu_limit_w)
+
+
+def rack_w_of(platform: Platform, gpu_share: Any) -> Any:
+    return platform.fixed_w + platform.working_gpus * platform.gpu_limit_w * gpu_share
+
+
+def emulate_rack_w(
+    scenario: Scenario, job: str, keys: dict[str, Any], duration_s: float
+) -> tuple[Floats, Floats]:
+    """Return times, and the mean load of one of the job's racks with these keys, uncapped."""
+    own = {name: getattr(scenario.jobs[job], name) for name in _OF_A_STEP.split()} | keys
+    step_s = float(np.clip(own["period_s"] / 400, 0.001, 0.05))
+    step_s = max(each for each in (0.001, 0.002, 0.005, 0.01, 0.02, 0.05) if each <= step_s)
+    platform = main_platform(scenario, job)[1].model_dump(exclude={"extends"}, exclude_none=True)
+    bench = {
+        "run": {"duration_s": min(duration_s, MAX_STEPS * step_s), "step_s": step_s},
+        "site": {"ceiling_mw": 1e3},
+        "platforms": {"bench": platform},
+        "buildings": {"hall": {"racks": RACKS, "platform": "bench", "cooling": "none"}},
+        "jobs": {"job": own},
+        "gpu": scenario.gpu.model_dump() | {"spread_share": 0.0},
+        "controller": {"kind": "none"},
+    }
+    on_bench = load(bench)
+    time_s, load_w = emulate_job_w(on_bench, "job", "time_s")
+    return time_s, load_w / racks_of(on_bench, "job")
+
+
+def emulate_job_w(scenario: Scenario, job: str, column: str) -> tuple[Floats, Floats]:
+    """Return a column, and the load of the only job at each step. Its own series is by frames."""
+    other, it_mw, own_mw = emulate(scenario, column, "it_mw", f"job.{job}.it_mw")
+    idle_mw = np.median(it_mw - own_mw) if (place(scenario) < 0).any() else 0.0
+    return other, (it_mw - idle_mw) * 1e6
+
+
+def emulate(scenario: Scenario, *columns: str) -> list[Floats]:
+    emulator = Emulator(scenario)
+    emulator.advance(scenario.run.duration_s)
+    series = emulator.result(look_ahead=False).series
+    return [series.column(each) for each in columns]

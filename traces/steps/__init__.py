@@ -1,0 +1,1 @@
+"""Finds the training steps in a trace: their times, their shape, and the pauses between them."""
