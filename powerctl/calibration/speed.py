@@ -135,6 +135,9 @@ def _fit_level(
     table, keys, platform = f"jobs.{job}", scenario.jobs[job], bench.main_platform(scenario, job)[1]
     pairs = zip(sweeps, limits_w, strict=True)
     means = [each.power_w[-1] / limit_w for each, limit_w in pairs if each.power_w]
+    if keys.trace:
+        found.give_up(table, ("compute_level",), "The job replays a log, which has its own levels.")
+        return
     if not means:
         found.give_up(table, ("compute_level",), "The sweep does not give the GPUs' mean power.")
         return

@@ -87,6 +87,8 @@ def _check_arguments(
         raise InputError("There is nothing to fit to. Give --caps, --trace or both.")
     if scope not in (None, *get_args(Scope)):
         raise InputError(f"--scope is {scope!r}. Use gpu, node or site.")
+    if scope == "site" and stated["limit_w"] is not None:
+        raise InputError("--limit-w is a GPU's or a node's, and --scope is site. Leave one out.")
     for name, value in stated.items():
         flag, least = f"--{name.replace('_', '-')}", 0 if name == "averaging_s" else 1e-3
         if value is not None and not (math.isfinite(value) and least <= value <= 1e9):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from powerctl.calibration import bench
-from powerctl.calibration.findings import Chart, Check, Findings, Line, Range
+from powerctl.calibration.findings import Chart, Check, Findings, Line, Range, bounds_of
 from powerctl.calibration.scale import MOST_LEVEL, SAME
 from powerctl.calibration.warming import Warming, constants_of, fit_warming, liveliest
 from powerctl.models.cooling.design import size
@@ -148,7 +148,9 @@ def _add_constants(
         moved = [value * each.constants[at] / fits[0].constants[at] for each in held]
         ends = [*values, *moved, value / factors[at], value * factors[at]]
         found.add(keys[at], Range(value, min(ends), max(ends)), source)
-        if max(ends) > WIDEST[1] * min(ends):
+        if found.fits[keys[at]].value in bounds_of(keys[at]):
+            found.warnings.append(f"The fit of {keys[at]} ended at the bound of that key.")
+        elif max(ends) > WIDEST[1] * min(ends):
             found.warnings.append(f"The log bounds {keys[at]} only loosely. Log a longer step.")
     reason = "The log shows too little of the plate's slow stage. Log a longer step."
     found.give_up(table, KEYS, reason)

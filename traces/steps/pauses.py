@@ -48,8 +48,16 @@ def find_pauses(trace: Trace, cycles: Cycles, wave: Wave, resolution_s: float) -
             edge_s = min(resolution_s, (rise_s - start_s) / 3)
             inside_s = np.linspace(start_s + edge_s, rise_s - edge_s, 200)
             mean_w = float(np.interp(inside_s, trace.time_s, trace.power_w).mean())
-            pauses.append(Pause(start_s, rise_s, mean_w))
+            end_s = _half_way_s(trace, rise_s, (mean_w + wave.high_w) / 2, resolution_s)
+            pauses.append(Pause(start_s, end_s, mean_w))
     return pauses
+
+
+def _half_way_s(trace: Trace, near_s: float, level_w: float, resolution_s: float) -> float:
+    """Return when a rise passes its own middle, which is when it came, however it was averaged."""
+    time_s = np.linspace(near_s - resolution_s, near_s + resolution_s, 101)
+    under = np.interp(time_s, trace.time_s, trace.power_w) < level_w
+    return float(time_s[0] + 2 * resolution_s * under.mean())
 
 
 def _is_filled_in(trace: Trace, from_s: float, to_s: float) -> bool:

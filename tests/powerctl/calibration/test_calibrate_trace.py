@@ -51,7 +51,7 @@ def test_the_written_scenario_repeats_the_run_with_its_checkpoints(hall, series,
     fitted = powerctl.load(tmp_path / "fit.toml")
     job = fitted.jobs["pretrain"]
     assert job.checkpoint_every_s == pytest.approx(50, abs=JOB["period_s"])
-    assert job.checkpoint_s == pytest.approx(9, abs=0.5)
+    assert job.checkpoint_s == pytest.approx(9, abs=0.25)
     assert job.checkpoint_level == pytest.approx(0.5, abs=0.03)
     again = series(fitted)
     assert again["site"].mean() == pytest.approx(truth["site"].mean(), rel=0.01)
@@ -59,6 +59,14 @@ def test_the_written_scenario_repeats_the_run_with_its_checkpoints(hall, series,
     assert again["site"].quantile(shares).tolist() == pytest.approx(
         truth["site"].quantile(shares).tolist(), rel=0.01
     )
+
+
+def test_fitted_keys_are_no_longer_assumptions(hall, series, log):
+    result = powerctl.calibrate(hall(), trace=log(series(hall(JOB, {"run.duration_s": 60}))))
+    assumed = powerctl.run(powerctl.load(result.scenario, {"run.duration_s": 5})).summary["assumed"]
+    assert "jobs.pretrain.jitter_share" in assumed
+    assert len(result.fitted) == 4
+    assert not set(assumed) & set(result.fitted)
 
 
 def test_a_site_meter_is_taken_back_through_cooling_and_losses(hall, series, log):
