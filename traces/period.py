@@ -42,6 +42,10 @@ class Period:
     def period_s(self) -> float | None:
         return self.steps.cycles.period_s if self.steps else None
 
+    @property
+    def remarks(self) -> list[str]:
+        return [each for each in (self.reason, self.doubt) if each]
+
 
 def dominant_period(
     trace: Trace, averaging_s: float | None = None, expected_s: float | None = None

@@ -55,7 +55,7 @@ class Trace:
         return max(self.interval_s, self.averaging_s)
 
     def summary(self) -> dict[str, Any]:
-        """What `powerctl trace --json` prints."""
+        """What `powerctl trace --json` prints, apart from the period."""
         names = "format devices duration_s interval_s mean_w peak_w swing_w averaging_s scope"
         figures = {name: getattr(self, name) for name in (*names.split(), "limit_w")}
         by_device = [

@@ -60,12 +60,12 @@ def trace(
             output.tell(f"Error: {error}")
             entries.append(entry | {"error": str(error)})
             continue
-        summary = read.summary() if isinstance(read, Trace) else read
+        summary = _summary(read) if isinstance(read, Trace) else read
         entries.append(summary | entry)
         if chart and isinstance(read, Trace):
             drawn[str(one.path)] = read
         if not as_json:
-            _print(one, read)
+            _print(one, read, summary)
         warnings = summary["warnings"]
         output.warn(f"{one.path}: {text}" if len(found) > 1 else text for text in warnings)
     if chart and drawn:
@@ -118,7 +118,14 @@ def _read(
     return summary
 
 
-def _print(found: FoundTrace, read: Trace | dict[str, Any]) -> None:
+def _summary(trace: Trace) -> dict[str, Any]:
+    from powerctl.traces.period import dominant_period
+
+    period = dominant_period(trace)
+    return trace.summary() | {"period_s": period.period_s, "notes": [*trace.notes, *period.remarks]}
+
+
+def _print(found: FoundTrace, read: Trace | dict[str, Any], summary: dict[str, Any]) -> None:
     taken = "one trace" if found.path.is_dir() else "a trace of its own"
     print(f"{found.path}: {taken} ({found.reason})." if found.reason else found.path)
     if not isinstance(read, Trace):
@@ -128,9 +135,9 @@ def _print(found: FoundTrace, read: Trace | dict[str, Any]) -> None:
             output.print_table(trace_wording.sweeps(read), trace_wording.SWEEP_HEAD)
         print("", *read["notes"], "", sep="\n")
         return
-    output.print_table(trace_wording.figures(read))
+    output.print_table(trace_wording.figures(read, summary["period_s"]))
     print()
     if read.devices > 1:
         output.print_table(trace_wording.swings(read, MAX_DEVICE_ROWS), trace_wording.SWING_HEAD)
         print()
-    print(*read.notes, "", sep="\n")
+    print(*summary["notes"], "", sep="\n")

@@ -6,6 +6,7 @@ from powerctl.report import html, style, trace_wording
 from powerctl.report.panels import Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes
 from powerctl.traces import Trace
+from powerctl.traces.period import dominant_period
 
 MAX_LINES = 8
 MAX_ROWS = 1000
@@ -20,12 +21,13 @@ def trace_page(traces: dict[str, Trace]) -> str:
 def _parts(name: str, trace: Trace) -> list[str]:
     lead = f"The first {MAX_LINES} devices are drawn." if trace.devices > MAX_LINES else ""
     swings = html.table(trace_wording.swings(trace, MAX_ROWS), trace_wording.SWING_HEAD)
+    period = dominant_period(trace)
     return [
         html.tag("h1", name),
         html.bullets(trace.warnings, "warn"),
-        html.tiles(trace_wording.figures(trace)),
+        html.tiles(trace_wording.figures(trace, period.period_s)),
         html.section("Power", lead, html.chart(_chart(trace))),
-        html.section("How it was read", "", html.bullets(trace.notes)),
+        html.section("How it was read", "", html.bullets([*trace.notes, *period.remarks])),
         html.section("Swing by device", "", swings) if trace.devices > 1 else "",
     ]
 

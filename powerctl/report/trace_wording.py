@@ -18,7 +18,7 @@ def power(power_w: float) -> str:
     return f"{amount(power_w / size_w)} {unit}"
 
 
-def figures(trace: Trace) -> list[tuple[str, str]]:
+def figures(trace: Trace, period_s: float | None) -> list[tuple[str, str]]:
     averaged = f", each over {span(trace.averaging_s)}" if trace.averaging_s else ""
     limit = f", limit {power(trace.limit_w)} each" if trace.limit_w else ""
     return [
@@ -30,7 +30,14 @@ def figures(trace: Trace) -> list[tuple[str, str]]:
         ("Mean", power(trace.mean_w)),
         ("Peak", power(trace.peak_w)),
         ("Swing", power(trace.swing_w)),
+        ("Period", _period(period_s)),
     ]
+
+
+def _period(period_s: float | None) -> str:
+    if period_s is None:
+        return "not shown"
+    return f"{period_s:.4g} s" if period_s < 1000 else span(period_s)
 
 
 def weather_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:

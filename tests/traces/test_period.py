@@ -1,5 +1,8 @@
 """The dominant period of a trace."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -45,3 +48,12 @@ def test_noise_has_no_period(period_of, memory):
     found = period_of(500 + noise_w)
     assert found.period_s is None
     assert "Nothing in the log repeats" in found.reason
+
+
+def test_the_command_prints_it(cli):
+    samples = Path(__file__).parents[2] / "traces" / "samples"
+    shown = json.loads(cli("trace", samples / "generated-pdu.csv", "--json").stdout)
+    assert shown["period_s"] == pytest.approx(12, rel=0.005)  # as generate.py has it
+    text = cli("trace", samples / "generated-pdu.csv", "--to-s", 20).stdout
+    assert "not shown" in text
+    assert "too short" in text
