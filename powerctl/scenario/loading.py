@@ -10,7 +10,7 @@ from powerctl import bundled
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError, suggest
 from powerctl.models.loads.fleet.settings import expand_presets
-from powerctl.scenario import schema
+from powerctl.scenario import archive, schema
 from powerctl.scenario.mistakes import find_mistakes, in_words
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.overrides import merge, nest
@@ -73,7 +73,7 @@ def locate(source: str, folder: Path) -> Path:
     if not os.path.isfile(path):  # noqa: PTH113
         fix = backslash_fix(source) or suggest(source, names)
         raise InputError(f"{_shown(source)}: no such file or bundled scenario. {fix}")
-    return path
+    return archive.unpack(path) if archive.is_archive(path) else path
 
 
 def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:

@@ -82,6 +82,8 @@ def _problem(found: Any, path: list, fields: dict) -> str:
         return f"{shown} is out of range. Use a value {words} {context[bound]:,.12g}."
     if kind in ("float_type", "int_type") and (how := number_fix(name, found["input"])):
         return f"{shown} is not valid here. {how}"
+    if kind == "list_type" and name != "events":
+        return f"{shown} is not valid here. Use a list, in square brackets: [{shown}]."
     if kind in _TYPES:
         return f"{shown} is not valid here. Use {_TYPES[kind]}."
     if kind == "too_long":

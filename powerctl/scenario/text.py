@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.errors import InputError
+from powerctl.scenario.archive import is_archive
 from powerctl.scenario.pasted import faults
 
 MAX_FILE_BYTES = 16_000_000
@@ -38,7 +39,8 @@ def read_text(path: Path) -> str:
 
 def screen(path: Path) -> None:
     """Refuse a file that is too large, or that plainly has too many events."""
-    _screened(_read(path), str(path))
+    if not is_archive(path):
+        _screened(_read(path), str(path))
 
 
 def refuse_many_events(events: Any, label: str) -> None:
