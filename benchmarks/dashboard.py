@@ -1,4 +1,5 @@
-"""Redraws a second and the answer to a click in real Chromium, and memory over an emulated hour.
+"""In real Chromium: redraws a second, the answers to a click and to a what-if, and the memory and
+the verdicts of an emulated hour.
 
 Usage: python benchmarks/dashboard.py [SCENARIO] [--minutes N]. It reads /proc, so it needs Linux.
 """
@@ -54,6 +55,20 @@ def click_ms(page: Page) -> float:
     return answer_ms
 
 
+def what_if_s(page: Page) -> tuple[float, float]:
+    """Until five minutes of both futures are drawn, and until both have looked ahead too."""
+    page.click("#tab-what-if")
+    page.click("#what-if-kind")
+    page.get_by_role("option", name="Site storage", exact=True).click()
+    page.wait_for_selector("#what-if-key-value")
+    page.click("#ask")
+    began = time.monotonic()
+    page.wait_for_selector("#answer table")
+    drawn_s = time.monotonic() - began
+    page.wait_for_selector("#answer >> text=Looking ahead", state="detached")
+    return drawn_s, time.monotonic() - began
+
+
 def emulated_minutes(page: Page) -> float:
     hours, minutes, seconds = map(int, page.inner_text("#tile-time").split(":"))
     return 60 * hours + minutes + seconds / 60
@@ -74,16 +89,20 @@ def measure(page: Page, server: subprocess.Popen, minutes: float) -> None:
         print(f"{view}: {rate:.1f} redraws a second at {page.inner_text('#detail-time')}")
     answers_ms = [click_ms(page) for _ in range(CLICKS)]
     print(f"click: median {statistics.median(answers_ms):.0f} ms, worst {max(answers_ms):.0f} ms")
+    print("what if: drawn in {:.1f} s, judged in {:.1f} s".format(*what_if_s(page)))
     if not minutes:
         return
-    page.click("#speed-max")
-    readings = []
+    for name in ("tab-power", "reset", "speed-max"):
+        page.click(f"#{name}")
+    readings, verdicts = [], set()
     for quarter in range(1, 5):  # the history is full before the first quarter of an hour ends
         while emulated_minutes(page) < quarter * minutes / 4:
-            time.sleep(0.5)
+            verdicts.add(page.inner_text("#verdict-words"))
+            time.sleep(0.2)
         readings.append(memory_mb(page, server))
         server_mb, page_mb = readings[-1]
         print(f"{emulated_minutes(page):.0f} min: server {server_mb:.0f} MB, page {page_mb:.0f} MB")
+    print(f"verdicts: {', '.join(sorted(verdicts))}")
     server_ratio, page_ratio = (last / first for first, *_, last in zip(*readings, strict=True))
     print(f"memory, last ÷ first: server {server_ratio:.2f}, page {page_ratio:.2f}")
 

@@ -1,16 +1,27 @@
 """Puts the Dash app together."""
 
-import logging
+from functools import partial
 from pathlib import Path
 
 from dash import Dash
 
-from powerctl.dashboard import downloads, drawing, event_form, hands_on, shell, transport
+from powerctl.dashboard import (
+    actions,
+    downloads,
+    drawing,
+    event_form,
+    hands_on,
+    inputs_form,
+    orders,
+    shell,
+    transport,
+)
 from powerctl.dashboard.guard import guard
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.views import VIEWS
 from powerctl.dashboard.widgets import tell
-from powerctl.errors import InputError
+
+PARTS = (shell, drawing, transport, hands_on, event_form, inputs_form, orders, downloads)
 
 
 def make_app(room: Room, host: str) -> Dash:
@@ -20,21 +31,16 @@ def make_app(room: Room, host: str) -> Dash:
         update_title=None,
         assets_folder=str(Path(__file__).with_name("assets")),
         index_string=shell.INDEX,
-        on_error=_show_error,
+        on_error=lambda error: tell(actions.failure_words(error), "bad"),
         add_log_handler=False,
         suppress_callback_exceptions=True,  # or Dash sends the whole layout twice
     )
     app.layout = lambda: shell.layout(room)
-    for part in (shell, drawing, transport, hands_on, event_form, downloads, *VIEWS.values()):
+    known: dict[str, actions.Action] = {}
+    for part in (*PARTS, *VIEWS.values()):
+        known |= getattr(part, "ACTIONS", {})
         if hasattr(part, "connect"):
             part.connect(app, room)
+    actions.connect(app, room, known, partial(drawing.controls, room))
     guard(app, host)
     return app
-
-
-def _show_error(error: Exception) -> None:
-    if isinstance(error, InputError):
-        tell(str(error), "bad")
-    else:
-        logging.getLogger(__name__).error("The dashboard failed", exc_info=error)
-        tell(f"That failed: {error!r}. The terminal has the details.", "bad")

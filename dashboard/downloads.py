@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from dash import Dash
 from flask import Response, request, send_file
 
-from powerctl.dashboard.room import Room
+from powerctl.dashboard.room import LIVE, Room
 from powerctl.dashboard.snapshot import Source
 from powerctl.errors import InputError
 from powerctl.files import write_csv, write_text
@@ -71,11 +71,13 @@ def connect(app: Dash, room: Room) -> None:
         )
         with folder:  # the open file outlives its folder
             try:
-                source = room.source(request.args.get("run", room.first))
+                key = request.args.get("run", room.first)
+                source = room.source(key)
                 path = FILES[what][1](source, Path(folder.name))
             except InputError as error:
                 return Response(str(error), 404, mimetype="text/plain")
-            run = re.sub(r"\W+", "-", source.snapshot().scenario.name).strip("-")[:60] or "run"
+            name = source.snapshot().scenario.name if key == LIVE else Path(key).name
+            run = re.sub(r"\W+", "-", name).strip("-")[:60] or "run"
             return send_file(
                 path.open("rb"), as_attachment=True, download_name=f"{run}-{path.name}"
             )

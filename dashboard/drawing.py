@@ -1,7 +1,8 @@
 """The one callback that draws: it sends a page what has changed since its last frame.
 
-The page asks for the next frame only when it has drawn this one (assets/dashboard.js), so a slow
-browser gets fewer frames and never a queue of them.
+The page asks for the next frame only when it has drawn this one (assets/frames.js), so a slow
+browser gets fewer frames and never a queue of them. Dash draws the PANES. Any other pane is a text
+or an attribute, which the page sets itself: those change too often to go by React.
 """
 
 import time
@@ -11,26 +12,25 @@ from typing import Any
 from dash import ClientsideFunction, Dash, Input, Output, State, no_update
 from plotly.io.json import to_json_plotly
 
-from powerctl.dashboard import hands_on, status, transport
-from powerctl.dashboard.figures import set_type_size
-from powerctl.dashboard.room import LIVE, Room
+from powerctl.dashboard import event_log, hands_on, inputs_form, orders, status, transport
+from powerctl.dashboard.actions import failure_words
+from powerctl.dashboard.address import Choices
+from powerctl.dashboard.figures import TYPE_PX, set_type_size
+from powerctl.dashboard.room import LIVE, WATCHED, Room
+from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views import VIEWS
 from powerctl.dashboard.widgets import Panes, tell
-from powerctl.errors import InputError
 
-CHOICES = {
-    "view": "view.data",
-    "source": "source.data",
-    "window_s": "window.value",
-    "zoom": "zoom.data",
-    "type_px": "type-size.data",
-} | {name: place for view in VIEWS.values() for name, place in view.CHOICES.items()}
+WINDOWS_S = {"10": "10 s", "60": "1 min", "300": "5 min", "0": "All"}
+CONTROLS = {"window": "window"} | {
+    name: key for view in VIEWS.values() for name, key in view.CONTROLS.items()
+}
+"""By the id of a control, the key of the address that it sets."""
 PANES = [
-    "log.children",
-    *transport.PANES,
-    *hands_on.PANES,
-    *(pane for view in VIEWS.values() for pane in view.PANES),
+    *(f"{name}.value" for name in CONTROLS),
+    *(pane for part in (event_log, inputs_form, orders, *VIEWS.values()) for pane in part.PANES),
 ]
+REM_PX = 13.2
 
 
 def connect(app: Dash, room: Room) -> None:
@@ -40,42 +40,70 @@ def connect(app: Dash, room: Room) -> None:
             "panes": {pane: Output(*pane.split(".")) for pane in PANES},
         },
         inputs={
-            "_tick": Input("tick", "data"),
-            "choices": {name: Input(*place.split(".")) for name, place in CHOICES.items()},
+            "tick": Input("tick", "data"),
+            "asked": {name: Input(name, "data") for name in ("place", "zoom", "screen")},
             "before": State("frame", "data"),
         },
     )
-    def draw(_tick: Any, choices: dict[str, Any], before: dict[str, Any] | None) -> dict[str, Any]:
-        frame, panes = next_frame(room, choices, before or {})
-        return {"frame": frame, "panes": dict.fromkeys(PANES, no_update) | panes}
+    def draw(tick: Any, asked: dict[str, Any], before: dict[str, Any] | None) -> dict[str, Any]:
+        frame, panes = next_frame(room, asked, before or {})
+        return {"frame": frame | {"tick": tick}, "panes": dict.fromkeys(PANES, no_update) | panes}
 
     app.clientside_callback(ClientsideFunction("powerctl", "drawn"), Input("frame", "data"))
 
 
+def controls(room: Room, source: str) -> Panes:
+    live = room.live if source == LIVE else None
+    return transport.draw(live) | hands_on.draw(live.in_force if live else None)
+
+
 def next_frame(
-    room: Room, choices: dict[str, Any], before: dict[str, Any]
+    room: Room, asked: dict[str, Any], before: dict[str, Any]
 ) -> tuple[dict[str, Any], Panes]:
     """What the page keeps of this frame, and the panes that differ from the one before."""
-    key, view = choices["source"], VIEWS[choices["view"] or "power"]
-    snapshot, now = room.source(key).snapshot(), time.monotonic()
-    frame = before | {"stamp": snapshot.stamp, "choices": choices, "at": now}
-    panes: Panes = {}
-    if snapshot.stamp != before.get("stamp"):
-        live = room.live if key == LIVE else None
-        frame["texts"] = status.draw(snapshot)
-        panes |= transport.draw(snapshot, key, live) | hands_on.draw(live) | status.log(snapshot)
-    stale = snapshot.stamp != before.get("view_stamp") or view.FOLLOWS_FILES
-    due = stale and abs(now - before.get("view_at", 0)) >= view.EVERY_S
-    if due or choices != before.get("choices"):
+    screen = asked.get("screen") or {"type_px": TYPE_PX, "width_px": 960}
+    choices, moved = _choices(room, asked, screen), asked != before.get("asked")
+    view, snapshot = VIEWS[choices.view], room.snapshot(choices.source)
+    frame = before | {"stamp": snapshot.stamp, "asked": asked}
+    panes: Panes = {"window.value": f"{choices.window_s:g}"}
+    if moved or snapshot.stamp != before.get("stamp"):
+        panes |= _around_the_view(room, snapshot, choices)
+    stale, now = snapshot.stamp != before.get("view_stamp") or view.ALWAYS, time.monotonic()
+    if moved or (stale and abs(now - before.get("view_at", 0)) >= view.EVERY_S):
         frame |= {"view_stamp": snapshot.stamp, "view_at": now}
         try:
             panes |= view.draw(room, snapshot, choices)
-        except InputError as error:  # a damaged run, say; the rest of the page goes on
-            tell(str(error), "bad")
-    for pane in panes:
-        if pane.endswith(".figure"):
-            set_type_size(panes[pane], choices["type_px"])
+        except Exception as error:  # a damaged run, say; the rest of the page goes on
+            tell(failure_words(error), "bad")
+    for name in [pane.removesuffix(".figure") for pane in panes if pane.endswith(".figure")]:
+        figure = panes[f"{name}.figure"]
+        panes[f"{name}.--least"] = f"{figure.pop('least_px', 0) / REM_PX:.1f}rem"
+        set_type_size(figure, screen["type_px"])
+    texts = {pane: panes.pop(pane) for pane in list(panes) if pane not in PANES}
+    values = {
+        key: panes[f"{name}.value"] for name, key in CONTROLS.items() if f"{name}.value" in panes
+    }
     sums = {pane: zlib.crc32(to_json_plotly(value).encode()) for pane, value in panes.items()}
     known = before.get("sums", {})
-    frame["sums"] = known | sums
+    if moved:  # the user may have changed a control since it was drawn
+        known = {pane: known[pane] for pane in known if not pane.endswith(".value")}
+    frame |= {"sums": known | sums, "texts": before.get("texts", {}) | texts}
+    frame["values"] = before.get("values", {}) | values
     return frame, {pane: value for pane, value in panes.items() if sums[pane] != known.get(pane)}
+
+
+def _choices(room: Room, asked: dict[str, Any], screen: dict[str, float]) -> Choices:
+    address = dict(asked["place"])
+    view, source = address.pop("view"), address.get("run") or room.first
+    usual = "60" if source in (LIVE, WATCHED) else "0"
+    window_s = float(address["window"] if address.get("window") in WINDOWS_S else usual)
+    width_px = screen["width_px"] / max(screen["type_px"] / TYPE_PX, 1)
+    return Choices(view, source, address, window_s, asked.get("zoom"), width_px)
+
+
+def _around_the_view(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
+    panes = status.draw(snapshot) | event_log.draw(snapshot) | controls(room, choices.source)
+    panes |= transport.title(snapshot, choices)
+    if snapshot.in_force:
+        panes |= inputs_form.draw(room) | orders.draw(room.live.id, snapshot.in_force, choices)
+    return panes | {"orders-card.hidden": snapshot.in_force is None}

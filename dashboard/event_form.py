@@ -3,81 +3,119 @@
 import typing
 from typing import Any
 
-from dash import ALL, Dash, Input, Output, State, ctx, dcc, html
+from dash import Dash, Input, Output, dcc, html
 from pydantic.fields import FieldInfo
 
+from powerctl.controllers.settings import BUILT_IN
+from powerctl.dashboard import changes
+from powerctl.dashboard.actions import Press, Reply
+from powerctl.dashboard.changes import SETTING, SETTINGS
 from powerctl.dashboard.room import Room
-from powerctl.dashboard.widgets import button, field, note, select, tell
+from powerctl.dashboard.widgets import action, field, form, note, select
+from powerctl.dashboard.wording import key_label, kind_label, no_effect
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError
 from powerctl.models.plant.devices import STORE_LABELS
+from powerctl.report.timeline import SWITCHES
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
-from powerctl.scenario.overrides import parse_value
 from powerctl.scenario.validation import check_event, live_keys, parse_event
 
 LAST_KEYS = ("target", "duration_s", "at_s")
-UNITS = {"s": "s", "mw": "MW", "kw": "kW", "w": "W", "c": "°C", "h": "h"}
 
 
-def layout() -> list[Any]:
-    kinds = {kind: kind.replace("_", " ").capitalize() for kind in schema.event_kinds()}
-    return [
-        field("Kind", select("event-kind", kinds, placeholder="Choose")),
-        html.Div(id="event-fields"),
-        button("Fire", "fire", className="primary", disabled=True),
+def kinds() -> dict[str, str]:
+    """The list of active events has the buttons that end them."""
+    return {kind: kind_label(kind) for kind in schema.event_kinds() if kind != "end"}
+
+
+def label_of(kind: str) -> str:
+    if kind.startswith(SETTING):
+        return SETTINGS.get(kind.removeprefix(SETTING), kind)
+    return kind_label(kind) or "Event"
+
+
+def layout() -> html.Div:
+    buttons = [
+        action("Fire", "fire", id="fire", className="primary", once=True),
+        action("What if?", "ask", id="ask-event", title="Try it on a copy first", once=True),
     ]
+    return form(
+        [
+            field("Kind", select("event-kind", kinds(), placeholder="Choose")),
+            html.Div(id="event-fields", className="fields"),
+            html.Div(buttons, className="row"),
+        ],
+        id="event-form",
+    )
 
 
 def connect(app: Dash, room: Room) -> None:
+    connect_fields(app, room, "event")
+
+
+def connect_fields(app: Dash, room: Room, prefix: str) -> None:
     @app.callback(
-        Output("event-fields", "children"),
-        Output("fire", "disabled"),
-        Input("event-kind", "value"),
-        Input("trace-job", "options"),  # these two change with the scenario
-        Input("run-name", "children"),
+        Output(f"{prefix}-fields", "children"),
+        Input(f"{prefix}-kind", "value"),
+        Input("live-id", "data"),
         prevent_initial_call=True,
     )
-    def show_fields(kind: str | None, *_: Any) -> tuple[list[Any], bool]:
-        return (_fields(kind, room.live.in_force), False) if kind else ([], True)
-
-    @app.callback(
-        Input("fire", "n_clicks"),
-        State("event-kind", "value"),
-        State({"event-key": ALL}, "value"),
-        prevent_initial_call=True,
-    )
-    def fire(_clicks: int, kind: str, _texts: list[str]) -> None:
-        typed = {each["id"]["event-key"]: each.get("value") or "" for each in ctx.states_list[1]}
-        given = {name: text.strip() for name, text in typed.items() if text.strip()}
-        event = {name: parse_value(f"events.0.{name}", text) for name, text in given.items()}
-        try:
-            room.live.inject({"kind": kind, **event})
-        except InputError as error:
-            raise InputError(f"{kind}: {str(error).removeprefix('event: ')}") from None
-        when = f"is set for {event['at_s']:,g} s" if "at_s" in event else "fired"
-        tell(f"{kind.replace('_', ' ').capitalize()} {when}.")
+    def show_fields(kind: str | None, run_id: str) -> Any:
+        if not kind:
+            return []
+        parts = _fields(prefix, kind, room.live.in_force.scenario)
+        parts.append(dcc.Input(kind, type="hidden", name="kind"))
+        return html.Div(parts, key=f"{kind} {run_id}")
 
 
-def _fields(kind: str, scenario: Scenario) -> list[Any]:
+def apply(room: Room, kind: str, typed: dict[str, str], done: str) -> Reply:
+    live, label = room.live, label_of(kind)
+    try:
+        change = changes.from_form(kind, typed, live.in_force)
+        undone = live.inject(*change)
+    except InputError as error:
+        raise changes.refusal(label, error) from None
+    if undone:
+        return Reply(f"{label} had no effect: {no_effect(undone)}", "warn")
+    at_s = next((each["at_s"] for each in change if "at_s" in each), None)
+    return Reply(f"{label} {done if at_s is None else f'is set for {at_s:,g} s'}.")
+
+
+def _fire(room: Room, press: Press) -> Reply:
+    return apply(room, press.typed.get("kind", ""), press.typed, "fired")
+
+
+ACTIONS = {"fire": _fire}
+
+
+def _fields(prefix: str, kind: str, scenario: Scenario) -> list[Any]:
+    if (name := kind.removeprefix(SETTING)) != kind:
+        offered = ["off", "on"] if name in SWITCHES else list(BUILT_IN) * (name == "controller")
+        return _box(prefix, "value", "New value", offered, value="off" * (name in SWITCHES))
     table = schema.event_kinds()[kind]
     own = [name for name in table.model_fields if name not in ("kind", *LAST_KEYS)]
     parts: list[Any] = [note((table.__doc__ or "").partition("\n")[0].replace("`", ""))]
     for name in [*sorted(own, key=lambda each: each != "key"), *LAST_KEYS]:
         info = table.model_fields[name]
         choices = _choices(kind, name, info, scenario)
-        if name == "target" and not choices and own:
-            continue
-        box = dcc.Input(
-            id={"event-key": name},
-            type="text",
-            list=f"choices-{name}",
-            placeholder=_default(info),
-            autoComplete="off",
-        )
-        offered = html.Datalist([html.Option(value=each) for each in choices], id=f"choices-{name}")
-        parts += [field(_label(name), box, info.description), offered]
+        if name != "target" or choices or not own:
+            more = {"placeholder": changes.default_words(info), "value": ""}
+            parts += _box(prefix, name, key_label(name), choices, info.description, **more)
     return parts
+
+
+def _box(
+    prefix: str, name: str, label: str, choices: list[str], hint: str | None = None, **more: Any
+) -> list[Any]:
+    listed = f"{prefix}-choices-{name}"
+    box = dcc.Input(
+        id=f"{prefix}-key-{name}", name=name, type="text", list=listed, autoComplete="off", **more
+    )
+    return [
+        field(label, box, hint),
+        html.Datalist([html.Option(value=each) for each in choices], id=listed),
+    ]
 
 
 def _choices(kind: str, name: str, info: FieldInfo, scenario: Scenario) -> list[str]:
@@ -99,17 +137,3 @@ def _takes(kind: str, target: str, scenario: Scenario) -> bool:
     except SpecError:
         return False
     return True
-
-
-def _label(name: str) -> str:
-    *words, last = name.split("_")
-    text = f"{' '.join(words)} ({UNITS[last]})" if words and last in UNITS else name
-    return text[0].upper() + text[1:].replace("_", " ")
-
-
-def _default(info: FieldInfo) -> str:
-    if info.is_required():
-        return "required"
-    if info.default is None:
-        return (info.description or "").partition("default: ")[2].partition(" that ")[0]
-    return str(info.default).lower()

@@ -1,69 +1,45 @@
 """The controls beside the views. They show what is in force, and act only through events."""
 
-from typing import Any
-
-from dash import Dash, Input, Output, State, dcc, html, set_props
+from dash import dcc, html
 
 from powerctl.controllers.settings import BUILT_IN
-from powerctl.dashboard import event_form
-from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.room import Room, sample_traces
-from powerctl.dashboard.status import shown
-from powerctl.dashboard.transport import show_live
-from powerctl.dashboard.widgets import (
-    Panes,
-    at_once,
-    button,
-    card,
-    field,
-    group,
-    pressed,
-    select,
-    tell,
-)
+from powerctl.dashboard import changes, event_form, inputs_form
+from powerctl.dashboard.actions import Press, Reply
+from powerctl.dashboard.changes import NUMBERS, SETTINGS
+from powerctl.dashboard.in_force import InForce
+from powerctl.dashboard.room import Room
+from powerctl.dashboard.widgets import Panes, action, card, field, form, group
+from powerctl.dashboard.wording import megawatts, no_effect, shown
 from powerctl.errors import InputError
-from powerctl.models.plant.devices import STORE_LABELS
-from powerctl.scenario.overrides import parse_value
+from powerctl.report.timeline import SWITCHES
 
-CEILING_RAMP_S = 10.0  # a sudden step would leave the meter's trailing mean above it at once
-NUDGES = {"ceiling-down": (0.95, "−5 %"), "ceiling-up": (1.05, "+5 %")}
-SWITCHES = STORE_LABELS | {"gpu_floor": "GPU floor"}
-SCOPES = ["detected", "gpu", "node", "site"]
-SAMPLE_SCOPES = {"generated-site-meter.csv": "site"}  # which its format cannot tell
-NUMBERS = {
-    "ceiling": ("Ceiling (MW)", "site.ceiling_mw"),
-    "dry-bulb": ("Dry bulb (°C)", "weather.dry_bulb_c"),
-    "wet-bulb": ("Wet bulb (°C)", "weather.wet_bulb_c"),
-    "static-cap": ("Static cap (W)", "controller.gpu_cap_w"),
-}
-PANES = [
-    "hands-on.hidden",
-    "static-cap-row.hidden",
-    "weather-note.hidden",
-    "weather-note.children",
-    "trace-job.options",
-    "trace-job.placeholder",
-    *(f"{name}.placeholder" for name in NUMBERS),
-    *(f"controller-{kind}.aria-pressed" for kind in BUILT_IN),
-    *(f"switch-{name}.{mark}" for name in SWITCHES for mark in ("aria-checked", "disabled")),
-]
+NUDGES = {"down": (0.95, "−5 %"), "up": (1.05, "+5 %")}
 
 
 def layout(room: Room) -> html.Section:
-    nudges = [button(label, name) for name, (_, label) in NUDGES.items()]
-    kinds = [button(kind.capitalize(), f"controller-{kind}") for kind in BUILT_IN]
-    switches = [button(label, f"switch-{name}", role="switch") for name, label in SWITCHES.items()]
+    nudges = [
+        action(label, "nudge", way, id=f"ceiling-{way}") for way, (_, label) in NUDGES.items()
+    ]
+    kinds = [
+        action(kind.capitalize(), "controller", kind, id=f"controller-{kind}") for kind in BUILT_IN
+    ]
+    switches = [
+        action(label, "switch", name, id=f"switch-{name}", role="switch")
+        for name, label in SWITCHES.items()
+    ]
     return card(
         "Hands on",
         _number("ceiling"),
         _number("dry-bulb"),
         _number("wet-bulb"),
-        html.P(id="weather-note", className="note", hidden=True),
+        html.P(id="hands-on-note", className="note"),
         group("Controller", kinds),
         _number("static-cap"),
         group("Stores", switches, "switches"),
-        html.Details([html.Summary("Fire an event"), *event_form.layout()], id="event-section"),
-        html.Details([html.Summary("Scenario and trace"), *_inputs(room)], id="input-section"),
+        html.Details([html.Summary("Fire an event"), event_form.layout()], id="event-section"),
+        html.Details(
+            [html.Summary("Scenario and trace"), *inputs_form.layout()], id="input-section"
+        ),
         tools=[
             group("Move the ceiling", [html.Span("Ceiling", className="note"), *nudges], "nudges")
         ],
@@ -73,144 +49,92 @@ def layout(room: Room) -> html.Section:
 
 
 def _number(name: str) -> html.Div:
-    box = dcc.Input(id=name, type="text", autoComplete="off", value="")
-    parts = [field(NUMBERS[name][0], box), button("Set", f"{name}-set")]
-    return html.Div(parts, id=f"{name}-row", className="row")
+    box = dcc.Input(id=name, name="value", type="text", autoComplete="off", value="")
+    setting = action("Set", "set", name, id=f"{name}-set", clears=[name], once=True)
+    return form([field(NUMBERS[name], box), setting], id=f"{name}-row", className="row")
 
 
-def _inputs(room: Room) -> list[Any]:
-    hint = "A scenario with its input files, or the files of one trace"
-    return [
-        field("Scenario", select("scenario", room.scenarios(), placeholder="Start one")),
-        field("Trace for job", select("trace-job", [], searchable=False)),
-        field("Trace scope", select("trace-scope", SCOPES, "detected", searchable=False)),
-        field("Sample trace", select("sample", list(sample_traces()), placeholder="Replay one")),
-        dcc.Upload(
-            html.Button("Upload a scenario or trace", title=hint), id="upload", multiple=True
-        ),
-    ]
-
-
-def draw(live: LiveRun | None) -> Panes:
-    if live is None:
+def draw(in_force: InForce | None) -> Panes:
+    if in_force is None:
         return {"hands-on.hidden": True}
-    scenario, weather = live.in_force, live.in_force.weather
-    filed = weather.file and weather == live.opening.weather
+    scenario, weather, ceiling = in_force.scenario, in_force.scenario.weather, in_force.ceiling
+    moving = f"{ceiling.now_mw:.4g} → " * (ceiling.now_mw != ceiling.to_mw)
     panes: Panes = {
         "hands-on.hidden": False,
         "static-cap-row.hidden": scenario.controller.kind != "static",
-        "weather-note.hidden": bool(filed) or weather.kind == "constant",
-        "weather-note.children": "These are the day's highest."
-        + f" The heat wave adds {weather.wave_rise_k:g} K." * (weather.kind == "heat-wave"),
-        "trace-job.options": list(scenario.jobs),
-        "trace-job.placeholder": next(iter(scenario.jobs)),
-        "ceiling.placeholder": f"{live.ceiling_mw:g}",
-        "dry-bulb.placeholder": "from file" if filed else f"{weather.dry_bulb_c:g}",
-        "wet-bulb.placeholder": "from file"
-        if filed
-        else shown(weather.wet_bulb_c, "{:g}", "typical"),
+        "hands-on-note.textContent": _note(in_force),
+        "ceiling.placeholder": f"{moving}{ceiling.to_mw:g}",
+        "dry-bulb.placeholder": f"{weather.dry_bulb_c:g}",
+        "wet-bulb.placeholder": shown(weather.wet_bulb_c, "{:g}", "typical"),
         "static-cap.placeholder": f"{scenario.controller.gpu_cap_w or 0:g}",
     }
+    if in_force.follows_file:
+        for name, air_c in zip(("dry-bulb", "wet-bulb"), in_force.air_c, strict=False):
+            panes[f"{name}.placeholder"] = f"{air_c:.1f}, from file"
     for kind in BUILT_IN:
         panes[f"controller-{kind}.aria-pressed"] = str(kind == scenario.controller.kind).lower()
+        panes[f"controller-{kind}.disabled"] = in_force.metered
     for name in SWITCHES:
-        keys = getattr(scenario, name)
+        keys = None if in_force.metered and name != "site_storage" else getattr(scenario, name)
         panes[f"switch-{name}.aria-checked"] = str(bool(keys and keys.enabled)).lower()
         panes[f"switch-{name}.disabled"] = keys is None
     return panes
 
 
-def connect(app: Dash, room: Room) -> None:
-    buttons = [*NUDGES, *(f"controller-{kind}" for kind in BUILT_IN)]
-    buttons += [f"switch-{name}" for name in SWITCHES]
+def _note(in_force: InForce) -> str:
+    weather = in_force.scenario.weather
+    if in_force.metered:
+        return "The load is a meter's log, so only the ceiling and site storage change the outcome."
+    if in_force.follows_file or weather.kind == "constant":
+        return ""
+    wave = f" The heat wave adds {weather.wave_rise_k:g} K." * (weather.kind == "heat-wave")
+    return f"These are the day's highest.{wave}"
 
-    @app.callback([Input(name, "n_clicks") for name in buttons], prevent_initial_call=True)
-    def press(*_: int) -> None:
-        live = room.live
-        with at_once(lambda: draw(live)):
-            for name in pressed():
-                live.inject(*_events_of(name, live))
 
-    for name in NUMBERS:
-        _connect_number(app, room, name)
+def _change(room: Room, name: str, text: str) -> Reply | None:
+    before = room.live.in_force
+    try:
+        undone = room.live.inject(*changes.setting(name, text, before))
+    except InputError as error:
+        raise changes.refusal(SETTINGS[name], error) from None
+    if undone:
+        return Reply(f"{SETTINGS[name]} had no effect: {no_effect(undone)}", "warn")
+    if name == "wet-bulb" and text.lower() in changes.NOTHING and not before.follows_file:
+        return Reply("The wet bulb is now the typical one for the dry bulb.")
+    if before.follows_file and not (after := room.live.in_force).follows_file:
+        air = after.scenario.weather
+        held = f"{air.dry_bulb_c:g} °C, with a wet bulb of {air.wet_bulb_c:g} °C"
+        return Reply(f"The air now stays at {held}. End either to go back to the weather file.")
+    return _still_announced(before) if name == "ceiling" else None
 
-    @app.callback(
-        Output("scenario", "value"), Input("scenario", "value"), prevent_initial_call=True
+
+def _still_announced(in_force: InForce) -> Reply | None:
+    if in_force.ceiling.announced is None:
+        return None
+    at_s, ceiling_mw = in_force.ceiling.announced
+    words = (
+        f"The ceiling is set, but the move to {megawatts(ceiling_mw)} at {at_s:,g} s still stands."
     )
-    def pick(key: str) -> None:
-        room.pick(key)
-        _started(room)
-
-    @app.callback(
-        Output("sample", "value"),
-        Input("sample", "value"),
-        State("trace-job", "value"),
-        State("trace-scope", "value"),
-        prevent_initial_call=True,
-    )
-    def replay(name: str, job: str | None, scope: str) -> None:
-        room.replay(sample_traces()[name], job, _scope(scope) or SAMPLE_SCOPES.get(name))
-        _started(room, f" from {name}")
-
-    @app.callback(
-        Input("upload", "contents"),
-        State("upload", "filename"),
-        State("trace-job", "value"),
-        State("trace-scope", "value"),
-        prevent_initial_call=True,
-    )
-    def upload(contents: list[str] | None, names: list[str], job: str | None, scope: str) -> None:
-        if contents:
-            set_props("upload", {"contents": None})  # so that the same file can come again
-            room.upload(names, contents, job, _scope(scope))
-            _started(room, f" from {', '.join(names)}")
+    return Reply(words, "warn")
 
 
-def _connect_number(app: Dash, room: Room, name: str) -> None:
-    label, key = NUMBERS[name]
-
-    @app.callback(
-        Input(f"{name}-set", "n_clicks"),
-        Input(name, "n_submit"),
-        State(name, "value"),
-        prevent_initial_call=True,
-    )
-    def set_number(_clicks: int, _submits: int, text: str) -> None:
-        value = parse_value(key, text.strip())
-        try:
-            room.live.inject(_ceiling(value) if name == "ceiling" else _set(key, value))
-        except InputError as error:
-            problem = str(error).removeprefix("event: ").removeprefix("value: ")
-            raise InputError(f"{label}: {problem}") from None
-        set_props(name, {"value": ""})
-        tell("", "")
+def _set(room: Room, press: Press) -> Reply | None:
+    return _change(room, press.argument, press.typed["value"].strip())
 
 
-def _events_of(name: str, live: LiveRun) -> list[dict[str, Any]]:
-    if name in NUDGES:
-        return [_ceiling(float(f"{live.ceiling_mw * NUDGES[name][0]:.4g}"))]
-    what, _, which = name.partition("-")
-    if what == "switch":
-        keys = getattr(live.in_force, which)
-        return [_set(f"{which}.enabled", not (keys and keys.enabled))]
-    events = [_set("controller.kind", which)]
-    if which == "static" and live.opening.controller.gpu_cap_w is None:
-        events.insert(0, _set("controller.gpu_cap_w", round(live.mean_cap_w)))
-    return events
+def _nudge(room: Room, press: Press) -> Reply | None:
+    in_force = room.live.in_force
+    room.live.inject(*changes.nudged(NUDGES[press.argument][0], in_force))
+    return _still_announced(in_force)
 
 
-def _scope(chosen: str) -> str | None:
-    return None if chosen == SCOPES[0] else chosen
+def _controller(room: Room, press: Press) -> Reply | None:
+    return _change(room, "controller", press.argument)
 
 
-def _ceiling(ceiling_mw: Any) -> dict[str, Any]:
-    return {"kind": "ceiling", "ceiling_mw": ceiling_mw, "ramp_s": CEILING_RAMP_S}
+def _switch(room: Room, press: Press) -> Reply | None:
+    keys = getattr(room.live.in_force.scenario, press.argument)
+    return _change(room, press.argument, "off" if keys and keys.enabled else "on")
 
 
-def _set(key: str, value: Any) -> dict[str, Any]:
-    return {"kind": "set", "key": key, "value": value}
-
-
-def _started(room: Room, origin: str = "") -> None:
-    show_live()
-    tell(f"Started {room.live.opening.name}{origin}.")
+ACTIONS = {"set": _set, "nudge": _nudge, "controller": _controller, "switch": _switch}

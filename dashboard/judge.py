@@ -1,90 +1,137 @@
-"""Whether a live run holds so far."""
+"""A run that can be judged at any moment, by the same judge as a finished one."""
 
+import copy
 import math
 import threading
 import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from powerctl.dashboard.snapshot import Verdict, verdict_of
+from powerctl.engine.emulator import Emulator
 from powerctl.engine.looking_ahead import Lookahead
-from powerctl.limits.assessment import Finding, assess, combined, rules_of
-from powerctl.models.plant.plant import Plant
-from powerctl.results.series import Series
+from powerctl.errors import InputError
+from powerctl.limits.assessment import Finding, rules_of, slowest_trace_s
+from powerctl.limits.meter_record import MeterRecord
+from powerctl.limits.so_far import SoFar
+from powerctl.models.core.device import Entry
+from powerctl.models.core.parameters import SpecError
+from powerctl.report.timeline import NOT_DONE
+from powerctl.results.series import MemorySeries
 from powerctl.results.verdict import failures
-from powerctl.scenario.model import Scenario
+from powerctl.scenario.validation import check_event, parse_event
 
+Change = Sequence[Mapping[str, Any]]  # events that belong together
 EVERY_WALL_S = 2.0
-LOOKS_A_HISTORY = 10  # however fast the run, so that no window slips by between two looks
 REST_SHARE = 4  # between two outlooks it rests for this many times as long as one took
+QUIET_S = 0.3  # after a change, so that a run of clicks does not start an outlook each
 
 
-class Judge:
-    """Assesses the grid limits, and remembers the worst after the series has let it go."""
+class JudgedRun:
+    """An emulator that keeps `history_s` of its series, and all of its meter for the limits."""
 
-    def __init__(
-        self, scenario: Scenario, history_s: float, interval_s: float, trace_s: float = 0.0
-    ) -> None:
-        self._intervals_s = interval_s, trace_s
-        self._scenario, self.every_s = scenario, history_s / LOOKS_A_HISTORY
-        self._has_rules = bool(rules_of(scenario))
-        self._wall_s = self.looked_at_s = -math.inf
-        self.findings: list[Finding] = []
-        self._lock = threading.Lock()
-
-    def is_due(self, time_s: float) -> bool:
-        waited = time.monotonic() - self._wall_s >= EVERY_WALL_S
-        return self._has_rules and time_s - self.looked_at_s > (0 if waited else self.every_s)
-
-    def look(self, series: Series, time_s: float) -> None:
-        step_s = self._scenario.run.step_s
-        start_s = time_s - series.rows * step_s
-        found = assess(
-            series.column("grid_mw"), step_s, self._scenario, start_s, *self._intervals_s
+    def __init__(self, emulator: Emulator, history_s: float) -> None:
+        opening = emulator.scenario
+        self.emulator, self.piece_s, self.step_s = emulator, history_s / 2, opening.run.step_s
+        self.meter, self.rules = MeterRecord(), rules_of(opening)
+        trace_s = slowest_trace_s(emulator.trace_notes.values())
+        self.limits = SoFar(
+            opening.site.ceiling_mw, self.step_s, emulator.meter_interval_s, trace_s
         )
-        with self._lock:
-            pairs = zip(found, self.findings or found, strict=True)
-            self.findings = [combined(*pair) for pair in pairs]
-        self._wall_s, self.looked_at_s = time.monotonic(), time_s
+        self.on_rows: Callable[[MemorySeries], None] = lambda rows: None
+
+    def fork(self) -> "JudgedRun":
+        twin = copy.copy(self)
+        twin.emulator = self.emulator.fork()
+        twin.meter, twin.limits = self.meter.branch(), self.limits.branch()
+        return twin
+
+    def advance(self, seconds: float) -> None:
+        emulator = self.emulator
+        while seconds > 0 and not emulator.finished:
+            try:
+                emulator.advance(min(seconds, self.piece_s))
+            finally:
+                self._record()
+            seconds -= self.piece_s
+
+    def inject(self, change: Change) -> list[Entry]:
+        """Each event is followed by one step. Returns the entries of those that had no effect."""
+        emulator, logged = self.emulator, len(self.emulator.plant.log)
+        try:  # all are checked first, so that a change is never half made
+            opening, in_force = emulator.scenario, emulator.in_force
+            for event in change:
+                in_force = check_event(parse_event(event), opening, in_force)
+        except SpecError as error:
+            raise InputError(str(error)) from None
+        for event in change:
+            emulator.inject(event)
+            self.advance(self.step_s)
+        return [each for each in emulator.plant.log[logged:] if each.kind in NOT_DONE]
+
+    def failures(self, throughput: float, findings: list[Finding]) -> list[dict[str, Any]]:
+        return [each._asdict() for each in failures(self.emulator.plant, throughput, findings)]
+
+    def _record(self) -> None:
+        series = self.emulator.recorder.series()
+        if (new := self.emulator.plant.tick - self.meter.rows) and isinstance(series, MemorySeries):
+            rows = series.between(series.rows - new, series.rows)
+            self.meter.append(rows.column("grid_mw"))
+            self.on_rows(rows)
+
+
+def judged(figures: dict[str, Any], outlook: dict[str, Any], older: bool = False) -> dict[str, Any]:
+    """Return figures that have `failures` and `stores`, with the rest of a summary's verdict.
+
+    An outlook that is `older` than the figures may warn of what has happened since.
+    """
+    happened = {each["kind"] for each in figures["failures"] if older}
+    threats = [each for each in outlook["threats"] if each["kind"] not in happened]
+    outlook = outlook | {"threats": threats}
+    spent_in_s = {each["where"]: each["in_s"] for each in threats if each["kind"] == "draining"}
+    stores = {
+        name: store | {"draining": name in spent_in_s, "empty_in_s": spent_in_s.get(name)}
+        for name, store in figures["stores"].items()
+    }
+    verdict = {"holds": not figures["failures"], "sustained": not threats, "outlook": outlook}
+    return figures | verdict | {"stores": stores}
 
 
 class Forecaster:
     """Works out whether the run is sustained, on a thread of its own and as often as is cheap."""
 
     def __init__(self) -> None:
-        self.outlook: dict[str, Any] = {"threats": []}
-        self.at_s, self._next_wall_s = 0.0, 0.0
+        self.latest: tuple[int, dict[str, Any]] = 0, {"threats": []}  # its tick, and the outlook
+        self._changed_tick, self._quiet_s, self._rested_s = 1, 0.0, 0.0
+        self._working = False
 
-    def is_due(self, time_s: float) -> bool:
-        return time_s > self.at_s and time.monotonic() >= self._next_wall_s
+    def changed(self, tick: int) -> None:
+        self._changed_tick, self._quiet_s = tick, time.monotonic() + QUIET_S
 
-    def begin(self, lookahead: Lookahead, time_s: float) -> None:
-        self._next_wall_s = math.inf
+    def is_outdated(self, tick: int, playing: bool) -> bool:
+        """A run that plays is always a little ahead. One that is paused is judged as it stands."""
+        return self.latest[0] < (self._changed_tick if playing else tick)
+
+    def is_due(self, tick: int, playing: bool) -> bool:
+        from_s = self._quiet_s if self.is_outdated(tick, playing) else self._rested_s
+        return tick > self.latest[0] and not self._working and time.monotonic() >= from_s
+
+    def begin(self, lookahead: Lookahead, tick: int) -> None:
+        self._working = True
         threading.Thread(
-            target=self._work, args=(lookahead, time_s), name="outlook", daemon=True
+            target=self._work, args=(lookahead, tick), name="outlook", daemon=True
         ).start()
 
-    def _work(self, lookahead: Lookahead, time_s: float) -> None:
+    def take(self, tick: int, outlook: dict[str, Any]) -> None:
+        self.latest = max(self.latest, (tick, outlook), key=lambda each: each[0])
+
+    def _work(self, lookahead: Lookahead, tick: int) -> None:
         began = time.monotonic()
         try:
-            self.outlook, self.at_s = lookahead.outlook(), time_s
+            self.take(tick, lookahead.outlook())
+        except Exception:
+            self._quiet_s = math.inf  # until the next change, or it would fail without a pause
+            raise
         finally:
             now = time.monotonic()
-            self._next_wall_s = now + max(EVERY_WALL_S, REST_SHARE * (now - began))
-
-
-def verdict_so_far(
-    plant: Plant, outlook: dict[str, Any], figures: dict[str, Any], fault: str
-) -> Verdict:
-    if fault:
-        return Verdict("bad", "Stopped", [f"{fault} Reset to start again."])
-    if not plant.tick:
-        return Verdict("idle", "Not started", ["Press Play or Step."])
-    failed = failures(plant, figures["throughput"], figures["limits"])
-    draining = (each for each in outlook["threats"] if each["kind"] == "draining")
-    stores = {each["where"]: {"draining": True, "empty_in_s": each["in_s"]} for each in draining}
-    found = {"failures": [each._asdict() for each in failed], "stores": stores, "outlook": outlook}
-    verdict = verdict_of(found | {"sustained": not outlook["threats"]})
-    unassessed = sum(each["verdict"] == "not_assessed" for each in figures["limits"])
-    if failed and len(failed) == unassessed:  # most need only more time
-        return Verdict("warn", "Limits not assessed", verdict.reasons)
-    return verdict
+            self._rested_s = now + max(EVERY_WALL_S, REST_SHARE * (now - began))
+            self._working = False

@@ -5,27 +5,32 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from powerctl.controllers.base import ControllerError
-from powerctl.dashboard.judge import Forecaster, Judge, verdict_so_far
-from powerctl.dashboard.snapshot import Snapshot, entries_table, site_state
+from powerctl.dashboard.futures import Question, WhatIf
+from powerctl.dashboard.in_force import InForce, ending, in_force_of
+from powerctl.dashboard.judge import EVERY_WALL_S, REST_SHARE, Change, Forecaster, JudgedRun, judged
+from powerctl.dashboard.snapshot import Snapshot, Verdict, site_state, verdict_of
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.result import Result
-from powerctl.errors import InputError
-from powerctl.limits.assessment import slowest_trace_s
+from powerctl.errors import InputError, writing
+from powerctl.limits.assessment import Finding
+from powerctl.limits.meter_record import WHOLE_METER, MeterRecord
 from powerctl.models.core.clock import MAX_STEPS
 from powerctl.models.core.device import Entry
 from powerctl.models.core.parameters import YEAR_S
+from powerctl.report.timeline import Timeline
 from powerctl.results import wording
-from powerctl.results.verdict import failures
+from powerctl.results.verdict import store_states
+from powerctl.scenario.bodies import Rules
 from powerctl.scenario.model import Scenario
 
 HISTORY_ROWS = 60_000  # ten minutes at the default step
 HISTORY_CELLS = 24_000_000
-LOG_ENTRIES = 500
 PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
 SPEED_WINDOW_S = 2.0
 
@@ -36,43 +41,36 @@ class LiveRun:
     def __init__(self, scenario: Scenario, speed: float = 1.0, playing: bool = True) -> None:
         self.opening, self.speed, self.playing = scenario, speed, playing
         self.id, self.fault = uuid.uuid4().hex, ""
-        step_s = scenario.run.step_s
-        rows = min(HISTORY_ROWS, HISTORY_CELLS // len(scenario.columns()))
-        self._emulator = _long_lasting_emulator(scenario, rows * step_s)
-        trace_s = slowest_trace_s(self._emulator.trace_notes.values())
-        self._judge = Judge(scenario, rows * step_s, self._emulator.meter_interval_s, trace_s)
-        self._forecaster = Forecaster()
-        self._actions: deque[Entry] = deque(maxlen=LOG_ENTRIES)
+        self.what_if: WhatIf | None = None
+        history_s = (
+            min(HISTORY_ROWS, HISTORY_CELLS // len(scenario.columns())) * scenario.run.step_s
+        )
+        self._emulator = _long_lasting_emulator(scenario, history_s)
+        self._run, self._forecaster = JudgedRun(self._emulator, history_s), Forecaster()
+        self._findings: list[Finding] = []
+        self._assessed_rows, self._assess_from_s = -1, 0.0
+        self._timeline, self._logged, self._changes = Timeline(), 0, 0
         self._marks: deque[tuple[float, float]] = deque()  # wall time, emulated time
-        self._changes = 0
         for job, note in self._emulator.trace_notes.items():
             limit = f", limit {wording.amount(note['limit_w'])} W" if note["limit_w"] else ""
             self._note("trace", f"{job}: {note['format']} at {note['scope']} scope{limit}")
             if note["scaling"]:
                 self._note("trace", f"{job}: {note['scaling']}")
-        for warning in self._emulator.warnings():
+        self.warnings = self._emulator.warnings()
+        for warning in self.warnings:
             self._note("warning", warning)
         self._lock, self._closing = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_pace, name="emulator", daemon=True)
         self._thread.start()
 
     @property
-    def in_force(self) -> Scenario:
-        return self._emulator.in_force
-
-    @property
-    def ceiling_mw(self) -> float:
-        """Where the ceiling is, or is heading."""
+    def in_force(self) -> InForce:
         with self._lock:
-            return self._emulator.telemetry().next_ceiling_mw
-
-    @property
-    def mean_cap_w(self) -> float:
-        with self._lock:
-            return float(self._emulator.plant.state.racks.cap_w.mean())
+            return in_force_of(self._emulator, self.opening)
 
     def close(self) -> None:
         self._closing.set()
+        self.forget_what_if()
         self._thread.join(5)
 
     def play(self, playing: bool) -> None:
@@ -93,75 +91,143 @@ class LiveRun:
             self._note("step", wording.span(seconds))
             self.advance(seconds)
 
-    def inject(self, *events: Mapping[str, Any]) -> None:
-        """Each is followed by one step, so that it shows at once in a paused run too."""
+    def inject(self, *change: Mapping[str, Any]) -> list[Entry]:
+        """Returns the log's entries for those events that had no effect."""
         with self._lock:
-            for event in events:
-                self._refuse_if_ended()
-                self._emulator.inject(event)
-                if (event.get("at_s") or 0) > self._emulator.time_s:
+            self._refuse_if_ended()
+            try:
+                undone = self._run.inject(change)
+            except ControllerError as error:
+                self._stop(error)
+                raise InputError(f"The run has stopped. {self.fault}") from None
+            self._forecaster.changed(self._emulator.plant.tick)
+            for event in change:
+                if (event.get("at_s") or 0) >= self._emulator.time_s:
                     self._note("scheduled", f"{event['kind']} at {event['at_s']:,g} s")
-                self.advance(self.opening.run.step_s)
+            return undone
+
+    def end(self, number: int) -> list[Entry]:
+        """End an active event, or take back a scheduled one, by its number among the orders."""
+        with self._lock:
+            in_force = self.in_force
+            order = next((each for each in in_force.orders if each.number == number), None)
+            if order is None:
+                raise InputError("That event has already ended.")
+            if not order.scheduled:
+                return self.inject(*ending(order.event, in_force))
+            self._emulator.cancel(order.event)
+            self._note("cancelled", f"{order.event.kind} at {order.event.at_s:,g} s")
+            return []
 
     def advance(self, seconds: float) -> None:
         with self._lock:
-            emulator = self._emulator
             try:
-                emulator.advance(seconds)
-            except ControllerError as error:
-                emulator.plant.note("controller_error", emulator.controller_name, str(error))
-                self.fault = str(error)
+                self._run.advance(seconds)
             except Exception as error:  # a dead thread must not pass for a steady site
-                self.fault = f"The emulator failed at {emulator.time_s:,g} s: {error!r}."
-            self.playing &= not (self.fault or emulator.finished)
+                self._stop(error)
+            self.playing &= not self._emulator.finished
+
+    def ask(self, question: Question, change: Change) -> None:
+        """Start to work out the futures with and without a change."""
+        with self._lock:
+            self._refuse_if_ended()
+            asked = WhatIf(self._run, question, change)
+        self.forget_what_if()
+        self.what_if = asked
+
+    def forget_what_if(self) -> None:
+        if asked := self.what_if:
+            asked.cancel()
+        self.what_if = None
+
+    def findings(self, rules: Rules) -> list[Finding]:
+        """Over the whole run, also for rules that are chosen only now."""
+        with self._lock:
+            meter = self._run.meter.branch()
+        return self._run.limits.look(rules, meter)
 
     def result(self) -> Result:
         """Its scenario has every event so far, and ends where the run stands."""
-        with self._lock:
-            result = self._emulator.result()
-            end_s = self._emulator.time_s or self.opening.run.duration_s
-            result.scenario = _lasting(result.scenario, end_s)
-            if not (whole := result.series.rows == self._emulator.plant.tick):
-                self._judge_whole_run(result)
-        result.summary["status"] = "interrupted" if self.fault else "complete"
-        if not whole:
-            kept = wording.span(result.series.rows * self.opening.run.step_s)
-            result.summary["warnings"].append(
-                f"The dashboard kept only the last {kept} of the series. Run this run's scenario "
-                "for the charts and stores of the whole."
-            )
-        return result
+        return self._so_far()[0]
+
+    def save(self, folder: Path) -> Verdict:
+        result, meter = self._so_far()
+        if not result.series.rows:
+            raise InputError("The live run has not begun. Press Play or Step first.")
+        if result.series.rows < meter.rows:
+            with writing(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                meter.write(folder / WHOLE_METER)
+        result.save(folder)
+        return verdict_of(result.summary)
 
     def snapshot(self) -> Snapshot:
+        self._assess(at_once=not self.playing)
         with self._lock:
-            emulator, plant, judge = self._emulator, self._emulator.plant, self._judge
-            stamp = f"{self.id} {plant.tick} {self._changes} {self.playing} {judge.looked_at_s}"
-            stamp += f" {self._forecaster.at_s}"
-            series = emulator.recorder.series()
-            figures: dict[str, Any] = plant.figures() | {"limits": judge.findings}
-            figures["meter_interval_s"] = emulator.meter_interval_s
+            emulator, plant = self._emulator, self._emulator.plant
+            judged_tick, outlook = self._forecaster.latest
+            figures: dict[str, Any] = plant.figures() | {"limits": self._findings}
+            figures["failures"] = self._run.failures(figures["throughput"], self._findings)
+            figures |= {
+                "meter_interval_s": emulator.meter_interval_s,
+                "stores": store_states(plant),
+            }
             for job, note in emulator.trace_notes.items():
                 figures["jobs"][job]["trace"] = note
+            self._follow_log()
+            moment = self.id, plant.tick, self._changes, self.playing
             return Snapshot(
-                stamp=stamp,
+                stamp=f"{moment} {self._assessed_rows} {judged_tick}",
                 scenario=emulator.in_force,
-                series=series,
-                events=entries_table(plant.log[-LOG_ENTRIES:]),
+                series=emulator.recorder.series(),
+                lines=self._timeline.lines(figures["failures"], emulator.time_s),
                 figures=figures,
-                verdict=verdict_so_far(plant, self._forecaster.outlook, figures, self.fault),
+                verdict=self._verdict(judged(figures, outlook, judged_tick < plant.tick)),
                 pace=self._pace(),
                 site=None if plant.metered else site_state(plant),
                 written=emulator.scenario,
-                actions=entries_table(self._actions),
+                in_force=self.in_force,
             )
 
-    def _judge_whole_run(self, result: Result) -> None:
-        """The limits' worst readings may lie in the part of the series that is gone."""
-        self._judge.look(result.series, self._emulator.time_s)
-        summary, limits = result.summary, self._judge.findings
-        failed = failures(self._emulator.plant, summary["throughput"], limits)
-        summary |= {"limits": limits, "holds": not failed}
-        summary["failures"] = [each._asdict() for each in failed]
+    def _verdict(self, summary: dict[str, Any]) -> Verdict:
+        tick = self._emulator.plant.tick
+        if self.fault:
+            reasons = [f"{self.fault} Reset to start again.", *wording.reasons(summary)]
+            return Verdict("bad", "Stopped", reasons)
+        if not tick:
+            return Verdict("idle", "Not started", ["Press Play or Step."])
+        outdated = self._forecaster.is_outdated(tick, self.playing)
+        return verdict_of(summary)._replace(looking_ahead=outdated)
+
+    def _so_far(self) -> tuple[Result, MeterRecord]:
+        with self._lock:
+            emulator, tick, meter = self._emulator, self._emulator.plant.tick, self._run.meter
+            result, meter = emulator.result(look_ahead=False), meter.branch()
+            result.scenario = _lasting(
+                result.scenario, emulator.time_s or self.opening.run.duration_s
+            )
+            summary, limits = result.summary, self._run.limits.look(self._run.rules, meter)
+            summary |= {"limits": limits, "status": "interrupted" if self.fault else "complete"}
+            summary["failures"] = self._run.failures(summary["throughput"], limits)
+            lookahead, (judged_tick, outlook) = emulator.lookahead(), self._forecaster.latest
+        if judged_tick != tick:  # the run goes on meanwhile
+            outlook = lookahead.outlook()
+            self._forecaster.take(tick, outlook)
+        result.summary = judged(summary, outlook)
+        if result.series.rows < tick:
+            kept = wording.span(result.series.rows * self.opening.run.step_s)
+            summary["warnings"].append(
+                f"The dashboard kept only the last {kept} of the series. Run this run's scenario "
+                "for the charts and stores of the whole."
+            )
+        return result, meter
+
+    def _assess(self, at_once: bool, rest_s: float = 0.0) -> None:
+        """While the run plays, the limits get only a share of the time."""
+        began, rows = time.monotonic(), self._run.meter.rows
+        if rows > self._assessed_rows and (at_once or began >= self._assess_from_s + rest_s):
+            self._findings, self._assessed_rows = self.findings(self._run.rules), rows
+            self._assess_from_s = began + 2 * REST_SHARE * (time.monotonic() - began)
 
     def _keep_pace(self) -> None:
         owed_s, before = 0.0, time.monotonic()
@@ -177,15 +243,14 @@ class LiveRun:
                     self.advance(piece_s)
                     owed_s -= piece_s
                     self._mark(now, emulator.time_s)
-                series, time_s = emulator.recorder.series(), emulator.time_s
-                if self._forecaster.is_due(time_s) and not self.fault:
-                    self._forecaster.begin(emulator.lookahead(), time_s)
-            if self._judge.is_due(time_s):
-                self._judge.look(series, time_s)
+                busy = self.fault or ((asked := self.what_if) and asked.working)
+                if not busy and self._forecaster.is_due(emulator.plant.tick, self.playing):
+                    self._forecaster.begin(emulator.lookahead(), emulator.plant.tick)
+            self._assess(False, EVERY_WALL_S)  # so that a page which opens later has little to read
 
     def _longest_piece_s(self) -> float:
         fastest = self._emulator.time_s / max(self._emulator.wall_s, 1e-9)
-        return min(max(PIECE_WALL_S * fastest, self.opening.run.step_s), self._judge.every_s)
+        return max(PIECE_WALL_S * fastest, self.opening.run.step_s)
 
     def _mark(self, wall_s: float, time_s: float) -> None:
         self._marks.append((wall_s, time_s))
@@ -202,10 +267,24 @@ class LiveRun:
         speed = time_s / wall_s
         return f"{speed:,.{int(speed < 9.95)}f}× real time"
 
+    def _follow_log(self) -> None:
+        log = self._emulator.plant.log
+        self._timeline.add(log[self._logged :])
+        self._logged = len(log)
+
     def _note(self, kind: str, detail: str = "") -> None:
-        self._actions.append(Entry(self._emulator.time_s, kind, "", detail))
+        self._follow_log()
+        self._timeline.add([Entry(self._emulator.time_s, kind, "", detail)])
         self._changes += 1
         self._marks.clear()
+
+    def _stop(self, error: Exception) -> None:
+        emulator, self.playing = self._emulator, False
+        self.fault = f"The emulator failed at {emulator.time_s:,g} s: {error!r}."
+        if isinstance(error, ControllerError):
+            emulator.plant.note("controller_error", emulator.controller_name, str(error))
+            self.fault = str(error)
+        self._changes += 1
 
     def _refuse_if_ended(self) -> None:
         if self.fault or self._emulator.finished:

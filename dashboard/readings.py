@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from powerctl.dashboard.snapshot import Snapshot, Verdict
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
 from powerctl.models.plant.devices import STORE_LABELS
@@ -76,3 +77,18 @@ def stand_in(name: str, telemetry: Telemetry | None) -> Scenario:
             "cooling": "none" if reading is None else "facility" if reading.water_c else "aalc",
         }
     return Scenario.model_validate(tables)
+
+
+def nothing(name: str, verdict: Verdict, origin: str = "") -> Snapshot:
+    """A snapshot without figures, whose verdict says why."""
+    return Snapshot(
+        stamp=f"{name} {verdict}",
+        scenario=stand_in(name, None),
+        series=Readings(["time_s"], [np.empty((0, 1))]),
+        lines=[],
+        figures={"duration_s": 0.0, "stores": {}},
+        verdict=verdict,
+        pace="",
+        every_step=False,
+        origin=origin,
+    )

@@ -5,11 +5,13 @@ import tempfile
 import threading
 from pathlib import Path
 
-from powerctl import bundled, traces
+from powerctl import bundled
 from powerctl.dashboard import uploads
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.snapshot import Source
+from powerctl.dashboard.readings import nothing
+from powerctl.dashboard.replaying import Reading, with_trace
+from powerctl.dashboard.snapshot import Snapshot, Source, Verdict
 from powerctl.dashboard.watching import WatchedRun, local_broker
 from powerctl.errors import InputError
 from powerctl.hil.address import Broker
@@ -17,17 +19,9 @@ from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 
 LIVE, WATCHED = ":live", ":watched"  # keys of sources; a saved run's is its folder
-OWN = ":own"  # the command's scenario, among the bundled names
+OWN, UPLOADED = ":own", ":uploaded "  # among the bundled names
 LEAD_IN_S = 60.0  # so that the first chart is not empty
-
-
-def sample_traces() -> dict[str, Path]:
-    folder = Path(traces.__file__).with_name("samples")
-    return {path.name: path for path in sorted(folder.glob("generated-*"))}
-
-
-def _trace_keys(job: str, trace: Path, scope: str | None) -> dict[str, object]:
-    return {f"jobs.{job}.trace": trace, f"jobs.{job}.trace_scope": scope}
+MAX_UPLOADED = 8
 
 
 class Room:
@@ -41,12 +35,18 @@ class Room:
         broker: Broker | None = None,
         site_id: str = "site",
     ) -> None:
-        self.broker, self.site_id = broker, site_id
-        self._watched = WatchedRun(broker, site_id) if broker else None
+        self.watched = WatchedRun(broker, site_id) if broker else None
         self.library, self.first, self.opening = library, first, scenario
+        self.opens_on_batch = first in library.batches()
+        self.site = scenario  # what a trace is laid on: the live run's, before any meter's log
+        self._broker, self.site_id = broker, site_id
         self._live: LiveRun | None = None
         self._starting = threading.RLock()
         self._uploads = tempfile.TemporaryDirectory(prefix="powerctl-uploads-")
+        self._uploaded: dict[str, Scenario] = {}
+        self._is_bundled = scenario.name in bundled.scenario_files() and scenario == load(
+            scenario.name
+        )
 
     @property
     def live(self) -> LiveRun:
@@ -60,81 +60,86 @@ class Room:
         return self._live
 
     def close(self) -> None:
-        for source in (self._live, self._watched):
+        for source in (self._live, self.watched):
             if source:
                 source.close()
         self._uploads.cleanup()
 
     def source(self, key: str) -> Source:
-        if key == WATCHED and self._watched:
-            return self._watched
-        return self.live if key == LIVE else self.library.run(key)
+        if key != WATCHED:
+            return self.live if key == LIVE else self.library.run(key)
+        if self.watched is None:
+            raise InputError(
+                "No plant is being watched. Name one under Runs, Hardware in the loop."
+            )
+        return self.watched
+
+    def snapshot(self, key: str) -> Snapshot:
+        """For a key that names no run, or one that cannot be read, an empty one that says so."""
+        try:
+            if key not in (LIVE, WATCHED) and self.library.is_batch(key):
+                return self.library.batch_snapshot(key)
+            return self.source(key).snapshot()
+        except InputError as error:
+            return nothing("No run", Verdict("bad", "No run to show", [str(error)]))
 
     def watch(self, url: str, site_id: str) -> None:
-        try:
-            broker = self.broker if self.broker and url == self.broker.url else local_broker(url)
-            old, self._watched = self._watched, WatchedRun(broker, site_id)
-        except InputError as error:  # the page has fields, not flags
-            words = str(error).replace("--broker:", "Broker:").replace("--site-id", "Site id")
-            raise InputError(words) from None
-        if old:
-            old.close()
+        """The plant that is watched already keeps its charts and its log."""
+        broker = self._broker if self._broker and url == self._broker.url else local_broker(url)
+        old = self.watched
+        if not (old and (old.broker.url, old.site_id) == (broker.url, site_id)):
+            self.watched = WatchedRun(broker, site_id)
+            if old:
+                old.close()
 
     def scenarios(self) -> dict[str, str]:
         """Labels by key."""
-        names = {name: name for name in bundled.scenario_files()}
-        if self.opening.name in names and self.opening == load(self.opening.name):
-            return names
-        return {OWN: f"{self.opening.name} (as opened)"} | names
+        own = {} if self._is_bundled else {OWN: f"{self.opening.name} (as opened)"}
+        own |= {key: f"{each.name} (uploaded)" for key, each in self._uploaded.items()}
+        return own | {name: name for name in bundled.scenario_files()}
 
     def pick(self, key: str) -> None:
-        if key != OWN and key not in bundled.scenario_files():
-            raise InputError(f"{key}: not a bundled scenario. Choose one from the list.")
-        self.start(self.opening if key == OWN else load(key))
+        if key not in (OWN, *self.scenarios()):
+            raise InputError(f"{key}: no such scenario. Choose one from the list.")
+        self.start(self.opening if key == OWN else self._uploaded.get(key) or load(key))
 
-    def start(self, scenario: Scenario, playing: bool = True) -> None:
+    def start(self, scenario: Scenario, playing: bool = True, site: Scenario | None = None) -> None:
         """The old run goes on until the new one stands, and for good if that is refused."""
         with self._starting:
             old = self._live
             self._live = LiveRun(scenario, old.speed if old else 1.0, playing)
+            self.site = site or scenario
             if old:
                 old.close()
 
     def reset(self) -> None:
-        self.start(self.live.opening, self.live.playing)
+        self.start(self.live.opening, self.live.playing, self.site)
 
-    def replay(self, trace: Path, job: str | None, scope: str | None = None) -> None:
-        """Start again, with a trace as the shape of one job; by default the first."""
-        opening = self.live.opening
-        name: str = job if job and job in opening.jobs else next(iter(opening.jobs))
-        tables = opening.tables()["jobs"][name]
-        of_old_trace = {f"jobs.{name}.{key}": None for key in tables if key.startswith("trace_")}
-        try:
-            self.start(load(opening, of_old_trace | _trace_keys(name, trace, scope)))
-        except InputError as error:
-            if ".trace_scope: a site trace" not in str(error):
-                raise
-            # It is the whole load, and so cannot be one job among several.
-            self.start(load("single-job", _trace_keys("pretrain", trace, scope)))
+    def replay(self, trace: Path, how: Reading) -> list[str]:
+        """Start again with a trace. Returns what the user should know of that."""
+        replay = with_trace(self.site, trace, how)
+        self.start(replay.scenario, site=self.site if replay.whole_load else None)
+        return replay.notes
 
-    def upload(
-        self, names: list[str], contents: list[str], job: str | None, scope: str | None = None
-    ) -> None:
+    def upload(self, names: list[str], contents: list[str], how: Reading) -> list[str]:
         """A scenario with its input files, or else the files of one trace."""
         files = uploads.receive(names, contents, Path(self._uploads.name))
-        folder = files[0].parent
-        scenarios = [each for each in files if each.suffix.lower() == ".toml"]
+        folder, notes = files[0].parent, []
         try:
-            if len(scenarios) > 1:
-                raise InputError("That is more than one scenario. Upload one at a time.")
-            if scenarios:
-                self.start(uploads.uploaded_scenario(scenarios[0], files))
+            if scenario := uploads.scenario_among(files):
+                self.start(scenario)
+                self._uploaded.pop(UPLOADED + scenario.name, None)
+                kept = [*self._uploaded.items(), (UPLOADED + scenario.name, scenario)]
+                self._uploaded = dict(kept[-MAX_UPLOADED:])
             else:
-                self.replay(files[0] if len(files) == 1 else folder, job, scope)
+                notes = self.replay(files[0] if len(files) == 1 else folder, how)
         except InputError as error:
             shutil.rmtree(folder.parent)
-            raise InputError(str(error).replace(f"{folder}/", "")) from None
-        in_use = str(self.live.opening.tables())
+            words = str(error).replace(f"{folder}/", "").replace(str(folder), "The upload")
+            raise InputError(words) from None
+        scenarios = self.live.opening, self.site, *self._uploaded.values()
+        in_use = str([each.tables() for each in scenarios])
         for each in Path(self._uploads.name).iterdir():
             if each.name not in in_use:
                 shutil.rmtree(each, ignore_errors=True)
+        return notes

@@ -1,30 +1,34 @@
 """What a page draws: a live run, a saved one or a watched one, at one moment."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 
+from powerctl.dashboard.in_force import InForce
 from powerctl.engine.result import Result
-from powerctl.models.core.arrays import Floats
-from powerctl.models.core.device import Entry
+from powerctl.limits.assessment import Finding
+from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import UNPOWERED
 from powerctl.models.plant.plant import Plant
-from powerctl.report.charts import with_load
+from powerctl.report.charts import is_metered, with_load
 from powerctl.report.panels import Columns
+from powerctl.report.timeline import Line
 from powerctl.results import wording
 from powerctl.results.series import MemorySeries, Series
+from powerctl.scenario.bodies import Rules
 from powerctl.scenario.model import Scenario
 
 KEPT_CELLS = 20_000_000
+UNMARKED = {"play", "pause", "step", "speed", "scheduled", "cancelled", "trace", "warning"}
+"""Lines of the log that leave the plant alone."""
 
 
 class Verdict(NamedTuple):
     tone: str  # good, warn, bad or idle
     words: str
     reasons: list[str]
+    looking_ahead: bool = False  # whether it is sustained has yet to be worked out again
 
 
 class SiteState(NamedTuple):
@@ -39,6 +43,7 @@ class SiteState(NamedTuple):
     rack_cap_w: Floats
     rack_gpu_c: Floats
     rack_powered: np.ndarray
+    cooling: Records  # by building
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +51,29 @@ class Snapshot:
     stamp: str  # changes whenever anything else here does
     scenario: Scenario  # with the live keys as they stand
     series: Series
-    events: pd.DataFrame
+    lines: list[Line]  # the log, oldest first
     figures: dict[str, Any]  # those of the summary that are known
     verdict: Verdict
     pace: str
     site: SiteState | None = None
-    actions: pd.DataFrame | None = None  # play, pause and the like: they leave the plant alone
+    in_force: InForce | None = None  # only the live run has it
     written: Scenario | None = None  # a live run's as it opened, with every event so far
     every_step: bool = True  # or only readings now and then
+    stale: bool = False  # its figures should be moving, and are not
+    origin: str = ""
     _columns: dict[str, Floats] = field(default_factory=dict)
+
+    @property
+    def marks(self) -> list[Line]:
+        return [each for each in self.lines if each.kind not in UNMARKED]
+
+    @property
+    def metered(self) -> bool:
+        return is_metered(self.figures)
+
+    @property
+    def as_written(self) -> Scenario:
+        return self.written or self.scenario
 
     def column(self, name: str) -> Floats:
         values = self._columns.get(name)
@@ -88,6 +107,8 @@ class Source(Protocol):
 
     def result(self) -> Result: ...
 
+    def findings(self, rules: Rules) -> list[Finding]: ...
+
 
 def site_state(plant: Plant) -> SiteState:
     tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.cooling.chips
@@ -102,18 +123,10 @@ def site_state(plant: Plant) -> SiteState:
         rack_cap_w=np.minimum(racks.cap_w, racks.thermal_cap_w),
         rack_gpu_c=np.where(chips.worst_die_c != 0, chips.worst_die_c, np.nan),
         rack_powered=~racks.is_out(UNPOWERED),
+        cooling=plant.state.cooling.buildings.copy(),
     )
-
-
-def entries_table(entries: Iterable[Entry]) -> pd.DataFrame:
-    return pd.DataFrame(list(entries), columns=Entry._fields, dtype=object)
 
 
 def verdict_of(summary: dict[str, Any]) -> Verdict:
     """Needs only a summary's `failures`, `sustained`, `outlook` and `stores`."""
-    reasons = wording.reasons(summary)
-    if summary["failures"]:
-        return Verdict("bad", "Does not hold", reasons)
-    if not summary["sustained"]:
-        return Verdict("warn", "Holds, not sustained", reasons)
-    return Verdict("good", "Site holds", reasons)
+    return Verdict(*wording.standing(summary), wording.reasons(summary))

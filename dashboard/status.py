@@ -1,18 +1,17 @@
-"""What is always in view: the verdict, the figures of the moment, and the event log."""
+"""What is always in view: the verdict, and the figures of the moment."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pandas as pd
 from dash import html
 
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes
+from powerctl.dashboard.wording import clock, megawatts, plain, shown
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
-from powerctl.results.verdict import FAILURE_WORDS
+from powerctl.results.wording import span
 
-LOG_LINES = 40
 TILES = {
     "meter": ("Utility meter", "grid_mw"),
     "headroom": ("Headroom", "ceiling_mw"),
@@ -31,9 +30,14 @@ class Reading(NamedTuple):
     tone: str = ""
 
 
+UNKNOWN, NOT_MODELLED = Reading("–", "", "idle"), Reading("–", "not modelled", "idle")
+
+
 def layout() -> html.Section:
-    verdict = html.Div([html.Strong(id="verdict-words"), html.P(id="verdict-reason")], id="verdict")
-    return html.Section([verdict, *(_tile(name) for name in TILES)], id="status")
+    verdict = html.Div([html.Strong(id="verdict-words"), html.P(id="verdict-note")], id="verdict")
+    reasons = html.P([html.Span(id="verdict-reason"), html.Span(id="basis", className="note")])
+    tiles = html.Div([_tile(name) for name in TILES], id="tiles")
+    return html.Section([verdict, tiles, html.Div(reasons, id="reasons", tabIndex=0)], id="status")
 
 
 def _tile(name: str) -> html.Dl:
@@ -43,28 +47,36 @@ def _tile(name: str) -> html.Dl:
                    style=colour)  # fmt: skip
 
 
-def draw(snapshot: Snapshot) -> dict[str, dict[str, str]]:
-    """Attributes by element. The page sets them itself: they change too often to go by React."""
-    tone, words, reasons = snapshot.verdict
-    reason = " ".join(reasons) or "No trip, no lost load, and never over the ceiling."
-    texts = {
-        "verdict": {"className": tone, "title": reason},
-        "verdict-words": {"textContent": words},
-        "verdict-reason": {"textContent": reason},
-        "interruptions": {
-            "textContent": shown(snapshot.figures.get("interruptions"), "Interruptions: {:,}", "")
-        },
+def draw(snapshot: Snapshot) -> Panes:
+    verdict, mean = snapshot.verdict, f"{span(snapshot.scenario.site.ceiling_window_s)} mean"
+    holding = f"No trip, no lost load, and the meter's {mean} has kept to the ceiling."
+    reasons = list(map(plain, verdict.reasons))
+    if snapshot.in_force and (grace := snapshot.in_force.ceiling.grace):
+        allowed = f"in which the meter may read up to {megawatts(grace[1])}"
+        reasons.append(f"A grace period runs for another {grace[0]:,.0f} s, {allowed}.")
+    basis = f" Power here is a {mean}, as the ceiling is judged. Charts draw every step."
+    panes = {
+        "verdict.className": verdict.tone,
+        "verdict.aria-busy": str(verdict.looking_ahead).lower(),
+        "verdict-words.textContent": verdict.words,
+        "verdict-note.textContent": "Looking ahead…" * verdict.looking_ahead,
+        "verdict-reason.textContent": " ".join(reasons) or holding,
+        "basis.textContent": basis * snapshot.every_step,
+        "page.className": "stale" * snapshot.stale,
     }
     for name, reading in readings(snapshot).items():
-        texts[f"tile-{name}"] = {"textContent": reading.value, "className": reading.tone}
-        texts[f"detail-{name}"] = {"textContent": reading.detail}
-    return texts
+        panes |= {f"tile-{name}.textContent": reading.value, f"tile-{name}.className": reading.tone}
+        panes[f"detail-{name}.textContent"] = reading.detail
+    return panes
 
 
 def readings(snapshot: Snapshot) -> dict[str, Reading]:
     now, last, figures = snapshot.now, snapshot.last, snapshot.figures
+    time = {"time": Reading(clock(figures["duration_s"]), snapshot.pace)}
+    if not snapshot.series.rows:
+        return dict.fromkeys(TILES, UNKNOWN) | time
     pue = figures.get("pue") or None
-    return {
+    tiles = time | {
         "meter": Reading(megawatts(now("grid_mw")), f"load {megawatts(now('load_mw'))}"),
         "headroom": _headroom(snapshot),
         "cap": Reading(
@@ -75,11 +87,11 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
             shown(100 * now("throughput"), "{:.1f} %"),
             shown(100 * figures.get("goodput", math.nan), "goodput {:.1f} %", ""),
         ),
-        **{store: _store(snapshot, store) for store in STORE_LABELS},
+        **{store: store_reading(snapshot, store) for store in STORE_LABELS},
         "gpu": _hottest(snapshot),
-        "pue": Reading(shown(pue, "{:.3f}"), "mean of the run" if pue else ""),
-        "time": Reading(clock(figures["duration_s"]), snapshot.pace),
+        "pue": Reading(shown(pue, "{:.3f}"), "mean of the run") if pue else UNKNOWN,
     }
+    return tiles | dict.fromkeys(("cap", "throughput") * snapshot.metered, NOT_MODELLED)
 
 
 def _headroom(snapshot: Snapshot) -> Reading:
@@ -87,59 +99,42 @@ def _headroom(snapshot: Snapshot) -> Reading:
         return Reading("–", "utility lost", "bad")
     ceiling_mw = snapshot.last("ceiling_mw")
     headroom_mw = ceiling_mw - snapshot.now("grid_mw")
-    return Reading(megawatts(headroom_mw), f"to {megawatts(ceiling_mw)}", "bad" * (headroom_mw < 0))
+    reading = Reading(
+        megawatts(headroom_mw), f"to {megawatts(ceiling_mw)}", "bad" * (headroom_mw < 0)
+    )
+    grace = snapshot.in_force and snapshot.in_force.ceiling.grace
+    if grace and snapshot.now("grid_mw") <= grace[1]:
+        return reading._replace(
+            detail=f"grace, {grace[0]:,.0f} s left", tone="warn" * (headroom_mw < 0)
+        )
+    return reading
 
 
 def _hottest(snapshot: Snapshot) -> Reading:
     gpu_c, throttled = snapshot.last("gpu_max_c"), snapshot.last("throttled_racks")
     if not gpu_c:
-        return Reading("–", "not modelled", "idle")
+        return NOT_MODELLED
+    value = shown(gpu_c, "{:.1f} °C")
+    if snapshot.site and (down := snapshot.site.cooling["shut_down"].sum()):
+        return Reading(value, f"{down:,} shut down", "bad")
     if throttled > 0:
-        return Reading(shown(gpu_c, "{:.1f} °C"), f"{throttled:,.0f} throttled", "warn")
-    outdoors = shown(snapshot.last("dry_bulb_c"), "outdoors {:.0f} °C", "")
-    return Reading(shown(gpu_c, "{:.1f} °C"), outdoors)
+        return Reading(value, f"{throttled:,.0f} throttled", "warn")
+    return Reading(value, shown(snapshot.last("dry_bulb_c"), "outdoors {:.0f} °C", ""))
 
 
-def _store(snapshot: Snapshot, store: str) -> Reading:
-    keys = getattr(snapshot.scenario, store)
-    if keys is None or not keys.enabled:
-        return Reading("off" if keys else "–", "" if keys else "none here", "idle")
-    soc = snapshot.last(f"{store}_soc")
-    flow = store_flow(snapshot.now(f"{store}_mw"))
-    return Reading(shown(100 * soc, "{:.0f} %"), flow, "warn" * (soc < 0.02))
-
-
-def store_flow(power_mw: float) -> str:
+def store_reading(snapshot: Snapshot, store: str) -> Reading:
+    if getattr(snapshot.scenario, store) is None:
+        return Reading("–", "none here", "idle")
+    if snapshot.metered and store != "site_storage":
+        return NOT_MODELLED
+    state = snapshot.figures["stores"].get(store, {"enabled": False})
+    if not state.get("enabled", True):  # a run saved by the first release lists only those on
+        return Reading("off", "", "idle")
+    if not (in_service := state.get("in_service_share", 1)):
+        return Reading("out", "of service", "bad")
+    soc, power_mw = snapshot.last(f"{store}_soc"), snapshot.now(f"{store}_mw")
+    value = shown(100 * soc, "{:.0f} %")
+    if in_service < 1:
+        return Reading(value, f"{100 * (1 - in_service):.2g} % are out", "warn")
     flow = f"{megawatts(abs(power_mw))} {'out' if power_mw > 0 else 'in'}"
-    return flow if abs(power_mw) >= 5e-4 else "idle"
-
-
-def log(snapshot: Snapshot) -> Panes:
-    entries = pd.concat([snapshot.events, snapshot.actions]).sort_values("time_s", kind="stable")
-    lines = [_log_line(*entry) for entry in entries.to_numpy()[: -LOG_LINES - 1 : -1]]
-    return {"log.children": lines or html.Li("Nothing has happened yet.", className="note")}
-
-
-def _log_line(time_s: float, kind: str, target: str, detail: str) -> html.Li:
-    words: list[Any] = [
-        html.B(kind.replace("_", " ")),
-        f" {': '.join(filter(None, (target, detail)))}",
-    ]
-    bad = kind in FAILURE_WORDS or kind.endswith(("_error", "_refused"))
-    tone = "bad" if bad else "warn" if kind == "warning" else None
-    return html.Li([html.Time(f"{time_s:,.1f} s"), html.Span(words)], className=tone)
-
-
-def shown(value: Any, form: str, missing: str = "–") -> str:
-    return missing if value is None or math.isnan(value) else form.format(value).replace("-", "−")
-
-
-def megawatts(value_mw: float) -> str:
-    """With a steady number of decimals, so that a live figure does not jump about."""
-    size = abs(value_mw)
-    return shown(value_mw, f"{{:,.{0 if size >= 1000 else 1 if size >= 10 else 2}f}} MW")
-
-
-def clock(time_s: float) -> str:
-    minutes, seconds = divmod(int(time_s), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return Reading(value, flow if abs(power_mw) >= 5e-4 else "idle", "warn" * (soc < 0.02))

@@ -4,12 +4,13 @@ import base64
 import binascii
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 from powerctl import bundled
 from powerctl.errors import InputError, writing
 from powerctl.models.core.parameters import suggest
-from powerctl.scenario import schema
+from powerctl.scenario import archive, schema
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.text import parse
@@ -30,7 +31,7 @@ def receive(names: list[str], contents: list[str], inside: Path) -> list[Path]:
     if sum(map(len, blobs)) > MAX_UPLOAD_BYTES:
         raise InputError(TOO_LARGE)
     with writing(inside):
-        folder = Path(tempfile.mkdtemp(dir=inside), "upload")
+        folder = Path(tempfile.mkdtemp(dir=inside), "the uploaded files")
         folder.mkdir()
         paths = [folder / _plain(name) for name in names]
         if len(set(paths)) < len(paths):
@@ -40,8 +41,37 @@ def receive(names: list[str], contents: list[str], inside: Path) -> list[Path]:
     return paths
 
 
-def uploaded_scenario(file: Path, beside: list[Path]) -> Scenario:
-    tables = {"name": file.stem} | parse(file.read_bytes(), file.name)
+def scenario_among(files: list[Path]) -> Scenario | None:
+    """The scenario of an upload, if it has one. It may come in the archive that Download gives."""
+    found = [
+        each
+        for each in files
+        if ".toml" in map(str.lower, each.suffixes) or archive.is_archive(each)
+    ]
+    if len(found) > 1:
+        raise InputError("That is more than one scenario. Upload one at a time.")
+    if not found:
+        return None
+    file, others = found[0], [each for each in files if each not in found]
+    if archive.is_archive(file):
+        folder = Path(tempfile.mkdtemp(dir=file.parent))
+        unpacked = archive.unpack(file, folder, 8 * MAX_UPLOAD_BYTES)
+        packed = {each.relative_to(folder).as_posix(): each for each in folder.rglob("*")}
+        scenario = _uploaded_scenario(unpacked, packed.get)
+    else:
+        by_name = {each.name: each for each in others}
+        scenario = _uploaded_scenario(file, lambda path: by_name.get(_plain(path)))
+    named = str(scenario.tables())
+    if unused := [each.name for each in others if repr(str(each)) not in named]:
+        raise InputError(
+            f"{file.name} does not name {unused[0]}. To replay it as a trace, upload the scenario "
+            "first, and then the trace by itself."
+        )
+    return scenario
+
+
+def _uploaded_scenario(file: Path, find: Callable[[str], Path | None]) -> Scenario:
+    tables = {"name": re.sub(r"(?i)\.toml.*", "", file.name)} | parse(file.read_bytes(), file.name)
     known = bundled.scenario_files()
     if "extends" in tables and str(tables["extends"]) not in known:
         fix = suggest(str(tables["extends"]), known)
@@ -53,11 +83,10 @@ def uploaded_scenario(file: Path, beside: list[Path]) -> Scenario:
                 f"{file.name}: {dotted}: an upload cannot load Python. Choose a built-in "
                 f"controller, or start with: powerctl dashboard {file.name}"
             )
-        match = file.with_name(_plain(path))
-        if match not in beside:
+        if (match := find(path)) is None:
             raise InputError(
                 f"{file.name}: {dotted}: an upload cannot read the server's files. "
-                f"Select {match.name} together with the scenario."
+                f"Select {_plain(path)} together with the scenario."
             )
         return str(match)
 
@@ -72,4 +101,4 @@ def uploaded_scenario(file: Path, beside: list[Path]) -> Scenario:
 
 def _plain(name: str) -> str:
     """A file's own name, without folders or anything else that a file system acts on."""
-    return re.sub(r"[^\w .+-]", "_", PureWindowsPath(name).name)[-60:].strip(". ") or "file"
+    return re.sub(r"[^\w .+()-]", "_", PureWindowsPath(name).name)[-60:].strip(". ") or "file"

@@ -3,21 +3,32 @@
 import threading
 from collections import deque
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from powerctl.dashboard.readings import Readings, row_of, stand_in
-from powerctl.dashboard.snapshot import Snapshot, Verdict, entries_table
+from powerctl.dashboard.snapshot import Snapshot, Verdict
 from powerctl.engine.result import Result
-from powerctl.errors import InputError
+from powerctl.errors import InputError, writing
+from powerctl.files import write_csv
 from powerctl.hil.address import Broker, find_broker, is_loopback
+from powerctl.hil.health import Health, State
 from powerctl.hil.watch import Watch
+from powerctl.limits.assessment import Finding
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
+from powerctl.models.core.signals import Telemetry
+from powerctl.report.timeline import Line, Timeline
 from powerctl.results.verdict import FAILURE_WORDS
+from powerctl.scenario.bodies import Rules
 
 HISTORY_CELLS = 1_000_000
+MAX_ENTRIES = 100_000
 LOOK_EVERY_S = 0.05
+SENSORS_ONLY = "Sensor readings only. The verdict is in its run folder."
+LOST = {State.NO_BROKER: "broker_lost", State.SILENT: "telemetry_lost", State.OFFLINE: "plant_lost"}
 
 
 def local_broker(url: str) -> Broker:
@@ -31,12 +42,12 @@ def local_broker(url: str) -> Broker:
 
 class WatchedRun:
     def __init__(self, broker: Broker, site_id: str) -> None:
-        self.broker, self._where = broker, f"'{site_id}' at {broker.url}"
+        self.broker, self.site_id = broker, site_id
         self._watch = Watch(broker, site_id).__enter__()
+        self._health, self._state = Health(self._watch), State.WAITING
         self._lock, self._closing = threading.Lock(), threading.Event()
-        self._run, self._names = "", ["time_s"]
-        self._rows: deque[Floats] = deque()
-        self._scenario = stand_in(site_id, None)
+        self._scenario, self._stores = stand_in(site_id, None), dict[str, dict]()
+        self._begin("", ["time_s"])
         threading.Thread(target=self._record, name="watcher", daemon=True).start()
 
     def close(self) -> None:
@@ -46,53 +57,107 @@ class WatchedRun:
     def result(self) -> Result:
         raise InputError("A watched run writes its own run folder. Open that when it has finished.")
 
+    def findings(self, rules: Rules) -> list[Finding]:
+        return []
+
+    def save(self, folder: Path) -> None:
+        """Write the readings and the log as they are on screen. A gap is a row without values."""
+        with self._lock:
+            readings, log = pd.DataFrame(list(self._rows), columns=self._names), list(self._log)
+        if readings.empty:
+            raise InputError("No telemetry has come yet, so there is nothing to save.")
+        with writing(folder):
+            folder.mkdir(parents=True)
+            write_csv(folder / "telemetry.csv", readings)
+            write_csv(folder / "events.csv", pd.DataFrame(log, columns=Entry._fields))
+
     def snapshot(self) -> Snapshot:
         with self._lock:
             scenario, names, rows = self._scenario, self._names, list(self._rows)
-        lines = [each for each in self._watch.log.copy() if each.run == self._run]
-        log = [Entry(each.time_s, each.kind, each.target, each.detail) for each in lines]
-        time_s, verdict = (rows[-1][0] if rows else 0.0), self._verdict(log)
+            lines, state, logged = self._timeline.lines(), self._state, len(self._log)
+        time_s, verdict = (rows[-1][0] if rows else 0.0), self._verdict(state, lines)
+        terms = self._watch.terms
         return Snapshot(
-            stamp=f"{self._run} {time_s} {len(log)} {verdict.words} {id(self)}",
+            stamp=f"{self._run} {time_s} {logged} {verdict} {id(self)}",
             scenario=scenario,
             series=Readings(names, [np.array(rows).reshape(-1, len(names))]),
-            events=entries_table(log),
-            figures={"duration_s": time_s},
+            lines=lines,
+            figures={"duration_s": time_s, "stores": self._stores},
             verdict=verdict,
-            pace=self._watch.terms.mode if self._watch.terms else "waiting",
+            pace=terms.mode if terms and state == State.RUNNING else state.value,
             every_step=False,
+            stale=state in LOST,
+            origin=f"watching '{self.site_id}' at {self.broker.url}",
         )
 
-    def _verdict(self, log: list[Entry]) -> Verdict:
-        status = self._watch.status
-        # An embedded broker ends with its plant, and then the plant's last word stands.
-        if not self._watch.link.connected and (status is None or status.state == "running"):
-            return Verdict("warn", "No broker", [f"Lost {self.broker.url}, and trying again."])
-        if status is None:
-            return Verdict("idle", "Waiting", [f"No plant has published as {self._where}."])
-        if status.state == "offline":
-            return Verdict("bad", "Plant offline", ["It left without finishing its run."])
-        for time_s, kind, *_ in log:
-            if kind in FAILURE_WORDS:
-                return Verdict("bad", "Does not hold", [f"At {time_s:,g} s {FAILURE_WORDS[kind]}."])
-        ended = "Finished" if status.complete else "Cut short"
-        words = "Watching" if status.state == "running" else ended
-        return Verdict("idle", words, ["Sensor readings only. The verdict is in its run folder."])
+    def _verdict(self, state: State, lines: list[Line]) -> Verdict:
+        """Whether the figures are still coming outranks what they showed."""
+        failed = [
+            f"At {each.time_s:,g} s {FAILURE_WORDS[each.kind]}."
+            for each in lines
+            if each.kind in FAILURE_WORDS
+        ][:1]
+        old = f"The last reading came {self._health.age_s:,.0f} s ago." * bool(self._rows)
+        tone, words, reason = {
+            State.NO_BROKER: ("warn", "No broker", f"{self.broker.url} does not answer. {old}"),
+            State.SILENT: (
+                "warn",
+                "No telemetry",
+                f"The broker answers, but the plant is silent. {old}",
+            ),
+            State.OFFLINE: ("bad", "Plant offline", f"It left without finishing its run. {old}"),
+            State.WAITING: ("idle", "Waiting", f"No plant has published as '{self.site_id}'."),
+            State.HELD: ("idle", "Plant waiting", "Its clock stands until its peers answer."),
+            State.FINISHED: ("idle", "Finished", SENSORS_ONLY),
+            State.CUT_SHORT: (
+                "warn",
+                "Cut short",
+                f"It was stopped before its end. {SENSORS_ONLY}",
+            ),
+            State.RUNNING: ("idle", "Does not hold" if failed else "Watching", SENSORS_ONLY),
+        }[state]
+        return Verdict("bad" if failed else tone, words, [*failed, reason])
+
+    def _begin(self, run: str, names: list[str]) -> None:
+        self._run, self._names, self._timeline = run, names, Timeline()
+        self._rows: deque[Floats] = deque(maxlen=HISTORY_CELLS // len(names))
+        self._log: deque[Entry] = deque(maxlen=MAX_ENTRIES)
+        self._broken = False
 
     def _record(self) -> None:
         watch = self._watch
         while not self._closing.wait(LOOK_EVERY_S):
-            if not watch.news.is_set():
-                continue
+            news = watch.news.is_set()
             watch.news.clear()
-            terms, telemetry = watch.terms, watch.telemetry()
-            if terms is None or telemetry is None:
-                continue
-            row = row_of(telemetry)
+            terms, telemetry = watch.terms, watch.telemetry() if news else None
             with self._lock:
-                if terms.run != self._run or list(row) != self._names:
-                    self._run, self._names = terms.run, list(row)
-                    self._rows = deque(maxlen=HISTORY_CELLS // len(row))
-                if not self._rows or telemetry.time_s > self._rows[-1][0]:
-                    self._scenario = stand_in(terms.name, telemetry)
-                    self._rows.append(np.array(list(row.values()), float))
+                if terms and telemetry:
+                    self._take(terms.run, terms.name, telemetry)
+                while watch.log and terms and terms.run == self._run:
+                    if (line := watch.log.popleft()).run == self._run:
+                        self._note(Entry(line.time_s, line.kind, line.target, line.detail))
+                self._follow(self._health.look(telemetry))
+
+    def _take(self, run: str, name: str, telemetry: Telemetry) -> None:
+        row = row_of(telemetry)
+        if run != self._run or list(row) != self._names:
+            self._begin(run, list(row))
+        if self._rows and telemetry.time_s <= (last_s := self._rows[-1][0]):
+            return
+        if self._rows and self._broken:
+            self._rows.append(np.array([last_s, *[np.nan] * (len(row) - 1)]))
+            unknown = f"readings and events since {last_s:,.1f} s may be missing"
+            self._note(Entry(telemetry.time_s, "telemetry_back", "", unknown))
+        self._broken, self._scenario = False, stand_in(name, telemetry)
+        self._stores = {name: each._asdict() for name, each in telemetry.stores.items()}
+        self._rows.append(np.array(list(row.values()), float))
+
+    def _follow(self, state: State) -> None:
+        if state != self._state and self._rows and (state in LOST or state == State.CUT_SHORT):
+            self._broken = True
+            self._note(Entry(self._rows[-1][0], LOST.get(state, "cut_short"), "", ""))
+        self._state = state
+
+    def _note(self, entry: Entry) -> None:
+        self._log.append(entry)
+        self._timeline.add([entry])

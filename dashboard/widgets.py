@@ -1,10 +1,9 @@
 """Small pieces that the page is made of."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from dash import ctx, dcc, html, set_props
+from dash import dcc, html, set_props
 
 from powerctl.report import style
 
@@ -17,20 +16,29 @@ def tell(message: str, tone: str = "good") -> None:
     set_props("message", {"className": tone})
 
 
-def pressed() -> list[str]:
-    """From inside a callback: its buttons that were pressed. A busy page sends several at once."""
-    return list(ctx.triggered_prop_ids.values())
+def go(**changes: str | None) -> None:
+    """From inside a callback: change keys of the page's address."""
+    set_props("go", {"data": changes})
 
 
-@contextmanager
-def at_once(draw: Callable[[], Panes]) -> Iterator[None]:
-    """From inside a callback: show what the block changes now, and not with the next frame."""
-    before = draw()
-    yield
-    for pane, value in draw().items():
-        if value != before.get(pane):
-            name, _, attribute = pane.partition(".")
-            set_props(name, {attribute: value})
+def action(
+    label: str | None,
+    name: str,
+    argument: str = "",
+    clears: Iterable[str] = (),
+    once: bool = False,
+    **more: Any,
+) -> html.Button:
+    """A button for one of the ACTIONS. With `once`, a double click counts as one."""
+    marks = {"act": name, "argument": argument, "clears": " ".join(clears), "once": "yes" * once}
+    more |= {f"data-{mark}": value for mark, value in marks.items() if value}
+    return html.Button(label, **more)
+
+
+def form(children: Sequence[Any], **more: Any) -> html.Div:
+    """Its buttons send its named fields, and Enter in a field presses the first of them."""
+    more["data-form"] = "yes"
+    return html.Div(children, **more)
 
 
 def button(label: str, name: Any, hint: str | None = None, **more: Any) -> html.Button:
@@ -42,7 +50,7 @@ def group(label: str, children: Sequence[Any], css_class: str = "segments") -> h
     return html.Div(children, className=css_class, role="group", **named)
 
 
-def segments(label: str, name: str, options: Mapping[Any, str], value: Any) -> html.Div:
+def segments(label: str, name: str, options: Mapping[Any, str], value: Any = None) -> html.Div:
     listed: Any = [{"value": each, "label": text} for each, text in options.items()]
     return group(label, [dcc.RadioItems(listed, value, id=name, inline=True)], "choice")
 
@@ -68,9 +76,18 @@ def card(title: str, *children: Any, tools: Sequence[Any] = (), **more: Any) -> 
     return html.Section([head, *children], **{"className": "card", **more})
 
 
-def table(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> html.Table:
-    body = [html.Tr([html.Td(cell) for cell in row]) for row in rows]
-    return html.Table([html.Thead(html.Tr([html.Th(cell) for cell in head])), html.Tbody(body)])
+def table(head: Sequence[Any], rows: Iterable[Sequence[Any]], wide: bool = False) -> html.Table:
+    """On a phone, a `wide` table is a list in which each cell carries its column's heading."""
+    labels: list[Any] = [
+        {"data-label": getattr(each, "title", "") if not isinstance(each, str) else each}
+        for each in head
+    ]
+    body = [
+        html.Tr([html.Td(cell, **label) for cell, label in zip(row, labels, strict=True)])
+        for row in rows
+    ]
+    heading = html.Thead(html.Tr([html.Th(cell) for cell in head]))
+    return html.Table([heading, html.Tbody(body)], className="wide" * wide)
 
 
 def note(text: str) -> html.P:

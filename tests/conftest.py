@@ -1,13 +1,19 @@
 import os
+import pwd
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import powerctl
+from powerctl.hil.address import Broker
 from powerctl.scenario.overrides import merge, nest
 
 ROOT = Path(__file__).parents[1]
@@ -71,6 +77,42 @@ def program():
         return path
 
     return find
+
+
+class Mosquitto:
+    def __init__(self, program, folder, settings):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port, config = probe.getsockname()[1], folder / "mosquitto.conf"
+        user = pwd.getpwuid(os.getuid()).pw_name  # root's would otherwise drop its rights
+        config.write_text(f"user {user}\nlistener {self.port} 127.0.0.1\n{settings}\n")
+        self.address, self._command = Broker("127.0.0.1", self.port), [program, "-c", config]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+        while self.process.poll() is None:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+                return
+            time.sleep(0.01)
+        pytest.fail("Mosquitto did not start")
+
+    def stop(self):
+        self.process.terminate()
+        self.process.send_signal(signal.SIGCONT)  # in case a test left it suspended
+        self.process.wait()
+
+
+@pytest.fixture(scope="session")
+def mosquitto_with(program, tmp_path_factory):
+    started = []
+
+    def start(settings="allow_anonymous true"):
+        started.append(Mosquitto(program("mosquitto"), tmp_path_factory.mktemp("mq"), settings))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()
 
 
 @pytest.fixture

@@ -1,19 +1,21 @@
 """The views. Each is a module with:
 
-- `layout(room)`, its components, and `draw(room, snapshot, choices)`, new values for its `PANES`;
-- `CHOICES`, its own controls by name, and `TIME_CHARTS`, those of its charts that zoom in time;
-- `EVERY_S`, the least time between its redraws, and `FOLLOWS_FILES`, to redraw while paused too;
-- if it has callbacks of its own, `connect(app, room)`.
+- `TITLE`; `layout(room)`, its components; and `draw(room, snapshot, choices)`, their new values;
+- `PANES`, those of the values that Dash draws, and `TIME_CHARTS`, its charts that zoom in time;
+- `CONTROLS`: by the id of a control, the key of the address that it sets;
+- `EVERY_S`, the least time between its redraws, and `ALWAYS`, to redraw while the run stands too;
+- if it has them, `ACTIONS` for its buttons and `connect(app, room)` for its callbacks.
 """
 
 from types import ModuleType
 
-from powerctl.dashboard.views import cooling, grid, power, runs, site
+from powerctl.dashboard.views import cooling, grid, power, runs, site, what_if
 
 VIEWS: dict[str, ModuleType] = {
     "power": power,
     "site": site,
     "grid": grid,
     "cooling": cooling,
+    "what-if": what_if,
     "runs": runs,
 }

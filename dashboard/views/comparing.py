@@ -1,23 +1,32 @@
-"""Two runs side by side: their series overlaid, and how their figures and keys differ."""
+"""Two runs side by side: their series overlaid, why each fails, and how their figures differ."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from dash import html
 
-from powerctl.dashboard.figures import Span, strip_chart
+from powerctl.dashboard import downloads
+from powerctl.dashboard.address import Choices
+from powerctl.dashboard.figures import Span, blank, no_chart, span_of
+from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.snapshot import Snapshot
-from powerctl.models.core.arrays import Floats
+from powerctl.dashboard.views import differences
+from powerctl.dashboard.views.grid import power_of
+from powerctl.dashboard.views.overlay import DIFFERENCE, Run, overlay
+from powerctl.dashboard.widgets import Panes, field, graph, group, note, select, table
+from powerctl.dashboard.wording import plain
+from powerctl.errors import InputError
+from powerctl.limits.readings import Gauge
+from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
-from powerctl.report.panels import Figure, Panel
 from powerctl.results.wording import amount
-from powerctl.scenario import schema
-from powerctl.scenario.model import Scenario
+from powerctl.scenario.bodies import gather
+from powerctl.scenario.limits import Limit
 
-OVERLAID = {
-    "grid_mw": ("Utility meter (MW)", 220),
-    "gpu_cap_mean_w": ("Mean GPU cap (W)", 120),
-    "throughput": ("Throughput (0–1)", 120),
-}
+CONTROLS = {"run-a": "a", "run-b": "b"}
+PANES = ["overlay.figure", "differences.children", "run-a.options", "run-b.options"]
+COLUMNS = ["grid_mw", DIFFERENCE, "site_storage_soc", "gpu_cap_mean_w", "throughput"]
 FIGURES = {
     "duration_s": "Length (s)",
     "grid_mean_mw": "Meter, mean (MW)",
@@ -31,81 +40,162 @@ FIGURES = {
     "pue": "PUE",
     "gpu_max_c": "Hottest GPU (°C)",
 }
+SWING = Limit.model_validate({"kind": "range", "window_s": 5, "max_mw": 1})
+MAX_KEYS = 200
+TABLE_PX = 380
 
 
-def overlay(runs: dict[str, Snapshot], span: Span) -> Figure:
-    """`runs` holds A, and perhaps B. Each line keeps its own run's times, and so its own peaks."""
-    colours = dict(zip(runs, style.CYCLE, strict=False))
-    a, b = runs["A"], runs.get("B")
-
-    def chart(label: str, snapshot: Snapshot) -> Figure:
-        panels = [
-            Panel(title, {name: style.Signal(label, colours[label])}, height_px)
-            for name, (title, height_px) in OVERLAID.items()
-        ]
-        within = snapshot.between(*span)
-        if b is None:
-            return strip_chart(panels, snapshot, span, half_width=True)
-
-        def column(name: str) -> Floats:
-            if name != "difference":
-                return within(name)
-            return _meter_at(b, within("time_s")) - _meter_at(a, within("time_s"))
-
-        lines = {"difference": style.Signal("B − A", style.GREY)}
-        panels.insert(1, Panel("Difference at the meter (MW)", lines, 120))
-        return strip_chart(panels, snapshot, span, column, half_width=True)
-
-    charts = {label: chart(label, snapshot) for label, snapshot in runs.items()}
-    finest = min(runs, key=lambda label: runs[label].scenario.run.step_s)
-    lines = [
-        line
-        for label, figure in charts.items()
-        for line in figure["data"]
-        if line["meta"] != "difference" or label == finest
+def layout() -> list[Any]:
+    links = [
+        html.A(label, id=f"download-{what}", download="", className="button")
+        for what, (label, _) in downloads.FILES.items()
     ]
-    return charts["A"] | {"data": lines}
+    choosing = [
+        field("Run A", select("run-a", [])),
+        field("Run B", select("run-b", [], clearable=True, placeholder="Compare with…")),
+    ]
+    opening = html.A(
+        "Open A", id="open-run", title="Show run A in every view", className="button primary"
+    )
+    downloading = group("Download run A", [note("Download A"), *links], "links")
+    return [
+        html.Div(choosing, className="row"),
+        html.Div([opening, html.Div(downloading, id="downloads")], className="row"),
+        html.Div([graph("overlay"), html.Div(id="differences", tabIndex=0)], className="beside"),
+    ]
 
 
-def _meter_at(run: Snapshot, time_s: Floats) -> Floats:
-    if not run.series.rows:
-        return np.full(len(time_s), np.nan)
-    return np.interp(time_s, run.column("time_s"), run.column("grid_mw"), np.nan, np.nan)
+def draw(room: Room, choices: Choices) -> Panes:
+    options = {LIVE: "The live run"} | ({WATCHED: "The watched plant"} if room.watched else {})
+    options |= {key: key for key in room.library.runs()}
+    on_screen = choices.source if not room.library.is_batch(choices.source) else ""
+    keys = {"A": choices.address.get("a") or on_screen, "B": choices.address.get("b", "")}
+    options |= {key: f"{key} (not found)" for key in keys.values() if key and key not in options}
+    runs: dict[str, Snapshot] = {}
+    problems = [] if keys["A"] else ["Choose run A."]
+    for label, key in keys.items():
+        try:
+            runs |= {label: room.source(key).snapshot()} if key else {}
+        except InputError as error:
+            problems.append(f"Run {label}: {error}")
+    panes: Panes = {"run-a.options": options, "run-b.options": options}
+    panes |= {"run-a.value": keys["A"] or None, "run-b.value": keys["B"] or None}
+    panes["open-run.href"] = choices.link("power", run=keys["A"], window=None, focus=None)
+    panes |= {
+        "open-run.hidden": "A" not in runs,
+        "downloads.hidden": "A" not in runs or keys["A"] == WATCHED,
+    }
+    panes |= {f"download-{what}.href": downloads.link(what, keys["A"]) for what in downloads.FILES}
+    said = [html.P(each, className="bad") for each in problems]
+    if "A" not in runs:
+        return panes | {"overlay.figure": blank(), "differences.children": said}
+    limits = _limit_rows(room, runs, keys)
+    return panes | {
+        "overlay.figure": _chart(runs, choices),
+        "differences.children": [*said, *_words(runs), *_tables(runs, limits)],
+    }
 
 
-def figure_rows(runs: dict[str, Snapshot]) -> list[list[str]]:
-    rows = [["Verdict", *(run.verdict.words for run in runs.values()), *[""] * (len(runs) - 1)]]
-    for name, label in FIGURES.items():
-        values: list[Any] = [run.figures.get(name) for run in runs.values()]
-        if None not in values:
-            changes = [_signed(value - values[0]) for value in values[1:]]
-            rows.append([label, *map(amount, values), *changes])
+def _chart(runs: dict[str, Snapshot], choices: Choices) -> dict[str, Any]:
+    spans = [span_of(run, choices._replace(window_s=0)) for run in runs.values()]
+    span = Span(min(each.from_s for each in spans), max(each.to_s for each in spans))
+    empties = [no_chart(run, span) for run in runs.values()]
+    if all(empties):
+        return empties[0] or blank()
+    drawn = [
+        Run(label, colour, runs[label]) for label, colour in zip(runs, style.CYCLE, strict=False)
+    ]
+    marks = [
+        line._replace(owner=label * (len(runs) > 1))
+        for label, run in runs.items()
+        for line in run.marks
+    ]
+    columns = [name for name in COLUMNS if name != DIFFERENCE or len(runs) > 1]
+    return overlay(drawn, columns, span, choices.width_px - TABLE_PX * (not choices.narrow), marks)
+
+
+def _words(runs: dict[str, Snapshot]) -> list[Any]:
+    parts: list[Any] = []
+    if len(runs) > 1 and all(run.every_step for run in runs.values()):
+        found = differences.sentences(*(run.as_written for run in runs.values()))
+        listed = html.Ul([html.Li(each) for each in found or ["Their scenarios are the same."]])
+        parts.append(html.Div([html.H3("What differs"), listed]))
+    return parts + [verdict_words(label, run) for label, run in runs.items()]
+
+
+def verdict_words(label: str, run: Snapshot) -> html.P:
+    verdict = run.verdict
+    reasons = [*map(plain, verdict.reasons), *["Looking ahead…"] * verdict.looking_ahead]
+    return html.P(
+        [html.B(f"{label}: {verdict.words}. ", className=verdict.tone), " ".join(reasons)]
+    )
+
+
+def _tables(runs: dict[str, Snapshot], limits: list[list[Any]]) -> list[Any]:
+    figures = [_figures(run) for run in runs.values()]
+    rows = figure_rows(figures)
+    head = ("Figure", *runs, *["B − A"] * (len(runs) > 1))
+    parts: list[Any] = [table(head, rows)]
+    if limits:
+        parts.append(table(("Limit (MW)", "Allowed", *runs), limits))
+    if any(run.series.rows and run.column("time_s")[0] for run in runs.values()):
+        parts.append(note("Swing and store use cover only the part of a series that was kept."))
+    if len(runs) > 1 and all(run.every_step for run in runs.values()):
+        keys = differences.key_rows(*(run.as_written for run in runs.values()))
+        parts += [table(("Key", "A", "B"), keys[:MAX_KEYS])] if keys else []
+    return parts
+
+
+def figure_rows(figures: list[dict[str, Any]]) -> list[list[str]]:
+    """A row for each figure that any of them has, with the change if there are two."""
+    rows = []
+    for label in dict.fromkeys(label for each in figures for label in each):
+        values: list[Any] = [each.get(label) for each in figures]
+        changes = [_signed(each - values[0]) if None not in values else "" for each in values[1:]]
+        rows.append([label, *("–" if each is None else amount(each) for each in values), *changes])
     return rows
 
 
-def key_rows(a: Scenario, b: Scenario) -> list[list[str]]:
-    """The keys that differ. A table that only one of them has is one row."""
-    ours, theirs = _keys(a), _keys(b)
-    tables = [{key.rpartition(".")[0] for key in keys} for keys in (ours, theirs)]
-    rows = {}
-    for key in ours | theirs:
-        table = key.rpartition(".")[0]
-        if not all(table in each for each in tables):
-            rows[table] = [_gist(keys, table) for keys in (ours, theirs)]
-        elif key not in ("name", "run.duration_s") and ours.get(key) != theirs.get(key):
-            rows[key] = [ours.get(key, "–"), theirs.get(key, "–")]
-    return [[key, *values] for key, values in rows.items()]
+@lru_cache(maxsize=2)
+def _figures(run: Snapshot) -> dict[str, Any]:
+    found = {label: run.figures.get(name) for name, label in FIGURES.items()}
+    if run.every_step and run.series.rows:
+        if not (gauge := Gauge(SWING, power_of(run, "grid_mw"))).obstacle:
+            found["Largest swing in 5 s (MW)"] = max(float(mw.max()) for _, mw in gauge.readings())
+        for store in run.figures["stores"]:
+            label, soc = STORE_LABELS[store], run.column(f"{store}_soc")
+            found[f"{label}, most out (MW)"] = max(float(run.column(f"{store}_mw").max()), 0.0)
+            found[f"{label}, lowest charge"] = lowest_charge(soc)
+    return {label: value for label, value in found.items() if value is not None}
 
 
-def _keys(scenario: Scenario) -> dict[str, str]:
-    walked = schema.walk(scenario.tables())
-    return {dotted: str(table[name]).removesuffix(".0") for dotted, _, table, name in walked}
+def lowest_charge(soc: np.ndarray) -> float | None:
+    """The series has 0 while a store is switched off."""
+    return round(float(soc[soc > 0].min()), 3) if soc.any() else None
 
 
-def _gist(keys: dict[str, str], table: str) -> str:
-    if not any(key.startswith(f"{table}.") for key in keys):
-        return "–"
-    return keys.get(f"{table}.kind", "present")
+def _limit_rows(room: Room, runs: dict[str, Snapshot], keys: dict[str, str]) -> list[list[Any]]:
+    """Both runs against the limits that either has."""
+    scenarios = [run.scenario for run in runs.values()]
+    bodies = dict.fromkeys(name for each in scenarios for name in each.site.grid_rules)
+    tables = {name: rule for each in scenarios for name, rule in each.limits.items()}
+    found = []
+    for label, run in runs.items():
+        findings = room.source(keys[label]).findings(gather(bodies, tables | run.scenario.limits))
+        found.append({each["name"]: each for each in findings})
+    rows = []
+    for name in gather(bodies, tables):
+        own = [each.get(name, {}) for each in found]
+        allowed = dict.fromkeys(amount(each["max_mw"]) for each in own if each.get("max_mw"))
+        rows.append([name, " / ".join(allowed), *map(_finding, own)])
+    return rows
+
+
+def _finding(finding: dict[str, Any]) -> Any:
+    if finding.get("measured_mw") is None:
+        return html.Span("not assessed", className="warn")
+    words = f"{amount(finding['measured_mw'])} {finding['verdict']}"
+    return html.Span(words, className="good" if finding["verdict"] == "pass" else "bad")
 
 
 def _signed(change: float) -> str:

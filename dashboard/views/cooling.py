@@ -6,20 +6,32 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from powerctl.dashboard.figures import Span, blank, span_of, strip_chart
+from powerctl.dashboard.address import Choices
+from powerctl.dashboard.figures import (
+    Span,
+    blank,
+    half_px,
+    no_chart,
+    span_of,
+    strip_chart,
+    unpacked,
+)
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, card, graph
-from powerctl.models.core.arrays import Floats
+from powerctl.models.cooling.events import Fault
+from powerctl.models.core.arrays import Floats, Records
 from powerctl.report import style
 from powerctl.report.charts import signals
 from powerctl.report.panels import SHARE_RANGE, Figure, Panel
+from powerctl.report.timeline import Line
 
+TITLE = "Cooling"
 DESIGNS = {"aalc": "Air-assisted liquid (AALC)", "facility": "Facility liquid"}
-CHOICES: dict[str, str] = {}
+CONTROLS: dict[str, str] = {}
 TIME_CHARTS = [f"{design}-chart" for design in DESIGNS]
-PANES = [f"{name}.figure" for name in TIME_CHARTS] + [f"{each}-note.children" for each in DESIGNS]
-EVERY_S, FOLLOWS_FILES = 0.5, False
+PANES = [f"{name}.figure" for name in TIME_CHARTS]
+EVERY_S, ALWAYS = 0.5, False
 OVER_BUILDINGS: dict[str, Callable[..., Floats]] = {
     "gpu_max_c": np.max,
     "supply_max_c": np.max,
@@ -37,51 +49,103 @@ DRIVES = {
 
 
 def layout(room: Room) -> list[Any]:
-    cards = [
-        card(title, graph(f"{design}-chart"), tools=[html.P(id=f"{design}-note", className="note")])
-        for design, title in DESIGNS.items()
-    ]
+    def notes(design: str) -> html.P:
+        parts = [html.B(id=f"{design}-trouble", className="bad"), html.Span(id=f"{design}-note")]
+        return html.P(parts, className="note design-note")
+
+    cards = [card(title, notes(each), graph(f"{each}-chart")) for each, title in DESIGNS.items()]
     return [html.Div(cards, className="pair")]
 
 
-def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
-    scenario, span = snapshot.scenario, span_of(snapshot, choices["window_s"], choices["zoom"])
+def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
+    scenario, span = snapshot.scenario, span_of(snapshot, choices)
     tables = dict(zip(scenario.topology.building_ids, scenario.topology.tables, strict=True))
-    modelled = snapshot.last("gpu_max_c") != 0
+    empty = no_chart(snapshot, span)
+    if not (empty or snapshot.last("gpu_max_c")):
+        empty = blank("This run has no cooling.")
     panes: Panes = {}
     for design in DESIGNS:
         names = [name for name in tables if scenario.buildings[tables[name]].cooling == design]
-        if not (names and modelled):
-            words = "No building here has this design." if modelled else "This run has no cooling."
-            panes |= {f"{design}-chart.figure": blank(words), f"{design}-note.children": ""}
-            continue
-        racks = sum(scenario.racks_each[tables[name]] for name in names)
-        rack_kw = 1e3 * sum(snapshot.last(f"building.{name}.cooling_mw") for name in names) / racks
-        panes[f"{design}-chart.figure"] = _chart(snapshot, design, names, span)
-        panes[f"{design}-note.children"] = f"{racks:,} racks, each {rack_kw:,.1f} kW to cool"
+        figure, trouble, words = dict(empty or blank("No building here has this design.")), "", ""
+        if names and not empty:
+            racks = sum(scenario.racks_each[tables[name]] for name in names)
+            power_mw = sum(snapshot.last(f"building.{name}.cooling_mw") for name in names)
+            figure = _chart(snapshot, design, names, span, half_px(choices))
+            words = f"{racks:,} racks. Cooling draws {1e3 * power_mw / racks:,.1f} kW a rack."
+            if snapshot.site:
+                own = snapshot.site.cooling[np.isin(list(tables), names)]
+                trouble = _trouble(own)
+                words += _plant(own, snapshot.last("dry_bulb_c")) if design == "facility" else ""
+        panes |= {f"{design}-chart.figure": figure, f"{design}-note.textContent": words}
+        panes[f"{design}-trouble.textContent"] = trouble
+    _share_axes([panes[pane] for pane in PANES])
     return panes
 
 
-def _chart(snapshot: Snapshot, design: str, buildings: list[str], span: Span) -> Figure:
-    within = snapshot.between(*span)
+def _trouble(buildings: Records) -> str:
+    counts = {"shut down": buildings["shut_down"].sum(), "throttled": buildings["throttled"].sum()}
+    return "".join(f"{count:,} racks {what}. " for what, count in counts.items() if count)
+
+
+def _plant(buildings: Records, dry_bulb_c: float) -> str:
+    """What the fans' line alone would leave unexplained."""
+    chilled_kw = buildings["chilled_w"].max() / 1e3
+    words = f" Chillers take up to {chilled_kw:,.0f} kW of heat a rack." * bool(chilled_kw >= 0.5)
+    if (buildings["hot_c"] <= dry_bulb_c).any():
+        words += " The air is warmer than the returning water, so the dry coolers are bypassed."
+    return words
+
+
+def _chart(
+    snapshot: Snapshot, design: str, buildings: list[str], span: Span, width_px: float
+) -> Figure:
+    within, scenario = snapshot.between(*span), snapshot.scenario
+    tables = dict(zip(scenario.topology.building_ids, scenario.topology.tables, strict=True))
+    throttle_c = min(scenario.platform_of(tables[each]).throttle_c for each in buildings)
 
     def column(name: str) -> Floats:
+        if name == "throttle_c":
+            return np.full(len(within("time_s")), throttle_c)
         if name not in OVER_BUILDINGS:
             return within(name)
         return OVER_BUILDINGS[name]([within(f"building.{each}.{name}") for each in buildings], 0)
 
+    chips = signals("gpu_max_c")
+    if snapshot.every_step:  # telemetry does not tell the platform
+        chips["throttle_c"] = style.Signal("Throttles", style.VERMILION, "dash")
     lines = signals(supply_max_c="Supply", dry_bulb_c="Dry bulb", wet_bulb_c="Wet bulb")
-    most_mw = 1.15 * within("cooling_mw").max(initial=1e-3)
+    most_mw = 1.15 * np.nanmax(within("cooling_mw"), initial=1e-3)
     panels = [
-        Panel("Chips (°C)", signals("gpu_max_c"), 130),
+        Panel("Chips (°C)", chips, 130),
         Panel("Coolant, air (°C)", lines, 160),
         Panel("Drives (0–1)", DRIVES[design], 110, SHARE_RANGE),
         Panel("Power (MW)", signals("cooling_mw"), 110, (0, most_mw)),
     ]
-    figure = strip_chart(panels, snapshot, span, column, half_width=True)
-    # Both sides reach up to the whole site's hottest, so that they can be compared by eye.
-    for axis, name, low_c in (("yaxis", "gpu_max_c", 53), ("yaxis2", "supply_max_c", 15)):
-        # To the nearest 5, or the axis would jump about at a round setpoint.
-        high_c = 5 * np.round(within(name).max(initial=low_c) / 5) + 7
-        figure["layout"][axis]["autorangeoptions"] = {"include": [low_c, high_c]}
-    return figure
+    own = {*buildings, *(tables[each] for each in buildings)}
+    marks = [each for each in snapshot.marks if _concerns(each, design, own, snapshot)]
+    return strip_chart(panels, snapshot, span, width_px, column, marks)
+
+
+def _concerns(line: Line, design: str, own: set[str], snapshot: Snapshot) -> bool:
+    """Whether a line is about these buildings, or about the site or a job as a whole."""
+    topology = snapshot.scenario.topology
+    places = {each.partition("/")[0] for each in line.targets}
+    if places & {*topology.building_ids, *topology.tables}:
+        return bool(places & own)
+    kind = line.kind.removesuffix("_end")
+    faults = [each for each in snapshot.as_written.events if each.kind == kind and not each.target]
+    return not faults or any(
+        not isinstance(each, Fault) or design in each.equipment() for each in faults
+    )
+
+
+def _share_axes(figures: list[Figure]) -> None:
+    """Both sides get the same temperatures, so that they can be compared by eye."""
+    drawn = [each for each in figures if each["data"]]
+    for axis, name in (("y", "yaxis"), ("y2", "yaxis2")) if drawn else ():
+        lines = (line for each in drawn for line in each["data"] if line["yaxis"] == axis)
+        values_c = np.concatenate([unpacked(line["y"]) for line in lines])
+        # In steps of 5, or the axis would jump about.
+        ends_c = 5 * np.floor(np.nanmin(values_c) / 5) - 1, 5 * np.ceil(np.nanmax(values_c) / 5) + 4
+        for each in drawn:
+            each["layout"][name]["range"] = list(map(float, ends_c))

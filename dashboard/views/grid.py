@@ -1,16 +1,19 @@
 """The meter's swing, ramp and spectrum against the chosen limits."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from dash import html
 
+from powerctl.dashboard import figures
+from powerctl.dashboard.address import Choices
 from powerctl.dashboard.figures import Span, blank, fitted, heading, span_of, strip_chart
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, card, field, graph, note, select, table
 from powerctl.limits import wording
-from powerctl.limits.assessment import assess_rules, slowest_trace_s
+from powerctl.limits.assessment import Finding
 from powerctl.limits.readings import Gauge, Power
 from powerctl.models.core.arrays import Floats
 from powerctl.report import style
@@ -20,11 +23,11 @@ from powerctl.report.panels import Figure, Panel, line
 from powerctl.scenario.bodies import bundled_bodies, gather
 from powerctl.scenario.limits import Limit
 
-CHOICES = {"bodies": "bodies.value"}
-PANES = ["swing-chart.figure", "spectrum-chart.figure", "findings.children"]
-PANES += ["swing-chart.style"]
+TITLE = "Grid"
+CONTROLS = {"bodies": "limits"}
+PANES = ["swing-chart.figure", "spectrum-chart.figure", "findings.children", "sources.children"]
 TIME_CHARTS = ["swing-chart"]
-EVERY_S, FOLLOWS_FILES = 0.5, False
+EVERY_S, ALWAYS = 0.5, False
 FIRST_BODY = "ercot-2026"
 MAX_PANELS = 4
 KIND_WORDS = {"range": "Swing", "ramp": "Ramp"}
@@ -35,67 +38,98 @@ TONES = {"pass": "good", "fail": "bad"}
 
 
 def layout(room: Room) -> list[Any]:
-    own = room.opening
-    chosen = [] if own.site.grid_rules or own.limits else [FIRST_BODY]
-    bodies = select("bodies", list(bundled_bodies()), chosen, multi=True, placeholder="Choose")
+    bodies = select("bodies", list(bundled_bodies()), multi=True, placeholder="Choose")
+    steady = note(
+        "The lines are the steady swing in the time shown. A limit is judged on the worst window "
+        "of the whole run, which a diamond marks."
+    )
     charts = [
-        html.Section(graph(name), className="card") for name in ("swing-chart", "spectrum-chart")
+        html.Section(graph("swing-chart"), className="card"),
+        html.Section([graph("spectrum-chart"), steady], className="card"),
     ]
-    lead = "A screening, not proof of compliance. The verdict counts only the scenario's limits."
+    lead = (
+        "Each finding covers the run from its start. This is a screening, not proof of "
+        "compliance. The verdict counts only the scenario's own limits."
+    )
     return [
         html.Div(charts, className="pair"),
         card(
             "Limits",
             html.Div(id="findings"),
             note(lead),
+            html.Div(id="sources"),
             tools=[field("Also try", bodies)],
             id="limits-card",
         ),
     ]
 
 
-def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
-    scenario, span = snapshot.scenario, span_of(snapshot, choices["window_s"], choices["zoom"])
+def tried_bodies(snapshot: Snapshot, choices: Choices) -> list[str]:
+    own = snapshot.scenario.site.grid_rules or snapshot.scenario.limits
+    names = choices.address.get("limits", "" if own else FIRST_BODY).split(",")
+    return [name for name in names if name in bundled_bodies()]
+
+
+def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
+    scenario, span, tried = (
+        snapshot.scenario,
+        span_of(snapshot, choices),
+        tried_bodies(snapshot, choices),
+    )
     if not snapshot.every_step:
-        words = "Telemetry is too coarse for this. Open the run when it has finished."
-        return dict(zip(PANES, (blank(words), blank(), [], {}), strict=True))
-    rules = gather([*scenario.site.grid_rules, *(choices["bodies"] or ())], scenario.limits)
+        words = "Telemetry is too coarse for this.<br>Open the run when it has finished."
+        empty = figures.no_chart(snapshot, span) or blank(words)
+        return dict(zip(PANES, (empty, blank(), [], []), strict=True)) | {"bodies.value": tried}
+    bodies = list(dict.fromkeys([*scenario.site.grid_rules, *tried]))
+    rules = gather(bodies, scenario.limits)
     limits = {name: rule for name, rule in rules.items() if isinstance(rule, Limit)}
-    findings = assess_rules(_power(snapshot, "grid_mw"), rules, scenario.site.ceiling_mw)
-    own = {each["name"]: each for each in snapshot.figures.get("limits", ())}
+    own = {each["name"]: each for each in snapshot.figures["limits"]}  # as the verdict has them
+    others = {name: rule for name, rule in rules.items() if name not in own}
+    findings = own | {each["name"]: each for each in room.source(choices.source).findings(others)}
+    width_px = figures.half_px(choices)
     return {
-        "swing-chart.figure": _swing_chart(snapshot, limits, span),
-        "swing-chart.style": {"minHeight": f"{6 + 7.5 * len(_moving_rules(limits))}rem"},
-        "spectrum-chart.figure": _spectrum_chart(snapshot, limits, span),
-        "findings.children": _table([own.get(each["name"], each) for each in findings]),
+        "swing-chart.figure": _swing_chart(snapshot, limits, span, width_px),
+        "spectrum-chart.figure": _spectrum_chart(snapshot, limits, findings, span, width_px),
+        "findings.children": _table(findings.values()),
+        "sources.children": [note(each) for each in wording.sources(bodies)],
+        "bodies.value": tried,
     }
 
 
-def _power(snapshot: Snapshot, name: str) -> Power:
+def power_of(snapshot: Snapshot, name: str) -> Power:
     start_s = float(snapshot.column("time_s")[0]) if snapshot.series.rows else 0.0
     interval_s = snapshot.figures["meter_interval_s"]
-    power = Power.of(snapshot.column(name), snapshot.scenario.run.step_s, interval_s, start_s)
-    traces = (job.get("trace") for job in snapshot.figures["jobs"].values())
-    return power._replace(trace_s=slowest_trace_s(traces))
+    return Power.of(snapshot.column(name), snapshot.scenario.run.step_s, interval_s, start_s)
 
 
-def _swing_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) -> Figure:
+def _allowed_mw(rule: Limit, snapshot: Snapshot) -> float | None:
+    """A share is one of the scenario's own ceiling, whatever has been set since."""
+    return rule.allowed_mw(snapshot.as_written.site.ceiling_mw)
+
+
+def _swing_chart(
+    snapshot: Snapshot, limits: dict[str, Limit], span: Span, width_px: float
+) -> Figure:
     """A panel for each rule: what it reads at the meter, and what it would without storage."""
     time_s = snapshot.between(*span)("time_s")
-    columns, panels = {"time_s": time_s}, []
+    columns, panels, obstacles = {"time_s": time_s}, [], []
     for name, rule in _moving_rules(limits).items():
         lines = {f"{name}/{each}": signal for each, signal in LINES.items()}
         for key in lines:
-            columns[key] = _readings(Gauge(rule, _power(snapshot, key.rpartition("/")[2])), time_s)
+            gauge = Gauge(rule, power_of(snapshot, key.rpartition("/")[2]))
+            columns[key] = _readings(gauge, time_s)
         if name in limits:
-            allowed_mw = rule.allowed_mw(snapshot.scenario.site.ceiling_mw)
-            columns[name] = np.full(len(time_s), allowed_mw)
+            columns[name] = np.full(len(time_s), _allowed_mw(rule, snapshot))
             lines[name] = LIMIT._replace(label=name.partition(".")[0])
         panels.append(Panel(f"{KIND_WORDS[rule.kind]} in {rule.window_s:g} s (MW)", lines))
-    figure = strip_chart(panels, snapshot, span, columns.__getitem__, half_width=True)
-    for name, axis in figure["layout"].items():
-        if name.startswith("yaxis"):
-            axis["rangemode"] = "tozero"
+        obstacles.append(gauge.obstacle)
+    figure = strip_chart(panels, snapshot, span, width_px, columns.__getitem__)
+    axes = [axis for name, axis in figure["layout"].items() if name.startswith("yaxis")]
+    for axis, obstacle in zip(axes, obstacles if figure["data"] else (), strict=False):
+        axis["rangemode"] = "tozero"
+        if obstacle:
+            words = f"Not drawn: {obstacle.replace(', and', ',<br>and')}."
+            figure["layout"]["annotations"].append(figures.centred(words, sum(axis["domain"]) / 2))
     return figure
 
 
@@ -115,33 +149,46 @@ def _readings(gauge: Gauge, time_s: Floats) -> Floats:
     return np.interp(time_s, at_s, mw, left=np.nan)
 
 
-def _spectrum_chart(snapshot: Snapshot, limits: dict[str, Limit], span: Span) -> Figure:
-    column, scenario = snapshot.between(*span), snapshot.scenario
+def _spectrum_chart(
+    snapshot: Snapshot,
+    limits: dict[str, Limit],
+    findings: dict[str, Finding],
+    span: Span,
+    width_px: float,
+) -> Figure:
+    column = snapshot.between(*span)
     if len(column("time_s")) < MIN_CHART_ROWS:
         return blank("Too few steps for a spectrum.")
-    figure = spectrum_chart(column, scenario.run.step_s)
+    figure = spectrum_chart(column, snapshot.scenario.run.step_s)
     for trace, signal in zip(figure["data"], LINES.values(), strict=True):
         trace["name"] = signal.label
+    worst = []
     for name, rule in limits.items():
         # A limit on a band's sum says nothing of any one line, so only the table has it.
         if rule.kind == "spectrum" and rule.combine == "largest":
             band_hz = np.array([rule.low_hz, rule.high_hz])
-            allowed_mw = np.full(2, rule.allowed_mw(scenario.site.ceiling_mw))
             first = {"showlegend": len(figure["data"]) == len(LINES), "legendgroup": "limits"}
             hover = {"hovertemplate": f"%{{y:.4~g}} ({name})"}
+            allowed_mw = np.full(2, _allowed_mw(rule, snapshot))
             figure["data"].append(line(band_hz, allowed_mw, LIMIT) | first | hover)
-    layout = figure["layout"]
-    layout["legend"] = heading("Spectrum")
+            worst.append((band_hz.prod() ** 0.5, findings[name]["measured_mw"]))
+    if worst:
+        marker = {"symbol": "diamond", "size": 8, "color": LINES["grid_mw"].colour}
+        points = dict(zip("xy", zip(*worst, strict=True), strict=True))
+        figure["data"].append(points | {"mode": "markers", "name": "Worst", "marker": marker})
+    layout, names = figure["layout"], list({each["name"] for each in figure["data"]})
+    rows = figures.legend_rows("Spectrum", names, width_px - figures.SIDES_PX)
+    layout["legend"] = heading("Spectrum", wraps=rows > 1)
     layout["xaxis"]["fixedrange"] = layout["yaxis"]["fixedrange"] = True
-    return fitted(figure)
+    return fitted(figure, t=11 + figures.ROW_PX * rows) | {"least_px": 240}
 
 
-def _table(findings: list[dict[str, Any]]) -> Any:
-    if not findings:
-        return note("The scenario has no limits. Choose some to try.")
+def _table(findings: Iterable[Finding]) -> Any:
     failed_first = sorted(findings, key=lambda each: each["verdict"] != "fail")
+    if not failed_first:
+        return note("The scenario has no limits. Choose some to try.")
     rows = [
-        (name, html.B(verdict, className=TONES.get(verdict, "warn")), *figures)
-        for name, verdict, *figures in wording.rows(failed_first)
+        (name, html.B(verdict, className=TONES.get(verdict, "warn")), *others)
+        for name, verdict, *others in wording.rows(failed_first)
     ]
-    return table(wording.HEAD, rows)
+    return table(wording.HEAD, rows, wide=True)

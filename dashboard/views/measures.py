@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.dashboard.snapshot import SiteState
-from powerctl.models.core.arrays import Floats
-from powerctl.models.core.topology import ROW
+from powerctl.models.core.arrays import Floats, Ints
+from powerctl.models.core.topology import ROW, SWITCHBOARD, Topology
 from powerctl.scenario.model import Scenario
 
 LABELS = {
@@ -16,54 +16,83 @@ LABELS = {
     "temperature": "Temperature",
 }
 # Lightness falls all the way, so the order survives any colour blindness. Dark is always worse.
-SCALE = [(0, "#d5e8f3"), (0.45, "#8fc1e3"), (0.72, "#4f94cd"), (0.87, "#7a4fae"), (1, "#9c0f5f")]
+SCALE = [(0, "#e3eff7"), (0.5, "#74aed9"), (1, "#16508c")]
+ALARM, OFF = "#d6146e", "#ff8a3d"
+NEAR_TRIP_PERCENT, BEST_PERCENT = 90, 5
 
 
 class Measure(NamedTuple):
     title: str
     unit: str
-    by_rack: Floats
+    digits: int
+    by_rack: Floats  # a rack's own
+    on_map: Floats  # by rack, that of the breaker or the GPUs that it depends on
     by_device: Floats
-    best: float
-    worst: float
+    worst_beneath: Floats  # by device, the worst of it and all that it feeds
+    alarm: float  # from which a value is drawn in the ALARM colour
+    alarm_words: str
+    least_span: float  # of the scale, so that noise does not look like a difference
+    low_is_worse: bool = False
 
-    def colour_axis(self) -> dict:
+    def words(self, value: float) -> str:
+        return "–" if np.isnan(value) else f"{value:,.{self.digits}f} {self.unit}"
+
+    def colour_axis(self, shown: Floats) -> dict:
+        """The scale spans the values shown, less those in alarm and a few, such as idle racks,
+        that would take up its good end."""
+        usual = shown[shown < self.alarm]
+        ends = (0, 100 - BEST_PERCENT) if self.low_is_worse else (BEST_PERCENT, 100)
+        low, high = np.percentile(usual, ends, method="nearest") if len(usual) else (0, 0)
+        low, high = np.array([np.floor(low / self.least_span), np.ceil(high / self.least_span)])
+        title = {"text": f"{self.title} ({self.unit})", "side": "right", "font": {"size": 12}}
         return {
             "colorscale": SCALE,
-            "reversescale": self.best > self.worst,
-            "cmin": min(self.best, self.worst),
-            "cmax": max(self.best, self.worst),
-            "colorbar": {
-                "title": {
-                    "text": f"{self.title} ({self.unit})",
-                    "side": "right",
-                    "font": {"size": 12},
-                },
-                "thickness": 10,
-                "outlinewidth": 0,
-                "x": 1.005,
-            },
+            "reversescale": self.low_is_worse,
+            "cmin": float((low - (low == high) * self.low_is_worse) * self.least_span),
+            "cmax": float((high + (low == high) * (not self.low_is_worse)) * self.least_span),
+            "colorbar": {"title": title, "thickness": 10, "outlinewidth": 0, "x": 1.005},
         }
 
 
-def measure(name: str, site: SiteState, scenario: Scenario) -> Measure:
-    topology = scenario.topology
+def row_of_racks(topology: Topology) -> Ints:
     rows = np.flatnonzero(topology.kind == ROW)
-    row_of_rack = np.repeat(rows, (topology.last_rack - topology.first_rack)[rows])
-    platforms = list(scenario.platforms_used().values())
+    return np.repeat(rows, (topology.last_rack - topology.first_rack)[rows])
+
+
+def measure(name: str, site: SiteState, scenario: Scenario) -> Measure:
+    topology, platforms = scenario.topology, list(scenario.platforms_used().values())
+    rows = row_of_racks(topology)
     if name == "loading":
         nameplate_mw = np.array([each.rack_kw / 1e3 for each in platforms])
         by_rack = 100 * site.rack_mw / nameplate_mw[scenario.platform_by_rack()]
-        by_device = 100 * site.flow_mw / np.where(site.rating_mw > 0, site.rating_mw, np.nan)
-        return Measure("Load", "% of rating", by_rack, by_device, 20, 110)
+        load = 100 * site.flow_mw / np.where(site.rating_mw > 0, site.rating_mw, np.nan)
+        values = by_rack, load[rows], load, _highest_beneath(load, topology)
+        return Measure("Row's load", "%", 1, *values, 100.05, "is in an overloaded row", 1)
     if name == "heat":
         heat = 100 * site.heat_share
-        return Measure("Breaker heat", "% of trip", heat[row_of_rack], heat, 0, 100)
+        values = heat[rows], heat[rows], heat, _highest_beneath(heat, topology)
+        return Measure(
+            "Row's heat to trip", "%", 1, *values, NEAR_TRIP_PERCENT, "is near a trip", 1
+        )
     if name == "cap":
-        mean_w = topology.sum_racks(site.rack_cap_w) / (topology.last_rack - topology.first_rack)
-        limit_w = max(each.gpu_limit_w for each in platforms)
-        least_w = min(each.gpu_min_w for each in platforms)
-        return Measure("GPU cap", "W", site.rack_cap_w, mean_w, limit_w, least_w)
+        caps_w = site.rack_cap_w
+        mean_w = topology.sum_racks(caps_w) / (topology.last_rack - topology.first_rack)
+        lowest_w = -_highest_rack(-caps_w, topology)
+        return Measure("GPU cap", "W", 0, caps_w, caps_w, mean_w, lowest_w, np.inf, "", 10, True)
+    hottest_c = _highest_rack(site.rack_gpu_c, topology)
+    values = site.rack_gpu_c, site.rack_gpu_c, hottest_c, hottest_c
+    throttle_c = min(each.throttle_c for each in platforms) - 0.05
+    return Measure("Hottest GPU", "°C", 1, *values, throttle_c, "throttles", 0.5)
+
+
+def _highest_rack(by_rack: Floats, topology: Topology) -> Floats:
     ends = np.column_stack([topology.first_rack, topology.last_rack]).ravel()
-    hottest_c = np.fmax.reduceat(np.append(site.rack_gpu_c, 0), ends)[::2]
-    return Measure("Hottest GPU", "°C", site.rack_gpu_c, hottest_c, 40, 95)
+    return np.fmax.reduceat(np.append(by_rack, 0), ends)[::2]
+
+
+def _highest_beneath(by_device: Floats, topology: Topology) -> Floats:
+    highest = by_device.copy()
+    for kind in (ROW, SWITCHBOARD):
+        own = np.flatnonzero(topology.kind == kind)
+        np.fmax.at(highest, topology.parent[own], highest[own])
+    return highest

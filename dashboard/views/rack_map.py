@@ -5,57 +5,77 @@ import math
 
 import numpy as np
 
-from powerctl.dashboard.figures import blank, fitted, packed
+from powerctl.dashboard.address import NARROW_PX
+from powerctl.dashboard.figures import blank, fitted, packed, shortened
 from powerctl.dashboard.snapshot import SiteState
-from powerctl.dashboard.views.measures import Measure
+from powerctl.dashboard.views.measures import ALARM, OFF, Measure
 from powerctl.models.core.arrays import Ints
-from powerctl.models.core.topology import ROW, Topology
+from powerctl.models.core.topology import BUILDING, ROW, Topology
 from powerctl.report import style
 from powerctl.report.panels import Figure
 
 WIDTH_PER_HEIGHT = 3.4
 MAX_LABELS = 64
-OFF = "#ff8a3d"
 
 
-def rack_map(topology: Topology, site: SiteState, measure: Measure, focus: int) -> Figure:
+def rack_map(
+    topology: Topology,
+    site: SiteState,
+    measure: Measure,
+    focus: int,
+    faults: list[int],
+    width_px: float,
+) -> Figure:
     """The whole site, or the building that `focus` is in. A row of racks is a column of cells."""
     building = topology.building[focus]
     buildings = range(len(topology.tables)) if building < 0 else [building]
-    racks, corners = floor_plan([block(topology, each) for each in buildings])
-    there = racks >= 0
+    blocks = [block(topology, each) for each in buildings]
+    racks, corners = floor_plan(blocks, WIDTH_PER_HEIGHT if width_px > NARROW_PX else 0.3)
+    there, values = racks >= 0, measure.on_map[racks]
+    on = there & site.rack_powered[racks]
+    rows = np.zeros(racks.shape)
+    for (top, left), each in zip(corners, blocks, strict=True):
+        rows[top : top + each.shape[0], left : left + each.shape[1]] = 1 + np.arange(each.shape[1])
+    name = "Rack %{customdata:,} in row-%{text}"
     cells = {
         "type": "heatmap",
-        "z": packed(np.where(there & site.rack_powered[racks], measure.by_rack[racks], np.nan)),
+        "z": packed(np.where(on, values, np.nan)),
         "customdata": packed(racks + 1, "i4"),
+        "text": packed(rows, "i2"),
         "coloraxis": "coloraxis",
         "hoverongaps": False,
-        "hovertemplate": f"Rack %{{customdata:,}}: %{{z:,.0f}} {measure.unit}<extra></extra>",
+        "hovertemplate": f"{name}: %{{z:,.{measure.digits}f}} {measure.unit}<extra></extra>",
         "x0": 1,
         "y0": 1,
     }
-    if racks.size < 4000:
+    if width_px > 7 * racks.shape[1]:
         cells |= {"xgap": 1, "ygap": 1}
     figure = blank()
     figure["data"] = [cells]
-    if (off := there & ~site.rack_powered[racks]).any():
-        figure["data"].append(cells | {
-            "z": packed(np.where(off, 1, np.nan)), "coloraxis": None, "showscale": False,
-            "colorscale": [[0, OFF], [1, OFF]],
-            "hovertemplate": "Rack %{customdata:,}: no power<extra></extra>",
-        })  # fmt: skip
+    for where, z, colour, hover in (
+        (on & (values >= measure.alarm), values, ALARM, cells["hovertemplate"]),
+        (there & ~on, 1, OFF, f"{name}: no power<extra></extra>"),
+    ):
+        if where.any():
+            figure["data"].append(cells | {
+                "z": packed(np.where(where, z, np.nan)), "coloraxis": None, "showscale": False,
+                "colorscale": [[0, colour], [1, colour]], "hovertemplate": hover,
+            })  # fmt: skip
     layout, (height, width) = figure["layout"], racks.shape
-    layout["coloraxis"] = measure.colour_axis()
+    layout["coloraxis"] = measure.colour_axis(values[on])
+    outlined = [(each, "dash") for each in faults[:MAX_LABELS]]
+    outlined += [(focus, "solid")] * bool(topology.kind[focus] > BUILDING)
+    layout["shapes"] = [shape for each in outlined for shape in _outline(racks, topology, *each)]
     if building < 0:
-        figure["data"].append(_names(topology, corners))
+        across = len({left for _, left in corners})
+        figure["data"].append(_names(topology, corners, (width_px - 110) / across))
         layout["xaxis"]["range"], layout["yaxis"]["range"] = [0.5, width + 0.5], [height + 0.5, 0.5]
-        return fitted(figure, l=4, r=76, t=18, b=4)
+        least_px = 22 + (40 if len(corners) > 16 else 64) * len({top for top, _ in corners})
+        return fitted(figure, l=4, r=76, t=18, b=4) | {"least_px": least_px}
     plain = {"showgrid": False, "zeroline": False, "fixedrange": True, "tickformat": "d"}
-    name = html.escape(topology.building_ids[building])
-    layout["xaxis"] = style.axis(f"Row of {name}", range=[0.5, width + 0.5], **plain)
+    title = f"Row of {html.escape(topology.building_ids[building])}"
+    layout["xaxis"] = style.axis(title, range=[0.5, width + 0.5], **plain)
     layout["yaxis"] = style.axis("Rack in its row", range=[height + 0.5, 0.5], **plain)
-    if focus != 1 + building:
-        layout["shapes"] = [_outline(racks, topology, focus)]
     return fitted(figure, l=48, r=76, t=8)
 
 
@@ -67,12 +87,14 @@ def block(topology: Topology, building: int) -> Ints:
     return np.where(racks < last, racks, -1)
 
 
-def floor_plan(blocks: list[Ints]) -> tuple[Ints, list[tuple[int, int]]]:
+def floor_plan(
+    blocks: list[Ints], shape: float = WIDTH_PER_HEIGHT
+) -> tuple[Ints, list[tuple[int, int]]]:
     """The blocks side by side with room for their names, and the corner of each."""
     if len(blocks) == 1:
         return blocks[0], [(0, 0)]
     height, width = np.max([each.shape for each in blocks], axis=0)
-    across = math.ceil(math.sqrt(WIDTH_PER_HEIGHT * len(blocks) * height / width))
+    across = math.ceil(math.sqrt(shape * len(blocks) * height / width))
     down = math.ceil(len(blocks) / min(across, len(blocks)))
     across = math.ceil(len(blocks) / down)
     gap_y, gap_x = math.ceil(height * min(0.12 * down, 0.7)), math.ceil(width / 20)
@@ -85,23 +107,27 @@ def floor_plan(blocks: list[Ints]) -> tuple[Ints, list[tuple[int, int]]]:
     return plan, corners
 
 
-def _names(topology: Topology, corners: list[tuple[int, int]]) -> dict:
-    named = corners if len(corners) <= MAX_LABELS else []
+def _names(topology: Topology, corners: list[tuple[int, int]], room_px: float) -> dict:
+    named, size_px = corners * (len(corners) <= MAX_LABELS), 12 if len(corners) <= 16 else 10
     return {
         "type": "scatter",
         "mode": "text",
         "x": [left + 0.5 for _, left in named],
         "y": [top + 0.5 for top, _ in named],
-        "text": [html.escape(name) for name in topology.building_ids],
+        "text": [shortened(name, room_px, size_px) for name in topology.building_ids],
         "textposition": "top right",
-        "textfont": {"size": 12 if len(corners) <= 16 else 10},
+        "textfont": {"size": size_px},
         "cliponaxis": False,
         "hoverinfo": "skip",
     }
 
 
-def _outline(racks: Ints, topology: Topology, device: int) -> dict:
+def _outline(racks: Ints, topology: Topology, device: int, dash: str) -> list[dict]:
+    """It is empty for a device that is not on the map."""
     under = (racks >= topology.first_rack[device]) & (racks < topology.last_rack[device])
-    columns = np.flatnonzero(under.any(axis=0)).tolist()
-    across = {"x0": columns[0] + 0.5, "x1": columns[-1] + 1.5, "y0": 0, "y1": 1, "yref": "paper"}
-    return across | {"type": "rect", "line": {"color": style.INK, "width": 3}}
+    if not under.any():
+        return []
+    x, y = (np.flatnonzero(under.any(axis=axis)).tolist() for axis in (0, 1))
+    corners = {"x0": x[0] + 0.5, "x1": x[-1] + 1.5, "y0": y[0] + 0.5, "y1": y[-1] + 1.5}
+    look = {"color": style.INK, "width": 2.5, "dash": "3px,2px" if dash == "dash" else dash}
+    return [corners | {"type": "rect", "line": look}]

@@ -1,103 +1,98 @@
-"""The one-line diagram and the rack map, from the whole site down to one row."""
+"""The worst rows and racks, the one-line diagram and the rack map, from the site down to a row."""
 
 from typing import Any
 
 import numpy as np
-from dash import Dash, Input, Output, State, ctx, no_update
+from dash import Dash, Input, State, ctx, html
 
+from powerctl.dashboard.address import Choices
 from powerctl.dashboard.figures import span_of, strip_chart
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
-from powerctl.dashboard.views import measures
-from powerctl.dashboard.views.one_line import one_line
+from powerctl.dashboard.views import measures, ranking
+from powerctl.dashboard.views.one_line import one_line, own_loads
 from powerctl.dashboard.views.rack_map import rack_map
-from powerctl.dashboard.widgets import Panes, button, card, field, graph, note, segments, select
+from powerctl.dashboard.widgets import Panes, card, field, go, graph, segments, select
 from powerctl.models.core.topology import BUILDING, ROW, Topology
 from powerctl.report.charts import named_lines
 from powerctl.report.panels import Panel
 
-CHOICES = {"measure": "measure.value", "focus": "focus.value"}
-PANES = ["one-line.figure", "rack-map.figure", "focus.options", "focus-up.disabled"]
-PANES += ["one-line.style", "racks-card.hidden"]
+TITLE = "Site"
+CONTROLS = {"measure": "measure", "focus": "focus"}
+PANES = ["one-line.figure", "rack-map.figure", "focus.options"]
 TIME_CHARTS = ["one-line"]  # for a run that is not live, it charts the buildings
-EVERY_S, FOLLOWS_FILES = 0.0, False
+EVERY_S, ALWAYS = 0.0, False
+NOT_LIVE = "Only a live run has the state of each breaker and rack, and not on a site trace."
 
 
 def layout(room: Room) -> list[Any]:
     tools = [
-        field("Show", select("focus", ["site"], "site")),
-        button("Up", "focus-up", "To the device that feeds this one"),
-        segments("Colour by", "measure", measures.LABELS, "loading"),
+        field("Show", select("focus", [])),
+        html.A("Up", id="focus-up", title="To the device that feeds this one", className="button"),
+        segments("Colour by", "measure", measures.LABELS),
     ]
-    hint = note("Click a breaker or a rack to go there. Orange has no power.")
-    not_live = note(
-        "Only a live run has the state of each breaker and rack, and not on a site trace."
-    )
+    beneath, hint = (html.P(id=name, className="note") for name in ("one-line-note", "map-note"))
     return [
-        card("One-line diagram", graph("one-line"), not_live, tools=tools, id="one-line-card"),
+        ranking.layout(),
+        card("One-line diagram", graph("one-line"), beneath, tools=tools, id="one-line-card"),
         card("Racks", graph("rack-map"), tools=[hint], id="racks-card"),
     ]
 
 
-def draw(room: Room, snapshot: Snapshot, choices: dict[str, Any]) -> Panes:
+def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     topology, site = snapshot.scenario.topology, snapshot.site
+    panes: Panes = {"racks-card.hidden": site is None, "ranking.hidden": site is None}
     if site is None:
         lines = named_lines("building", list(topology.building_ids), "power_mw")
-        span = span_of(snapshot, choices["window_s"], choices["zoom"])
-        return {
-            "one-line.figure": strip_chart([Panel("Buildings (MW)", lines)], snapshot, span),
-            "racks-card.hidden": True,
-        }
-    focus = _device(topology, choices["focus"])
-    measure = measures.measure(choices["measure"], site, snapshot.scenario)
-    diagram = one_line(snapshot, site, measure, focus)
-    low, high = diagram["layout"]["yaxis"]["range"]
-    near = (topology.kind <= BUILDING) | (topology.building == topology.building[focus])
-    return {
-        "one-line.figure": diagram,
-        "one-line.style": {"minHeight": f"{8.2 + 3.1 * (high - low):.1f}rem"},
-        "racks-card.hidden": False,
-        "rack-map.figure": rack_map(topology, site, measure, focus),
-        "focus.options": [topology.ids[each] for each in np.flatnonzero(near)],
-        "focus-up.disabled": focus == 0,
-    }
+        span = span_of(snapshot, choices)
+        figure = strip_chart([Panel("Buildings (MW)", lines)], snapshot, span, choices.width_px)
+        return panes | {"one-line.figure": figure, "one-line-note.textContent": NOT_LIVE}
+    asked, name = choices.address.get("focus", "site"), choices.one_of("measure", measures.LABELS)
+    focus, measure = _device(topology, asked), measures.measure(name, site, snapshot.scenario)
+    faults = _faulty_devices(snapshot)
+    key = ["Orange has no power", f"pink {measure.alarm_words}" * bool(measure.alarm_words)]
+    key.append("a dashed outline has an event in force" * bool(faults))
+    gone = f"This site has no {asked}, so all of it is shown. " * (asked != topology.ids[focus])
+    return panes | ranking.draw(site, snapshot.scenario, focus, choices) | {
+        "one-line.figure": one_line(snapshot, site, measure, focus, choices.width_px),
+        "one-line-note.textContent": gone + own_loads(snapshot, site, focus),
+        "rack-map.figure": rack_map(topology, site, measure, focus, faults, choices.width_px),
+        "map-note.textContent": f"Click to go there. {'; '.join(filter(None, key))}.",
+        "focus.options": [*topology.ids, *[asked] * bool(gone)],
+        "focus.value": asked,
+        "measure.value": name,
+        "focus-up.href": choices.link(focus=topology.ids[max(topology.parent[focus], 0)]),
+        "focus-up.aria-disabled": str(focus == 0).lower(),
+    }  # fmt: skip
 
 
 def connect(app: Dash, room: Room) -> None:
     @app.callback(
-        Output("focus", "value", allow_duplicate=True),
-        Input("focus", "options"),
-        State("focus", "value"),
-        prevent_initial_call=True,
-    )
-    def leave_a_device_that_is_gone(options: list[str], name: str | None) -> Any:
-        return no_update if name in options else "site"
-
-    @app.callback(
-        Output("focus", "value"),
-        Output("focus", "options", allow_duplicate=True),  # a value that is no option is dropped
         Input("one-line", "clickData"),
         Input("rack-map", "clickData"),
-        Input("focus-up", "n_clicks"),
-        State("focus", "value"),
-        State("focus", "options"),
-        State("source", "data"),
+        State("place", "data"),
         prevent_initial_call=True,
     )
-    def move(breaker: Any, rack: Any, _up: int, name: str, options: list[str], key: str) -> Any:
-        topology = room.source(key).snapshot().scenario.topology
-        focus = _device(topology, name)
-        clicked = {"one-line": breaker, "rack-map": rack}.get(ctx.triggered_id)
-        if clicked is None:
-            device = max(topology.parent[focus], 0)
-        elif (device := clicked["points"][0].get("customdata")) is None:
-            return no_update, no_update
-        elif ctx.triggered_id == "rack-map":
+    def move(breaker: Any, rack: Any, place: dict[str, str]) -> None:
+        topology = room.snapshot(place.get("run") or room.first).scenario.topology
+        clicked = breaker if ctx.triggered_id == "one-line" else rack
+        if (device := clicked["points"][0].get("customdata")) is None:
+            return
+        if ctx.triggered_id == "rack-map":
+            kind = ROW if _device(topology, place.get("focus")) else BUILDING
             feeds = (topology.first_rack < device) & (device <= topology.last_rack)
-            device = np.flatnonzero(feeds & (topology.kind == (ROW if focus else BUILDING)))[0]
-        return topology.ids[device], list(dict.fromkeys([*options, topology.ids[device]]))
+            device = np.flatnonzero(feeds & (topology.kind == kind))[0]
+        go(focus=topology.ids[device])
 
 
 def _device(topology: Topology, name: str | None) -> int:
-    """The site, if the name belonged to an earlier scenario."""
+    """The site, if the name belonged to another scenario."""
     return topology.ids.index(name) if name in topology.ids else 0
+
+
+def _faulty_devices(snapshot: Snapshot) -> list[int]:
+    topology = snapshot.scenario.topology
+    orders = snapshot.in_force.orders if snapshot.in_force else []
+    targets = {each.event.target for each in orders if not each.scheduled} - {None, "site"}
+    known = sorted(filter(None, targets & {*topology.ids, *topology.tables}))
+    return [device for name in known for device in topology.find(name)]

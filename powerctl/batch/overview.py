@@ -1,5 +1,6 @@
 """The page that compares a batch's items."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 from urllib.parse import quote
@@ -9,10 +10,12 @@ from powerctl.batch.results import Batch, Row
 from powerctl.engine.folder import REPORT
 from powerctl.report import html, style
 from powerctl.report.panels import Figure
+from powerctl.results.wording import amount, standing
 
-MAX_CHART_ITEMS = 200
+MAX_CHART_ITEMS, ITEMS_A_CHART = 200, 25  # so that each chart fits a sheet of paper
 MAX_LABEL = 48
-ROW_PX = 24
+MAX_LIMIT_COLUMNS = 3
+ROW_PX = 26
 # Summary key, label, colour, marker, and which of the three panels.
 _MARKS = (
     ("grid_mean_mw", "Meter, mean", style.BLUE, "circle", "x"),
@@ -21,35 +24,89 @@ _MARKS = (
     ("over_ceiling_s", "Time over the ceiling", style.ORANGE, "square", "x2"),
     ("throughput", "Throughput", style.GREEN, "diamond", "x3"),
 )
-_TONES = {"holds": "good", "does not hold": "bad", "failed": "bad"}
+_TONES = {"does not hold": "bad", "failed": "bad", "holds": "good"}
+_NARROW = {
+    "margin": {"l": 12, "r": 16, "t": 70, "b": 60},
+    "legend": {"maxheight": 70, "font": {"size": 11}},
+    "yaxis": {"ticklabelposition": "inside top", "automargin": False, "tickfont": {"size": 10}},
+    "xaxis": {"nticks": 7, "tickfont": {"size": 9}},
+    "xaxis2": {"title": {"text": "Over the<br>ceiling (s)"}, "nticks": 4, "tickfont": {"size": 9}},
+    "xaxis3": {"title": {"text": "Through-<br>put"}, "nticks": 4, "tickfont": {"size": 9}},
+}
 
 
 def overview_html(batch: Batch) -> str:
-    tones = {_tone(row) for row in batch.rows}
+    rows, tones = sorted(batch.rows, key=rank), set(map(tone, batch.rows))
     parts = [
         html.tag("p", batch.title, "lead"),
         html.tag("h1", wording.headline(batch), "good" if tones == {"good"} else ""),
     ]
-    if done := batch.count("complete"):
-        lead = f"The first {MAX_CHART_ITEMS} complete items." if done > MAX_CHART_ITEMS else ""
-        parts.append(html.section("Side by side", lead, html.chart(comparison_chart(batch))))
     lead = (
-        "Mean and peak are at the meter. Each name opens its report; results.csv has every figure."
+        "Items that do not hold come first. Mean and peak are at the meter. Each name opens its "
+        "report; results.csv has every figure."
     )
-    parts.append(html.section("Items", lead, _table(batch)))
-    warned = [
-        (row.name, each) for row in batch.rows if row.summary for each in row.summary["warnings"]
-    ]
+    if done := [row for row in rows if row.summary]:
+        shown = done[:MAX_CHART_ITEMS]
+        charts = (
+            html.chart(comparison_chart(shown[at : at + ITEMS_A_CHART], shown))
+            for at in range(0, len(shown), ITEMS_A_CHART)
+        )
+        cut = f"The first {MAX_CHART_ITEMS} complete items." * (len(done) > len(shown))
+        parts.append(html.section("Side by side", cut, *charts))
+    parts.append(html.section("Items", lead, _table(rows)))
+    warned = [(row.name, each) for row in rows if row.summary for each in row.summary["warnings"]]
     if warned:
         parts.append(html.section("Warnings", "", html.table(warned)))
     parts.append(html.tag("footer", "powerctl. An emulation, not a measurement."))
     return html.document(f"{batch.title}: powerctl", parts)
 
 
-def comparison_chart(batch: Batch) -> Figure:
-    """A line for each complete item: the meter against the ceiling, and what that cost."""
-    shown = [(row.name, row.summary) for row in batch.rows if row.summary][:MAX_CHART_ITEMS]
-    names = [escape(name, quote=False) for name, _ in shown]
+def verdict(row: Row) -> str:
+    if row.summary and not row.summary["holds"]:
+        return standing(row.summary)[1].lower()
+    return wording.verdict(row)
+
+
+def tone(row: Row) -> str:
+    return _TONES.get(verdict(row), "warn")
+
+
+def rank(row: Row) -> int:
+    """The worst is lowest."""
+    return ("bad", "warn", "good").index(tone(row))
+
+
+def limit_readings(rows: Sequence[Row]) -> dict[str, dict[str, float]]:
+    """By limit and then by item, the worst reading. Only the limits that come closest are given."""
+    readings: dict[str, dict[str, float]] = {}
+    shares: dict[str, float] = {}
+    for row in rows:
+        for each in row.summary["limits"] if row.summary else ():
+            name, mw = each["name"], each["measured_mw"]
+            if mw is not None:
+                readings.setdefault(name, {})[row.name] = mw
+                shares[name] = max(shares.get(name, 0.0), mw / each["max_mw"])
+    closest = sorted(shares, key=shares.__getitem__, reverse=True)[:MAX_LIMIT_COLUMNS]
+    return {name: readings[name] for name in closest}
+
+
+def cells(row: Row, limits: dict[str, dict[str, float]]) -> list[str]:
+    """Under `head`."""
+    name, _, *figures = wording.cells(row)
+    readings = (amount(each[name]) if name in each else "" for each in limits.values())
+    return [name, verdict(row), *figures, *readings, wording.remark(row)]
+
+
+def head(limits: dict[str, dict[str, float]]) -> list[str]:
+    return [*wording.HEAD, *(f"{name} (MW)" for name in limits), "Why"]
+
+
+def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:
+    """A line for each complete item: the meter against the ceiling, and what that cost.
+
+    The axes take in all of `among`, so that several charts of one batch share their scales.
+    """
+    shown = [(row, row.summary) for row in rows if row.summary]
     places = list(range(len(shown)))
     data: list[dict[str, Any]] = [
         {
@@ -59,7 +116,7 @@ def comparison_chart(batch: Batch) -> Figure:
             "x": [summary[key] for _, summary in shown],
             "y": places,
             "xaxis": axis,
-            "text": names,
+            "text": [f"{escape(row.name, quote=False)}: {verdict(row)}" for row, _ in shown],
             "cliponaxis": False,
             "marker": {"color": colour, "symbol": symbol, "size": 10, "line": {"width": 0}}
             | ({"size": 14, "line": {"width": 2}} if key == "ceiling_mw" else {}),
@@ -67,39 +124,50 @@ def comparison_chart(batch: Batch) -> Figure:
         }
         for key, label, colour, symbol, axis in _MARKS
     ]
-    ticks = [escape(_shortened(name), quote=False) for name, _ in shown]
-    longest_s = max([1.0, *(summary["over_ceiling_s"] for _, summary in shown)])
-    layout = style.base_layout(130 + ROW_PX * len(shown)) | {
+
+    def axis(name: str, title: str, domain: list[float], *also: float) -> dict[str, Any]:
+        keys = [mark[0] for mark in _MARKS if mark[-1] == name]
+        values = [*also, *(row.summary[key] for row in among if row.summary for key in keys)]
+        ends = [min(values, default=0), max(values, default=1)]
+        return style.axis(title, domain=domain, autorangeoptions={"include": ends}, tickangle=0)
+
+    ticks = ["✕ " * (tone(row) == "bad") + _shortened(row.name) for row, _ in shown]
+    layout = style.base_layout(150 + ROW_PX * len(shown)) | {
         "hovermode": "closest",
         "margin": {"l": 70, "r": 20, "t": 44, "b": 48},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": style.axis("Power (MW)", domain=[0, 0.46]),
-        "xaxis2": style.axis("Over the ceiling (s)", domain=[0.52, 0.73], range=[0, longest_s]),
-        "xaxis3": style.axis("Throughput (1 is uncapped)", domain=[0.79, 1]),
+        "xaxis": axis("x", "Power (MW)", [0, 0.46]),
+        "xaxis2": axis("x2", "Over the ceiling (s)", [0.52, 0.73], 0, 1),
+        "xaxis3": axis("x3", "Throughput (1 is uncapped)", [0.79, 1], 1),
         "yaxis": style.axis(
-            "", tickvals=places, ticktext=ticks, range=[len(shown) - 0.5, -0.5], automargin=True
+            "", tickvals=places, ticktext=ticks, range=[len(shown) - 0.5, -1], automargin=True
         ),
+        "shapes": [_band(at) for at, (row, _) in enumerate(shown) if tone(row) == "bad"],
+        "meta": {"narrow": _NARROW},
     }
     return {"data": data, "layout": layout}
 
 
+def _band(place: int) -> dict[str, Any]:
+    across = {"xref": "paper", "x0": 0, "x1": 1, "y0": place - 0.5, "y1": place + 0.5}
+    look = {"fillcolor": style.VERMILION, "opacity": 0.1, "line": {"width": 0}, "layer": "below"}
+    return {"type": "rect"} | across | look
+
+
 def _shortened(name: str) -> str:
     half = MAX_LABEL // 2
-    return name if len(name) <= MAX_LABEL else f"{name[:half]}…{name[-half:]}"
+    return escape(name if len(name) <= MAX_LABEL else f"{name[:half]}…{name[-half:]}", quote=False)
 
 
-def _tone(row: Row) -> str:
-    return _TONES.get(wording.verdict(row), "warn")
-
-
-def _table(batch: Batch) -> str:
-    lines = ["".join(html.tag("th", each) for each in (*wording.HEAD, "Why"))]
-    for row in batch.rows:
-        name, verdict, *figures = wording.cells(row)
+def _table(rows: Sequence[Row]) -> str:
+    limits = limit_readings(rows)
+    lines = ["".join(html.tag("th", each) for each in head(limits))]
+    for row in rows:
+        name, words, *figures = cells(row, limits)
         link = f'<a href="{quote(name)}/{REPORT}">{escape(name)}</a>'
         lines.append(
             (f"<td>{link}</td>" if row.summary else html.tag("td", name))
-            + html.tag("td", verdict, _tone(row))
-            + "".join(html.tag("td", each) for each in (*figures, wording.remark(row)))
+            + html.tag("td", words, tone(row))
+            + "".join(html.tag("td", each) for each in figures)
         )
     return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"

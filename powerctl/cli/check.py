@@ -1,6 +1,7 @@
 """`powerctl check`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from powerctl.cli import options, output
 from powerctl.cli.trace_options import Combine, takes_trace_options
 from powerctl.errors import InputError
 from powerctl.limits import wording
+from powerctl.results.wording import headline, reasons
 from powerctl.traces import TraceOptions, find_traces, read_trace
 
 if TYPE_CHECKING:
@@ -33,13 +35,7 @@ def check(
     """Check a power series against grid limits. Exit 1 unless all pass."""
     from powerctl.engine.folder import SERIES, SUMMARY
     from powerctl.engine.result import open_run
-    from powerctl.limits.assessment import (
-        assess_rules,
-        blurred_ramps,
-        meter_of,
-        rules_of,
-        slowest_trace_s,
-    )
+    from powerctl.limits import assessment
     from powerctl.limits.choosing import choose
     from powerctl.scenario.bodies import bundled_bodies, gather
 
@@ -52,23 +48,21 @@ def check(
             fix = "Leave them out, or check the CSV that `powerctl export` writes."
             raise InputError(f"{source}: a run folder takes no trace options. {fix}")
         result = open_run(source)
-        power = meter_of(
-            result.series, result.summary["step_s"], result.summary["meter_interval_s"]
-        )
-        traces = (job.get("trace") for job in result.summary["jobs"].values())
-        power = power._replace(trace_s=slowest_trace_s(traces))
+        power = assessment.saved_power(result)
+        output.tell(" ".join([f"{source}: {headline(result.summary)}", *reasons(result.summary)]))
         output.warn(result.summary["warnings"])
-        rating_mw = rating_mw or result.scenario.site.ceiling_mw
         if not rules:
-            bodies, rules = result.scenario.site.grid_rules, rules_of(result.scenario)
+            bodies, rules = result.scenario.site.grid_rules, assessment.rules_of(result.scenario)
+        assess = partial(assessment.assess_saved, result)
     else:
         power = _trace_power(source, trace_options, combine)
+        assess = partial(assessment.assess_rules, power)
     if not rules:
         names = ", ".join(bundled_bodies())
         raise InputError(f"--limits: missing. Name a limits file, or one of: {names}.")
 
-    output.warn(blurred_ramps(power, rules))
-    findings = assess_rules(power, rules, rating_mw)
+    output.warn(assessment.blurred_ramps(power, rules))
+    findings = assess(rules, rating_mw)
     if as_json:
         output.print_json(findings)
     else:

@@ -40,6 +40,7 @@ def dashboard(
     as_json: options.Json = False,
 ) -> None:
     """Watch and drive a running site in the browser, or look at saved runs."""
+    from powerctl.batch.results import is_batch
     from powerctl.dashboard import serving
     from powerctl.dashboard.library import Library
     from powerctl.dashboard.room import LIVE, WATCHED, Room
@@ -55,7 +56,10 @@ def dashboard(
         raise InputError("A user name and certificates belong to a broker. Name it with --broker.")
     loaded = options.load_scenario(saved or scenario, settings, limits)
     found = find_broker(broker, username, ca_file, cert_file, key_file) if broker else None
-    first = WATCHED if found else saved or LIVE
+    batch = (
+        named.as_posix() if scenario not in bundled.scenario_files() and is_batch(named) else None
+    )
+    first = WATCHED if found else batch or saved or LIVE
     stdout = sys.stdout
     with (
         redirect_stdout(sys.stderr),  # for what a user's controller prints
@@ -64,7 +68,8 @@ def dashboard(
     ):
         if first == LIVE:
             output.announce_compiling()
-        room.source(room.first)  # what is wrong with it is said here, and not in the page
+        if not batch:
+            room.source(first)  # what is wrong with it is said here, and not in the page
         server, url = serving.make_server(room, listener, host), serving.address(listener)
         if not is_loopback(listener.getsockname()[0]):
             output.warn(["there is no login. Whoever reaches this port can drive the run."])

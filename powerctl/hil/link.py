@@ -5,6 +5,7 @@ import secrets
 import socket
 import ssl
 import threading
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -73,6 +74,7 @@ class Link:
         self._trees = tuple(topic[:-1] for topic in self._topics if topic.endswith("#"))
         self.sessions = 0  # goes up each time the subscriptions are made
         self.connected = False
+        self.answered_s = time.monotonic()  # when the broker last answered a `probe`
         self._retained: dict[str, bytes] = {}
         self._retaining = threading.RLock()
         self._unsent: dict[str, deque[mqtt.MQTTMessageInfo]] = defaultdict(deque)
@@ -103,6 +105,11 @@ class Link:
         stopping = threading.Thread(target=self._client.loop_stop, daemon=True)
         stopping.start()
         stopping.join(CONNECT_S)
+
+    def probe(self) -> None:
+        """Ask the broker for a sign of life, which its keep-alive would take 20 s to miss."""
+        if self.connected:
+            self._client.unsubscribe(f"{self._prefix}probe")  # never subscribed, so nothing changes
 
     def check(self) -> None:
         """Raise InputError, once, if the broker has refused something that a run needs."""
@@ -226,7 +233,7 @@ class Link:
             client.tls_set_context(self.broker.tls)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_disconnect, client.on_message = self._on_disconnect, self._on_message
-        client.on_publish = self._on_publish
+        client.on_publish, client.on_unsubscribe = self._on_publish, self._on_unsubscribe
         return client
 
     def _on_connect(self, client: Any, _: Any, flags: Any, reason: Any, limits: Any) -> None:
@@ -250,10 +257,13 @@ class Link:
         else:
             with self._retaining:
                 self.sessions += 1
-                self.connected = True
+                self.answered_s, self.connected = time.monotonic(), True
                 for topic, payload in self._retained.items():
                     self._publish(topic, payload, vital=False, retain=True)
         self._answered.set()
+
+    def _on_unsubscribe(self, *_: Any) -> None:
+        self.answered_s = time.monotonic()
 
     def _on_publish(self, client: Any, _: Any, mid: int, reason: Any, *__: Any) -> None:
         if reason.is_failure:

@@ -5,6 +5,7 @@ with Watch("mqtt://127.0.0.1:1883", "site") as watch:
 """
 
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
@@ -38,7 +39,7 @@ class Watch:
         self.description: Description | None = None
         self.log: deque[messages.LogLine] = deque(maxlen=MAX_LINES)
         self.news = threading.Event()  # set by every message
-        self._telemetry = b""
+        self._telemetry, self.telemetry_s = b"", 0.0  # with the monotonic time at which it came
 
     def __enter__(self) -> Self:
         """Raises InputError if the broker cannot be reached."""
@@ -73,7 +74,7 @@ class Watch:
 
     def take(self, topic: str, payload: bytes) -> None:
         if topic == "telemetry":
-            self._telemetry = payload
+            self._telemetry, self.telemetry_s = payload, time.monotonic()
         elif topic == "status":
             self.status = messages.Status.model_validate_json(payload)
         elif topic == "log":

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from powerctl.limits.meter_record import whole_meter
 from powerctl.limits.method import method
 from powerctl.limits.readings import Gauge, Power
 from powerctl.models.core.arrays import Floats
+from powerctl.results.record import RunRecord
 from powerctl.results.series import Series
 from powerctl.scenario.bodies import Rules, gather
 from powerctl.scenario.limits import Limit
@@ -52,7 +54,9 @@ def slowest_trace_s(traces: Iterable[Any]) -> float:
 def combined(latest: Finding, earlier: Finding) -> Finding:
     """Return a rule's finding over two stretches of one run."""
     pair = latest, earlier
-    found = max(pair, key=lambda each: -1.0 if each["measured_mw"] is None else each["measured_mw"])
+    latest_mw, earlier_mw = (each["measured_mw"] for each in pair)
+    worse = earlier_mw is None or (latest_mw or 0) > earlier_mw * (1 + ROUNDING)
+    found = latest if worse else earlier
     for name, choose in (("first_at_s", min), ("unfiltered_mw", max), ("meter_range_mw", max)):
         known = [each[name] for each in pair if each[name] is not None]
         found = found | {name: choose(known, default=None)}
@@ -60,8 +64,10 @@ def combined(latest: Finding, earlier: Finding) -> Finding:
 
 
 def meter_of(series: Series, step_s: float, interval_s: float) -> Power:
-    """A run's `grid_mw`, read a batch at a time."""
+    """A run's `grid_mw`, read a batch at a time, and from the run's start if that was saved."""
     start_s = float(next(series.batches(["time_s"])).iloc[0, 0]) if series.rows else 0.0
+    if start_s and (whole := whole_meter(series, round(start_s / step_s) + series.rows)):
+        series, start_s = whole, 0.0
     return Power(
         lambda: (batch["grid_mw"].to_numpy() for batch in series.batches(["grid_mw"])),
         series.rows,
@@ -70,6 +76,28 @@ def meter_of(series: Series, step_s: float, interval_s: float) -> Power:
         start_s=start_s,
         gap_s=start_s,
     )
+
+
+def saved_power(result: RunRecord) -> Power:
+    summary = result.summary
+    power = meter_of(result.series, summary["step_s"], summary["meter_interval_s"])
+    traces = (job.get("trace") for job in summary["jobs"].values())
+    return power._replace(trace_s=slowest_trace_s(traces))
+
+
+def assess_saved(result: RunRecord, rules: Rules, rating_mw: float | None = None) -> list[Finding]:
+    """A saved run against any rules. For the run's own, its summary has the finding."""
+    own_mw, own = result.scenario.site.ceiling_mw, rules_of(result.scenario)
+    known = {
+        each["name"]: each
+        for each in result.summary["limits"]
+        if "first_at_s" in each  # which the first release did not give
+        if rating_mw in (None, own_mw) and own.get(each["name"]) == rules.get(each["name"])
+    }
+    others = {name: rule for name, rule in rules.items() if name not in known}
+    found = assess_rules(saved_power(result), others, rating_mw or own_mw) if others else []
+    known |= {each["name"]: each for each in found}
+    return [known[name] for name in rules]
 
 
 def assess_rules(power: Power, rules: Rules, rating_mw: float | None) -> list[Finding]:
@@ -103,6 +131,7 @@ def _measure(limit: Limit, power: Power, rating_mw: float | None) -> Finding:
         return known | {"reason": gauge.obstacle or unrated}
     worst_mw, at_s, first_at_s = -1.0, 0.0, None
     for time_s, mw in gauge.readings():
+        mw = np.where(time_s >= power.counts_from_s, mw, -1.0)
         if first_at_s is None and (over := mw > max_mw * (1 + ROUNDING)).any():
             first_at_s = round(float(time_s[np.argmax(over)]), 9)
         # Of readings that differ only by rounding, the first tells when it began.

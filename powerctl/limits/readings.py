@@ -28,6 +28,7 @@ class Power(NamedTuple):
     start_s: float = 0.0
     gap_s: float = 0.0  # the longest stretch without a sample: a hole, or a start that was not kept
     trace_s: float = 0.0  # the resolution of the slowest trace that drove a part of the load
+    counts_from_s: float = 0.0  # earlier readings are left out, because they were assessed before
 
     @classmethod
     def of(
@@ -95,6 +96,11 @@ class Gauge:
                 f"a swing that takes one every {needed_s:.3g} s or less"
             )
         return None
+
+    @property
+    def run_up_rows(self) -> int:
+        """Twice the rows after which a reading no longer depends on where the series began."""
+        return 2 * (self._least_rows + 4 * self._settling_rows)
 
     def readings(self) -> Iterator[tuple[Floats, Floats]]:
         """Times and MW, in blocks. A range or ramp is timed at its window's end, a spectrum at

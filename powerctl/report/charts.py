@@ -1,6 +1,8 @@
 """The charts of a run."""
 
+from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from powerctl.models.core.arrays import Floats
 from powerctl.report import style
 from powerctl.report.panels import SHARE_RANGE, Columns, Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes
+from powerctl.report.timeline import Line, run_lines
 from powerctl.results.record import RunRecord
 from powerctl.scenario.model import Scenario
 
@@ -36,8 +39,30 @@ def named_lines(group: str, names: list[str], column: str) -> dict[str, style.Si
     return {f"{group}.{name}.{column}": style.Signal(name, colour) for name, colour in pairs}
 
 
-def power_panels(scenario: Scenario) -> list[Panel]:
-    stores, jobs = [name for name in STORES if getattr(scenario, name)], list(scenario.jobs)
+def is_metered(summary: dict[str, Any]) -> bool:
+    """Whether the load is a trace of the site's meter, which leaves no racks to model."""
+    traces = (job.get("trace") or {} for job in summary.get("jobs", {}).values())
+    return any(each.get("scope") == "site" for each in traces)
+
+
+def with_gaps(column: Columns, scenario: Scenario, lines: Sequence[Line]) -> Columns:
+    """A store that is switched off has a charge of 0 in the series, and must not look drained."""
+
+    def gapped(name: str) -> Floats:
+        values, store = column(name), name.removesuffix("_soc")
+        if store not in STORES or not (keys := getattr(scenario, store)) or values.all():
+            return values
+        switched = [each for each in lines if each.detail.startswith(f"{store}.enabled")]
+        on = np.array([keys.enabled, *("enabled=True" in each.detail for each in switched)])
+        latest = np.searchsorted([each.time_s for each in switched], column("time_s") + 1e-9)
+        return np.where((values == 0) & ~on[latest], np.nan, values)
+
+    return gapped
+
+
+def power_panels(scenario: Scenario, metered: bool = False) -> list[Panel]:
+    stores = [name for name in (["site_storage"] if metered else STORES) if getattr(scenario, name)]
+    jobs = [] if metered else list(scenario.jobs)
     return [
         Panel("Power (MW)", signals("load_mw", "grid_mw", "ceiling_mw"), 280),
         Panel("Discharge (MW)", signals(*(f"{name}_mw" for name in stores)), 160),
@@ -48,14 +73,18 @@ def power_panels(scenario: Scenario) -> list[Panel]:
 
 
 def power_chart(result: RunRecord) -> Figure:
-    return time_chart(power_panels(result.scenario), with_load(result.series.column), result.events)
+    return _run_chart(result, result.series.column)
 
 
 def close_up_chart(result: RunRecord, seconds: float = 30.0) -> Figure:
     """The end of the run, at a scale where single training steps show."""
     rows = max(result.scenario.run.ticks(seconds), 100)
-    column = with_load(lambda name: result.series.column(name)[-rows:])
-    return time_chart(power_panels(result.scenario)[:3], column, result.events)
+    return _run_chart(result, lambda name: result.series.column(name)[-rows:], 3)
+
+
+def _run_chart(result: RunRecord, column: Columns, panels: int | None = None) -> Figure:
+    lines, shown = run_lines(result), power_panels(result.scenario, is_metered(result.summary))
+    return time_chart(shown[:panels], with_gaps(with_load(column), result.scenario, lines), lines)
 
 
 def amplitude_spectrum(values: Floats, step_s: float) -> tuple[Floats, Floats]:

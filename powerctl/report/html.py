@@ -9,24 +9,21 @@ from typing import Any
 from powerctl.report import style
 from powerctl.report.panels import Figure
 
-_DRAW = f"""
-for (const source of document.querySelectorAll("script.figure")) {{
-  const figure = JSON.parse(source.textContent);
-  const place = source.previousElementSibling;
-  Plotly.newPlot(place, figure.data, figure.layout, {json.dumps(style.CONFIG)});
-}}"""
-
 
 def document(title: str, body: Iterable[str]) -> str:
     from plotly.offline import get_plotlyjs
 
-    css = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
+    css, script = (
+        Path(__file__).with_name(name).read_text(encoding="utf-8")
+        for name in ("report.css", "report.js")
+    )
+    script = f"const CONFIG = {json.dumps(style.CONFIG)};\n{script}"
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<link rel="icon" href="data:,"><title>{escape(title)}</title><style>{css}</style></head>'
         f"<body><main>{''.join(body)}</main>"
-        f"<script>{get_plotlyjs()}</script><script>{_DRAW}</script></body></html>"
+        f"<script>{get_plotlyjs()}</script><script>{script}</script></body></html>"
     )
 
 
@@ -42,7 +39,9 @@ def section(title: str, lead: str, *parts: str) -> str:
 
 def chart(figure: Figure) -> str:
     data = json.dumps(figure, separators=(",", ":")).replace("<", "\\u003c")
-    return f'<div></div><script class="figure" type="application/json">{data}</script>'
+    return (
+        f'<div class="chart"></div><script class="figure" type="application/json">{data}</script>'
+    )
 
 
 def table(rows: Iterable[Sequence[Any]], head: Sequence[str] = ()) -> str:

@@ -4,6 +4,7 @@ from powerctl.report import charts, html
 from powerctl.report.breakers import breakers_section
 from powerctl.report.limits import limits_section
 from powerctl.report.thermal import thermal_section
+from powerctl.report.timeline import most_telling, run_lines
 from powerctl.report.wear import wear_section
 from powerctl.results import wording
 from powerctl.results.record import RunRecord
@@ -26,8 +27,8 @@ def report_html(result: RunRecord) -> str:
 
 def _verdict(result: RunRecord) -> str:
     summary = result.summary
-    fine = summary["sustained"] and summary["status"] == "complete"
-    tone = "bad" if not summary["holds"] else "good" if fine else "warn"
+    tone = wording.standing(summary)[0]
+    tone = "warn" if tone == "good" and summary["status"] != "complete" else tone
     return (
         html.tag("p", summary["name"], "lead")
         + html.tag("h1", wording.headline(summary), tone)
@@ -64,12 +65,14 @@ def _details(result: RunRecord) -> str:
 
 
 def _events(result: RunRecord) -> str:
-    events = result.events
-    if events.empty:
+    if not (lines := run_lines(result)):
         return ""
-    rows = [(f"{time_s:,g}", *rest) for time_s, *rest in events.head(MAX_EVENT_ROWS).to_numpy()]
-    lead = f"The first {MAX_EVENT_ROWS}; events.csv has all." if len(events) > len(rows) else ""
-    return html.section("Events", lead, html.table(rows, ("Time (s)", "Kind", "Target", "Detail")))
+    rows = [
+        (f"{each.time_s:,g}", each.label, each.words)
+        for each in most_telling(lines, MAX_EVENT_ROWS)
+    ]
+    lead = "Older routine entries are left out; events.csv has all." * (len(lines) > len(rows))
+    return html.section("Events", lead, html.table(rows, ("Time (s)", "Event", "Detail")))
 
 
 def _assumptions(result: RunRecord) -> str:

@@ -3,6 +3,7 @@
 from powerctl.report import html, style
 from powerctl.report.charts import MAX_NAMED_LINES, named_lines, signals
 from powerctl.report.panels import SHARE_RANGE, Figure, Panel, time_chart
+from powerctl.report.timeline import run_lines
 from powerctl.results.record import RunRecord
 from powerctl.scenario.model import Scenario
 
@@ -40,7 +41,7 @@ def thermal_chart(result: RunRecord) -> Figure:
     panels = thermal_panels(result.scenario)
     if not result.summary["throttled_s"]:
         panels = [panel for panel in panels if "throttled_racks" not in panel.lines]
-    return time_chart(panels, result.series.column, result.events)
+    return time_chart(panels, result.series.column, run_lines(result))
 
 
 def thermal_section(result: RunRecord) -> str:

@@ -67,21 +67,42 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
     return sorted(listed, key=lambda each: (each.at_s is None, each.at_s))
 
 
+def store_states(plant: Plant) -> dict[str, dict[str, Any]]:
+    """By store that is modelled: whether it is switched on, and how much of it is in service.
+
+    A trace of the site's meter already includes what the stores in the racks did.
+    """
+    return {
+        name: {
+            "enabled": getattr(plant.spec, name).enabled,
+            "in_service_share": float(plant.devices[name].setting.in_service.mean()),
+        }
+        for name in plant.layout.stores
+        if name == "site_storage" or not plant.metered
+    }
+
+
 def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
-    """By store that is switched on: how far it was used, and whether it is draining."""
+    """By store that was switched on at any time: how far it was used while it was."""
     figures: dict[str, dict[str, Any]] = {}
-    for name, store in plant.layout.stores.items():
-        if not (getattr(plant.spec, name).enabled and series.rows):
+    switched = {each.detail.partition(".enabled=")[0] for each in plant.log if each.kind == "set"}
+    for name, state in store_states(plant).items():
+        if not (series.rows and (state["enabled"] or name in switched)):
             continue
-        device = plant.devices[name]
+        device, store, soc = (
+            plant.devices[name],
+            plant.layout.stores[name],
+            series.column(f"{name}_soc"),
+        )
+        if name in switched and soc.any():
+            soc = soc[soc > 0]  # the series has 0 while it is off
+        elif not state["enabled"]:
+            continue
         power_mw = series.column(f"{name}_mw")
-        figures[name] = {
+        figures[name] = state | {
             "discharge_peak_mw": max(float(power_mw.max()), 0.0),
             "charge_peak_mw": max(float(-power_mw.min()), 0.0),
             "loss_mwh": float(plant.ledger.totals[device.places[1]] / J_PER_MWH),
-        }
-        soc = series.column(f"{name}_soc")
-        figures[name] |= {
             "soc_min": float(soc.min()),
             "soc_max": float(soc.max()),
             "soc_end": float(soc[-1]),

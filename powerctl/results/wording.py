@@ -26,8 +26,28 @@ def span(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def standing(summary: Summary) -> tuple[str, str]:
+    """The verdict's tone and its few words, from a summary's `failures` and `sustained`."""
+    if _only_unassessed(summary):
+        return "warn", "Limits not assessed"
+    if summary["failures"]:
+        return "bad", "Does not hold"
+    if summary["sustained"] is False:
+        return "warn", "Holds, not sustained"
+    return "good", "Site holds"
+
+
+def _only_unassessed(summary: Summary) -> bool:
+    """A limit that failed has a time. One without was not assessed."""
+    failed = summary["failures"]
+    return bool(failed) and all(each["kind"] == "limit" and each["at_s"] is None for each in failed)
+
+
 def headline(summary: Summary) -> str:
-    if summary["holds"]:
+    if _only_unassessed(summary):
+        verdict = "is not shown to hold, because limits were not assessed"
+        verdict += "" if summary["sustained"] else ", and is not sustained"
+    elif summary["holds"]:
         verdict = (
             "holds and is sustained" if summary["sustained"] else "holds, but is not sustained"
         )
@@ -118,7 +138,8 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         power += f"and {amount(store['charge_peak_mw'])} MW in"
         charge = f"charge {store['soc_min']:.0%} to {store['soc_max']:.0%}"
         wear = f"{amount(store['equivalent_cycles_per_day'])} full cycles a day"
-        rows.append((_store(name), f"{power}, {charge}, {wear}"))
+        off = "" if store.get("enabled", True) else "; switched off at the end"
+        rows.append((_store(name), f"{power}, {charge}, {wear}{off}"))
     if assumes := summary.get("outlook", {}).get("assumes"):
         rows.append(("Sustained", assumes))
     rows += hil_details(summary.get("hil"))

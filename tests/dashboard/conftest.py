@@ -4,13 +4,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import expect
 from waitress import wasyncore
 
 from powerctl.dashboard import serving
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.room import Room
 
-PATIENCE_S = 120
+PATIENCE_S = 60
 
 
 @pytest.fixture(scope="session")
@@ -44,8 +45,11 @@ def serve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     running = []
 
-    def start(scenario, **more):
+    def start(scenario, paused_at_s=None, **more):
         room = Room(scenario, Library(Path("runs")), **more)
+        if paused_at_s is not None:
+            room.start(scenario, playing=False)
+            room.live.advance(paused_at_s)
         listener = serving.listen("127.0.0.1", 0)
         server = serving.make_server(room, listener, "127.0.0.1")
         thread = threading.Thread(target=server.run, daemon=True)
@@ -93,25 +97,52 @@ class Screen:
     def until_drawn(self, chart, test):
         """`test` is JavaScript on `plot`."""
         plot = f"const plot = document.querySelector('#{chart} .js-plotly-plot')"
-        self.page.wait_for_function(f"() => {{ {plot}; return plot._fullData && {test}; }}")
+        self.page.wait_for_function(f"() => {{ {plot}; return plot?._fullData && {test}; }}")
 
     def choose(self, dropdown, label):
         self.page.click(f"#{dropdown}")
         self.page.get_by_role("option", name=label, exact=True).click()
 
-    def fire(self, kind, **keys):
+    def says(self, name, words):
+        expect(self.page.locator(f"#{name}")).to_contain_text(words)
+
+    def tells(self, tone, words):
+        expect(self.page.locator(f"#message.{tone}")).to_contain_text(words)
+
+    def verdict(self):
+        """Its words, once it has looked ahead."""
+        expect(self.page.locator("#verdict")).to_have_attribute("aria-busy", "false")
+        return self.page.inner_text("#verdict-words")
+
+    def marks(self, chart):
+        return self.page.locator(f"#{chart} .annotation-text")
+
+    def type(self, name, text):
+        self.page.fill(f"#{name}", text)
+        self.page.press(f"#{name}", "Enter")
+
+    def fill_event(self, kind, **keys):
         if not self.page.is_visible("#fire"):
             self.page.click("text=Fire an event")
         self.choose("event-kind", kind)
+        chosen = f"#event-fields [name=kind][value={kind.lower().replace(' ', '_')}]"
+        self.page.wait_for_selector(chosen, state="attached")
         for label, text in keys.items():
             self.page.locator("#event-fields").get_by_label(label).fill(text)
+
+    def fire(self, kind, **keys):
+        self.fill_event(kind, **keys)
         self.page.click("#fire")
+
+    def end(self, words):
+        self.page.locator("#orders li", has_text=words).get_by_role("button").click()
 
     def upload(self, **files):
         """By name, with `_` for the dot."""
         given = [
-            {"name": name.replace("_", "."), "mimeType": "text/plain", "buffer": text.encode()}
+            {"name": name.replace("_", "."), "mimeType": "text/plain", "buffer": data}
             for name, text in files.items()
+            for data in [text.encode() if isinstance(text, str) else text]
         ]
         self.page.set_input_files("#upload input", given)
 
@@ -125,8 +156,6 @@ class Screen:
 @pytest.fixture
 def screen(serve, page):
     """It comes after `serve`, so the page closes before its server does."""
-    from playwright.sync_api import expect
-
     expect.set_options(timeout=PATIENCE_S * 1000)
     page.set_default_timeout(PATIENCE_S * 1000)
     return Screen(page)

@@ -8,10 +8,11 @@ import pytest
 import powerctl
 from powerctl.dashboard import live as live_module
 from powerctl.dashboard import status
-from powerctl.dashboard.drawing import CHOICES, next_frame
+from powerctl.dashboard.drawing import next_frame
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.room import LIVE, Room, sample_traces
+from powerctl.dashboard.replaying import Reading, sample_traces
+from powerctl.dashboard.room import Room
 from powerctl.dashboard.views import VIEWS, measures, rack_map
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.traces import read_trace
@@ -60,7 +61,7 @@ def test_the_ceiling_shown_is_where_a_ramp_is_heading(small):
         live.inject({"kind": "ceiling", "ceiling_mw": 2, "ramp_s": 10})
         live.step(5)
         assert live.snapshot().last("ceiling_mw") == pytest.approx(2.5, abs=0.01)
-        assert live.ceiling_mw == 2
+        assert live.in_force.ceiling.to_mw == 2
 
 
 def test_the_map_has_one_cell_for_each_of_13824_racks():
@@ -97,17 +98,16 @@ def test_a_short_weather_file_ends_the_run_and_a_shorter_run_repeats(small, tmp_
 @pytest.mark.parametrize("view", VIEWS)
 def test_every_view_draws_before_the_first_step_and_in_a_blackout(small, tmp_path, view):
     room = Room(small({"rack_battery": False}), Library(tmp_path))
-    choices = dict.fromkeys(CHOICES) | {"view": view, "source": LIVE, "window_s": 60}
-    choices |= {"measure": "temperature", "bodies": ["lipa-2026"], "part": "compare", "a": LIVE}
+    choices = {"place": {"view": view, "measure": "temperature", "limits": "lipa-2026"}}
     with closing(room):
         room.start(room.opening, playing=False)
         frame, panes = next_frame(room, choices, {})
-        assert frame["texts"]["verdict-words"]["textContent"] == "Not started"
+        assert frame["texts"]["verdict-words.textContent"] == "Not started"
         assert next_frame(room, choices, frame)[1] == {}  # nothing is sent twice
         room.live.inject({"kind": "utility_loss"})
         room.live.step(10)
         frame, panes = next_frame(room, choices, {})
-    assert frame["texts"]["verdict-words"]["textContent"] == "Does not hold"
+    assert frame["texts"]["verdict-words.textContent"] == "Does not hold"
     assert any(pane.endswith(".figure") and each["data"] for pane, each in panes.items())
 
 
@@ -141,8 +141,18 @@ def test_the_tiles_add_up_and_tell_of_a_lost_utility(small):
 def test_a_site_trace_replays_as_the_whole_load(tmp_path):
     trace = sample_traces()["generated-site-meter.csv"]
     with closing(Room(powerctl.load("prometheus"), Library(tmp_path))) as room:
-        room.replay(trace, None, "site")
+        room.replay(trace, Reading(scope="site"))
         room.live.step(20)
         snapshot = room.live.snapshot()
     assert snapshot.site is None
+    assert snapshot.scenario.site.ceiling_mw == 152
     assert snapshot.column("grid_mw").max() <= read_trace(trace).peak_w / 1e6
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("run", ["runs/gone", ":watched"])
+def test_every_view_draws_for_an_address_that_names_no_run(small, tmp_path, view, run):
+    keys = dict.fromkeys(("window", "focus", "measure", "limits", "b", "sort", "page"), "?")
+    with closing(Room(small(), Library(tmp_path))) as room:
+        frame, _ = next_frame(room, {"place": keys | {"view": view, "run": run}}, {})
+    assert frame["texts"]["verdict-words.textContent"] == "No run to show"

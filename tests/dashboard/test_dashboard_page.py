@@ -51,7 +51,7 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     opening_w = screen.number("cap")
     page.fill("#ceiling", "lots")
     page.press("#ceiling", "Enter")
-    expect(page.locator("#message.bad")).to_contain_text("Use a plain number")
+    expect(page.locator("#message.bad")).to_contain_text("'lots' is not a number")
     page.fill("#ceiling", "1.8")
     page.press("#ceiling", "Enter")
     page.click("#speed-20")
@@ -91,7 +91,7 @@ def test_a_pump_failure_heats_the_gpus(serve, small, screen, page):
     expect(page.locator("#verdict-reason")).to_contain_text("shut down from heat")
     page.fill("#dry-bulb", "38")
     page.click("#dry-bulb-set")
-    expect(page.locator("#log")).to_contain_text("weather.dry_bulb_c")
+    expect(page.locator("#log")).to_contain_text("Dry bulb 38 °C")
 
 
 def test_uploads_good_and_bad(serve, small, screen, page, tmp_path):
@@ -120,6 +120,7 @@ def test_two_runs_are_compared_and_one_is_opened_and_zoomed(serve, small, screen
     screen.open(f"{served.url}#runs", "overlay")
     screen.choose("run-a", "runs/a")
     screen.choose("run-b", "runs/b")
+    screen.says("differences", "Ceiling: 3 MW in A, and 1.8 MW in B.")
     expect(page.locator("tr", has_text="site.ceiling_mw")).to_have_text("site.ceiling_mw31.8")
     cells = page.locator("tr", has_text="Meter, mean").locator("td").all_inner_texts()
     change_mw = b.summary["grid_mean_mw"] - a.summary["grid_mean_mw"]

@@ -14,6 +14,7 @@ import pytest
 
 import powerctl
 from powerctl.dashboard import serving, uploads
+from powerctl.dashboard.replaying import Reading
 
 TRACE = "time_s,power_w\n0,300\n1,700\n2,300\n3,700\n"
 EXTENDS = 'extends = "single-job"\n'
@@ -30,16 +31,13 @@ def ask(url, path="/", method="GET", headers=None, body=None):
 
 def upload(room, files):
     contents = [f"data:,{base64.b64encode(text.encode()).decode()}" for text in files.values()]
-    room.upload(list(files), contents, None)
+    room.upload(list(files), contents, Reading())
 
 
 def press_pause(url, headers):
-    callbacks = json.loads(ask(url, "/_dash-dependencies").body)
-    callback = next(each for each in callbacks if each["inputs"][0]["id"] == "play")
-    body = {"output": callback["output"], "inputs": callback["inputs"]}
-    body["changedPropIds"] = ["play.n_clicks"]
-    headers = {"Content-Type": "application/json"} | headers
-    return ask(url, "/_dash-update-component", "POST", headers, json.dumps(body)).status
+    return ask(
+        url, "/act/play", "POST", {"Content-Type": "application/json"} | headers, "{}"
+    ).status
 
 
 def test_only_its_own_page_can_drive_it(serve, small):
@@ -94,6 +92,19 @@ def test_an_upload_cannot_reach_code_or_files(serve, small, tmp_path, text, word
     assert room.live is before and not Path("ran").exists()
 
 
+@pytest.mark.parametrize("path", ["../../kept.csv", "HERE/kept.csv"])
+def test_an_archive_can_name_only_what_it_holds(serve, small, tmp_path, path):
+    room, packed = serve(small()).room, BytesIO()
+    Path("kept.csv").write_text(TRACE)
+    with zipfile.ZipFile(packed, "w") as archive:
+        trace = path.replace("HERE", tmp_path.as_posix())
+        archive.writestr("scenario.toml", f'{EXTENDS}jobs.pretrain.trace = "{trace}"')
+    with pytest.raises(powerctl.InputError, match="cannot read the server's files"):
+        room.upload(
+            ["up.zip"], [f"data:,{base64.b64encode(packed.getvalue()).decode()}"], Reading()
+        )
+
+
 def test_the_server_has_its_own_size_limits(serve, small, monkeypatch):
     served = serve(small())
     too_long = {"Content-Length": str(serving.MAX_REQUEST_BYTES + 1)}
@@ -108,8 +119,8 @@ def test_a_scenario_travels_with_its_trace_both_ways(serve, small):
     text = EXTENDS + 'jobs.pretrain.trace = "logs/gpu.csv"'
     upload(served.room, {"up.toml": text, "../gpu.csv": TRACE})
     served.room.live.step(3)
-    zipfile.ZipFile(BytesIO(ask(served.url, "/download/scenario").body)).extractall("again")
-    again = powerctl.run(powerctl.load("again/scenario.toml"))
+    Path("again.zip").write_bytes(ask(served.url, "/download/scenario").body)
+    again = powerctl.run(powerctl.load("again.zip"))
     assert again.timeseries.equals(served.room.live.result().timeseries)
 
 

@@ -9,7 +9,6 @@ from pytest import approx
 
 import powerctl
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.views import grid
 from powerctl.limits.assessment import assess, combined
 from powerctl.scenario import schema
 
@@ -99,9 +98,9 @@ def test_a_limit_that_a_trace_is_too_slow_for_is_not_assessed_anywhere(site, cli
     with closing(LiveRun(scenario, playing=False)) as live:
         live.step(20)
         result = live.result()
-        live._judge.look(result.series, 20)
         shown = live.snapshot().figures["limits"]
-        assert grid._power(live.snapshot(), "grid_mw").trace_s == 2  # for "Also try"
+        (tried,) = live.findings({"tried": scenario.limits["fast"]})
+        assert "every 2 s, too slow" in tried["reason"]
     for findings in (ran, checked, shown, result.summary["limits"]):
         assert [each["verdict"] for each in findings] == expected
     row = powerctl.sweep(scenario, {"run.seed": [1]}).records()[0]

@@ -1,6 +1,4 @@
 import json
-import os
-import pwd
 import queue
 import socket
 import subprocess
@@ -16,17 +14,11 @@ import pytest
 
 import powerctl
 from powerctl.hil import exchange, figures, inbox, pacing
-from powerctl.hil.address import Broker
 from powerctl.hil.agent import Agent
 from powerctl.hil.embedded import embedded_broker
 from powerctl.hil.serving import serve
 
 PATIENCE_S = 120
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Patient(Future):
@@ -45,27 +37,6 @@ def in_thread(work):
 
     threading.Thread(target=call, daemon=True).start()
     return future
-
-
-class Mosquitto:
-    def __init__(self, program, folder, settings):
-        self.port, config = free_port(), folder / "mosquitto.conf"
-        user = pwd.getpwuid(os.getuid()).pw_name  # root's would otherwise drop its rights
-        config.write_text(f"user {user}\nlistener {self.port} 127.0.0.1\n{settings}\n")
-        self.address, self._command = Broker("127.0.0.1", self.port), [program, "-c", config]
-        self.start()
-
-    def start(self):
-        self._process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
-        while self._process.poll() is None:
-            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-                return
-            time.sleep(0.01)
-        pytest.fail("Mosquitto did not start")
-
-    def stop(self):
-        self._process.terminate()
-        self._process.wait()
 
 
 class Wire:
@@ -147,19 +118,6 @@ def compiled_kernels(site):
 
 
 @pytest.fixture(scope="session")
-def mosquitto_with(program, tmp_path_factory):
-    started = []
-
-    def start(settings="allow_anonymous true"):
-        started.append(Mosquitto(program("mosquitto"), tmp_path_factory.mktemp("mq"), settings))
-        return started[-1]
-
-    yield start
-    for each in started:
-        each.stop()
-
-
-@pytest.fixture(scope="session")
 def mosquitto(mosquitto_with):
     return mosquitto_with().address
 
@@ -204,7 +162,8 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def closed_port():
-    return free_port()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

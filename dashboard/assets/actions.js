@@ -1,0 +1,54 @@
+// Sends the buttons' presses to the server one at a time, so that none is lost or overtaken.
+(() => {
+  const DOUBLE_MS = 500;
+  const PATIENCE_MS = 120_000;
+  const powerctl = ((window.dash_clientside ??= {}).powerctl ??= {});
+  const setProps = (id, props) => window.dash_clientside.set_props(id, props);
+  let queue = Promise.resolve();
+  let last = {};
+
+  powerctl.tell = (text, tone) => {
+    if (!text && !document.getElementById("message").className) return;
+    setProps("message-text", { children: text });
+    setProps("message", { className: text ? tone : "" });
+  };
+
+  async function send(name, body) {
+    const request = { method: "POST", headers: { "Content-Type": "application/json" }, body };
+    try {
+      const response = await fetch(`/act/${name}`, { ...request, signal: AbortSignal.timeout(PATIENCE_MS) });
+      const { message, tone, go, texts } = await response.json();
+      if (texts) powerctl.answered(texts);
+      if (go) powerctl.go(go);
+      powerctl.tell(message, tone);
+    } catch {
+      powerctl.tell("The dashboard did not answer, so that may not have been done.", "bad");
+    }
+  }
+
+  function press(button, { detail, timeStamp }) {
+    const { act, argument, clears, once } = button.dataset;
+    if (powerctl.unreachable()) {
+      return powerctl.tell("That was not sent, because the dashboard does not answer.", "bad");
+    }
+    const fields = [...(button.closest("[data-form]")?.querySelectorAll("input[name]") ?? [])];
+    const typed = Object.fromEntries(fields.map((each) => [each.name, each.value]));
+    const body = JSON.stringify({ argument, typed, source: powerctl.place().run });
+    const emptied = clears && fields.every((each) => !each.value);
+    const again = button === last.button && (emptied || body === last.body) && timeStamp - last.at < DOUBLE_MS;
+    if (once && (detail > 1 || again)) return;
+    last = { button, body, at: timeStamp };
+    // An empty field shows the value in force.
+    for (const id of clears?.split(" ") ?? []) setProps(id, { value: "" });
+    queue = queue.then(() => send(act, body));
+  }
+
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-act]");
+    if (button) press(button, event);
+  });
+  document.addEventListener("keydown", (event) => {
+    const form = event.key === "Enter" && event.target.matches("input[name]") && event.target.closest("[data-form]");
+    if (form && !event.repeat) press(form.querySelector("[data-act]"), event);
+  });
+})();

@@ -1,0 +1,113 @@
+"""What if? Two forks of the live run go ahead, one with a change and one without."""
+
+import logging
+import threading
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from powerctl.controllers.base import ControllerError
+from powerctl.dashboard.judge import Change, JudgedRun, judged
+from powerctl.dashboard.snapshot import Snapshot, Verdict, verdict_of
+from powerctl.errors import InputError
+from powerctl.models.core.arrays import Floats
+from powerctl.models.plant.devices import STORE_LABELS
+from powerctl.report.timeline import Timeline
+from powerctl.results.series import MemorySeries
+from powerctl.results.verdict import store_states
+
+WITHOUT, WITH = "Without it", "With it"
+COLUMNS = ["time_s", "grid_mw", "ceiling_mw", "gpu_cap_mean_w", "throughput", "gpu_max_c"]
+COLUMNS += [f"{store}_soc" for store in STORE_LABELS]
+PIECES = 10  # after each it looks whether the answer is still wanted
+MAX_STEPS = 1_000_000
+TOTALS = ("over_ceiling_s", "unserved_mwh", "breaker_trips", "heat_shutdowns")
+
+
+class Question(NamedTuple):
+    kind: str  # with `typed`, the form as it was filled in
+    typed: dict[str, str]
+    words: str
+    ahead_s: float
+
+
+class WhatIf:
+    """`futures` fills as they are worked out. The figures in TOTALS count from the fork on."""
+
+    def __init__(self, run: JudgedRun, question: Question, change: Change) -> None:
+        if not run.emulator.lookahead().has_controller:
+            raise InputError(
+                "This controller cannot be run ahead: a copy of it could act outside the emulator."
+            )
+        if question.ahead_s > MAX_STEPS * run.step_s:
+            raise InputError("That is too far ahead for this scenario's step. Choose less.")
+        self.question, self.from_s = question, run.emulator.time_s
+        self.futures: dict[str, Snapshot] = {}
+        self.error, self.applied_s = "", 0.0
+        self._opening, self._logged = run.emulator.plant.figures(), len(run.emulator.plant.log)
+        self._cancelled = threading.Event()
+        forks = {WITHOUT: run.fork(), WITH: run.fork()}
+        self._rows: dict[str, list[Floats]] = {label: [] for label in forks}
+        for label, fork in forks.items():
+            fork.on_rows = partial(_keep, self._rows[label])
+        try:
+            self.undone = forks[WITH].inject(change)
+        except ControllerError as error:
+            raise InputError(str(error)) from None
+        self._threads = [
+            threading.Thread(target=self._work, args=each, name="what if", daemon=True)
+            for each in forks.items()
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def working(self) -> bool:
+        return any(each.is_alive() for each in self._threads)
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def _work(self, label: str, fork: JudgedRun) -> None:
+        emulator, end_s = fork.emulator, self.from_s + self.question.ahead_s
+        try:
+            for left in range(PIECES, 0, -1):
+                fork.advance((end_s - emulator.time_s) / left)
+                if self._cancelled.is_set():
+                    return
+            figures = self._figures(fork)
+            holding = verdict_of(judged(figures, {"threats": []}))
+            self._publish(label, fork, figures, holding._replace(looking_ahead=True))
+            verdict = verdict_of(judged(figures, emulator.lookahead().outlook()))
+            self._publish(label, fork, figures, verdict)
+        except Exception as error:  # which the page must show, or it would wait for good
+            if not isinstance(error, ControllerError):
+                logging.getLogger(__name__).exception("A what-if failed")
+            self.error = f"{label}, the run stops at {emulator.time_s:,g} s. {error}"
+
+    def _figures(self, fork: JudgedRun) -> dict[str, Any]:
+        plant, limits = fork.emulator.plant, fork.limits.look(fork.rules, fork.meter)
+        figures = plant.figures()
+        figures |= {name: figures[name] - self._opening[name] for name in TOTALS}
+        failures = fork.failures(figures["throughput"], limits)
+        return figures | {"limits": limits, "failures": failures, "stores": store_states(plant)}
+
+    def _publish(
+        self, label: str, fork: JudgedRun, figures: dict[str, Any], verdict: Verdict
+    ) -> None:
+        emulator = fork.emulator
+        timeline = Timeline(emulator.plant.log[self._logged :])
+        self.futures[label] = Snapshot(
+            stamp=label,
+            scenario=emulator.in_force,
+            series=MemorySeries(COLUMNS, [np.concatenate(self._rows[label])]),
+            lines=timeline.lines(figures["failures"], emulator.time_s),
+            figures=figures,
+            verdict=verdict,
+            pace="",
+        )
+
+
+def _keep(kept: list[Floats], rows: MemorySeries) -> None:
+    kept.append(np.column_stack([rows.column(name) for name in COLUMNS]))

@@ -1,0 +1,60 @@
+"""An upload never swaps the user's site."""
+
+from playwright.sync_api import expect
+
+MINE = """extends = "prometheus"
+run.step_s = 0.1
+site.ceiling_mw = 55
+site.grid_rules = ["aeso-2026"]
+site_storage.power_mw = 1
+buildings.clemente.racks = 8
+buildings.san-miguel.racks = 8
+buildings.catalina.racks = 8
+jobs.pretrain.racks = 16
+jobs.finetune.racks = 8
+"""
+METER = "time_s,power\n" + "".join(f"{t},{40 if t % 80 < 40 else 58}\n" for t in range(200))
+GPU = "time_s,power_w\n" + "".join(f"{t / 2},{700 if t % 8 < 4 else 300}\n" for t in range(80))
+
+
+def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, screen, page):
+    room = (served := serve(small())).room
+    screen.open(served.url)
+    page.click("text=Scenario and trace")
+    screen.upload(mine_toml=MINE, gpu_csv=GPU)
+    screen.tells("bad", "mine.toml does not name gpu.csv")
+    screen.upload(mine_toml_txt=MINE)
+    screen.tells("good", "Started mine")
+    screen.choose("trace-scope", "site")
+    screen.upload(gpu_csv=GPU)
+    screen.tells("bad", "not of a site's meter")
+    screen.upload(meter_csv=METER)
+    screen.tells("bad", "Trace unit")
+    screen.choose("trace-unit", "MW")
+    screen.upload(meter_csv=METER)
+    screen.tells("warn", "it replaces job finetune")
+    screen.says("trace-scope", "detected")
+    screen.says("run-origin", "the load is meter.csv")
+
+    room.live.step(100)
+    screen.says("detail-headroom", "to 55.0 MW")
+    screen.says("verdict-reason", "limit aeso-2026.ramp failed")
+    screen.says("verdict-reason", "over the ceiling")
+    for tile in ("capacitor", "rack_battery", "cap", "throughput"):
+        screen.says(f"detail-{tile}", "not modelled")
+    expect(page.locator("#switch-capacitor")).to_be_disabled()
+    screen.fire("Pause job")
+    screen.tells("warn", "Pause job had no effect: a meter's log")
+
+    page.click("#tab-runs")
+    archive = screen.download("scenario")
+    screen.upload(gpu_csv=GPU)
+    screen.says("run-origin", "pretrain follows gpu.csv")
+    assert list(room.live.opening.jobs) == ["pretrain", "finetune"]
+    screen.upload(again_zip=archive.read_bytes())
+    screen.says("run-origin", "the load is meter.csv")
+    page.click("text=Scenario and trace")
+    screen.choose("scenario", "small (as opened)")
+    screen.says("run-name", "small")
+    screen.choose("scenario", "mine (uploaded)")
+    screen.says("run-name", "mine")
