@@ -7,14 +7,14 @@ import numpy as np
 from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.steps import aliasing
 from powerctl.traces.steps.cycles import MIN_CYCLES, Cycles, find_cycles
-from powerctl.traces.steps.sampling import Sampling, readings, sampling_of
+from powerctl.traces.steps.sampling import USUAL_AVERAGING_S, Sampling, readings, sampling_of
 from powerctl.traces.steps.wave import Fold, Wave
 from powerctl.traces.trace import Trace
 
 MIN_READINGS = 3.5  # in a period
 MIN_WINDOWS = 1.2  # of the sensor's averaging, in a period
 MAX_SCATTER = 0.07  # the standard deviation of the cycles' lengths, as a share of the period
-MAX_ERROR = 0.009  # the standard error of a period that is given, as a share of it
+MAX_ERROR = 0.007  # the standard error of a period that is given, as a share of it
 NO_STEP_S = 900.0  # what repeats this slowly is a schedule, and is not taken for a beat
 NEAR = 0.1
 MAX_POINTS = 2_000_000
@@ -64,7 +64,9 @@ def dominant_period(
         mean = f"each reading is a mean over {sampling.averaging_s:.3g} s"
         fix = "Log instant readings, such as nvidia-smi's power.draw.instant."
         return replace(none, reason=f"The log is too slow to show the period: {mean}. {fix}")
-    uneven = cycles.scatter_s()[0] > MAX_SCATTER * period_s
+    # A mean over about one whole step leaves only the steps' jitter, which seems to repeat.
+    swallowed = sampling.averaging_s is None and abs(period_s / USUAL_AVERAGING_S - 1) < 0.2
+    uneven = cycles.scatter_s()[0] > MAX_SCATTER * period_s / (3 if swallowed else 1)
     if uneven or cycles.period_error_s > MAX_ERROR * period_s:
         if interval_s > aliasing.SLOW_POLL_S:
             return replace(none, reason=f"{slow}, and what repeats in it is uneven. Log it faster.")

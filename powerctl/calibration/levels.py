@@ -18,6 +18,8 @@ EDGES_S = (0.06, 0.01, 0.2)  # a load's own edge: the usual, and the plausible e
 MAX_ERROR = 0.1  # of a swing that is given, as a share of it
 LEAST_ERROR = 0.02  # a load is no exact square wave, however many steps agree
 BLOCKS = 6
+MOST_NOISE = 0.2  # of the swing; with more, percentiles measure the noise
+_NOISY = "The steps are too few or too noisy to give their levels. Use a longer, faster log."
 SOFT = 1.3  # edges this much slower than the sensor's averaging are not a square wave's
 SHALLOW = 1.25  # a pause down to this many swings under the top is at about the trough's level
 
@@ -42,7 +44,11 @@ def fit_levels(trace: Trace, steps: Steps, sampling: Sampling, pauses: list[Paus
     explains = _fits_as_well(averaged, logged) and averaged.swing_w < MOST_SWING * averaged.high_w
     deeper = abs(averaged.swing_w / logged.swing_w - 1) > MAX_ERROR / 2
     blur_s, narrow_s = logged.blur_share * period_s, logged.narrow_share * period_s
-    if blur_s > SOFT * max(window_s, USUAL_AVERAGING_S) and (deeper or not explains):
+    # Devices that are read in turn scatter so much that almost any wave seems to explain them.
+    unexplained = not explains or (deeper and sampling.staggered and stated_s is None)
+    if blur_s > SOFT * max(window_s, USUAL_AVERAGING_S) and unexplained:
+        if not sampling.staggered and logged.rms_w > MOST_NOISE * logged.swing_w:
+            raise Unresolved(_NOISY)
         return _from_spread(trace, steps, pauses)
     if explains and stated_s is None and deeper:
         raise Unresolved(
@@ -110,7 +116,7 @@ def _least_squares(steps: Steps, fold: Fold, window_s: float | None) -> Levels:
     if swing_w.high - swing_w.value > MAX_ERROR * best.swing_w:
         if best.narrow_share < SOFT * blur and window_s:
             raise Unresolved(_too_short(window_s))
-        raise Unresolved("The steps are too few or too noisy to give it. Use a longer, faster log.")
+        raise Unresolved(_NOISY)
     value, low, high = figure("trough_share", LEAST_ERROR / 2)
     high_w = figure("high_w", LEAST_ERROR * best.swing_w / 2)
     return Levels(high_w, swing_w, Range(1 - value, 1 - high, 1 - low), window_s or 0.0)

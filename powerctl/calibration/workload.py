@@ -70,7 +70,8 @@ def fit_workload(trace: Trace, known: Known, scenario: Scenario, job: str) -> Wo
 
     period_s, count = steps.cycles.period_s, len(steps.cycles.lengths_s)
     source = f"{count:,} steps in {known.name}"
-    error_s = max(2 * steps.cycles.period_error_s, LEAST_PERIOD_ERROR * period_s)
+    # Three standard errors, since that error is itself estimated from the same few steps.
+    error_s = max(3 * steps.cycles.period_error_s, LEAST_PERIOD_ERROR * period_s)
     found.add(f"{table}.period_s", Range.about(period_s, error_s), source)
     found.warnings += [fit.period.doubt, *_left_out(trace, steps)]
     fit.pauses = find_pauses(trace, steps.cycles, steps.wave, resolution_s)

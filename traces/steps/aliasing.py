@@ -16,6 +16,7 @@ SLOW_POLL_S = 2.5  # a slower log cannot show most jobs' steps at all
 MOST_SWING = 0.92  # of a GPU that falls from its limit to idle
 LEAST_SCATTER = 0.008  # of a step's length, as a share of it: most jobs have more
 SOFT = 1.4
+FAINT = 0.08
 MOST_STRAYS = 0.04
 COHERENT = 0.5
 
@@ -62,7 +63,8 @@ def looks_like_a_beat(cycles: Cycles, wave: Wave, sampling: Sampling, strays: fl
     soft = wave.blur_share * period_s > SOFT * max(window_s, interval_s / 2)
     excused = sampling.averaging_s is None and scatter < LEAST_SCATTER and wave.blur_share < 0.3
     # A mean over nearly one whole step turns the wave upside down.
-    inverted = wave.trough_share > 0.55
+    inverted = wave.trough_share > 0.48
     # Where a trough fits between two readings, there may be others that none of them caught.
     missed = wave.trough_share * period_s < 0.95 * interval_s or strays > MOST_STRAYS
-    return interval_s > SLOW_POLL_S or uneven or inverted or missed or (soft and not excused)
+    faint = wave.swing_w < FAINT * wave.high_w  # as a sensor's mean leaves a faster swing
+    return any((interval_s > SLOW_POLL_S, uneven, inverted, missed, faint, soft and not excused))

@@ -80,7 +80,7 @@ class Cycles:
 def find_cycles(power_w: Floats, grid_s: float, interval_s: float) -> Cycles | None:
     """Return the steps in a load on an even grid, which was read every `interval_s`."""
     judged = (
-        _judge(power_w, grid_s, interval_s, each)
+        _settled(power_w, grid_s, interval_s, each)
         for each in _proposals(power_w, grid_s, interval_s)
         if _shows_in_a_sample(power_w, grid_s, interval_s, each)
     )
@@ -123,6 +123,16 @@ def _shows_in_a_sample(power_w: Floats, grid_s: float, interval_s: float, period
     order = np.argsort(np.abs(parts[:, half:] - parts[:, :-half]).sum(axis=1))
     tried = order[(np.array([1, 0.9, 0.7, 0.4]) * (len(order) - 1)).astype(int)]
     return any(_judge(parts[at], grid_s, interval_s, period_s) for at in tried)
+
+
+def _settled(power_w: Floats, grid_s: float, interval_s: float, period_s: float) -> Cycles | None:
+    """Judge again at the period that was found. A proposal beside it keeps only some cycles."""
+    for _ in range(4):
+        cycles = _judge(power_w, grid_s, interval_s, period_s)
+        if cycles is None or abs(cycles.period_s / period_s - 1) < 0.01:
+            return cycles
+        period_s = cycles.period_s
+    return None
 
 
 def _judge(power_w: Floats, grid_s: float, interval_s: float, period_s: float) -> Cycles | None:

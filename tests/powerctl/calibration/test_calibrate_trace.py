@@ -26,6 +26,7 @@ def assert_recovered(result, job):
     [
         ({}, {}),
         ({}, {"interval_s": 1.0, "noise": 0.03}),
+        ({"period_s": 4.33, "jitter_share": 0}, {"interval_s": 1.0, "noise": 0.003}),
         ({}, {"smi": False}),
         ({"jitter_share": 0.08, "start_s": 40, "stop_s": 180}, {}),
         ({"period_s": 2.1, "compute_share": 0.7}, {}),  # the trough is shorter than the mean
@@ -98,6 +99,7 @@ def test_another_gpu_is_carried_over_as_shares_of_its_limit(hall, series, log):
         ({"period_s": 2.4}, {"interval_s": 2}),
         ({"period_s": 1.2}, {"interval_s": 1}),
         ({"period_s": 5}, {"interval_s": 2, "smi": False}),  # every second trough is missed
+        ({"period_s": 1.13, "compute_share": 0.52}, {"interval_s": 1, "noise": 0.003}),
         ({"period_s": 0.8}, {}),
         ({"period_s": 1, "checkpoint_every_s": 40}, {"interval_s": 0.5}),
     ],
