@@ -20,6 +20,7 @@ from powerctl.uncertainty.choosing import choose
 from powerctl.uncertainty.refusals import within_reach
 from powerctl.uncertainty.sampling import draw
 
+SUSPECTS_A_FAILURE = 3  # that are gathered for each sample that may fail, before a search
 TRUSTING_ROUNDS = 2  # after these, holding is plainly not monotonic, and nothing is inferred
 
 
@@ -70,11 +71,11 @@ class ConfidentSearch:
         """Return the power and the energy. Each takes half of the samples that may fail."""
         power_from, energy_from = map(max, self._plain, least)
 
+        def for_power(suspects: set[int]) -> int:
+            hopeless = len(self._site.failing_among(ample, suspects, self._allowed, 0))
+            return min((self._allowed + hopeless) // 2, self._allowed)
+
         def search() -> Found | None:
-            hopeless = len(self._failing(ample, self._allowed, 1))
-            if hopeless > self._allowed:
-                return None
-            for_power = (self._allowed + hopeless) // 2
             power_mw, power_binds = self._nearest(
                 lambda each: (each, ample[1]), power_from, ample[0], for_power
             )
@@ -131,11 +132,6 @@ class ConfidentSearch:
             found = search()
         return found
 
-    def _failing(self, point: Point, most: int, safer: int) -> dict[int, Cause]:
-        if self._strict:
-            return self._site.failing_among(point, range(self._asked.samples), most, 0)
-        return self._site.failing_among(point, self._watched, most, safer)
-
     def _plain_failure(self, point: Point) -> Cause | None:
         """An answer must hold as the scenario stands too, since that is the run which is shown."""
         trials, keys = self._site.trials, self._site.keys_at(point)
@@ -150,21 +146,41 @@ class ConfidentSearch:
         point_of: Callable[[float], Point],
         start: float,
         end: float,
-        most: int | None = None,
+        may_fail: Callable[[set[int]], int] | None = None,
         whole: bool = False,
     ) -> tuple[float | None, Cause | None]:
-        """Return the first value from `start` at which at most `most` fail, and what binds it."""
-        most, safer = self._allowed if most is None else most, 1 if end >= start else -1
+        """Return the first value from `start` at which few enough samples fail, and what binds.
+
+        To show that a value holds takes a run of every watched sample, and to show that it fails
+        takes a few. So it searches on a few suspects, and adds those that fail at what it finds.
+        """
+        safer = 0 if self._strict else 1 if end >= start else -1
+        watched = range(self._asked.samples) if self._strict else self._watched
+        suspects: set[int] = set()
         failing: dict[float, dict[int, Cause]] = {}
 
         def passes(value: float) -> bool:
-            failing[value] = self._failing(point_of(value), most, safer)
+            at_safer = (causes for each, causes in failing.items() if safer * (each - value) > 0)
+            known = {sample: cause for causes in at_safer for sample, cause in causes.items()}
+            rest, more = suspects - known.keys(), most - len(known)
+            failing[value] = known | self._site.failing_among(point_of(value), rest, more, safer)
             too_many = len(failing[value]) > most
             return not (too_many or (self._strict and self._plain_failure(point_of(value))))
 
-        low, high = sorted((start, end))
-        search = Search(passes, low, high, safer < 0, whole, self._tolerance, whole_scan=False)
-        if (value := search.run()) is None or (beyond := search.beyond) is None:
+        while True:
+            most = may_fail(suspects) if may_fail else self._allowed
+            low, high = sorted((start, end))
+            search = Search(
+                passes, low, high, end < start, whole, self._tolerance, whole_scan=False
+            )
+            if (value := search.run()) is None:
+                return None, None
+            enough = SUSPECTS_A_FAILURE * (most + 1)
+            found = self._site.failing_among(point_of(value), watched, enough, safer).keys()
+            if len(found) <= most or found <= suspects:
+                break
+            suspects |= found
+        if (beyond := search.beyond) is None:
             return value, None
         newly = (each for each in failing[beyond] if each not in failing[value])
         if (sample := next(newly, None)) is None:
