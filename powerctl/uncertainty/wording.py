@@ -129,4 +129,6 @@ def how_to_know(key: str, standing: str = "assumed") -> str:
         return f"measuring {key} from a power log (powerctl calibrate --trace)"
     if table == "controller":
         return f"setting {key} as your controller has it"
+    if table in ("site_storage", "capacitor", "rack_battery", "gpu_floor"):
+        return f"setting {key} as your equipment has it"
     return f"measuring {key}"
