@@ -1,12 +1,13 @@
 """A copy of a run that goes on with the load as it is, watched one window at a time."""
 
+import copy
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from powerctl.models.cooling.weather import Air
-from powerctl.models.core.arrays import Floats
+from powerctl.models.core.arrays import Flags, Floats, Ints
 from powerctl.models.core.queue import Rank
 from powerctl.models.loads.fleet.device import Fault
 from powerctl.models.loads.fleet.pool import Repair
@@ -14,6 +15,9 @@ from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
 
 LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
+MOST_CHECKPOINTS = 3  # of the largest jobs, which bounds the time that a site of many jobs takes
+_SAMPLED_AT = np.linspace(0, 1, 30)[1:]  # 29 times, out of step with a window's six cycles
+_SAMPLE_WEIGHTS = np.sin(np.pi * _SAMPLED_AT) ** 2 / (np.sin(np.pi * _SAMPLED_AT) ** 2).sum()
 
 
 class Charge(NamedTuple):
@@ -28,11 +32,20 @@ class Window(NamedTuple):
     end_s: float  # since the end of the run
     resting: bool  # whether a job that will come back did not train in full
     charges: dict[str, Charge]
+    battery_soc: Floats  # the mean charge of the rack batteries, by job, and last of racks in none
     heat: Floats  # of each breaker, as the window ends
     supply_c: Floats  # by building, the mean of the warmest coolant
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
     made_j: Floats
+    peak_share: float  # the meter's highest trailing mean since the last window ÷ the ceiling
     worked_s: Floats  # by job, its work so far and the time for which it has run
+
+
+class Checkpoint(NamedTuple):
+    """The jobs that write their checkpoints together."""
+
+    jobs: Flags
+    every_s: float
 
 
 class Future:
@@ -56,9 +69,11 @@ class Future:
         )
         _hold_weather(plant)
         self._every_s = jobs["checkpoint_every_s"].copy()
+        self._due_in_s = self._every_s - jobs["since_checkpoint_s"]
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
         self.worked_s = np.array([jobs["work_s"], jobs["running_s"]])  # in the run itself
-        self._logged = len(plant.log)
+        self._logged, self._watched_tick = len(plant.log), plant.tick
+        self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
         self._over_ticks = int(plant.state.meter.record["over_ticks"][0])
 
         phases_s = jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]
@@ -77,11 +92,27 @@ class Future:
         jobs = self.plant.state.jobs.jobs
         return jobs["scheduled"] & ~jobs["ended"]
 
-    @property
-    def checkpoint_every_s(self) -> float | None:
-        """The time between the checkpoints of the job that takes them most often."""
-        every_s = float(self._every_s[self.working].min(initial=NEVER_S))
-        return every_s if every_s < NEVER_S else None
+    def checkpoints(self) -> list[Checkpoint]:
+        """Return the checkpoints that move the load, the largest first."""
+        jobs = self.plant.state.jobs.jobs
+        pausing = self.working & jobs["synchronised"] & (jobs["trace_count"] == 0)
+        pausing &= self._every_s < NEVER_S
+        times_s = np.array([self._every_s, self._due_in_s]).T
+        found = []
+        while pausing.any():
+            first = pausing.argmax()
+            together = pausing & (abs(times_s - times_s[first]) <= 1).all(axis=1)
+            found.append(
+                Checkpoint(together, float(self._every_s[first] + jobs["checkpoint_s"][first]))
+            )
+            pausing &= ~together
+        return sorted(found, key=lambda each: -jobs["rated_w"][each.jobs].sum())
+
+    def fork(self) -> "Future":
+        twin = copy.copy(self)
+        twin.run = self.run.fork()
+        twin.plant = twin.run.plant
+        return twin
 
     def next_change_s(self) -> float:
         """Return how soon the next thing that is under way comes to its end, or else infinity.
@@ -108,11 +139,11 @@ class Future:
         moving_s = ceiling.outlook().in_s or math.inf
         return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s)
 
-    def watch(self) -> Window:
-        """Run one more window."""
+    def watch(self, by_job: bool = True) -> Window:
+        """Run one more window. Without `by_job` it is quicker, and has no `battery_soc`."""
         plant, jobs = self.plant, self.plant.state.jobs.jobs
         rested_s = jobs["rested_s"].copy()
-        self.run.advance(self.window_s)
+        battery_soc = self._advance(by_job)
         series = self.run.recorder.series()
         rows = series.between(series.rows - plant.spec.run.period_ticks(self.window_s), series.rows)
         weights = np.hanning(rows.rows + 2)[1:-1]  # which takes out a ripple of any period
@@ -135,18 +166,56 @@ class Future:
             end_s=self.elapsed_s,
             resting=bool(resting.any()),
             charges=charges,
+            battery_soc=battery_soc,
             heat=plant.state.tree.heat.copy(),
             supply_c=np.array([mean(f"building.{name}.supply_max_c") for name in names]),
             kept_j=buildings["made_j"] - buildings["rejected_j"],
             made_j=buildings["made_j"].copy(),
+            peak_share=self._peak_share(series),
             worked_s=np.array([jobs["work_s"], jobs["running_s"]]),
         )
 
-    def checkpoint(self) -> None:
-        """Bring the next checkpoint forward to now, with those that fall due together with it."""
+    @property
+    def job_of_rack(self) -> Ints:
+        """Return each rack's job, with one more index for the racks that are in none."""
+        job = self.plant.racks.job
+        return np.where(job < 0, len(self.working), job)
+
+    def _advance(self, by_job: bool) -> Floats:
+        """Run a window. The series has only the site's charge, which hides one job's drain."""
+        keys, batteries = self.plant.spec.rack_battery, self.plant.devices["rack_battery"]
+        if not (keys and by_job):
+            self.run.advance(self.window_s)
+            return np.zeros(0)
+        sum_j = np.zeros(self.plant.spec.rack_count)
+        for share, weight in zip(np.diff(_SAMPLED_AT, prepend=0), _SAMPLE_WEIGHTS, strict=True):
+            self.run.advance(share * self.window_s)
+            sum_j += weight * batteries.state.energy_j
+        jobs, count = self.job_of_rack, len(self.working) + 1
+        mean_j = np.bincount(jobs, sum_j, count) / np.maximum(np.bincount(jobs, None, count), 1)
+        return mean_j / batteries.setting.cell.capacity_j
+
+    def resume_checkpoints(self) -> None:
+        """Let the jobs write their checkpoints as they fall due, from here on."""
+        self.plant.state.jobs.jobs["checkpoint_every_s"] = self._every_s
+
+    def hold_checkpoints(self) -> None:
+        self.plant.state.jobs.jobs["checkpoint_every_s"] = NEVER_S
+
+    def _peak_share(self, series: Any) -> float:
+        spec, ticks = self.plant.spec, self.plant.tick - self._watched_tick
+        width, self._watched_tick = (
+            spec.run.period_ticks(spec.site.ceiling_window_s),
+            self.plant.tick,
+        )
+        grid_mw = series.between(max(series.rows - ticks, 0), series.rows).column("grid_mw")
+        sums, width = np.r_[0, grid_mw.cumsum()], min(width, len(grid_mw))
+        ceiling_mw = max(self.plant.telemetry().ceiling_mw, 1e-9)
+        return float((sums[width:] - sums[:-width]).max()) / width / ceiling_mw
+
+    def checkpoint(self, due: Flags) -> None:
+        """Have those jobs write a checkpoint as their present step ends, and wait for it."""
         jobs = self.plant.state.jobs.jobs
-        left_s = np.where(self.working, self._every_s - jobs["since_checkpoint_s"], NEVER_S)
-        due = left_s <= max(left_s.min(), 0) + 1
         jobs["checkpoint_every_s"][due], before = 0.0, jobs["checkpoints"][due]
         for _ in range(round(MOST_WINDOW_S)):
             self.run.advance(min(1, jobs["compute_s"][due].min()))
@@ -155,7 +224,7 @@ class Future:
             )
             if (jobs["checkpoint_every_s"] == NEVER_S).all():
                 break
-        jobs["checkpoint_every_s"] = NEVER_S
+        self.hold_checkpoints()
         self.run.advance(min(jobs["checkpoint_s"][due].max(), MOST_WINDOW_S))
 
     def news(self) -> list[Any]:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from powerctl.models.cooling.events import Fault
 from powerctl.models.core.topology import BUILDING
-from powerctl.outlook import stores
+from powerctl.outlook import checkpoints, stores
+from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import Future, Window
-from powerctl.results.verdict import FAILURE_WORDS
+from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.trends import Wake, fall_per_s
 
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
 """The first window lets the site settle, and the next two show a trend. It is watched for up to
@@ -22,33 +24,13 @@ WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 than this share of the heat that it makes."""
 STEADY_HEAT_SHARE = 0.01
 PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that is at rest
-_WORDS = {
-    "breaker_trip": "a breaker trips",
-    "racks_dropped": "racks lose power",
-    "heat_shutdown": "racks shut down from heat",
-    "over_ceiling": "the meter goes over the ceiling",
-    "throughput": "throughput falls under its minimum",
-    "draining": "the store is spent",
-}
-
-
-class Threat(NamedTuple):
-    """What gives way after the run has ended. `where` names a device, a store or the site."""
-
-    kind: str
-    where: str
-    in_s: float
-
-    def figures(self) -> dict[str, Any]:
-        return self._asdict() | {"detail": _WORDS[self.kind]}
 
 
 def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     """Return the summary's `outlook`, from a fork that may run past the end of its scenario."""
-    shutdowns = fork.plant.state.cooling.buildings["shutdowns"].copy()
     future, windows = Future(fork), []
     calm = 0  # windows in a row in which nothing rested or was waited for
-    while not (threats := _failures(future, shutdowns)):
+    while not (threats := failures(future)):
         waiting = future.next_change_s() <= LONGEST_S - future.elapsed_s
         windows.append(future.watch())
         calm = 0 if waiting or windows[-1].resting else calm + 1
@@ -56,18 +38,25 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
             break
         if calm >= LEAST_WINDOWS and _is_clear(future, windows, calm):
             break
-    threats = threats or _failures(future, shutdowns)
+    threats = threats or failures(future)
     while len(windows) < 2:
         windows.append(future.watch())
     threats = threats or _heading_for_a_trip(future, windows) + _too_slow(future, windows)
-    assumes = " ".join(filter(None, (held, *_doubts(future)))) or None
-    for name in windows[-1].charges:
-        if (in_s := stores.spent_in_s(future, name, windows)) is not None:
-            threats.append(Threat("draining", name, float(in_s)))
-    if not threats and future.checkpoint_every_s:
-        future.checkpoint()
-        future.watch()
-        threats = _failures(future, shutdowns, future.checkpoint_every_s)
+    wakes: list[Wake] = []
+    if not threats:
+        threats, wakes = checkpoints.watch_wakes(future, windows)
+    drains = Drains(future, windows, wakes)
+    draining = list(drains.threats())
+    slowly = all(each.in_s > LONGEST_S and each.where == "site_storage" for each in draining)
+    if (
+        wakes
+        and slowly
+        and (draining or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes))
+    ):
+        drains.revise(checkpoints.watch_on(future, LONGEST_S))
+        threats, draining = failures(future), list(drains.threats())
+    threats += draining
+    assumes = " ".join(filter(None, (held, *_doubts(future), drains.note))) or None
     ordered = sorted(threats, key=lambda each: each.in_s)
     return {
         "threats": [each.figures() for each in ordered],
@@ -99,23 +88,6 @@ def _too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
     return found
 
 
-def _failures(future: Future, shutdowns: np.ndarray, in_s: float | None = None) -> list[Threat]:
-    """Return the first failure of each kind so far. `in_s`, if given, replaces their times."""
-    found: dict[str, Threat] = {}
-    for entry in future.news():
-        if entry.kind in FAILURE_WORDS:
-            found.setdefault(
-                entry.kind, Threat(entry.kind, entry.target, future.since_end_s(entry.time_s))
-            )
-    # The log tells only of a building's first rack, which may have shut down in the run itself.
-    for index in np.flatnonzero(future.plant.state.cooling.buildings["shutdowns"] > shutdowns):
-        name = future.plant.spec.topology.building_ids[index]
-        found.setdefault("heat_shutdown", Threat("heat_shutdown", name, future.elapsed_s))
-    if (over_s := future.over_ceiling_in_s()) is not None:
-        found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
-    return [each._replace(in_s=in_s or each.in_s) for each in found.values()]
-
-
 def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     plant, (first, middle, last) = future.plant, windows[-3:]
     kept_share = (last.kept_j - first.kept_j) / np.maximum(last.made_j - first.made_j, 1.0)
@@ -127,7 +99,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
         return False
     # Nearly empty, a store may yet let the meter over the ceiling as its charge comes to rest.
     sinking = any(
-        stores.fall_per_s(future, name, windows[-2:]) * future.window_s * USUAL_WINDOWS
+        fall_per_s(future, name, windows[-2:]) * future.window_s * USUAL_WINDOWS
         > charge.low - stores.floor_soc(future, name)
         > 1e-6
         for name, charge in last.charges.items()

@@ -1,17 +1,14 @@
-"""Where a store's charge is heading."""
+"""Whether a store is spent, and trials of it at a charge that it has yet to reach."""
 
-import copy
 from collections.abc import Sequence
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags
 from powerctl.models.core.device import J_PER_MWH
-from powerctl.models.core.ledger import LOAD
-from powerctl.outlook.future import Charge, Future, Window
+from powerctl.outlook.future import MOST_CHECKPOINTS, Charge, Future, Window
+from powerctl.outlook.trends import mean_of, slope
 
-SLOWEST_EMPTYING_S, LEAST_LOAD_SHARE = 7 * 86400.0, 2e-4
-"""A drain is too slight to count only if it is so both for the store and for the site. By the first
-alone, a large enough store would cure any."""
 SPENT_SHARE = 0.05
 """A store is spent if its charge never gets this far above its floor, and is not rising."""
 TRIAL_WINDOWS, TRIAL_MARGIN = 8, 0.1
@@ -25,61 +22,42 @@ def floor_soc(future: Future, name: str) -> float:
     return getattr(keys, "reserve_share", 0.0) * fed
 
 
-def fall_per_s(future: Future, name: str, windows: Sequence[Window]) -> float:
-    """Return how fast the mean charge fell through those windows, or 0 if that is too slight."""
-    plant, first, last = future.plant, windows[0], windows[-1]
-    if name not in first.charges:
-        return 0.0
-    fall = (first.charges[name].mean - last.charges[name].mean) / (last.end_s - first.end_s)
-    load_w = plant.ledger.totals[plant.places[LOAD]] / plant.time_s
-    capacity_j = plant.layout.stores[name].energy_mwh * J_PER_MWH
-    return (
-        fall if fall > min(1 / SLOWEST_EMPTYING_S, LEAST_LOAD_SHARE * load_w / capacity_j) else 0.0
-    )
-
-
-def spent_in_s(future: Future, name: str, windows: Sequence[Window]) -> float | None:
-    """Return how long after the run's end a store is spent, or None if it never is."""
+def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float | None:
+    """Return when a store reached its floor, if it has done so and stays there."""
     floor, last = floor_soc(future, name), windows[-1].charges[name]
     in_service = future.plant.devices[name].setting.in_service.any()
     rising = last.mean > windows[-2].charges.get(name, last).mean + 1e-9 and last.low > floor + 1e-9
     recharging = last.high < floor - 1e-6 and last.high > last.low  # under its reserve
     target = future.plant.layout.stores[name].target_soc
     pinned = last.low <= floor + 1e-6 and last.high < floor + SPENT_SHARE < target
-    if in_service and pinned and not (rising or recharging):
-        lows = ((each.end_s, each.charges.get(name, last).low) for each in windows)
-        return next(end_s for end_s, low in lows if low <= floor + 1e-6) - future.window_s
-    if not (fall := fall_per_s(future, name, windows[-2:])):
+    if not (in_service and pinned) or rising or recharging:
         return None
-    if _recovers_when_low(future, name, last, floor) or _checkpoints_refill(
-        future, name, fall, floor
-    ):
-        return None
-    return max(windows[-1].end_s - future.window_s / 2 + (last.mean - floor) / fall, 0.0)
+    lows = ((each.end_s, each.charges.get(name, last).low) for each in windows)
+    return next(end_s for end_s, low in lows if low <= floor + 1e-6) - future.window_s
 
 
-def _at_charge(future: Future, name: str, change: float) -> Future:
+def at_charge(future: Future, name: str, change: float, units: Flags | None = None) -> Future:
     """Return a copy of the future in which the store's charge has been moved by a share."""
-    trial = copy.copy(future)
-    trial.run = future.run.fork()
-    trial.plant = trial.run.plant
+    trial = future.fork()
     energy_j = trial.plant.devices[name].state.energy_j
     unit_j = trial.plant.layout.stores[name].energy_mwh * J_PER_MWH / len(energy_j)
-    energy_j[:] = np.clip(energy_j + change * unit_j, 0, unit_j)
+    moved_j = np.clip(energy_j + change * unit_j, floor_soc(future, name) * unit_j, unit_j)
+    np.copyto(energy_j, moved_j, where=True if units is None else units)
     return trial
 
 
-def _recovers_when_low(future: Future, name: str, now: Charge, floor: float) -> bool:
+def recovers_when_low(future: Future, name: str, now: Charge) -> bool:
     """Try the store just clear of its floor, in place of waiting for it to get there.
 
     Firmware and controllers recharge harder as it empties. If it gains even there, its charge
     comes to rest somewhere above. One that already reaches its floor in each cycle is at rest.
     """
+    floor = floor_soc(future, name)
     margin = TRIAL_MARGIN * (now.high - now.low) + 1e-9
     change = floor + margin - now.low
     if change >= 0:
         return now.high >= floor + SPENT_SHARE
-    trial = _at_charge(future, name, change)
+    trial = at_charge(future, name, change)
     for _ in range(TRIAL_WINDOWS):
         charge = trial.watch().charges[name]
         if (
@@ -90,18 +68,23 @@ def _recovers_when_low(future: Future, name: str, now: Charge, floor: float) -> 
     return False
 
 
-def _checkpoints_refill(future: Future, name: str, fall: float, floor: float) -> bool:
-    """Return whether each checkpoint's pause gives back what the store lost since the last."""
-    every_s = future.checkpoint_every_s
-    if every_s is None or fall * every_s > 1 - floor:
+def checkpoints_refill(future: Future, name: str, fall: float, units: Flags | None = None) -> bool:
+    """Return whether checkpoints give back what a store loses between them, once it has room.
+
+    `fall` is the site's, in steady training. Only the `units` that drain are given that room.
+    """
+    checkpoints, floor = future.checkpoints()[:MOST_CHECKPOINTS], floor_soc(future, name)
+    if not (fall and checkpoints) or fall * min(each.every_s for each in checkpoints) > 1 - floor:
         return False
-    soc = future.plant.telemetry().stores[name].soc
-    trial = _at_charge(future, name, floor + max(2 * fall * future.window_s, 0.1) - soc)
-    before = trial.watch()
-    trial.checkpoint()
-    trial.watch()
-    after = trial.watch()
-    gained = (
-        after.charges[name].mean - before.charges[name].mean + fall * (after.end_s - before.end_s)
-    )
-    return gained > fall * (every_s + future.plant.state.jobs.jobs["checkpoint_s"].max())
+    energy_j = future.plant.devices[name].state.energy_j
+    soc = energy_j.mean(where=True if units is None else units) * len(energy_j)
+    soc /= future.plant.layout.stores[name].energy_mwh * J_PER_MWH
+    trial = at_charge(future, name, floor + max(2 * fall * future.window_s, 0.1) - soc, units)
+    before, gain_per_s = trial.watch(), 0.0
+    for each in checkpoints:
+        trial.checkpoint(each.jobs)
+        trial.watch()
+        after = trial.watch()
+        gained = (fall - slope([before, after], mean_of(name))) * (after.end_s - before.end_s)
+        before, gain_per_s = after, gain_per_s + gained / each.every_s
+    return gain_per_s > fall

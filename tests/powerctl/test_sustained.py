@@ -24,7 +24,7 @@ def test_a_drain_shows_through_checkpoints(site, mean_mw, duration_s):
 
 def test_a_drain_that_begins_late_shows(site, mean_mw):
     order = {"kind": "ceiling", "at_s": 555, "notice_s": 5, "ceiling_mw": 0.8 * mean_mw}
-    found = summary(site, {}, order)
+    found = summary(site, {"site_storage.margin_share": 0.03}, order)
     assert found["holds"] and not found["sustained"]
 
 
@@ -223,3 +223,32 @@ def test_a_peers_last_command_is_not_taken_to_last(site, tmp_path):
     }
     summary = powerctl.run(site(STORE | {"hil": hil, "run.duration_s": 40})).summary
     assert summary["sustained"] and "went back to its firmware" in summary["outlook"]["assumes"]
+
+
+def after(scenario, duration_s):
+    return powerctl.run(powerctl.load(scenario, {"run.duration_s": duration_s}))
+
+
+def test_a_battery_that_only_checkpoints_drain_is_draining(site):
+    """After each pause its mean load is low, so it shaves, and it has too little time to recharge."""
+    keys = {"rack_battery": {"spike_share": 0.14, "charge_kw": 1}, "run.step_s": 0.25}
+    scenario = site(keys | {"jobs.pretrain": {"checkpoint_every_s": 200, "checkpoint_s": 20}})
+    (threat,) = after(scenario, 60).summary["outlook"]["threats"]
+    long = after(scenario, 7200).timeseries
+    assert (threat["kind"], threat["where"]) == ("draining", "rack_battery")
+    assert threat["in_s"] == pytest.approx(
+        long.time_s[long.rack_battery_soc < 0.701].min(), rel=0.25
+    )
+
+
+@pytest.mark.parametrize(("room", "sustained"), [(1.01, False), (1.2, True)])
+def test_a_site_is_tried_with_one_jobs_batteries_spent(site, room, sustained):
+    keys = {"rack_battery": {"spike_share": 0.03, "charge_kw": 1}, "run.step_s": 0.25}
+    keys |= {"jobs.pretrain.racks": 8, "jobs.flat.swing": 0, "buildings.hall.cooling": "none"}
+    shaved_mw = after(site(keys), 60).summary["grid_peak_mw"]
+    scenario = site(keys | {"site.ceiling_mw": room * shaved_mw})
+    short = after(scenario, 60).summary
+    assert (
+        short["holds"] and short["sustained"] == after(scenario, 3600).summary["holds"] == sustained
+    )
+    assert ("batteries of 8 racks" in (short["outlook"]["assumes"] or "")) == sustained

@@ -1,0 +1,71 @@
+"""What checkpoints do to a site: one of each brought forward, and more if that leaves a doubt."""
+
+from collections.abc import Sequence
+
+from powerctl.outlook.future import MOST_CHECKPOINTS, Future, Window
+from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.trends import Wake, cycle_fall_per_s, fall_per_s
+
+MOST_WAKE_WINDOWS = 10
+NEAR_MISS_SHARE = 0.3
+"""A checkpoint that takes the meter this share of the way to the ceiling may take it over another
+time, when it meets the other jobs' steps and the controller's polls differently."""
+DEFAULT_RUN_COST, STEP_COST, POLL_COST = 9e7, 150, 2e4
+"""The work of a default run, and of a step and a poll beside the racks, all in rack-steps. A limit
+on the clock would make the verdict depend on the machine."""
+
+
+def watch_wakes(future: Future, steady: Sequence[Window]) -> tuple[list[Threat], list[Wake]]:
+    """Bring each job's checkpoint forward, and watch until the stores' course after it is clear."""
+    checkpoints, wakes = future.checkpoints()[:MOST_CHECKPOINTS], list[Wake]()
+    for each in checkpoints:
+        future.checkpoint(each.jobs)
+        wakes.append(Wake(each.every_s, (wakes[-1].after if wakes else steady)[-1], []))
+        while _needs_more(future, steady, wakes, is_last=each is checkpoints[-1]):
+            wakes[-1].after.append(future.watch())
+            if threats := failures(future, each.every_s):
+                return threats, []
+    return [], wakes
+
+
+def came_near(steady: Sequence[Window], wakes: Sequence[Wake]) -> bool:
+    usual = max(each.peak_share for each in steady[-2:])
+    peaks = (each.peak_share for wake in wakes for each in wake.after)
+    return usual < 1 and max(peaks, default=0) > usual + NEAR_MISS_SHARE * (1 - usual)
+
+
+def outlasted(wakes: Sequence[Wake]) -> bool:
+    """Return whether a store was still disturbed when the next checkpoint would have come."""
+    return any(
+        len(after) > 1 and after[-1].end_s - before.end_s > every_s
+        for every_s, before, after in wakes
+    )
+
+
+def watch_on(future: Future, longest_s: float) -> list[Window]:
+    """Go on with checkpoints as they fall due, until a failure or the end of the work allowed."""
+    spec, windows = future.plant.spec, []
+    cost_per_s = (
+        spec.rack_count + STEP_COST
+    ) / spec.run.step_s + POLL_COST / spec.controller.period_s
+    until_s = min(DEFAULT_RUN_COST / cost_per_s, longest_s) - future.window_s
+    future.resume_checkpoints()
+    while future.elapsed_s <= until_s and not failures(future):
+        windows.append(future.watch(by_job=False))
+    future.hold_checkpoints()
+    return windows
+
+
+def _needs_more(
+    future: Future, steady: Sequence[Window], wakes: Sequence[Wake], is_last: bool
+) -> bool:
+    every_s, before, after = wakes[-1]
+    if not after:
+        return True
+    fell = {name: fall_per_s(future, name, steady[-2:]) > 0 for name in after[-1].charges}
+    falls = {name: cycle_fall_per_s(future, name, wakes) > 0 for name in fell}
+    if len(after) < 2 + is_last:  # the last wake needs two windows of its own for a trend
+        return any(fell.values()) or any(falls.values())
+    # No trial at low charge will follow for a rack battery, so its trend must be the lasting one.
+    in_time = after[-1].end_s - before.end_s < every_s and len(after) < MOST_WAKE_WINDOWS
+    return is_last and in_time and fell.get("rack_battery") != falls.get("rack_battery")

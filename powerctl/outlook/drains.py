@@ -1,0 +1,94 @@
+"""Where each store's charge is heading, and what follows from that."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from powerctl.outlook import stores, trends
+from powerctl.outlook.checkpoints import watch_wakes
+from powerctl.outlook.future import Future, Window
+from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.trends import Wake
+
+DRAINING_JOB_SHARE = 0.2
+"""A job's batteries drain if they fall at least this share as fast as those that fall fastest."""
+SPENT_WINDOWS = 3
+
+
+class Drains:
+    """`steady` are windows of steady training, and `wakes` those of the checkpoints after them."""
+
+    def __init__(self, future: Future, steady: Sequence[Window], wakes: Sequence[Wake]) -> None:
+        self._future, self._steady, self._wakes = future, steady, wakes
+        self._latest = steady
+        self._last = (wakes[-1].after if wakes else steady)[-1]
+        self._steady_falls = {
+            name: trends.fall_per_s(future, name, steady[-2:]) for name in self._last.charges
+        }
+        self._falls = {
+            name: trends.cycle_fall_per_s(future, name, wakes) if wakes else fall
+            for name, fall in self._steady_falls.items()
+        }
+        self.note = ""
+
+    def threats(self) -> Iterator[Threat]:
+        future, last = self._future, self._last
+        for name, fall in self._falls.items():
+            if (in_s := stores.pinned_in_s(future, name, self._latest)) is not None:
+                yield Threat("draining", name, float(in_s))
+            elif fall and name == "rack_battery":
+                yield from self._of_rack_batteries(fall)
+            elif fall and not (
+                stores.recovers_when_low(future, name, last.charges[name])
+                or stores.checkpoints_refill(future, name, self._steady_falls[name])
+            ):
+                yield Threat("draining", name, self._in_s(name, last.charges[name].mean, fall))
+
+    def revise(self, windows: Sequence[Window]) -> None:
+        """Take the falls from a longer watch, if it holds three whole checkpoint intervals."""
+        interval = max(each.every_s for each in self._wakes) / self._future.window_s
+        if intervals := int(len(windows) / 3 / interval):
+            self._latest, span = windows, max(int(intervals * interval), 1)
+            self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)
+            for name in self._falls:
+                self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)
+
+    def _in_s(self, name: str, soc: float, fall: float) -> float:
+        left_s = (soc - stores.floor_soc(self._future, name)) / fall
+        return max(float(self._last.end_s - self._future.window_s / 2 + left_s), 0.0)
+
+    def _of_rack_batteries(self, fall: float) -> Iterator[Threat]:
+        """They recharge no harder as they empty, so those that fall go all the way.
+
+        If that is only some jobs' batteries, the site is tried with those at their reserve.
+        """
+        future, name, soc = self._future, "rack_battery", self._last.battery_soc
+        falls = (
+            trends.cycle_slope(self._wakes, _by_job)
+            if self._wakes
+            else trends.slope(self._steady[-2:], _by_job)
+        )
+        jobs = falls >= min(DRAINING_JOB_SHARE * falls.max(), falls.max())
+        racks, floor = jobs[future.job_of_rack], stores.floor_soc(future, name)
+        if stores.checkpoints_refill(future, name, self._steady_falls[name], racks):
+            return
+        rack_soc = soc[future.job_of_rack]
+        in_s = self._in_s(name, rack_soc[racks].mean(), fall / racks.mean())
+        if np.where(racks, floor, rack_soc).mean() < floor + stores.SPENT_SHARE:
+            yield Threat("draining", name, in_s)
+            return
+        trial = stores.at_charge(future, name, -1.0, racks)
+        windows = [trial.watch() for _ in range(SPENT_WINDOWS)]
+        found = failures(trial) or watch_wakes(trial, windows)[0]
+        if found:
+            yield Threat("draining", name, in_s)
+            yield from (each._replace(in_s=in_s) for each in found)
+        else:
+            self.note = (
+                f"The batteries of {racks.sum():,} racks fall to their reserve in about "
+                f"{in_s / 60:,.0f} min and stop shaving. The site was tried so, and holds."
+            )
+
+
+def _by_job(window: Window) -> np.ndarray:
+    return window.battery_soc

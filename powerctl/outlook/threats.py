@@ -1,0 +1,47 @@
+"""What gives way after a run has ended."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from powerctl.outlook.future import Future
+from powerctl.results.verdict import FAILURE_WORDS
+
+_WORDS = {
+    "breaker_trip": "a breaker trips",
+    "racks_dropped": "racks lose power",
+    "heat_shutdown": "racks shut down from heat",
+    "over_ceiling": "the meter goes over the ceiling",
+    "throughput": "throughput falls under its minimum",
+    "draining": "the store is spent",
+}
+
+
+class Threat(NamedTuple):
+    """What gives way after the run has ended. `where` names a device, a store or the site."""
+
+    kind: str
+    where: str
+    in_s: float
+
+    def figures(self) -> dict[str, Any]:
+        return self._asdict() | {"detail": _WORDS[self.kind]}
+
+
+def failures(future: Future, in_s: float | None = None) -> list[Threat]:
+    """Return the first failure of each kind so far. `in_s`, if given, replaces their times."""
+    found: dict[str, Threat] = {}
+    for entry in future.news():
+        if entry.kind in FAILURE_WORDS:
+            found.setdefault(
+                entry.kind, Threat(entry.kind, entry.target, future.since_end_s(entry.time_s))
+            )
+    # The log tells only of a building's first rack, which may have shut down in the run itself.
+    for index in np.flatnonzero(
+        future.plant.state.cooling.buildings["shutdowns"] > future.shutdowns
+    ):
+        name = future.plant.spec.topology.building_ids[index]
+        found.setdefault("heat_shutdown", Threat("heat_shutdown", name, future.elapsed_s))
+    if (over_s := future.over_ceiling_in_s()) is not None:
+        found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
+    return [each._replace(in_s=in_s or each.in_s) for each in found.values()]
