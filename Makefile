@@ -3,7 +3,7 @@ BIN := .venv/bin
 LINKS := powerctl/controllers powerctl/dashboard powerctl/models powerctl/traces
 READY := .venv/.ready
 
-.PHONY: run dashboard test lint format docs bench setup
+.PHONY: run dashboard test lint format docs validation bench setup
 
 run: setup
 	$(BIN)/powerctl run $(ARGS)
@@ -27,6 +27,9 @@ format: setup
 docs: setup
 	$(BIN)/python -m powerctl.scenario.reference > docs/scenario-keys.md
 	$(BIN)/python -m powerctl.hil.reference docs/mqtt.md
+
+validation: setup
+	$(BIN)/python -m tests.validation
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py

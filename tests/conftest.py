@@ -15,6 +15,7 @@ from hypothesis import settings
 import powerctl
 from powerctl.hil.address import Broker
 from powerctl.scenario.overrides import merge, nest
+from tests.validation.record import DATA
 
 ROOT = Path(__file__).parents[1]
 CHROMIUM_FLAGS = [
@@ -60,10 +61,9 @@ def site():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public measurements in ../shared/data are absent")
-    return folder
+    if not DATA.is_dir():
+        pytest.skip("the public measurements are absent; POWERCTL_DATA names their folder")
+    return DATA
 
 
 @pytest.fixture(scope="session")

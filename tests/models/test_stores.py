@@ -4,6 +4,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.models.rack.capacitor import Capacitor, build_tray, tray_flow
+from tests.validation.record import agrees
 
 RACKS, RACK_KW = 16, 125.24
 FLAT = {"jobs.pretrain.swing": 0}
@@ -34,13 +35,25 @@ def test_a_maxwell_module_loses_i2r(volts, power_w):
     tray = build_tray(Capacitor(**MAXWELL), 0.01, np.ones(1, bool))
     amps = (volts - np.sqrt(volts**2 - 4 * 0.006 * power_w)) / (2 * 0.006)
     flow = tray_flow.py_func(tray, 0.5 * 165 * (volts**2 - 24**2), power_w)
-    assert flow == approx((power_w, amps**2 * 0.006), rel=3e-3)
+    agrees(
+        "Power and I²R loss of a Maxwell BMOD0165 module",
+        flow,
+        (power_w, amps**2 * 0.006),
+        "W",
+        rel=3e-3,
+    )
 
 
 def test_flattening_a_square_wave_takes_the_closed_form_energy(site):
     tray = {"energy_kj": 100, "power_kw": 50, "efficiency": 1, "resistance_mohm": 1e-6}
     run = series(site(UNCOOLED | {"capacitor": tray | {"smoothing_s": 1e4, "restore_s": 1e4}}))
-    assert np.ptp(run.capacitor_soc) * 100 == approx(0.35 * RACK_KW * 0.7 * 0.3 * 4, rel=2e-3)
+    agrees(
+        "Energy to flatten a square wave, ΔP · D (1 − D) T",
+        np.ptp(run.capacitor_soc) * 100,
+        0.35 * RACK_KW * 0.7 * 0.3 * 4,
+        "kJ",
+        rel=2e-3,
+    )
     assert np.ptp(run.grid_mw) < 2e-3 * np.ptp(run.it_mw)
 
 
@@ -69,7 +82,13 @@ def test_an_open_rack_shelf_rides_through_for_240_s(site):
     assert (run.grid_mw.loc[10:] == 0).all()
     assert run.it_mw[249.9] == approx(RACKS * 0.015) and run.it_mw[250.2] == 0
     assert result.summary["unserved_mwh"] == approx(RACKS * 0.015 * 50 / 3600, rel=1e-3)
-    assert result.summary["failures"][0]["at_s"] == approx(250, abs=0.11)
+    agrees(
+        "End of an Open Rack v3 shelf's 240 s, from a loss at 10 s",
+        result.summary["failures"][0]["at_s"],
+        250,
+        "s",
+        abs=0.11,
+    )
 
 
 def test_batteries_carry_a_short_loss_then_recharge(site):
@@ -91,7 +110,11 @@ def test_a_megapack_gives_its_round_trip_and_runs_out(site):
     store = {"energy_mwh": 3.854, "power_mw": 1.927, "initial_soc": 0}
     keys = {"site_storage": store, "run.step_s": 1, "run.duration_s": 16000}
     power_mw = series(site(keys), Holds(t0=-1.927, t8000=1.927)).site_storage_mw
-    assert power_mw.clip(lower=0).sum() / -power_mw.clip(upper=0).sum() == approx(0.92)
+    agrees(
+        "Round trip of a Megapack 2 XL, which is an input",
+        power_mw.clip(lower=0).sum() / -power_mw.clip(upper=0).sum(),
+        0.92,
+    )
     assert power_mw.clip(lower=0).sum() / 3600 == approx(3.854 * 0.92**0.5)
     assert power_mw[7900] == approx(0, abs=1e-9)  # a full store cannot absorb
 
@@ -110,7 +133,13 @@ def test_holding_a_step_to_a_ramp_takes_the_closed_form_energy(site):
     step_mw = np.ptp(run.grid_mw + run.site_storage_mw)
     assert run.grid_mw.diff().max() == approx(0.05 * 0.01)
     assert run.site_storage_mw.max() == approx(step_mw, rel=1e-3)
-    assert np.ptp(run.site_storage_soc) * 3600 == approx(step_mw**2 / (2 * 0.05), rel=1e-3)
+    agrees(
+        "Energy to hold a step to a ramp, ΔP² ÷ 2R",
+        np.ptp(run.site_storage_soc) * 3600,
+        step_mw**2 / (2 * 0.05),
+        "MJ",
+        rel=1e-3,
+    )
 
 
 def test_site_storage_hides_an_overload_until_it_is_empty(site):

@@ -13,6 +13,7 @@ from pytest import approx
 import powerctl
 from powerctl.scenario.saving import save_scenario
 from tests.strategies import table
+from tests.validation.record import agrees
 
 
 def between(low, high):
@@ -110,7 +111,9 @@ def test_energy_closes_and_no_store_leaves_its_limits(tables, events):
     result = emulator.result()
     run = result.timeseries
     assert np.isfinite(run.to_numpy()).all()
-    assert result.summary["energy_balance_error"] < 1e-6
+    agrees(
+        "Energy balance of random scenarios", result.summary["energy_balance_error"], 0, abs=1e-6
+    )
     stores_mw = run.capacitor_mw + run.rack_battery_mw + run.site_storage_mw
     load_mw = run.it_mw + run.cooling_mw + run.network_mw + run.loss_mw
     assert run.grid_mw.to_numpy() == approx((load_mw - stores_mw).to_numpy(), abs=1e-9)
@@ -159,4 +162,9 @@ def test_halving_the_step_moves_the_figures_by_under_one_percent(name):
         for step_s in (0.01, 0.005)
     )
     for figure in ("grid_peak_mw", "grid_mean_mw", "throughput"):
-        assert fine[figure] == approx(coarse[figure], rel=0.01)
+        agrees(
+            "Peak, mean and throughput at a 5 ms step, against 10 ms",
+            fine[figure],
+            coarse[figure],
+            rel=0.01,
+        )

@@ -230,7 +230,7 @@ def after(scenario, duration_s):
 
 
 def test_a_battery_that_only_checkpoints_drain_is_draining(site):
-    """After each pause its mean load is low, so it shaves, and it has too little time to recharge."""
+    """After each pause its mean load is low, so it shaves, with too little time to recharge."""
     keys = {"rack_battery": {"spike_share": 0.14, "charge_kw": 1}, "run.step_s": 0.25}
     scenario = site(keys | {"jobs.pretrain": {"checkpoint_every_s": 200, "checkpoint_s": 20}})
     (threat,) = after(scenario, 60).summary["outlook"]["threats"]
@@ -244,7 +244,11 @@ def test_a_battery_that_only_checkpoints_drain_is_draining(site):
 @pytest.mark.parametrize(("room", "sustained"), [(1.01, False), (1.2, True)])
 def test_a_site_is_tried_with_one_jobs_batteries_spent(site, room, sustained):
     keys = {"rack_battery": {"spike_share": 0.03, "charge_kw": 1}, "run.step_s": 0.25}
-    keys |= {"jobs.pretrain.racks": 8, "jobs.flat.swing": 0, "buildings.hall.cooling": "none"}
+    keys |= {
+        "jobs.pretrain.racks": 8,
+        "jobs.flat": {"racks": 8, "swing": 0},
+        "buildings.hall.cooling": "none",
+    }
     shaved_mw = after(site(keys), 60).summary["grid_peak_mw"]
     scenario = site(keys | {"site.ceiling_mw": room * shaved_mw})
     short = after(scenario, 60).summary

@@ -9,6 +9,7 @@ import pytest
 from trace_logs import EPOCH_S, FORMATS, METER, SMI, START, at, is_the_load, long, mlperf, wide
 
 from powerctl.traces import TraceError, read_trace
+from tests.validation.record import agrees
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,14 @@ from powerctl.traces import TraceError, read_trace
 )
 def test_public_traces_read_with_no_flags(shared_data, name, devices, mean_w):
     trace = read_trace(shared_data / "traces" / name)
-    assert (trace.devices, trace.mean_w) == (devices, pytest.approx(mean_w, rel=2e-4))
+    assert trace.devices == devices
+    agrees(
+        "Means of eight public power logs, against another reading of them",
+        trace.mean_w,
+        mean_w,
+        "W",
+        rel=2e-4,
+    )
     assert ("stuck" in str(trace.warnings)) == (name == "smi_unknown_error.csv")
 
 

@@ -10,6 +10,7 @@ from powerctl.models.cooling import aalc, fluids, moist_air
 from powerctl.models.cooling.chip import plate_w_k
 from powerctl.models.cooling.exchanger import Exchanger, counterflow, crossflow, look_up
 from powerctl.models.cooling.facility import Facility, cooler_w_k
+from tests.validation.record import CALIBRATION, agrees
 
 # One rack that gives exactly `rack_kw` to its coolant.
 BARE = {"jobs.pretrain.swing": 0, "buildings.hall.racks": 1, "run.step_s": 0.1}
@@ -40,7 +41,7 @@ def test_lenovos_flows_return_at_55(site, supply_c, flow_l_min):
     }
     loop = loop_after(site(keys))
     assert loop["supply_c"] == approx(supply_c, abs=0.01)
-    assert loop["return_c"] == approx(55, abs=1)
+    agrees("Return temperature at Lenovo's five GB300 flows", loop["return_c"], 55, "°C", abs=1)
 
 
 def cdu_loop(site, heat_kw, unit, water_c, pump_speed=1.0):
@@ -70,7 +71,14 @@ def test_a_cdu_at_its_rating(site, heat_kw, approach_k, flow_kg_s, water_kg_s):
         "cdu_water_kg_s": water_kg_s,
         "cdu_pump_kw": 0,
     }
-    assert cdu_loop(site, heat_kw, unit, 25)["supply_c"] == approx(25 + approach_k, abs=0.02)
+    agrees(
+        "Supply of Google's Deschutes and Vertiv's XDU1350 CDUs at their ratings",
+        cdu_loop(site, heat_kw, unit, 25)["supply_c"],
+        25 + approach_k,
+        "°C",
+        CALIBRATION,
+        abs=0.02,
+    )
 
 
 def test_the_modelica_buildings_cdu_off_design(site):
@@ -84,13 +92,26 @@ def test_the_modelica_buildings_cdu_off_design(site):
         "cdu_pump_kw": 70 / 0.906**3,
     }
     loop = cdu_loop(site, 6336 / 2, unit, 36, pump_speed=0.906)
-    assert (loop["supply_c"], loop["return_c"]) == approx((42.19, 47.71), abs=0.2)
+    agrees(
+        "Supply and return of the Modelica Buildings CDU, off design",
+        (loop["supply_c"], loop["return_c"]),
+        (42.19, 47.71),
+        "°C",
+        abs=0.2,
+    )
 
 
 def test_the_bac_dry_cooler_at_its_rating():
     keys = Facility()
     table = keys.cooler(2931e3).table(1)
-    assert cooler_w_k(keys, table, 1.0, 1.0) * (46.1 - 35) == approx(2931e3, rel=1e-3)
+    agrees(
+        "Heat rejected by a BAC dry cooler at its rating",
+        cooler_w_k(keys, table, 1.0, 1.0) * (46.1 - 35),
+        2931e3,
+        "W",
+        CALIBRATION,
+        rel=1e-3,
+    )
     assert cooler_w_k(keys, table, 1.0, 0.0) * (46.1 - 35) == approx(0.125 * 2931e3, rel=1e-3)
     assert keys.cooler_fan_share * 2931 == approx(117.7, rel=0.02)
 
@@ -100,11 +121,18 @@ def test_the_bac_dry_cooler_at_its_rating():
 def test_effectiveness_against_ht(ntu, ratio):
     from ht import effectiveness_from_NTU
 
-    assert counterflow(ntu, ratio) == approx(effectiveness_from_NTU(ntu, ratio, "counterflow"))
+    agrees(
+        "Counterflow effectiveness, against `ht`",
+        counterflow(ntu, ratio),
+        effectiveness_from_NTU(ntu, ratio, "counterflow"),
+    )
     same = effectiveness_from_NTU(ntu, ratio, "crossflow approximate")
     assert crossflow(ntu, ratio) == approx(same)
-    assert crossflow(ntu, ratio) == approx(
-        effectiveness_from_NTU(ntu, ratio, "crossflow"), rel=0.04
+    agrees(
+        "Our crossflow approximation, against the exact one in `ht`",
+        crossflow(ntu, ratio),
+        effectiveness_from_NTU(ntu, ratio, "crossflow"),
+        rel=0.04,
     )
 
 
@@ -124,7 +152,13 @@ def test_fluids_against_coolprop():
         return PropsSI(name, "T", 273.15 + celsius, "P", 101325, fluid)
 
     assert at("D", "INCOMP::MPG[0.25]", 40) == approx(fluids.COOLANT_KG_M3, rel=5e-3)
-    assert at("C", "INCOMP::MPG[0.25]", 40) == approx(fluids.COOLANT_J_KG_K, rel=5e-3)
+    agrees(
+        "Heat capacity of the coolant, against CoolProp",
+        fluids.COOLANT_J_KG_K,
+        at("C", "INCOMP::MPG[0.25]", 40),
+        "J/kg K",
+        rel=5e-3,
+    )
     assert at("D", "Air", 30) * at("C", "Air", 30) == approx(fluids.AIR_J_M3_K, rel=5e-3)
     liquid_j, vapour_j = PropsSI("H", "T", 298.15, "Q", [0, 1], "Water")
     assert vapour_j - liquid_j == approx(fluids.EVAPORATION_J_KG, rel=5e-3)
@@ -139,7 +173,13 @@ def test_moist_air_against_coolprop(pressure_pa):
             HAPropsSI(name, "T", dry_c + 273.15, "R", share, "P", pressure_pa) - 273.15
             for name in "BD"
         )
-        assert moist_air.wet_from_dew_c(dry_c, dew_c, pressure_pa) == approx(wet_c, abs=0.05)
+        agrees(
+            "Wet bulb, against CoolProp",
+            moist_air.wet_from_dew_c(dry_c, dew_c, pressure_pa),
+            wet_c,
+            "°C",
+            abs=0.05,
+        )
         assert moist_air.dew_from_wet_c(dry_c, wet_c, pressure_pa) == approx(dew_c, abs=0.15)
         assert moist_air.dew_from_humidity_c(dry_c, share) == approx(dew_c, abs=0.05)
 
@@ -148,7 +188,14 @@ def test_the_cold_plate_against_ocps_curve(shared_data):
     curve = pd.read_csv(shared_data / "cooling/ocp_cold_plate_resistance.csv")
     curve = curve[(curve.fluid == "PG25") & (curve.flow_L_min >= 0.7)]
     resistance_k_w = 1 / plate_w_k(63, curve.flow_L_min.to_numpy() * fluids.W_K_PER_L_MIN)
-    assert resistance_k_w == approx(curve.case_to_inlet_K_per_W.to_numpy(), rel=0.032)
+    agrees(
+        "Resistance of OCP's cold plate, with a UA of 63 W/K",
+        resistance_k_w,
+        curve.case_to_inlet_K_per_W.to_numpy(),
+        "K/W",
+        CALIBRATION,
+        rel=0.032,
+    )
 
 
 def test_the_fan_tables_are_metas(shared_data):

@@ -8,6 +8,7 @@ import powerctl
 from powerctl.models.cooling import mains
 from powerctl.models.cooling.state import heat_balance_error
 from powerctl.models.core import platforms
+from tests.validation.record import agrees
 
 DESIGNS = ["aalc", "facility"]
 WATCHED = ["gpu_max_c", "supply_max_c", "cooling_mw", "it_mw"]
@@ -38,7 +39,13 @@ def test_a_run_opens_at_rest_and_comes_to_the_same_from_elsewhere(site, design, 
     moved = series(site(keys | {"run.duration_s": 12000}, outdoors(dry_c)))[WATCHED]
     solved = opened.iloc[0]
     for reached in (opened.min(), opened.max(), moved.iloc[-600:].mean()):
-        assert reached[:2].tolist() == approx(solved[:2].tolist(), abs=0.05)
+        agrees(
+            "Temperatures at rest from −20 to 45 °C outdoors, against the steady solver",
+            reached[:2].tolist(),
+            solved[:2].tolist(),
+            "°C",
+            abs=0.05,
+        )
         assert reached[2:].tolist() == approx(solved[2:].tolist(), rel=5e-3)
 
 
@@ -53,7 +60,13 @@ def test_a_swinging_job_opens_settled(site, design):
 def test_a_gpu_rests_at_its_closed_form_temperature(site):
     stream_w_k = 160 / 60 * 1.014 * 3962 * 0.85 * 0.9 / 72
     resistance_k_w = 0.012 + 1 / (stream_w_k * (1 - np.exp(-105 / stream_w_k)))
-    assert series(site(SLOW)).gpu_max_c.iloc[-1] == approx(40 + 1400 * resistance_k_w, abs=0.01)
+    agrees(
+        "Steady temperature of a GPU",
+        series(site(SLOW)).gpu_max_c.iloc[-1],
+        40 + 1400 * resistance_k_w,
+        "°C",
+        abs=0.01,
+    )
 
 
 @pytest.mark.parametrize("name", platforms.BUNDLED)
@@ -83,7 +96,7 @@ def troubled(site, design, step_s=0.1):
 def test_heat_closes_through_faults(site, design, step_s):
     result = powerctl.run(troubled(site, design, step_s))
     assert result.summary["heat_shutdowns"] > 0
-    assert result.summary["heat_balance_error"] < 1e-9
+    agrees("Heat balance through cooling faults", result.summary["heat_balance_error"], 0, abs=1e-9)
     assert result.summary["energy_balance_error"] < 1e-6
     assert np.isfinite(result.timeseries.to_numpy()).all()
 

@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 
 import powerctl
+from tests.validation.record import CALIBRATION, agrees
 
 # One rack of exactly 100 kW, that draws next to nothing until its job starts.
 LOSSLESS = {
@@ -36,11 +37,25 @@ def trip_s(site, load_share, duration_s, keys):
 @pytest.mark.parametrize(("load_share", "delays"), [(1.5, 25), (6, 1), (7.2, 0.69)])
 def test_micrologic_trip_times(site, load_share, delays):
     keys = {"breakers.preset": "micrologic", "breakers.delay_s": 16}
-    assert trip_s(site, load_share, 500, keys) == approx(16 * delays, rel=0.015)
+    agrees(
+        "MicroLogic trip times at 1.5, 6 and 7.2 times pickup",
+        trip_s(site, load_share, 500, keys),
+        16 * delays,
+        "s",
+        CALIBRATION,
+        rel=0.015,
+    )
 
 
 def test_a_row_carries_ten_percent_overload_for_17_minutes_and_four_for_good(site):
-    assert trip_s(site, 1.1, 1200, {}) == approx(17 * 60, rel=0.005)
+    agrees(
+        "Time to trip of Meta's row panel at 10 % overload",
+        trip_s(site, 1.1, 1200, {}),
+        17 * 60,
+        "s",
+        CALIBRATION,
+        rel=0.005,
+    )
     assert np.isnan(trip_s(site, 1.04, 5000, {}))
 
 
@@ -65,7 +80,7 @@ def test_the_supply_peaks_at_its_published_efficiency(site):
         run = powerctl.run(site(keys | {"controller.gpu_cap_w": cap_w})).timeseries
         return (run.it_mw / (run.it_mw + run.loss_mw)).mean()
 
-    assert efficiency(600) == approx(0.975)
+    agrees("Best efficiency of a rack supply", efficiency(600), 0.975, "", CALIBRATION)
     assert max(efficiency(300), efficiency(1000)) < 0.974
 
 

@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 
 import powerctl
+from tests.validation.record import CALIBRATION, agrees
 
 RACKS = 16
 OVERHEAD_KW = 135 - 72 * 1.4
@@ -24,7 +25,7 @@ def test_the_load_is_the_square_wave_that_the_keys_describe(site):
     it_mw = series(site()).it_mw
     assert it_mw.max() == approx(PEAK_MW)
     assert it_mw.min() == approx(0.65 * PEAK_MW)
-    assert it_mw.mean() == approx(PEAK_MW * (0.7 + 0.3 * 0.65))
+    agrees("Mean load of a square wave", it_mw.mean(), PEAK_MW * (0.7 + 0.3 * 0.65), "MW")
     assert period_s(it_mw) == approx(4, abs=0.002)
 
 
@@ -45,7 +46,14 @@ def test_any_step_gets_the_energy_of_a_capped_job(site, step_s):
 def test_a_cap_stretches_the_step_by_the_published_slowdown(site, platform, cap_w, speed):
     keys = STATIC | {"controller.gpu_cap_w": cap_w, "buildings.hall.platform": platform}
     run = series(site(keys | {"run.duration_s": 100}))
-    assert run.throughput.mean() == approx(speed, abs=1e-3)
+    agrees(
+        "Speed under a cap, at Meta's and Emerald AI's points",
+        run.throughput.mean(),
+        speed,
+        "",
+        CALIBRATION,
+        abs=1e-3,
+    )
     assert period_s(run.it_mw) == approx(4 / speed, rel=2e-3)
 
 
@@ -119,7 +127,13 @@ def test_the_floor_ramps_up_holds_and_ramps_down(site):
     keys = {"gpu_floor.share": 0.9, "jobs.pretrain.start_s": 0, "jobs.pretrain.stop_s": 80}
     it_mw = series(site(keys | {"run.duration_s": 160})).it_mw
     gpu_w = 180 + (it_mw - IDLE_MW) * 1e6 / (RACKS * 64)
-    assert gpu_w[[10, 30, 50]].to_numpy() == approx([380, 780, 1180], abs=2.5)
+    agrees(
+        "GPU floor rising at 20 W/s, as in NVIDIA's example",
+        gpu_w[[10, 30, 50]].to_numpy(),
+        [380, 780, 1180],
+        "W",
+        abs=2.5,
+    )
     assert gpu_w[[89, 100, 120, 159]].to_numpy() == approx([1260, 1060, 660, 180], abs=0.5)
 
 
@@ -159,7 +173,9 @@ def test_the_measured_gpt3_trace_shows_at_the_racks_and_stretches(shared_data):
 
     keys = {"jobs.pretrain.trace": shared_data / "traces/mlperf40_gpt3_512xH100"}
     free = series(powerctl.load("single-job", keys))["job.pretrain.it_mw"].loc[10:]
-    assert main_period_s(free) == approx(10.9, abs=0.1)
+    agrees(
+        "Period of the GPT-3 log, replayed at the racks", main_period_s(free), 10.9, "s", abs=0.1
+    )
     assert free.quantile(0.05) / free.quantile(0.95) == approx(406 / 456, abs=0.02)
     capped = series(powerctl.load("single-job", keys | STATIC | {"controller.gpu_cap_w": 1260}))
     assert main_period_s(capped.it_mw.loc[10:]) > 1.005 * main_period_s(free)

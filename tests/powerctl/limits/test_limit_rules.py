@@ -12,6 +12,7 @@ from powerctl.limits.assessment import assess_rules
 from powerctl.limits.readings import Power
 from powerctl.scenario.bodies import bundled_bodies, gather
 from powerctl.scenario.limits import Limit
+from tests.validation.record import agrees
 
 STEP_S = 0.01
 TIME_S = np.arange(20_000) * STEP_S
@@ -48,7 +49,12 @@ def test_a_step_reads_its_height_at_its_time(kind):
 @pytest.mark.parametrize("kind", ["range", "ramp"])
 @pytest.mark.parametrize("window_s", [5, 0.05, 0.047, 60])
 def test_a_ramp_reads_its_slope_times_the_window(kind, window_s):
-    assert read(RAMP, kind=kind, window_s=window_s) == approx(0.3 * window_s)
+    agrees(
+        "Range and ramp rules on a ramp",
+        read(RAMP, kind=kind, window_s=window_s),
+        0.3 * window_s,
+        "MW",
+    )
     assert read(-RAMP, kind=kind, window_s=window_s, average_s=3) == approx(0.3 * window_s)
 
 
@@ -74,7 +80,13 @@ def test_averaging_spreads_a_step_and_shrinks_a_sine():
 def test_a_tone_reads_its_amplitude_on_a_bin_or_between_two(hertz, combine):
     low_hz, high_hz = (0.1, 5) if combine == "largest" else (0.05, 6)
     keys = {"low_hz": low_hz, "high_hz": high_hz, "window_s": 60, "combine": combine}
-    assert read(sine(hertz), kind="spectrum", **keys) == approx(4, rel=0.01)
+    agrees(
+        "Amplitude of a tone on or between FFT bins",
+        read(sine(hertz), kind="spectrum", **keys),
+        4,
+        "MW",
+        rel=0.01,
+    )
 
 
 @pytest.mark.parametrize("hertz", [0.2, 0.225, 0.31])

@@ -5,6 +5,7 @@ import pytest
 
 import powerctl
 from powerctl.margins.loops import find_loops
+from tests.validation.record import agrees
 
 STEADY = {"jobs.pretrain.swing": 0, "run.step_s": 0.1, "run.duration_s": 1500}
 STEADY |= {"controller.period_s": 500, "sensors.poll_s": 500}
@@ -44,7 +45,9 @@ def test_the_step_response_agrees(site, name, keys):
     loop = find_loops(site(STEADY | keys))[0][name]
     _, predicted = loop.response.step(1400)
     miss = abs(supply_after_step(site, STEADY | keys, 0.01)[: len(predicted)] - predicted).max()
-    assert miss < 0.03
+    agrees(
+        "Worst miss of the linear model on a small step, as a share of the step", miss, 0, abs=0.03
+    )
 
 
 @pytest.mark.parametrize(("name", "keys"), CASES)

@@ -13,6 +13,7 @@ from powerctl.margins.caps import settled_plant
 from powerctl.margins.dimmer import operating_point
 from powerctl.margins.loop import Loop, Response
 from powerctl.margins.loops import find_loops
+from tests.validation.record import agrees
 
 DIMMED = {"controller.kind": "dimmer", "site.ceiling_mw": 1.75, "run.step_s": 0.1}
 DIMMED |= {"buildings.hall.cooling": "none"}  # its power would creep after each cap
@@ -47,7 +48,12 @@ def test_an_integrator_behind_a_delay_has_its_closed_form_margins(late):
     found = margins_of(gain * blocks.running_sum(period_s) * blocks.delay((late + 1) * 2, period_s))
     crossover = 2 * np.arcsin(gain / 2)
     phase = np.pi / 2 - (late + 0.5) * crossover
-    assert found["critical_value"] == approx(2 * np.sin(np.pi / (4 * late + 2)) / gain, rel=1e-3)
+    agrees(
+        "Gain margin of an integrator behind a delay",
+        found["critical_value"],
+        2 * np.sin(np.pi / (4 * late + 2)) / gain,
+        rel=1e-3,
+    )
     assert found["phase_margin_deg"] == approx(np.degrees(phase), abs=0.01)
     assert found["delay_margin_s"] == approx(phase / crossover * period_s, rel=1e-3)
 
@@ -97,12 +103,14 @@ def dimmer_step_miss(site, keys, fall=0.01, seeds=(None,)):
 @pytest.mark.parametrize("case", [name for name in CASES if name not in ("uneven calls", "cooled")])
 def test_the_dimmers_step_response_agrees(site, case):
     miss = dimmer_step_miss(site, QUICK_JOB | CASES[case] | {"controller.gain": 0.15})
-    assert miss < 0.03
+    agrees(
+        "Worst miss of the linear model on a small step, as a share of the step", miss, 0, abs=0.03
+    )
 
 
 def test_it_agrees_on_average_under_a_real_swing_with_noise(site):
     miss = dimmer_step_miss(site, {}, fall=0.02, seeds=range(12))
-    assert miss < 0.1
+    agrees("The same for the Dimmer, under a real swing with noise", miss, 0, abs=0.1)
 
 
 def caps_near_critical_gain(site, keys, exact=True):
@@ -157,7 +165,9 @@ def test_site_storages_step_response_agrees(site, keys):
     got = (series["grid_mw"].to_numpy()[1010:] - load_mw[0]) / (load_mw[1010] - load_mw[0])
     time_s, predicted = loop_of(scenario, "site_storage").response.step(39)
     miss = abs(np.interp(time_s, np.arange(len(got)) / 100, got) - predicted).max()
-    assert miss < 0.03
+    agrees(
+        "Worst miss of the linear model on a small step, as a share of the step", miss, 0, abs=0.03
+    )
 
 
 def test_site_storage_is_steady_under_its_critical_gain_and_oscillates_over_it(site):

@@ -8,6 +8,7 @@ from powerctl.scenario.limits import Limit
 from powerctl.sizing.bound import bound_of, least_storage
 from powerctl.sizing.meter import Duty, lawful_meter
 from powerctl.sizing.program import Program
+from tests.validation.record import agrees
 
 FLAT = Limit(kind="range", window_s=10, max_mw=1e-9)
 
@@ -26,7 +27,13 @@ def square(share, step_s, seconds=24):
 @pytest.mark.parametrize(("share", "step_s", "seconds"), [(0.5, 0.1, 24), (0.7, 0.01, 600)])
 def test_flattening_a_square_wave(share, step_s, seconds):
     bound = least_storage(duty(square(share, step_s, seconds), step_s, FLAT))
-    assert bound.energy_mwh * 3600 == pytest.approx(26 * share * (1 - share) * 4, rel=1e-4)
+    agrees(
+        "Least storage that flattens a square wave",
+        bound.energy_mwh * 3600,
+        26 * share * (1 - share) * 4,
+        "MJ",
+        rel=1e-4,
+    )
     assert bound.power_mw == pytest.approx(26 / 2, rel=1e-4)
 
 
@@ -38,7 +45,13 @@ def test_holding_a_step_to_a_ramp(foresight, power_mw, divisor):
     ceiling_mw = 1e3 if foresight else np.where(load_mw == 10, 10, 1e3)
     bound = least_storage(duty(load_mw, 0.1, ramp, ceiling_mw=ceiling_mw))
     assert bound.power_mw == pytest.approx(power_mw, rel=0.01)
-    assert bound.energy_mwh * 3600 == pytest.approx(30**2 / (divisor * 2), rel=0.015)
+    agrees(
+        "Least storage that holds a step to a ramp",
+        bound.energy_mwh * 3600,
+        30**2 / (divisor * 2),
+        "MJ",
+        rel=0.015,
+    )
 
 
 def test_shaving_a_peak_pays_the_loss_on_the_way_out():

@@ -6,6 +6,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.models.loads.fleet.events import Faults
+from tests.validation.record import CALIBRATION, agrees
 
 RACK_STEP_MW = 64 * (1400 - 180) / 1e6  # a rack's working GPUs, from full power to idle
 STEADY = {"jobs.pretrain.swing": 0, "run.step_s": 0.1, "run.duration_s": 200}
@@ -48,7 +49,13 @@ def test_faults_come_every_1_43_hours_with_their_mix_of_causes():
             faults.append(fault[1:])
         counts.append(len(faults))
         causes += [cause for cause, _ in faults]
-    assert 360 / np.mean(counts) == approx(47000 / 32768, rel=0.03)  # three standard errors
+    agrees(
+        "Time between faults at 47,000 GPU-hours, over 40 seeds",
+        360 / np.mean(counts),
+        47000 / 32768,
+        "h",
+        rel=0.03,
+    )
     assert np.var(counts) / np.mean(counts) == approx(1, abs=0.6)  # as of a Poisson process
     assert causes.count("nvlink_switch") / len(causes) == approx(0.1, abs=0.01)
 
@@ -65,7 +72,12 @@ def test_goodput_and_the_rate_match_the_renewal_formula(site, mode, stall_s):
     ]
     assert np.mean([run["interruptions"] for run in runs]) == approx(100, rel=0.087)  # three s.e.
     expected = renewal_goodput(400, 100, stall_s, 20, 40)
-    assert np.mean([run["goodput"] for run in runs]) == approx(expected, abs=0.02)
+    agrees(
+        "Goodput over 12 seeds, against the renewal formula",
+        np.mean([run["goodput"] for run in runs]),
+        expected,
+        abs=0.02,
+    )
     assert all(run["throughput"] == approx(1) for run in runs)
 
 
@@ -75,7 +87,14 @@ def test_goodput_and_the_rate_match_the_renewal_formula(site, mode, stall_s):
 def test_the_presets_times_give_metas_goodput(preset, goodput):
     job = powerctl.load("single-job", {"jobs.pretrain.preset": preset}).jobs["pretrain"]
     times_s = job.checkpoint_every_s, job.checkpoint_stall_s, job.checkpoint_s, job.restart_s
-    assert renewal_goodput(job.mtbi_gpu_h * 3600 / 32768, *times_s) == approx(goodput, abs=0.005)
+    agrees(
+        "Meta's goodput in pre-training and reinforcement learning",
+        renewal_goodput(job.mtbi_gpu_h * 3600 / 32768, *times_s),
+        goodput,
+        "",
+        CALIBRATION,
+        abs=0.005,
+    )
 
 
 def test_a_presets_keys_can_be_changed_and_removed():
