@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import powerctl
 
-TRIES, STEP_S, DURATION_S = 2, 0.2, 400
+TRIES, STEP_S, DURATION_S = 2, 0.25, 400
 
 
 def random_site(draw: random.Random) -> powerctl.Scenario:
@@ -75,9 +75,9 @@ def main(sites: int = 30, first_seed: int = 0) -> None:
         failed = 0
         for change in changes(scenario, draw):
             counts["runs"] += 1
-            if failures := powerctl.run(powerctl.load(scenario, store | change)).summary[
-                "failures"
-            ]:
+            emulator = powerctl.Emulator(powerctl.load(scenario, store | change))
+            emulator.advance(DURATION_S)
+            if failures := emulator.result(look_ahead=False).summary["failures"]:
                 failed += 1
                 print(f"seed {seed}, {store | change}: {failures[0]['detail']}")
         counts["sites"] += 1

@@ -5,6 +5,7 @@ from pathlib import Path
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.loading import BuiltIn, describe, make_controller
+from powerctl.controllers.static import Static
 from powerctl.controllers.three_band import ThreeBand
 from powerctl.errors import InputError
 from powerctl.models.core.commands import CommandError
@@ -79,7 +80,8 @@ class Supervisor:
         plant.close_frame()
         # These act only on a new poll, and calls in between would be much of a small site's cost.
         on_frames = self.period_ticks % plant.spec.run.frame_ticks == 0
-        waits = on_frames and type(self.controller) in _POLLED
+        idle = type(self.controller) is Static and self._settings.kind == "none"
+        waits = on_frames and (idle or type(self.controller) in _POLLED)
         self._plan(plant, plant.devices["sensors"].next_arrival_tick() if waits else plant.tick + 1)
         telemetry = plant.telemetry()
         try:
