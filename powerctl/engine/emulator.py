@@ -193,7 +193,14 @@ class Emulator:
 
     def lookahead(self) -> Lookahead:
         """Return a copy of the run as it stands, whose `outlook` says whether it is sustained."""
-        return Lookahead(self, self._stepped)
+        return Lookahead(self, self._supervisor.controller, self._stepped)
+
+    def run_past_the_end(self, controller: Controller, history_s: float) -> None:
+        """Let a fork go on without end under a controller, with a fresh series of that length."""
+        self._supervisor.controller, self._steps, self._owed_steps = controller, 2**60, 0.0
+        self.recorder = Recorder(
+            self.recorder.names, self._opening.run.period_ticks(history_s), None
+        )
 
     def result(self, look_ahead: bool = True) -> Result:
         """The run so far. One that streams to a file cannot go on after this.

@@ -12,7 +12,6 @@ from powerctl.errors import InputError
 from powerctl.models.core.signals import Command
 from powerctl.outlook.future import MOST_WINDOW_S
 from powerctl.outlook.judge import judge
-from powerctl.results.recorder import Recorder
 
 HELD = (
     "The controller could not be run ahead, so the caps were held as they stand, and everything "
@@ -24,10 +23,9 @@ RELEASED = "The peers could not be run ahead, so what they command went back to 
 class Lookahead:
     """Copies a run now, so that `outlook` can be worked out later or on another thread."""
 
-    def __init__(self, emulator: Any, driven_from_outside: bool) -> None:
-        supervisor = emulator._supervisor
-        self._controller = None if driven_from_outside else _copy_of(supervisor.controller)
-        self._fork = copy.deepcopy(emulator, {id(supervisor.controller): Peers()})
+    def __init__(self, emulator: Any, controller: Any, driven_from_outside: bool) -> None:
+        self._controller = None if driven_from_outside else _copy_of(controller)
+        self._fork = copy.deepcopy(emulator, {id(controller): Peers()})
 
     @property
     def has_controller(self) -> bool:
@@ -45,10 +43,7 @@ class Lookahead:
 
     def _running(self, controller: Any) -> Any:
         fork = self._fork.fork()
-        fork._supervisor.controller, fork._steps, fork._owed_steps = controller, 2**60, 0.0
-        fork.recorder = Recorder(
-            fork.recorder.names, fork.plant.spec.run.period_ticks(MOST_WINDOW_S), None
-        )
+        fork.run_past_the_end(controller, history_s=MOST_WINDOW_S)
         return fork
 
 
