@@ -66,7 +66,7 @@ def main(sites: int = 30, first_seed: int = 0) -> None:
         if counts["sites"] == sites:
             break
         scenario = random_site(draw := random.Random(seed))
-        answer = powerctl.size_storage(scenario)
+        answer = powerctl.size_storage(scenario, workers=1)
         if not answer["power_mw"]:
             counts["passed over"] += 1
             continue

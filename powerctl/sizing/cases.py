@@ -38,11 +38,12 @@ def storage_cases(
 
 
 def shifted(scenario: Scenario, name: str, share: float) -> dict[str, float]:
-    """Return the key that makes a case's change come later, by a share of the longest step.
+    """Return the keys that make a case's change come later, by a share of the longest step.
 
     What a store needs depends on where in their steps the jobs are as one of them changes.
     """
     kind, _, job = name.partition("-")
     key = {"start": "start_s", "stop": "stop_s", "checkpoint": "checkpoint_every_s"}[kind]
     later_s = share * min(max(each.period_s for each in scenario.jobs.values()), LEAD_S)
-    return {f"jobs.{job}.{key}": getattr(scenario.jobs[job], key) + later_s}
+    at_s, duration_s = getattr(scenario.jobs[job], key), scenario.run.duration_s
+    return {f"jobs.{job}.{key}": at_s + later_s, "run.duration_s": duration_s + round(later_s)}

@@ -25,11 +25,14 @@ def confirm(
     The cases of `job` are saved as start, stop and checkpoint, and the others with their job's
     name.
     """
-    rows, trials_made = [], []
+    rows, trials_made = [], list[Trial]()
     warnings: list[str] = []
     for case in trials.cases:
         result = trials.run(case, keys)
-        summary, first_seed = result.summary, case.seed == trials.scenarios[case.name].run.seed
+        summary, first_seed = (
+            result.summary,
+            all(each.case.name != case.name for each in trials_made),
+        )
         if not Trial(case, summary).passes:
             fix = "Seed whatever its controller draws at random, so that runs repeat."
             raise InputError(f"{result.scenario.source}: the answer held once, then not. {fix}")

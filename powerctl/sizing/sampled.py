@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from powerctl.batch.variants import Keys, Refused, variant
 from powerctl.scenario.model import Scenario
-from powerctl.sizing.trials import SHIFT_SHARES, Case, Trial, Trials
+from powerctl.sizing.moments import moments_of
+from powerctl.sizing.trials import Case, Trial, Trials
 from powerctl.uncertainty.sampling import Samples
 
 Point = tuple[float, ...]  # a value of each key that is sized
 Cause = dict[str, Any]  # what gave way, as in an answer's `binds`
 Cases = Callable[[Scenario], dict[str, Scenario]]
 FIRST_ROUND = 8  # samples. It does not follow the number of workers, so that no answer does.
-_MOMENTS = (0.0, *SHIFT_SHARES)
 
 
 class Verdict(NamedTuple):
@@ -85,9 +85,13 @@ class SampledSite:
 
     def _cases(self, sample: int) -> list[Case]:
         """Samples also differ in the moment of a start, a stop or a checkpoint."""
-        moment = _MOMENTS[sample % len(_MOMENTS)]
         cases = (
-            each._replace(shift_share=moment * ("-" in each.name)) for each in self.trials.cases
+            (others := moments_of(self.trials, each.name))[sample % len(others)]._replace(
+                seed=each.seed
+            )
+            if "-" in each.name
+            else each
+            for each in self.trials.cases
         )
         return sorted(
             cases, key=lambda case: (-self._failures[sample, case], -self._failures[case.name])

@@ -15,6 +15,7 @@ from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
+from powerctl.sizing.moments import Moments
 from powerctl.sizing.page import write_report
 from powerctl.sizing.sampled import Point
 from powerctl.sizing.search import MARGIN, Search
@@ -26,7 +27,10 @@ POWER, ENERGY = "site_storage.power_mw", "site_storage.energy_mwh"
 RAMP, ENABLED = "site_storage.ramp_mw_per_s", "site_storage.enabled"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
 LEAST_SIZE, MOST_SIZE = 1e-6, 1e5  # that the two keys take
-ROOM_SHARE = 0.03  # added to both sizes, for the moments and seeds that were not tried
+NOT_EVERY_MOMENT = (
+    "The answer fails if a job starts, stops or checkpoints at some other moments, and no larger "
+    "store that was tried holds at all of them."
+)
 SEARCHED_SHARE = {POWER: 1e-3, ENERGY: 1e-6}  # of an ample store, as the bottom of each search
 
 
@@ -93,7 +97,7 @@ def _keys_at(sizes: Point) -> Keys:
 
 
 def _plain_size(
-    scenario: Scenario, trials: Trials, job: str | None, tolerance: float
+    scenario: Scenario, trials: Trials, job: str | None, tolerance: float, rounds: int = 4
 ) -> tuple[dict[str, Any], Trials]:
     """Return the answer before it is confirmed, and the trials of the cases that it holds in."""
     answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0}
@@ -104,7 +108,8 @@ def _plain_size(
     answer |= {"settings": {}, "binds": {"power": None, "energy": None}, "monotonic": True}
     answer |= {"confidence": None, "warnings": []}
 
-    if trials.failure({ENABLED: False}) is None:
+    first, off = trials, {ENABLED: False}
+    if not (trials.failure(off) or Moments(trials, tolerance).failure(off)):
         return answer | {"power_mw": 0.0, "energy_mwh": 0.0}, trials
 
     failure = trials.failure(_ample(trials))
@@ -113,7 +118,9 @@ def _plain_size(
             break
         answer["settings"] = {RAMP: ramp}
         cases = _cases(variant(scenario, answer["settings"]), job, trials.summaries.inputs)
-        trials = Trials(cases, trials.summaries, trials.seeds, trials.progress, trials.runs)
+        trials = Trials(
+            cases, trials.summaries, trials.seeds, trials.progress, trials.runs, trials.worst
+        )
         failure = trials.failure(_ample(trials))
     if failure:
         advice = _advice(trials.run(failure.case, _ample(trials)).summary)  # with its outlook
@@ -121,16 +128,41 @@ def _plain_size(
         answer["job"] = failure.binding()["job"] or answer["job"]
         return answer | {"binds": binds, "warnings": advice}, trials
 
-    sizer = _Sizer(trials, tolerance)
-    sizes = sizer.run()
-    roomier = {key: float(f"{(1 + ROOM_SHARE) * size:.4g}") for key, size in sizes.items()}
-    if changing and max(roomier.values()) <= MOST_SIZE and trials.failure(roomier) is None:
+    sizer, moments, hardest = (
+        _Sizer(trials, tolerance),
+        Moments(trials, tolerance),
+        dict(trials.worst),
+    )
+    least = sizer.run()
+    if (sizes := moments.grown(least, _ample(trials))) is None:
+        # Growing did not cure that moment, so the whole search is made again with it as the case.
+        if trials.worst != hardest and rounds > 1:
+            first.runs = trials.runs
+            return _plain_size(scenario, first, job, tolerance, rounds - 1)
+        sizes, moments.binds = least, {}
+        trials.worst.clear()
+        trials.worst.update(hardest)
+        sizer.exceptions.append(NOT_EVERY_MOMENT)
+    sizer.binds |= {
+        key: {"value": value} | trial.binding() for key, (value, trial) in moments.binds.items()
+    }
+    roomier = {
+        key: float(
+            f"{size * (1 + moments.room_share(sizes, key, _case_name(sizer.binds[key]))):.4g}"
+        )
+        for key, size in sizes.items()
+    }
+    if max(roomier.values()) <= MOST_SIZE and trials.failure(roomier) is None:
         sizes = roomier
     binding = (each["job"] for each in (sizer.binds[ENERGY], sizer.binds[POWER]) if each)
     answer |= {"job": next(filter(None, binding), answer["job"]), "searched": sizer.searched}
     answer |= {"power_mw": sizes[POWER], "energy_mwh": sizes[ENERGY]}
     answer |= {"binds": {"power": sizer.binds[POWER], "energy": sizer.binds[ENERGY]}}
     return answer | {"monotonic": not sizer.exceptions, "warnings": sizer.exceptions}, trials
+
+
+def _case_name(binding: dict[str, Any] | None) -> str | None:
+    return f"{binding['case']}-{binding['job']}" if binding else None
 
 
 def _make_confident(

@@ -14,7 +14,6 @@ from powerctl.results import wording
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.cases import shifted
 
-SHIFT_SHARES = (1 / 3, 2 / 3)
 Progress = Callable[[int], None]  # is told the number of runs so far
 
 
@@ -71,24 +70,17 @@ class Trials:
     seeds: int = 1
     progress: Progress | None = None
     runs: int = 0
+    worst: dict[str, Case] = field(default_factory=dict)  # by name, the hardest moment found
     _done: dict[tuple, Trial] = field(default_factory=dict)
 
     @property
     def cases(self) -> list[Case]:
+        """Each case with each seed. A case's first is at its hardest moment, once that is known."""
         return [
-            Case(name, (scenario.run.seed + offset) % 2**32)
+            case if offset else self.worst.get(name, case)
             for name, scenario in self.scenarios.items()
             for offset in range(self.seeds)
-        ]
-
-    @property
-    def all_cases(self) -> list[Case]:
-        """Those, and each start, stop and checkpoint again at other moments and seeds."""
-        return self.cases + [
-            Case(case.name, (case.seed + self.seeds * (1 + index)) % 2**32, share)
-            for index, share in enumerate(SHIFT_SHARES)
-            for case in self.cases
-            if "-" in case.name
+            for case in [Case(name, (scenario.run.seed + offset) % 2**32)]
         ]
 
     def scenario_of(self, case: Case, keys: Keys) -> Scenario:
@@ -119,5 +111,5 @@ class Trials:
 
     def failure(self, keys: Keys, cases: Iterable[Case] | None = None) -> Trial | None:
         """The first of the cases in which the site does not hold, or is not sustained."""
-        trials = (self.trial(case, keys) for case in (self.all_cases if cases is None else cases))
+        trials = (self.trial(case, keys) for case in (self.cases if cases is None else cases))
         return next((trial for trial in trials if not trial.passes), None)

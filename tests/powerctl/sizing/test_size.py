@@ -180,3 +180,26 @@ def test_an_answer_that_could_not_be_tried_for_longer_says_so(site, tmp_path):
     scenario = site({"weather.file": tmp_path / "air.csv", "run.step_s": 0.1})
     answer = size_key(scenario, "site.ceiling_mw", 1, 4)
     assert "could not be tried for 240 s" in str(answer["warnings"])
+
+
+def test_a_store_holds_wherever_in_the_other_jobs_steps_one_stops(site):
+    """The ramp at the meter differs by a sixth between these moments."""
+    jobs = {
+        "pretrain": {"racks": 9, "period_s": 2.3, "swing": 0.39, "ramp_s": 10},
+        "b": {"racks": 6, "period_s": 6, "swing": 0.33},
+        "c": {"racks": 5, "period_s": 4.5, "swing": 0.37},
+    }
+    keys = {f"jobs.{name}": each for name, each in jobs.items()}
+    keys |= {
+        "buildings.hall": {"racks": 20, "cooling": "none"},
+        "run.step_s": 0.25,
+        "sensors.poll_s": 60,
+    }
+    keys["limits.ramp"] = {"kind": "ramp", "window_s": 30, "max_mw": 0.66, "average_s": 1}
+    answer = size_storage(scenario := site(keys, exact=False), job="pretrain", workers=1)
+    store = {f"site_storage.{name}": answer[name] for name in ("power_mw", "energy_mwh")}
+    for seed in range(100, 114):
+        stop = {"jobs.pretrain.stop_s": 4.37 * (seed - 85), "run.seed": seed, "run.duration_s": 200}
+        assert powerctl.run(powerctl.load(scenario, store | answer["settings"] | stop)).summary[
+            "holds"
+        ]

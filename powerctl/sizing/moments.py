@@ -1,0 +1,117 @@
+"""Tries a store at many moments of each start, stop and checkpoint, and grows it until it holds.
+
+What a store needs depends on where in their steps the jobs are as one of them changes. With several
+jobs it can differ by a fifth from one moment to another.
+"""
+
+import statistics
+from collections.abc import Iterable
+from itertools import product
+
+from powerctl.batch.variants import Keys
+from powerctl.sizing.cases import LEAD_S
+from powerctl.sizing.search import Search
+from powerctl.sizing.trials import Case, Trial, Trials
+
+MOMENTS_A_JOB, MOST_MOMENTS = 6, 18
+GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly, however many are taken
+NEAR_SHARE, NEAR_MOMENTS = 0.7, 3
+"""A change is tried at every moment if it fails at one of a few with this share of the store."""
+GROWTHS = (1.05, 1.15, 1.5, 3, 10)
+LEAST_ROOM_SHARE, ROOM_PER_SPREAD = 0.03, 0.7
+"""The room for the moments that were not tried is 3 %, plus this share of the gap between the
+median need and the greatest. For a bell-shaped spread that adds over one standard deviation."""
+SPREAD_SHARES, SPREAD_MOMENTS = (0.98, 0.95, 0.9, 0.82, 0.7), 5
+
+
+def moments_of(trials: Trials, name: str) -> list[Case]:
+    """Return a change at other moments, each with a seed of its own."""
+    scenario = trials.scenarios[name]
+    jobs = scenario.jobs.values()
+    swinging = sum(bool(each.trace or (each.swing and each.synchronised)) for each in jobs)
+    # One job has only the phase of its step. Several drift against each other too.
+    steps = max(LEAD_S / max(each.period_s for each in jobs), 1) if swinging > 1 else 1
+    count = min(max(MOMENTS_A_JOB * swinging, NEAR_MOMENTS), MOST_MOMENTS)
+    first_seed = scenario.run.seed + trials.seeds
+    return [
+        Case(name, (first_seed + index) % 2**32, steps * ((index + 1) * GOLDEN % 1))
+        for index in range(count)
+    ]
+
+
+class Moments:
+    def __init__(self, trials: Trials, tolerance: float) -> None:
+        self._trials, self._tolerance = trials, tolerance
+        self._changes = [name for name in trials.scenarios if "-" in name]
+        self.binds: dict[str, tuple[float | None, Trial]] = {}  # by key, where a moment grew it
+
+    def failure(self, keys: Keys) -> Trial | None:
+        """Return the first failure at any moment, which becomes its case's hardest."""
+        cases = (case for name in self._changes for case in moments_of(self._trials, name))
+        if trial := self._trials.failure(keys, cases):
+            self._trials.worst[trial.case.name] = trial.case
+        return trial
+
+    def grown(self, sizes: dict[str, float], most: Keys) -> dict[str, float] | None:
+        """Return sizes that hold at every moment, or None if one fails at any size tried."""
+        smaller = _scaled(sizes, sizes, NEAR_SHARE)
+        near = [
+            name
+            for name in self._changes
+            if self._trials.failure(smaller, moments_of(self._trials, name)[:NEAR_MOMENTS])
+        ]
+        for case in (case for name in near for case in moments_of(self._trials, name)):
+            if self._trials.failure(sizes, [case]):
+                self._trials.worst[case.name] = case
+                if (cured := self._cure(case, sizes, most)) is None:
+                    return None
+                sizes = cured
+        return None if self._trials.failure(sizes) else sizes
+
+    def room_share(self, sizes: dict[str, float], key: str, name: str | None) -> float:
+        """Return what to add to a size that the case of that name binds."""
+        if not self._changes or name not in self._changes:
+            return LEAST_ROOM_SHARE * bool(self._changes)
+        needs = (
+            self._need_share(case, sizes, key)
+            for case in moments_of(self._trials, name)[:SPREAD_MOMENTS]
+        )
+        return LEAST_ROOM_SHARE + ROOM_PER_SPREAD * (1 - statistics.median_high(needs))
+
+    def _need_share(self, case: Case, sizes: dict[str, float], key: str) -> float:
+        """Return the least share of a size with which a moment holds, to the nearest step."""
+        held = 1.0
+        for share in SPREAD_SHARES:
+            if self._trials.failure(_scaled(sizes, [key], share), [case]):
+                break
+            held = share
+        return held
+
+    def _cure(self, case: Case, sizes: dict[str, float], most: Keys) -> dict[str, float] | None:
+        """Return the least growth of one size, or else of both, with which a moment holds."""
+        choices = [*([key] for key in sizes), list(sizes)]
+        for growth, keys in product(GROWTHS, choices):
+            larger = _scaled(sizes, keys, growth)
+            if all(larger[key] <= most[key] for key in keys) and not self._trials.failure(
+                larger, [case]
+            ):
+                for key in keys:
+                    larger[key] = self._least(case, larger, key, sizes[key])
+                return larger
+        return None
+
+    def _least(self, case: Case, sizes: dict[str, float], key: str, low: float) -> float:
+        def failure(value: float) -> Trial | None:
+            return self._trials.failure(sizes | {key: value}, [case])
+
+        search = Search(
+            lambda value: not failure(value), low, sizes[key], tolerance=self._tolerance, scan=2
+        )
+        least = search.run() or sizes[key]
+        if search.beyond is not None and (trial := failure(search.beyond)):
+            self.binds[key] = search.beyond, trial
+        return least
+
+
+def _scaled(sizes: dict[str, float], keys: Iterable[str], share: float) -> dict[str, float]:
+    return sizes | {key: max(float(f"{share * sizes[key]:.4g}"), 1e-6) for key in keys}
