@@ -34,6 +34,11 @@ def random_site(draw: random.Random) -> powerctl.Scenario:
         "max_mw": racks * between(0.02, 0.05),
         "average_s": 1,
     }
+    # Polls are most of a small site's cost, so a site with no controller has few.
+    dimmed, unwatched = (
+        {"controller": {"kind": "dimmer"}},
+        {"controller": {"kind": "none"}, "sensors": {"poll_s": 60}},
+    )
     limits = pick([{}, {"ramp": ramp}, {"ramp": ramp}])
     return powerctl.load(
         {
@@ -41,8 +46,8 @@ def random_site(draw: random.Random) -> powerctl.Scenario:
             "site": {"ceiling_mw": racks * between(0.122, 0.16 if limits else 0.128)},
             "buildings": {"hall": {"racks": racks, "cooling": "none"}},
             "jobs": jobs,
-            "controller": {"kind": pick(["dimmer", "dimmer", "none"])},
             "limits": limits,
+            **pick([dimmed, unwatched, unwatched]),
         }
     )
 

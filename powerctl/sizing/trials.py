@@ -38,7 +38,7 @@ class Trial(NamedTuple):
 
     @property
     def passes(self) -> bool:
-        return self.summary["holds"] and self.summary["sustained"]
+        return self.summary["holds"] and self.summary["sustained"] is not False
 
     def binding(self) -> dict[str, Any]:
         """What gave way first."""
@@ -72,6 +72,9 @@ class Trials:
     runs: int = 0
     worst: dict[str, Case] = field(default_factory=dict)  # by name, the hardest moment found
     _done: dict[tuple, Trial] = field(default_factory=dict)
+    _unsustained: set[str] = field(
+        default_factory=set
+    )  # cases that have failed only in the outlook
 
     @property
     def cases(self) -> list[Case]:
@@ -97,19 +100,31 @@ class Trials:
         self.count_run()
         return result
 
-    def trial(self, case: Case, keys: Keys) -> Trial:
+    def trial(self, case: Case, keys: Keys, look_ahead: bool = True) -> Trial:
         """A site that does not hold is not asked whether it is sustained."""
         memo = (case, *sorted(keys.items()))
-        if memo not in self._done:
+        known = self._done.get(memo)
+        if not known or (look_ahead and known.passes and known.summary["sustained"] is None):
             scenario = self.scenario_of(case, keys)
-            [outcome] = self.summaries.of([scenario], "if it holds", self.count_run)
+            [outcome] = self.summaries.of(
+                [scenario], "if it holds" if look_ahead else "never", self.count_run
+            )
             if outcome.error == DIED:
                 raise InputError(f"{scenario.source}: a run could not be made. {DIED}")
             # Made again here, a run that went wrong raises its own kind of error.
-            self._done[memo] = Trial(case, outcome.summary or self.run(case, keys).summary)
-        return self._done[memo]
+            known = self._done[memo] = Trial(case, outcome.summary or self.run(case, keys).summary)
+            if known.summary["holds"] and not known.passes:
+                self._unsustained.add(case.name)
+        return known
 
     def failure(self, keys: Keys, cases: Iterable[Case] | None = None) -> Trial | None:
-        """The first of the cases in which the site does not hold, or is not sustained."""
-        trials = (self.trial(case, keys) for case in (self.cases if cases is None else cases))
-        return next((trial for trial in trials if not trial.passes), None)
+        """Return the first of the cases in which the site does not hold, or is not sustained.
+
+        What follows a start, a stop or a checkpoint is steady training, which has a case of its
+        own. So where `cases` are given, those are not run ahead until that has been seen to matter.
+        """
+        for case in self.cases if cases is None else cases:
+            look_ahead = cases is None or "-" not in case.name or case.name in self._unsustained
+            if not (trial := self.trial(case, keys, look_ahead)).passes:
+                return trial
+        return None

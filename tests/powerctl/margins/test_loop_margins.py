@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.interpolate import PchipInterpolator
 
 import powerctl
 from powerctl.margins import blocks
@@ -68,11 +69,11 @@ def test_an_unstable_loop_has_negative_margins_and_a_weak_one_infinite():
 
 def test_the_true_slope_follows_from_the_stretch_of_the_compute_phase(site):
     lossless = {"losses.supply_efficiency": 1, "losses.distribution_share": 0}
-    scenario = site(DIMMED | lossless | {"site.ceiling_mw": 1.7})  # between two points of the table
+    scenario = site(DIMMED | lossless | {"site.ceiling_mw": 1.7})
     plant = settled_plant(scenario)
     cap_w, trough_w = plant.state.racks.cap_w[0], plant.layout.jobs["pretrain"].gpu_trough_w
     shares, speeds = np.transpose(scenario.platform_of("hall").speed_by_cap)
-    speed, slower = np.interp([cap_w / 1400, (cap_w - 1) / 1400], shares, speeds)
+    speed, slower = PchipInterpolator(shares, speeds)([cap_w / 1400, (cap_w - 1) / 1400])
     slope = 1 - 0.3 * (speed + (cap_w - trough_w) * (speed - slower))
     assert operating_point(scenario, plant).slope_ratio == approx(slope / 0.7, rel=0.01)
 
