@@ -57,7 +57,9 @@ for plan, (racks, keys) in PLANS.items():
 dimmed, raised = "Those racks with the Dimmer", "Those racks at 1,020 W"
 site = summary(planned, static(960))
 gpus = f"{site['gpus_working']:,} working, {site['gpus_installed']:,} installed"
-gains = f"{work['Static 960 W'] - 1:.1%} to {work['Static 1,000 W'] - 1:.1%}"
+gains = " to ".join(
+    f"{each - 1:.1%}" for each in sorted([work["Static 960 W"], work["Static 1,000 W"]])
+)
 print(f"""
 | Figure | Here | Meta |
 |---|---|---|
