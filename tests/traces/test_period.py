@@ -57,3 +57,8 @@ def test_the_command_prints_it(cli):
     text = cli("trace", samples / "generated-pdu.csv", "--to-s", 20).stdout
     assert "not shown" in text
     assert "too short" in text
+
+
+def test_edges_between_two_readings_are_no_sign_of_a_beat():
+    trace = read_trace(Path(__file__).parents[2] / "traces" / "samples" / "generated-dcgm.json")
+    assert dominant_period(trace).period_s == pytest.approx(20, rel=0.005)

@@ -60,7 +60,7 @@ def looks_like_a_beat(cycles: Cycles, wave: Wave, sampling: Sampling, strays: fl
     uneven = scatter > least * (period_s / interval_s) ** 0.5
     window_s = USUAL_AVERAGING_S if sampling.averaging_s is None else sampling.averaging_s
     # A beat stretches the edges along with the period. So may a meter that we know nothing of.
-    soft = wave.blur_share * period_s > SOFT * max(window_s, interval_s / 2)
+    soft = wave.blur_share * period_s > max(SOFT * window_s, interval_s)
     excused = sampling.averaging_s is None and scatter < LEAST_SCATTER and wave.blur_share < 0.3
     # A mean over nearly one whole step turns the wave upside down.
     inverted = wave.trough_share > 0.48
