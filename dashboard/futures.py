@@ -78,9 +78,11 @@ class WhatIf:
                     return
             figures = self._figures(fork)
             holding = verdict_of(judged(figures, {"threats": []}))
-            self._publish(label, fork, figures, holding._replace(looking_ahead=True))
-            verdict = verdict_of(judged(figures, emulator.lookahead().outlook()))
-            self._publish(label, fork, figures, verdict)
+            undecided = holding.tone != "bad"  # a site that has given way needs no outlook
+            self._publish(label, fork, figures, holding._replace(looking_ahead=undecided))
+            if undecided:
+                verdict = verdict_of(judged(figures, emulator.lookahead().outlook()))
+                self._publish(label, fork, figures, verdict)
         except Exception as error:  # which the page must show, or it would wait for good
             if not isinstance(error, ControllerError):
                 logging.getLogger(__name__).exception("A what-if failed")

@@ -74,7 +74,7 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
     now, last, figures = snapshot.now, snapshot.last, snapshot.figures
     time = {"time": Reading(clock(figures["duration_s"]), snapshot.pace)}
     if not snapshot.series.rows:
-        return dict.fromkeys(TILES, UNKNOWN) | time
+        return dict.fromkeys(TILES, UNKNOWN) | (time if snapshot.pace else {})
     pue = figures.get("pue") or None
     tiles = time | {
         "meter": Reading(megawatts(now("grid_mw")), f"load {megawatts(now('load_mw'))}"),

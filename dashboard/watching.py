@@ -153,7 +153,9 @@ class WatchedRun:
         self._rows.append(np.array(list(row.values()), float))
 
     def _follow(self, state: State) -> None:
-        if state != self._state and self._rows and (state in LOST or state == State.CUT_SHORT):
+        # After a lost broker the plant is silent until it has found the broker again.
+        news = state != self._state and not (self._broken and state == State.SILENT)
+        if news and self._rows and (state in LOST or state == State.CUT_SHORT):
             self._broken = True
             self._note(Entry(self._rows[-1][0], LOST.get(state, "cut_short"), "", ""))
         self._state = state

@@ -75,7 +75,7 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
             if snapshot.site:
                 own = snapshot.site.cooling[np.isin(list(tables), names)]
                 trouble = _trouble(own)
-                words += _plant(own, snapshot.last("dry_bulb_c")) if design == "facility" else ""
+                words += _plant(own, snapshot) if design == "facility" else ""
         panes |= {f"{design}-chart.figure": figure, f"{design}-note.textContent": words}
         panes[f"{design}-trouble.textContent"] = trouble
     _share_axes([panes[pane] for pane in PANES])
@@ -87,12 +87,15 @@ def _trouble(buildings: Records) -> str:
     return "".join(f"{count:,} racks {what}. " for what, count in counts.items() if count)
 
 
-def _plant(buildings: Records, dry_bulb_c: float) -> str:
-    """What the fans' line alone would leave unexplained."""
+def _plant(buildings: Records, snapshot: Snapshot) -> str:
+    """What the lines of the fans and the power alone would leave unexplained."""
     chilled_kw = buildings["chilled_w"].max() / 1e3
     words = f" Chillers take up to {chilled_kw:,.0f} kW of heat a rack." * bool(chilled_kw >= 0.5)
-    if (buildings["hot_c"] <= dry_bulb_c).any():
+    if (buildings["hot_c"] <= snapshot.last("dry_bulb_c")).any():
         words += " The air is warmer than the returning water, so the dry coolers are bypassed."
+    setpoint_c = buildings["supply_setpoint_c"].max()
+    if setpoint_c > snapshot.scenario.cooling.supply_c + 0.05:
+        words += f" A high dew point or a command has raised the setpoint to {setpoint_c:.1f} °C."
     return words
 
 

@@ -79,6 +79,8 @@ def _keys(scenario: Scenario) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_text, value))}]"
     return str(value).removesuffix(".0")
 
 

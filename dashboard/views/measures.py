@@ -82,7 +82,7 @@ def measure(name: str, site: SiteState, scenario: Scenario) -> Measure:
     hottest_c = _highest_rack(site.rack_gpu_c, topology)
     values = site.rack_gpu_c, site.rack_gpu_c, hottest_c, hottest_c
     throttle_c = min(each.throttle_c for each in platforms) - 0.05
-    return Measure("Hottest GPU", "°C", 1, *values, throttle_c, "throttles", 0.5)
+    return Measure("Hottest GPU", "°C", 1, *values, throttle_c, "is throttled", 0.25)
 
 
 def _highest_rack(by_rack: Floats, topology: Topology) -> Floats:

@@ -119,10 +119,10 @@ class Timeline:
         return sorted([*self._lines, *found], key=lambda line: line.time_s)
 
     def _repeats(self, new: Line, at: int) -> bool:
-        """What the user ordered is never folded, and other details only where they are alike."""
+        """Orders and lost links are never folded, and other details only where they are alike."""
         old = self._lines[at]
         alike = new.detail == old.detail or new.kind in FAILURE_WORDS
-        if new.kind in self._orders or not alike:
+        if new.kind in self._orders or new.kind.endswith("_lost") or not alike:
             return False
         pressed_again = new.kind == "step" and at == len(self._lines) - 1
         return pressed_again or (new.kind != "step" and new.time_s - old.last_s <= BURST_S)

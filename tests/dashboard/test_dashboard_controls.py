@@ -7,8 +7,10 @@ from playwright.sync_api import expect
 
 import powerctl
 from powerctl.dashboard import changes, status
-from powerctl.dashboard.library import SavedRun
+from powerctl.dashboard.drawing import next_frame
+from powerctl.dashboard.library import Library, SavedRun
 from powerctl.dashboard.live import LiveRun
+from powerctl.dashboard.room import Room
 from powerctl.dashboard.wording import plain
 from powerctl.report.charts import power_chart
 
@@ -124,3 +126,9 @@ def test_a_store_that_was_switched_off_is_saved_as_off_with_what_it_did(small, t
 )
 def test_messages_name_what_the_page_has(message, words):
     assert plain(message) == words
+
+
+def test_a_zoom_that_a_reset_has_emptied_says_so(small, tmp_path):
+    with closing(Room(small(), Library(tmp_path))) as room:
+        _, panes = next_frame(room, {"place": {"view": "power"}, "zoom": [5000, 5010]}, {})
+    assert "may have been reset" in panes["power-chart.figure"]["layout"]["annotations"][0]["text"]
