@@ -68,8 +68,8 @@ class Drains:
             if self._wakes
             else trends.slope(self._steady[-2:], _by_job)
         )
-        jobs = falls >= min(DRAINING_JOB_SHARE * falls.max(), falls.max())
-        racks, floor = jobs[future.job_of_rack], stores.floor_soc(future, name)
+        falls, floor = falls[future.job_of_rack], stores.floor_soc(future, name)
+        racks = falls >= min(DRAINING_JOB_SHARE * falls.max(), falls.max())
         if stores.checkpoints_refill(future, name, self._steady_falls[name], racks):
             return
         rack_soc = soc[future.job_of_rack]

@@ -71,10 +71,9 @@ class Future:
         self._every_s = jobs["checkpoint_every_s"].copy()
         self._due_in_s = self._every_s - jobs["since_checkpoint_s"]
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
-        self.worked_s = np.array([jobs["work_s"], jobs["running_s"]])  # in the run itself
         self._logged, self._watched_tick = len(plant.log), plant.tick
         self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
-        self._over_ticks = int(plant.state.meter.record["over_ticks"][0])
+        plant.state.meter.record[["over_ticks", "over_first_tick"]] = 0, -1
 
         phases_s = jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]
         traced_s = (jobs["trace_count"] - 1) * jobs["trace_interval_s"]
@@ -232,9 +231,9 @@ class Future:
         return self.plant.log[self._logged :]
 
     def over_ceiling_in_s(self) -> float | None:
-        """Return when the meter first goes over the ceiling, if the run itself never did."""
+        """Return when the meter first goes over the ceiling after the run, if it does."""
         record, run = self.plant.state.meter.record[0], self.plant.spec.run
-        if self._over_ticks or not record["over_ticks"]:
+        if not record["over_ticks"]:
             return None
         return max(run.seconds(int(record["over_first_tick"])) - self._began_s, 0.0)
 

@@ -73,7 +73,7 @@ def _doubts(future: Future) -> Iterator[str]:
 
 
 def _too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    """Return the minimums of throughput that the run kept, but that its present pace does not."""
+    """Return the minimums of throughput that the site's present pace does not keep."""
     spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
     lately = windows[-1].worked_s - windows[max(len(windows) - 3, 0)].worked_s
     shares = {
@@ -82,8 +82,8 @@ def _too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
     }
     found = []
     for where, (weights, least) in [*shares.items(), ("site", (rated_w, spec.site.min_throughput))]:
-        (work_s, running_s), (run_work_s, run_s) = lately @ weights, future.worked_s @ weights
-        if work_s < (least - PACE_RIPPLE) * running_s and run_work_s >= least * run_s:
+        work_s, running_s = lately @ weights
+        if work_s < (least - PACE_RIPPLE) * running_s:
             found.append(Threat("throughput", where, windows[-1].end_s))
     return found
 

@@ -27,7 +27,8 @@ _MILDER_WHEN_HIGH = ("weather.daily_range_k", "weather.wave_ramp_s")
 def stated_keys(scenario: Scenario) -> set[str]:
     """Return the keys that the user wrote, which are theirs even where they equal our default.
 
-    A saved scenario writes out every key, so a table that leaves none out tells us nothing.
+    A fitted key is written too, but it varies over the uncertainty of its fit. A saved scenario
+    writes out every key, so a table that leaves none out tells us nothing.
     """
 
     def is_partial(table: Parameters) -> bool:
@@ -38,7 +39,7 @@ def stated_keys(scenario: Scenario) -> set[str]:
         dotted
         for dotted, _, table, name in schema.keys_of(scenario)
         if name in table.model_fields_set and is_partial(table)
-    }
+    } - scenario.fitted_ranges().keys()
 
 
 def choose(
@@ -61,7 +62,25 @@ def choose(
     if any(each.key == "weather.dry_bulb_c" for each in (*given, *others)):
         others = [each for each in others if each.key != WET_BULB]  # it follows the dry bulb
     weather = [each for each in others if each.key.startswith("weather.")]
-    return given + _as_one(weather) + [each for each in others if each not in weather]
+    return (
+        given
+        + _as_one(weather)
+        + _with_stages_joined([each for each in others if each not in weather])
+    )
+
+
+def _with_stages_joined(assumptions: list[Assumption]) -> list[Assumption]:
+    """Move a GPU's two thermal keys together, since their sum is known far better than its split.
+
+    A higher `junction_k_w` goes with a higher `plate_w_k`, which is a lower resistance.
+    """
+    by_key = {each.key: each for each in assumptions}
+    for key, junction in list(by_key.items()):
+        table, _, name = key.rpartition(".")
+        plate = by_key.get(f"{table}.plate_w_k")
+        if name == "junction_k_w" and plate and plate.standing == junction.standing == "assumed":
+            by_key[key] = replace(junction, spans=junction.spans + by_key.pop(plate.key).spans)
+    return list(by_key.values())
 
 
 def _ours(scenario: Scenario) -> list[Assumption]:

@@ -203,9 +203,11 @@ def test_what_is_under_way_as_the_run_ends_is_followed_to_its_end(site, keys, ev
         powerctl.run(powerctl.load(scenario, {"run.duration_s": each})).summary
         for each in (40, 2000)
     )
+    new_kinds = {each["kind"] for each in longer["failures"]} - {
+        each["kind"] for each in short["failures"]
+    }
     assert short["sustained"] == (
-        not {each["kind"] for each in longer["failures"]}
-        - {each["kind"] for each in short["failures"]}
+        not new_kinds and longer["over_ceiling_s"] == short["over_ceiling_s"]
     )
 
 
@@ -256,3 +258,12 @@ def test_a_site_is_tried_with_one_jobs_batteries_spent(site, room, sustained):
         short["holds"] and short["sustained"] == after(scenario, 3600).summary["holds"] == sustained
     )
     assert ("batteries of 8 racks" in (short["outlook"]["assumes"] or "")) == sustained
+
+
+def test_a_site_that_goes_on_failing_is_not_sustained_but_one_that_has_recovered_is(site):
+    always = powerctl.run(site({"site.ceiling_mw": 1})).summary
+    once = powerctl.run(site({}, CUT | {"at_s": 5, "duration_s": 5, "ceiling_mw": 1})).summary
+    assert [(each["holds"], each["sustained"]) for each in (always, once)] == [
+        (False, False),
+        (False, True),
+    ]

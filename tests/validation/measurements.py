@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import find_peaks
 
 import powerctl
 from powerctl.calibration.thermal import temperature_error_k
@@ -32,6 +33,7 @@ def hall(keys=None, platform="hgx-h100"):
 
 def speed(scenario, cap_share):
     keys = {"controller.kind": "static", "controller.gpu_cap_w": 700 * cap_share}
+    keys["platforms.hgx-h100.gpu_min_w"] = 100  # the sweeps go lower than an H100 can be set
     return powerctl.run(powerctl.load(scenario, keys | {"run.duration_s": 5})).summary["throughput"]
 
 
@@ -44,6 +46,14 @@ def node_w(scenario):
 def swing(power_w):
     low_w, high_w = np.percentile(power_w, [5, 95])
     return 1 - low_w / high_w
+
+
+def step_swing(power_w):
+    """Return (peak − trough) ÷ peak of the median step, which pauses for evaluation do not move."""
+    peaks_w, troughs_w = (
+        power_w[find_peaks(sign * power_w, prominence=power_w.std())[0]] for sign in (1, -1)
+    )
+    return 1 - np.median(troughs_w) / np.median(peaks_w)
 
 
 def speed_under_caps():
@@ -86,7 +96,14 @@ def training_power():
             PREDICTION,
         )
         compare(
-            f"Its swing, from the 5th to the 95th percentile, {how}",
+            f"Swing of its median step, {how}",
+            step_swing(got_w),
+            step_swing(measured_w),
+            "",
+            PREDICTION,
+        )
+        compare(
+            f"Its range from the 5th to the 95th percentile, pauses included, {how}",
             swing(got_w),
             swing(measured_w),
             "",

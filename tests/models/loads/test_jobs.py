@@ -41,7 +41,7 @@ def test_any_step_gets_the_energy_of_a_capped_job(site, step_s):
 
 @pytest.mark.parametrize(
     ("platform", "cap_w", "speed"),
-    [("catalina", 1000, 0.95), ("hgx-h100", 0.75 * 700, 0.865), ("hgx-h100", 0.5 * 700, 0.63)],
+    [("catalina", 1000, 0.95), ("hgx-h100", 0.75 * 700, 0.865), ("hgx-h100", 0.625 * 700, 0.78)],
 )
 def test_a_cap_stretches_the_step_by_the_published_slowdown(site, platform, cap_w, speed):
     keys = STATIC | {"controller.gpu_cap_w": cap_w, "buildings.hall.platform": platform}
@@ -174,7 +174,11 @@ def test_the_measured_gpt3_trace_shows_at_the_racks_and_stretches(shared_data):
     keys = {"jobs.pretrain.trace": shared_data / "traces/mlperf40_gpt3_512xH100"}
     free = series(powerctl.load("single-job", keys))["job.pretrain.it_mw"].loc[10:]
     agrees(
-        "Period of the GPT-3 log, replayed at the racks", main_period_s(free), 10.9, "s", abs=0.1
+        "Strongest spectral line of the GPT-3 log, replayed at the racks",
+        main_period_s(free),
+        10.9,
+        "s",
+        abs=0.1,
     )
     assert free.quantile(0.05) / free.quantile(0.95) == approx(406 / 456, abs=0.02)
     capped = series(powerctl.load("single-job", keys | STATIC | {"controller.gpu_cap_w": 1260}))

@@ -99,3 +99,13 @@ def test_the_samples_of_a_bundled_site_are_valid_and_within_their_ranges(name):
                 assert slow <= speed <= fast
             else:
                 assert min(ends) <= value <= max(ends)
+
+
+def test_a_key_that_a_fit_wrote_into_the_file_still_varies():
+    tables = {"site": {"ceiling_mw": 5}, "buildings": {"hall": {"racks": 8}}}
+    tables |= {"jobs": {"pretrain": {"swing": 0.2, "period_s": 4}}}
+    scenario = powerctl.load(tables | {"fitted": {SWING: {"low": 0.18, "high": 0.22}}})
+    varied = {each.key: each for each in choose([scenario], stated_keys(scenario))}
+    assert varied[SWING].at(1) == {SWING: 0.22} and "jobs.pretrain.period_s" not in varied
+    stages = varied["platforms.clemente.junction_k_w"].at(0)
+    assert stages == {"platforms.clemente.junction_k_w": 0.006, "platforms.clemente.plate_w_k": 63}
