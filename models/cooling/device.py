@@ -112,10 +112,13 @@ class CoolingPlant(Device):
         shared, thermal, site = self.shared, self.state, self.state.site[0]
         it_j = shared.total_j("it_mw", "network_mw")  # the Green Grid counts the network as IT
         bare = thermal.designs["racks"] @ (thermal.designs["kind"] == NONE)
-        pue = 1 + shared.total_j("cooling_mw", "loss_mw") / it_j if it_j and not bare else None
+        reason = f"{bare:,.0f} racks have no cooling model" if bare else None
+        if not reason and any(each.kind == "utility_loss" for each in shared.log):
+            reason = "the power of cooling on backup is not modelled"
+        pue = 1 + shared.total_j("cooling_mw", "loss_mw") / it_j if it_j and not reason else None
         return {
             "pue": pue,
-            "pue_reason": f"{bare:,.0f} racks have no cooling model" if bare else None,
+            "pue_reason": reason,
             "cooling_mean_mw": shared.mean_mw("cooling_mw"),
             "gpu_max_c": float(site["gpu_peak_c"]) if len(thermal.loops) else None,
             "throttled_s": round(float(site["throttled_s"]), 6),

@@ -26,7 +26,7 @@ class JobLayout(NamedTuple):
     gpu_min_w: float
     gpu_trough_w: float  # between compute phases; a cap below it bites all the time
     trough_s: float = 0.0  # how long that lasts; 0 for a trace
-    compute_level: float = 1.0  # its GPUs' uncapped draw ÷ limit; a cap above it saves nothing
+    compute_level: float = 1.0  # the most that its GPUs draw ÷ limit; a higher cap saves nothing
 
 
 class StoreLayout(NamedTuple):

@@ -136,10 +136,12 @@ class Jobs(Device):
             limit_w, min_w, per_level = (float(each @ gpus / gpus.sum()) for each in by_platform)
             level = float(job["compute_level"])
             swing = float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level - 1 + level)
+            floor = self.spec.gpu_floor  # which can lift a GPU above its job's own level
+            most = 1.0 if job["outside"] else max(level, floor.share if floor else 0.0)
             trough_s = 0.0 if job["trace_count"] else float(job["communicate_s"])
             figures = (
                 round(each, 6)
-                for each in (limit_w, min_w, limit_w * (level - swing), trough_s, level)
+                for each in (limit_w, min_w, limit_w * (level - swing), trough_s, most)
             )
             jobs[name] = JobLayout(keys.priority, float(job["compute_share"]), *figures)
         rack_gpus = racks.working_gpus * ~racks.is_out(METERED)
@@ -167,6 +169,9 @@ class Jobs(Device):
                 "racks": int(job["racks"]),
                 "priority": keys.priority,
                 "throughput": float(job["work_s"] / (job["running_s"] or 1)),
+                "working_share": float(job["whole_work_s"] / job["work_s"])
+                if job["work_s"]
+                else 1.0,
                 "running_s": round(float(job["running_s"]), 6),
                 "gpu_cap_end_w": float(job["cap_mean_w"]),
             }

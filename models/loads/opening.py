@@ -44,5 +44,7 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
         return np.array([1.0, job["trough"]]), np.array(times_s)
     levels = workload.opening_levels[index]
     wanted = np.maximum(gpu_shares(job, workload.platforms[job["platform"]], levels), 1e-3)
+    wanted = np.where(job["own_table"], 1.0, wanted)  # as in `progress.trace_stretch`
     speed = speeds_at(workload.speeds[index, job["platform"]], job["cap_share"] / wanted)
-    return levels, 1 + (1 / speed - 1) / job["compute_share"]
+    weight = np.where(levels >= job["busy_from"], 1 / job["compute_share"], job["other_weight"])
+    return levels, 1 + weight * (1 / speed - 1)

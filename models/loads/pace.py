@@ -22,7 +22,7 @@ def _cap_share(workload: Workload, floors: Floors, racks: Racks, rack: int) -> f
 @kernel
 def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float) -> float:
     peak_share = 1.0
-    if job.trace_count > 0 and not job.outside:
+    if job.trace_count > 0 and not (job.outside or job.own_table):
         peak_share = max(gpu_share(job, workload.platforms[platform], job.trace_peak), 1e-3)
     return speed_at(workload.speeds[job.index, platform], cap_share / peak_share)
 

@@ -12,7 +12,7 @@ the last checkpoint.
 from powerctl.models.core.arrays import Floats, Record, record_type
 from powerctl.models.core.compiled import clip, equation, kernel
 from powerctl.models.core.draws import uniform
-from powerctl.models.loads.speed import compute_stretch, speed_at
+from powerctl.models.loads.speed import speed_at
 
 COMPUTE, COMMUNICATE, CHECKPOINT = range(3)
 
@@ -20,17 +20,17 @@ JOB = record_type(
     floats="""
         compute_s communicate_s compute_share compute_level trough jitter_share ramp_s edge_s skew_s
         checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s repay_s
-        trace_interval_s trace_position trace_peak outside_level
+        trace_interval_s trace_position trace_peak outside_level busy_from other_weight
         envelope left_s phase_age_s step_scale since_checkpoint_s
         cap_share top_share stretch speed racks rated_w gpus cap_mean_w lowest_share
-        busy active level overshoot pace running_s work_s
+        busy active level overshoot pace running_s work_s whole_work_s
         it_w it_j gpu_j rested_s cap_sum_w
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
     """,
     ints="index stream phase step_index platform trace_first trace_count checkpoints",
     flags="""scheduled paused stalled ended per_gpu at_meter trace_loop outside synchronised
-        under_floor""",
+        under_floor own_table""",
 )
 
 
@@ -75,6 +75,7 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
     if training:
         job.running_s += step_s
         job.work_s += job.pace * step_s
+        job.whole_work_s += job.pace * job.working_share * step_s
     else:
         job.pace = 0.0
 
@@ -206,10 +207,23 @@ def peak_share(job: Record, platform: Record) -> float:
 
 
 @kernel
+def trace_stretch(job: Record, platform: Record, speeds: Floats, level: float) -> float:
+    """Return how much longer a trace takes at one of its levels, under the job's cap.
+
+    Time near its top stands for the compute phase, and bears the slowdown of a whole step. Where
+    that is too little of the time, the rest bears what is left. A platform's table is of a job
+    that draws its limit, so it is read at cap ÷ draw, but a job's own is read as it is written.
+    """
+    wanted = 1.0 if job.own_table else max(gpu_share(job, platform, level), 1e-3)
+    weight = 1.0 / job.compute_share if level >= job.busy_from else job.other_weight
+    return 1.0 + weight * (1.0 / speed_at(speeds, job.cap_share / wanted) - 1.0)
+
+
+@kernel
 def _step_trace(
     job: Record, platform: Record, speeds: Floats, traces: Floats, step_s: float
 ) -> None:
-    """Walk the trace, slowly wherever it asks for more than the cap."""
+    """Walk the trace, slowly wherever the cap holds its computing back."""
     per_level = 1.0 if job.per_gpu else platform.share_per_level
     top_level = 1.0 - (1.0 - job.top_share) / per_level
     time_s = step_s
@@ -219,10 +233,7 @@ def _step_trace(
         slope = traces[job.trace_first + index + 1] - here
         along = job.trace_position - index
         reach = min(1.0 - along, time_s / job.trace_interval_s)
-        wanted = gpu_share(job, platform, here + slope * (along + reach / 2))
-        stretch = 1.0
-        if wanted > job.cap_share:
-            stretch = compute_stretch(speed_at(speeds, job.cap_share / wanted), job.compute_share)
+        stretch = trace_stretch(job, platform, speeds, here + slope * (along + reach / 2))
         spent_s = min(time_s, (1.0 - along) * job.trace_interval_s * stretch)
         moved = spent_s / (job.trace_interval_s * stretch)
         level = here + slope * (along + moved / 2)

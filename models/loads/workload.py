@@ -117,7 +117,10 @@ def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> N
     job["trace_peak"] = shape.level.max()
     # The time near its top stands for the compute phase, so that a trace of a square wave slows
     # as much as the generated job would.
-    job["compute_share"] = max(np.mean(shape.level >= keys.busy_level * high), LOW_COMPUTE_SHARE)
+    job["busy_from"], job["own_table"] = keys.busy_level * high, keys.speed_by_cap is not None
+    busy_share = np.mean(shape.level >= job["busy_from"])
+    job["compute_share"] = max(busy_share, LOW_COMPUTE_SHARE)
+    job["other_weight"] = max(1 - busy_share / LOW_COMPUTE_SHARE, 0) / max(1 - busy_share, 1e-9)
 
 
 @kernel

@@ -69,6 +69,8 @@ class Future:
         )
         _hold_weather(plant)
         self._every_s = jobs["checkpoint_every_s"].copy()
+        self._by_intervals = False
+        self.first_checkpoint_s: float | None = None  # when one was first brought forward
         self._due_in_s = self._every_s - jobs["since_checkpoint_s"]
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
         self._logged, self._watched_tick = len(plant.log), plant.tick
@@ -95,7 +97,7 @@ class Future:
         """Return the checkpoints that move the load, the largest first."""
         jobs = self.plant.state.jobs.jobs
         pausing = self.working & jobs["synchronised"] & (jobs["trace_count"] == 0)
-        pausing &= self._every_s < NEVER_S
+        pausing &= (self._every_s < NEVER_S) & (not self._by_intervals)
         times_s = np.array([self._every_s, self._due_in_s]).T
         found = []
         while pausing.any():
@@ -163,7 +165,7 @@ class Future:
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
         return Window(
             end_s=self.elapsed_s,
-            resting=bool(resting.any()),
+            resting=bool(resting.any()) and not self._by_intervals,
             charges=charges,
             battery_soc=battery_soc,
             heat=plant.state.tree.heat.copy(),
@@ -198,6 +200,12 @@ class Future:
         """Let the jobs write their checkpoints as they fall due, from here on."""
         self.plant.state.jobs.jobs["checkpoint_every_s"] = self._every_s
 
+    def watch_by_intervals(self, every_s: float) -> None:
+        """Take checkpoints as part of the steady load, with whole intervals in each window."""
+        self.resume_checkpoints()
+        self._by_intervals = True
+        self.window_s = every_s * max(self.window_s // every_s, 1)
+
     def hold_checkpoints(self) -> None:
         self.plant.state.jobs.jobs["checkpoint_every_s"] = NEVER_S
 
@@ -215,6 +223,7 @@ class Future:
     def checkpoint(self, due: Flags) -> None:
         """Have those jobs write a checkpoint as their present step ends, and wait for it."""
         jobs = self.plant.state.jobs.jobs
+        self.first_checkpoint_s = self.first_checkpoint_s or self.elapsed_s
         jobs["checkpoint_every_s"][due], before = 0.0, jobs["checkpoints"][due]
         for _ in range(round(MOST_WINDOW_S)):
             self.run.advance(min(1, jobs["compute_s"][due].min()))

@@ -10,7 +10,7 @@ from powerctl.models.cooling.events import Fault
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.drains import Drains
-from powerctl.outlook.future import Future, Window
+from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.threats import Threat, failures
 from powerctl.outlook.trends import Wake, fall_per_s
 
@@ -28,9 +28,61 @@ PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that i
 
 def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     """Return the summary's `outlook`, from a fork that may run past the end of its scenario."""
-    future, windows = Future(fork), []
+    future = Future(fork)
+    intervals_s = [each.every_s for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
+    again = future.fork() if intervals_s else None
+    threats, note = _threats(future)
+    # Checkpoints were held back, and their pauses may be what cools a breaker or refills a store.
+    if again and threats and _may_be_relieved(threats, future, min(intervals_s)):
+        again.watch_by_intervals(max(intervals_s))
+        future, (threats, note) = again, _threats(again)
+    return {
+        "threats": [each.figures() for each in threats],
+        "watched_s": future.elapsed_s,
+        "assumes": " ".join(filter(None, (held, *_doubts(future), note))) or None,
+    }
+
+
+def _may_be_relieved(threats: Sequence[Threat], future: Future, every_s: float) -> bool:
+    """A store that is only falling has been weighed against the checkpoints already.
+
+    So has a failure in the wake of a checkpoint, unless others were held back before it.
+    """
+    held_s = future.first_checkpoint_s
+    if held_s is None:
+        return any(each.kind != "throughput" for each in threats)
+    return held_s > every_s and any(
+        each.kind != "draining" or each.in_s < held_s for each in threats
+    )
+
+
+def _threats(future: Future) -> tuple[list[Threat], str]:
+    """Return what gives way, the earliest first, and anything that the reader should know."""
+    on_batteries = not future.plant.state.tree.setting.fed.all()
+    threats, windows = _in_steady_training(future)
+    wakes: list[Wake] = []
+    if not threats:
+        threats, wakes = checkpoints.watch_wakes(future, windows)
+    drains = Drains(future, windows, wakes)
+    draining = list(drains.threats())
+    slowly = all(each.in_s > LONGEST_S and each.where == "site_storage" for each in draining)
+    doubtful = draining or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)
+    if wakes and slowly and doubtful:
+        drains.revise(checkpoints.watch_on(future, LONGEST_S))
+        threats, draining = failures(future), list(drains.threats())
+    dropped = [each for each in threats if each.kind == "racks_dropped"]
+    if on_batteries and dropped:  # which is when they ran out, whatever came after
+        draining = [
+            each._replace(in_s=dropped[0].in_s) if each.where == "rack_battery" else each
+            for each in draining
+        ]
+    return sorted(threats + draining, key=lambda each: each.in_s), drains.note
+
+
+def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
+    windows: list[Window] = []
     calm = 0  # windows in a row in which nothing rested or was waited for
-    while not (threats := failures(future)):
+    while not failures(future):
         waiting = future.next_change_s() <= LONGEST_S - future.elapsed_s
         windows.append(future.watch())
         calm = 0 if waiting or windows[-1].resting else calm + 1
@@ -38,31 +90,10 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
             break
         if calm >= LEAST_WINDOWS and _is_clear(future, windows, calm):
             break
-    threats = threats or failures(future)
+    threats = failures(future)
     while len(windows) < 2:
         windows.append(future.watch())
-    threats = threats or _heading_for_a_trip(future, windows) + _too_slow(future, windows)
-    wakes: list[Wake] = []
-    if not threats:
-        threats, wakes = checkpoints.watch_wakes(future, windows)
-    drains = Drains(future, windows, wakes)
-    draining = list(drains.threats())
-    slowly = all(each.in_s > LONGEST_S and each.where == "site_storage" for each in draining)
-    if (
-        wakes
-        and slowly
-        and (draining or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes))
-    ):
-        drains.revise(checkpoints.watch_on(future, LONGEST_S))
-        threats, draining = failures(future), list(drains.threats())
-    threats += draining
-    assumes = " ".join(filter(None, (held, *_doubts(future), drains.note))) or None
-    ordered = sorted(threats, key=lambda each: each.in_s)
-    return {
-        "threats": [each.figures() for each in ordered],
-        "watched_s": future.elapsed_s,
-        "assumes": assumes,
-    }
+    return threats or _heading_for_a_trip(future, windows) + _too_slow(future, windows), windows
 
 
 def _doubts(future: Future) -> Iterator[str]:

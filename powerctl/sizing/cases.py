@@ -37,13 +37,18 @@ def storage_cases(
     return cases if scenario == steady else cases | {"scenario": scenario}
 
 
-def shifted(scenario: Scenario, name: str, share: float) -> dict[str, float]:
-    """Return the keys that make a case's change come later, by a share of the longest step.
+def change_at_s(scenario: Scenario, name: str) -> float:
+    """Return when the start, stop or checkpoint of the case of that name comes."""
+    return scenario.value_of(_key_of(name))
 
-    What a store needs depends on where in their steps the jobs are as one of them changes.
-    """
+
+def shifted(scenario: Scenario, name: str, later_s: float) -> dict[str, float]:
+    """Return the keys that make a case's change come later."""
+    duration_s = scenario.run.duration_s + round(later_s)
+    return {_key_of(name): change_at_s(scenario, name) + later_s, "run.duration_s": duration_s}
+
+
+def _key_of(name: str) -> str:
     kind, _, job = name.partition("-")
     key = {"start": "start_s", "stop": "stop_s", "checkpoint": "checkpoint_every_s"}[kind]
-    later_s = share * min(max(each.period_s for each in scenario.jobs.values()), LEAD_S)
-    at_s, duration_s = getattr(scenario.jobs[job], key), scenario.run.duration_s
-    return {f"jobs.{job}.{key}": at_s + later_s, "run.duration_s": duration_s + round(later_s)}
+    return f"jobs.{job}.{key}"

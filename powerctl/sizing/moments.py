@@ -8,8 +8,13 @@ import statistics
 from collections.abc import Iterable
 from itertools import product
 
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
 from powerctl.batch.variants import Keys
-from powerctl.sizing.cases import LEAD_S
+from powerctl.engine.shapes import load_shapes
+from powerctl.models.loads.measured import MeasuredShape
+from powerctl.sizing.cases import LEAD_S, change_at_s
 from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Case, Trial, Trials
 
@@ -17,6 +22,7 @@ MOMENTS_A_JOB, MOST_MOMENTS = 6, 18
 GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly, however many are taken
 NEAR_SHARE, NEAR_MOMENTS = 0.7, 3
 """A change is tried at every moment if it fails at one of a few with this share of the store."""
+PLATEAU_S = 5.0  # a trace's extremes are those of its mean over this, so that no spike is taken
 GROWTHS = (1.05, 1.15, 1.5, 3, 10)
 LEAST_ROOM_SHARE, ROOM_PER_SPREAD = 0.03, 0.7
 """The room for the moments that were not tried is 3 %, plus this share of the gap between the
@@ -25,18 +31,38 @@ SPREAD_SHARES, SPREAD_MOMENTS = (0.98, 0.95, 0.9, 0.82, 0.7), 5
 
 
 def moments_of(trials: Trials, name: str) -> list[Case]:
-    """Return a change at other moments, each with a seed of its own."""
+    """Return a change at other moments, each with a seed of its own.
+
+    They cover a training step, or as much of a trace as the case runs. Where there is a trace, its
+    highest and lowest points come first.
+    """
     scenario = trials.scenarios[name]
-    jobs = scenario.jobs.values()
-    swinging = sum(bool(each.trace or (each.swing and each.synchronised)) for each in jobs)
-    # One job has only the phase of its step. Several drift against each other too.
-    steps = max(LEAD_S / max(each.period_s for each in jobs), 1) if swinging > 1 else 1
-    count = min(max(MOMENTS_A_JOB * swinging, NEAR_MOMENTS), MOST_MOMENTS)
-    first_seed = scenario.run.seed + trials.seeds
-    return [
-        Case(name, (first_seed + index) % 2**32, steps * ((index + 1) * GOLDEN % 1))
-        for index in range(count)
+    shapes, _ = trials.summaries.inputs.opened(scenario, load_shapes, "jobs")
+    stepping = [
+        each
+        for each in scenario.jobs.values()
+        if each.swing and each.synchronised and not each.trace
     ]
+    swinging, reach_s = len(stepping) + len(shapes), scenario.run.duration_s
+    # One job has only the phase of its step. Several drift against each other too.
+    spans_s = [LEAD_S if swinging > 1 else 1.0, *(each.period_s for each in stepping)]
+    spans_s += [len(each.level) * each.interval_s for each in shapes.values()]
+    count = (
+        MOST_MOMENTS if shapes else min(max(MOMENTS_A_JOB * swinging, NEAR_MOMENTS), MOST_MOMENTS)
+    )
+    at_s = change_at_s(scenario, name)
+    laters_s = [each for shape in shapes.values() for each in _extremes_s(shape, at_s, reach_s)]
+    laters_s += [min(max(spans_s), reach_s) * ((index + 1) * GOLDEN % 1) for index in range(count)]
+    first_seed = scenario.run.seed + trials.seeds
+    return [Case(name, (first_seed + index) % 2**32, each) for index, each in enumerate(laters_s)]
+
+
+def _extremes_s(shape: MeasuredShape, from_s: float, reach_s: float) -> list[float]:
+    """Return how long after a time an uncapped trace is at its highest, and at its lowest."""
+    later_s = np.arange(0, min(len(shape.level) * shape.interval_s, reach_s), shape.interval_s)
+    level = np.take(shape.level, ((from_s + later_s) / shape.interval_s).astype(int), mode="wrap")
+    level = uniform_filter1d(level, max(round(PLATEAU_S / shape.interval_s), 1), mode="nearest")
+    return [float(later_s[level.argmax()]), float(later_s[level.argmin()])]
 
 
 class Moments:

@@ -1,5 +1,6 @@
 """Runs a site's cases under trial values of some keys, and remembers what came of each."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ Progress = Callable[[int], None]  # is told the number of runs so far
 class Case(NamedTuple):
     name: str
     seed: int
-    shift_share: float = 0.0  # of a training step, by which its change comes later
+    later_s: float = 0.0  # by which its start, stop or checkpoint is put off
 
     def figures(self) -> dict[str, Any]:
         kind, _, job = self.name.partition("-")
@@ -28,7 +29,7 @@ class Case(NamedTuple):
 
     def applied_to(self, scenario: Scenario, keys: Keys) -> Scenario:
         """Return the case's scenario with this seed and moment, and with some keys changed."""
-        later = shifted(scenario, self.name, self.shift_share) if self.shift_share else {}
+        later = shifted(scenario, self.name, self.later_s) if self.later_s else {}
         return variant(scenario, {"run.seed": self.seed, **later, **keys})
 
 
@@ -59,7 +60,8 @@ class Trial(NamedTuple):
     def work_gpus(self) -> float:
         """The working GPUs times their pace, summed over the jobs, as a mean over the run."""
         jobs = self.summary["jobs"].values()
-        work_s = sum(job["gpus_working"] * job["throughput"] * job["running_s"] for job in jobs)
+        factors = "gpus_working", "working_share", "throughput", "running_s"
+        work_s = sum(math.prod(job[name] for name in factors) for job in jobs)
         return work_s / self.summary["duration_s"]
 
 

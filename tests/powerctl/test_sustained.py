@@ -267,3 +267,42 @@ def test_a_site_that_goes_on_failing_is_not_sustained_but_one_that_has_recovered
         (False, False),
         (False, True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("every_s", "pause_s", "keys", "sustained"),
+    [
+        (300, 30, {"buildings.hall.row_rating_kw": 910}, True),
+        (120, 20, {"buildings.hall.row_rating_kw": 890}, True),
+        (120, 20, {"buildings.hall.row_rating_kw": 870}, False),
+        (
+            60,
+            30,
+            {"site.ceiling_mw": 1.03, "site_storage": {"power_mw": 0.8, "energy_mwh": 0.02}},
+            True,
+        ),
+    ],
+)
+def test_the_rest_that_checkpoints_give_counts(site, every_s, pause_s, keys, sustained):
+    job = {"checkpoint_every_s": every_s, "checkpoint_s": pause_s}
+    small = {"buildings.hall.racks": 8, "run.step_s": 0.25, "sensors.poll_s": 60}
+    scenario = site(small | keys | {"jobs.pretrain": job})
+    long = after(scenario, 3000).summary
+    assert (long["holds"] and long["sustained"]) == sustained
+    threats = after(scenario, 60).summary["outlook"]["threats"]
+    assert [60 + each["in_s"] for each in threats] == pytest.approx(
+        [each["at_s"] for each in long["failures"][:1]], rel=0.2
+    )
+
+
+@pytest.mark.parametrize("at_s", [20, 40, 45, 50])
+def test_batteries_in_an_outage_last_until_the_racks_drop(site, at_s):
+    keys = {"jobs.pretrain.swing": 0, "rack_battery": {}, "run.duration_s": 60, "run.step_s": 0.1}
+    found = powerctl.run(
+        site(keys, {"kind": "utility_loss", "at_s": at_s, "duration_s": 100})
+    ).summary
+    lasts_s = 3.3 * 3600 * 0.92**0.5 / 125.24
+    assert found["stores"]["rack_battery"]["empty_in_s"] == pytest.approx(
+        at_s + lasts_s - 60, abs=1
+    )
+    assert found["pue"] is None and "backup" in found["pue_reason"]

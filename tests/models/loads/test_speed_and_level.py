@@ -127,3 +127,35 @@ def test_overshoot_is_the_same_watts_under_any_cap_and_adds_no_energy(site, cap_
     over = powerctl.run(site(keys | {"gpu.overshoot_share": 0.15})).timeseries.it_mw
     assert over.max() - plain.max() == approx(GPUS * 210 / 1e6)
     assert over.mean() == approx(plain.mean(), rel=1e-3)  # its first step overlaps the edge
+
+
+@pytest.fixture
+def square(tmp_path):
+    """Makes the keys of a GPU's trace that is high for a share of each 4 s."""
+
+    def make(high, low, share):
+        rows = (f"{at / 10},{1400 * (high if at % 40 < 40 * share else low)}" for at in range(1201))
+        (tmp_path / "log.csv").write_text("\n".join(["time_s,gpu_power_w", *rows]))
+        job = {"trace": str(tmp_path / "log.csv"), "trace_scope": "gpu", "trace_limit_w": 1400}
+        return {"jobs.pretrain": job, "run.duration_s": 200}
+
+    return make
+
+
+def test_a_traced_jobs_own_table_is_taken_as_it_was_measured(site, square):
+    table = {"jobs.pretrain.speed_by_cap": [[0.4, 0.6], [0.5, 0.8], [0.7, 1], [1, 1]]}
+    summary = powerctl.run(site(square(0.7, 0.3, 0.7) | table | capped(700))).summary
+    assert summary["throughput"] == approx(0.8, rel=0.02)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.7])
+def test_a_cap_under_a_traces_trough_slows_it_no_more_than_a_flat_load(site, square, share):
+    summary = powerctl.run(site(square(1, 0.8, share) | capped(700))).summary
+    assert 0.613 * 0.98 < summary["throughput"] < 0.77  # the table at 700 of 1,400 W and of 1,100 W
+
+
+def test_the_dimmer_knows_that_a_floor_lifts_a_job_over_its_level(site):
+    keys = {"jobs.pretrain": {"compute_level": 0.6, "swing": 0.2}, "gpu_floor": {}}
+    keys |= {"controller.kind": "dimmer", "site.ceiling_mw": 2.1, "run.duration_s": 120}
+    result = powerctl.run(site(keys))
+    assert result.summary["holds"] and np.ptp(result.timeseries.gpu_cap_mean_w) < 20

@@ -203,3 +203,35 @@ def test_a_store_holds_wherever_in_the_other_jobs_steps_one_stops(site):
         assert powerctl.run(powerctl.load(scenario, store | answer["settings"] | stop)).summary[
             "holds"
         ]
+
+
+def test_a_store_holds_wherever_in_a_slow_trace_its_job_stops(site, tmp_path):
+    rows = (f"{at},{1400 if 80 <= at % 120 < 115 else 840}" for at in range(241))
+    (tmp_path / "log.csv").write_text("\n".join(["time_s,gpu_power_w", *rows]))
+    keys = {
+        "jobs.pretrain": {
+            "trace": str(tmp_path / "log.csv"),
+            "trace_scope": "gpu",
+            "trace_limit_w": 1400,
+        }
+    }
+    keys |= {"buildings.hall.racks": 8, "run.step_s": 0.5, "sensors.poll_s": 60}
+    keys |= {"site_storage.ramp_mw_per_s": 0.015, "run.duration_s": 240}
+    keys["limits.ramp"] = {"kind": "ramp", "window_s": 10, "max_mw": 0.2, "average_s": 2}
+    answer = size_storage(scenario := site(keys), workers=1)
+    store = {f"site_storage.{name}": answer[name] for name in ("power_mw", "energy_mwh")}
+    for stop_s in range(63, 180, 10):
+        stop = {"jobs.pretrain.stop_s": stop_s, "run.duration_s": 360}
+        assert powerctl.run(powerctl.load(scenario, store | stop)).summary["holds"]
+
+
+def test_work_leaves_out_the_replicas_that_are_out(site):
+    burn_in = {"kind": "burn_in", "at_s": 0, "target": "hall/row-1"}
+    answer = size_key(
+        site({"jobs.pretrain.replicas": 4, "run.step_s": 0.1}, burn_in),
+        "site.ceiling_mw",
+        5,
+        6,
+        workers=1,
+    )
+    assert answer["work_gpus"] == pytest.approx(8 * 64, rel=0.02)
