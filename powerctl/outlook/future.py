@@ -200,11 +200,15 @@ class Future:
         """Let the jobs write their checkpoints as they fall due, from here on."""
         self.plant.state.jobs.jobs["checkpoint_every_s"] = self._every_s
 
-    def watch_by_intervals(self, every_s: float) -> None:
-        """Take checkpoints as part of the steady load, with whole intervals in each window."""
+    def watch_by_intervals(self, checkpoint: Checkpoint) -> None:
+        """Take checkpoints as part of the steady load, with whole intervals in each window.
+
+        Each window ends as that checkpoint is about to begin, when breakers are hottest.
+        """
         self.resume_checkpoints()
         self._by_intervals = True
-        self.window_s = every_s * max(self.window_s // every_s, 1)
+        self.window_s = checkpoint.every_s * max(self.window_s // checkpoint.every_s, 1)
+        self.run.advance(max(self._due_in_s[checkpoint.jobs].min(), 0))
 
     def hold_checkpoints(self) -> None:
         self.plant.state.jobs.jobs["checkpoint_every_s"] = NEVER_S

@@ -29,12 +29,16 @@ PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that i
 def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     """Return the summary's `outlook`, from a fork that may run past the end of its scenario."""
     future = Future(fork)
-    intervals_s = [each.every_s for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
-    again = future.fork() if intervals_s else None
+    frequent = [each for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
+    again = future.fork() if frequent else None
     threats, note = _threats(future)
     # Checkpoints were held back, and their pauses may be what cools a breaker or refills a store.
-    if again and threats and _may_be_relieved(threats, future, min(intervals_s)):
-        again.watch_by_intervals(max(intervals_s))
+    if (
+        again
+        and threats
+        and _may_be_relieved(threats, future, min(each.every_s for each in frequent))
+    ):
+        again.watch_by_intervals(frequent[0])
         future, (threats, note) = again, _threats(again)
     return {
         "threats": [each.figures() for each in threats],
