@@ -84,9 +84,18 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
 
 
 def _platform_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
-    """Jobs take free racks in order, so racks added to one building can join another's job."""
+    """Jobs take free racks in order, so racks added to one building can join another's job.
+
+    That is no accident where a job names its buildings, or asks for just as many racks as fill
+    some.
+    """
     platforms = list(scenario.platforms_used().items())
-    for index, name in enumerate(scenario.jobs if not plant.metered else ()):
+    sizes = scenario.topology.building_racks
+    building_of_rack = np.repeat(np.arange(len(sizes)), sizes)
+    for index, (name, keys) in enumerate(scenario.jobs.items() if not plant.metered else ()):
+        touched = np.unique(building_of_rack[plant.racks.job == index])
+        if keys.buildings or keys.racks == np.take(sizes, touched).sum():
+            continue
         kinds, racks = np.unique(plant.racks.platform[plant.racks.job == index], return_counts=True)
         if len({str(platforms[each][1].model_dump(exclude={"extends"})) for each in kinds}) > 1:
             parts = (

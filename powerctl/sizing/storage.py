@@ -214,7 +214,7 @@ class _Sizer:
             # With less energy the controller acts otherwise, and less power may then do.
             less_mw = (1 - MARGIN) * self._sizes[POWER]
             if less_mw < _least(self._ample, POWER) or self._trials.failure(
-                self._sizes | {POWER: less_mw}, self._trials.cases
+                self._sizes | {POWER: less_mw}
             ):
                 return self._sizes
             self._sizes[POWER] = less_mw
@@ -231,10 +231,7 @@ class _Sizer:
                 lambda value: not failure(value), *ends, tolerance=self._tolerance, scan=4
             )
             sizes = self._sizes | {key: search.run() or ends[1]}
-            # Energy is sized last, so that check runs every case ahead.
-            if (
-                other := self._trials.failure(sizes, self._trials.cases if key == POWER else None)
-            ) is None:
+            if (other := self._trials.failure(sizes)) is None:
                 break
             cases.insert(0, other.case)
         trial = None if search.beyond is None else failure(search.beyond)

@@ -30,6 +30,7 @@ def test_sizes(name, racks, key, gpus):
 
 def test_prometheus_needs_its_dimmer(prometheus):
     assert prometheus.summary["holds"] and prometheus.summary["sustained"]
+    assert prometheus.summary["warnings"] == []
     assert {"checkpoint", "pause_job"} <= set(prometheus.events.kind)
     free = powerctl.run(powerctl.load("prometheus", {"controller.kind": "none"}))
     assert not free.summary["holds"]
