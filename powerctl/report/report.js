@@ -35,7 +35,7 @@
     panels.forEach((name, index) => {
       top -= gaps[index];
       layout[name].domain = [Math.max(top - heights[index], 0) / whole, Math.min(top / whole, 1)];
-      layout[name].title = { ...layout[name].title, font: { size: 11 } };
+      Object.assign(layout[name], { automargin: true, title: { ...layout[name].title, font: { size: 11 }, standoff: 4 } });
       layout[legends[index]] = { orientation: "h", x: 0, xanchor: "left", y: top / whole, yanchor: "bottom", font: { size: 11 } };
       top -= heights[index];
     });
