@@ -19,12 +19,13 @@ def watch_wakes(future: Future, steady: Sequence[Window]) -> tuple[list[Threat],
     """Bring each job's checkpoint forward, and watch until the stores' course after it is clear."""
     checkpoints, wakes = future.checkpoints()[:MOST_CHECKPOINTS], list[Wake]()
     for each in checkpoints:
+        early_s = each.due_in_s - future.elapsed_s  # by which it is brought forward
         future.checkpoint(each.jobs)
         wakes.append(Wake(each.every_s, (wakes[-1].after if wakes else steady)[-1], []))
         while _needs_more(future, steady, wakes, is_last=each is checkpoints[-1]):
             wakes[-1].after.append(future.watch())
-            if threats := failures(future, each.every_s):
-                return threats, []
+            if threats := failures(future):
+                return [one._replace(in_s=max(one.in_s + early_s, 0.0)) for one in threats], []
     return [], wakes
 
 
@@ -51,7 +52,7 @@ def watch_on(future: Future, longest_s: float) -> list[Window]:
     until_s = min(DEFAULT_RUN_COST / cost_per_s, longest_s) - future.window_s
     future.resume_checkpoints()
     while future.elapsed_s <= until_s and not failures(future):
-        windows.append(future.watch(by_job=False))
+        windows.append(future.watch(by_rack=False))
     future.hold_checkpoints()
     return windows
 

@@ -60,29 +60,35 @@ class Drains:
     def _of_rack_batteries(self, fall: float) -> Iterator[Threat]:
         """They recharge no harder as they empty, so those that fall go all the way.
 
-        If that is only some jobs' batteries, the site is tried with those at their reserve.
+        The site is tried with those at their reserve. What fails then is timed by the first rack
+        to get there, so it comes no sooner than that.
         """
         future, name, soc = self._future, "rack_battery", self._last.battery_soc
+        steady, floor = self._steady[-2:], stores.floor_soc(future, name)
         falls = (
-            trends.cycle_slope(self._wakes, _by_job)
+            trends.cycle_slope(self._wakes, _by_rack)
             if self._wakes
-            else trends.slope(self._steady[-2:], _by_job)
+            else trends.slope(steady, _by_rack)
         )
-        falls, floor = falls[future.job_of_rack], stores.floor_soc(future, name)
-        racks = falls >= min(DRAINING_JOB_SHARE * falls.max(), falls.max())
+        job = np.unique(future.plant.racks.job, return_inverse=True)[1]
+        by_job = np.bincount(job, falls) / np.bincount(job)
+        racks = (by_job >= min(DRAINING_JOB_SHARE * by_job.max(), by_job.max()))[job]
         if stores.checkpoints_refill(future, name, self._steady_falls[name], racks):
             return
-        rack_soc = soc[future.job_of_rack]
-        in_s = self._in_s(name, rack_soc[racks].mean(), fall / racks.mean())
-        if np.where(racks, floor, rack_soc).mean() < floor + stores.SPENT_SHARE:
-            yield Threat("draining", name, in_s)
-            return
+        in_s = self._in_s(name, soc[racks].mean(), fall / racks.mean())
+        fastest = np.where(racks, falls, -np.inf).argmax()
+        first_s = min(in_s, self._in_s(name, soc[fastest], max(falls[fastest], 1e-12)))
         trial = stores.at_charge(future, name, -1.0, racks)
         windows = [trial.watch() for _ in range(SPENT_WINDOWS)]
-        found = failures(trial) or watch_wakes(trial, windows)[0]
-        if found:
+        known = {each.kind for each in failures(future)}
+        found = [
+            each
+            for each in failures(trial) or watch_wakes(trial, windows)[0]
+            if each.kind not in known
+        ]
+        if found or known or np.where(racks, floor, soc).mean() < floor + stores.SPENT_SHARE:
             yield Threat("draining", name, in_s)
-            yield from (each._replace(in_s=in_s) for each in found)
+            yield from (each._replace(in_s=first_s) for each in found)
         else:
             self.note = (
                 f"The batteries of {racks.sum():,} racks fall to their reserve in about "
@@ -90,5 +96,5 @@ class Drains:
             )
 
 
-def _by_job(window: Window) -> np.ndarray:
+def _by_rack(window: Window) -> np.ndarray:
     return window.battery_soc

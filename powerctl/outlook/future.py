@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from powerctl.models.cooling.weather import Air
-from powerctl.models.core.arrays import Flags, Floats, Ints
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.queue import Rank
 from powerctl.models.loads.fleet.device import Fault
 from powerctl.models.loads.fleet.pool import Repair
@@ -32,7 +32,7 @@ class Window(NamedTuple):
     end_s: float  # since the end of the run
     resting: bool  # whether a job that will come back did not train in full
     charges: dict[str, Charge]
-    battery_soc: Floats  # the mean charge of the rack batteries, by job, and last of racks in none
+    battery_soc: Floats  # by rack, the mean charge of its battery
     heat: Floats  # of each breaker, as the window ends
     supply_c: Floats  # by building, the mean of the warmest coolant
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
@@ -46,6 +46,7 @@ class Checkpoint(NamedTuple):
 
     jobs: Flags
     every_s: float
+    due_in_s: float  # from the end of the run
 
 
 class Future:
@@ -69,7 +70,7 @@ class Future:
         )
         _hold_weather(plant)
         self._every_s = jobs["checkpoint_every_s"].copy()
-        self._by_intervals = False
+        self._kept = np.zeros(len(jobs), np.bool_)  # the jobs whose checkpoints are not held back
         self.first_checkpoint_s: float | None = None  # when one was first brought forward
         self._due_in_s = self._every_s - jobs["since_checkpoint_s"]
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
@@ -97,15 +98,14 @@ class Future:
         """Return the checkpoints that move the load, the largest first."""
         jobs = self.plant.state.jobs.jobs
         pausing = self.working & jobs["synchronised"] & (jobs["trace_count"] == 0)
-        pausing &= (self._every_s < NEVER_S) & (not self._by_intervals)
+        pausing &= (self._every_s < NEVER_S) & ~self._kept
         times_s = np.array([self._every_s, self._due_in_s]).T
         found = []
         while pausing.any():
             first = pausing.argmax()
             together = pausing & (abs(times_s - times_s[first]) <= 1).all(axis=1)
-            found.append(
-                Checkpoint(together, float(self._every_s[first] + jobs["checkpoint_s"][first]))
-            )
+            every_s = float(self._every_s[first] + jobs["checkpoint_s"][first])
+            found.append(Checkpoint(together, every_s, max(float(self._due_in_s[first]), 0.0)))
             pausing &= ~together
         return sorted(found, key=lambda each: -jobs["rated_w"][each.jobs].sum())
 
@@ -140,11 +140,11 @@ class Future:
         moving_s = ceiling.outlook().in_s or math.inf
         return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s)
 
-    def watch(self, by_job: bool = True) -> Window:
-        """Run one more window. Without `by_job` it is quicker, and has no `battery_soc`."""
+    def watch(self, by_rack: bool = True) -> Window:
+        """Run one more window. Without `by_rack` it is quicker, and has no `battery_soc`."""
         plant, jobs = self.plant, self.plant.state.jobs.jobs
         rested_s = jobs["rested_s"].copy()
-        battery_soc = self._advance(by_job)
+        battery_soc = self._advance(by_rack)
         series = self.run.recorder.series()
         rows = series.between(series.rows - plant.spec.run.period_ticks(self.window_s), series.rows)
         weights = np.hanning(rows.rows + 2)[1:-1]  # which takes out a ripple of any period
@@ -165,7 +165,7 @@ class Future:
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
         return Window(
             end_s=self.elapsed_s,
-            resting=bool(resting.any()) and not self._by_intervals,
+            resting=bool((resting & ~self._kept).any()),
             charges=charges,
             battery_soc=battery_soc,
             heat=plant.state.tree.heat.copy(),
@@ -176,25 +176,17 @@ class Future:
             worked_s=np.array([jobs["work_s"], jobs["running_s"]]),
         )
 
-    @property
-    def job_of_rack(self) -> Ints:
-        """Return each rack's job, with one more index for the racks that are in none."""
-        job = self.plant.racks.job
-        return np.where(job < 0, len(self.working), job)
-
-    def _advance(self, by_job: bool) -> Floats:
+    def _advance(self, by_rack: bool) -> Floats:
         """Run a window. The series has only the site's charge, which hides one job's drain."""
         keys, batteries = self.plant.spec.rack_battery, self.plant.devices["rack_battery"]
-        if not (keys and by_job):
+        if not (keys and by_rack):
             self.run.advance(self.window_s)
             return np.zeros(0)
         sum_j = np.zeros(self.plant.spec.rack_count)
         for share, weight in zip(np.diff(_SAMPLED_AT, prepend=0), _SAMPLE_WEIGHTS, strict=True):
             self.run.advance(share * self.window_s)
             sum_j += weight * batteries.state.energy_j
-        jobs, count = self.job_of_rack, len(self.working) + 1
-        mean_j = np.bincount(jobs, sum_j, count) / np.maximum(np.bincount(jobs, None, count), 1)
-        return mean_j / batteries.setting.cell.capacity_j
+        return sum_j / batteries.setting.cell.capacity_j
 
     def resume_checkpoints(self) -> None:
         """Let the jobs write their checkpoints as they fall due, from here on."""
@@ -204,14 +196,17 @@ class Future:
         """Take checkpoints as part of the steady load, with whole intervals in each window.
 
         Each window ends as that checkpoint is about to begin, when breakers are hottest.
+        Checkpoints that come less often than the windows are still held back.
         """
-        self.resume_checkpoints()
-        self._by_intervals = True
         self.window_s = checkpoint.every_s * max(self.window_s // checkpoint.every_s, 1)
-        self.run.advance(max(self._due_in_s[checkpoint.jobs].min(), 0))
+        self._kept = self._every_s <= self.window_s
+        self.hold_checkpoints()
+        self.run.advance(checkpoint.due_in_s)
 
     def hold_checkpoints(self) -> None:
-        self.plant.state.jobs.jobs["checkpoint_every_s"] = NEVER_S
+        self.plant.state.jobs.jobs["checkpoint_every_s"] = np.where(
+            self._kept, self._every_s, NEVER_S
+        )
 
     def _peak_share(self, series: Any) -> float:
         spec, ticks = self.plant.spec, self.plant.tick - self._watched_tick
@@ -234,7 +229,7 @@ class Future:
             jobs["checkpoint_every_s"][np.flatnonzero(due)[jobs["checkpoints"][due] > before]] = (
                 NEVER_S
             )
-            if (jobs["checkpoint_every_s"] == NEVER_S).all():
+            if (jobs["checkpoint_every_s"][due] == NEVER_S).all():
                 break
         self.hold_checkpoints()
         self.run.advance(min(jobs["checkpoint_s"][due].max(), MOST_WINDOW_S))

@@ -28,8 +28,8 @@ class Threat(NamedTuple):
         return self._asdict() | {"detail": _WORDS[self.kind]}
 
 
-def failures(future: Future, in_s: float | None = None) -> list[Threat]:
-    """Return the first failure of each kind so far. `in_s`, if given, replaces their times."""
+def failures(future: Future) -> list[Threat]:
+    """Return the first failure of each kind so far."""
     found: dict[str, Threat] = {}
     for entry in future.news():
         if entry.kind in FAILURE_WORDS:
@@ -44,4 +44,4 @@ def failures(future: Future, in_s: float | None = None) -> list[Threat]:
         found.setdefault("heat_shutdown", Threat("heat_shutdown", name, future.elapsed_s))
     if (over_s := future.over_ceiling_in_s()) is not None:
         found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
-    return [each._replace(in_s=in_s or each.in_s) for each in found.values()]
+    return list(found.values())

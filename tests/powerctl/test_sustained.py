@@ -306,3 +306,31 @@ def test_batteries_in_an_outage_last_until_the_racks_drop(site, at_s):
         at_s + lasts_s - 60, abs=1
     )
     assert found["pue"] is None and "backup" in found["pue_reason"]
+
+
+@pytest.mark.parametrize(
+    ("end_s", "others"),
+    [(120, {}), (880, {}), (120, {"checkpoint_every_s": 60, "checkpoint_s": 2})],
+)
+def test_a_checkpoints_threat_is_timed_and_no_other_jobs_checkpoints_hide_it(site, end_s, others):
+    job = {"racks": 14, "swing": 0, "checkpoint_every_s": 900, "checkpoint_s": 60}
+    keys = {"jobs.pretrain": job, "jobs.b": {"racks": 2, "swing": 0} | others, "rack_battery": {}}
+    scenario = site(keys | {"site.ceiling_mw": 2.47, "run.step_s": 0.25, "sensors.poll_s": 60})
+    threat = after(scenario, end_s).summary["outlook"]["threats"][0]
+    failure = after(scenario, 1300).summary["failures"][0]
+    assert (threat["kind"], end_s + threat["in_s"]) == (
+        failure["kind"],
+        pytest.approx(failure["at_s"], abs=15),
+    )
+
+
+@pytest.mark.parametrize("spread_share", [0, 0.03])
+def test_a_failure_that_waits_on_unlike_batteries_is_not_timed_late(site, spread_share):
+    keys = {"jobs.pretrain.racks": 8, "jobs.b": {"racks": 8, "compute_level": 0.7, "swing": 0.2}}
+    keys |= {"rack_battery.threshold_kw": 115, "gpu.spread_share": spread_share}
+    scenario = site(keys | {"site.ceiling_mw": 2.08, "run.step_s": 0.25, "sensors.poll_s": 60})
+    threats = {
+        each["kind"]: each["in_s"] for each in after(scenario, 60).summary["outlook"]["threats"]
+    }
+    left_s = after(scenario, 1500).summary["failures"][0]["at_s"] - 60
+    assert 0.7 * left_s < threats["over_ceiling"] < 1.03 * left_s
