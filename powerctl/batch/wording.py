@@ -1,7 +1,7 @@
 """A batch in words, for the terminal, the overview page and the dashboard alike."""
 
 from powerctl.batch.results import Batch, Row
-from powerctl.results.wording import amount, reasons
+from powerctl.results.wording import amount, reasons, standing
 
 HEAD = ("Item", "Verdict", "Mean (MW)", "Peak (MW)", "Over ceiling (s)", "Throughput")
 
@@ -23,9 +23,7 @@ def headline(batch: Batch) -> str:
 def verdict(row: Row) -> str:
     if row.summary is None:
         return "failed" if row.status == "failed" else "not yet run"
-    if not row.summary["holds"]:
-        return "does not hold"
-    return "holds" if row.summary["sustained"] else "holds, not sustained"
+    return standing(row.summary)[1].lower().removeprefix("site ")
 
 
 def cells(row: Row) -> tuple[str, ...]:
