@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from powerctl.batch import wording
 from powerctl.batch.results import Batch, Row
+from powerctl.batch.wording import verdict
 from powerctl.engine.folder import REPORT
 from powerctl.report import html, style
 from powerctl.report.panels import Figure
-from powerctl.results.wording import amount, standing
+from powerctl.results.wording import amount
 
 MAX_CHART_ITEMS, ITEMS_A_CHART = 200, 25  # so that each chart fits a sheet of paper
 MAX_LABEL = 48
@@ -59,12 +60,6 @@ def overview_html(batch: Batch) -> str:
         parts.append(html.section("Warnings", "", html.table(warned)))
     parts.append(html.tag("footer", "powerctl. An emulation, not a measurement."))
     return html.document(f"{batch.title}: powerctl", parts)
-
-
-def verdict(row: Row) -> str:
-    if row.summary and not row.summary["holds"]:
-        return standing(row.summary)[1].lower()
-    return wording.verdict(row)
 
 
 def tone(row: Row) -> str:

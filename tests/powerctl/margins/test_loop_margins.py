@@ -111,7 +111,9 @@ def test_the_dimmers_step_response_agrees(site, case):
 
 def test_it_agrees_on_average_under_a_real_swing_with_noise(site):
     miss = dimmer_step_miss(site, {}, fall=0.02, seeds=range(12))
-    agrees("The same for the Dimmer, under a real swing with noise", miss, 0, abs=0.1)
+    agrees(
+        "Worst miss of the Dimmer's linear model, under a real swing with noise", miss, 0, abs=0.1
+    )
 
 
 def caps_near_critical_gain(site, keys, exact=True):
