@@ -157,4 +157,4 @@ def set_fibre_delay(spec: Spec, keys: Job, job: Record, buildings: Ints) -> None
     if keys.synchronised:
         delay_s = keys.round_trips * 2 * span_km(spec, buildings) * FIBRE_S_PER_KM
         job["communicate_s"] = keys.period_s - job["compute_s"] + delay_s
-        job["fibre_share"] = delay_s and delay_s / job["communicate_s"]
+        job["fibre_share"] = delay_s / (keys.period_s + delay_s)  # of an uncapped step

@@ -125,6 +125,8 @@ def _begin_checkpoint(job: Record) -> None:
 def _step_phases(job: Record, working: float, step_s: float) -> None:
     """Walk through the phases. `working` is the share of the job whose time counts as training."""
     job.pace = job.speed
+    if job.fibre_share > 0.0:  # a cap does not stretch the wait for the fibre
+        job.pace = 1.0 / (job.fibre_share + (1.0 - job.fibre_share) / job.speed)
     time_s = step_s
     while time_s > 0.0:
         stretch = job.stretch if job.phase == COMPUTE else 1.0
@@ -141,7 +143,7 @@ def _step_phases(job: Record, working: float, step_s: float) -> None:
         if job.phase == CHECKPOINT:
             job.saving_s += working * spent_s
         else:
-            in_fibre_s = job.fibre_share * spent_s if job.phase == COMMUNICATE else 0.0
+            in_fibre_s = job.fibre_share * spent_s
             job.in_fibre_s += working * in_fibre_s
             job.trained_s += working * (spent_s - in_fibre_s)
             job.since_checkpoint_s += spent_s

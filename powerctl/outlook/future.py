@@ -74,6 +74,7 @@ class Future:
         self.first_checkpoint_s: float | None = None  # when one was first brought forward
         self._due_in_s = self._every_s - jobs["since_checkpoint_s"]
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
+        self.worked_s = np.array([jobs["work_s"], jobs["running_s"]])  # in the run itself
         self._logged, self._watched_tick = len(plant.log), plant.tick
         self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
         plant.state.meter.record[["over_ticks", "over_first_tick"]] = 0, -1

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from powerctl.models.cooling.events import Fault
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.drains import Drains
@@ -16,9 +15,9 @@ from powerctl.outlook.trends import Wake, fall_per_s
 
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
 """The first window lets the site settle, and the next two show a trend. It is watched for up to
-USUAL_WINDOWS while a breaker's load or the coolant still moves."""
+USUAL_WINDOWS while a breaker's load or a low store still moves."""
 LONGEST_S = 3600.0
-"""It is watched this long at most, while an event has yet to end or a fault heats it up."""
+"""It is watched this long at most, while an event has yet to end or a building still heats up."""
 WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 """A building is still heating up while its coolant warms faster than this, or while it keeps more
 than this share of the heat that it makes."""
@@ -108,7 +107,7 @@ def _doubts(future: Future) -> Iterator[str]:
 
 
 def _too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    """Return the minimums of throughput that the site's present pace does not keep."""
+    """Return the minimums that throughput, as a mean since the run began, falls under."""
     spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
     lately = windows[-1].worked_s - windows[max(len(windows) - 3, 0)].worked_s
     shares = {
@@ -118,8 +117,21 @@ def _too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
     found = []
     for where, (weights, least) in [*shares.items(), ("site", (rated_w, spec.site.min_throughput))]:
         work_s, running_s = lately @ weights
-        if work_s < (least - PACE_RIPPLE) * running_s:
-            found.append(Threat("throughput", where, windows[-1].end_s))
+        # The work in hand above the minimum, as the run ends and after each window.
+        times_s = [0.0, *(each.end_s for each in windows)]
+        worked_s = np.array([future.worked_s, *(each.worked_s for each in windows)]) @ weights
+        spare_s = worked_s @ [1, -least]
+        spent = np.flatnonzero(spare_s < -PACE_RIPPLE * (worked_s[:, 1] - worked_s[0, 1]) - 1e-9)
+        if len(spent) and (after := spent[0]):
+            before = np.flatnonzero(spare_s[:after] >= -1e-9)[-1]
+            between = spare_s[before] / (spare_s[before] - spare_s[before + 1])
+            found.append(
+                Threat("throughput", where, times_s[before] + float(between) * future.window_s)
+            )
+        elif work_s < (least - PACE_RIPPLE) * running_s:
+            lately_s = windows[-1].end_s - windows[max(len(windows) - 3, 0)].end_s
+            left_s = spare_s[-1] * lately_s / (least * running_s - work_s)
+            found.append(Threat("throughput", where, max(times_s[-1] + float(left_s), 0.0)))
     return found
 
 
@@ -128,9 +140,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     kept_share = (last.kept_j - first.kept_j) / np.maximum(last.made_j - first.made_j, 1.0)
     rise_k_per_s = (last.supply_c - middle.supply_c) / future.window_s
     heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
-    broken = any(isinstance(each, Fault) for each in plant.active.values())
-    unpowered = not plant.state.cooling.buildings["powered"].all()
-    if heating_up and (broken or unpowered or plant.state.cooling.site["throttled"][0]):
+    if heating_up:
         return False
     # Nearly empty, a store may yet let the meter over the ceiling as its charge comes to rest.
     sinking = any(
@@ -143,7 +153,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     overloaded = goal > plant.state.tree.trip_heat
     easing = (goal < (1 - STEADY_HEAT_SHARE) * _goal_heat(future, first, middle))[overloaded].any()
     controlled = overloaded.any() and plant.spec.controller.kind not in ("none", "static")
-    return calm >= USUAL_WINDOWS or not (heating_up or sinking or easing or controlled)
+    return calm >= USUAL_WINDOWS or not (sinking or easing or controlled)
 
 
 def _taus_s(future: Future) -> np.ndarray:

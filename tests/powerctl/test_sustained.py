@@ -334,3 +334,27 @@ def test_a_failure_that_waits_on_unlike_batteries_is_not_timed_late(site, spread
     }
     left_s = after(scenario, 1500).summary["failures"][0]["at_s"] - 60
     assert 0.7 * left_s < threats["over_ceiling"] < 1.03 * left_s
+
+
+def test_coolant_that_warms_with_no_fault_is_followed(site):
+    keys = {
+        "buildings.hall": {"racks": 8, "cooling": "facility"},
+        "cooling.facility.chiller": False,
+    }
+    keys |= {"jobs.pretrain.min_throughput": 0.95, "run.step_s": 0.25, "sensors.poll_s": 60}
+    scenario = site(keys, {"kind": "set", "at_s": 50, "key": "weather.dry_bulb_c", "value": 55})
+    assert (
+        not after(scenario, 60).summary["sustained"] and not after(scenario, 3600).summary["holds"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("at_s", "lasts", "in_s"), [(280, {}, 50), (280, {"duration_s": 1800}, 50), (299, {}, 73.75)]
+)
+def test_a_threat_to_throughput_is_timed_by_the_running_mean(site, at_s, lasts, in_s):
+    """At half pace from t, the mean falls to 0.9 at 1.25 t."""
+    keys = {"jobs.pretrain": {"speed_by_cap": [[0.5, 0.5], [1, 1]], "min_throughput": 0.9}}
+    keys |= {"controller": {"kind": "static", "gpu_cap_w": 1400}, "run.step_s": 0.1}
+    cut = {"kind": "set", "at_s": at_s, "key": "controller.gpu_cap_w", "value": 700} | lasts
+    (threat,) = after(site(keys, cut), 300).summary["outlook"]["threats"]
+    assert threat["in_s"] == pytest.approx(in_s, abs=2)

@@ -159,3 +159,12 @@ def test_the_dimmer_knows_that_a_floor_lifts_a_job_over_its_level(site):
     keys |= {"controller.kind": "dimmer", "site.ceiling_mw": 2.1, "run.duration_s": 120}
     result = powerctl.run(site(keys))
     assert result.summary["holds"] and np.ptp(result.timeseries.gpu_cap_mean_w) < 20
+
+
+def test_a_cap_does_not_stretch_the_wait_for_the_fibre(site):
+    keys = {"buildings.hall": {"racks": 8, "count": 2, "fibre_km": 1000}, "run.step_s": 0.1}
+    keys |= {"jobs.pretrain.speed_by_cap": [[0.5, 0.5], [1, 1]]}
+    summary = powerctl.run(site(keys | capped(700))).summary
+    wait_s = 200 * 2 * 2000 * 1.468 / 299_792.458
+    assert summary["throughput"] == approx((4 + wait_s) / (8 + wait_s))
+    assert summary["goodput"] == approx(4 / (4 + wait_s))
