@@ -52,7 +52,7 @@ def headline(summary: Summary) -> str:
             "holds and is sustained" if summary["sustained"] else "holds, but is not sustained"
         )
     else:
-        verdict = "does not hold" + ("" if summary["sustained"] else ", and is not sustained")
+        verdict = "does not hold" + (", and is not sustained" if threat_lines(summary) else "")
     if summary["status"] != "complete":
         return f"Interrupted at {summary['duration_s']:,g} s. Up to then the site {verdict}."
     return f"The site {verdict}."
@@ -70,7 +70,10 @@ def reasons(summary: Summary) -> list[str]:
 
 
 def threat_lines(summary: Summary) -> list[str]:
-    """Why the site is not sustained. A run saved in format 1 may know only of its stores."""
+    """Why the site is not sustained, apart from failures that only go on.
+
+    A run saved in format 1 may know only of its stores.
+    """
     lines = [
         f"{_store(name)}: still draining, and spent in about {span(store['empty_in_s'])}."
         if store["empty_in_s"]
@@ -78,8 +81,9 @@ def threat_lines(summary: Summary) -> list[str]:
         for name, store in summary["stores"].items()
         if store["draining"]
     ]
-    for each in summary.get("outlook", {}).get("threats", ()):
-        if each["kind"] != "draining":
+    told = {"draining", *(each["kind"] for each in summary.get("failures", ()))}
+    for each in (summary.get("outlook") or {}).get("threats", ()):
+        if each["kind"] not in told:
             where = "" if each["where"] == "site" else f" in {each['where']}"
             lines.append(
                 f"If the run went on, {each['detail']}{where} in about {span(each['in_s'])}."
