@@ -27,22 +27,47 @@ class Cell(NamedTuple):
     in_loss: float
 
 
+NO_TAPER_W = 1e30
+"""A fall in one step that is larger than any power."""
+
+
 def build_cell(capacity_j: float, power_w: float, round_trip: float, step_s: float) -> Cell:
     one_way = round_trip**0.5
     per_j = one_way / step_s, 1 / (one_way * step_s)
     return Cell(capacity_j, power_w, step_s, *per_j, 1 / one_way - 1, 1 - one_way)
 
 
+def taper_fall_w(power_w: float, taper_s: float, step_s: float) -> float:
+    """Return how far a power that tapers to nothing over `taper_s` falls in one step."""
+    return min(power_w * step_s / taper_s, NO_TAPER_W) if taper_s else NO_TAPER_W
+
+
 @kernel
-def cell_flow(cell: Cell, energy_j: float, wanted_w: float, keep_j: float) -> tuple[float, float]:
+def tapered_w(left_w: float, fall_w: float) -> float:
+    """Return the most that a store may move in a step, as it nears full or empty, in watts.
+
+    The firmware keeps P ≤ √(2 E r), where E is the energy or the room that is left. Power then
+    falls at the steady rate r and reaches 0 just as E does, so all of the energy is usable. This is
+    the mean of that fall over a step, with `left_w` = E ÷ step and `fall_w` = r × step.
+    """
+    left_w = max(left_w, 0.0)
+    return np.sqrt(2.0 * left_w * fall_w) - 0.5 * fall_w if 2.0 * left_w > fall_w else left_w
+
+
+@kernel
+def cell_flow(
+    cell: Cell, energy_j: float, wanted_w: float, keep_j: float, fall_w: float
+) -> tuple[float, float]:
     """Return a battery's terminal power (positive out) and its loss for one step, in watts.
 
     With η the square root of the round-trip efficiency, the cells give P ÷ η when it discharges and
-    get η P when it charges. It never discharges below `keep_j`, nor charges past its capacity.
+    get η P when it charges. It never discharges below `keep_j`, nor charges past its capacity,
+    and it tapers toward either by `fall_w` a step.
     """
-    most_out_w = max(energy_j - keep_j, 0.0) * cell.out_w_per_j
-    most_in_w = (cell.capacity_j - energy_j) * cell.in_w_per_j
-    power_w = clip(wanted_w, -min(cell.power_w, most_in_w), min(cell.power_w, most_out_w))
+    out_w = (energy_j - keep_j) * cell.out_w_per_j
+    in_w = (cell.capacity_j - energy_j) * cell.in_w_per_j
+    most_w = min(cell.power_w, tapered_w(out_w if wanted_w > 0.0 else in_w, fall_w))
+    power_w = clip(wanted_w, -most_w, most_w)
     return power_w, max(power_w * cell.out_loss, -power_w * cell.in_loss)
 
 

@@ -13,7 +13,16 @@ from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, assumed, key
 from powerctl.models.core.signals import StoreLayout
 from powerctl.models.core.spec import Spec
-from powerctl.models.core.storage import Cell, StorageOutage, Store, build_cell, cell_flow
+from powerctl.models.core.storage import (
+    NO_TAPER_W,
+    Cell,
+    StorageOutage,
+    Store,
+    build_cell,
+    cell_flow,
+    taper_fall_w,
+    tapered_w,
+)
 
 
 class RackBattery(Parameters):
@@ -37,6 +46,8 @@ class RackBattery(Parameters):
     """Time constant of that mean."""
     threshold_kw: float | None = key(None, gt=0, live=True)
     """A fixed load to shave above, in place of spike_share."""
+    taper_s: float = assumed(5, (1, 20), ge=0, le=3600)
+    """Time over which full power tapers off at its reserve or when full; not in a utility loss."""
     initial_soc: float = key(1.0, ge=0, le=1)
     """Charge at the start."""
 
@@ -50,6 +61,8 @@ class Shelf(NamedTuple):
     threshold_per_mean: float
     threshold_w: float
     follow: float
+    out_fall_w: float  # of a taper, in a step
+    in_fall_w: float
 
 
 class Shelves(NamedTuple):
@@ -84,6 +97,8 @@ class RackBatteries(Store):
             threshold_per_mean=0.0 if keys.threshold_kw else 1 + keys.spike_share,
             threshold_w=(keys.threshold_kw or 0.0) * 1e3,
             follow=lag_share(step_s, keys.mean_s),
+            out_fall_w=taper_fall_w(keys.power_kw * 1e3, keys.taper_s, step_s),
+            in_fall_w=taper_fall_w(keys.charge_kw * 1e3, keys.taper_s, step_s),
         )
 
     def follow(self, setting: Shelf) -> None:
@@ -116,11 +131,13 @@ def shaving_w(shelf: Shelf, energy_j: float, load_w: float, mean_w: float) -> fl
     """Return the power that the firmware asks for while the rack has a supply, in watts.
 
     P = max(load − threshold, −charge power), so it discharges above the threshold and recharges in
-    the room beneath it. Under its reserve it only recharges.
+    the room beneath it. Under its reserve it only recharges, whatever the load, and that recharge
+    tapers as it nears the reserve.
     """
     above_w = load_w - shelf.threshold_w - shelf.threshold_per_mean * mean_w
-    # A joule of slack, or rounding would flip a battery at its reserve between the two laws.
-    return -shelf.charge_w if energy_j < shelf.reserve_j - 1.0 else max(above_w, -shelf.charge_w)
+    short_w = (shelf.reserve_j - energy_j) * shelf.cell.in_w_per_j
+    most_w = -tapered_w(short_w, shelf.in_fall_w) if short_w > 0.0 else above_w
+    return max(min(above_w, most_w), -shelf.charge_w)
 
 
 @inlined
@@ -134,13 +151,15 @@ def step_rack_batteries(
     if not _follow_loads(batteries, bus_w, first, last) and fed:
         book(booked, batteries.places, (0.0, 0.0, (last - first) / len(bus_w)))
         return
-    keep_j = shelf.reserve_j if fed else 0.0
+    keep_j, out_fall_w = (shelf.reserve_j, shelf.out_fall_w) if fed else (0.0, NO_TAPER_W)
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         load_w, energy_j = bus_w[rack], batteries.energy_j[rack]
         wanted_w = shaving_w(shelf, energy_j, load_w, batteries.mean_w[rack]) if fed else load_w
         working = shelf.in_service[rack] & (load_w > 0.0)
-        power_w, loss_w = cell_flow(shelf.cell, energy_j, wanted_w if working else 0.0, keep_j)
+        wanted_w = wanted_w if working else 0.0
+        fall_w = out_fall_w if wanted_w > 0.0 else shelf.in_fall_w
+        power_w, loss_w = cell_flow(shelf.cell, energy_j, wanted_w, keep_j, fall_w)
         energy_j -= (power_w + loss_w) * shelf.cell.step_s
         batteries.energy_j[rack], bus_w[rack] = energy_j, load_w - power_w
         total_w += power_w

@@ -14,7 +14,7 @@ from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 from powerctl.models.core.signals import StoreLayout
 from powerctl.models.core.spec import Spec
-from powerctl.models.core.storage import StorageOutage, Store
+from powerctl.models.core.storage import NO_TAPER_W, StorageOutage, Store, taper_fall_w, tapered_w
 
 MAX_DROP_SHARE = 0.15
 """The converter derates at this share of V² ÷ R, up to which the series in `tray_flow` holds. The
@@ -42,7 +42,8 @@ class Capacitor(Parameters):
     """Time constant of the mean that it holds the load to."""
     restore_s: float = assumed(10, (5, 60), ge=1)
     """Time constant of its return to its target charge."""
-
+    taper_s: float = assumed(0.5, (0.2, 2), ge=0, le=3600)
+    """Time over which full power tapers off when it nears full or empty; not in a utility loss."""
     target_soc: float = assumed(0.5, (0.4, 0.7), gt=0, le=1)
     """The charge that it returns to. Half leaves as much room for a drop as for a rise."""
 
@@ -65,6 +66,7 @@ class Tray(NamedTuple):
     follow: float
     restore_per_s: float
     step_s: float
+    fall_w: float  # of a taper, in a step
 
 
 class Trays(NamedTuple):
@@ -92,6 +94,7 @@ def build_tray(keys: Capacitor, step_s: float, in_service: Flags) -> Tray:
         follow=lag_share(step_s, keys.smoothing_s),
         restore_per_s=1 / keys.restore_s,
         step_s=step_s,
+        fall_w=taper_fall_w(power_w, keys.taper_s, step_s),
     )
 
 
@@ -133,20 +136,23 @@ class CapacitorTrays(Store):
 
 
 @kernel
-def tray_flow(tray: Tray, energy_j: float, wanted_w: float) -> tuple[float, float]:
+def tray_flow(
+    tray: Tray, energy_j: float, wanted_w: float, fall_w: float = NO_TAPER_W
+) -> tuple[float, float]:
     """Return the terminal power (positive out) and the loss, in watts, within the tray's limits.
 
     With x = P R ÷ V², the cells lose I²R = P (x + 2x² + 5x³ + ...), the series of the exact
-    root of P = V I − I²R. The converter loses a fixed share of P besides.
+    root of P = V I − I²R. The converter loses a fixed share of P besides. Near full or empty,
+    the power tapers by `fall_w` a step.
     """
     v2_per_ohm = tray.empty_v2_per_ohm + tray.v2_per_ohm_j * energy_j
     limit_w = min(tray.power_w, MAX_DROP_SHARE * v2_per_ohm)
     power_w = clip(wanted_w, -limit_w, limit_w)
     x = power_w / v2_per_ohm
     loss_share = abs(x) * (1.0 + x * (2.0 + 5.0 * x)) + tray.converter_loss
-    per_step = 1.0 / tray.step_s
-    room_w = (tray.capacity_j - energy_j) * per_step
-    power_w = clip(power_w, -room_w, energy_j * per_step * (1.0 - loss_share))
+    left_j = energy_j * (1.0 - loss_share) if power_w > 0.0 else tray.capacity_j - energy_j
+    most_w = tapered_w(left_j * (1.0 / tray.step_s), fall_w)
+    power_w = clip(power_w, -most_w, most_w)
     return power_w, abs(power_w) * loss_share
 
 
@@ -158,11 +164,14 @@ def step_capacitors(
 
     A tray is asked for P = load − mean − (target − E) ÷ restore_s, in watts, where the mean is the
     load through a first-order lag of smoothing_s. It never charges without a supply.
+
+    What the taper keeps it from giving or taking is added to the mean. The supply has that load
+    already, and a tray that still counted it as its own would let as much of the next edge pass.
     """
     tray, wanted_w = trays.setting, trays.wanted_w
     if not tray.on:
         return
-    least_w = -tray.power_w if fed else 0.0
+    least_w, fall_w = (-tray.power_w, tray.fall_w) if fed else (0.0, NO_TAPER_W)
     # The law and the cells each get a loop: one long chain of sums would leave the core idle.
     for rack in span(first, last):
         load_w = bus_w[rack]
@@ -173,11 +182,12 @@ def step_capacitors(
         trays.mean_w[rack] = mean_w
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
-        power_w, loss_w = tray_flow(tray, trays.energy_j[rack], wanted_w[rack])
+        power_w, loss_w = tray_flow(tray, trays.energy_j[rack], wanted_w[rack], fall_w)
         energy_j = trays.energy_j[rack] - (power_w + loss_w) * tray.step_s
         trays.energy_j[rack] = energy_j
         # Counting its own loss as load keeps the tray centred on its target.
-        trays.mean_w[rack] += tray.follow * loss_w
+        withheld_w = clip(wanted_w[rack], -tray.power_w, tray.power_w) - power_w
+        trays.mean_w[rack] += tray.follow * loss_w + (withheld_w if fall_w < NO_TAPER_W else 0.0)
         bus_w[rack] -= power_w
         total_w += power_w
         lost_w += loss_w

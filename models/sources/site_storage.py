@@ -13,7 +13,15 @@ from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 from powerctl.models.core.signals import KEEP, Command, StoreLayout
 from powerctl.models.core.spec import Spec
-from powerctl.models.core.storage import Cell, StorageOutage, Store, build_cell, cell_flow
+from powerctl.models.core.storage import (
+    NO_TAPER_W,
+    Cell,
+    StorageOutage,
+    Store,
+    build_cell,
+    cell_flow,
+    taper_fall_w,
+)
 from powerctl.models.sources.ceiling import Course, lowest_ahead_w
 
 MAX_MARGIN_SHARE = 0.5
@@ -53,6 +61,8 @@ class SiteStorage(Parameters):
     """The most of the inverter's power that this return may take."""
     loss_mean_s: float = assumed(30, (10, 120), ge=1)
     """Time constant of the mean of its own losses, which it also draws from the meter."""
+    taper_s: float = assumed(2, (0.5, 10), ge=0, le=3600)
+    """Time over which full power tapers off when it nears full or empty."""
     initial_soc: float | None = key(None, ge=0, le=1)
     """Charge at the start; default: the target."""
 
@@ -72,6 +82,7 @@ class Inverter(NamedTuple):
     target_j: float
     restore_per_s: float
     most_restore_w: float
+    fall_w: float  # of a taper, in a step
     command: tuple[bool, float]  # whether a controller has taken over, and its power
     measured: tuple[bool, float]  # whether a real inverter reports, and its power
 
@@ -124,6 +135,7 @@ class SiteBattery(Store):
             target_j=keys.target_soc * cell.capacity_j,
             restore_per_s=1 / keys.restore_s,
             most_restore_w=keys.restore_power_share * cell.power_w,
+            fall_w=taper_fall_w(power_w, keys.taper_s, step_s),
             command=(asked_mw is not None, (asked_mw or 0.0) * 1e6),
             measured=(measured_mw is not None, (measured_mw or 0.0) * 1e6),
         )
@@ -204,7 +216,8 @@ def step_site_storage(
     store.ending_w += inverter.respond * gap_w
     if not (inverter.on and fed and inverter.in_service[0]):  # it cannot run as an island
         wanted_w = store.ending_w = 0.0
-    power_w, store.loss_w = cell_flow(inverter.cell, site.energy_j[0], wanted_w, 0.0)
+    fall_w = NO_TAPER_W if measured else inverter.fall_w  # a real inverter has its own taper
+    power_w, store.loss_w = cell_flow(inverter.cell, site.energy_j[0], wanted_w, 0.0, fall_w)
     if measured or power_w != wanted_w:
         store.ending_w = power_w
     site.energy_j[0] -= (power_w + store.loss_w) * inverter.cell.step_s

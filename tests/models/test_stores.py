@@ -67,8 +67,9 @@ def test_a_battery_shaves_to_its_threshold_until_the_reserve(site):
     battery = {"threshold_kw": 115.24, "energy_kwh": 0.5, "reserve_share": 0.8}
     run = series(site(FLAT | {"rack_battery": battery}))
     assert run.rack_battery_mw.loc[:30].to_numpy() == approx(RACKS * 0.01)
+    taper_s = 5 * 10 / 132  # from 10 of its 132 kW, at half of that power on average
     assert (run.rack_battery_mw > 1e-6).sum() * 0.01 == approx(
-        0.1 * 3600 * 0.92**0.5 / 10, abs=0.02
+        0.1 * 3600 * 0.92**0.5 / 10 + taper_s / 2, abs=0.02
     )
     assert run.rack_battery_soc.min() == approx(0.8)
 
@@ -185,3 +186,33 @@ def test_a_run_opens_with_its_batteries_shaving_already(site):
     summary = powerctl.run(site(keys | {"jobs.pretrain.swing": 0})).summary
     assert summary["grid_peak_mw"] < 2 < summary["it_mean_mw"]
     assert summary["over_ceiling_s"] == 0
+
+
+@pytest.mark.parametrize("step_s", [0.01, 0.5])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_site_storage_tapers_in_a_straight_line_and_uses_all_its_energy(site, sign, step_s):
+    store = {"power_mw": 1, "energy_mwh": 20 / 3600, "initial_soc": 0.5, "taper_s": 4}
+    keys = FLAT | IDEAL | {f"site_storage.{name}": value for name, value in store.items()}
+    run = series(site(keys | {"run.step_s": step_s}), Holds(t0=sign)).site_storage_mw
+    middles_s = run.index + step_s / 2  # 10 MJ is 8 s at full power and 4 s of taper
+    assert sign * run.to_numpy() == approx(np.clip((12 - middles_s) / 4, 0, 1), abs=1e-6)
+
+
+def test_a_small_tray_puts_no_edge_on_the_meter(site):
+    def steepest_kw_per_s(taper_s):
+        tray = {"energy_kj": 15, "power_kw": 45, "taper_s": taper_s}
+        run = series(site(UNCOOLED | {"capacitor": tray, "jobs.pretrain.swing": 0.3})).loc[4:]
+        assert (run.capacitor_soc.min(), run.capacitor_soc.max()) == approx((0, 1), abs=1e-3)
+        return run.grid_mw.diff().abs().max() / RACKS * 1e3 / 0.01
+
+    assert steepest_kw_per_s(0.5) == approx(45 / 0.5, rel=0.1)
+    assert steepest_kw_per_s(0) > 1000
+
+
+@pytest.mark.parametrize(("soc", "threshold_kw"), [(0.79, 115), (0.99, 200), (0.81, 115)])
+def test_a_battery_tapers_to_its_reserve_from_either_side_and_to_full(site, soc, threshold_kw):
+    battery = {"threshold_kw": threshold_kw, "energy_kwh": 1, "power_kw": 12, "charge_kw": 12}
+    battery |= {"reserve_share": 0.8, "initial_soc": soc, "taper_s": 2}
+    run = series(site(FLAT | {"rack_battery": battery}))
+    assert run.rack_battery_soc.iloc[-1] == approx(round(soc, 1))
+    assert run.rack_battery_mw.diff().abs().max() / RACKS * 1e3 / 0.01 == approx(12 / 2, rel=1e-3)
