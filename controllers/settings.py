@@ -17,7 +17,7 @@ class ControllerSettings(Parameters):
     period_s: float = assumed(1, (0.5, 3), gt=0, le=86400)
     """Time between calls."""
     initial_cap_w: float | None = key(None, gt=0)
-    """Opening cap; default: a built-in controller's equilibrium, or else no cap."""
+    """Opening cap; default: the controller's equilibrium if it can settle, or else no cap."""
     gpu_cap_w: float | None = key(None, gt=0, live=True)
     """static: the cap."""
     gain: float = assumed(0.2, (0.1, 0.4), gt=0, le=10, live=True)

@@ -6,6 +6,7 @@ from typing import Any
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.loading import make_controller
 from powerctl.controllers.settings import BUILT_IN
+from powerctl.controllers.settling import settler_of
 from powerctl.errors import InputError
 from powerctl.models.core.signals import KEEP, Command, Telemetry
 from powerctl.scenario.hil import CAPS, FIELDS, JOB_LOAD, Hil
@@ -27,7 +28,14 @@ class BesidePeers:
         self._controller, self._hil = controller, hil
 
     def step(self, telemetry: Telemetry) -> Command | None:
-        command, owner = self._controller.step(telemetry), self._hil.owner
+        return self._kept_off(self._controller.step(telemetry))
+
+    def settle(self, telemetry: Telemetry) -> Command | None:
+        settler = None if self._hil.owner(CAPS) else settler_of(self._controller)
+        return None if settler is None else self._kept_off(settler.settle(telemetry))
+
+    def _kept_off(self, command: Command | None) -> Command | None:
+        owner = self._hil.owner
         if not isinstance(command, Command):
             return command
         barred: dict[str, Any] = {field: KEEP for field in FIELDS if owner(field)}

@@ -189,7 +189,7 @@ class Emulator:
     def warnings(self) -> list[str]:
         """What a reader should know before trusting the run so far."""
         found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
-        return found + run_warnings(self.plant, self.scenario)
+        return found + self._supervisor.warnings + run_warnings(self.plant, self.scenario)
 
     def lookahead(self) -> Lookahead:
         """Return a copy of the run as it stands, whose `outlook` says whether it is sustained."""

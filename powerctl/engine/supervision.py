@@ -1,10 +1,13 @@
 """Calls a controller on its period, and carries its commands to the plant."""
 
 from pathlib import Path
+from typing import Any
 
 from powerctl.controllers.base import Controller, ControllerError
+from powerctl.controllers.capping import Capping
 from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.loading import BuiltIn, describe, make_controller
+from powerctl.controllers.settling import settler_of
 from powerctl.controllers.static import Static
 from powerctl.controllers.three_band import ThreeBand
 from powerctl.errors import InputError
@@ -28,6 +31,8 @@ class Supervisor:
     ) -> None:
         self._settings, self._source, self._inputs = scenario.controller, scenario.source, inputs
         self._given = controller is not None
+        self._wrapped: Any = None  # the controller within this one that gave the opening caps
+        self.warnings: list[str] = []
         self.period_ticks = scenario.run.period_ticks(scenario.controller.period_s)
         if controller is None:
             self._load()
@@ -59,19 +64,34 @@ class Supervisor:
             )
         except ControllerError as error:
             raise InputError(f"{self._source}: controller.kind: {error}") from error
-        self.name = Path(self._settings.kind).name
+        self.name, self._wrapped = Path(self._settings.kind).name, None
 
     def open(self, plant: Plant) -> None:
         """Settle the plant under the opening caps, and queue the first call."""
         self._plan(plant, 0)
         if self._settings.initial_cap_w is not None:
             plant.open_at(Command(gpu_cap_w=self._settings.initial_cap_w))
-        elif isinstance(self.controller, BuiltIn):
+        elif (settler := settler_of(self.controller)) is not None:
+            self._wrapped = None if settler is self.controller else settler
             for _ in range(MAX_SETTLING_MOVES):
                 before_w = plant.racks.cap_w.copy()
-                plant.open_at(self.controller.settle(plant.telemetry()))
+                self._settle_once(plant, settler)
                 if abs(plant.racks.cap_w - before_w).max() < SETTLED_W:
                     break
+
+    def _settle_once(self, plant: Plant, settler: Any) -> None:
+        telemetry = plant.telemetry()
+        try:
+            command = settler.settle(telemetry)
+        except (Exception, SystemExit) as error:
+            what = f"Controller {self.name} raised in settle: {describe(error)}."
+            raise ControllerError(what) from error
+        if command is not None:
+            try:
+                plant.open_at(command)
+            except CommandError as error:
+                what = f"Controller {self.name} returned nonsense in settle: {error}"
+                raise ControllerError(what) from None
 
     def step(self, plant: Plant) -> None:
         """Call the controller, unless this record was left in the queue by one that it replaced."""
@@ -91,6 +111,13 @@ class Supervisor:
         except (Exception, SystemExit) as error:
             what = f"Controller {self.name} raised at {plant.time_s:g} s: {describe(error)}."
             raise ControllerError(what) from error
+        wrapped, self._wrapped = self._wrapped, None
+        if isinstance(wrapped, Capping) and wrapped.poll < 0:
+            self.warnings.append(
+                f"The run opened at the caps of the {type(wrapped).__name__} that {self.name} "
+                "holds, but its first step did not call it. To open otherwise, give it a settle "
+                "method, or set controller.initial_cap_w."
+            )
         if command is not None:
             try:
                 plant.apply(command)

@@ -74,3 +74,51 @@ def test_a_cap_just_past_its_range_saturates_with_a_warning_and_none_lifts_it(si
     result = powerctl.run(site({"controller.initial_cap_w": 900}), Low())
     assert result.timeseries.gpu_cap_min_w[[0, 100, 600]].tolist() == [900, 200, 1400]
     assert any("gpu_cap_w past its range" in each for each in result.summary["warnings"])
+
+
+class Wrapper:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def step(self, telemetry):
+        return self.inner.step(telemetry)
+
+
+TIGHT = {"controller.kind": "dimmer", "site.ceiling_mw": 1.7, "run.duration_s": 10}
+
+
+def series_under(scenario, controller):
+    emulator = powerctl.Emulator(scenario, controller)
+    emulator.advance(scenario.run.duration_s)
+    return emulator.series(), emulator.warnings()
+
+
+def test_a_wrapped_dimmer_opens_settled_as_the_dimmer_does(site):
+    plain, warnings = series_under(site(TIGHT), None)
+    assert plain.gpu_cap_min_w[0] < 1300
+    for wrapped in Wrapper(powerctl.Dimmer()), Wrapper(Wrapper(powerctl.Dimmer())):
+        series, own_warnings = series_under(site(TIGHT), wrapped)
+        assert series.equals(plain) and own_warnings == warnings
+
+
+@pytest.mark.parametrize(
+    ("command", "cap_w"), [(powerctl.Command(gpu_cap_w=900), 900), (None, 1400)]
+)
+def test_a_controllers_own_settle_gives_the_opening(site, command, cap_w):
+    wrapper = Wrapper(powerctl.Dimmer())
+    wrapper.settle = lambda telemetry: command
+    assert series_under(site(TIGHT), wrapper)[0].gpu_cap_min_w[0] == cap_w
+
+
+@pytest.mark.parametrize("settle", [lambda telemetry: 1 / 0, lambda telemetry: 900])
+def test_a_settle_that_fails_is_named(site, settle):
+    wrapper = Wrapper(powerctl.Dimmer())
+    wrapper.settle = settle
+    with pytest.raises(powerctl.ControllerError, match=r"Wrapper .* in settle"):
+        powerctl.run(site(TIGHT), wrapper)
+
+
+def test_a_dimmer_that_is_only_held_in_reserve_is_pointed_out(site):
+    wrapper = Wrapper(powerctl.Dimmer())
+    wrapper.step = lambda telemetry: None
+    assert "did not call it" in str(series_under(site(TIGHT), wrapper)[1])
