@@ -113,7 +113,7 @@ class ConfidentSearch:
             "throughput_p5": float(np.percentile(throughputs, 5)) if throughputs else None,
             "plain": dict(zip(names, self._plain, strict=True))
             | {"holds_share": (count - len(at_plain)) / count},
-            "drivers": [{"key": key, "correlation": each} for key, each in drivers],
+            "drivers": drivers,
         }
 
     def first_failure(self, point: Point) -> Cause | None:

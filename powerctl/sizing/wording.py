@@ -61,7 +61,7 @@ def _sampled(sure: Answer, sizes: Callable[[Answer], str]) -> list[tuple[str, st
     if drivers := sure["drivers"]:
         ends = (f"{'high' if each['correlation'] > 0 else 'low'} {each['key']}" for each in drivers)
         rows.append(("Those that fail tend to have", ", ".join(ends)))
-        rows.append(("To narrow it, begin by", how_to_know(drivers[0]["key"])))
+        rows.append(("To narrow it, begin by", how_to_know(drivers[0])))
     return rows
 
 

@@ -31,10 +31,10 @@ class Samples:
     def keys(self, sample: int) -> dict[str, Any]:
         return _keys(self.assumptions, self.shares[sample])
 
-    def drivers(self, outcomes: Sequence[float | None]) -> list[tuple[str, float]]:
+    def drivers(self, outcomes: Sequence[float | None]) -> list[dict[str, Any]]:
         """Return the assumptions whose rank correlation with an outcome is more than chance.
 
-        Each comes with that correlation, the strongest first.
+        Each comes with its standing and that correlation, the strongest first.
         """
         known = [index for index, each in enumerate(outcomes) if each is not None]
         values = [outcomes[index] for index in known]
@@ -42,11 +42,11 @@ class Samples:
             return []
         tests = (stats.spearmanr(column, values) for column in self.shares[known].T)
         found = [
-            (each.key, float(test.statistic))
+            {"key": each.key, "standing": each.standing, "correlation": float(test.statistic)}
             for each, test in zip(self.assumptions, tests, strict=True)
             if test.pvalue < CHANCE / len(self.assumptions)
         ]
-        return sorted(found, key=lambda each: -abs(each[1]))
+        return sorted(found, key=lambda each: -abs(each["correlation"]))
 
 
 def check_count(samples: Any) -> None:

@@ -171,7 +171,7 @@ def _spread(
         "sustained_share": sum(each["sustained"] for each in holding) / len(drawn),
         "count": len(drawn),
         "assumptions": len(drawn.assumptions),
-        "drivers": [{"key": key, "correlation": each} for key, each in drawn.drivers(values)],
+        "drivers": drawn.drivers(values),
     }
 
 

@@ -102,24 +102,25 @@ def advice(answer: Answer) -> str:
     if not rows:
         drivers = answer["samples"]["drivers"] if answer["samples"] else []
         if drivers:
-            first = f"{how_to_know(drivers[0]['key'])} would narrow this answer most"
+            first = f"{how_to_know(drivers[0])} would narrow this answer most"
             return f"No assumption moves {figure} by itself. Together they do, and {first}."
         if answer["samples"] and answer["samples"]["p5"] != answer["samples"]["p95"]:
             return f"Assumptions move {figure} only together. More --samples may show which."
         more = "" if answer["samples"] else " Add --samples to move them all together."
         return f"No assumption moves {figure} by itself, so no one measurement narrows it.{more}"
     top = rows[0]
-    what = how_to_know(top["key"], top["standing"])
+    what = how_to_know(top)
     return (
         f"{what[0].upper()}{what[1:]} would narrow this answer most: by itself it moves {figure} "
         f"by {figure_text(answer, top['effect'])}."
     )
 
 
-def how_to_know(key: str, standing: str = "assumed") -> str:
+def how_to_know(assumption: Answer) -> str:
     """Return what a user does to replace this assumption, as the subject of a sentence."""
+    key = assumption["key"]
     table, name = key.partition(".")[0], key.rpartition(".")[2]
-    if standing == "fitted":
+    if assumption["standing"] == "fitted":
         return f"fitting {key} to more measurements"
     if table == "weather":
         return f"giving the site's own weather ({key}, or weather.file)"

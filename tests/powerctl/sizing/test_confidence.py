@@ -8,6 +8,7 @@ import powerctl
 from powerctl.scenario.saving import to_toml
 from powerctl.sizing import size_key, size_storage
 from powerctl.sizing.assurance import Confidence
+from powerctl.sizing.wording import key_lines
 
 QUICK = {"run.step_s": 0.1, "run.duration_s": 8, "buildings.hall.cooling": "none"}
 LOSSLESS = {"losses.supply_efficiency": 1, "losses.distribution_share": 0}
@@ -127,3 +128,17 @@ def test_the_store_carries_the_peak_over_the_ceiling_at_that_quantile(site):
 def test_bad_input_gets_its_cause_and_its_fix(cli, arguments, words):
     done = cli("size", "single-job", "--find", CEILING, "--between", 1, 99, *arguments)
     assert done.returncode == 2 and words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("fitted", "advice"),
+    [
+        ({}, "measuring {}"),
+        ({NETWORK: {"low": 0.05, "high": 0.45}}, "fitting {} to more measurements"),
+    ],
+)
+def test_a_fitted_key_is_not_to_be_measured_as_if_it_never_was(site, fitted, advice):
+    scenario = site(QUICK | {"run.duration_s": 2, "fitted": fitted})
+    asked = SURE | {"vary": {NETWORK: None}, "workers": 1}
+    _, rows = key_lines(size_key(scenario, CEILING, 1, 5, tolerance=0.005, **asked), largest=False)
+    assert dict(rows)["To narrow it, begin by"] == advice.format(NETWORK)
