@@ -101,6 +101,11 @@ class Topology:
         """The number of racks in each building."""
         return (self.last_rack - self.first_rack)[1 : 1 + len(self.tables)]
 
+    @property
+    def rack_building(self) -> Ints:
+        """The building that each rack is in."""
+        return np.repeat(np.arange(len(self.tables)), self.building_racks)
+
     def row_of(self, rack: int) -> str:
         return self.ids[np.flatnonzero((self.first_rack <= rack) & (rack < self.last_rack))[-1]]
 

@@ -15,8 +15,9 @@ from powerctl.models.core.queue import Rank
 from powerctl.models.core.racks import METERED
 from powerctl.models.core.signals import KEEP, Command, JobLayout, JobReading, JobState
 from powerctl.models.core.spec import MAX_JOBS, Spec
-from powerctl.models.loads.job import Job, place
+from powerctl.models.loads.job import Job
 from powerctl.models.loads.opening import opening_gpu_w
+from powerctl.models.loads.placement import place
 from powerctl.models.loads.workload import Workload, build_workload
 
 MAX_LOAD_SHARE = 1.5

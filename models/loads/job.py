@@ -1,22 +1,19 @@
-"""A training job's keys, its placement on racks, and the fibre delay that follows from that."""
+"""A training job's keys, and the fibre delay between its buildings."""
 
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from powerctl.models.core.arrays import Flags, Ints, Record
+from powerctl.models.core.arrays import Ints, Record
 from powerctl.models.core.parameters import (
     YEAR_S,
     Source,
-    SpecError,
     assumed,
     key,
     published,
-    suggest,
 )
 from powerctl.models.core.platforms import SpeedTable
-from powerctl.models.core.racks import NO_JOB
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.fleet.settings import RecoveryKeys, has_random_faults
 from powerctl.models.loads.measured import TraceKeys
@@ -27,10 +24,10 @@ _SHAPE_KEYS = ("period_s", "compute_share", "compute_level", "swing", "edge_s", 
 
 
 class Job(TraceKeys, RecoveryKeys):
-    """A synchronised training job. Jobs take free racks in file order."""
+    """A synchronised training job. Jobs with the same choice of racks take them in file order."""
 
     racks: int | None = key(None, ge=1)
-    """Racks that it runs on; default: all that are free."""
+    """Racks that it runs on; default: all that the other jobs leave."""
     buildings: list[str] | None = key(None, min_length=1)
     """The buildings in which it may be placed, its spares included; default: any."""
     min_throughput: float = key(0, ge=0, le=1)
@@ -103,43 +100,6 @@ class Job(TraceKeys, RecoveryKeys):
     def checkpoint_stall_s(self) -> float:
         blocking = self.checkpoint_mode == "blocking"
         return self.checkpoint_s if blocking else min(self.checkpoint_copy_s, self.checkpoint_s)
-
-
-def allowed_racks(spec: Spec, name: str) -> Flags:
-    """Return, by rack, whether it is in one of a job's buildings."""
-    nodes, wanted = spec.topology, spec.jobs[name].buildings
-    known = dict.fromkeys((*nodes.tables, *nodes.building_ids))
-    for each in set(wanted or ()) - set(known):
-        problem = f"no building is named '{each}'. {suggest(each, known)}"
-        raise SpecError(f"jobs.{name}.buildings", problem)
-    return np.any([nodes.racks_under(each) for each in wanted or [None]], axis=0)
-
-
-def place(spec: Spec) -> Ints:
-    """Return the index of each rack's job. Spare racks, which come last in a building, get none.
-
-    Jobs that name their buildings are placed first, so that no other job takes their racks.
-    """
-    tables, job_of_rack = spec.topology.tables, np.full(spec.rack_count, NO_JOB, np.int64)
-    working = [spec.buildings[each].working_racks(spec.platform_of(each)) for each in tables]
-    sizes = zip(spec.topology.building_racks, working, strict=True)
-    no_spare = np.concatenate([np.arange(racks) < count for racks, count in sizes])
-    for name, job in sorted(spec.jobs.items(), key=lambda each: not each[1].buildings):
-        allowed = allowed_racks(spec, name)
-        free = np.flatnonzero(allowed & no_spare & (job_of_rack == NO_JOB))
-        wanted = job.racks or len(free)
-        if not 0 < wanted <= len(free):
-            whose = "its buildings'" if job.buildings else "the site's"
-            raise SpecError(
-                f"jobs.{name}.racks",
-                f"the job needs {max(wanted, 1):,} racks, but {len(free):,} of {whose} "
-                f"{allowed.sum():,} are free. Give it or an earlier job fewer, or add racks.",
-            )
-        if (job.replicas or 1) > wanted:
-            problem = f"each replica needs a rack, and the job has {wanted:,}. Use at most that."
-            raise SpecError(f"jobs.{name}.replicas", problem)
-        job_of_rack[free[:wanted]] = spec.find_jobs(name)[0]
-    return job_of_rack
 
 
 FIBRE_S_PER_KM = 1.468 / 299_792.458  # single-mode fibre's group index over the speed of light

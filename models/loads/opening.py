@@ -5,8 +5,7 @@ import numpy as np
 from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
 from powerctl.models.loads.floor import Floor
-from powerctl.models.loads.progress import peak_share
-from powerctl.models.loads.speed import speeds_at
+from powerctl.models.loads.progress import peak_share, trace_stretch
 from powerctl.models.loads.workload import Workload
 
 
@@ -43,8 +42,5 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
         times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
         return np.array([1.0, job["trough"]]), np.array(times_s)
     levels = workload.opening_levels[index]
-    wanted = np.maximum(gpu_shares(job, workload.platforms[job["platform"]], levels), 1e-3)
-    wanted = np.where(job["own_table"], 1.0, wanted)  # as in `progress.trace_stretch`
-    speed = speeds_at(workload.speeds[index, job["platform"]], job["cap_share"] / wanted)
-    weight = np.where(levels >= job["busy_from"], 1 / job["compute_share"], job["other_weight"])
-    return levels, 1 + weight * (1 / speed - 1)
+    platform, speeds = workload.platforms[job["platform"]], workload.speeds[index, job["platform"]]
+    return levels, np.array([trace_stretch(job, platform, speeds, each) for each in levels])

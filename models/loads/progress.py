@@ -192,14 +192,16 @@ def _excess_share(job: Record, platform: Record) -> float:
     return clip(rise_share, 0.0, job.overshoot_share) / max(job.top_share, 1e-3)
 
 
-@kernel
+@equation
 def gpu_share(job: Record, platform: Record, level: float) -> float:
     """Return a working GPU's draw as a share of its limit, at a level of its job's load.
 
     A level is a share of the GPU's limit, or else of the rack's load while it computes, of which
     only the GPUs move.
     """
-    return level if job.per_gpu else job.compute_level - (1.0 - level) * peak_share(job, platform)
+    if job["per_gpu"]:
+        return level
+    return job["compute_level"] - (1.0 - level) * peak_share(job, platform)
 
 
 @equation
@@ -208,7 +210,7 @@ def peak_share(job: Record, platform: Record) -> float:
     return platform["share_per_level"] - 1.0 + job["compute_level"]
 
 
-@kernel
+@equation
 def trace_stretch(job: Record, platform: Record, speeds: Floats, level: float) -> float:
     """Return how much longer a trace takes at one of its levels, under the job's cap.
 
@@ -216,9 +218,9 @@ def trace_stretch(job: Record, platform: Record, speeds: Floats, level: float) -
     that is too little of the time, the rest bears what is left. A platform's table is of a job
     that draws its limit, so it is read at cap ÷ draw, but a job's own is read as it is written.
     """
-    wanted = 1.0 if job.own_table else max(gpu_share(job, platform, level), 1e-3)
-    weight = 1.0 / job.compute_share if level >= job.busy_from else job.other_weight
-    return 1.0 + weight * (1.0 / speed_at(speeds, job.cap_share / wanted) - 1.0)
+    wanted = 1.0 if job["own_table"] else max(gpu_share(job, platform, level), 1e-3)
+    weight = 1.0 / job["compute_share"] if level >= job["busy_from"] else job["other_weight"]
+    return 1.0 + weight * (1.0 / speed_at(speeds, job["cap_share"] / wanted) - 1.0)
 
 
 @kernel

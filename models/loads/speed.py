@@ -4,7 +4,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from powerctl.models.core.arrays import Floats
-from powerctl.models.core.compiled import kernel
+from powerctl.models.core.compiled import equation, kernel
 from powerctl.models.core.platforms import MAX_SPEED_POINTS
 
 LEAST_SPEED = 1e-3  # in place of zero, by which a kernel cannot divide
@@ -27,7 +27,7 @@ def speed_curve(table: list[list[float]], idle_share: float, level: float = 1.0)
     return np.array(pieces + uncapped)
 
 
-@kernel
+@equation
 def speed_at(curve: Floats, cap_share: float) -> float:
     """Return the speed of a whole step at a cap that is this share of the limit."""
     if cap_share >= curve[-1, 0]:
@@ -40,9 +40,8 @@ def speed_at(curve: Floats, cap_share: float) -> float:
 
 
 def speeds_at(curve: Floats, cap_shares: Floats) -> Floats:
-    """`speed_at` over an array, with nothing to compile."""
-    plain = speed_at.py_func  # type: ignore[attr-defined]
-    return np.array([plain(curve, each) for each in cap_shares])
+    """`speed_at` over an array."""
+    return np.array([speed_at(curve, each) for each in cap_shares])
 
 
 @kernel

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from powerctl.models.cooling.exposure import Exposure
 from powerctl.models.cooling.weather import Air
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.commands import Checker, CommandError, Commands, with_command
@@ -40,6 +41,7 @@ class Plant(Shared):
         self._work = threads.build_work()
         self._described: Any = None  # what the layout was made from
         self.in_force: InForce | None = None
+        self.exposure = Exposure(self.spec.cooling, self.devices["weather"].opening)
         self._enforce()
         self._opening_j = self.stored_j()
         self.open_at(Command())
@@ -199,6 +201,7 @@ class Plant(Shared):
         known, devices = self.in_force, self.devices.values()
         now = in_force(self.scenario, devices, [*self.active.values()], self.commands, known)
         self.in_force, self.spec = now, now.spec
+        self.exposure.follow(now.spec.cooling, now.settings["weather"], self.time_s)
         for event, reason in now.refused.items():
             if known and event not in known.refused:
                 self.note("set_refused", None, reason)

@@ -7,7 +7,7 @@ import numpy as np
 from powerctl.engine.emulator import Emulator
 from powerctl.models.core.arrays import Floats, Ints
 from powerctl.models.core.platforms import Platform
-from powerctl.models.loads.job import place
+from powerctl.models.loads.placement import place
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 
@@ -23,10 +23,7 @@ def platform_by_rack(scenario: Scenario, job: str) -> Ints:
 
 
 def buildings_of(scenario: Scenario, job: str) -> Ints:
-    racks = scenario.topology.building_racks
-    return np.repeat(np.arange(len(racks)), racks)[
-        place(scenario) == list(scenario.jobs).index(job)
-    ]
+    return scenario.topology.rack_building[place(scenario) == list(scenario.jobs).index(job)]
 
 
 def platforms_of(scenario: Scenario, job: str) -> dict[str, Platform]:

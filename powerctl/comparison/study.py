@@ -107,7 +107,7 @@ def _figures(
         "evaporated_m3": float(total["evaporated_m3_h"]),
         "throttles_after_s": seconds_to_throttle(scenario, design, dry_c, wet_c),
         "by_dry_bulb": sweep[sweep["dry_bulb_c"] % TABLE_STEP_K == 0].to_dict("records"),
-        "warnings": shortfall_warnings(scenario, air),
+        "warnings": shortfall_warnings(scenario, {scenario.cooling: air}),
     }
 
 

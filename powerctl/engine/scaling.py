@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from powerctl.models.loads.job import place
+from powerctl.models.loads.placement import place
 from powerctl.results.wording import amount
 from powerctl.scenario.model import Scenario
 from powerctl.traces import Trace

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 from powerctl.models.plant.plant import Plant
+from powerctl.results.platform_caveats import platform_warnings
 from powerctl.results.shortfall import shortfall_warnings
-from powerctl.results.speed_caveats import deep_cap_warnings
+from powerctl.results.speed_caveats import deep_cap_warnings, unbound_cap_warnings
 from powerctl.scenario.model import Scenario
 
 STEPS_A_PHASE = 2
@@ -22,7 +21,8 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         for field in sorted(plant.clipped)
     ]
     found += _shape_warnings(scenario, capped=lowest_share < 1)
-    found += _platform_warnings(plant, scenario)
+    found += unbound_cap_warnings(plant, scenario)
+    found += platform_warnings(plant, scenario)
     if scenario.hil and scenario.hil.commands:
         found.append(
             "hil.commands plays back recorded commands, which do not react to a changed scenario."
@@ -62,7 +62,8 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         for job in plant.devices["fleet"].jobs
         if job.keys.checkpoint_every_s is None and job.restarts
     ]
-    return found + shortfall_warnings(plant.scenario, plant.devices["weather"].opening)
+    met = plant.exposure.until(max(plant.time_s, scenario.run.duration_s))
+    return found + shortfall_warnings(plant.scenario, met)
 
 
 def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
@@ -80,29 +81,4 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
                 f"jobs.{name} computes for only {job.compute_share:.0%} of a step, yet slows under "
                 "a cap as much as the platform's table says. That overstates the cost of a cap, "
                 "and can make its mean load rise. Give the job a speed_by_cap of its own."
-            )
-
-
-def _platform_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
-    """Jobs take free racks in order, so racks added to one building can join another's job.
-
-    That is no accident where a job names its buildings, or asks for just as many racks as fill
-    some.
-    """
-    platforms = list(scenario.platforms_used().items())
-    sizes = scenario.topology.building_racks
-    building_of_rack = np.repeat(np.arange(len(sizes)), sizes)
-    for index, (name, keys) in enumerate(scenario.jobs.items() if not plant.metered else ()):
-        touched = np.unique(building_of_rack[plant.racks.job == index])
-        if keys.buildings or keys.racks == np.take(sizes, touched).sum():
-            continue
-        kinds, racks = np.unique(plant.racks.platform[plant.racks.job == index], return_counts=True)
-        if len({str(platforms[each][1].model_dump(exclude={"extends"})) for each in kinds}) > 1:
-            parts = (
-                f"{count:,} of {platforms[each][0]}"
-                for each, count in zip(kinds, racks, strict=True)
-            )
-            yield (
-                f"jobs.{name} spans unlike platforms: its racks are {' and '.join(parts)}. If that "
-                f"is not meant, set jobs.{name}.buildings, or correct the jobs' racks."
             )

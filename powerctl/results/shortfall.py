@@ -1,11 +1,12 @@
 """Whether a design can cool a platform at full power, and if not, by how much it misses."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from powerctl.models.cooling import steady
-from powerctl.models.cooling.design import NONE, Design, size
+from powerctl.models.cooling.design import NONE, Cooling, Design, size
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.weather import Air
 from powerctl.models.core.arrays import Floats, Value
@@ -34,16 +35,26 @@ class Shortfall(NamedTuple):
         )
 
 
-def shortfall_warnings(spec: Spec, air: Air) -> list[str]:
-    """For each building table whose racks would throttle in the hottest or the wettest air."""
-    hardest = [np.argmax(air.dry_c), np.argmax(air.wet_c)]
-    outdoors, found = steady.Outdoors(*(each[hardest, None] for each in air[1:])), []
-    for table, keys in spec.buildings.items():
-        design, tables = size(spec, table)
-        platform = spec.platform_of(table)
-        if design.kind != NONE and (lack := _shortfall(design, tables, platform, outdoors)):
-            found.append(f"buildings.{table}: {lack.words(keys.cooling, keys.platform)}")
-    return found
+def shortfall_warnings(spec: Spec, air_by_keys: Mapping[Cooling, Air]) -> list[str]:
+    """For each building table whose racks would throttle in the hottest or the wettest air.
+
+    That is the air met under each setting of the cooling's keys, and the worst of them is told.
+    """
+    lacks: dict[str, list[Shortfall]] = {table: [] for table in spec.buildings}
+    for cooling, air in air_by_keys.items():
+        hardest = [np.argmax(air.dry_c), np.argmax(air.wet_c)]
+        outdoors = steady.Outdoors(*(each[hardest, None] for each in air[1:]))
+        for table, own in lacks.items():
+            design, tables = size(spec.model_copy(update={"cooling": cooling}), table)
+            platform = spec.platform_of(table)
+            if design.kind != NONE and (lack := _shortfall(design, tables, platform, outdoors)):
+                own.append(lack)
+    return [
+        f"buildings.{table}: "
+        + max(own, key=lambda each: each.over_k).words(keys.cooling, keys.platform)
+        for table, keys in spec.buildings.items()
+        if (own := lacks[table])
+    ]
 
 
 def _shortfall(

@@ -1,11 +1,16 @@
-"""Warnings for caps that went below what a job's speed table knows."""
+"""Warnings for caps at which a job's speed table may mislead."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from powerctl.models.core.platforms import A100_SPEED, BLACKWELL_SPEED, LOWEST_MEASURED_CAP_SHARE
+from powerctl.models.loads.progress import gpu_share
+from powerctl.models.loads.speed import speed_at
 from powerctl.models.plant.plant import Plant
+from powerctl.scenario.model import Scenario
+
+UNSLOWED = 0.995  # a speed that prints as 1.00
 
 
 def deep_cap_warnings(plant: Plant) -> Iterator[str]:
@@ -26,3 +31,26 @@ def deep_cap_warnings(plant: Plant) -> Iterator[str]:
                     f"{went}, under the first point of its speed_by_cap, at {table[0][0]:.0%}. "
                     "Below that, speed is taken to fall to none at idle power. Add lower points."
                 )
+
+
+def unbound_cap_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    """A job's own table is read as it is written, even at caps above all that the job draws.
+
+    Where the table and the draw were both fitted, that slowdown is what was measured.
+    """
+    workload, fitted = plant.state.jobs, scenario.fitted_ranges().keys()
+    for job, (name, keys) in zip(workload.jobs, scenario.jobs.items(), strict=True):
+        pair = {f"jobs.{name}.{each}" for each in ("speed_by_cap", "compute_level")}
+        measured = pair <= fitted and keys.trace is None
+        if not keys.speed_by_cap or measured or plant.metered or job["outside"]:
+            continue
+        kind, top = job["platform"], job["trace_peak"] if job["trace_count"] else 1.0
+        draw_share = gpu_share(job, workload.platforms[kind], top)
+        cap_share = max(job["lowest_share"], draw_share)
+        if (speed := speed_at(workload.speeds[job["index"], kind], cap_share)) < UNSLOWED:
+            yield (
+                f"The GPUs of jobs.{name} draw at most {draw_share:.0%} of their limit, yet its "
+                f"speed_by_cap gives a speed of {speed:.2f} at a cap of {cap_share:.0%}, which "
+                "does not bind. That overstates the cost of a cap, unless the table was measured "
+                "on this job. Let the table reach 1 at that draw, or leave it out."
+            )

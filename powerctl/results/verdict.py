@@ -52,12 +52,11 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         )
         listed.append(Failure("throughput", "site", None, detail))
     for (name, keys), job in zip(plant.spec.jobs.items(), plant.state.jobs.jobs, strict=True):
-        if (
-            job["running_s"]
-            and (own := job["work_s"] / job["running_s"]) < keys.min_throughput - 1e-9
-        ):
+        own = job["work_s"] / (job["running_s"] or 1)
+        if job["scheduled_s"] and own < keys.min_throughput - 1e-9:
             least = f"jobs.{name}.min_throughput of {keys.min_throughput:g}"
-            detail = f"throughput is {own:.3f}, under {least}"
+            why = "" if job["running_s"] else ", since the job was paused or stalled throughout"
+            detail = f"throughput is {own:.3f}, under {least}{why}"
             listed.append(Failure("throughput", name, None, detail))
     listed += [
         Failure("limit", "site", each["first_at_s"], shortfall(each))

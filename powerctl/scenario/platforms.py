@@ -51,3 +51,15 @@ def bundled_ancestor(name: str, platforms: Mapping[str, Platform]) -> Platform |
     while name in platforms and (parent := platforms[name].extends) and parent != name:
         name = parent
     return BUNDLED.get(name)
+
+
+def nameplate_giver(name: str, platforms: Mapping[str, Platform]) -> Platform | None:
+    """Return the nearest of a checked platform and its ancestors that states `rack_kw`."""
+    while name in platforms:
+        own = platforms[name]
+        if "rack_kw" in own.model_fields_set:
+            return own
+        if own.extends is None or own.extends == name:
+            break
+        name = own.extends
+    return BUNDLED.get(name)

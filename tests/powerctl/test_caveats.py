@@ -1,5 +1,7 @@
 """Each warning appears where its cause does, and nowhere else."""
 
+import re
+
 import pytest
 
 import powerctl
@@ -34,3 +36,64 @@ def test_every_command_passes_on_a_traces_warnings(cli, tmp_path, command):
     done = cli(command, "single-job", *(f"--set={each}" for each in (*keys, "run.duration_s=10")))
     assert done.returncode == 0
     assert "jobs.pretrain.trace: Missing readings" in done.stderr
+
+
+def warned(scenario, words):
+    emulator = powerctl.Emulator(scenario)
+    emulator.advance(scenario.run.duration_s)
+    return [each for each in emulator.warnings() if words in each]
+
+
+def set_key(key, value, at_s=10, **others):
+    return {"kind": "set", "key": key, "value": value, "at_s": at_s, **others}
+
+
+@pytest.mark.parametrize(
+    "hard",
+    [
+        {"weather.dry_bulb_c": 50, "weather.wet_bulb_c": 42},
+        {"cooling.supply_c": 60},
+        {"weather.dry_bulb_c": 50, "cooling.hall.evaporation": False},
+    ],
+)
+def test_a_shortfall_that_set_events_bring_reads_as_if_the_scenario_had_those_keys(site, hard):
+    coarse, words = {"run.step_s": 0.1}, "cooling cannot hold"
+    (expected,) = warned(site(coarse | hard), words)
+    passing = (set_key(*each, duration_s=5) for each in hard.items())
+    assert warned(site(coarse, *passing), words) == [expected]
+    too_late = (set_key(*each, at_s=50) for each in hard.items())
+    assert warned(site(coarse, *too_late), words) == []
+
+
+def test_weather_that_a_set_event_replaces_from_the_start_is_no_shortfall(site):
+    keys = {"run.step_s": 0.1, "weather.dry_bulb_c": 50, "cooling.hall.evaporation": False}
+    assert warned(site(keys, set_key("weather.dry_bulb_c", 20, at_s=0)), "cannot hold") == []
+
+
+@pytest.mark.parametrize(
+    ("level", "cap_w", "table", "words"),
+    [
+        (0.7, 1120, [[0.5, 0.5], [1, 1]], "at most 70% .* speed of 0.80 at a cap of 80%"),
+        (0.7, 840, [[0.5, 0.5], [1, 1]], "at most 70% .* speed of 0.70 at a cap of 70%"),
+        (0.7, 840, [[0.5, 0.5], [0.7, 1], [1, 1]], None),
+        (0.7, 1400, [[0.5, 0.5], [1, 1]], None),
+        (1.0, 1120, [[0.5, 0.5], [1, 1]], None),
+    ],
+)
+def test_a_jobs_own_table_that_slows_it_under_a_cap_above_its_draw(
+    site, level, cap_w, table, words
+):
+    job = {"compute_level": level, "speed_by_cap": table, "swing": 0.2}
+    keys = {"jobs.pretrain": job, "controller.gpu_cap_w": cap_w, "run.duration_s": 2}
+    found = warned(site(STATIC | keys), "does not bind")
+    assert [bool(re.search(words, each)) for each in found] == [True] * bool(words)
+
+
+def test_the_same_goes_for_a_trace(site, tmp_path):
+    (log := tmp_path / "log.csv").write_text(
+        "time_s,power_w\n" + "".join(f"{each},{700 - each % 2 * 200}\n" for each in range(30))
+    )
+    job = {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 1400}
+    job["speed_by_cap"] = [[0.5, 0.5], [1, 1]]
+    (warning,) = warned(site(STATIC | {"jobs.pretrain": job, "run.duration_s": 2}), "does not bind")
+    assert "at most 50%" in warning

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import powerctl
@@ -67,3 +69,26 @@ def test_a_job_on_unlike_platforms_is_pointed_out(site):
     assert "jobs.pretrain spans" in warning and "16 of clemente and 4 of hgx-h100" in warning
     apart = site(keys | {"jobs.pretrain.racks": 16, "jobs.serve.racks": 4})
     assert powerctl.run(apart).summary["warnings"] == []
+
+
+LOWER = {"extends": "clemente", "gpu_limit_w": 1000}
+
+
+@pytest.mark.parametrize(
+    ("platforms", "words"),
+    [
+        # 135 kW less 72 × 1.4 kW leaves 34.2 kW.
+        ({"mine": LOWER}, "from 34.2 to 63 kW.* rack_kw = 106.2 "),
+        ({"a": LOWER, "mine": {"extends": "a"}}, "from 34.2 to 63 kW"),
+        ({"clemente": {"gpus": 36}}, "from 34.2 to 84.6 kW.* rack_kw = 84.6 "),
+        ({"clemente": {"gpu_limit_w": 1500}}, "from 34.2 to 27 kW.* rack_kw = 142.2 "),
+        ({"clemente": {"rack_kw": 140}, "mine": LOWER}, "from 39.2 to 68 kW"),
+        ({"mine": LOWER | {"rack_kw": 135}}, None),
+        ({"a": LOWER | {"rack_kw": 110}, "mine": {"extends": "a", "spare_gpus": 0}}, None),
+    ],
+)
+def test_an_inherited_nameplate_that_moves_the_overhead_is_pointed_out(site, platforms, words):
+    keys = {"platforms": platforms, "buildings.hall.platform": [*platforms][-1]}
+    scenario = site(keys | {"jobs.pretrain.swing": 0.1, "buildings.hall.cooling": "none"})
+    found = powerctl.Emulator(scenario).warnings()
+    assert [bool(re.search(words, each)) for each in found] == [True] * bool(words)

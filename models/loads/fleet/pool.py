@@ -9,7 +9,7 @@ from powerctl.models.core.arrays import Flags, Ints
 from powerctl.models.core.device import Shared
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.racks import NO_JOB
-from powerctl.models.loads.job import allowed_racks
+from powerctl.models.loads.placement import allowed_racks
 
 
 class Repair(NamedTuple):
@@ -22,8 +22,7 @@ class Pool:
 
     def __init__(self, shared: Shared) -> None:
         self._shared, self.racks = shared, shared.racks
-        counts, self.platform = shared.spec.topology.building_racks, self.racks.platform
-        self.building = np.repeat(np.arange(len(counts)), counts)
+        self.building, self.platform = shared.spec.topology.rack_building, self.racks.platform
         self.owner, self.working_gpus = self.racks.job.copy(), self.racks.working_gpus.copy()
         self.installed_gpus = shared.devices["jobs"].state.platforms["gpus"][self.platform]
         self._allowed = [allowed_racks(shared.spec, name) for name in shared.spec.jobs]

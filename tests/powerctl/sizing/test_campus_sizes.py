@@ -154,3 +154,41 @@ def test_a_search_that_adds_a_building_says_so(site):
         for name in ("hal", *scenario.buildings)
     )
     assert "has no buildings.hal, so the search added it" in added and "added it" not in there
+
+
+def test_a_job_that_is_paused_throughout_misses_its_least_throughput(site):
+    keys = TWO_HALLS | {"jobs.pretrain.min_throughput": 0.5, "run.step_s": 0.5}
+
+    def failures(more, *events):
+        emulator = powerctl.Emulator(site(keys | more, *events))
+        emulator.advance(40)
+        found = emulator.result(look_ahead=False).summary["failures"]
+        return [(each["kind"], each["where"]) for each in found]
+
+    pause = {"kind": "pause_job", "target": "pretrain", "at_s": 0}
+    assert failures({}, pause) == [("throughput", "pretrain")]
+    assert failures({}, pause | {"target": "serve"}) == []
+    assert failures({"jobs.pretrain.start_s": 600}) == []  # a warning says that it is left out
+
+
+def test_the_flat_jobs_stop_needs_more_inverter_than_the_larger_drop_of_the_other():
+    """Once `serve` stops, each trough of `pretrain` is a further fall from the meter's old level."""
+    keys = {
+        "limits.ramp": {"kind": "ramp", "window_s": 60, "max_mw": 20, "average_s": 1},
+        "site_storage": {"power_mw": 73, "energy_mwh": 20, "ramp_mw_per_s": 0.2},
+        "run.duration_s": 130,
+    }
+
+    def stopping(job):
+        scenario = powerctl.load(CASES / "lump.toml", keys | {f"jobs.{job}.stop_s": 60})
+        emulator = powerctl.Emulator(scenario)
+        emulator.advance(130)
+        return emulator.result(look_ahead=False)
+
+    assert stopping("pretrain").summary["holds"]
+    result = stopping("serve")
+    series = result.timeseries
+    load_mw, before = series.grid_mw + series.site_storage_mw, series.time_s < 60
+    fall_mw = load_mw[before].mean() - load_mw[~before].min()
+    assert not result.summary["holds"]
+    assert result.summary["limits"][0]["worst_mw"] >= fall_mw - 73 > 20
