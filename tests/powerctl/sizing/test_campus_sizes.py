@@ -171,8 +171,8 @@ def test_a_job_that_is_paused_throughout_misses_its_least_throughput(site):
     assert failures({"jobs.pretrain.start_s": 600}) == []  # a warning says that it is left out
 
 
-def test_the_flat_jobs_stop_needs_more_inverter_than_the_larger_drop_of_the_other():
-    """Once `serve` stops, each trough of `pretrain` is a further fall from the meter's old level."""
+def test_the_flat_jobs_stop_needs_the_larger_inverter():
+    """Once `serve` stops, each trough of `pretrain` adds to the fall that the store takes."""
     keys = {
         "limits.ramp": {"kind": "ramp", "window_s": 60, "max_mw": 20, "average_s": 1},
         "site_storage": {"power_mw": 73, "energy_mwh": 20, "ramp_mw_per_s": 0.2},
@@ -191,4 +191,4 @@ def test_the_flat_jobs_stop_needs_more_inverter_than_the_larger_drop_of_the_othe
     load_mw, before = series.grid_mw + series.site_storage_mw, series.time_s < 60
     fall_mw = load_mw[before].mean() - load_mw[~before].min()
     assert not result.summary["holds"]
-    assert result.summary["limits"][0]["worst_mw"] >= fall_mw - 73 > 20
+    assert result.summary["limits"][0]["measured_mw"] >= fall_mw - 73 > 20
