@@ -1,5 +1,6 @@
 """The report of a search: its answer, what binds, and the values that it tried."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,14 @@ def write_report(
         html.bullets(answer["warnings"]),
     ]
     if "key" in answer:
-        charts = (_chart(answer["key"], answer["tried"], answer["value"], each) for each in _CURVES)
+        marks = _marks(answer, "value")
+        charts = (_chart(answer["key"], answer["tried"], marks, each) for each in _CURVES)
         lead = "Each point is one value that was run."
     else:
         searched = answer["searched"].items()
-        charts = (_chart(key, tried, answer[key.partition(".")[2]]) for key, tried in searched)
+        charts = (
+            _chart(key, tried, _marks(answer, key.partition(".")[2])) for key, tried in searched
+        )
         lead = "Power was searched with ample energy, and then energy at that power."
     if answer["confidence"]:
         lead += " These are the runs of the plain answer's search, as the scenario stands."
@@ -45,7 +49,20 @@ def write_report(
     write_text(folder / REPORT, html.document(f"{name}: size", parts))
 
 
-def _chart(key: str, tried: list[dict[str, Any]], value: float | None, figure: str = "") -> Figure:
+def _marks(answer: Answer, size: str) -> list[dict[str, Any]]:
+    """Return a line across the chart at the answer, and one at the plain answer if it has one."""
+    plain = answer["confidence"] and answer["confidence"]["plain"][size]
+    across = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "showlegend": True}
+    return [
+        across | {"x0": at, "x1": at, "name": name, "line": {"color": style.BLUE, "dash": dash}}
+        for name, at, dash in (("Answer", answer[size], "dash"), ("Plain answer", plain, "dot"))
+        if at is not None
+    ]
+
+
+def _chart(
+    key: str, tried: list[dict[str, Any]], marks: list[dict[str, Any]], figure: str = ""
+) -> Figure:
     """Draw a figure against the key. Without a figure, it shows only which values hold."""
     data = []
     for holds, label, colour, symbol in (
@@ -64,11 +81,11 @@ def _chart(key: str, tried: list[dict[str, Any]], value: float | None, figure: s
     wide = tried[-1]["value"] > 20 * tried[0]["value"] > 0
     layout = style.base_layout(300 if figure else 190) | {
         "hovermode": "closest",
+        "shapes": marks,
         "xaxis": style.axis(key, type="log" if wide else "linear", exponentformat="none"),
         "yaxis": style.axis(_CURVES.get(figure, "")),
     }
-    if value is not None:
-        across = {"type": "line", "x0": value, "x1": value, "yref": "paper", "y0": 0, "y1": 1}
-        look = {"line": {"color": style.BLUE, "dash": "dash"}, "name": "Answer", "showlegend": True}
-        layout["shapes"] = [across | look]
+    heights = [each[figure] for each in tried if each.get(figure)]
+    if heights and math.isclose(min(heights), max(heights)):  # or it is scaled to 1 on each side
+        layout["yaxis"]["range"] = [0, 1.1 * heights[0]]
     return {"data": data, "layout": layout}

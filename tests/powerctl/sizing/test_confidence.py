@@ -54,7 +54,8 @@ def test_the_ceiling_is_the_peak_load_at_that_quantile_of_the_range(cli, site, t
     assert again.returncode == 0 and "Resuming" in again.stderr
     for words in (f"= {answer['value']:g} is", f"{sure['plain']['value']:g}, which", "30, of 1"):
         assert words in again.stdout
-    assert "Plain answer" in (tmp_path / "sized/report.html").read_text()
+    page = (tmp_path / "sized/report.html").read_text()
+    assert page.count("Plain answer") == 3  # in the table, and as a line on each chart
 
 
 @pytest.mark.parametrize("goal", ["largest", "most_work"])
