@@ -47,16 +47,13 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         at_s = run.seconds(int(totals["over_first_tick"]))
         listed.append(Failure("over_ceiling", "site", at_s, detail))
     if throughput < site.min_throughput:
-        detail = (
-            f"throughput is {throughput:.3f}, under site.min_throughput of {site.min_throughput:g}"
-        )
+        detail = _under(throughput, "site", site.min_throughput)
         listed.append(Failure("throughput", "site", None, detail))
     for (name, keys), job in zip(plant.spec.jobs.items(), plant.state.jobs.jobs, strict=True):
         own = job["work_s"] / (job["running_s"] or 1)
         if job["scheduled_s"] and own < keys.min_throughput - 1e-9:
-            least = f"jobs.{name}.min_throughput of {keys.min_throughput:g}"
             why = "" if job["running_s"] else ", since the job was paused or stalled throughout"
-            detail = f"throughput is {own:.3f}, under {least}{why}"
+            detail = _under(own, f"jobs.{name}", keys.min_throughput) + why
             listed.append(Failure("throughput", name, None, detail))
     listed += [
         Failure("limit", "site", each["first_at_s"], shortfall(each))
@@ -64,6 +61,12 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         if each["verdict"] != "pass"
     ]
     return sorted(listed, key=lambda each: (each.at_s is None, each.at_s))
+
+
+def _under(throughput: float, table: str, least: float) -> str:
+    """With as many digits as it takes to show that it is under."""
+    digits = next((each for each in range(3, 9) if round(throughput, each) < least), 9)
+    return f"throughput is {throughput:.{digits}f}, under {table}.min_throughput of {least:g}"
 
 
 def store_states(plant: Plant) -> dict[str, dict[str, Any]]:

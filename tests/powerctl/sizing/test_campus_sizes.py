@@ -192,3 +192,10 @@ def test_the_flat_jobs_stop_needs_the_larger_inverter():
     fall_mw = load_mw[before].mean() - load_mw[~before].min()
     assert not result.summary["holds"]
     assert result.summary["limits"][0]["measured_mw"] >= fall_mw - 73 > 20
+
+
+def test_a_throughput_just_under_its_least_is_printed_as_under(site):
+    keys = {"controller.kind": "static", "controller.gpu_cap_w": 700, "site.min_throughput": 0.8}
+    keys |= {"jobs.pretrain.speed_by_cap": [[0.5, 0.7998], [1, 1]], "run.duration_s": 2}
+    (failure,) = powerctl.run(site(keys)).summary["failures"]
+    assert failure["detail"] == "throughput is 0.7998, under site.min_throughput of 0.8"
