@@ -79,7 +79,7 @@ def _chart(
             points | {"type": "scatter", "mode": "markers", "name": label, "marker": marker}
         )
     wide = tried[-1]["value"] > 20 * tried[0]["value"] > 0
-    layout = style.base_layout(300 if figure else 190) | {
+    layout: dict[str, Any] = style.base_layout(300 if figure else 190) | {
         "hovermode": "closest",
         "shapes": marks,
         "xaxis": style.axis(key, type="log" if wide else "linear", exponentformat="none"),
