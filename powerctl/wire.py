@@ -92,6 +92,8 @@ def _wire_type(hint: Any) -> Any:
         return _wire_type(np.typing.NDArray[np.float64])  # the plant checks an array at once
     if origin in (typing.Union, types.UnionType):
         return reduce(operator.or_, [_wire_type(part) for part in parts if part is not Keep])
+    if origin is list:
+        return types.GenericAlias(list, _wire_type(parts[0]))
     if origin in (dict, Mapping):
         return types.GenericAlias(dict, (str, _wire_type(parts[1])))
     if dataclasses.is_dataclass(hint) or hasattr(hint, "_fields"):

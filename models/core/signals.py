@@ -10,6 +10,7 @@ import numpy as np
 from powerctl.models.core.arrays import Floats, Ints
 
 JobState = Literal["waiting", "running", "paused", "stalled", "finished"]
+Change = Literal["start", "stop", "checkpoint"]
 
 
 class Keep(enum.Enum):
@@ -37,6 +38,47 @@ class StoreLayout(NamedTuple):
     target_soc: float
 
 
+class JobShape(NamedTuple):
+    """How a job's load moves, for a controller that looks ahead. Shares are of the GPUs' limit."""
+
+    idle_share: float
+    peak_share: float  # the most that its GPUs draw uncapped, apart from overshoot
+    overshoot_share: float  # on top of that, as a compute phase begins
+    overshoot_s: float
+    swings: bool  # false for many small jobs, whose sum is steady
+    checkpoints: bool  # whether its load falls for checkpoints
+    notice_s: float  # how early its changes are announced; 0 for not at all
+
+
+class InverterLayout(NamedTuple):
+    """How site storage follows what it is asked for."""
+
+    lag_s: float  # its delay and its time constant together
+    taper_s: float
+    round_trip_efficiency: float
+
+
+class FloorLayout(NamedTuple):
+    """The GPU floor's firmware, with the keys of its table."""
+
+    share: float
+    ramp_up_w_per_s: float
+    ramp_down_w_per_s: float
+    hold_s: float
+
+
+class GridLimit(NamedTuple):
+    """A limit on how the meter may move, with the keys of its table. One that is not set is 0."""
+
+    kind: str
+    max_mw: float
+    window_s: float
+    average_s: float
+    low_hz: float
+    high_hz: float
+    combine: str
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """How the site is wired. Device 0 is the site; a parent comes before its children."""
@@ -53,6 +95,12 @@ class Layout:
     rack_cap_max_w: Floats
     jobs: dict[str, JobLayout]
     stores: dict[str, StoreLayout]
+    job_shapes: dict[str, JobShape] = field(default_factory=dict)
+    inverter: InverterLayout | None = None
+    gpu_floor: FloorLayout | None = None  # while it is switched on
+    limits: dict[str, GridLimit] = field(default_factory=dict)
+    ceiling_window_s: float = 1.0  # the meter's trailing mean is judged over this
+    cap_delay_s: float = 0.0  # from a cap command to its effect
 
     def device_gpus(self) -> Floats:
         """[device, job]: the job's working GPUs that the device feeds."""
@@ -68,6 +116,16 @@ class JobReading(NamedTuple):
     gpu_w: float  # polled: mean over its GPUs
     rest_share: float  # polled: the share of the poll for which it did not train in full
     throughput: float  # polled
+
+
+class Notice(NamedTuple):
+    """A change in a job's load, as the scheduler announces it."""
+
+    job: str
+    kind: Change
+    in_s: float  # until it begins; 0 while it is overdue, and negative once it has begun
+    duration_s: float  # of a start's or a stop's ramp, or of a checkpoint's pause
+    spread_s: float  # how much later it may begin, since a checkpoint waits for a step to end
 
 
 class StoreReading(NamedTuple):
@@ -128,6 +186,7 @@ class Telemetry:
     supply_max_c: float = 0.0
     cooling: dict[str, CoolingReading] = field(default_factory=dict)  # by building that has any
     readings: dict[str, float] = field(default_factory=dict)  # by name: those of other devices
+    notices: list[Notice] = field(default_factory=list)  # with `jobs.NAME.notice_s`, soonest first
 
 
 @dataclass(frozen=True)
@@ -150,3 +209,7 @@ class Command:
     """Of facility water, likewise."""
     air_setpoint_c: float | Mapping[str, float | None] | Keep | None = KEEP
     """The hall's supply air, above which water is evaporated, likewise."""
+    meter_setpoint_mw: float | Keep | None = KEEP
+    """What site storage holds the meter at. `site_storage_mw` counts before it."""
+    gpu_floor_share: float | Mapping[str, float | None] | Keep | None = KEEP
+    """Lowers the GPU floor to this share of the limit, for all jobs or by job."""

@@ -1,18 +1,19 @@
 """The GPU power floor: firmware that burns power so that the load cannot fall, or rise fast."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from powerctl.models.core.arrays import Floats, Record
-from powerctl.models.core.commands import Commands
+from powerctl.models.core.commands import Checker, CommandError, Commands
 from powerctl.models.core.compiled import kernel, span
 from powerctl.models.core.device import J_PER_MWH, Device, Fields
 from powerctl.models.core.events import Event
 from powerctl.models.core.ledger import Channel
 from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
 from powerctl.models.core.racks import FULL_POWER, UNPOWERED, Racks
+from powerctl.models.core.signals import KEEP, Command, FloorLayout
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.wave import BUSY, SPECIAL_JOBS
 from powerctl.models.loads.workload import Workload
@@ -40,6 +41,7 @@ class Floor(NamedTuple):
     fall_w: float
     hold_s: float
     step_s: float
+    most_share: Floats  # by job, after the special ones: what a controller has lowered it to
 
 
 class Floors(NamedTuple):
@@ -51,6 +53,7 @@ class Floors(NamedTuple):
 
 class PowerFloor(Device):
     name, channels = "gpu_floor", (Channel("burnt_mw"),)
+    commands = ("gpu_floor_share",)
 
     class Tables(Parameters):
         gpu_floor: GpuFloor | None = None
@@ -62,7 +65,12 @@ class PowerFloor(Device):
     def in_force(self, spec: Spec, events: Sequence[Event], commands: Commands) -> Floor:
         keys, step_s = spec.gpu_floor or GpuFloor(enabled=False), spec.run.step_s
         rise_w, fall_w = keys.ramp_up_w_per_s * step_s, keys.ramp_down_w_per_s * step_s
-        return Floor(keys.enabled, keys.share, rise_w, fall_w, keys.hold_s, step_s)
+        most_share = np.ones(SPECIAL_JOBS + len(spec.jobs))
+        for name, share in commands.get("gpu_floor_share", {}).items():
+            most_share[SPECIAL_JOBS + np.array(spec.find_jobs(name))] = (
+                1 if share is None else share
+            )
+        return Floor(keys.enabled, keys.share, rise_w, fall_w, keys.hold_s, step_s, most_share)
 
     def follow(self, setting: Floor) -> None:
         """As the floor is switched on, the racks that work are at it already."""
@@ -73,6 +81,23 @@ class PowerFloor(Device):
             self.state.share[:] = setting.share * (able & (running | (racks.job == FULL_POWER)))
             self.state.idle_s[:] = 0.0
         super().follow(setting)
+
+    def check(self, command: Command, checker: Checker) -> None:
+        field, shares = "gpu_floor_share", command.gpu_floor_share
+        if isinstance(shares, Mapping):
+            named = checker.by_name(field, shares, "job", self.spec.jobs)
+            given = {f"{field}.{name}": share for name, share in named.items()}
+        else:
+            given = {} if shares is KEEP or shares is None else {field: shares}
+        for place, share in given.items():
+            if not self.spec.gpu_floor:
+                raise CommandError(f"{field} is set, but the scenario has no [gpu_floor].")
+            checker.number(place, share, 0, 1)
+
+    def layout(self) -> Fields:
+        if not ((keys := self.spec.gpu_floor) and keys.enabled):
+            return {}
+        return {"gpu_floor": FloorLayout(*(getattr(keys, name) for name in FloorLayout._fields))}
 
     def figures(self) -> Fields:
         return {"burnt_mwh": self.shared.total_j("burnt_mw") / J_PER_MWH}
@@ -102,7 +127,8 @@ def step_floors(
         moved += share != before
     for rack in span(first, last):
         cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
-        floor_w = min(floors.share[rack] * platform.limit_w, cap_w)
+        share = min(floors.share[rack], floor.most_share[racks.job[rack] + SPECIAL_JOBS])
+        floor_w = min(share * platform.limit_w, cap_w)
         busy, top_w = skewed[racks.wave[rack], BUSY], racks.top_w[rack]
         # Each part of the step is lifted apart, or a coarse step would hide the trough.
         other_w = racks.gpu_w[rack] - busy * top_w

@@ -60,6 +60,10 @@ class Job(TraceKeys, RecoveryKeys):
     """When it stops; default: never."""
     ramp_s: float = assumed(2.0, (0.5, 30), ge=0, le=86400)
     """Length of a start, stop, pause or resume."""
+    notice_s: float = key(0, ge=0, le=YEAR_S)
+    """How early its start, stop and checkpoints are announced to controllers; 0 for not at all."""
+    notice_error_share: float = key(0, ge=-1, le=1)
+    """Notices give a time that is late by this share of notice_s, or early if it is negative."""
     checkpoint_every_s: float | None = key(None, gt=0, le=YEAR_S)
     """Training time between checkpoints; default: none."""
     checkpoint_s: float = assumed(10, (2, 120), gt=0, le=86400)

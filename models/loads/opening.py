@@ -6,6 +6,7 @@ from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
 from powerctl.models.loads.floor import Floor
 from powerctl.models.loads.progress import peak_share, trace_stretch
+from powerctl.models.loads.wave import SPECIAL_JOBS
 from powerctl.models.loads.workload import Workload
 
 
@@ -23,7 +24,8 @@ def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Float
         wanted_w = gpu_shares(job, platform, levels[:, None]) * platform["limit_w"]
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
         if floor.on:
-            floor_w = np.minimum(floor.share * platform["limit_w"], racks.cap_w[own])
+            share = min(floor.share, floor.most_share[SPECIAL_JOBS + index])
+            floor_w = np.minimum(share * platform["limit_w"], racks.cap_w[own])
             draw_w = np.maximum(draw_w, floor_w)
         mean_w[own] = np.average(draw_w, axis=0, weights=weights)
         deviation_w[own] = np.sqrt(np.average((draw_w - mean_w[own]) ** 2, axis=0, weights=weights))

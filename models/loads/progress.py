@@ -21,7 +21,7 @@ JOB = record_type(
         compute_s communicate_s compute_share compute_level trough jitter_share ramp_s edge_s skew_s
         checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s repay_s
         trace_interval_s trace_position trace_peak outside_level busy_from other_weight
-        envelope left_s phase_age_s step_scale since_checkpoint_s
+        envelope left_s phase_age_s step_scale since_checkpoint_s warning_s warned_s
         cap_share top_share stretch speed racks rated_w gpus cap_mean_w lowest_share
         busy active level overshoot pace running_s work_s whole_work_s
         it_w it_j gpu_j rested_s cap_sum_w
@@ -118,6 +118,7 @@ def _count_without_phases(job: Record, working: float, step_s: float) -> None:
 @kernel
 def _begin_checkpoint(job: Record) -> None:
     job.since_checkpoint_s, job.checkpointed_s = 0.0, job.trained_s
+    job.warned_s = 0.0
     job.checkpoints += 1
 
 
@@ -147,6 +148,9 @@ def _step_phases(job: Record, working: float, step_s: float) -> None:
             job.in_fibre_s += working * in_fibre_s
             job.trained_s += working * (spent_s - in_fibre_s)
             job.since_checkpoint_s += spent_s
+            # Even a checkpoint that is brought forward waits until its notice has run.
+            in_notice_s = job.since_checkpoint_s - job.checkpoint_every_s + job.warning_s
+            job.warned_s = clip(in_notice_s, 0.0, job.warned_s + spent_s)
         job.phase_age_s += spent_s
         job.left_s -= spent_s / stretch
         time_s -= spent_s
@@ -161,7 +165,7 @@ def _next_phase(job: Record) -> None:
         job.phase, job.left_s = COMMUNICATE, job.communicate_s * job.step_scale
         return
     job.stepped_s = job.trained_s
-    if job.since_checkpoint_s >= job.checkpoint_every_s:
+    if job.since_checkpoint_s >= job.checkpoint_every_s and job.warned_s >= job.warning_s - 1e-6:
         job.phase, job.left_s = CHECKPOINT, job.checkpoint_s
         _begin_checkpoint(job)
     else:

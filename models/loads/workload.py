@@ -90,6 +90,7 @@ def _open_job(job: Record, name: str, keys: Job, spec: Spec) -> None:
         if field in Job.model_fields and field != "racks":
             job[field] = getattr(keys, field) or 0
     job["checkpoint_every_s"] = keys.checkpoint_every_s or NEVER_S
+    job["warning_s"] = min(keys.notice_s, keys.checkpoint_every_s or 0)
     job["checkpoint_s"] = keys.checkpoint_stall_s
     job["compute_s"] = compute_s = keys.period_s * keys.compute_share
     job["communicate_s"] = keys.period_s - compute_s

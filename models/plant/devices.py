@@ -17,6 +17,7 @@ from powerctl.models.loads.device import Jobs
 from powerctl.models.loads.fleet.device import Fleet
 from powerctl.models.loads.floor import PowerFloor
 from powerctl.models.loads.metered import MeteredLoad
+from powerctl.models.loads.scheduler import Scheduler
 from powerctl.models.plant.sensors import Poller
 from powerctl.models.rack.battery import RackBatteries
 from powerctl.models.rack.capacitor import CapacitorTrays
@@ -26,6 +27,7 @@ from powerctl.models.sources.site_storage import SiteBattery
 
 DEVICES: tuple[type[Device], ...] = (
     Jobs,
+    Scheduler,
     MeteredLoad,
     Fleet,
     Caps,

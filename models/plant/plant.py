@@ -27,11 +27,17 @@ _TELEMETRY = frozenset(Telemetry.__annotations__)
 class Plant(Shared):
     """The whole state of a run's equipment, as plain data. A copy of it is a plant of its own."""
 
-    def __init__(self, spec: PlantSpec, traces: Any = None, air: Air | None = None) -> None:
-        """`traces` has the `MeasuredShape` of each job with one, and `air` is a file's weather."""
+    def __init__(
+        self, spec: PlantSpec, traces: Any = None, air: Air | None = None, limits: Any = None
+    ) -> None:
+        """`traces` has the `MeasuredShape` of each job with one, and `air` is a file's weather.
+
+        `limits` has each `GridLimit` by name, which the plant only passes on to controllers.
+        """
         self.metered = any(each.scope == "site" for each in (traces or {}).values())
         self.scenario = without_measured_parts(spec) if self.metered else spec
-        super().__init__(self.scenario, CHANNELS, {"traces": traces or {}, "air": air})
+        inputs = {"traces": traces or {}, "air": air, "limits": limits or {}}
+        super().__init__(self.scenario, CHANNELS, inputs)
         for kind in DEVICES:
             self.devices[kind.name] = kind(self)
         self.active: dict[int, Event] = {}  # oldest first, by their numbers in the queue

@@ -38,6 +38,10 @@ class Meter(Device):
         record["grid_window_w"], record["load_window_w"] = grid_w, opening.load_w
         record["load_peak_w"], self.shared.ledger.last[self.places[0]] = opening.peak_w, grid_w
 
+    def layout(self) -> Fields:
+        window_s = self.spec.site.ceiling_window_s
+        return {"limits": self.shared.inputs["limits"], "ceiling_window_s": window_s}
+
     def poll(self, poll: Poll) -> Fields:
         ledger, peak_w, place = self.shared.ledger, self.state.record["load_peak_w"], self.places[0]
         mean_w = poll.mean("grid", ledger.totals[place], ledger.last[self.places[1]])

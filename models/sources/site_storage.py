@@ -11,7 +11,7 @@ from powerctl.models.core.compiled import clip, equation, kernel, lag_share
 from powerctl.models.core.device import J_PER_MWH, Fields, Opening
 from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
-from powerctl.models.core.signals import KEEP, Command, StoreLayout
+from powerctl.models.core.signals import KEEP, Command, InverterLayout, StoreLayout
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.storage import (
     NO_TAPER_W,
@@ -26,6 +26,7 @@ from powerctl.models.sources.ceiling import Course, lowest_ahead_w
 
 MAX_MARGIN_SHARE = 0.5
 """The margin takes at most this share of the inverter, so a small one has room for the load."""
+MAX_SETPOINT_MW = 1e6  # the highest ceiling
 FIRMWARE = record_type(floats="loss_w mean_w mean_loss_w aim_w margin_w setpoint_w ending_w")
 """`setpoint_w` is what the inverter is asked for, and `ending_w` its power as the step ends."""
 
@@ -85,6 +86,7 @@ class Inverter(NamedTuple):
     fall_w: float  # of a taper, in a step
     command: tuple[bool, float]  # whether a controller has taken over, and its power
     measured: tuple[bool, float]  # whether a real inverter reports, and its power
+    setpoint: tuple[bool, float]  # whether a controller says what the meter is to read, and what
 
 
 class SiteStore(NamedTuple):
@@ -99,7 +101,7 @@ class SiteStore(NamedTuple):
 
 class SiteBattery(Store):
     name, label = "site_storage", "Site storage"
-    commands = ("site_storage_mw", "site_storage_measured_mw")
+    commands = ("site_storage_mw", "site_storage_measured_mw", "meter_setpoint_mw")
 
     class Tables(Parameters):
         site_storage: SiteStorage | None = None
@@ -117,7 +119,7 @@ class SiteBattery(Store):
         keys, step_s = spec.site_storage or SiteStorage(enabled=False), spec.run.step_s
         capacity_j, power_w = keys.energy_mwh * J_PER_MWH, keys.power_mw * 1e6
         cell = build_cell(capacity_j, power_w, keys.round_trip_efficiency, step_s)
-        asked_mw, measured_mw = (commands.get(field, {}).get(None) for field in self.commands)
+        asked_mw, measured_mw, meter_mw = (commands.get(f, {}).get(None) for f in self.commands)
         return Inverter(
             on=keys.enabled,
             in_service=np.array(
@@ -138,6 +140,7 @@ class SiteBattery(Store):
             fall_w=taper_fall_w(power_w, keys.taper_s, step_s),
             command=(asked_mw is not None, (asked_mw or 0.0) * 1e6),
             measured=(measured_mw is not None, (measured_mw or 0.0) * 1e6),
+            setpoint=(meter_mw is not None, max(meter_mw or 0.0, 0.0) * 1e6),
         )
 
     def settle(self, opening: Opening) -> None:
@@ -157,7 +160,15 @@ class SiteBattery(Store):
             if (value := getattr(command, field)) is not KEEP and value is not None:
                 if not self.keys:
                     raise CommandError(f"{field} is set, but the scenario has no [site_storage].")
-                checker.number(field, value, -self.keys.power_mw, self.keys.power_mw)
+                most_mw = self.keys.power_mw
+                ends = (0, MAX_SETPOINT_MW) if field == "meter_setpoint_mw" else (-most_mw, most_mw)
+                checker.number(field, value, *ends)
+
+    def layout(self) -> Fields:
+        if not (keys := self.keys):
+            return super().layout()
+        lag_s, efficiency = keys.delay_s + keys.response_s, keys.round_trip_efficiency
+        return super().layout() | {"inverter": InverterLayout(lag_s, keys.taper_s, efficiency)}
 
     def size(self) -> StoreLayout:
         return StoreLayout(self.keys.energy_mwh, self.keys.power_mw, self.keys.target_soc)
@@ -182,6 +193,8 @@ def meter_aim_w(site: SiteStore, load_w: float, ceiling_w: float) -> float:
 
     The aim is mean load + mean loss + (target − E) ÷ restore_s. Its change in a step is limited to
     the ramp rate, and then it is kept a margin under the ceiling. The law is our own.
+
+    A controller's setpoint takes the place of all that, unless it is over the ceiling.
     """
     inverter, store = site.setting, site.firmware[0]
     store.mean_w += inverter.follow * (load_w - store.mean_w)
@@ -191,6 +204,10 @@ def meter_aim_w(site: SiteStore, load_w: float, ceiling_w: float) -> float:
     aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), 0.0)
     aim_w = clip(aim_w, store.aim_w - inverter.ramp_w, store.aim_w + inverter.ramp_w)
     store.margin_w = margin_w(inverter, ceiling_w)
+    commanded, setpoint_w = inverter.setpoint
+    if commanded and setpoint_w <= ceiling_w:
+        return setpoint_w
+    aim_w = setpoint_w if commanded else aim_w
     return min(aim_w, ceiling_w - store.margin_w) if inverter.hold_ceiling else aim_w
 
 

@@ -18,6 +18,7 @@ from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.supervision import Supervisor
 from powerctl.engine.weather import load_air
 from powerctl.errors import InputError
+from powerctl.limits.assessment import limits_for_controllers
 from powerctl.models.core.commands import CommandError
 from powerctl.models.core.device import Entry
 from powerctl.models.core.events import Event
@@ -62,7 +63,7 @@ class Emulator:
         self._supervisor = Supervisor(scenario, controller, inputs)
         shapes, self.trace_notes = inputs.opened(scenario, load_shapes, "jobs")
         air, self.weather_warnings = inputs.opened(scenario, load_air, "weather")
-        self.plant = Plant(scenario, shapes, air)
+        self.plant = Plant(scenario, shapes, air, limits_for_controllers(scenario))
         self._supervisor.open(self.plant)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
         self.recorder = Recorder(list(self.plant.columns), keep_rows, stream_to)

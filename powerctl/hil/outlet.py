@@ -10,6 +10,7 @@ from powerctl.hil.peers import PeerState
 from powerctl.models.cooling.design import SETPOINTS
 from powerctl.models.core.signals import Layout, Telemetry
 from powerctl.models.loads.device import MAX_LOAD_SHARE
+from powerctl.models.sources.site_storage import MAX_SETPOINT_MW
 from powerctl.scenario.hil import CAPS, JOB_LOAD, MEASURED, Hil
 from powerctl.wire import encode
 
@@ -118,7 +119,10 @@ def _ranges(layout: Layout, scale: float) -> dict[str, messages.Range]:
         JOB_LOAD: (0.0, MAX_LOAD_SHARE),
         **SETPOINTS,
     }
+    if layout.gpu_floor:
+        ends["gpu_floor_share"] = (0.0, 1.0)
     if store := layout.stores.get("site_storage"):
         ends["site_storage_mw"] = (-store.power_mw, store.power_mw)
+        ends["meter_setpoint_mw"] = (0.0, MAX_SETPOINT_MW)
         ends[MEASURED] = (-store.power_mw / scale, store.power_mw / scale)
     return {field: messages.Range(min=low, max=high) for field, (low, high) in ends.items()}

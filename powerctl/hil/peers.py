@@ -10,7 +10,7 @@ from powerctl.hil.messages import PeerTerms
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import KEEP, Command
 from powerctl.models.plant.plant import Plant
-from powerctl.scenario.hil import CAPS, FIELDS, JOB_LOAD, Hil
+from powerctl.scenario.hil import CAPS, FIELDS, JOB_LOAD, OF_SITE_STORAGE, Hil
 from powerctl.scenario.model import Scenario
 
 TIMEOUT_PERIODS = 3
@@ -80,7 +80,8 @@ def _owned(name: str, scenario: Scenario, hil: Hil) -> list[str]:
         for field in FIELDS
         if field != JOB_LOAD
         and hil.owner(field) == name
-        and (scenario.site_storage or not field.startswith("site_storage"))
+        and (scenario.site_storage or not field.startswith(OF_SITE_STORAGE))
+        and (scenario.gpu_floor or field != "gpu_floor_share")
     ]
     loads = [f"{JOB_LOAD}.{job}" for job in scenario.jobs if hil.owner(JOB_LOAD, job) == name]
     return owned + loads

@@ -9,6 +9,7 @@ from powerctl.limits.meter_record import whole_meter
 from powerctl.limits.method import method
 from powerctl.limits.readings import Gauge, Power
 from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import GridLimit
 from powerctl.results.record import RunRecord
 from powerctl.results.series import Series
 from powerctl.scenario.bodies import Rules, gather
@@ -21,6 +22,23 @@ ROUNDING = 1e-9
 
 def rules_of(scenario: Scenario) -> Rules:
     return gather(scenario.site.grid_rules, scenario.limits)
+
+
+def limits_for_controllers(scenario: Scenario) -> dict[str, GridLimit]:
+    """Return the rules that can be assessed, as the layout gives them."""
+    return {
+        name: GridLimit(
+            rule.kind,
+            rule.allowed_mw(scenario.site.ceiling_mw) or 0.0,
+            rule.window_s or 0.0,
+            rule.average_s or 0.0,
+            rule.low_hz or 0.0,
+            rule.high_hz or 0.0,
+            rule.combine,
+        )
+        for name, rule in rules_of(scenario).items()
+        if isinstance(rule, Limit)
+    }
 
 
 def assess(

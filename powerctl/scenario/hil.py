@@ -12,6 +12,7 @@ from powerctl.models.plant.devices import PlantSpec
 DEFAULT_PEER = "controller"
 MAX_PEERS = 64
 CAPS, MEASURED, JOB_LOAD = "gpu_cap_w", "site_storage_measured_mw", "job_load_share"
+OF_SITE_STORAGE = ("site_storage", "meter_setpoint")  # how the names of its fields begin
 FIELDS = tuple(field.name for field in fields(Command))
 
 
@@ -104,7 +105,7 @@ def _check_claim(place: str, claim: str, spec: PlantSpec) -> None:
     known = [*FIELDS, *(f"{JOB_LOAD}.{job}" for job in spec.jobs)]
     if claim not in known:
         raise SpecError(place, f"no actuator is named '{claim}'. {suggest(claim, known)}")
-    if claim.startswith("site_storage") and spec.site_storage is None:
+    if claim.startswith(OF_SITE_STORAGE) and spec.site_storage is None:
         raise SpecError(place, f"{claim} needs a [site_storage] table. Add one.")
 
 

@@ -47,6 +47,8 @@ JOB = table(
         "start_s": between(0, 10),
         "stop_s": between(11, 40),
         "checkpoint_every_s": between(1, 10),
+        "notice_s": between(0, 20),
+        "notice_error_share": between(-1, 1),
         "mtbi_gpu_h": between(1, 5),
         "replicas": st.integers(1, 3),
         "trace": st.just(TRACE),
@@ -168,7 +170,10 @@ def commands(scenario):
         "job_load_share": by_name(list(scenario.jobs), share),
         **dict.fromkeys(("supply_setpoint_c", "water_setpoint_c", "air_setpoint_c"), setpoints),
     }
+    if scenario.gpu_floor:
+        fields["gpu_floor_share"] = maybe(share) | by_name(list(scenario.jobs), share)
     if store := scenario.site_storage:
+        fields["meter_setpoint_mw"] = maybe(between(0, 9))
         power_mw = maybe(between(-store.power_mw, store.power_mw))
         fields |= dict.fromkeys(("site_storage_mw", "site_storage_measured_mw"), power_mw)
     return table(optional=fields).map(lambda given: powerctl.Command(**given))
