@@ -13,6 +13,7 @@ import pandas as pd
 from powerctl.controllers.base import Controller
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
+from powerctl.engine.prices import load_rates
 from powerctl.engine.result import Result
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.supervision import Supervisor
@@ -63,6 +64,7 @@ class Emulator:
         self._supervisor = Supervisor(scenario, controller, inputs)
         shapes, self.trace_notes = inputs.opened(scenario, load_shapes, "jobs")
         air, self.weather_warnings = inputs.opened(scenario, load_air, "weather")
+        self._rates = inputs.opened(scenario, load_rates, "prices")
         self.plant = Plant(scenario, shapes, air, limits_for_controllers(scenario))
         self._supervisor.open(self.plant)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
@@ -190,6 +192,7 @@ class Emulator:
     def warnings(self) -> list[str]:
         """What a reader should know before trusting the run so far."""
         found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
+        found += self._rates.warnings
         return found + self._supervisor.warnings + run_warnings(self.plant, self.scenario)
 
     def lookahead(self) -> Lookahead:
@@ -213,7 +216,9 @@ class Emulator:
         self.wall_s += time.perf_counter() - began  # writing the last block is recording too
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
         scenario, notes = self.scenario, self.trace_notes
-        facts = RunFacts(scenario, self.controller_name, self.meter_interval_s, self.wall_s, notes)
+        facts = RunFacts(
+            scenario, self.controller_name, self.meter_interval_s, self.wall_s, notes, self._rates
+        )
         outlook = self.lookahead().outlook() if look_ahead else None
         summary = summarize(self.plant, facts, series, self.warnings(), outlook)
         return Result(scenario, summary, events, series, breaker_table(self.plant), self.inputs)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from powerctl.limits.assessment import assess_run
 from powerctl.models.plant.plant import Plant
 from powerctl.results.assumptions import assumed_values
+from powerctl.results.cost import Rates, run_costs
 from powerctl.results.series import Series
 from powerctl.results.verdict import failures, store_figures
 from powerctl.scenario.model import Scenario
@@ -21,6 +22,7 @@ class RunFacts(NamedTuple):
     meter_interval_s: float
     wall_s: float
     trace_notes: dict[str, dict[str, Any]]  # by job
+    rates: Rates
 
 
 def summarize(
@@ -51,6 +53,7 @@ def summarize(
         "failures": [each._asdict() for each in failed],
         "controller": facts.controller,
         **figures,
+        **run_costs(facts.rates, series, plant.tick, scenario.run.step_s, figures["grid_mean_mw"]),
         "meter_interval_s": facts.meter_interval_s,
         "wall_s": facts.wall_s,
         "stores": stores,

@@ -122,6 +122,10 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         rows.append(("Throttled by heat", span(summary["throttled_s"])))
     if summary["burnt_mwh"]:
         rows.append(("Burnt by the GPU floor", f"{amount(summary['burnt_mwh'])} MWh"))
+    if summary.get("energy_cost") is not None:
+        rows.append(("Cost of the metered energy", amount(summary["energy_cost"])))
+    if summary.get("carbon_kg") is not None:
+        rows.append(("Carbon of the metered energy", f"{amount(summary['carbon_kg'])} kg"))
     return rows
 
 

@@ -13,6 +13,7 @@ from powerctl.scenario.bodies import check_names
 from powerctl.scenario.fitted import MAX_FITTED, Fitted
 from powerctl.scenario.hil import Hil
 from powerctl.scenario.limits import MAX_LIMITS, Limit
+from powerctl.scenario.prices import Prices
 from powerctl.scenario.text import MAX_EVENTS
 
 VERSION = 1
@@ -31,6 +32,7 @@ class Scenario(PlantSpec):
     controller: ControllerSettings = ControllerSettings()
     limits: dict[Name, Limit] = key({}, max_length=MAX_LIMITS)
     hil: Hil | None = None
+    prices: Prices | None = None
     events: list[AnyEvent] = key([], max_length=MAX_EVENTS)
     fitted: dict[str, Fitted] = key({}, max_length=MAX_FITTED)
     _source: str = PrivateAttr("scenario")

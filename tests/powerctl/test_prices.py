@@ -1,0 +1,127 @@
+from datetime import datetime, timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import powerctl
+from powerctl.engine.prices import bill
+from powerctl.traces import TraceError
+from powerctl.traces.tariffs import read_tariff
+
+QUICK = {"run.step_s": 0.1}
+JULY_S = (datetime(2026, 7, 1) - datetime(1970, 1, 1)).total_seconds()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "rates.csv").write_text(text, encoding="utf-8")
+        return str(tmp_path / "rates.csv")
+
+    return save
+
+
+def test_a_run_has_no_cost_without_prices(site):
+    summary = powerctl.run(site(QUICK | {"prices.water_per_m3": 2})).summary
+    assert summary["energy_cost"] is summary["carbon_kg"] is None
+
+
+@pytest.mark.parametrize("history_s", [None, 1])
+def test_constant_rates_apply_to_the_metered_energy(site, history_s):
+    keys = {"prices.energy_per_mwh": 60, "prices.carbon_kg_per_mwh": 0, "run.duration_s": 360}
+    emulator = powerctl.Emulator(site(QUICK | keys), history_s=history_s)
+    emulator.advance(360)
+    summary = emulator.result(look_ahead=False).summary
+    assert summary["energy_cost"] == pytest.approx(6 * summary["grid_mean_mw"])
+    assert summary["carbon_kg"] == 0
+
+
+def test_a_file_prices_each_step_and_is_saved_with_the_run(site, saved, tmp_path):
+    file = saved("time,price_per_mwh,carbon_g_per_kwh\n07:00,95,300\n22:00,-40,500\n")
+    keys = {"prices.energy_file": file, "prices.carbon_file": file}
+    keys["run.start_time"] = "2026-07-01T21:59:50"
+    result = powerctl.run(site(QUICK | keys), out=tmp_path / "run")
+    day_mwh, night_mwh = (
+        each.sum() / 36000 for each in np.split(result.series.column("grid_mw"), [100])
+    )
+    assert result.summary["energy_cost"] == pytest.approx(95 * day_mwh - 40 * night_mwh)
+    assert result.summary["carbon_kg"] == pytest.approx(300 * day_mwh + 500 * night_mwh)
+    assert "Cost of the metered energy" in (tmp_path / "run/report.html").read_text()
+    (tmp_path / "rates.csv").unlink()
+    again = powerctl.run(powerctl.load(tmp_path / "run"))
+    assert again.summary["energy_cost"] == pytest.approx(result.summary["energy_cost"])
+
+
+def rows(header, row, hours=range(24)):
+    return "\n".join([header, *(row.format(h=h, end=h + 1, v=10 + h) for h in hours)]) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "quantity", "scale"),
+    [
+        (rows("time,price_per_mwh", "2026-07-01 {h:02}:00,{v}"), "energy", 1),
+        (rows("time,price_per_mwh", "2026-07-01 {h:02}:00,{v}", range(23, -1, -1)), "energy", 1),
+        (rows("time,Price ($/MWh)", "2026-07-01T{h:02}:00:00-05:00,${v}.00"), "energy", 1),
+        (rows("Zeit;Preis (ct/kWh)", "01.07.2026 {h:02}:00;{v},0"), "energy", 10),
+        (rows("timestamp,EUR/kWh,load_mw", "2026-07-01 {h:02}:00,0.0{v},5"), "energy", 1),
+        (rows("Date,Hour Ending,Point,LMP $/MWh", "2026-07-01,{end:02}:00,HB,{v}"), "energy", 1),
+        (rows("Date,HE,LMP $/MWh", "2026-07-01,{end},{v}"), "energy", 1),
+        (rows("date,hour,price_per_mwh", "2026-07-01,{h},{v}"), "energy", 1),
+        (rows("time,Carbon Intensity gCO₂eq/kWh", "2026-07-01 {h:02}:00,{v}"), "carbon", 1),
+        (rows("time,price,co2_lb_per_mwh", "2026-07-01 {h:02}:00,3,{v}"), "carbon", 0.45359237),
+        (rows("time,carbon_kg_per_kwh", "2026-07-01 {h:02}:00,0.0{v}"), "carbon", 1),
+    ],
+)
+def test_layouts_give_the_same_day(saved, text, quantity, scale):
+    tariff = read_tariff(saved(text), quantity)
+    assert tariff.edges_s - JULY_S == pytest.approx(3600 * np.arange(25))
+    assert tariff.per_mwh == pytest.approx(scale * np.arange(10, 34))
+    assert (tariff.clock, tariff.warnings) == ("local", ())
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (rows("time,day_price,spot_price", "2026-07-01 {h:02}:00,{v},3"), "energy_column"),
+        (rows("time,carbon_g_per_kwh", "2026-07-01 {h:02}:00,{v}"), "no column"),
+        (rows("time,price", "2026-07-01 {h:02}:00,{v}\n2026-07-01 {h:02}:00,1"), "several zones"),
+        (rows("zone,price", "a,{v}"), "no time column"),
+    ],
+)
+def test_a_doubtful_file_is_refused(saved, text, words):
+    with pytest.raises(TraceError, match=words):
+        read_tariff(saved(text), "energy")
+
+
+def test_a_file_must_cover_the_run(site, saved):
+    scenario = site({"prices.energy_file": saved("time_s,price\n0,50\n10,60\n")})
+    with pytest.raises(powerctl.InputError, match=r"prices\.energy_file: it ends 20 s into"):
+        powerctl.Emulator(scenario)
+
+
+def test_a_start_with_an_offset_finds_its_hour_in_utc(site, saved):
+    file = saved(rows("time,price_per_mwh", "2026-07-01T{h:02}:00:00Z,{v}"))
+    start = datetime(2026, 7, 1, 9, tzinfo=timezone(timedelta(hours=-5)))
+    found = bill(site({"prices.energy_file": file}), np.ones(1), start=start)
+    assert (found["cost"], found["warnings"]) == (pytest.approx(24), [])
+
+
+def test_a_year_adds_demand_charges_and_water(site):
+    prices = {"energy_per_mwh": 60, "demand_per_mw_month": 1000, "water_per_m3": 2}
+    grid_mw = np.full(8760, 10.0)
+    grid_mw[[0, 1, 31 * 24]] = 15, 14, 12  # two peaks in January, and one in February
+    found = bill(site({"prices": prices}), grid_mw, water_m3=500)
+    assert found["demand_cost"] == pytest.approx(1000 * (15 + 12 + 10 * 10))
+    assert found["cost"] == pytest.approx(60 * 87611 + 127_000 + 1000)
+    assert bill(site(), grid_mw)["cost"] is None
+
+
+def test_a_year_of_prices_meets_another_year_by_the_date(site, saved):
+    times = pd.date_range("2025-07-01", periods=8760, freq="h")
+    file = saved(pd.DataFrame({"time": times, "price_per_mwh": times.month}).to_csv(index=False))
+    grid_mw = np.zeros(8760)
+    grid_mw[[0, -1]] = 1, 100
+    found = bill(site({"prices.energy_file": file}), grid_mw, water_m3=1)
+    assert found["cost"] == pytest.approx(1 + 1200)
+    assert "water has no price" in found["warnings"][-1]
