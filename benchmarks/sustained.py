@@ -55,7 +55,9 @@ def gives_way(scenario: powerctl.Scenario) -> str | None:
         floor = getattr(getattr(scenario, name), "reserve_share", 0)
         hours = result.series.column(f"{name}_soc").reshape(4, -1)
         falls = -np.diff(hours.mean(axis=1))
-        if np.median(hours[-1]) < floor + 0.05 and hours[-1].min() < floor + 1e-6:
+        # A small tray is empty for most of each step, but it is not spent if it refills in each.
+        refills = hours[-1].reshape(60, -1).max(axis=1).min() > floor + 0.5
+        if np.median(hours[-1]) < floor + 0.05 and hours[-1].min() < floor + 1e-6 and not refills:
             return f"{name} is spent"
         if falls.min() > 0.002 and falls[-1] > 0.8 * falls[-2]:
             return f"{name} falls by {falls[-1]:.1%} an hour"

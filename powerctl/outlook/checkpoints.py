@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import MOST_CHECKPOINTS, Future, Window
 from powerctl.outlook.threats import Threat, failures
 from powerctl.outlook.trends import Wake, cycle_fall_per_s, fall_per_s
@@ -10,9 +11,6 @@ MOST_WAKE_WINDOWS = 10
 NEAR_MISS_SHARE = 0.3
 """A checkpoint that takes the meter this share of the way to the ceiling may take it over another
 time, when it meets the other jobs' steps and the controller's polls differently."""
-DEFAULT_RUN_COST, STEP_COST, POLL_COST = 9e7, 150, 2e4
-"""The work of a default run, and of a step and a poll beside the racks, all in rack-steps. A limit
-on the clock would make the verdict depend on the machine."""
 
 
 def watch_wakes(future: Future, steady: Sequence[Window]) -> tuple[list[Threat], list[Wake]]:
@@ -43,13 +41,9 @@ def outlasted(wakes: Sequence[Wake]) -> bool:
     )
 
 
-def watch_on(future: Future, longest_s: float) -> list[Window]:
-    """Go on with checkpoints as they fall due, until a failure or the end of the work allowed."""
-    spec, windows = future.plant.spec, []
-    cost_per_s = (
-        spec.rack_count + STEP_COST
-    ) / spec.run.step_s + POLL_COST / spec.controller.period_s
-    until_s = min(DEFAULT_RUN_COST / cost_per_s, longest_s) - future.window_s
+def watch_on(future: Future) -> list[Window]:
+    """Go on with checkpoints as they fall due, until a failure or the end of the allowance."""
+    windows, until_s = [], allowance_s(future.plant.spec) - future.window_s
     future.resume_checkpoints()
     while future.elapsed_s <= until_s and not failures(future):
         windows.append(future.watch(by_rack=False))

@@ -29,7 +29,15 @@ class Drains:
             name: trends.cycle_fall_per_s(future, name, wakes) if wakes else fall
             for name, fall in self._steady_falls.items()
         }
-        self.note = ""
+        self.note, self._patient = "", False
+
+    @property
+    def unsure(self) -> bool:
+        """Whether a battery lost charge over a checkpoint, but too little to tell from its ripple."""
+        return any(
+            name != "capacitor" and not fall and trends.may_fall(self._future, name, self._wakes)
+            for name, fall in self._falls.items()
+        )
 
     def threats(self) -> Iterator[Threat]:
         future, last = self._future, self._last
@@ -39,14 +47,15 @@ class Drains:
             elif fall and name == "rack_battery":
                 yield from self._of_rack_batteries(fall)
             elif fall and not (
-                stores.recovers_when_low(future, name, last.charges[name])
+                stores.recovers_when_low(future, name, last.charges[name], self._patient)
                 or stores.checkpoints_refill(future, name, self._steady_falls[name])
             ):
                 yield Threat("draining", name, self._in_s(name, last.charges[name].mean, fall))
 
     def revise(self, windows: Sequence[Window]) -> None:
         """Take the falls from a longer watch, if it holds three whole checkpoint intervals."""
-        interval = max(each.every_s for each in self._wakes) / self._future.window_s
+        window_s, self._patient = self._future.window_s, True
+        interval = max((each.every_s for each in self._wakes), default=window_s) / window_s
         if intervals := int(len(windows) / 3 / interval):
             self._latest, span = windows, max(int(intervals * interval), 1)
             self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)

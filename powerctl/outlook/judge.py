@@ -8,21 +8,20 @@ import numpy as np
 
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import checkpoints, stores
+from powerctl.outlook.allowance import LONGEST_S
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
+from powerctl.outlook.pace import too_slow
 from powerctl.outlook.threats import Threat, failures
 from powerctl.outlook.trends import Wake, fall_per_s
 
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
 """The first window lets the site settle, and the next two show a trend. It is watched for up to
 USUAL_WINDOWS while a breaker's load or a low store still moves."""
-LONGEST_S = 3600.0
-"""It is watched this long at most, while an event has yet to end or a building still heats up."""
 WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 """A building is still heating up while its coolant warms faster than this, or while it keeps more
 than this share of the heat that it makes."""
 STEADY_HEAT_SHARE = 0.01
-PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that is at rest
 
 
 def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
@@ -68,11 +67,13 @@ def _threats(future: Future) -> tuple[list[Threat], str]:
         threats, wakes = checkpoints.watch_wakes(future, windows)
     drains = Drains(future, windows, wakes)
     draining = list(drains.threats())
-    slowly = all(each.in_s > LONGEST_S and each.where == "site_storage" for each in draining)
-    doubtful = draining or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)
-    if wakes and slowly and doubtful:
-        drains.revise(checkpoints.watch_on(future, LONGEST_S))
-        threats, draining = failures(future), list(drains.threats())
+    doubtful = draining or drains.unsure
+    doubtful = doubtful or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)
+    if doubtful and not threats and all(each.where == "site_storage" for each in draining):
+        later = checkpoints.watch_on(future)
+        if not (threats := failures(future)) or not draining:
+            drains.revise(later)
+            draining = list(drains.threats())
     dropped = [each for each in threats if each.kind == "racks_dropped"]
     if on_batteries and dropped:  # which is when they ran out, whatever came after
         draining = [
@@ -96,7 +97,7 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
     threats = failures(future)
     while len(windows) < 2:
         windows.append(future.watch())
-    return threats or _heading_for_a_trip(future, windows) + _too_slow(future, windows), windows
+    return threats or _heading_for_a_trip(future, windows) + too_slow(future, windows), windows
 
 
 def _doubts(future: Future) -> Iterator[str]:
@@ -104,35 +105,6 @@ def _doubts(future: Future) -> Iterator[str]:
         yield "An event, a repair or maintenance outlasts the time watched, and is taken to last."
     if future.longest_trace_s > future.elapsed_s:
         yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."
-
-
-def _too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    """Return the minimums that throughput, as a mean since the run began, falls under."""
-    spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
-    lately = windows[-1].worked_s - windows[max(len(windows) - 3, 0)].worked_s
-    shares = {
-        name: (np.eye(len(rated_w))[index], keys.min_throughput)
-        for index, (name, keys) in enumerate(spec.jobs.items())
-    }
-    found = []
-    for where, (weights, least) in [*shares.items(), ("site", (rated_w, spec.site.min_throughput))]:
-        work_s, running_s = lately @ weights
-        # The work in hand above the minimum, as the run ends and after each window.
-        times_s = [0.0, *(each.end_s for each in windows)]
-        worked_s = np.array([future.worked_s, *(each.worked_s for each in windows)]) @ weights
-        spare_s = worked_s @ [1, -least]
-        spent = np.flatnonzero(spare_s < -PACE_RIPPLE * (worked_s[:, 1] - worked_s[0, 1]) - 1e-9)
-        if len(spent) and (after := spent[0]):
-            before = np.flatnonzero(spare_s[:after] >= -1e-9)[-1]
-            between = spare_s[before] / (spare_s[before] - spare_s[before + 1])
-            found.append(
-                Threat("throughput", where, times_s[before] + float(between) * future.window_s)
-            )
-        elif work_s < (least - PACE_RIPPLE) * running_s:
-            lately_s = windows[-1].end_s - windows[max(len(windows) - 3, 0)].end_s
-            left_s = spare_s[-1] * lately_s / (least * running_s - work_s)
-            found.append(Threat("throughput", where, max(times_s[-1] + float(left_s), 0.0)))
-    return found
 
 
 def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:

@@ -6,14 +6,18 @@ import numpy as np
 
 from powerctl.models.core.arrays import Flags
 from powerctl.models.core.device import J_PER_MWH
+from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import MOST_CHECKPOINTS, Charge, Future, Window
 from powerctl.outlook.trends import mean_of, slope
 
 SPENT_SHARE = 0.05
 """A store is spent if its charge never gets this far above its floor, and is not rising."""
-TRIAL_WINDOWS, TRIAL_MARGIN = 8, 0.1
-"""A trial at low charge lasts up to this many windows. The store starts this share of its ripple
-clear of its floor, and has recovered once it has gained as much again."""
+LEAST_TRIAL_WINDOWS, TRIAL_MARGIN = 8, 0.1
+"""A trial at low charge lasts up to this many windows, or longer if it is patient. The
+store starts this share of its ripple clear of its floor."""
+PATIENT_SHARE = 0.3  # of the judge's allowance
+PLAIN_RIPPLES = 2
+"""A store that gains in every window has recovered once it has gained this many of its ripples."""
 
 
 def floor_soc(future: Future, name: str) -> float:
@@ -46,26 +50,37 @@ def at_charge(future: Future, name: str, change: float, units: Flags | None = No
     return trial
 
 
-def recovers_when_low(future: Future, name: str, now: Charge) -> bool:
+def recovers_when_low(future: Future, name: str, now: Charge, patient: bool) -> bool:
     """Try the store just clear of its floor, in place of waiting for it to get there.
 
     Firmware and controllers recharge harder as it empties. If it gains even there, its charge
     comes to rest somewhere above. One that already reaches its floor in each cycle is at rest.
+    Only a plain gain counts, unless the trial is `patient`, which makes it longer too.
     """
-    floor = floor_soc(future, name)
-    margin = TRIAL_MARGIN * (now.high - now.low) + 1e-9
+    floor, ripple = floor_soc(future, name), now.high - now.low
+    margin = TRIAL_MARGIN * ripple + 1e-9
     change = floor + margin - now.low
     if change >= 0:
         return now.high >= floor + SPENT_SHARE
-    trial = at_charge(future, name, change)
-    for _ in range(TRIAL_WINDOWS):
-        charge = trial.watch().charges[name]
-        if (
-            charge.mean > now.mean + change + min(margin, -change / 2)
-            and charge.low > floor + margin / 2
-        ):
+    trial, began = at_charge(future, name, change), now.mean + change
+    plain_gain = min(max(SPENT_SHARE, margin), -change / 2)
+    charges: list[Charge] = []
+    patient_s = patient * PATIENT_SHARE * allowance_s(future.plant.spec)
+    for _ in range(max(LEAST_TRIAL_WINDOWS, int(patient_s / future.window_s))):
+        charges.append(trial.watch(by_rack=False).charges[name])
+        if charges[-1].mean > began + plain_gain and charges[-1].low > floor + margin / 2:
             return True
-    return False
+        if len(charges) >= LEAST_TRIAL_WINDOWS // 2 and _never_falls_back(charges, ripple):
+            return True
+    # Two jobs' steps drift in and out of phase, so a short rise proves nothing.
+    later = charges[len(charges) // 2 :]
+    clear = min(each.low for each in later) > floor + margin
+    return patient and clear and later[-1].mean > began + margin
+
+
+def _never_falls_back(charges: Sequence[Charge], ripple: float) -> bool:
+    gains = np.diff([each.mean for each in charges])
+    return bool(gains.min() > 0 and gains.sum() > PLAIN_RIPPLES * ripple)
 
 
 def checkpoints_refill(future: Future, name: str, fall: float, units: Flags | None = None) -> bool:

@@ -44,6 +44,13 @@ def cycle_fall_per_s(future: Future, name: str, wakes: Sequence[Wake]) -> float:
     return fall if fall > max(error, _slightest_per_s(future, name)) else 0.0
 
 
+def may_fall(future: Future, name: str, wakes: Sequence[Wake]) -> bool:
+    """Return whether the charge fell over whole checkpoint intervals, with no room for error."""
+    if not wakes or name not in wakes[0].before.charges:
+        return False
+    return bool(cycle_slope(wakes, mean_of(name)) > _slightest_per_s(future, name))
+
+
 def long_fall_per_s(future: Future, name: str, windows: Sequence[Window], span: int) -> float:
     """Return the lasting fall through the last three stretches, each of `span` windows."""
     means = np.array([each.charges[name].mean for each in windows[-3 * span :]])

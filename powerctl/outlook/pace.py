@@ -1,0 +1,39 @@
+"""Whether throughput, as a mean since the run began, is heading under a minimum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from powerctl.outlook.future import Future, Window
+from powerctl.outlook.threats import Threat
+
+PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that is at rest
+
+
+def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
+    """Return the minimums that throughput, as a mean since the run began, falls under."""
+    spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
+    lately = windows[-1].worked_s - windows[max(len(windows) - 3, 0)].worked_s
+    shares = {
+        name: (np.eye(len(rated_w))[index], keys.min_throughput)
+        for index, (name, keys) in enumerate(spec.jobs.items())
+    }
+    found = []
+    for where, (weights, least) in [*shares.items(), ("site", (rated_w, spec.site.min_throughput))]:
+        work_s, running_s = lately @ weights
+        # The work in hand above the minimum, as the run ends and after each window.
+        times_s = [0.0, *(each.end_s for each in windows)]
+        worked_s = np.array([future.worked_s, *(each.worked_s for each in windows)]) @ weights
+        spare_s = worked_s @ [1, -least]
+        spent = np.flatnonzero(spare_s < -PACE_RIPPLE * (worked_s[:, 1] - worked_s[0, 1]) - 1e-9)
+        if len(spent) and (after := spent[0]):
+            before = np.flatnonzero(spare_s[:after] >= -1e-9)[-1]
+            between = spare_s[before] / (spare_s[before] - spare_s[before + 1])
+            found.append(
+                Threat("throughput", where, times_s[before] + float(between) * future.window_s)
+            )
+        elif work_s < (least - PACE_RIPPLE) * running_s:
+            lately_s = windows[-1].end_s - windows[max(len(windows) - 3, 0)].end_s
+            left_s = spare_s[-1] * lately_s / (least * running_s - work_s)
+            found.append(Threat("throughput", where, max(times_s[-1] + float(left_s), 0.0)))
+    return found
