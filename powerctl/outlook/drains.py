@@ -13,6 +13,8 @@ from powerctl.outlook.trends import Wake
 DRAINING_JOB_SHARE = 0.2
 """A job's batteries drain if they fall at least this share as fast as those that fall fastest."""
 SPENT_WINDOWS = 3
+FAR_OFF_S = 4 * 3600.0
+"""Site storage that would lose all its charge sooner than this is watched, even if it recovers."""
 
 
 class Drains:
@@ -33,10 +35,12 @@ class Drains:
 
     @property
     def unsure(self) -> bool:
-        """Whether a battery lost charge over a checkpoint, but too little to tell from its ripple."""
-        return any(
-            name != "capacitor" and not fall and trends.may_fall(self._future, name, self._wakes)
+        """Whether a battery's course is in doubt, although nothing shows that it drains."""
+        future, wakes = self._future, self._wakes
+        return self._falls.get("site_storage", 0.0) * FAR_OFF_S > 1 or any(
+            not fall and trends.may_fall(future, name, wakes)
             for name, fall in self._falls.items()
+            if name != "capacitor"
         )
 
     def threats(self) -> Iterator[Threat]:

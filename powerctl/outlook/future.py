@@ -38,6 +38,8 @@ class Window(NamedTuple):
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
     made_j: Floats
     peak_share: float  # the meter's highest trailing mean since the last window ÷ the ceiling
+    grid_mw: float  # the means through the window
+    cap_w: float
     worked_s: Floats  # by job, its work so far and the time for which it has run
 
 
@@ -94,6 +96,14 @@ class Future:
     def working(self) -> np.ndarray:
         jobs = self.plant.state.jobs.jobs
         return jobs["scheduled"] & ~jobs["ended"]
+
+    @property
+    def lag_s(self) -> float:
+        """The longest that a cause may take to show in a cap, and then at the meter."""
+        spec = self.plant.spec
+        control_s = spec.sensors.poll_s + spec.sensors.delay_s + spec.controller.period_s
+        control_s += spec.controller.stale_s + spec.gpu.cap_delay_s
+        return spec.site.ceiling_window_s + control_s
 
     def checkpoints(self) -> list[Checkpoint]:
         """Return the checkpoints that move the load, the largest first."""
@@ -174,6 +184,8 @@ class Future:
             kept_j=buildings["made_j"] - buildings["rejected_j"],
             made_j=buildings["made_j"].copy(),
             peak_share=self._peak_share(series),
+            grid_mw=mean("grid_mw"),
+            cap_w=mean("gpu_cap_mean_w"),
             worked_s=np.array([jobs["work_s"], jobs["running_s"]]),
         )
 

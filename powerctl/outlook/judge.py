@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,13 @@ WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 """A building is still heating up while its coolant warms faster than this, or while it keeps more
 than this share of the heat that it makes."""
 STEADY_HEAT_SHARE = 0.01
+RISING_SHARE = 0.003  # of the mean cap, from one window to the next
+
+
+class Findings(NamedTuple):
+    threats: list[Threat]  # the earliest first
+    note: str  # anything else that the reader should know
+    watched_on: bool  # whether the site was also watched with its checkpoints as they fell due
 
 
 def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
@@ -29,28 +36,26 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     future = Future(fork)
     frequent = [each for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
     again = future.fork() if frequent else None
-    threats, note = _threats(future)
+    found = _findings(future)
     # Checkpoints were held back, and their pauses may be what cools a breaker or refills a store.
-    if (
-        again
-        and threats
-        and _may_be_relieved(threats, future, min(each.every_s for each in frequent))
-    ):
+    if again and _may_be_relieved(found, future, min(each.every_s for each in frequent)):
         again.watch_by_intervals(frequent[0])
-        future, (threats, note) = again, _threats(again)
+        future, found = again, _findings(again, doubtful=True)
     return {
-        "threats": [each.figures() for each in threats],
+        "threats": [each.figures() for each in found.threats],
         "watched_s": future.elapsed_s,
-        "assumes": " ".join(filter(None, (held, *_doubts(future), note))) or None,
+        "assumes": " ".join(filter(None, (held, *_doubts(future), found.note))) or None,
     }
 
 
-def _may_be_relieved(threats: Sequence[Threat], future: Future, every_s: float) -> bool:
+def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
     """A store that is only falling has been weighed against the checkpoints already.
 
     So has a failure in the wake of a checkpoint, unless others were held back before it.
     """
-    held_s = future.first_checkpoint_s
+    threats, held_s = found.threats, future.first_checkpoint_s
+    if found.watched_on:
+        return False
     if held_s is None:
         return any(each.kind != "throughput" for each in threats)
     return held_s > every_s and any(
@@ -58,8 +63,7 @@ def _may_be_relieved(threats: Sequence[Threat], future: Future, every_s: float) 
     )
 
 
-def _threats(future: Future) -> tuple[list[Threat], str]:
-    """Return what gives way, the earliest first, and anything that the reader should know."""
+def _findings(future: Future, doubtful: bool = False) -> Findings:
     on_batteries = not future.plant.state.tree.setting.fed.all()
     threats, windows = _in_steady_training(future)
     wakes: list[Wake] = []
@@ -67,7 +71,7 @@ def _threats(future: Future) -> tuple[list[Threat], str]:
         threats, wakes = checkpoints.watch_wakes(future, windows)
     drains = Drains(future, windows, wakes)
     draining = list(drains.threats())
-    doubtful = draining or drains.unsure
+    doubtful, later = doubtful or bool(draining) or drains.unsure, []
     doubtful = doubtful or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)
     if doubtful and not threats and all(each.where == "site_storage" for each in draining):
         later = checkpoints.watch_on(future)
@@ -80,7 +84,8 @@ def _threats(future: Future) -> tuple[list[Threat], str]:
             each._replace(in_s=dropped[0].in_s) if each.where == "rack_battery" else each
             for each in draining
         ]
-    return sorted(threats + draining, key=lambda each: each.in_s), drains.note
+    threats = sorted(threats + draining, key=lambda each: each.in_s)
+    return Findings(threats, drains.note, len(later) >= LEAST_WINDOWS)
 
 
 def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
@@ -90,9 +95,10 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         waiting = future.next_change_s() <= LONGEST_S - future.elapsed_s
         windows.append(future.watch())
         calm = 0 if waiting or windows[-1].resting else calm + 1
-        if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= LONGEST_S:
+        if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= max(LONGEST_S, future.lag_s):
             break
-        if calm >= LEAST_WINDOWS and _is_clear(future, windows, calm):
+        waited = calm >= max(LEAST_WINDOWS, future.lag_s / future.window_s)
+        if waited and _is_clear(future, windows, calm):
             break
     threats = failures(future)
     while len(windows) < 2:
@@ -112,7 +118,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     kept_share = (last.kept_j - first.kept_j) / np.maximum(last.made_j - first.made_j, 1.0)
     rise_k_per_s = (last.supply_c - middle.supply_c) / future.window_s
     heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
-    if heating_up:
+    if heating_up or _caps_lift_the_load(first, middle, last):
         return False
     # Nearly empty, a store may yet let the meter over the ceiling as its charge comes to rest.
     sinking = any(
@@ -126,6 +132,12 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     easing = (goal < (1 - STEADY_HEAT_SHARE) * _goal_heat(future, first, middle))[overloaded].any()
     controlled = overloaded.any() and plant.spec.controller.kind not in ("none", "static")
     return calm >= USUAL_WINDOWS or not (sinking or easing or controlled)
+
+
+def _caps_lift_the_load(first: Window, middle: Window, last: Window) -> bool:
+    """A controller that is still raising caps has yet to show where it will stop."""
+    rising = last.cap_w > (1 + RISING_SHARE) * middle.cap_w > (1 + RISING_SHARE) * first.cap_w
+    return rising and last.grid_mw > first.grid_mw
 
 
 def _taus_s(future: Future) -> np.ndarray:

@@ -25,6 +25,7 @@ def storage_cases(
     unscheduled = {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
     steady = variant(scenario, {"events": [], "maintenance": None, **unscheduled})
     cases, own_s = {"steady": steady}, scenario.run.duration_s
+    follow_s += _floor_lag_s(scenario)
     for name in [job] if job else scenario.jobs:
         keys = scenario.jobs[name]
         change = {"run.duration_s": max(own_s, round(LEAD_S + keys.ramp_s + follow_s + SETTLE_S))}
@@ -35,6 +36,15 @@ def storage_cases(
             pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}
             cases[f"checkpoint-{name}"] = variant(steady, pause)
     return cases if scenario == steady else cases | {"scenario": scenario}
+
+
+def _floor_lag_s(scenario: Scenario) -> float:
+    """Return how long the GPU floor may take to bring the load all the way up or down."""
+    floor = scenario.gpu_floor
+    if not (floor and floor.enabled):
+        return 0.0
+    floor_w = floor.share * max(each.gpu_limit_w for each in scenario.platforms_used().values())
+    return max(floor_w / floor.ramp_up_w_per_s, floor.hold_s + floor_w / floor.ramp_down_w_per_s)
 
 
 def change_at_s(scenario: Scenario, name: str) -> float:

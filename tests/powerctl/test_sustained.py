@@ -358,3 +358,31 @@ def test_a_threat_to_throughput_is_timed_by_the_running_mean(site, at_s, lasts, 
     cut = {"kind": "set", "at_s": at_s, "key": "controller.gpu_cap_w", "value": 700} | lasts
     (threat,) = after(site(keys, cut), 300).summary["outlook"]["threats"]
     assert threat["in_s"] == pytest.approx(in_s, abs=2)
+
+
+def hall(duration_s, ceiling_mw, keys, *events):
+    tables = {"buildings": {"a": {"racks": 16, "cooling": "none"}}, "jobs": {"j": {}}}
+    tables |= {"run": {"duration_s": duration_s, "step_s": 0.25}, "events": list(events)}
+    return powerctl.load(tables | {"site": {"ceiling_mw": ceiling_mw}}, keys)
+
+
+SILENT = {"kind": "telemetry_loss", "at_s": 0, "duration_s": 118}
+FLAT = {"controller.kind": "none", "jobs.j.synchronised": False, "run.step_s": 1}
+SLOW_TO_SHOW = {
+    "caps that rise from the opening": (30, 2.2, {"controller.initial_cap_w": 600}),
+    "caps that rise after stale readings": (120, 2.25, {"jobs.j.start_s": 30}, SILENT),
+    "an hour's window": (7200, 2, FLAT | {"site.ceiling_window_s": 3600, "jobs.j.start_s": 7000}),
+    "a late safe cap": (
+        60,
+        3,
+        {"controller.stale_s": 200, "site.min_throughput": 0.9},
+        SILENT | {"at_s": 50, "duration_s": None},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SLOW_TO_SHOW.values(), ids=SLOW_TO_SHOW)
+def test_a_cause_that_is_slow_to_show_is_waited_for(case):
+    short, long = (powerctl.run(hall(s, *case[1:])).summary for s in (case[0], 2 * case[0] + 900))
+    assert short["holds"] and not short["sustained"]
+    assert short["outlook"]["threats"][0]["kind"] == long["failures"][0]["kind"]
