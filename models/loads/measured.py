@@ -8,7 +8,7 @@ from powerctl.models.core.arrays import Floats
 from powerctl.models.core.parameters import Parameters, key
 
 Scope = Literal["gpu", "node", "site"]
-OPENING_LEVELS = 32
+OPENING_LEVELS, POINTS_A_SAMPLE = 32, 8
 
 
 class TraceKeys(Parameters):
@@ -72,7 +72,11 @@ class MeasuredShape(NamedTuple):
 
     def opening_levels(self) -> Floats:
         """Equally likely levels. Each is the mean of its quantile, so their mean is exact."""
-        start = np.sort(self.level[: int(min(self.opening_s / self.interval_s, 1e12)) + 1])
+        start = self.level[: int(min(self.opening_s / self.interval_s, 1e12)) + 1]
+        if self.scope != "site":  # racks follow the line between samples
+            at = np.linspace(0, len(start) - 1, 2 * POINTS_A_SAMPLE * len(start) + 1)[1::2]
+            start = np.interp(at, np.arange(len(start)), start)
+        start = np.sort(start)
         edges = np.linspace(0, len(start), OPENING_LEVELS + 1)
         sums = np.interp(edges, np.arange(len(start) + 1), np.r_[0, start.cumsum()])
         return np.diff(sums) / edges[1]

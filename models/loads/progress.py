@@ -240,16 +240,19 @@ def _step_trace(
         here = traces[job.trace_first + index]
         slope = traces[job.trace_first + index + 1] - here
         along = job.trace_position - index
-        reach = min(1.0 - along, time_s / job.trace_interval_s)
+        # A piece ends where the line crosses into or out of computing, since the pace changes.
+        crossing = (job.busy_from - here) / slope if slope != 0.0 else 1.0
+        end = crossing if along + 1e-6 < crossing < 1.0 else 1.0
+        reach = min(end - along, time_s / job.trace_interval_s)
         stretch = trace_stretch(job, platform, speeds, here + slope * (along + reach / 2))
-        spent_s = min(time_s, (1.0 - along) * job.trace_interval_s * stretch)
+        spent_s = min(time_s, (end - along) * job.trace_interval_s * stretch)
         moved = spent_s / (job.trace_interval_s * stretch)
         level = here + slope * (along + moved / 2)
         job.active += spent_s / step_s
         job.level += spent_s / step_s * (min(level, top_level) if job.top_share < 1.0 else level)
         job.pace += spent_s / (step_s * stretch)
         time_s -= spent_s
-        job.trace_position = index + 1.0 if time_s > 0.0 else job.trace_position + moved
+        job.trace_position = index + end if time_s > 0.0 else job.trace_position + moved
         if job.trace_position >= job.trace_count - 1:
             job.trace_position = 0.0
             job.ended = not job.trace_loop

@@ -119,9 +119,16 @@ def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> N
     # The time near its top stands for the compute phase, so that a trace of a square wave slows
     # as much as the generated job would.
     job["busy_from"], job["own_table"] = keys.busy_level * high, keys.speed_by_cap is not None
-    busy_share = np.mean(shape.level >= job["busy_from"])
+    busy_share = _share_above(shape.level, job["busy_from"])
     job["compute_share"] = max(busy_share, LOW_COMPUTE_SHARE)
     job["other_weight"] = max(1 - busy_share / LOW_COMPUTE_SHARE, 0) / max(1 - busy_share, 1e-9)
+
+
+def _share_above(levels: Floats, least: float) -> float:
+    """Return the share of its time that the line through some samples is at or above a level."""
+    low, high = np.sort([levels[:-1], levels[1:]], axis=0)
+    crossing = np.clip((high - least) / np.maximum(high - low, 1e-12), 0, 1)
+    return float(np.where(low >= least, 1.0, crossing).mean())
 
 
 @kernel

@@ -46,7 +46,7 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         )
         at_s = run.seconds(int(totals["over_first_tick"]))
         listed.append(Failure("over_ceiling", "site", at_s, detail))
-    if throughput < site.min_throughput:
+    if throughput < site.min_throughput - 1e-9:
         detail = _under(throughput, "site", site.min_throughput)
         listed.append(Failure("throughput", "site", None, detail))
     for (name, keys), job in zip(plant.spec.jobs.items(), plant.state.jobs.jobs, strict=True):

@@ -235,3 +235,17 @@ def test_work_leaves_out_the_replicas_that_are_out(site):
         workers=1,
     )
     assert answer["work_gpus"] == pytest.approx(8 * 64, rel=0.02)
+
+
+def test_a_stop_is_followed_until_the_gpu_floor_has_let_go():
+    tables = {
+        "run": {"duration_s": 120, "step_s": 0.5},
+        "site": {"ceiling_mw": 3},
+        "buildings": {"a": {"racks": 16, "cooling": "none"}},
+        "jobs": {"j": {"synchronised": False}},
+        "controller": {"kind": "none"},
+        "gpu_floor": {"hold_s": 600, "ramp_up_w_per_s": 10, "ramp_down_w_per_s": 100},
+        "limits": {"r": {"kind": "ramp", "window_s": 10, "max_mw": 0.3}},
+    }
+    stop = storage_cases(powerctl.load(tables), None, 0)["stop-j"]
+    assert [each["kind"] for each in powerctl.run(stop).summary["failures"]] == ["limit"]
