@@ -97,7 +97,7 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         calm = 0 if waiting or windows[-1].resting else calm + 1
         if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= max(LONGEST_S, future.lag_s):
             break
-        waited = calm >= max(LEAST_WINDOWS, future.lag_s / future.window_s)
+        waited = calm >= LEAST_WINDOWS + future.lag_s // future.window_s
         if waited and _is_clear(future, windows, calm):
             break
     threats = failures(future)
