@@ -6,13 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from powerctl.models.core.arrays import Ints, Record
-from powerctl.models.core.parameters import (
-    YEAR_S,
-    Source,
-    assumed,
-    key,
-    published,
-)
+from powerctl.models.core.parameters import YEAR_S, Source, assumed, key, published
 from powerctl.models.core.platforms import SpeedTable
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.fleet.settings import RecoveryKeys, has_random_faults

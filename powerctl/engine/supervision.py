@@ -116,7 +116,7 @@ class Supervisor:
             self.warnings.append(
                 f"The run opened at the caps of the {type(wrapped).__name__} that {self.name} "
                 "holds, but its first step did not call it. To open otherwise, give it a settle "
-                "method, or set controller.initial_cap_w."
+                "method and opens_settled = True, or set controller.initial_cap_w."
             )
         if command is not None:
             try:

@@ -106,14 +106,14 @@ def test_a_wrapped_dimmer_opens_settled_as_the_dimmer_does(site):
 )
 def test_a_controllers_own_settle_gives_the_opening(site, command, cap_w):
     wrapper = Wrapper(powerctl.Dimmer())
-    wrapper.settle = lambda telemetry: command
+    wrapper.settle, wrapper.opens_settled = lambda telemetry: command, True
     assert series_under(site(TIGHT), wrapper)[0].gpu_cap_min_w[0] == cap_w
 
 
 @pytest.mark.parametrize("settle", [lambda telemetry: 1 / 0, lambda telemetry: 900])
 def test_a_settle_that_fails_is_named(site, settle):
     wrapper = Wrapper(powerctl.Dimmer())
-    wrapper.settle = settle
+    wrapper.settle, wrapper.opens_settled = settle, True
     with pytest.raises(powerctl.ControllerError, match=r"Wrapper .* in settle"):
         powerctl.run(site(TIGHT), wrapper)
 
@@ -122,3 +122,9 @@ def test_a_dimmer_that_is_only_held_in_reserve_is_pointed_out(site):
     wrapper = Wrapper(powerctl.Dimmer())
     wrapper.step = lambda telemetry: None
     assert "did not call it" in str(series_under(site(TIGHT), wrapper)[1])
+
+
+def test_a_settle_method_that_means_something_else_is_not_called(site):
+    wrapper = Wrapper(powerctl.Dimmer())
+    wrapper.settle = lambda: 1 / 0
+    assert series_under(site(TIGHT), wrapper)[0].gpu_cap_min_w[0] < 1400
