@@ -116,6 +116,8 @@ class Device:
     Tables: ClassVar[Any] = Parameters
     """Its tables in a scenario. Its setting may depend on no live key outside them."""
     events: ClassVar[tuple[type[Event], ...]] = ()
+    heeds: ClassVar[tuple[str, ...]] = ()
+    """The kinds of other devices' events that `in_force` is given beside its own."""
     commands: ClassVar[tuple[str, ...]] = ()
     """The fields of `Command` that stay in force until the next one."""
     channels: ClassVar[tuple[Channel, ...]] = ()

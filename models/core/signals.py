@@ -186,6 +186,9 @@ class Telemetry:
     supply_max_c: float = 0.0
     cooling: dict[str, CoolingReading] = field(default_factory=dict)  # by building that has any
     readings: dict[str, float] = field(default_factory=dict)  # by name: those of other devices
+    voltage_pu: float = 1.0  # at the site bus, at once; 0 while it is dead
+    frequency_hz: float = 60.0
+    islanded: bool = False  # generators or site storage hold the bus, with no utility
     notices: list[Notice] = field(default_factory=list)  # with `jobs.NAME.notice_s`, soonest first
 
 

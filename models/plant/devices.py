@@ -21,6 +21,7 @@ from powerctl.models.loads.scheduler import Scheduler
 from powerctl.models.plant.sensors import Poller
 from powerctl.models.rack.battery import RackBatteries
 from powerctl.models.rack.capacitor import CapacitorTrays
+from powerctl.models.sources.bus import SiteBus
 from powerctl.models.sources.ceiling import UtilityCeiling
 from powerctl.models.sources.meter import Meter
 from powerctl.models.sources.site_storage import SiteBattery
@@ -39,6 +40,7 @@ DEVICES: tuple[type[Device], ...] = (
     PowerTree,
     UtilityCeiling,
     SiteBattery,
+    SiteBus,
     Meter,
     Poller,
 )

@@ -37,7 +37,7 @@ def in_force(
     inputs: dict[str, Any] = {"set": sets}
     for device in devices:
         name = device.name
-        own = [each for each in events if type(each) in device.events]
+        own = [each for each in events if type(each) in device.events or each.kind in device.heeds]
         asked = {field: commands[field] for field in device.commands if field in commands}
         tables = [getattr(spec, table) for table in device.Tables.model_fields]
         order = [(field, *each) for field in asked for each in asked[field].items()]

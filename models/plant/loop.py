@@ -16,6 +16,7 @@ from powerctl.models.plant import threads
 from powerctl.models.plant.devices import PlantState
 from powerctl.models.rack.battery import step_rack_batteries
 from powerctl.models.rack.capacitor import step_capacitors
+from powerctl.models.sources.bus import step_bus, switch_bus
 from powerctl.models.sources.ceiling import step_ceiling
 from powerctl.models.sources.meter import step_meter
 from powerctl.models.sources.site_storage import step_site_storage
@@ -39,6 +40,7 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         _work(plant, thread)
     while True:
         if clock.frame_steps == 0 and clock.derive:
+            switch_bus(plant.bus, False)
             distribution.switch_racks(tree, plant.racks)
             find_slowest(plant.jobs, plant.gpu_floor, plant.racks)
             set_rack_loads(plant.jobs, plant.gpu_floor, plant.racks)
@@ -84,6 +86,8 @@ def _step_site(plant: PlantState, load_w: float, tick: int, values: Floats) -> N
     book_heat(plant.cooling, values)
     allowed_w, fed = step_ceiling(plant.ceiling, tick, values), plant.tree.setting.any_fed
     given_w = step_site_storage(plant.site_storage, plant.ceiling, load_w, fed, tick, values)
+    if step_bus(plant.bus, load_w - given_w, 0.0, values):
+        plant.clock[0].derive = plant.clock[0].to_log = True
     step_meter(plant.meter, load_w - given_w, load_w, allowed_w, tick, values)
 
 

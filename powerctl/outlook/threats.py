@@ -11,6 +11,7 @@ _WORDS = {
     "breaker_trip": "a breaker trips",
     "racks_dropped": "racks lose power",
     "heat_shutdown": "racks shut down from heat",
+    "voltage_collapse": "the voltage collapses",
     "over_ceiling": "the meter goes over the ceiling",
     "throughput": "throughput falls under its minimum",
     "draining": "the store is spent",

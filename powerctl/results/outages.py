@@ -47,9 +47,14 @@ def _overheating(plant: Plant, entries: list[Entry]) -> tuple[str, str]:
     return ", ".join(dict.fromkeys(each.target for each in entries)), detail
 
 
+def _first(plant: Plant, entries: list[Entry]) -> tuple[str, str]:
+    return entries[0].target, entries[0].detail
+
+
 OUTAGES: dict[str, Callable[[Plant, list[Entry]], tuple[str, str]]] = {
     "breaker_trip": _trips,
     "racks_dropped": _blackout,
     "heat_shutdown": _overheating,
+    "voltage_collapse": _first,
 }
 """By the kind of log entry at which a site stops holding: where it happened, and what."""

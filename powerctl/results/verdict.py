@@ -15,6 +15,7 @@ FAILURE_WORDS = {
     "breaker_trip": "a breaker tripped",
     "racks_dropped": "load went unserved",
     "heat_shutdown": "racks shut down from heat",
+    "voltage_collapse": "the voltage collapsed",
 }
 
 

@@ -95,6 +95,7 @@ def sites(draw):
             "site_storage": table(
                 energy_mwh=between(1e-5, 0.01), power_mw=between(0.01, 9), delay_s=between(0, 0.3)
             ),
+            "utility": table(short_circuit_mva=between(10, 200), transformer_mva=between(5, 30)),
             "gpu_floor": table(hold_s=between(0, 5), ramp_up_w_per_s=one_of([20, 900])),
             "maintenance": table(
                 train=table(
@@ -148,6 +149,8 @@ def events(scenario):
         ),
         "utility_loss": table(target=one_of([None, "hall", *scenario.topology.building_ids])),
         "storage_outage": table(target=places | one_of(scenario.STORES)),
+        "voltage_dip": table(voltage_pu=one_of([0, 0.3, 0.7, 0.85, 1.15])),
+        "frequency_excursion": table(frequency_hz=between(56, 64)),
         "telemetry_loss": table(target=places),
         "pump_failure": table(target=places, count=count, part=one_of(["racks", "mains"])),
         "fan_failure": table(target=places, count=count, part=one_of(["coils", "hall"])),
