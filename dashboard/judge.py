@@ -10,14 +10,16 @@ from typing import Any
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.errors import InputError
-from powerctl.limits.assessment import Finding, rules_of, slowest_trace_s
+from powerctl.limits.assessment import Finding, nominal_hz_of, rules_of, slowest_trace_s
 from powerctl.limits.meter_record import MeterRecord
+from powerctl.limits.readings import BUS_COLUMNS
 from powerctl.limits.so_far import SoFar
 from powerctl.models.core.device import Entry
 from powerctl.models.core.parameters import SpecError
 from powerctl.report.timeline import NOT_DONE
 from powerctl.results.series import MemorySeries
 from powerctl.results.verdict import failures
+from powerctl.scenario.limits import BusLimit
 from powerctl.scenario.validation import check_event, parse_event
 
 Change = Sequence[Mapping[str, Any]]  # events that belong together
@@ -32,10 +34,16 @@ class JudgedRun:
     def __init__(self, emulator: Emulator, history_s: float) -> None:
         opening = emulator.scenario
         self.emulator, self.piece_s, self.step_s = emulator, history_s / 2, opening.run.step_s
-        self.meter, self.rules = MeterRecord(), rules_of(opening)
+        self.rules = rules_of(opening)
+        on_bus = any(isinstance(each, BusLimit) for each in self.rules.values())
+        self.meter = MeterRecord(BUS_COLUMNS if on_bus else ())
         trace_s = slowest_trace_s(emulator.trace_notes.values())
         self.limits = SoFar(
-            opening.site.ceiling_mw, self.step_s, emulator.meter_interval_s, trace_s
+            opening.site.ceiling_mw,
+            self.step_s,
+            emulator.meter_interval_s,
+            trace_s,
+            nominal_hz_of(opening),
         )
         self.on_rows: Callable[[MemorySeries], None] = lambda rows: None
 
@@ -76,6 +84,8 @@ class JudgedRun:
         if (new := self.emulator.plant.tick - self.meter.rows) and isinstance(series, MemorySeries):
             rows = series.between(series.rows - new, series.rows)
             self.meter.append(rows.column("grid_mw"))
+            for name, record in self.meter.bus.items():
+                record.append(rows.column(name))
             self.on_rows(rows)
 
 

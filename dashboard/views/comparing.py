@@ -18,6 +18,7 @@ from powerctl.dashboard.widgets import Panes, field, graph, group, note, select,
 from powerctl.dashboard.wording import plain
 from powerctl.errors import InputError
 from powerctl.limits.readings import Gauge
+from powerctl.limits.wording import reading
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
 from powerctl.results.wording import amount
@@ -137,7 +138,7 @@ def _tables(runs: dict[str, Snapshot], limits: list[list[Any]]) -> list[Any]:
     head = ("Figure", *runs, *["B − A"] * (len(runs) > 1))
     parts: list[Any] = [table(head, rows)]
     if limits:
-        parts.append(table(("Limit (MW)", "Allowed", *runs), limits))
+        parts.append(table(("Limit", "Allowed", *runs), limits))
     if any(run.series.rows and run.column("time_s")[0] for run in runs.values()):
         parts.append(note("Swing and store use cover only the part of a series that was kept."))
     if len(runs) > 1 and all(run.every_step for run in runs.values()):
@@ -186,15 +187,15 @@ def _limit_rows(room: Room, runs: dict[str, Snapshot], keys: dict[str, str]) -> 
     rows = []
     for name in gather(bodies, tables):
         own = [each.get(name, {}) for each in found]
-        allowed = dict.fromkeys(amount(each["max_mw"]) for each in own if each.get("max_mw"))
+        allowed = dict.fromkeys(filter(None, (reading(each, "allowed") for each in own if each)))
         rows.append([name, " / ".join(allowed), *map(_finding, own)])
     return rows
 
 
 def _finding(finding: dict[str, Any]) -> Any:
-    if finding.get("measured_mw") is None:
+    if not (finding and reading(finding)):
         return html.Span("not assessed", className="warn")
-    words = f"{amount(finding['measured_mw'])} {finding['verdict']}"
+    words = f"{reading(finding)} {finding['verdict']}"
     return html.Span(words, className="good" if finding["verdict"] == "pass" else "bad")
 
 

@@ -9,6 +9,7 @@ from powerctl.batch import wording
 from powerctl.batch.results import Batch, Row
 from powerctl.batch.wording import verdict
 from powerctl.engine.folder import REPORT
+from powerctl.limits.wording import with_units
 from powerctl.report import html, style
 from powerctl.report.panels import Figure
 from powerctl.results.wording import amount
@@ -72,15 +73,17 @@ def rank(row: Row) -> int:
 
 
 def limit_readings(rows: Sequence[Row]) -> dict[str, dict[str, float]]:
-    """By limit and then by item, the worst reading. Only the limits that come closest are given."""
+    """By limit, with its unit, and then by item: the worst reading of those that come closest."""
     readings: dict[str, dict[str, float]] = {}
     shares: dict[str, float] = {}
     for row in rows:
         for each in row.summary["limits"] if row.summary else ():
-            name, mw = each["name"], each["measured_mw"]
-            if mw is not None:
-                readings.setdefault(name, {})[row.name] = mw
-                shares[name] = max(shares.get(name, 0.0), mw / each["max_mw"])
+            finding = with_units(each)
+            if finding["measured"] is not None:
+                name = f"{finding['name']} ({finding['unit']})"
+                readings.setdefault(name, {})[row.name] = finding["measured"]
+                used = 1 - finding["margin"] / (finding["allowed"] or 1)
+                shares[name] = max(shares.get(name, 0.0), used)
     closest = sorted(shares, key=shares.__getitem__, reverse=True)[:MAX_LIMIT_COLUMNS]
     return {name: readings[name] for name in closest}
 
@@ -93,7 +96,7 @@ def cells(row: Row, limits: dict[str, dict[str, float]]) -> list[str]:
 
 
 def head(limits: dict[str, dict[str, float]]) -> list[str]:
-    return [*wording.HEAD, *(f"{name} (MW)" for name in limits), "Why"]
+    return [*wording.HEAD, *limits, "Why"]
 
 
 def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:

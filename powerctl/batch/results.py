@@ -105,7 +105,7 @@ def _figures(summary: dict[str, Any]) -> dict[str, Any]:
     }
     figures["first_failure"] = next((each["detail"] for each in summary["failures"]), "")
     for limit in summary.get("limits", ()):
-        for name in ("measured_mw", "verdict"):
+        for name in ("measured_mw" if limit.get("unit", "MW") == "MW" else "measured", "verdict"):
             figures[f"limits.{limit['name']}.{name}"] = limit[name]
     for job, own in summary["jobs"].items():
         figures[f"jobs.{job}.throughput"] = own["throughput"]

@@ -1,19 +1,25 @@
 """A series against limits: the worst value of each, when it came, and the verdict."""
 
+import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from powerctl.limits.bus import UNITS, BusGauge
 from powerctl.limits.meter_record import whole_meter
 from powerctl.limits.method import method
-from powerctl.limits.readings import Gauge, Power
+from powerctl.limits.readings import BUS_COLUMNS, BusRecord, Gauge, Power
+from powerctl.limits.windows import Blocks
+from powerctl.limits.wording import with_units
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import GridLimit
+from powerctl.models.sources.utility import STIFF
 from powerctl.results.record import RunRecord
 from powerctl.results.series import Series
 from powerctl.scenario.bodies import Rules, gather
-from powerctl.scenario.limits import Limit
+from powerctl.scenario.limits import BusLimit, Limit
 from powerctl.scenario.model import Scenario
 
 Finding = dict[str, Any]  # an entry of a summary's `limits`
@@ -59,7 +65,7 @@ def assess_run(
 ) -> list[Finding]:
     if not (rules := rules_of(scenario)):
         return []
-    power = meter_of(series, scenario.run.step_s, interval_s)
+    power = meter_of(series, scenario, interval_s)
     power = power._replace(trace_s=slowest_trace_s(traces))
     return assess_rules(power, rules, scenario.site.ceiling_mw)
 
@@ -81,24 +87,35 @@ def combined(latest: Finding, earlier: Finding) -> Finding:
     return found
 
 
-def meter_of(series: Series, step_s: float, interval_s: float) -> Power:
+def meter_of(series: Series, scenario: Scenario, interval_s: float) -> Power:
     """A run's `grid_mw`, read a batch at a time, and from the run's start if that was saved."""
+    step_s = scenario.run.step_s
     start_s = float(next(series.batches(["time_s"])).iloc[0, 0]) if series.rows else 0.0
     if start_s and (whole := whole_meter(series, round(start_s / step_s) + series.rows)):
         series, start_s = whole, 0.0
+
+    def blocks(name: str) -> Blocks:
+        return (batch[name].to_numpy() for batch in series.batches([name]))
+
+    columns = {name: partial(blocks, name) for name in BUS_COLUMNS if name in series.names}
     return Power(
-        lambda: (batch["grid_mw"].to_numpy() for batch in series.batches(["grid_mw"])),
+        partial(blocks, "grid_mw"),
         series.rows,
         step_s,
         interval_s=interval_s,
         start_s=start_s,
         gap_s=start_s,
+        bus=BusRecord(columns, nominal_hz_of(scenario)),
     )
+
+
+def nominal_hz_of(scenario: Scenario) -> float:
+    return float((scenario.utility or STIFF).frequency_hz)
 
 
 def saved_power(result: RunRecord) -> Power:
     summary = result.summary
-    power = meter_of(result.series, summary["step_s"], summary["meter_interval_s"])
+    power = meter_of(result.series, result.scenario, summary["meter_interval_s"])
     traces = (job.get("trace") for job in summary["jobs"].values())
     return power._replace(trace_s=slowest_trace_s(traces))
 
@@ -115,18 +132,19 @@ def assess_saved(result: RunRecord, rules: Rules, rating_mw: float | None = None
     others = {name: rule for name, rule in rules.items() if name not in known}
     found = assess_rules(saved_power(result), others, rating_mw or own_mw) if others else []
     known |= {each["name"]: each for each in found}
-    return [known[name] for name in rules]
+    return [with_units(known[name]) for name in rules]
 
 
 def assess_rules(power: Power, rules: Rules, rating_mw: float | None) -> list[Finding]:
     blank = dict.fromkeys(("name", "measured_mw", "max_mw", "at_s", "verdict", "margin_mw"))
     blank |= {"verdict": "not_assessed", "method": None, "reason": None}
     blank |= dict.fromkeys(("first_at_s", "unfiltered_mw", "meter_range_mw"))
+    found = (
+        _measure(rule, power, rating_mw) if isinstance(rule, Limit) else _measure_bus(rule, power)
+        for rule in rules.values()
+    )
     return [
-        blank
-        | {"name": name}
-        | (_measure(rule, power, rating_mw) if isinstance(rule, Limit) else {"reason": rule})
-        for name, rule in rules.items()
+        with_units(blank | {"name": name} | each) for name, each in zip(rules, found, strict=True)
     ]
 
 
@@ -176,4 +194,32 @@ def _unfiltered(limit: Limit, power: Power) -> Finding:
     return {
         "unfiltered_mw": max(float(mw.max()) for _, mw in plain.readings()),
         "meter_range_mw": float(max(ends_mw) - min(ends_mw)),
+    }
+
+
+def _measure_bus(rule: BusLimit, power: Power) -> Finding:
+    """The worst reading is the one that leaves the least margin to either end of the band."""
+    gauge = BusGauge(rule.keys, power)
+    low, high = gauge.bounds
+    known: Finding = {"measured": None, "allowed": min(low, high, key=abs), "margin": None}
+    known |= {"unit": UNITS[rule.keys.kind], "method": gauge.method}
+    if gauge.obstacle:
+        return known | {"reason": gauge.obstacle}
+    margin, worst, at_s, first_at_s = math.inf, 0.0, 0.0, None
+    for time_s, readings in gauge.readings():
+        margins = np.minimum(readings - low, high - readings)
+        if first_at_s is None and (outside := margins < -ROUNDING).any():
+            first_at_s = round(float(time_s[outside.argmax()]), 9)
+        if margins.min() < margin - ROUNDING:
+            at = np.argmax(margins <= margins.min() + ROUNDING)
+            margin, worst, at_s = float(margins[at]), float(readings[at]), float(time_s[at])
+    if first_at_s is None and gauge.doubt:
+        return known | {"reason": gauge.doubt}
+    return known | {
+        "measured": worst,
+        "allowed": low if worst - low <= high - worst else high,
+        "margin": margin,
+        "first_at_s": first_at_s,
+        "at_s": round(at_s, 9),
+        "verdict": "pass" if first_at_s is None else "fail",
     }

@@ -4,7 +4,7 @@ import copy
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,8 @@ class _Spool:
 class MeterRecord:
     """Every step of `grid_mw`. It takes 8 bytes a step on disk, and one block in memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, bus_columns: Iterable[str] = ()) -> None:
+        self.bus = {name: MeterRecord() for name in bus_columns}  # the same of those columns
         self._spool, self._spooled, self._writes = _Spool(), 0, True
         self._tail: list[Floats] = []
         self.rows, self.low_mw, self.high_mw = 0, np.inf, -np.inf
@@ -57,6 +58,7 @@ class MeterRecord:
         self._tail = [np.concatenate(self._tail)] if self._tail else []
         twin = copy.copy(self)
         twin._tail, twin._writes = list(self._tail), False
+        twin.bus = {name: each.branch() for name, each in self.bus.items()}
         return twin
 
     def blocks(self, first: int = 0) -> Iterator[Floats]:

@@ -12,6 +12,8 @@ def method(gauge: Gauge) -> str:
         text = f"{what} in {band}, zero to peak, in Hann windows of {window}"
     else:
         text = f"{'max - min in' if limit.kind == 'range' else 'change across'} any {window}"
+    if limit.or_longer:
+        text += " or longer, less what the limit's rate allows in the extra time"
     if limit.average_s:
         text += f", of the {limit.average_s:g} s trailing mean"
     if limit.filtered:

@@ -1,7 +1,7 @@
 """What one rule reads through a series, and whether the series can tell."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,11 +11,19 @@ from powerctl.limits import band_filter, spectrum, windows
 from powerctl.models.core.arrays import Floats
 from powerctl.scenario.limits import MIN_CYCLES, Limit
 
+BUS_COLUMNS = ("voltage_pu", "meter_voltage_pu", "frequency_hz")
 DEFAULT_CYCLES = 10
 MIN_SAMPLES_A_RANGE = 4
 GAP_INTERVALS = 5  # a shorter gap is the jitter of a logger
 # A filter's edge is soft, so the Nyquist frequency may fall a little short of it: 50 Hz for 55.
 FILTER_EDGE_SHARE = 0.9
+
+
+class BusRecord(NamedTuple):
+    """A run's series of voltage and frequency. Each can be read more than once."""
+
+    columns: Mapping[str, Callable[[], windows.Blocks]]
+    nominal_hz: float
 
 
 class Power(NamedTuple):
@@ -29,6 +37,7 @@ class Power(NamedTuple):
     gap_s: float = 0.0  # the longest stretch without a sample: a hole, or a start that was not kept
     trace_s: float = 0.0  # the resolution of the slowest trace that drove a part of the load
     counts_from_s: float = 0.0  # earlier readings are left out, because they were assessed before
+    bus: BusRecord | None = None  # the voltage and frequency that went with it, if they are known
 
     @classmethod
     def of(
@@ -132,6 +141,10 @@ class Gauge:
     def _changes(self, blocks: windows.Blocks) -> Iterator[Floats]:
         if self.limit.filtered:
             blocks = band_filter.filtered(blocks, self.limit, self.power.step_s)
+        if self.limit.or_longer:
+            steps = self._size - 1
+            mw_a_step = (self.limit.max_mw or 0) / self._steps
+            return windows.lasting_ramps(self._averaged(blocks), steps, mw_a_step)
         measure = windows.ranges if self.limit.kind == "range" else windows.ramps
         return measure(self._averaged(blocks), self._steps)
 

@@ -4,30 +4,40 @@ import threading
 
 from powerctl.limits.assessment import Finding, assess_rules, combined
 from powerctl.limits.meter_record import MeterRecord
-from powerctl.limits.readings import Gauge, Power
+from powerctl.limits.readings import BusRecord, Gauge, Power
 from powerctl.scenario.bodies import Rules
-from powerctl.scenario.limits import Limit
+from powerctl.scenario.limits import BusLimit, Limit
 
 
 class SoFar:
-    """Each look reads only what is new, and the findings cover the run from its start."""
+    """The findings cover the run from its start, but a limit in MW reads only what is new."""
 
-    def __init__(self, rating_mw: float, step_s: float, interval_s: float, trace_s: float) -> None:
+    def __init__(
+        self,
+        rating_mw: float,
+        step_s: float,
+        interval_s: float,
+        trace_s: float,
+        nominal_hz: float = 60.0,
+    ) -> None:
         self._rating_mw = rating_mw
         self._power = Power(lambda: (), 0, step_s, interval_s, trace_s=trace_s)
+        self._nominal_hz = nominal_hz
         self._known: dict[tuple[str, str], tuple[int, Finding]] = {}  # with the rows that it saw
         self._lock = threading.Lock()
 
     def branch(self) -> "SoFar":
         power = self._power
-        twin = SoFar(self._rating_mw, power.step_s, power.interval_s, power.trace_s)
+        twin = SoFar(
+            self._rating_mw, power.step_s, power.interval_s, power.trace_s, self._nominal_hz
+        )
         twin._known = dict(self._known)
         return twin
 
     def look(self, rules: Rules, meter: MeterRecord) -> list[Finding]:
         return [self._look_at(name, rule, meter) for name, rule in rules.items()]
 
-    def _look_at(self, name: str, rule: Limit | str, meter: MeterRecord) -> Finding:
+    def _look_at(self, name: str, rule: Limit | BusLimit, meter: MeterRecord) -> Finding:
         with self._lock:
             seen, earlier = self._known.get((name, repr(rule)), (0, None))
             if earlier and seen >= meter.rows:
@@ -43,9 +53,12 @@ class SoFar:
                 blocks=lambda: meter.blocks(first),
                 rows=meter.rows - first,
                 start_s=first * power.step_s,
+                bus=BusRecord(
+                    {name: each.blocks for name, each in meter.bus.items()}, self._nominal_hz
+                ),
             )
             (found,) = assess_rules(power, {name: rule}, self._rating_mw)
-            found = combined(found, earlier) if earlier else found
+            found = combined(found, earlier) if earlier and isinstance(rule, Limit) else found
             if found["meter_range_mw"] is not None:
                 found["meter_range_mw"] = float(meter.high_mw - meter.low_mw)
             self._known[name, repr(rule)] = meter.rows, found

@@ -44,6 +44,19 @@ def ramps(blocks: Blocks, steps: float) -> Iterator[Floats]:
         yield abs(ends - block[: len(ends)])
 
 
+def lasting_ramps(blocks: Blocks, steps: int, mw_a_step: float) -> Iterator[Floats]:
+    """The most of |P(t + τ) − P(t)| − rate × (τ − window), over every τ of a window or longer."""
+    least, done = np.full((2, 1), np.inf), 0
+    for block in overlapping(blocks, steps):
+        count = len(block) - steps
+        signed, allowed = np.array([block, -block]), mw_a_step * (done + np.arange(count))
+        least = np.minimum(
+            np.minimum.accumulate(signed[:, :count] - allowed, axis=1), least[:, -1:]
+        )
+        yield (signed[:, steps:] - allowed - least).max(axis=0)
+        done += count
+
+
 def ranges(blocks: Blocks, steps: float) -> Iterator[Floats]:
     """max − min over each window, both of its ends included."""
     from scipy.ndimage import maximum_filter1d, minimum_filter1d

@@ -5,12 +5,29 @@ from typing import Any
 
 from powerctl.results.wording import amount
 
-HEAD = ("Limit", "Verdict", "Worst (MW)", "Allowed (MW)", "Margin (MW)", "Worst at (s)", "Method")
+HEAD = ("Limit", "Verdict", "Worst", "Allowed", "Margin", "Worst at (s)", "Method")
 SCREENING = (
-    "This is a screening of real power, not proof of compliance. A utility's study also needs "
-    "what powerctl leaves out: voltage and reactive power, ride-through of grid faults, and "
-    "electromagnetic transient models of the supplies and inverters."
+    "This is a screening on RMS quantities, not proof of compliance. A utility's study also needs "
+    "what powerctl leaves out: its own network, unbalance and harmonics, and electromagnetic "
+    "transient models of the supplies and inverters."
 )
+
+
+def with_units(finding: dict[str, Any]) -> dict[str, Any]:
+    """Give a finding in megawatts the fields that every kind has. Earlier releases saved none."""
+    if "unit" in finding:
+        return finding
+    names = {"measured": "measured_mw", "allowed": "max_mw", "margin": "margin_mw"}
+    return finding | {name: finding[own] for name, own in names.items()} | {"unit": "MW"}
+
+
+def reading(finding: dict[str, Any], name: str = "measured") -> str:
+    """Return a finding's `measured`, `allowed` or `margin` with its unit, or nothing."""
+    value, unit = (with_units(finding)[each] for each in (name, "unit"))
+    if value is None:
+        return ""
+    # Four figures would not tell 59.495 Hz from 59.5 Hz.
+    return f"{_megawatts(value) if unit == 'MW' else f'{round(value, 4):g}'} {unit}"
 
 
 def rows(findings: Iterable[dict[str, Any]]) -> list[tuple[str, ...]]:
@@ -19,7 +36,7 @@ def rows(findings: Iterable[dict[str, Any]]) -> list[tuple[str, ...]]:
         (
             each["name"],
             each["verdict"].replace("_", " "),
-            *(_megawatts(each[name]) for name in ("measured_mw", "max_mw", "margin_mw")),
+            *(reading(each, name) for name in ("measured", "allowed", "margin")),
             "" if each["at_s"] is None else f"{each['at_s']:,g}",
             each["reason"] or ". ".join(filter(None, (each["method"], filter_note(each)))),
         )
@@ -42,8 +59,8 @@ def shortfall(finding: dict[str, Any]) -> str:
     """Why a limit that did not pass keeps the site from holding."""
     name = f"limit {finding['name']}"
     if finding["verdict"] == "fail":
-        worst, allowed = amount(finding["measured_mw"]), amount(finding["max_mw"])
-        text = f"{name} failed, with its worst reading of {worst} MW where {allowed} MW is allowed"
+        worst, allowed = reading(finding), reading(finding, "allowed")
+        text = f"{name} failed, with its worst reading of {worst} where {allowed} is allowed"
         notes = [f"the worst is at {finding['at_s']:,g} s"]
         if finding["unfiltered_mw"] is not None:
             unfiltered = _megawatts(finding["unfiltered_mw"])

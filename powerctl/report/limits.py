@@ -7,13 +7,14 @@ import numpy as np
 
 from powerctl.limits import wording
 from powerctl.limits.assessment import meter_of, rules_of
+from powerctl.limits.bus import BusGauge
 from powerctl.limits.readings import Gauge, Power
 from powerctl.models.core.arrays import Floats
 from powerctl.report import html, style
 from powerctl.report.panels import Figure, line
 from powerctl.report.thinning import keep_extremes
 from powerctl.results.record import RunRecord
-from powerctl.scenario.limits import Limit
+from powerctl.scenario.limits import BusLimit, Limit
 from powerctl.scenario.model import Scenario
 
 POINTS = 1500
@@ -25,16 +26,28 @@ def limits_chart(power: Power, scenario: Scenario) -> Figure:
     data = [line(span_s, np.full(2, 100.0), style.Signal("Limit", style.VERMILION, "dash"))]
     looks = ((colour, dash) for dash in cycle(("solid", "dot")) for colour in style.CYCLE)
     for (name, rule), look in zip(rules_of(scenario).items(), looks, strict=False):
-        if isinstance(rule, Limit) and not (gauge := Gauge(rule, power)).obstacle:
-            time_s, mw = _thinned(gauge.readings())
-            percent = 100 * mw / (rule.allowed_mw(scenario.site.ceiling_mw) or np.nan)
-            mode = {"mode": "lines" if len(mw) > 1 else "markers"}
-            data.append(line(time_s, percent, style.Signal(name, *look)) | mode)
+        if shares := _shares(rule, power, scenario.site.ceiling_mw):
+            time_s, share = _thinned(shares)
+            mode = {"mode": "lines" if len(share) > 1 else "markers"}
+            data.append(line(time_s, 100 * share, style.Signal(name, *look)) | mode)
     layout = style.base_layout(340) | {
         "xaxis": style.axis("Time (s)", range=span_s.tolist()),
         "yaxis": style.axis("Reading (% of its limit)", rangemode="tozero"),
     }
     return {"data": data, "layout": layout}
+
+
+def _shares(
+    rule: Limit | BusLimit, power: Power, rating_mw: float
+) -> Iterable[tuple[Floats, Floats]] | None:
+    """A voltage or a frequency uses a share of the room between its nominal and its limit."""
+    if isinstance(rule, Limit):
+        gauge, allowed_mw = Gauge(rule, power), rule.allowed_mw(rating_mw) or np.nan
+        return None if gauge.obstacle else ((at, mw / allowed_mw) for at, mw in gauge.readings())
+    bus = BusGauge(rule.keys, power)
+    if bus.obstacle or not bus.holds_its_nominal:
+        return None
+    return ((at, bus.used_share(each)) for at, each in bus.readings())
 
 
 def _thinned(readings: Iterable[tuple[Floats, Floats]]) -> Floats:
@@ -47,8 +60,8 @@ def limits_section(result: RunRecord) -> str:
     if not findings:
         return ""
     parts = [html.table(wording.rows(findings), wording.HEAD)]
-    if any(each["measured_mw"] is not None for each in findings):
-        power = meter_of(result.series, scenario.run.step_s, result.summary["meter_interval_s"])
+    if any(each["at_s"] is not None for each in findings):
+        power = meter_of(result.series, scenario, result.summary["meter_interval_s"])
         parts.append(html.chart(limits_chart(power, scenario)))
     sources = wording.sources(scenario.site.grid_rules)
     return html.section("Grid limits", wording.SCREENING, *parts, html.bullets(sources, "lead"))

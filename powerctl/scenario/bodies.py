@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from powerctl.models.core.parameters import Parameters, SpecError, suggest
-from powerctl.scenario.limits import Limit
+from powerctl.scenario.limits import KEYS_OF, BusLimit, Limit
 
-Rules = dict[str, Limit | str]  # by name; text stands for a clause that no rule can express
+Rules = dict[str, Limit | BusLimit]  # by name
 
 
 class Body(Parameters):
@@ -19,7 +19,6 @@ class Body(Parameters):
     source: str
     note: str = ""
     limits: dict[str, Limit]
-    unassessed: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it
 
     @property
     def headline(self) -> str:
@@ -41,9 +40,9 @@ def check_names(grid_rules: Iterable[str]) -> None:
 
 def gather(grid_rules: Iterable[str], limits: Mapping[str, Limit]) -> Rules:
     """Bundled rules are named BODY.RULE. A user's name has no dot, so the two never clash."""
-    rules: Rules = {}
+    rules: dict[str, Limit] = {}
     for name in grid_rules:
         body = bundled_bodies()[name]
         rules |= {f"{name}.{each}": rule for each, rule in body.limits.items()}
-        rules |= {f"{name}.{each}": clause for each, clause in body.unassessed.items()}
-    return rules | dict(limits)
+    rules |= limits
+    return {name: BusLimit(each) if each.kind in KEYS_OF else each for name, each in rules.items()}

@@ -63,7 +63,7 @@ def test_a_saved_run_repeats_without_its_limits_file(cli, page):
     page.goto(Path("a/report.html").absolute().as_uri())
     section = page.locator("section", has_text="Grid limits")
     section.locator(".scatterlayer .trace").nth(2).wait_for(state="attached")
-    for words in ("ride-through", "Butterworth", "proposed"):
+    for words in ("not proof of compliance", "Butterworth", "proposed"):
         assert words in section.inner_text()
 
 

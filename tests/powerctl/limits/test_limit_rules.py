@@ -177,12 +177,23 @@ def test_the_lesser_of_a_share_and_a_cap_applies(rating_mw, max_mw):
     assert found["max_mw"] == max_mw
 
 
-def test_a_flat_series_passes_every_bundled_rule_but_the_clauses_that_we_cannot_express():
+def test_a_flat_series_passes_every_bundled_rule():
     power = Power.of(np.full(68_000, 90.0), 0.009)
     findings = assess_rules(power, gather(bundled_bodies(), {}), 100)
-    others = {each["name"]: each["verdict"] for each in findings if each["verdict"] != "pass"}
-    clauses = ("atc-2026.large-change-rate", "ieso-2026.oscillation")
-    assert others == dict.fromkeys(clauses, "not_assessed")
+    assert {each["verdict"] for each in findings} == {"pass"}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_large_change_is_held_to_its_rate_from_end_to_end(sign):
+    """Two steps of 40 MW, 120 s apart, are 80 MW where 0.5 MW/s allows 60."""
+    time_s = np.arange(100_000) * STEP_S
+    power = Power.of(200 + sign * 40.0 * ((time_s >= 600) * 1 + (time_s >= 720)), STEP_S)
+    rule = {"kind": "ramp", "window_s": 100, "max_mw": 50}
+    rules = {"plain": Limit(**rule), "lasting": Limit(**rule, or_longer=True)}
+    plain, lasting = assess_rules(power, rules, None)
+    assert plain["measured_mw"] == approx(40)
+    assert lasting["measured_mw"] == approx(80 - 0.5 * 20, abs=0.01)
+    assert lasting["first_at_s"] == approx(720)
 
 
 def test_memory_does_not_grow_with_the_series():

@@ -1,0 +1,138 @@
+"""What a limit on voltage, frequency or flicker reads through a run."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from powerctl.limits import flicker, windows
+from powerctl.limits.readings import Power
+from powerctl.models.core.arrays import Floats
+from powerctl.scenario.limits import Limit
+
+UNITS = {"voltage": "pu", "frequency": "Hz", "flicker": "Pst"}
+
+
+@dataclass(frozen=True)
+class BusGauge:
+    """A rule, laid on a run's record of the site bus."""
+
+    limit: Limit
+    power: Power
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that a reading may be."""
+        if self.limit.kind == "flicker":
+            return -math.inf, self.limit.max_pst or 0.0
+        low, high, deviation = self.limit.band
+        return -math.inf if low is None else low, deviation or high or math.inf
+
+    @property
+    def method(self) -> str:
+        limit = self.limit
+        place = "the meter" if self._column == "meter_voltage_pu" else "the site bus"
+        if limit.kind == "flicker":
+            lamp = f"a {flicker.lamp_for(self._nominal_hz).volts} V lamp"
+            return f"Pst at {place} over {self._window_s:g} s, for {lamp}"
+        what = f"{limit.kind} at {place}"
+        if limit.band[2]:
+            what = f"deviation from {self._nominal:g} {UNITS[limit.kind]} of the {what}"
+        return what + (f", as a {limit.average_s:g} s trailing mean" if limit.average_s else "")
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the series cannot tell, if it cannot."""
+        power = self.power
+        if power.bus is None or self._column not in power.bus.columns:
+            return f"the series has no {self._column}, which only a run's own has"
+        if power.rows < self._size:
+            length_s = power.rows * power.step_s
+            return f"it needs {self._window_s:,.7g} s of series, and there are {length_s:,.7g} s"
+        if self.limit.kind != "flicker":
+            return None
+        if power.step_s > flicker.COARSEST_STEP_S * (1 + 1e-6):
+            return (
+                f"it needs a sample every {flicker.COARSEST_STEP_S:g} s or less, "
+                f"and the series has one every {power.step_s:.3g} s"
+            )
+        if all((block == 1).all() for block in self._blocks()):
+            return (
+                "the voltage there is taken to be stiff. Give utility.short_circuit_mva, or read "
+                'a connected site behind its transformer with at = "bus"'
+            )
+        return None
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the series can show a failure, but not a pass."""
+        power = self.power
+        if power.gap_s:
+            return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
+        if self.limit.kind == "flicker" and power.trace_s > flicker.SLOWEST_TRACE_S * (1 + 1e-6):
+            return (
+                f"a job's trace has a reading only every {power.trace_s:.3g} s, too slow to show "
+                "the edges that are seen as flicker"
+            )
+        return None
+
+    def readings(self) -> Iterator[tuple[Floats, Floats]]:
+        """Times and readings, in blocks. Each is timed at the end of its window."""
+        power, size = self.power, self._size
+        if self.limit.kind == "flicker":
+            lamp = flicker.lamp_for(self._nominal_hz)
+            levels = flicker.sensations(self._blocks(), power.step_s, lamp)
+            rows, pst = np.array([*flicker.pst_by_window(levels, size)]).T
+            yield power.start_s + rows * power.step_s, pst
+            return
+        done = size - 1
+        for block in windows.trailing_means(self._blocks(), size) if size > 1 else self._blocks():
+            time_s = power.start_s + (done + np.arange(len(block))) * power.step_s
+            yield time_s, abs(block - self._nominal) if self.limit.band[2] else block
+            done += len(block)
+
+    @property
+    def holds_its_nominal(self) -> bool:
+        return self.bounds[0] < self._origin < self.bounds[1]
+
+    def used_share(self, readings: Floats) -> Floats:
+        """Return readings as a share of the room between the nominal and the limit."""
+        (low, high), origin = self.bounds, self._origin
+        return np.maximum(
+            (readings - origin) / (high - origin), (origin - readings) / (origin - low)
+        )
+
+    @property
+    def _origin(self) -> float:
+        """What it reads on an ideal supply."""
+        return 0.0 if self.limit.kind == "flicker" or self.limit.band[2] else self._nominal
+
+    def _blocks(self) -> Iterator[Floats]:
+        assert self.power.bus is not None
+        return filter(len, self.power.bus.columns[self._column]())
+
+    @property
+    def _column(self) -> str:
+        if self.limit.kind == "frequency":
+            return "frequency_hz"
+        at = self.limit.at or ("meter" if self.limit.kind == "flicker" else "bus")
+        return "meter_voltage_pu" if at == "meter" else "voltage_pu"
+
+    @property
+    def _nominal_hz(self) -> float:
+        return self.power.bus.nominal_hz if self.power.bus else 60.0
+
+    @property
+    def _nominal(self) -> float:
+        return self._nominal_hz if self.limit.kind == "frequency" else 1.0
+
+    @property
+    def _window_s(self) -> float:
+        if self.limit.kind == "flicker":
+            return self.limit.window_s or flicker.WINDOW_S
+        return self.limit.average_s or self.power.step_s
+
+    @property
+    def _size(self) -> int:
+        return max(round(self._window_s / self.power.step_s), 1)
