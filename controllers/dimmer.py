@@ -105,12 +105,15 @@ class Dimmer(Capping):
     def _error_mw(self, telemetry: Telemetry, load_mw: Floats, peak_mw: float) -> Floats:
         """Return each device's target less its load. The site's is read behind its storage."""
         keys = self.settings
-        ceiling_mw = _lowest_ceiling_mw(telemetry, keys.lookahead_s)
+        ceiling_mw = telemetry.most_load_mw(_lowest_ceiling_mw(telemetry, keys.lookahead_s))
         error_mw = keys.target_share * telemetry.layout.device_rating_mw - load_mw
         target_mw = min(keys.target_share * ceiling_mw, _sustainable_mw(telemetry, ceiling_mw))
         error_mw[0] = target_mw - load_mw[0]
         if keys.aim == "peak":
             error_mw[0] = min(error_mw[0], target_mw + _inverter_mw(telemetry) - peak_mw)
+        if telemetry.islanded:  # no utility carries a peak that is over what the generators give
+            most_mw = keys.target_share * telemetry.generation_available_mw
+            error_mw[0] = min(error_mw[0], most_mw + _inverter_mw(telemetry) - peak_mw)
         return error_mw
 
 

@@ -102,9 +102,9 @@ class LinearController:
     def _error_mw(self, telemetry: Telemetry) -> float:
         if self.error is not None:
             return float(self.error(telemetry))
-        target_mw = self.target_share * telemetry.ceiling_mw
+        target_mw = self.target_share * telemetry.most_load_mw(telemetry.ceiling_mw)
         if self.actuator == "site_storage_mw":
-            return telemetry.meter_mw - target_mw
+            return telemetry.meter_mw + telemetry.generation_mw - target_mw
         return float(target_mw - telemetry.device_mw[0] - telemetry.device_hidden_mw[0])
 
     def _range(self, telemetry: Telemetry) -> tuple[float, float]:

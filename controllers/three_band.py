@@ -34,4 +34,5 @@ class ThreeBand(Capping):
 
 
 def _limits_mw(telemetry: Telemetry) -> Floats:
-    return np.concatenate([[telemetry.ceiling_mw], telemetry.layout.device_rating_mw[1:]])
+    site_mw = telemetry.most_load_mw(telemetry.ceiling_mw)
+    return np.concatenate([[site_mw], telemetry.layout.device_rating_mw[1:]])

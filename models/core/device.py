@@ -86,7 +86,9 @@ class Opening:
     cooling_w: Any = None  # by node
     load_w: float = 0.0  # behind site storage
     peak_w: float = 0.0
-    supplied_w: float = 0.0  # the part of that load which the meter does not see
+    supplied_w: float = 0.0  # the part of that load which site storage carries
+    generation_w: float = 0.0  # and the part that generators carry
+    islanded: bool = False
     unsettled: bool = False  # set by a device that changed the racks' caps, for another pass
 
 

@@ -23,6 +23,7 @@ from powerctl.models.rack.battery import RackBatteries
 from powerctl.models.rack.capacitor import CapacitorTrays
 from powerctl.models.sources.bus import SiteBus
 from powerctl.models.sources.ceiling import UtilityCeiling
+from powerctl.models.sources.generators import Generators
 from powerctl.models.sources.meter import Meter
 from powerctl.models.sources.site_storage import SiteBattery
 
@@ -40,6 +41,7 @@ DEVICES: tuple[type[Device], ...] = (
     PowerTree,
     UtilityCeiling,
     SiteBattery,
+    Generators,
     SiteBus,
     Meter,
     Poller,

@@ -16,10 +16,9 @@ from powerctl.models.plant import threads
 from powerctl.models.plant.devices import PlantState
 from powerctl.models.rack.battery import step_rack_batteries
 from powerctl.models.rack.capacitor import step_capacitors
-from powerctl.models.sources.bus import step_bus, switch_bus
-from powerctl.models.sources.ceiling import step_ceiling
+from powerctl.models.sources.ceiling import lowest_ahead_w, step_ceiling
 from powerctl.models.sources.meter import step_meter
-from powerctl.models.sources.site_storage import step_site_storage
+from powerctl.models.sources.supply import step_supply, switch_supply
 
 STEP, STEP_AND_SUM, CLOSE = range(3)  # what there is to do in each building
 
@@ -40,7 +39,7 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         _work(plant, thread)
     while True:
         if clock.frame_steps == 0 and clock.derive:
-            switch_bus(plant.bus, False)
+            switch_supply(plant.bus, plant.generators, plant.site_storage)
             distribution.switch_racks(tree, plant.racks)
             find_slowest(plant.jobs, plant.gpu_floor, plant.racks)
             set_rack_loads(plant.jobs, plant.gpu_floor, plant.racks)
@@ -85,10 +84,11 @@ def _step_site(plant: PlantState, load_w: float, tick: int, values: Floats) -> N
     book(values, plant.weather.places, (plant.weather.now[0].dry_c, plant.weather.now[0].wet_c))
     book_heat(plant.cooling, values)
     allowed_w, fed = step_ceiling(plant.ceiling, tick, values), plant.tree.setting.any_fed
-    given_w = step_site_storage(plant.site_storage, plant.ceiling, load_w, fed, tick, values)
-    if step_bus(plant.bus, load_w - given_w, 0.0, values):
+    bus, store = plant.bus, plant.site_storage
+    soon_w = lowest_ahead_w(plant.ceiling.moves, tick, store.lead_ticks)
+    if step_supply(bus, plant.generators, store, load_w, soon_w, fed, tick, values):
         plant.clock[0].derive = plant.clock[0].to_log = True
-    step_meter(plant.meter, load_w - given_w, load_w, allowed_w, tick, values)
+    step_meter(plant.meter, bus.now[0], allowed_w, tick, values)
 
 
 @kernel

@@ -11,7 +11,7 @@ from powerctl.models.core.commands import Commands
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.device import Device, Fields, Opening
 from powerctl.models.core.events import Event
-from powerctl.models.core.ledger import SOURCE, Channel, book
+from powerctl.models.core.ledger import IT, SOURCE, UNSERVED, Channel, book
 from powerctl.models.core.parameters import Parameters
 from powerctl.models.core.spec import Spec
 from powerctl.models.sources.utility import (
@@ -25,17 +25,24 @@ from powerctl.models.sources.utility import (
 )
 
 GENERATION = Channel("generation_mw", SOURCE)
+EXTREMES = ("voltage_min_pu", "voltage_max_pu", "frequency_min_hz", "frequency_max_hz")
 NOW = record_type(
-    floats="""voltage_pu meter_voltage_pu frequency_hz nominal_hz speed_pu import_w
-    voltage_min_pu voltage_max_pu frequency_min_hz frequency_max_hz collapse_w""",
-    flags="live islanded collapsed blacked_out",
+    floats="""voltage_pu meter_voltage_pu frequency_hz nominal_hz speed_pu mean_speed_pu
+    load_w import_w generation_w available_w inertia_j lost_w last_available_w
+    voltage_min_pu voltage_max_pu frequency_min_hz frequency_max_hz generation_peak_w""",
+    ints="island_ticks",
+    flags="live islanded collapsed blacked_out island_failed overloaded",
 )
 """The bus as other devices read it, at a frame boundary. It is true of the step that comes next.
 
 It is not `live` after a voltage collapse, nor without the utility unless generators or site storage
 hold an island. So a `utility_loss` of the whole site reaches the buildings through `live` alone.
 A bus that is not live has 0 pu and 0 Hz. A dip, even to 0 pu, leaves it live.
-`speed_pu` is the frequency's error, as a share of the nominal.
+
+`speed_pu` is the frequency's error as a share of the nominal, and `inertia_j` is Σ(H S) of the
+generators that run. `available_w` is their dispatch, or in an island the most that they can give.
+`lost_w` is the load at a collapse or a blackout. Site storage is `overloaded` if it holds an island
+alone and cannot carry it.
 """
 
 
@@ -51,10 +58,11 @@ class Grid(NamedTuple):
     transformer_across_per_w: float
     current_limit_pu: float
     connected: bool
+    permanent_island: bool
     dipping: bool
 
 
-GRID = record_type(floats=" ".join(Grid._fields[:-2]), flags=" ".join(Grid._fields[-2:]))
+GRID = record_type(floats=" ".join(Grid._fields[:-3]), flags=" ".join(Grid._fields[-3:]))
 
 
 class Bus(NamedTuple):
@@ -65,7 +73,11 @@ class Bus(NamedTuple):
 
 class SiteBus(Device):
     name, events, heeds = "bus", (VoltageDip, FrequencyExcursion), ("utility_loss",)
-    channels = (GENERATION, *map(Channel, ("voltage_pu", "meter_voltage_pu", "frequency_hz")))
+    channels = (
+        GENERATION,
+        *map(Channel, ("voltage_pu", "meter_voltage_pu", "frequency_hz")),
+        *(UNSERVED, IT),
+    )
 
     class Tables(Parameters):
         utility: Utility | None = None
@@ -77,7 +89,8 @@ class SiteBus(Device):
     def build(self, spec: Spec) -> Bus:
         now = np.zeros(1, NOW)
         now["voltage_min_pu"] = now["frequency_min_hz"] = math.inf
-        self._logged_collapse = False
+        self._logged = {"collapsed": False, "island_failed": False, "islanded": False}
+        self._logged["islanded"] = not (spec.utility or STIFF).connected
         return Bus(now, np.zeros(1, GRID), self.places)
 
     def in_force(self, spec: Spec, events: Sequence[Event], commands: Commands) -> Grid:
@@ -93,55 +106,87 @@ class SiteBus(Device):
             *(keys.frequency_hz, [keys.frequency_hz, *moved][-1], [1.0, *dips][-1]),
             *(whole.real, whole.imag, transformer.real, transformer.imag, keys.current_limit_pu),
             connected=keys.connected and not lost,
+            permanent_island=not keys.connected,
             dipping=bool(dips),
         )
 
     def follow(self, setting: Grid) -> None:
         """A dead bus stays dead until the utility returns from a loss."""
         if self.setting and setting.connected and not self.setting.connected:
-            self.state.now[["collapsed", "blacked_out"]] = False, False
-            self._logged_collapse = False
+            self.state.now[["collapsed", "blacked_out", "island_failed"]] = False, False, False
         self.setting = self.state.grid[0] = setting
         self.state.now["nominal_hz"] = setting.nominal_hz
 
     def settle(self, opening: Opening) -> None:
-        self.state.now["import_w"] = opening.load_w - opening.supplied_w
+        now = self.state.now
+        now["load_w"], now["generation_w"] = opening.load_w, opening.generation_w
+        now["import_w"] = opening.load_w - opening.supplied_w - opening.generation_w
 
     def observe(self) -> None:
-        now, grid = self.state.now[0], self.setting
-        if now["collapsed"] and not self._logged_collapse:
-            self._logged_collapse = True
-            along = math.copysign(1, now["collapse_w"]) * grid.along_per_w
-            most_mw = 0.5e-6 / (along + math.hypot(grid.along_per_w, grid.across_per_w))
-            detail = f"the grid and the transformer carry at most {most_mw:,.4g} MW, "
-            detail += f"and were asked for {abs(now['collapse_w']) / 1e6:,.4g} MW"
-            self.shared.note("voltage_collapse", "site", detail)
+        now, before = self.state.now[0], self._logged
+        self._logged = {name: bool(now[name]) for name in before}
+        new = {name for name in before if now[name] and not before[name]}
+        if "islanded" in new:
+            holder = "generators" if now["inertia_j"] else "site storage"
+            detail = f"{now['load_w'] / 1e6:,.4g} MW of load passed to "
+            self.shared.note(
+                "islanded", "site", f"{detail}{now['available_w'] / 1e6:,.4g} MW of {holder}"
+            )
+        if "collapsed" in new:
+            self.shared.note("voltage_collapse", "site", self._collapse_words(now["lost_w"]))
+        if "island_failed" in new:
+            self.shared.note("island_blackout", "site", self._blackout_words(now))
+
+    def _collapse_words(self, import_w: float) -> str:
+        """The nose is where E² ÷ 2 = a + √(a² + c²), in the terms of `constant_power_pu`."""
+        along, across = self.setting.along_per_w, self.setting.across_per_w
+        most_mw = 0.5e-6 / (math.copysign(along, import_w) + math.hypot(along, across))
+        words = f"the grid and the transformer carry at most {most_mw:,.4g} MW, "
+        return f"{words}and were asked for {abs(import_w) / 1e6:,.4g} MW"
+
+    def _blackout_words(self, now: Record) -> str:
+        load = f"{now['lost_w'] / 1e6:,.4g} MW of load"
+        supply = f"{now['last_available_w'] / 1e6:,.4g} MW"
+        last = self.shared.log[-1] if self.shared.log else None
+        if last and last.kind == "frequency_trip" and last.time_s == self.shared.time_s:
+            return f"{last.detail}, with {load} on {supply} of generators"
+        store = self.shared.devices["site_storage"]
+        if store.setting.on and store.setting.forming and store.setting.in_service[0]:
+            soc = store.stored_j() / store.setting.cell.capacity_j
+            size = f"{store.keys.power_mw:,g} MW and {soc:.0%} of its charge"
+            return f"site storage, with {size}, could not carry {load} alone"
+        return f"no generator or grid-forming store was left for {load}"
 
     def read(self, polled: Fields) -> Fields:
         now = self.state.now
-        return {name: now[name].item() for name in ("voltage_pu", "frequency_hz", "islanded")}
+        fields = {name: now[name].item() for name in ("voltage_pu", "frequency_hz", "islanded")}
+        return fields | {
+            "generation_mw": now["generation_w"].item() / 1e6,
+            "generation_available_mw": now["available_w"].item() / 1e6,
+        }
 
     def figures(self) -> Fields:
         """The extremes are those of the steps in which the bus was live."""
-        now, names = (
-            self.state.now,
-            "voltage_min_pu voltage_max_pu frequency_min_hz frequency_max_hz",
-        )
-        ever_live = math.isfinite(now["voltage_min_pu"].item())
-        return {name: now[name].item() if ever_live else None for name in names.split()}
+        now = self.state.now[0]
+        ever_live = math.isfinite(now["voltage_min_pu"])
+        return {name: float(now[name]) if ever_live else None for name in EXTREMES} | {
+            "generation_peak_mw": float(now["generation_peak_w"] / 1e6),
+            "islanded_s": self.spec.run.seconds(int(now["island_ticks"])),
+        }
 
 
 @kernel
-def _solve(now: Record, grid: Record) -> bool:
+def solve_bus(now: Record, grid: Record) -> bool:
     """Set the voltages and the frequency. Returns whether the net import is past the nose."""
     if not now.live:
         now.voltage_pu = now.meter_voltage_pu = now.frequency_hz = 0.0
         return False
     if now.islanded:  # the exciters and the inverter are taken to hold the voltage
         now.voltage_pu = now.meter_voltage_pu = 1.0
-        now.frequency_hz = grid.nominal_hz * (1.0 + now.speed_pu)
+        now.frequency_hz = grid.nominal_hz * (1.0 + now.mean_speed_pu)
         return False
-    now.frequency_hz, now.speed_pu = grid.frequency_hz, grid.frequency_hz / grid.nominal_hz - 1.0
+    now.frequency_hz = grid.frequency_hz
+    now.speed_pu = now.mean_speed_pu = grid.frequency_hz / grid.nominal_hz - 1.0
     now.voltage_pu = now.meter_voltage_pu = grid.source_pu
     if grid.along_per_w == 0.0:
         return False
@@ -159,27 +204,28 @@ def _solve(now: Record, grid: Record) -> bool:
 
 
 @kernel
-def switch_bus(bus: Bus, formed: bool) -> None:
-    """After a change at a frame boundary. `formed` says whether the site could hold an island."""
-    now, grid = bus.now[0], bus.grid[0]
-    now.islanded = formed and not (grid.connected or now.collapsed or now.blacked_out)
-    now.live = now.islanded or (grid.connected and not now.collapsed)
-    _solve(now, grid)
+def step_bus(bus: Bus, import_w: float, values: Floats) -> bool:
+    """Solve and book one step. Returns whether the voltage collapsed, or an inverter gave way.
 
-
-@kernel
-def step_bus(bus: Bus, import_w: float, generation_w: float, values: Floats) -> bool:
-    """Solve and book one step. Returns whether the voltage collapsed in it."""
-    now = bus.now[0]
+    An island imports nothing. What its inverter cannot give is unserved until the frame ends.
+    """
+    now, (unserved, it) = bus.now[0], bus.places[-2:]
+    if now.islanded and import_w > 0.0:
+        short_w, now.overloaded = min(import_w, values[it]), True
+        book(values, (unserved, it), (short_w, -short_w))
+        import_w -= short_w
     now.import_w = import_w
-    collapsing = _solve(now, bus.grid[0])
+    collapsing = solve_bus(now, bus.grid[0])
     if collapsing:
-        now.collapsed, now.live, now.collapse_w = True, False, import_w
+        now.collapsed, now.live, now.lost_w = True, False, import_w
         now.voltage_pu = now.meter_voltage_pu = now.frequency_hz = 0.0
     if now.live:
         now.voltage_min_pu = min(now.voltage_min_pu, now.voltage_pu)
         now.voltage_max_pu = max(now.voltage_max_pu, now.voltage_pu)
         now.frequency_min_hz = min(now.frequency_min_hz, now.frequency_hz)
         now.frequency_max_hz = max(now.frequency_max_hz, now.frequency_hz)
-    book(values, bus.places, (generation_w, now.voltage_pu, now.meter_voltage_pu, now.frequency_hz))
-    return collapsing
+    now.generation_peak_w = max(now.generation_peak_w, now.generation_w)
+    now.island_ticks += now.islanded
+    booked = now.generation_w, now.voltage_pu, now.meter_voltage_pu, now.frequency_hz
+    book(values, bus.places, booked)
+    return collapsing or now.overloaded

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.arrays import Floats, Records, record_type
+from powerctl.models.core.arrays import Floats, Record, Records, record_type
 from powerctl.models.core.compiled import inlined
 from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening, Poll
 from powerctl.models.core.ledger import LOAD, SOURCE, UNSERVED, Channel, book
@@ -33,9 +33,12 @@ class Meter(Device):
         return Readings(record, window_w, self.places)
 
     def settle(self, opening: Opening) -> None:
-        record, grid_w = self.state.record, opening.load_w - opening.supplied_w
-        self.state.window_w[:] = grid_w, opening.load_w
-        record["grid_window_w"], record["load_window_w"] = grid_w, opening.load_w
+        record, supplied_w = self.state.record, opening.load_w - opening.supplied_w
+        grid_w = supplied_w - opening.generation_w
+        judged_w = opening.generation_w if opening.islanded else grid_w
+        self.state.window_w[:] = judged_w, opening.load_w
+        record["grid_window_w"], record["load_window_w"] = judged_w, opening.load_w
+        self._opening_generation_w = opening.load_w if opening.islanded else opening.generation_w
         record["load_peak_w"], self.shared.ledger.last[self.places[0]] = opening.peak_w, grid_w
 
     def layout(self) -> Fields:
@@ -44,7 +47,8 @@ class Meter(Device):
 
     def poll(self, poll: Poll) -> Fields:
         ledger, peak_w, place = self.shared.ledger, self.state.record["load_peak_w"], self.places[0]
-        mean_w = poll.mean("grid", ledger.totals[place], ledger.last[self.places[1]])
+        settled_w = ledger.last[self.places[1]] - self._opening_generation_w
+        mean_w = poll.mean("grid", ledger.totals[place], settled_w)
         grid_w = mean_w if poll.averaged else ledger.last[place]
         scale = poll.noisy_mw.item(0)
         fields = {"grid_mw": float(grid_w) * scale, "load_peak_mw": peak_w.item() * scale}
@@ -65,15 +69,18 @@ class Meter(Device):
 
 
 @inlined
-def step_meter(
-    meter: Readings, grid_w: float, load_w: float, allowed_w: float, tick: int, values: Floats
-) -> None:
-    """Judge the mean of the meter over the last `site.ceiling_window_s` against what is allowed."""
+def step_meter(meter: Readings, bus: Record, allowed_w: float, tick: int, values: Floats) -> None:
+    """Judge the mean of the meter over the last `site.ceiling_window_s` against what is allowed.
+
+    In an island the generators' output takes the meter's place in that mean.
+    """
+    grid_w, load_w = bus.import_w, bus.load_w
+    judged_w = bus.generation_w if bus.islanded else grid_w
     record, window_w, slot = meter.record[0], meter.window_w, tick % len(meter.window_w)
     book(values, meter.places, (grid_w, load_w))
-    record.grid_window_w += (grid_w - window_w[slot, 0]) / len(window_w)
+    record.grid_window_w += (judged_w - window_w[slot, 0]) / len(window_w)
     record.load_window_w += (load_w - window_w[slot, 1]) / len(window_w)
-    window_w[slot, 0], window_w[slot, 1] = grid_w, load_w
+    window_w[slot, 0], window_w[slot, 1] = judged_w, load_w
     record.grid_peak_w = max(record.grid_peak_w, grid_w)
     record.load_peak_w = max(record.load_peak_w, record.load_window_w)
     if record.grid_window_w > allowed_w * (1 + 1e-9):  # the running mean carries rounding

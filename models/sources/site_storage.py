@@ -1,13 +1,13 @@
 """Site storage: one battery and inverter behind the utility's meter."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.arrays import Flags, Floats, Records, record_type
+from powerctl.models.core.arrays import Flags, Floats, Record, Records, record_type
 from powerctl.models.core.commands import Checker, CommandError, Commands
-from powerctl.models.core.compiled import clip, equation, kernel, lag_share
+from powerctl.models.core.compiled import clip, equation, inlined, kernel, lag_share
 from powerctl.models.core.device import J_PER_MWH, Fields, Opening
 from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
@@ -22,13 +22,17 @@ from powerctl.models.core.storage import (
     cell_flow,
     taper_fall_w,
 )
-from powerctl.models.sources.ceiling import Course, lowest_ahead_w
+from powerctl.models.sources.utility import STIFF
 
 MAX_MARGIN_SHARE = 0.5
 """The margin takes at most this share of the inverter, so a small one has room for the load."""
 MAX_SETPOINT_MW = 1e6  # the highest ceiling
-FIRMWARE = record_type(floats="loss_w mean_w mean_loss_w aim_w margin_w setpoint_w ending_w")
+FIRMWARE = record_type(
+    floats="loss_w mean_w mean_loss_w aim_w margin_w setpoint_w ending_w", flags="opened"
+)
 """`setpoint_w` is what the inverter is asked for, and `ending_w` its power as the step ends."""
+DROOP = record_type(floats="setpoint_w w_per_pu least_w most_w")
+"""What it offers the bus in this step: the setpoint less `w_per_pu` × Δω, within those limits."""
 
 
 class SiteStorage(Parameters):
@@ -66,6 +70,20 @@ class SiteStorage(Parameters):
     """Time over which full power tapers off when it nears full or empty."""
     initial_soc: float | None = key(None, ge=0, le=1)
     """Charge at the start; default: the target."""
+    droop: float = assumed(0.01, (0.005, 0.05), ge=1e-4, le=0.4)
+    """In an island, the share by which frequency falls as it goes from rest to full power."""
+    grid_forming: bool | None = key(None)
+    """Whether it can hold an island alone; default: yes with generators or with no utility."""
+
+    def forms_grid(self, spec: Spec) -> bool:
+        made_to_island = bool(spec.generators) or not (spec.utility or STIFF).connected
+        return made_to_island if self.grid_forming is None else self.grid_forming
+
+    def uses(self, name: str, scenario: Any) -> bool:
+        if name != "droop":
+            return self.enabled
+        lost = "utility_loss" in scenario.event_kinds or not (scenario.utility or STIFF).connected
+        return self.enabled and lost and bool(scenario.generators or self.forms_grid(scenario))
 
 
 class Inverter(NamedTuple):
@@ -84,6 +102,8 @@ class Inverter(NamedTuple):
     restore_per_s: float
     most_restore_w: float
     fall_w: float  # of a taper, in a step
+    forming: bool
+    droop_w_per_pu: float
     command: tuple[bool, float]  # whether a controller has taken over, and its power
     measured: tuple[bool, float]  # whether a real inverter reports, and its power
     setpoint: tuple[bool, float]  # whether a controller says what the meter is to read, and what
@@ -95,6 +115,7 @@ class SiteStore(NamedTuple):
     energy_j: Floats
     moved_j: Floats
     firmware: Records
+    droop: Records
     on_the_way_w: Floats  # a ring of the setpoints inside the delay
     lead_ticks: int  # the meter is judged on a trailing mean, so it heeds a cut this early
 
@@ -113,7 +134,8 @@ class SiteBattery(Store):
         ring = np.zeros(int(round(keys.delay_s / spec.run.step_s, 9)) + 2)
         lead_ticks = len(ring) + spec.run.period_ticks(spec.site.ceiling_window_s)
         energy_j = np.array([soc * inverter.cell.capacity_j])
-        return SiteStore(inverter, self.places, energy_j, np.zeros(1), firmware, ring, lead_ticks)
+        records = firmware, np.zeros(1, DROOP)
+        return SiteStore(inverter, self.places, energy_j, np.zeros(1), *records, ring, lead_ticks)
 
     def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Inverter:
         keys, step_s = spec.site_storage or SiteStorage(enabled=False), spec.run.step_s
@@ -138,6 +160,8 @@ class SiteBattery(Store):
             restore_per_s=1 / keys.restore_s,
             most_restore_w=keys.restore_power_share * cell.power_w,
             fall_w=taper_fall_w(power_w, keys.taper_s, step_s),
+            forming=keys.forms_grid(spec),
+            droop_w_per_pu=power_w / keys.droop,
             command=(asked_mw is not None, (asked_mw or 0.0) * 1e6),
             measured=(measured_mw is not None, (measured_mw or 0.0) * 1e6),
             setpoint=(meter_mw is not None, max(meter_mw or 0.0, 0.0) * 1e6),
@@ -146,11 +170,18 @@ class SiteBattery(Store):
     def settle(self, opening: Opening) -> None:
         super().settle(opening)
         inverter, firmware, power_w = self.setting, self.state.firmware[0], 0.0
-        ceiling_w = self.spec.site.ceiling_mw * 1e6
-        firmware["mean_w"] = firmware["aim_w"] = opening.load_w
+        ceiling_w, load_w = self.spec.site.ceiling_mw * 1e6, opening.load_w
+        now = self.shared.devices["bus"].state.now[0]
+        if now["islanded"]:
+            ceiling_w = min(ceiling_w, now["available_w"])
+        else:
+            load_w -= now["available_w"]
+        firmware["mean_w"] = firmware["aim_w"] = load_w
         firmware["margin_w"] = margin_w(inverter, ceiling_w)
-        if inverter.on and inverter.hold_ceiling and self.stored_j() > 0:
-            over_w = opening.load_w - (ceiling_w - firmware["margin_w"])
+        if now["islanded"] and not now["inertia_j"]:
+            power_w = load_w
+        elif inverter.on and inverter.hold_ceiling and self.stored_j() > 0:
+            over_w = load_w - (ceiling_w - firmware["margin_w"])
             power_w = min(max(over_w, 0.0), inverter.cell.power_w)
         self.shared.ledger.last[self.places[0]] = power_w
         opening.supplied_w += power_w
@@ -188,11 +219,14 @@ def margin_w(inverter: Inverter, ceiling_w: float) -> float:
 
 
 @kernel
-def meter_aim_w(site: SiteStore, load_w: float, ceiling_w: float) -> float:
+def meter_aim_w(site: SiteStore, load_w: float, least_w: float, ceiling_w: float) -> float:
     """Return what the firmware wants the meter to read, in watts. The store makes up the rest.
 
     The aim is mean load + mean loss + (target − E) ÷ restore_s. Its change in a step is limited to
     the ramp rate, and then it is kept a margin under the ceiling. The law is our own.
+
+    `load_w` is net of any generators beside the utility, and the aim exports no more than they
+    make. In an island the aim is for the generators' output in place of the meter.
 
     A controller's setpoint takes the place of all that, unless it is over the ceiling.
     """
@@ -201,7 +235,7 @@ def meter_aim_w(site: SiteStore, load_w: float, ceiling_w: float) -> float:
     store.mean_loss_w += inverter.follow_loss * (store.loss_w - store.mean_loss_w)
     most_w = inverter.most_restore_w
     restore_w = (inverter.target_j - site.energy_j[0]) * inverter.restore_per_s + store.mean_loss_w
-    aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), 0.0)
+    aim_w = max(store.mean_w + clip(restore_w, -most_w, most_w), least_w)
     aim_w = clip(aim_w, store.aim_w - inverter.ramp_w, store.aim_w + inverter.ramp_w)
     store.margin_w = margin_w(inverter, ceiling_w)
     commanded, setpoint_w = inverter.setpoint
@@ -212,18 +246,40 @@ def meter_aim_w(site: SiteStore, load_w: float, ceiling_w: float) -> float:
 
 
 @kernel
-def step_site_storage(
-    site: SiteStore, ceiling: Course, load_w: float, fed: bool, tick: int, values: Floats
-) -> float:
-    """Return the terminal power, which is the setpoint after a delay and a first-order lag."""
+def can_form(site: SiteStore) -> bool:
+    """Return whether it could hold an island alone. A real inverter's power is not ours to set."""
+    inverter = site.setting
+    able = inverter.on and inverter.in_service[0] and inverter.forming
+    return able and site.energy_j[0] > 0.0 and not inverter.measured[0]
+
+
+@kernel
+def hand_over(site: SiteStore, aim_w: float) -> None:
+    """As an island opens or closes, start the aim from what its new supply carries now."""
+    if site.firmware[0].opened:
+        site.firmware[0].mean_w = site.firmware[0].aim_w = aim_w
+
+
+@kernel
+def ask_site_storage(site: SiteStore, now: Record, ceiling_w: float, fed: bool, tick: int) -> None:
+    """Fill in its offer to the bus `now`. The setpoint has passed a delay and a first-order lag.
+
+    In an island it adds −Δω × power ÷ droop. A grid-forming inverter is a voltage source, and does
+    so at once. One that follows the grid measures the frequency, so that passes the delay too.
+    """
     inverter, store, ring = site.setting, site.firmware[0], site.on_the_way_w
     (commanded, command_w), (measured, measured_w) = inverter.command, inverter.measured
-    store.aim_w = meter_aim_w(site, load_w, lowest_ahead_w(ceiling.moves, tick, site.lead_ticks))
+    load_w, droop = now.load_w - now.generation_w, site.droop[0]
+    store.aim_w = meter_aim_w(site, load_w, -max(now.generation_w, 0.0), ceiling_w)
+    if now.islanded and now.inertia_j == 0.0:
+        store.mean_w = store.aim_w = 0.0  # where generators that come back will start
     wanted_w = command_w if commanded else load_w - store.aim_w
+    if now.islanded and not inverter.forming:
+        wanted_w -= inverter.droop_w_per_pu * now.speed_pu
     store.setpoint_w = clip(wanted_w, -inverter.cell.power_w, inverter.cell.power_w)
     ring[tick % len(ring)] = store.setpoint_w
-    if tick == 0:  # the inverter was following this load before the run began
-        store.ending_w = store.setpoint_w
+    if not store.opened:  # the inverter was following this load before the run began
+        store.ending_w, store.opened = store.setpoint_w, True
         for slot in range(len(ring)):
             ring[slot] = store.setpoint_w
     # The delay is not rounded, or a coarse step would hide the edge that passes before it acts.
@@ -231,12 +287,26 @@ def step_site_storage(
     gap_w = late_w + inverter.late_share * (later_w - late_w) - store.ending_w
     wanted_w = measured_w if measured else store.ending_w + inverter.respond_mean * gap_w
     store.ending_w += inverter.respond * gap_w
-    if not (inverter.on and fed and inverter.in_service[0]):  # it cannot run as an island
+    working = inverter.on and fed and inverter.in_service[0]
+    if not working:
         wanted_w = store.ending_w = 0.0
+    cell, energy_j = inverter.cell, site.energy_j[0]
     fall_w = NO_TAPER_W if measured else inverter.fall_w  # a real inverter has its own taper
-    power_w, store.loss_w = cell_flow(inverter.cell, site.energy_j[0], wanted_w, 0.0, fall_w)
-    if measured or power_w != wanted_w:
-        store.ending_w = power_w
+    droop.setpoint_w = cell_flow(cell, energy_j, wanted_w, 0.0, fall_w)[0]
+    droop.least_w = droop.most_w = droop.setpoint_w
+    if measured or droop.setpoint_w != wanted_w:
+        store.ending_w = droop.setpoint_w
+    droop.w_per_pu = inverter.droop_w_per_pu
+    if now.islanded and working and inverter.forming and not measured:
+        droop.least_w = cell_flow(cell, energy_j, -cell.power_w, 0.0, fall_w)[0]
+        droop.most_w = cell_flow(cell, energy_j, cell.power_w, 0.0, fall_w)[0]
+
+
+@inlined
+def step_site_storage(site: SiteStore, wanted_w: float, values: Floats) -> float:
+    """Give a power that is within its offer, and return it."""
+    inverter, store = site.setting, site.firmware[0]
+    power_w, store.loss_w = cell_flow(inverter.cell, site.energy_j[0], wanted_w, 0.0, NO_TAPER_W)
     site.energy_j[0] -= (power_w + store.loss_w) * inverter.cell.step_s
     site.moved_j[0] += abs(power_w + store.loss_w) * inverter.cell.step_s
     soc = site.energy_j[0] * inverter.on / inverter.cell.capacity_j

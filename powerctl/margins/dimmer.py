@@ -51,7 +51,8 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
     allotment = Allotment(layout)
     shares = allotment.shares_in_force(before)
     # Site storage holds the site's target under its own margin.
-    site_mw = before.ceiling_mw - before.site_storage_margin_mw / keys.target_share
+    site_mw = before.most_load_mw(before.ceiling_mw)
+    site_mw -= before.site_storage_margin_mw / keys.target_share
     limit_mw, load_mw = np.append(site_mw, layout.device_rating_mw[1:]), before.device_mw.copy()
     store_mw = layout.stores["site_storage"].power_mw if "site_storage" in before.stores else 0
     peak_leads = keys.aim == "peak" and before.load_peak_mw - store_mw > load_mw[0]

@@ -12,6 +12,7 @@ _WORDS = {
     "racks_dropped": "racks lose power",
     "heat_shutdown": "racks shut down from heat",
     "voltage_collapse": "the voltage collapses",
+    "island_blackout": "the island blacks out",
     "over_ceiling": "the meter goes over the ceiling",
     "throughput": "throughput falls under its minimum",
     "draining": "the store is spent",

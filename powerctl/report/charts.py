@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from powerctl.models.core.arrays import Floats
+from powerctl.models.sources.utility import STIFF
 from powerctl.report import style
 from powerctl.report.panels import SHARE_RANGE, Columns, Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes
@@ -63,8 +64,10 @@ def with_gaps(column: Columns, scenario: Scenario, lines: Sequence[Line]) -> Col
 def power_panels(scenario: Scenario, metered: bool = False) -> list[Panel]:
     stores = [name for name in (["site_storage"] if metered else STORES) if getattr(scenario, name)]
     jobs = [] if metered else list(scenario.jobs)
+    sources = ["grid_mw"] * (scenario.utility or STIFF).connected
+    sources += ["generation_mw"] * bool(scenario.generators)
     return [
-        Panel("Power (MW)", signals("load_mw", "grid_mw", "ceiling_mw"), 280),
+        Panel("Power (MW)", signals("load_mw", *sources, "ceiling_mw"), 280),
         Panel("Discharge (MW)", signals(*(f"{name}_mw" for name in stores)), 160),
         Panel("Charge (0–1)", signals(*(f"{name}_soc" for name in stores)), 120, SHARE_RANGE),
         Panel("GPU cap (W)", named_lines("job", jobs, "gpu_cap_w"), 130),
@@ -105,9 +108,9 @@ def amplitude_spectrum(values: Floats, step_s: float) -> tuple[Floats, Floats]:
     return np.fft.rfftfreq(padded, step_s)[4:].astype(float), amplitude[4:]
 
 
-def spectrum_chart(column: Columns, step_s: float) -> Figure:
+def spectrum_chart(column: Columns, step_s: float, source: str = "grid_mw") -> Figure:
     data = []
-    for name, signal in signals("load_mw", "grid_mw").items():
+    for name, signal in signals("load_mw", source).items():
         hertz, amplitude_mw = amplitude_spectrum(with_load(column)(name), step_s)
         high = 1000 + keep_extremes(amplitude_mw[1000:], 1000)  # a log axis needs the low end whole
         kept = np.concatenate([np.arange(min(1000, len(hertz))), high])

@@ -1,8 +1,10 @@
 """The run report."""
 
+from powerctl.models.sources.utility import STIFF
 from powerctl.report import charts, html
 from powerctl.report.breakers import breakers_section
 from powerctl.report.limits import limits_section
+from powerctl.report.supply import supply_section
 from powerctl.report.thermal import thermal_section
 from powerctl.report.timeline import most_telling, run_lines
 from powerctl.report.wear import wear_section
@@ -16,7 +18,8 @@ MIN_CHART_ROWS = 8
 def report_html(result: RunRecord) -> str:
     parts = [_verdict(result), limits_section(result)]
     if result.series.rows >= MIN_CHART_ROWS:
-        parts += [part(result) for part in (_power, _close_up, _spectrum, thermal_section)]
+        parts += [part(result) for part in (_power, _close_up, supply_section, _spectrum)]
+        parts.append(thermal_section(result))
     sections = _details, wear_section, breakers_section, _events, _assumptions
     parts += [part(result) for part in sections]
     footer = f"powerctl {result.summary['powerctl']}. An emulation, not a measurement."
@@ -39,10 +42,17 @@ def _verdict(result: RunRecord) -> str:
 
 
 def _power(result: RunRecord) -> str:
-    lead = (
-        "The stores make up the gap between the load and the meter. The ceiling applies to the "
-        f"meter's mean over {result.scenario.site.ceiling_window_s:g} s, so a shorter spike may "
-        "cross it. Long runs are thinned to each interval's lowest and highest value."
+    scenario, givers = (
+        result.scenario,
+        "stores and generators" if result.scenario.generators else "stores",
+    )
+    lead = f"The {givers} make up the gap between the load and the meter. "
+    lead += "The ceiling applies to the meter's "
+    if not (scenario.utility or STIFF).connected:
+        lead = "The site is an island. The ceiling applies to the generators' "
+    lead += (
+        f"mean over {scenario.site.ceiling_window_s:g} s, so a shorter spike may cross it. "
+        "Long runs are thinned to each interval's lowest and highest value."
     )
     return html.section("Power", lead, html.chart(charts.power_chart(result)))
 
@@ -55,7 +65,8 @@ def _close_up(result: RunRecord) -> str:
 
 
 def _spectrum(result: RunRecord) -> str:
-    figure = charts.spectrum_chart(result.series.column, result.scenario.run.step_s)
+    source = "grid_mw" if (result.scenario.utility or STIFF).connected else "generation_mw"
+    figure = charts.spectrum_chart(result.series.column, result.scenario.run.step_s, source)
     lead = "The steady swing by frequency: the median over Hann windows through the run."
     return html.section("Spectrum", lead, html.chart(figure))
 

@@ -53,7 +53,12 @@ class Line(NamedTuple):
     def tone(self) -> str:
         if self.kind in FAILURE_WORDS | UNLOGGED or self.kind.endswith("_error"):
             return "bad"
-        warns = self.kind in ("warning", "throttle", *NOT_DONE) or self.kind.endswith("_lost")
+        warns = self.kind in (
+            "warning",
+            "throttle",
+            "frequency_trip",
+            *NOT_DONE,
+        ) or self.kind.endswith("_lost")
         return "warn" * warns
 
     @property

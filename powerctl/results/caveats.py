@@ -7,6 +7,7 @@ from powerctl.models.plant.plant import Plant
 from powerctl.results.platform_caveats import platform_warnings
 from powerctl.results.shortfall import shortfall_warnings
 from powerctl.results.speed_caveats import deep_cap_warnings, unbound_cap_warnings
+from powerctl.results.supply_caveats import supply_warnings
 from powerctl.scenario.model import Scenario
 
 STEPS_A_PHASE = 2
@@ -23,6 +24,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     found += _shape_warnings(scenario, capped=lowest_share < 1)
     found += unbound_cap_warnings(plant, scenario)
     found += platform_warnings(plant, scenario)
+    found += supply_warnings(plant, scenario)
     if scenario.hil and scenario.hil.commands:
         found.append(
             "hil.commands plays back recorded commands, which do not react to a changed scenario."

@@ -56,5 +56,6 @@ OUTAGES: dict[str, Callable[[Plant, list[Entry]], tuple[str, str]]] = {
     "racks_dropped": _blackout,
     "heat_shutdown": _overheating,
     "voltage_collapse": _first,
+    "island_blackout": _first,
 }
 """By the kind of log entry at which a site stops holding: where it happened, and what."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from powerctl.limits.wording import shortfall
 from powerctl.models.core.device import J_PER_MWH, Entry
 from powerctl.models.plant.plant import Plant
+from powerctl.models.sources.utility import STIFF
 from powerctl.results.outages import OUTAGES
 from powerctl.results.series import Series
 from powerctl.results.wear import wear_figures
@@ -16,6 +17,7 @@ FAILURE_WORDS = {
     "racks_dropped": "load went unserved",
     "heat_shutdown": "racks shut down from heat",
     "voltage_collapse": "the voltage collapsed",
+    "island_blackout": "the island blacked out",
 }
 
 
@@ -41,8 +43,9 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         at_s = run.seconds(int(totals["unserved_first_tick"]))
         listed.append(Failure("unserved", "site", at_s, "load went unserved"))
     if totals["over_ticks"]:
+        judged = "the meter" if (plant.spec.utility or STIFF).connected else "the generators"
         detail = (
-            f"the meter went over the ceiling, by up to {totals['over_peak_w'] / 1e6:,.3g} MW "
+            f"{judged} went over the ceiling, by up to {totals['over_peak_w'] / 1e6:,.3g} MW "
             f"and for {run.seconds(int(totals['over_ticks'])):,g} s in all"
         )
         at_s = run.seconds(int(totals["over_first_tick"]))

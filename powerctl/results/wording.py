@@ -112,6 +112,7 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         ("Breaker trips", f"{summary['breaker_trips']:,}"),
         ("Unserved", f"{amount(summary['unserved_mwh'])} MWh"),
     ]
+    rows += supply_figures(summary)
     if summary["pue"]:
         rows.append(("PUE", f"{summary['pue']:.3f}"))
     if summary["gpu_max_c"]:
@@ -129,6 +130,23 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
     return rows
 
 
+def supply_figures(summary: Summary) -> list[tuple[str, str]]:
+    """Those that say anything of this run. One saved by an earlier release has none."""
+    rows = []
+    if summary.get("generators"):
+        mean, peak = (amount(summary[f"generation_{each}_mw"]) for each in ("mean", "peak"))
+        rows.append(("Generation, mean and peak", f"{mean}, {peak} MW"))
+    if summary.get("islanded_s"):
+        rows.append(("Time as an island", span(summary["islanded_s"])))
+    low_hz, high_hz = summary.get("frequency_min_hz"), summary.get("frequency_max_hz")
+    if low_hz is not None and (low_hz != high_hz or summary["islanded_s"]):
+        rows.append(("Frequency", f"{low_hz:.2f} to {high_hz:.2f} Hz"))
+    low_pu, high_pu = summary.get("voltage_min_pu"), summary.get("voltage_max_pu")
+    if low_pu is not None and (low_pu, high_pu) != (1, 1):
+        rows.append(("Voltage at the site bus", f"{low_pu:.3f} to {high_pu:.3f} pu"))
+    return rows
+
+
 def details(summary: Summary) -> list[tuple[str, str]]:
     """The site, its jobs and its stores, a line each."""
     gpus = f"{summary['gpus_working']:,} of {summary['gpus_installed']:,} GPUs working"
@@ -141,6 +159,12 @@ def details(summary: Summary) -> list[tuple[str, str]]:
             text += f", limit {amount(trace['limit_w'])} W" if trace["limit_w"] else ""
             text += f", scaled by {amount(trace['scale'])}" if trace.get("scaling") else ""
         rows.append((f"Job {name}", text))
+    for name, each in summary.get("generators", {}).items():
+        text = f"{each['running']} of {each['count']} running at the end, "
+        text += f"loaded to {each['peak_load_share']:.0%} at most"
+        rows.append(
+            (f"Generators {name}", text + "; tripped on frequency" * each["tripped_on_frequency"])
+        )
     for name, store in summary["stores"].items():
         power = f"up to {amount(store['discharge_peak_mw'])} MW out "
         power += f"and {amount(store['charge_peak_mw'])} MW in"

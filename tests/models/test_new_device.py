@@ -50,7 +50,7 @@ def test_a_toy_device_reaches_the_series_the_balance_the_summary_and_telemetry(t
     shutil.copy(ROOT / "tests/fixtures/toy/solar.py", models / "sources")
     insert(models / "plant/devices.py", "SolarArray", "    SiteBattery,\n", "SolarArray,")
     call = "load_w -= step_solar(plant.solar, values)"
-    insert(models / "plant/loop.py", "step_solar", "    given_w = step_site_storage(", call)
+    insert(models / "plant/loop.py", "step_solar", "    if step_supply(", call)
 
     own_cache = os.environ | {"POWERCTL_CACHE_DIR": str(tmp_path / "cache")}
     done = subprocess.run(

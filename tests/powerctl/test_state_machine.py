@@ -55,6 +55,14 @@ JOB = table(
         "trace_loop": st.booleans(),
     },
 )
+GENERATOR = table(
+    count=st.integers(1, 4),
+    power_mw=between(0.2, 5),
+    dispatch_mw=between(0, 0.2),
+    governor=one_of(["tgov1", "gast", "ggov1", "degov1"]),
+    inertia_s=between(0.5, 6),
+    restore_s=maybe(between(1, 30)),
+)
 COOLING = one_of(["aalc", "facility", "none"])
 
 
@@ -96,6 +104,7 @@ def sites(draw):
                 energy_mwh=between(1e-5, 0.01), power_mw=between(0.01, 9), delay_s=between(0, 0.3)
             ),
             "utility": table(short_circuit_mva=between(10, 200), transformer_mva=between(5, 30)),
+            "generators": table(gas=GENERATOR, optional={"other": GENERATOR}),
             "gpu_floor": table(hold_s=between(0, 5), ramp_up_w_per_s=one_of([20, 900])),
             "maintenance": table(
                 train=table(
@@ -107,6 +116,10 @@ def sites(draw):
         },
     )
     tables = draw(tables)
+    if "generators" in tables and draw(st.booleans()):
+        tables["utility"] = {"connected": False}
+    if "site_storage" in tables:
+        tables["site_storage"]["grid_forming"] = draw(maybe(st.booleans()))
     tables["jobs"] = dict(sorted(tables["jobs"].items()))  # jobs take racks in this order
     tables["jobs"]["second"]["racks"] = draw(one_of([None, 3]))  # which leaves spares
     if draw(st.integers(0, 7)) == 7:
@@ -151,6 +164,7 @@ def events(scenario):
         "storage_outage": table(target=places | one_of(scenario.STORES)),
         "voltage_dip": table(voltage_pu=one_of([0, 0.3, 0.7, 0.85, 1.15])),
         "frequency_excursion": table(frequency_hz=between(56, 64)),
+        "generator_trip": table(target=one_of([None, "gas"]), count=count),
         "telemetry_loss": table(target=places),
         "pump_failure": table(target=places, count=count, part=one_of(["racks", "mains"])),
         "fan_failure": table(target=places, count=count, part=one_of(["coils", "hall"])),
@@ -272,7 +286,9 @@ class Site(RuleBasedStateMachine):
         loads = run[["it_mw", "cooling_mw", "network_mw", "loss_mw"]]
         assert (loads >= 0).all(axis=None) and (run.unserved_mw >= 0).all()
         stores_mw = sum(run[f"{name}_mw"] for name in self.scenario.STORES)
-        assert np.allclose(run.grid_mw, loads.sum(axis=1) - stores_mw, rtol=0, atol=1e-9)
+        assert np.allclose(
+            run.grid_mw, loads.sum(axis=1) - stores_mw - run.generation_mw, rtol=0, atol=1e-9
+        )
         for name, store in plant.layout.stores.items():
             energy_j = plant.devices[name].state.energy_j
             shares = energy_j * len(energy_j) / (store.energy_mwh * J_PER_MWH)

@@ -1,0 +1,48 @@
+"""What a reader should know before trusting a run's voltage, frequency and generation."""
+
+from collections.abc import Iterator
+
+from powerctl.models.plant.plant import Plant
+from powerctl.models.sources.utility import STIFF, GridEvent
+from powerctl.scenario.model import Scenario
+
+LONGEST_ISLAND_STEP_S = 0.05
+"""A job's edges and an inverter's delay are this short, and a longer step averages them away."""
+ROUNDED_SHARE = 0.25  # of a dip's length, by which whole steps may change it without a warning
+
+
+def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    run, now = scenario.run, plant.state.bus.now[0]
+    if now["island_ticks"] and run.step_s > LONGEST_ISLAND_STEP_S:
+        yield (
+            f"run.step_s is {run.step_s:g} s, too coarse for an island. The load and the frequency "
+            f"are means over each step, so their extremes are understated. Use "
+            f"{LONGEST_ISLAND_STEP_S:g} or less."
+        )
+    for event in scenario.events:
+        if isinstance(event, GridEvent) and (asked_s := event.duration_s):
+            lasted_s = run.seconds(run.period_ticks(asked_s))
+            if abs(lasted_s - asked_s) > ROUNDED_SHARE * asked_s:
+                yield (
+                    f"A {event.kind} of {asked_s:g} s lasts {lasted_s:g} s in whole steps. Lower "
+                    f"run.step_s to {max(asked_s / 4, 0.001):.2g} or less."
+                )
+                break
+    if not (scenario.utility or STIFF).connected:
+        yield from _island_warnings(scenario)
+    elif scenario.generators and (export_mw := -plant.mean_mw("grid_mw")) > 0:
+        yield (
+            f"The generators make more than the site uses, and it exports {export_mw:,.3g} "
+            "MW on average. No limit applies to that. To stop it, lower their dispatch_mw."
+        )
+    if scenario.generators and scenario.prices:
+        yield "The cost and the carbon are those of the meter. The generators' fuel is in neither."
+
+
+def _island_warnings(scenario: Scenario) -> Iterator[str]:
+    unjudged = [name for name, each in scenario.limits.items() if each.kind != "frequency"]
+    if unjudged := unjudged + scenario.site.grid_rules:
+        yield (
+            "An island's meter reads 0 MW, and its voltage is taken to stay at 1 pu. So these "
+            f"limits say nothing of its power or voltage: {', '.join(unjudged)}."
+        )

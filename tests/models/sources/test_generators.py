@@ -1,0 +1,130 @@
+"""Generators beside the utility and in an island, with site storage and the Dimmer."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import powerctl
+
+FLAT = {"jobs.pretrain.swing": 0, "buildings.hall.cooling": "none"}
+GAS = {"count": 4, "power_mw": 1, "governor": "gast", "inertia_s": 5}
+ISLAND = FLAT | {"utility.connected": False, "generators.gas": GAS}
+BESIDE = FLAT | {"generators.gas": GAS | {"dispatch_mw": 1.5}}
+STORE = {"site_storage": {"power_mw": 1, "energy_mwh": 1}}
+LOSS = {"kind": "utility_loss", "at_s": 5}
+
+
+def trip(count=1, at_s=5, **more):
+    return {"kind": "generator_trip", "target": "gas", "count": count, "at_s": at_s, **more}
+
+
+def run(scenario):
+    """Every run must close, and keep the meter equal to the loads less what supplies them."""
+    emulator = powerctl.Emulator(scenario)
+    emulator.advance(scenario.run.duration_s)
+    result = emulator.result(look_ahead=False)
+    assert result.summary["energy_balance_error"] < 1e-9
+    assert np.isfinite(result.timeseries.to_numpy()).all()
+    return result
+
+
+def kinds(result):
+    return [each["kind"] for each in result.summary["failures"]]
+
+
+def test_the_ceiling_is_judged_on_the_net_import_and_the_rest_make_up_a_trip(site):
+    result = run(site(BESIDE | {"site.ceiling_mw": 1.6}, trip(2), trip(2, 20)))
+    series = result.timeseries
+    assert series.generation_mw[[0, 499, 1999, 3999]].tolist() == approx([1.5, 1.5, 1.5, 0], 1e-3)
+    assert series.generation_mw[500] == approx(0.75, abs=0.01)
+    assert series.grid_mw[0] == approx(run(site(FLAT)).timeseries.grid_mw[0] - 1.5)
+    assert result.summary["failures"][0]["at_s"] > 20 and (series.frequency_hz == 60).all()
+
+
+def test_generators_answer_the_utilitys_frequency_by_droop_and_trip_past_their_relay(site):
+    low = {"kind": "frequency_excursion", "frequency_hz": 59.4, "at_s": 1}
+    result = run(site(BESIDE, low, low | {"frequency_hz": 56, "at_s": 30}))
+    assert result.timeseries.generation_mw[2999] == approx(1.5 + 4 * 0.01 / 0.05)
+    assert result.events.query("kind == 'frequency_trip'").time_s.tolist() == [31]
+    assert (result.timeseries.generation_mw[3100:] == 0).all() and result.summary["holds"]
+
+
+def test_an_island_opens_at_rest_and_a_trip_follows_inertia_and_then_droop(site):
+    series = run(site(ISLAND, trip())).timeseries
+    lost_pu = series.generation_mw[0] / 4 / 3
+    assert series.frequency_hz[:500].to_numpy() == approx(60, abs=1e-4)
+    assert (series.grid_mw == 0).all()
+    assert np.diff(series.frequency_hz)[501] / 0.01 == approx(-60 * lost_pu / (2 * 5), rel=0.01)
+    assert series.frequency_hz[3999] == approx(60 * (1 - 0.05 * lost_pu), abs=1e-4)
+
+
+@pytest.mark.parametrize("governor", ["tgov1", "gast", "ggov1", "degov1"])
+def test_frequency_is_restored_and_units_come_back(site, governor):
+    keys = ISLAND | {"generators.gas": GAS | {"governor": governor}, "run.duration_s": 150}
+    restored = run(site(keys | {"generators.gas.restore_s": 10}, trip())).timeseries
+    returned = run(site(keys, trip(duration_s=20))).timeseries
+    assert [restored.frequency_hz.iloc[-1], returned.frequency_hz.iloc[-1]] == approx(
+        [60, 60], 1e-5
+    )
+    assert abs(np.diff(returned.frequency_hz)).max() < 0.02
+
+
+def test_an_islands_ceiling_applies_to_its_generators(site):
+    assert kinds(run(site(ISLAND | {"site.ceiling_mw": 1.5}))) == ["over_ceiling"]
+
+
+@pytest.mark.parametrize("forming", [True, False])
+def test_storage_shares_a_trip_by_droop(site, forming):
+    store = {"smoothing_s": 0, "restore_s": 1e9, "restore_power_share": 1e-9}
+    keys = {"site_storage": STORE["site_storage"] | store | {"grid_forming": forming}}
+    series = run(site(ISLAND | keys, trip())).timeseries
+    fall_pu = series.generation_mw[0] / 4 / (3 / 0.05 + 1 / 0.01)
+    assert series.frequency_hz[3999] == approx(60 * (1 - fall_pu), abs=1e-4)
+    assert series.site_storage_mw[3999] == approx(fall_pu / 0.01, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "supply", [ISLAND, BESIDE | {"site.ceiling_mw": 0.7, "generators.gas.dispatch_mw": 2}]
+)
+def test_the_dimmer_follows_the_generation_that_is_left(site, supply):
+    keys = supply | STORE | {"controller.kind": "dimmer", "run.duration_s": 200}
+    keys |= {"generators.gas.power_mw": 0.85 if supply is ISLAND else 1, "run.step_s": 0.05}
+    result = run(site(keys, trip(2 if supply is ISLAND else 3)))
+    end = result.timeseries.iloc[-1]
+    assert result.timeseries.throughput[0] == 1 and "island_blackout" not in kinds(result)
+    assert 1.6 < end.generation_mw + end.grid_mw + end.site_storage_mw < 1.7
+
+
+@pytest.mark.parametrize("store", [{}, STORE])
+def test_halving_the_step_leaves_the_nadir(site, store):
+    keys = ISLAND | store | {"jobs.pretrain.swing": 0.35, "run.duration_s": 15}
+    coarse, fine = (
+        run(site(keys | {"run.step_s": each}, trip())).summary for each in (0.01, 0.005)
+    )
+    assert coarse["frequency_min_hz"] == approx(fine["frequency_min_hz"], abs=0.01)
+    assert coarse["frequency_min_hz"] < 59.9 and coarse["warnings"] == []
+
+
+def test_a_coarse_step_and_an_export_are_warned_of(site):
+    assert "too coarse" in run(site(ISLAND | {"run.step_s": 0.5})).summary["warnings"][0]
+    assert "exports" in run(site(FLAT | {"generators.gas": GAS})).summary["warnings"][0]
+    dip = {"kind": "voltage_dip", "voltage_pu": 0.9, "duration_s": 0.04}
+    assert "lasts 0.5 s" in run(site(FLAT | {"run.step_s": 0.5}, dip)).summary["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "events", "words"),
+    [
+        ({"utility.connected": False}, [], "island has no supply"),
+        (BESIDE | {"generators.gas.dispatch_mw": 5}, [], "at most 4 MW"),
+        (BESIDE | {"generators.gas.kp": 5}, [], "gast has no kp"),
+        (BESIDE | {"generators.gas.under_frequency_hz": 61}, [], "would trip at the nominal"),
+        (BESIDE, [trip(5)], "only 4 units"),
+        (BESIDE, [trip(target="gass")], "Did you mean 'gas'"),
+        (FLAT, [trip()], "has no .generators"),
+        (ISLAND, [{"kind": "voltage_dip", "voltage_pu": 0.5}], "is an island"),
+    ],
+)
+def test_an_impossible_supply_is_refused(site, keys, events, words):
+    with pytest.raises(powerctl.InputError, match=words):
+        site(keys, *events)
