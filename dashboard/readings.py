@@ -4,7 +4,7 @@ import numpy as np
 
 from powerctl.dashboard.snapshot import Snapshot, Verdict
 from powerctl.models.core.arrays import Floats
-from powerctl.models.core.signals import Telemetry
+from powerctl.models.core.signals import CoolingReading, Telemetry
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.results.series import MemorySeries
 from powerctl.scenario.model import Scenario
@@ -61,6 +61,13 @@ def _buildings(telemetry: Telemetry) -> dict[str, int]:
     return {layout.device_ids[each]: each for each in devices}
 
 
+def _kind(reading: CoolingReading | None) -> str:
+    """An older plant does not name its kind, and has only the two with liquid."""
+    if reading is None:
+        return "none"
+    return reading.kind or ("facility" if reading.water_c else "aalc")
+
+
 def stand_in(name: str, telemetry: Telemetry | None) -> Scenario:
     """As much of the scenario as the views ask for: its jobs, stores and buildings."""
     tables: dict = {"name": name, "site": {"ceiling_mw": 1.0, "ceiling_window_s": 1e-3}}
@@ -74,7 +81,7 @@ def stand_in(name: str, telemetry: Telemetry | None) -> Scenario:
         reading = telemetry.cooling.get(building)
         tables["buildings"][building] = {
             "racks": int(layout.device_last_rack[device] - layout.device_first_rack[device]),
-            "cooling": "none" if reading is None else "facility" if reading.water_c else "aalc",
+            "cooling": _kind(reading),
         }
     return Scenario.model_validate(tables)
 

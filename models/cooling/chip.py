@@ -92,10 +92,12 @@ def protect(chips: Chips, racks: Racks, design: Record, building: Record) -> tup
     """
     recapped = switched = False
     building.throttled = building.shut_down = 0
+    over_air_k = building.cold_c - design.inlet_shutdown_c
     for rack in range(building.first_rack, building.last_rack):
         die_c, was_down = chips.worst_die_c[rack], racks.out[rack] & TOO_HOT != 0
         restart_c = design.throttle_c - design.restart_under_k
         down = die_c > restart_c if was_down else die_c >= design.shutdown_c
+        down |= over_air_k >= -design.restart_under_k * was_down
         racks.out[rack] = racks.out[rack] & ~TOO_HOT | TOO_HOT * down
         switched |= down != was_down
         building.shut_down += down

@@ -7,13 +7,21 @@ from operator import attrgetter
 import numpy as np
 
 from powerctl.models.cooling import steady
-from powerctl.models.cooling.design import NONE, SETPOINTS, Cooling, most_power_w
+from powerctl.models.cooling.design import (
+    AIR,
+    KINDS,
+    NONE,
+    SETPOINTS,
+    Cooling,
+    check_buildings,
+    most_power_w,
+)
 from powerctl.models.cooling.events import FAULTS, Fault, left_in_buildings, left_in_loops
 from powerctl.models.cooling.heating import opening_heating
 from powerctl.models.cooling.opening import settle_cooling
 from powerctl.models.cooling.state import Thermal, build_thermal, designs_of, heat_balance_error
-from powerctl.models.core.commands import Checker, Commands
-from powerctl.models.core.device import Device, Fields, Opening, Poll
+from powerctl.models.core.commands import Checker, CommandError, Commands
+from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening, Poll
 from powerctl.models.core.ledger import Channel
 from powerctl.models.core.parameters import Parameters
 from powerctl.models.core.signals import KEEP, Command, CoolingReading
@@ -32,6 +40,10 @@ class CoolingPlant(Device):
 
     class Tables(Parameters):
         cooling: Cooling = Cooling()
+
+    @classmethod
+    def check_keys(cls, spec: Spec) -> None:
+        check_buildings(spec)
 
     def build(self, spec: Spec) -> Thermal:
         thermal, nodes = build_thermal(spec, self.places), spec.topology
@@ -53,6 +65,8 @@ class CoolingPlant(Device):
             asked = ~np.isnan(asked_c)
             designs[key_c][asked] = np.clip(asked_c[asked], *SETPOINTS[field])
             designs["water_follows"][asked] *= key_c != "water_c"
+        by_air = designs["kind"] == AIR  # whose only supply is its air
+        designs["supply_c"][by_air] = designs["supply_max_c"][by_air]
         loops = left_in_loops(spec, events, self.state.loops, designs)
         return designs, loops, left_in_buildings(spec, events, self.state.buildings)
 
@@ -79,6 +93,9 @@ class CoolingPlant(Device):
         for index, column in zip(*np.nonzero(now != self._logged), strict=True):
             kind, limit = (("throttle", "throttle_c"), ("heat_shutdown", "shutdown_c"))[column]
             reached = f"the first GPU reached {self.state.designs[limit][index]:g} °C"
+            inlet_c = self.state.designs["inlet_shutdown_c"][index]
+            if column and buildings["cold_c"][index] >= inlet_c:
+                reached = f"the racks' inlet air reached {inlet_c:g} °C"
             kind, detail = (kind, reached) if now[index, column] else (f"{kind}_end", "")
             self.shared.note(kind, names[index], detail)
         self._logged = now
@@ -90,15 +107,23 @@ class CoolingPlant(Device):
                 names = dict.fromkeys((*nodes.tables, *nodes.building_ids))
                 for name, each in checker.by_name(field, value, "building", names).items():
                     checker.number(f"{field}.{name}", each, *ends_c)
+                    if field == "supply_setpoint_c":
+                        self._refuse_air_cooled(name)
             elif value is not KEEP and value is not None:
                 checker.number(field, value, *ends_c)
+
+    def _refuse_air_cooled(self, name: str) -> None:
+        if AIR in self.state.designs["kind"][self.spec.topology.buildings_under(name)]:
+            problem = "that hall is air-cooled, and has no coolant. Send air_setpoint_c."
+            raise CommandError(f"supply_setpoint_c.{name}: {problem}")
 
     def poll(self, poll: Poll) -> Fields:
         state, designs = self.state.buildings, self.state.designs
         columns = [state[each] for each in (*_HOTTEST, "cold_c", "water_c", "fan", "valve")]
         columns += state["power_w"] / 1e6, state["throttled"], state["supply_setpoint_c"]
         columns += state["water_setpoint_c"], designs["supply_max_c"]
-        readings = map(CoolingReading, *(each.tolist() for each in columns))
+        kinds = [KINDS[int(each)] for each in designs["kind"]]
+        readings = map(CoolingReading, *(each.tolist() for each in columns), kinds)
         named = zip(self.spec.topology.building_ids, readings, strict=True)
         buildings = dict(compress(named, designs["kind"] != NONE))
         return {"cooling": buildings, "_rack_gpu_c": self.state.chips.worst_die_c.copy()}
@@ -108,7 +133,7 @@ class CoolingPlant(Device):
         return {name: max(map(attrgetter(name), buildings), default=0.0) for name in _HOTTEST}
 
     def figures(self) -> Fields:
-        """PUE is null unless every rack's cooling is modelled, and the temperature if none is."""
+        """PUE and WUE are null unless every rack's cooling is modelled."""
         shared, thermal, site = self.shared, self.state, self.state.site[0]
         it_j = shared.total_j("it_mw", "network_mw")  # the Green Grid counts the network as IT
         bare = thermal.designs["racks"] @ (thermal.designs["kind"] == NONE)
@@ -116,6 +141,9 @@ class CoolingPlant(Device):
         if not reason and any(each.kind == "utility_loss" for each in shared.log):
             reason = "the power of cooling on backup is not modelled"
         pue = 1 + shared.total_j("cooling_mw", "loss_mw") / it_j if it_j and not reason else None
+        parts = ("evaporated", "drift", "blowdown")
+        water = {f"{each}_m3": float(thermal.buildings[f"{each}_kg"].sum() / 1e3) for each in parts}
+        water["water_m3"] = sum(water.values())
         return {
             "pue": pue,
             "pue_reason": reason,
@@ -123,6 +151,7 @@ class CoolingPlant(Device):
             "gpu_max_c": float(site["gpu_peak_c"]) if len(thermal.loops) else None,
             "throttled_s": round(float(site["throttled_s"]), 6),
             "heat_shutdowns": int(thermal.buildings["shutdowns"].sum()),
-            "evaporated_m3": float(thermal.buildings["water_kg"].sum() / 1e3),
+            **water,
+            "wue_l_kwh": water["water_m3"] / (it_j / J_PER_MWH) if pue else None,
             "heat_balance_error": heat_balance_error(thermal),
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from powerctl.models.cooling import aalc
 from powerctl.models.cooling.design import AALC
 from powerctl.models.cooling.fluids import W_K_PER_L_MIN
+from powerctl.models.cooling.water_plant import WATER_COOLED
 from powerctl.models.core.arrays import Flags, Floats, Records, Value
 from powerctl.models.core.device import Fields
 from powerctl.models.core.events import Event
@@ -49,45 +51,51 @@ class PumpFailure(Fault):
 
     kind: Literal["pump_failure"]
     part: Literal["racks", "mains"] = key("racks")
-    """The racks' loops, or a facility's mains."""
+    """The racks' loops, or a building's mains. An air-cooled hall has only mains."""
     count: int | None = key(None, ge=1, le=10000)
     """Pumps lost on each loop; default: all."""
 
     def equipment(self) -> dict[str, str]:
         if self.part == "mains":
-            return {"facility": "mains pumps"}
-        return {"aalc": "sidecar pumps", "facility": "cdu pumps"}
+            return dict.fromkeys(WATER_COOLED, "mains pumps")
+        return {"aalc": "sidecar pumps", "facility": "cdu pumps", "air": "mains pumps"}
 
 
 class FanFailure(Fault):
     """Fans stop. With two of its 14 fan boards failed, a sidecar runs the rest at full speed."""
 
     kind: Literal["fan_failure"]
-    part: Literal["coils", "hall"] = key("coils")
-    """The sidecars' or dry coolers' fans, or those of a hall with sidecars."""
+    part: Literal["coils", "hall", "coolers"] = key("coils")
+    """coils: of sidecars, a facility's coolers or air handlers; hall: of a hall with sidecars or
+    air handlers; coolers: of dry coolers or towers."""
     count: int | None = key(None, ge=1, le=10000)
     """Boards lost on each rack, or banks in each building; default: all."""
 
     def equipment(self) -> dict[str, str]:
         if self.part == "hall":
-            return {"aalc": "hall fans"}
-        return {"aalc": "sidecar fans", "facility": "dry coolers"}
+            return {"aalc": "hall fans", "air": "hall fans"}
+        if self.part == "coolers":
+            return dict.fromkeys(WATER_COOLED, "coolers")
+        return {"aalc": "sidecar fans", "facility": "coolers", "air": "hall fans"}
 
 
 class ChillerTrip(Fault):
-    """Trim chillers stop. They cool again `chiller_restart_s` after the event ends."""
+    """Chillers stop. They cool again `chiller_restart_s` after the event ends."""
 
     kind: Literal["chiller_trip"]
     count: int | None = key(None, ge=1, le=10000)
     """Chillers lost in each building; default: all."""
 
     def equipment(self) -> dict[str, str]:
-        return {"facility": "chillers"}
+        return dict.fromkeys(WATER_COOLED, "chillers")
 
     def check(self, spec: Spec) -> None:
         super().check(spec)
-        if not spec.cooling.facility.chiller:
-            raise SpecError("kind", "cooling.facility.chiller is false. Set it, or drop the event.")
+        tables = compress(spec.topology.tables, spec.topology.buildings_under(self.target))
+        own = [keys for name in tables if (keys := spec.buildings[name]).cooling in WATER_COOLED]
+        if not any(map(spec.cooling.has_chiller, own)):
+            problem = f"cooling.{own[0].cooling}.chiller is false. Set it, or drop the event."
+            raise SpecError("kind", problem)
 
 
 class Leak(Fault):
@@ -142,7 +150,7 @@ def left_in_buildings(spec: Spec, faults: Sequence[Fault], buildings: Records) -
     mains = plant.mains_pumps, plant.mains_spare_pumps, failed("mains pumps")
     return {
         "hall_fans_left": np.maximum(1 - failed("hall fans") / spec.cooling.hall.fan_banks, 0),
-        "cooler_fans_left": np.maximum(1 - failed("dry coolers") / plant.cooler_fans, 0),
+        "cooler_fans_left": np.maximum(1 - failed("coolers") / plant.cooler_fans, 0),
         "mains_pumps_left": flow_share(*mains, spec.cooling.pump_droop_share),
         "chillers_left": np.maximum(1 - failed("chillers") / plant.chillers, 0),
     }

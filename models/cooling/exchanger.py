@@ -14,6 +14,7 @@ SHARES = np.linspace(0, 1, CELLS + 1)
 MAX_EFFECTIVENESS = 0.97
 
 
+@equation
 def counterflow(ntu: Value, ratio: Value) -> Value:
     """Return a counterflow exchanger's effectiveness, by the standard ε-NTU relation.
 
@@ -59,7 +60,7 @@ class Exchanger(NamedTuple):
         """
         hot_share, cold_share = np.maximum(hot_share, 1e-12), np.maximum(cold_share, 1e-12)
         resistance = self.film_ratio * hot_share**-FILM_EXPONENT + cold_share**-FILM_EXPONENT
-        ua_w_k = self._rated_ua_w_k() * (1 + self.film_ratio) / resistance
+        ua_w_k = self.rated_ua_w_k * (1 + self.film_ratio) / resistance
         streams_w_k = self.hot_w_k * hot_share, self.cold_w_k * cold_share
         least_w_k, most_w_k = np.minimum(*streams_w_k), np.maximum(*streams_w_k)
         return least_w_k * self.effectiveness(ua_w_k / least_w_k, least_w_k / most_w_k)
@@ -73,7 +74,8 @@ class Exchanger(NamedTuple):
         table[0], table[:, 0] = 0.0, 0.0
         return table
 
-    def _rated_ua_w_k(self) -> float:
+    @property
+    def rated_ua_w_k(self) -> float:
         least_w_k, most_w_k = sorted((self.hot_w_k, self.cold_w_k))
         ntus = np.geomspace(1e-4, 1e4, 4001)
         reached = self.effectiveness(ntus, least_w_k / most_w_k)

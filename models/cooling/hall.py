@@ -38,9 +38,13 @@ class Hall(Parameters):
     """Heat capacity of each aisle, divided by the most air that the equipment draws."""
     draught_share: float = assumed(0.05, (0.01, 0.1), ge=0.001, le=0.1)
     """The share of a hall's or a sidecar's full air flow that passes stopped fans."""
+    bleed_share: float = assumed(0.5, (0.1, 1), ge=0, le=10)
+    """Water bled from the evaporative coolers, as a share of what they evaporate."""
 
     def uses(self, name: str, scenario: Any) -> bool:
-        return any(keys.cooling != "none" for keys in scenario.buildings.values())
+        kinds = {keys.cooling for keys in scenario.buildings.values()} - {"none"}
+        of_free_air = name.startswith(("supply_", "evaporation", "aisle_", "bleed_"))
+        return bool(kinds - {"air"} if of_free_air else kinds)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -91,6 +95,27 @@ def evaporated_kg_s(fresh_w_k: Value, dry_c: Value, supply_c: Value) -> Value:
 
 
 @kernel
+def mix_aisles(
+    building: Record,
+    design: Record,
+    drawn_w_k: float,
+    fresh_w_k: float,
+    supply_c: float,
+    heat_w: float,
+    sample_s: float,
+) -> None:
+    """Step one rack's part of the hall's two aisles.
+
+    M d(cold)/dt = fresh × (supply − cold) + (drawn − fresh) × (hot − cold), and
+    M d(hot)/dt = drawn × (cold − hot) + heat, with the flows in W/K and M in J/K.
+    """
+    cold_c, hot_c, k_per_w = building.cold_c, building.hot_c, sample_s / design.aisle_j_k
+    recirculated_w = (drawn_w_k - fresh_w_k) * (hot_c - cold_c)
+    building.cold_c += (fresh_w_k * (supply_c - cold_c) + recirculated_w) * k_per_w
+    building.hot_c += (drawn_w_k * (cold_c - hot_c) + heat_w) * k_per_w
+
+
+@kernel
 def step_hall(
     building: Record,
     design: Record,
@@ -100,27 +125,26 @@ def step_hall(
     missed_w: float,
     sample_s: float,
 ) -> float:
-    """Step one rack's part of the hall's two aisles. Returns the watts of the hall's fans.
+    """Step one rack's part of a free-air hall. Returns the watts of the hall's fans.
 
-    M d(cold)/dt = fresh × (supply − cold) + (drawn − fresh) × (hot − cold), and
-    M d(hot)/dt = drawn × (cold − hot) + heat, with the flows in W/K and M in J/K. `sidecars` is
-    their air flow and their heat, and `missed_w` is the part of `it_w` that goes straight to air.
+    `sidecars` is their air flow and their heat, and `missed_w` is the part of `it_w` that goes
+    straight to air.
     """
     fans_left = building.hall_fans_left * building.powered
     support_w = design.loss_share * it_w + design.network_w * building.powered
     drawn_w_k, fresh_w_k = air_flows_w_k(design, sidecars[0], missed_w + support_w, fans_left)
     fans_w = hall_fan_w(design, fresh_w_k, fans_left)
-    cold_c, hot_c, dry_c = building.cold_c, building.hot_c, outdoors.dry_c
+    hot_c, dry_c = building.hot_c, outdoors.dry_c
     supply_c = min(supply_air_c(design, dry_c, outdoors.wet_c), max(hot_c, dry_c))
     if not building.powered:  # no water is sprayed
         supply_c = max(supply_c, dry_c)
 
-    k_per_w, heat_w = sample_s / design.aisle_j_k, sidecars[1] + missed_w + support_w + fans_w
-    recirculated_w = (drawn_w_k - fresh_w_k) * (hot_c - cold_c)
-    building.cold_c += (fresh_w_k * (supply_c - cold_c) + recirculated_w) * k_per_w
-    building.hot_c += (drawn_w_k * (cold_c - hot_c) + heat_w) * k_per_w
+    heat_w = sidecars[1] + missed_w + support_w + fans_w
+    mix_aisles(building, design, drawn_w_k, fresh_w_k, supply_c, heat_w, sample_s)
     rack_s = design.racks * sample_s
     building.made_j += (it_w + support_w + fans_w) * rack_s
     building.rejected_j += fresh_w_k * (hot_c - supply_c) * rack_s
-    building.water_kg += evaporated_kg_s(fresh_w_k, dry_c, supply_c) * rack_s
+    evaporated_kg = evaporated_kg_s(fresh_w_k, dry_c, supply_c) * rack_s
+    building.evaporated_kg += evaporated_kg
+    building.blowdown_kg += design.bleed_share * evaporated_kg
     return fans_w

@@ -10,7 +10,7 @@ from powerctl.models.core.compiled import equation, inlined, kernel, span
 
 # Heat and flow are for one of its racks. `drive` is the fans' speed or the valve's opening, `flow`
 # a share of the full flow, and `speed` the pumps'. Faults set `pumps_left`, `fans_left` and
-# `boosted`.
+# `boosted`. An air-cooled rack has a record of its own, whose stream is the air through it.
 LOOP = record_type(
     floats="""
         supply_c return_c sensed_c integral drive flow speed plate_w_k pumps_left fans_left
@@ -34,9 +34,14 @@ def pump_w(design: Record, pumps_left: Value, speed: Value) -> Value:
 
 @equation
 def plate_conductances_w_k(design: Record, flow: Value) -> tuple[Value, Value]:
-    """Return the conductances of the typical plate and of the worst, at a share of full flow."""
+    """Return the conductances of the typical plate and of the worst, at a share of full flow.
+
+    A cold plate's UA is constant, and that of a heat sink in air goes as flow^0.8.
+    """
     stream_w_k = design.flow_w_k * flow * design.plate_flow_share / design.gpus
     ua_w_k = design.plate_ua_w_k
+    if design.film_exponent > 0.0:
+        ua_w_k = ua_w_k * flow**design.film_exponent
     return plate_w_k(ua_w_k, stream_w_k), plate_w_k(ua_w_k, design.worst_flow_share * stream_w_k)
 
 

@@ -7,18 +7,37 @@ seconds in every process. The tests compare these with CoolProp.
 import numpy as np
 
 from powerctl.models.core.arrays import Value
+from powerctl.models.core.compiled import equation
 from powerctl.models.core.roots import rising_root
 
 SEA_LEVEL_PA = 101325.0
 DRIEST_C = -100.0
+DRY_AIR_J_KG_K = 1006.0
 _MASS_RATIO = 0.621945
+
+
+@equation
+def _over_water_pa(air_c: Value) -> Value:
+    return 611.21 * np.exp((18.678 - air_c / 234.5) * air_c / (257.14 + air_c))
+
+
+@equation
+def saturated_ratio(air_c: Value) -> Value:
+    """Return the kilograms of water in a kilogram of dry air that is saturated, at sea level."""
+    vapour_pa = _over_water_pa(air_c)
+    return _MASS_RATIO * vapour_pa / (SEA_LEVEL_PA - vapour_pa)
+
+
+@equation
+def saturated_j_kg(air_c: Value) -> Value:
+    """Return the enthalpy of that air, for each kilogram of dry air."""
+    return DRY_AIR_J_KG_K * air_c + saturated_ratio(air_c) * (2.501e6 + 1860 * air_c)
 
 
 def saturation_pa(air_c: Value) -> Value:
     """Return the saturation pressure by Buck's formulas, within 0.1 % of the Handbook's."""
-    water = 611.21 * np.exp((18.678 - air_c / 234.5) * air_c / (257.14 + air_c))
     ice = 611.15 * np.exp((23.036 - air_c / 333.7) * air_c / (279.82 + air_c))
-    return np.where(air_c >= 0, water, ice)
+    return np.where(air_c >= 0, _over_water_pa(air_c), ice)
 
 
 def _vapour_pa(dry_c: Value, wet_c: Value, pressure_pa: Value) -> Value:

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from powerctl.models.cooling import aalc, steady
-from powerctl.models.cooling.design import AALC, NONE, Design
+from powerctl.models.cooling.design import AALC, AIR, FACILITY, NONE, Design
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.loop import plate_conductances_w_k
 from powerctl.models.cooling.state import Thermal, stored_heat_j
@@ -50,13 +50,14 @@ def _settle_alike(
     counts = pattern["last_rack"] - pattern["first_rack"]
     liquid_w, air_w = heating.split_w(design)
     by_loop_w = np.add.reduceat(liquid_w, np.cumsum(counts) - counts, axis=1) / counts
-    load = steady.Load(by_loop_w, counts / design.racks, air_w.mean(axis=1, keepdims=True))
+    gpu_w = heating.gpu_w[:, np.cumsum(counts) - counts]
+    load = steady.Load(by_loop_w, counts / design.racks, air_w.mean(axis=1, keepdims=True), gpu_w)
     rest = steady.solve(design, thermal.tables[first["table"]], load, air)
 
     at = thermal.buildings["first_loop"][indices, None] + np.arange(len(counts))
     _set_loops(thermal, design, at, rest)
     _set_buildings(thermal, design, indices, load, rest)
-    on_rows_w = rest.loops.power_w * (design.kind == AALC)
+    on_rows_w = rest.loops.power_w * (design.kind != FACILITY)
     np.add.at(thermal.node_w, thermal.loops["row"][at], on_rows_w)
     thermal.node_w[1 + indices] = (rest.power_w - load.mean(on_rows_w))[:, 0] * design.racks
 
@@ -72,6 +73,8 @@ def _settle_alike(
         plate_c[own] = np.minimum(inlet_c + power_w / plate_w_k, design.shutdown_c)
         die_c[own] = plate_c[own] + design.junction_k_w * power_w
     thermal.buildings["gpu_max_c"][indices] = chips.worst_die_c[own].max(axis=1)
+    if design.kind == AIR:
+        thermal.loops["sensed_c"][at] = chips.worst_die_c[own]
     return heating.peak_c(design, np.repeat(rest.loops.supply_c, counts, axis=1), flow)
 
 
@@ -95,17 +98,19 @@ def _set_buildings(
     thermal: Thermal, design: Design, indices: Ints, load: steady.Load, rest: steady.Steady
 ) -> None:
     drive, water = load.mean(rest.loops.drive), rest.water
+    cooler_fan = np.minimum(water.drive, 1.0)
     values = {
         "cold_c": rest.aisles.cold_c,
         "hot_c": rest.aisles.hot_c,
         "water_c": water.supply_c,
-        "cooler_fan": water.fan,
+        "cooler_drive": water.drive,
+        "cooler_fan": cooler_fan,
         "chilled_w": water.chilled_w,
         "supply_setpoint_c": rest.setpoint_c,
         "water_setpoint_c": water.setpoint_c,
         "supply_max_c": np.minimum(rest.loops.supply_c.max(axis=1), design.shutdown_c),
-        "fan": drive if design.kind == AALC else water.fan,
-        "valve": 0.0 if design.kind == AALC else drive,
+        "fan": cooler_fan if design.kind == FACILITY else drive,
+        "valve": water.valve,
         "power_w": rest.power_w * design.racks,
     }
     for name, value in values.items():

@@ -6,7 +6,7 @@ import numpy as np
 
 from powerctl.models.cooling import mains
 from powerctl.models.cooling.chip import Chips
-from powerctl.models.cooling.design import AALC, DESIGN, FACILITY, NONE, Design, size
+from powerctl.models.cooling.design import AALC, AIR, DESIGN, FACILITY, NONE, Design, size
 from powerctl.models.cooling.loop import LOOP
 from powerctl.models.core.arrays import Floats, Records, record_type
 from powerctl.models.core.spec import Spec
@@ -16,10 +16,10 @@ SAMPLE_S = 1.0
 """The period of the sidecars' firmware, at which everything slower than a plate is stepped."""
 BUILDING = record_type(
     floats="""
-        cold_c hot_c water_c supply_position return_position cooler_fan chilled_w
+        cold_c hot_c water_c supply_position return_position cooler_drive cooler_fan chilled_w
         chillers_running chiller_wait_s hall_fans_left cooler_fans_left mains_pumps_left
         chillers_left supply_setpoint_c water_setpoint_c gpu_max_c supply_max_c fan valve
-        power_w quiet_s made_j rejected_j water_kg
+        power_w quiet_s made_j rejected_j evaporated_kg drift_kg blowdown_kg
     """,
     ints="first_rack last_rack first_loop last_loop table throttled shut_down shutdowns",
     flags="powered pumps_moving throttling",
@@ -81,10 +81,11 @@ def _loops(topology: Topology, kinds: Floats) -> Records:
     row = np.repeat(rows, (topology.last_rack - topology.first_rack)[rows])
     kind = kinds[topology.building[row]]
     heads_row = topology.first_rack[row] == np.arange(len(row))
-    first = np.flatnonzero((kind == AALC) | ((kind == FACILITY) & heads_row))
+    by_rack = np.isin(kind, (AALC, AIR))
+    first = np.flatnonzero(by_rack | ((kind == FACILITY) & heads_row))
     loops = np.zeros(len(first), LOOP)
     loops["first_rack"], loops["row"] = first, row[first]
-    loops["last_rack"] = np.where(kind[first] == AALC, first + 1, topology.last_rack[row[first]])
+    loops["last_rack"] = np.where(by_rack[first], first + 1, topology.last_rack[row[first]])
     return loops
 
 
@@ -102,7 +103,7 @@ def stored_heat_j(thermal: Thermal) -> float:
         coolant_c = (loops["supply_c"] + loops["return_c"]) / 2
         total_j += design.loop_j_k * coolant_c @ (loops["last_rack"] - loops["first_rack"])
         total_j += design.racks * design.aisle_j_k * (building["cold_c"] + building["hot_c"])
-        if design.kind == FACILITY:
+        if design.kind != AALC:
             positions = building["supply_position"], building["return_position"]
             pipes_c = sum(map(mains.mean_c, thermal.mains_c[index], positions))
             water_c_s = design.mains_delay_s * pipes_c + design.tank_s * building["water_c"]

@@ -9,32 +9,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.cooling import aalc, facility, hall
-from powerctl.models.cooling.design import AALC, Design
-from powerctl.models.cooling.exchanger import SHARES, look_up
+from powerctl.models.cooling import aalc, air_hall, facility, hall
+from powerctl.models.cooling.design import AALC, AIR, Design
+from powerctl.models.cooling.exchanger import CELLS, SHARES, look_up
 from powerctl.models.cooling.loop import pump_w
+from powerctl.models.cooling.resting_plant import Outdoors as Outdoors
+from powerctl.models.cooling.resting_plant import RestingPlant, Water
 from powerctl.models.core.arrays import Floats, Value
 from powerctl.models.core.compiled import within
-from powerctl.models.core.roots import rising_root
 
 MAX_PASSES = 100
 SETTLED_K = 1e-3
-MAX_WATER_RISE_K = 500.0
 
 
 class Load(NamedTuple):
     liquid_w: Floats  # into each loop, for one of its racks
     weight: Floats  # each loop's share of the building's racks
     air_w: Floats  # from the racks, their supplies and the network
+    gpu_w: Floats  # by loop, of one working GPU, which an air-cooled rack's fans answer to
 
     def mean(self, by_loop: Value) -> Floats:
         return (by_loop * self.weight).sum(axis=-1, keepdims=True)
-
-
-class Outdoors(NamedTuple):
-    dry_c: Value
-    wet_c: Value
-    dew_c: Value
 
 
 class Loops(NamedTuple):
@@ -42,7 +37,7 @@ class Loops(NamedTuple):
     return_c: Floats
     drive: Floats
     speed: Value
-    power_w: Floats  # pumps, and sidecar fans
+    power_w: Floats  # pumps, and the sidecars' or the servers' fans
 
 
 class Aisles(NamedTuple):
@@ -50,15 +45,6 @@ class Aisles(NamedTuple):
     hot_c: Floats
     fan_w: Floats
     water_kg_s: Floats
-
-
-class Water(NamedTuple):
-    supply_c: Value = 0.0
-    return_c: Value = 0.0
-    setpoint_c: Value = 0.0
-    fan: Value = 0.0
-    chilled_w: Value = 0.0
-    power_w: Value = 0.0  # mains pumps, dry coolers and chillers
 
 
 class Steady(NamedTuple):
@@ -73,9 +59,14 @@ def solve(design: Design, tables: Floats, load: Load, outdoors: Outdoors) -> Ste
     if design.kind == AALC:
         loops, aisles = _sidecars_and_hall(design, tables[0], load, outdoors)
         water, setpoint_c = Water(), design.supply_c
+    elif design.kind == AIR:
+        (loops, aisles, water), setpoint_c = (
+            _air_hall(design, tables, load, outdoors),
+            design.supply_c,
+        )
     else:
         setpoint_c, water_c = facility.setpoints_c(design, hall.hall_dew_c(design, *outdoors))
-        loops, water = _cdus_and_water(design, tables, load, outdoors.dry_c, setpoint_c, water_c)
+        loops, water = _cdus_and_water(design, tables, load, outdoors, setpoint_c, water_c)
         aisles = _aisles(design, 0.0, 0.0, load.air_w, outdoors)
     power_w = load.mean(loops.power_w) + aisles.fan_w + water.power_w
     return Steady(loops, aisles, water, setpoint_c, power_w)
@@ -152,32 +143,56 @@ def _sidecars_and_hall(
 
 
 def _cdus_and_water(
-    design: Design, tables: Floats, load: Load, dry_c: Value, setpoint_c: Value, wanted_c: Value
+    design: Design, tables: Floats, load: Load, air: Outdoors, setpoint_c: Value, wanted_c: Value
 ) -> tuple[Loops, Water]:
-    """The water holds its setpoint, or warms until the coolers and chiller can take the heat."""
     loop = _Loop.at(design, tables[0], load, design.pump_speed_share)
-    cooler_w_k = partial(facility.cooler_w_k, design, tables[1])
-
-    def at(water_c: Value) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        valve = loop.drive_for(setpoint_c, water_c)
-        flow = within(load.mean(valve), design.bypass_share, 1.0)
-        heat_w = load.mean(load.liquid_w) + loop.pumps_w + facility.mains_pump_w(design, flow)
-        return_c = water_c + heat_w / (design.cold_w_k * flow)
-        able_w = cooler_w_k(flow, 1.0) * np.maximum(return_c - dry_c, 0.0)
-        return valve, flow, heat_w, return_c, heat_w - able_w
-
-    water_c = wanted_c + np.zeros_like(load.air_w)
-    if (short := at(water_c)[-1] > design.chiller_w).any():
-        highest_c = water_c + MAX_WATER_RISE_K * short
-        water_c = rising_root(lambda c: design.chiller_w - at(c)[-1], water_c, highest_c, 1e-5)
-    valve, flow, heat_w, return_c, left_w = at(water_c)
-
-    gap_k = return_c - dry_c
-    fan = rising_root(lambda air: cooler_w_k(flow, air) * gap_k - heat_w, 0, 1, 1e-6)
-    fan = np.round(np.where(gap_k > 0, fan, 0.0), 4)
-    chilled_w = within(left_w, 0.0, design.chiller_w)
-    power_w = facility.mains_pump_w(design, flow) + design.fan_w * fan**3
-    power_w += chilled_w / facility.chiller_cop(design, dry_c, water_c)
+    heat_w = load.mean(load.liquid_w) + loop.pumps_w
+    plant = RestingPlant(design, tables[1], air, heat_w, wanted_c)
+    water_c = plant.supply_c(lambda each_c: load.mean(loop.drive_for(setpoint_c, each_c)))
+    valve = loop.drive_for(setpoint_c, water_c)
     pumps_w = np.full_like(valve, loop.pumps_w)
     loops = Loops(*loop.temperatures_c(valve, water_c), valve, design.pump_speed_share, pumps_w)
-    return loops, Water(water_c, return_c, wanted_c, fan, chilled_w, power_w)
+    return loops, plant.water(water_c, load.mean(valve))
+
+
+def _air_hall(
+    design: Design, tables: Floats, load: Load, air: Outdoors
+) -> tuple[Loops, Aisles, Water]:
+    """The servers' fans set the hall's heat and flow, which set their inlet. Passes close that."""
+    inlet_c = design.supply_c + np.zeros_like(load.air_w + air.dry_c)
+    wanted_c = design.water_c + design.water_follows * design.supply_c
+    for _ in range(MAX_PASSES):
+        speed = air_hall.resting_speed(design, load.gpu_w, inlet_c)
+        fans_w, servers_w_k = (
+            air_hall.server_fan_w(design, speed),
+            load.mean(speed) * design.flow_w_k,
+        )
+        drawn_w_k, handled_w_k = hall.air_flows_w_k(design, servers_w_k, load.air_w, 1.0)
+        hall_w = hall.hall_fan_w(design, handled_w_k, 1.0)
+        heat_w = load.mean(load.liquid_w + fans_w) + load.air_w + hall_w
+        coil_w_k = look_up(tables[0], handled_w_k / design.hall_w_k, SHARES)
+        held_c = design.supply_c + heat_w / handled_w_k  # of the air that enters the coils
+        valve_for = partial(_coil_valve, coil_w_k, heat_w, held_c)
+        plant = RestingPlant(design, tables[1], air, heat_w, wanted_c)
+        water_c = plant.supply_c(valve_for)
+        hot_c = np.maximum(held_c, water_c + heat_w / coil_w_k[:, -1:]) - hall_w / handled_w_k
+        before_c, inlet_c = inlet_c, hot_c - (heat_w - hall_w) / drawn_w_k
+        if np.abs(inlet_c - before_c).max() < SETTLED_K / 10:
+            break
+    exhaust_c = inlet_c + (load.liquid_w + fans_w) / (speed * design.flow_w_k)
+    loops = Loops(inlet_c + 0 * speed, exhaust_c, speed, speed, fans_w)
+    return (
+        loops,
+        Aisles(inlet_c, hot_c, hall_w, 0 * hall_w),
+        plant.water(water_c, valve_for(water_c)),
+    )
+
+
+def _coil_valve(coil_w_k: Floats, heat_w: Floats, air_c: Floats, water_c: Value) -> Floats:
+    """Return the opening at which the coils take that heat. Each case has its own conductances."""
+    needed_w_k = heat_w / np.maximum(air_c - water_c, 1e-9)
+    cell = np.clip((coil_w_k < needed_w_k).sum(axis=1, keepdims=True) - 1, 0, CELLS - 1)
+    low_w_k, high_w_k = (np.take_along_axis(coil_w_k, cell + each, 1) for each in (0, 1))
+    return np.minimum(
+        (cell + (needed_w_k - low_w_k) / np.maximum(high_w_k - low_w_k, 1e-12)) / CELLS, 1.0
+    )

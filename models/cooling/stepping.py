@@ -1,8 +1,8 @@
 """The thermal step: the worst GPUs and the pumps at each frame, and all the rest at each sample."""
 
-from powerctl.models.cooling import aalc, facility, mains
+from powerctl.models.cooling import aalc, air_hall, facility, mains, rejection
 from powerctl.models.cooling.chip import GOVERNED_SHARE, chip_constants, protect, step_worst
-from powerctl.models.cooling.design import AALC, NONE
+from powerctl.models.cooling.design import AALC, AIR, NONE
 from powerctl.models.cooling.exchanger import look_up
 from powerctl.models.cooling.hall import hall_dew_c, step_hall
 from powerctl.models.cooling.loop import circulate, pump_w, turn_pumps
@@ -29,12 +29,13 @@ def cool_building(
         return False, False
     frame_s, sample_s = clock.frame_steps * clock.step_s, thermal.sample_ticks * clock.step_s
     loops = thermal.loops[building.first_loop : building.last_loop]
-    if building.pumps_moving:
+    if building.pumps_moving and design.kind != AIR:
         building.pumps_moving = turn_pumps(loops, chips, design, frame_s)
     first, last = building.first_rack, building.last_rack
     building.gpu_max_c, plate_c = step_worst(chips, racks, design, first, last, frame_s)
     recapped = switched = False
     near = plate_c + GOVERNED_SHARE * design.limit_w * design.junction_k_w > design.throttle_c
+    near |= building.cold_c >= design.inlet_shutdown_c
     if near or building.throttled + building.shut_down > 0:
         recapped, switched = protect(chips, racks, design, building)
     building.quiet_s = QUIET_S if building.throttled else building.quiet_s - frame_s
@@ -43,6 +44,8 @@ def cool_building(
         building.powered = fed and not dead[1 + index]
         if design.kind == AALC:
             _sample_aalc(thermal, index, air, dead, sample_s)
+        elif design.kind == AIR:
+            _sample_air(thermal, index, air, racks.working_gpus, sample_s)
         else:
             _sample_facility(thermal, index, air, sample_s)
     return recapped or switched, switched or building.throttling != was_throttling
@@ -126,14 +129,11 @@ def _sample_facility(thermal: Thermal, index: int, air: Record, sample_s: float)
     tables, mains_c = thermal.tables[building.table], thermal.mains_c[index]
     pumps_left = building.mains_pumps_left * building.powered
     flow = _open_valves(building, design, loops, air, sample_s) * pumps_left
-    cells = flow * sample_s / design.mains_delay_s * mains.CELLS
-    water_c, building.supply_position = mains.push(
-        mains_c[0], building.supply_position, cells, building.water_c
-    )
+    water_c = _supply_water(building, design, mains_c, flow, sample_s)
 
     constants, cdu = chip_constants(design, sample_s), tables[0]
     it_w = air_w = 0.0
-    heat_w = pumping_w = facility.mains_pump_w(design, flow)
+    heat_w = pumping_w = rejection.mains_pump_w(design, flow)
     building.supply_max_c = -273.0
     for loop in loops:
         loop.speed = design.pump_speed_share * building.powered
@@ -145,20 +145,85 @@ def _sample_facility(thermal: Thermal, index: int, air: Record, sample_s: float)
         it_w, air_w = it_w + share * made_w, air_w + share * missed_w
         heat_w, pumping_w = heat_w + share * taken_w, pumping_w + share * pumps_w
 
-    water_w_k = design.cold_w_k * flow
+    plant_w = _return_water(
+        building, design, mains_c, tables[1], flow, water_c, heat_w, air, sample_s
+    )
+    building.fan = building.cooler_fan
+    hall_w = step_hall(building, design, air, (0.0, 0.0), it_w, air_w, sample_s)
+    building.made_j += pumping_w * design.racks * sample_s
+    thermal.node_w[1 + index] = building.power_w = (pumping_w + plant_w + hall_w) * design.racks
+
+
+@kernel
+def _sample_air(
+    thermal: Thermal, index: int, air: Record, working_gpus: Floats, sample_s: float
+) -> None:
+    """Step an air-cooled hall: its servers, its air handlers, and its mains and their plant.
+
+    Heat is for its mean rack. Each row feeds its servers' fans, and the building all the rest.
+    """
+    chips, building, design = thermal.chips, thermal.buildings[index], thermal.designs[index]
+    loops, cooling_w = thermal.loops[building.first_loop : building.last_loop], thermal.node_w
+    tables, mains_c = thermal.tables[building.table], thermal.mains_c[index]
+    for row in range(loops[0].row, loops[len(loops) - 1].row + 1):
+        cooling_w[row] = 0.0
+    constants, inlet_c = chip_constants(design, sample_s), building.cold_c
+    it_w, exhaust_w, fans_w, building.fan = air_hall.cool_servers(
+        loops, chips, working_gpus, design, constants, inlet_c, cooling_w, sample_s
+    )
+    building.supply_setpoint_c = design.supply_c
+    building.water_setpoint_c = design.water_c + design.water_follows * design.supply_c
+    flow = max(building.valve, design.bypass_share) * building.mains_pumps_left * building.powered
+    water_c = _supply_water(building, design, mains_c, flow, sample_s)
+    taken_w, hall_w = air_hall.handle_air(
+        building, design, tables[0], water_c, it_w, exhaust_w, sample_s
+    )
+    pumps_w = rejection.mains_pump_w(design, flow)
+    plant_w = _return_water(
+        building, design, mains_c, tables[1], flow, water_c, taken_w + pumps_w, air, sample_s
+    )
+    building.supply_max_c = building.cold_c
+    building.made_j += (fans_w + pumps_w) * design.racks * sample_s
+    cooling_w[1 + index] = (hall_w + pumps_w + plant_w) * design.racks
+    building.power_w = cooling_w[1 + index] + fans_w * design.racks
+
+
+@kernel
+def _supply_water(
+    building: Record, design: Record, mains_c: Floats, flow: float, sample_s: float
+) -> float:
+    """Move the supply main along. Returns the temperature of the water that reaches the hall."""
+    cells = flow * sample_s / design.mains_delay_s * mains.CELLS
+    water_c, building.supply_position = mains.push(
+        mains_c[0], building.supply_position, cells, building.water_c
+    )
+    return water_c
+
+
+@kernel
+def _return_water(
+    building: Record,
+    design: Record,
+    mains_c: Floats,
+    cooler: Floats,
+    flow: float,
+    water_c: float,
+    heat_w: float,
+    air: Record,
+    sample_s: float,
+) -> float:
+    """Send that water back with `heat_w` in it, and cool what arrives. Returns the watts drawn."""
+    water_w_k, cells = design.cold_w_k * flow, flow * sample_s / design.mains_delay_s * mains.CELLS
     return_c, building.return_position = mains.push(
         mains_c[1], building.return_position, cells, water_c + heat_w / max(water_w_k, 1e-9)
     )
-    cooled_w, plant_w = facility.reject_heat(
-        building, design, tables[1], flow, return_c, air.dry_c, sample_s
+    cooled_w, plant_w = rejection.reject_heat(
+        building, design, cooler, flow, return_c, air, sample_s
     )
     gained_w = water_w_k * (return_c - building.water_c) - cooled_w
     building.water_c += gained_w * sample_s / (design.cold_w_k * design.tank_s)
-
-    hall_w = step_hall(building, design, air, (0.0, 0.0), it_w, air_w, sample_s)
-    building.made_j += pumping_w * design.racks * sample_s
     building.rejected_j += cooled_w * design.racks * sample_s
-    thermal.node_w[1 + index] = building.power_w = (pumping_w + plant_w + hall_w) * design.racks
+    return plant_w
 
 
 @kernel

@@ -135,7 +135,10 @@ class StoreReading(NamedTuple):
 
 
 class CoolingReading(NamedTuple):
-    """A building at the instant of a poll. With AALC, the water's and the valves' fields are 0."""
+    """A building at the instant of a poll. With AALC, the water's and the valves' fields are 0.
+
+    In an air-cooled hall, the supply is the racks' inlet air, and the fans are the servers'.
+    """
 
     gpu_max_c: float
     supply_max_c: float
@@ -148,6 +151,7 @@ class CoolingReading(NamedTuple):
     supply_setpoint_c: float  # in force, after the dew-point guard
     water_setpoint_c: float
     air_setpoint_c: float
+    kind: str = ""  # the building's `cooling`
 
 
 class RackReadings(NamedTuple):
@@ -218,7 +222,7 @@ class Command:
     water_setpoint_c: float | Mapping[str, float | None] | Keep | None = KEEP
     """Of facility water, likewise."""
     air_setpoint_c: float | Mapping[str, float | None] | Keep | None = KEEP
-    """The hall's supply air, above which water is evaporated, likewise."""
+    """The hall's supply air, likewise: what air handlers hold, or evaporation keeps it under."""
     meter_setpoint_mw: float | Keep | None = KEEP
     """What site storage holds the meter at. `site_storage_mw` counts before it."""
     gpu_floor_share: float | Mapping[str, float | None] | Keep | None = KEEP

@@ -21,6 +21,7 @@ from powerctl.models.core.platforms import Platform
 
 KINDS = ("site", "building", "switchboard", "row")
 SITE, BUILDING, SWITCHBOARD, ROW = range(4)
+Rejection = Literal["dry", "adiabatic", "tower"]
 
 
 class Building(Parameters):
@@ -38,8 +39,10 @@ class Building(Parameters):
     """With working_gpus: spare racks for each working rack."""
     platform: str = key("clemente")
     """catalina, clemente, san-miguel, hgx-h100, or the file's own."""
-    cooling: Literal["aalc", "facility", "none"] = key("aalc")
-    """Air-assisted or facility liquid; with none, heat and cooling power are left out."""
+    cooling: Literal["aalc", "facility", "air", "none"] = key("aalc")
+    """Air-assisted liquid, facility liquid or air; none leaves heat and cooling power out."""
+    rejection: Rejection | None = key(None)
+    """facility and air: default: cooling.facility.rejection."""
     sidecars: int | None = key(None, ge=1, le=1000)
     """aalc: for each rack; default: as cooling.aalc.sizing_share gives."""
     cdus_per_row: float | None = key(None, ge=0.01, le=1000)

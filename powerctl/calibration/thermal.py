@@ -10,7 +10,7 @@ from powerctl.calibration import bench
 from powerctl.calibration.findings import Chart, Check, Findings, Line, Range, bounds_of
 from powerctl.calibration.scale import MOST_LEVEL, SAME
 from powerctl.calibration.warming import Warming, constants_of, fit_warming, liveliest
-from powerctl.models.cooling.design import size
+from powerctl.models.cooling.design import AIR, size
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.clock import FRAME_S
 from powerctl.models.core.parameters import with_keys
@@ -113,6 +113,10 @@ def _add_constants(
     platform_name, platform = bench.main_platform(scenario, job)
     table, scale = f"platforms.{platform_name}", platform.plate_scale
     design = size(scenario, _building(scenario, platform_name))[0]
+    if design.kind == AIR:
+        reason = "The platform is cooled by air, and only a die on a cold plate can be fitted."
+        found.give_up(table, KEYS, reason)
+        return
     start = constants_of(design)
 
     def fit(gpu: GpuLog, free: int, **held: float) -> Warming:
@@ -168,7 +172,8 @@ def _misses(error_k: float) -> str:
 
 def _building(scenario: Scenario, platform: str) -> str:
     own = [name for name, keys in scenario.buildings.items() if keys.platform == platform]
-    return min(own, key=lambda name: scenario.buildings[name].cooling == "none")
+    last = {"air": 1, "none": 2}  # a building with cold plates comes first
+    return min(own, key=lambda name: last.get(scenario.buildings[name].cooling, 0))
 
 
 def emulate_temperature_c(gpu: GpuLog, averaging_s: float, scenario: Scenario, job: str) -> Floats:

@@ -97,7 +97,9 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
     cooling_w = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
     if design.kind != NONE:
         liquid_w, air_w = heating.split_w(design)
-        load = steady.Load(liquid_w, hall.racks / racks, air_w @ hall.racks[:, None] / racks)
+        load = steady.Load(
+            liquid_w, hall.racks / racks, air_w @ hall.racks[:, None] / racks, heating.gpu_w
+        )
         rest = steady.solve(design, tables, load, steady.Outdoors(*airs.T[:, :, None]))
         cooling_w, water_kg_s = rest.power_w[:, 0] * racks, rest.aisles.water_kg_s[:, 0] * racks
         supply_c = rest.loops.supply_c.max(axis=1)

@@ -83,8 +83,9 @@ def _of_platforms(scenario: Scenario) -> dict[str, Default]:
     for name, platform in scenario.platforms_used().items():
         ancestor = bundled_ancestor(name, scenario.platforms)
         buildings = [keys for keys in scenario.buildings.values() if keys.platform == name]
-        cooled = any(keys.cooling != "none" for keys in buildings)
+        kinds = {keys.cooling for keys in buildings} - {"none"}
         for key, field in Platform.model_fields.items():
+            cooled = kinds - {"air"} if key in ("liquid_share", "plate_w_k") else kinds
             used = not tabled if key == "speed_by_cap" else cooled
             ours = getattr(platform, key) == getattr(ancestor, key, field.default)
             if used and ours and (plausible := platform.plausible(key)):

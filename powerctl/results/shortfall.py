@@ -16,7 +16,8 @@ from powerctl.models.core.spec import Spec
 
 FIXES = {
     "aalc": "Add sidecars or hall air, lower cooling.supply_c, or use facility liquid.",
-    "facility": "Add CDUs, dry coolers or chiller, or lower cooling.supply_c.",
+    "facility": "Add CDUs, coolers or chiller, or lower cooling.supply_c.",
+    "air": "Add chillers or hall air, lower cooling.air.supply_c, or use liquid cooling.",
 }
 
 
@@ -67,8 +68,9 @@ def _shortfall(
         gpus_w, once = platform.working_gpus * gpu_w, np.ones_like(gpu_w)
         heating = Heating(platform.fixed_w + gpus_w, gpus_w, gpu_w, gpu_w, once, once)
         liquid_w, air_w = heating.split_w(design)
-        loops = steady.solve(design, tables, steady.Load(liquid_w, once, air_w), air).loops
-        return heating.peak_c(design, loops.supply_c, loops.speed) - design.throttle_c
+        loops = steady.solve(design, tables, steady.Load(liquid_w, once, air_w, gpu_w), air).loops
+        gpu_k = heating.peak_c(design, loops.supply_c, loops.speed) - design.throttle_c
+        return np.maximum(gpu_k, loops.supply_c - design.inlet_shutdown_c)
 
     at_full_k = over_k(design.limit_w, outdoors)
     if at_full_k.max() <= 0:

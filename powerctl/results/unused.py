@@ -32,8 +32,6 @@ def never_read(scenario: Scenario) -> Iterator[str]:
     """Yield those that the scenario's other keys put out of use."""
     if not any(job.swing and job.synchronised and not job.trace for job in scenario.jobs.values()):
         yield from ("gpu.repay_s", "gpu.overshoot_*")
-    if not scenario.cooling.facility.chiller:
-        yield from ("cooling.facility.chiller*", "cooling.facility.*_cop_share")
     if not any(isinstance(each, Fault) for each in scenario.events):
         yield from _OF_FAULTS
     for name, job in scenario.jobs.items():

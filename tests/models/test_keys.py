@@ -11,7 +11,8 @@ EVERYTHING = {
     "platforms": {"own": {"rack_kw": 135, "gpu_limit_w": 1400}},
     "buildings": {
         "air": {"racks": 8, "platform": "own"},
-        "water": {"racks": 8, "cooling": "facility"},
+        "water": {"racks": 8, "cooling": "facility", "rejection": "adiabatic"},
+        "closed": {"racks": 2, "platform": "hgx-h100", "cooling": "air", "rejection": "tower"},
     },
     "jobs": {"job": {"racks": 12, "checkpoint_every_s": 1}},
     "maintenance": {"train": {}},

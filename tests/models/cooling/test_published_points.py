@@ -9,7 +9,8 @@ import powerctl
 from powerctl.models.cooling import aalc, fluids, moist_air
 from powerctl.models.cooling.chip import plate_w_k
 from powerctl.models.cooling.exchanger import Exchanger, counterflow, crossflow, look_up
-from powerctl.models.cooling.facility import Facility, cooler_w_k
+from powerctl.models.cooling.facility import Facility
+from powerctl.models.cooling.rejection import cooler_w_k
 from tests.validation.record import CALIBRATION, agrees
 
 # One rack that gives exactly `rack_kw` to its coolant.
