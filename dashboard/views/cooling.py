@@ -1,4 +1,4 @@
-"""The two cooling designs side by side, each as the sum of the buildings that have it."""
+"""The kinds of cooling side by side, each as the sum of the buildings that have it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,7 +27,7 @@ from powerctl.report.panels import SHARE_RANGE, Figure, Panel
 from powerctl.report.timeline import Line
 
 TITLE = "Cooling"
-DESIGNS = {"aalc": "Air-assisted liquid (AALC)", "facility": "Facility liquid"}
+DESIGNS = {"aalc": "Air-assisted liquid (AALC)", "facility": "Facility liquid", "air": "Air"}
 CONTROLS: dict[str, str] = {}
 TIME_CHARTS = [f"{design}-chart" for design in DESIGNS]
 PANES = [f"{name}.figure" for name in TIME_CHARTS]
@@ -45,6 +45,10 @@ DRIVES = {
         "fan_share": style.Signal("Cooler fans", style.CYCLE[0]),
         "valve_share": style.Signal("CDU valves", style.CYCLE[1]),
     },
+    "air": {
+        "fan_share": style.Signal("Server fans", style.CYCLE[0]),
+        "valve_share": style.Signal("Coil valves", style.CYCLE[1]),
+    },
 }
 
 
@@ -53,7 +57,10 @@ def layout(room: Room) -> list[Any]:
         parts = [html.B(id=f"{design}-trouble", className="bad"), html.Span(id=f"{design}-note")]
         return html.P(parts, className="note design-note")
 
-    cards = [card(title, notes(each), graph(f"{each}-chart")) for each, title in DESIGNS.items()]
+    cards = [
+        card(title, notes(each), graph(f"{each}-chart"), id=f"{each}-card", hidden=each == "air")
+        for each, title in DESIGNS.items()
+    ]
     return [html.Div(cards, className="pair")]
 
 
@@ -63,19 +70,23 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     empty = no_chart(snapshot, span)
     if not (empty or snapshot.last("gpu_max_c")):
         empty = blank("This run has no cooling.")
-    panes: Panes = {}
+    # A site with no air-cooled hall shows both liquid kinds, and any other site those that it has.
+    built = {keys.cooling for keys in scenario.buildings.values()} & set(DESIGNS)
+    shown = built if "air" in built else {"aalc", "facility"}
+    width_px = choices.width_px if len(shown) == 1 else half_px(choices)
+    panes: Panes = {f"{each}-card.hidden": each not in shown for each in DESIGNS}
     for design in DESIGNS:
         names = [name for name in tables if scenario.buildings[tables[name]].cooling == design]
         figure, trouble, words = dict(empty or blank("No building here has this design.")), "", ""
         if names and not empty:
             racks = sum(scenario.racks_each[tables[name]] for name in names)
             power_mw = sum(snapshot.last(f"building.{name}.cooling_mw") for name in names)
-            figure = _chart(snapshot, design, names, span, half_px(choices))
+            figure = _chart(snapshot, design, names, span, width_px)
             words = f"{racks:,} racks. Cooling draws {1e3 * power_mw / racks:,.1f} kW a rack."
             if snapshot.site:
                 own = snapshot.site.cooling[np.isin(list(tables), names)]
                 trouble = _trouble(own)
-                words += _plant(own, snapshot) if design == "facility" else ""
+                words += _plant(own, design, snapshot) if design != "aalc" else ""
         panes |= {f"{design}-chart.figure": figure, f"{design}-note.textContent": words}
         panes[f"{design}-trouble.textContent"] = trouble
     _share_axes([panes[pane] for pane in PANES])
@@ -87,14 +98,15 @@ def _trouble(buildings: Records) -> str:
     return "".join(f"{count:,} racks {what}. " for what, count in counts.items() if count)
 
 
-def _plant(buildings: Records, snapshot: Snapshot) -> str:
+def _plant(buildings: Records, design: str, snapshot: Snapshot) -> str:
     """What the lines of the fans and the power alone would leave unexplained."""
     chilled_kw = buildings["chilled_w"].max() / 1e3
     words = f" Chillers take up to {chilled_kw:,.0f} kW of heat a rack." * bool(chilled_kw >= 0.5)
-    if (buildings["hot_c"] <= snapshot.last("dry_bulb_c")).any():
-        words += " The air is warmer than the returning water, so the dry coolers are bypassed."
+    if ((buildings["cooler_drive"] == 0) & (buildings["chilled_w"] > 0)).any():
+        words += " The air is warmer than the returning water, so the coolers are bypassed."
+    words += " The coolers' pads are wet." * bool((buildings["cooler_drive"] > 1).any())
     setpoint_c = buildings["supply_setpoint_c"].max()
-    if setpoint_c > snapshot.scenario.cooling.supply_c + 0.05:
+    if design == "facility" and setpoint_c > snapshot.scenario.cooling.supply_c + 0.05:
         words += f" A high dew point or a command has raised the setpoint to {setpoint_c:.1f} °C."
     return words
 
@@ -116,11 +128,12 @@ def _chart(
     chips = signals("gpu_max_c")
     if snapshot.every_step:  # telemetry does not tell the platform
         chips["throttle_c"] = style.Signal("Throttles", style.VERMILION, "dash")
-    lines = signals(supply_max_c="Supply", dry_bulb_c="Dry bulb", wet_bulb_c="Wet bulb")
+    supply = "Rack inlet" if design == "air" else "Supply"
+    lines = signals(supply_max_c=supply, dry_bulb_c="Dry bulb", wet_bulb_c="Wet bulb")
     most_mw = 1.15 * np.nanmax(within("cooling_mw"), initial=1e-3)
     panels = [
         Panel("Chips (°C)", chips, 130),
-        Panel("Coolant, air (°C)", lines, 160),
+        Panel("Air (°C)" if design == "air" else "Coolant, air (°C)", lines, 160),
         Panel("Drives (0–1)", DRIVES[design], 110, SHARE_RANGE),
         Panel("Power (MW)", signals("cooling_mw"), 110, (0, most_mw)),
     ]
@@ -143,7 +156,7 @@ def _concerns(line: Line, design: str, own: set[str], snapshot: Snapshot) -> boo
 
 
 def _share_axes(figures: list[Figure]) -> None:
-    """Both sides get the same temperatures, so that they can be compared by eye."""
+    """All charts get the same temperatures, so that they can be compared by eye."""
     drawn = [each for each in figures if each["data"]]
     for axis, name in (("y", "yaxis"), ("y2", "yaxis2")) if drawn else ():
         lines = (line for each in drawn for line in each["data"] if line["yaxis"] == axis)

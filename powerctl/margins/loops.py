@@ -9,6 +9,7 @@ from powerctl.margins.coolant import coolant_loop
 from powerctl.margins.dimmer import dimmer_loop
 from powerctl.margins.loop import Loop, NoLoop
 from powerctl.margins.own import own_loop
+from powerctl.margins.server_fans import server_fan_loop
 from powerctl.margins.storage import storage_loop
 from powerctl.models.cooling.design import AALC, FACILITY
 from powerctl.scenario.model import Scenario
@@ -26,6 +27,8 @@ def find_loops(scenario: Scenario) -> tuple[dict[str, Loop], dict[str, str]]:
     builders["site_storage"] = partial(storage_loop, scenario)
     builders["aalc_fan"] = partial(coolant_loop, plant, AALC)
     builders["cdu_valve"] = partial(coolant_loop, plant, FACILITY)
+    if any(keys.cooling == "air" for keys in scenario.buildings.values()):
+        builders["server_fan"] = partial(server_fan_loop, plant)
     loops, absent = {}, {}
     for name, build in builders.items():
         try:

@@ -119,6 +119,10 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         if summary.get("pue_reason"):
             rows.append(("PUE", f"not known: {summary['pue_reason']}"))
         rows.append(("Hottest GPU", f"{summary['gpu_max_c']:.1f} °C"))
+    if summary.get("water_m3"):
+        rows.append(("Water taken", f"{amount(summary['water_m3'])} m³"))
+        if summary["wue_l_kwh"]:
+            rows.append(("WUE", f"{summary['wue_l_kwh']:.2f} L/kWh"))
     if summary["throttled_s"]:
         rows.append(("Throttled by heat", span(summary["throttled_s"])))
     if summary["burnt_mwh"]:
@@ -172,6 +176,11 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         wear = f"{amount(store['equivalent_cycles_per_day'])} full cycles a day"
         off = "" if store.get("enabled", True) else "; switched off at the end"
         rows.append((_store(name), f"{power}, {charge}, {wear}{off}"))
+    if water_m3 := summary.get("water_m3"):
+        parts = {"evaporated": "evaporated", "blowdown": "blown down", "drift": "as drift"}
+        words = (f"{summary[f'{part}_m3'] / water_m3:.1%} {said}" for part, said in parts.items())
+        rate = amount(water_m3 * 3600 / summary["duration_s"])
+        rows.append(("Water", f"{rate} m³/h in the mean: {', '.join(words)}"))
     if assumes := summary.get("outlook", {}).get("assumes"):
         rows.append(("Sustained", assumes))
     rows += hil_details(summary.get("hil"))

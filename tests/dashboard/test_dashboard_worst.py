@@ -41,7 +41,7 @@ def test_a_fault_is_marked_and_counted_only_on_its_own_design(site, tmp_path):
     with closing(Room(site(TWO_DESIGNS, fault), Library(tmp_path))) as room:
         room.live.step(60)
         panes = cooling.draw(room, room.live.snapshot(), Choices("cooling", LIVE, {}))
-    aalc, facility = (panes[f"{design}-chart.figure"] for design in cooling.DESIGNS)
+    aalc, facility = (panes[f"{design}-chart.figure"] for design in ("aalc", "facility"))
     assert "heat shutdown" in [each["text"] for each in aalc["layout"]["annotations"]]
     marked_s = [{each["x0"] for each in side["layout"]["shapes"]} for side in (aalc, facility)]
     assert 2 in marked_s[0] - marked_s[1]

@@ -64,6 +64,7 @@ GENERATOR = table(
     restore_s=maybe(between(1, 30)),
 )
 COOLING = one_of(["aalc", "facility", "none"])
+REJECTION = one_of(["dry", "adiabatic", "tower"])
 
 
 @st.composite
@@ -79,6 +80,11 @@ def sites(draw):
         racks=st.integers(1, 9),
         cooling=COOLING,
         platform=one_of(["catalina", "clemente", "hgx-h100"]),
+    ) | table(
+        racks=st.integers(1, 9),
+        cooling=st.just("air"),
+        platform=st.just("hgx-h100"),
+        rejection=maybe(REJECTION),
     )
     tables = table(
         run=table(
@@ -92,6 +98,10 @@ def sites(draw):
         controller=table(kind=one_of(["dimmer", "three-band", "none"]), period_s=one_of([1, 0.37])),
         sensors=table(
             loss_share=one_of([0, 0.3]), delay_s=between(0, 4), rack_detail=st.booleans()
+        ),
+        cooling=table(
+            facility=table(rejection=REJECTION, chiller=st.booleans()),
+            air=table(chiller=st.booleans(), inlet_shutdown_c=one_of([55, 35])),
         ),
         breakers=table(row_tau_s=one_of([421, 5])),
         fleet=table(gpu_repair_s=between(1, 9), rack_repair_s=between(1, 9)),
@@ -167,7 +177,7 @@ def events(scenario):
         "generator_trip": table(target=one_of([None, "gas"]), count=count),
         "telemetry_loss": table(target=places),
         "pump_failure": table(target=places, count=count, part=one_of(["racks", "mains"])),
-        "fan_failure": table(target=places, count=count, part=one_of(["coils", "hall"])),
+        "fan_failure": table(target=places, count=count, part=one_of(["coils", "hall", "coolers"])),
         "chiller_trip": table(count=count),
         "leak": table(target=places),
     }
