@@ -43,8 +43,12 @@ def _loop(plant: Plant, index: int, building: int) -> Loop:
         control.ss(blocks.follower(sample_s / each_s, sample_s))
         for each_s in (design.fan_s, design.sensor_s)
     )
-    forward = control.ss(law) * fans * control.ss(cooling_k * sink * blocks.delay(sample_s, sample_s))
-    response = Response("Hottest GPU, after a step in its target", control.feedback(forward, sensor))
+    forward = (
+        control.ss(law) * fans * control.ss(cooling_k * sink * blocks.delay(sample_s, sample_s))
+    )
+    response = Response(
+        "Hottest GPU, after a step in its target", control.feedback(forward, sensor)
+    )
     note = (
         f"In {plant.spec.topology.building_ids[building]}, at {loop['drive']:.0%} fan speed, with "
         "the inlet air at a steady temperature."

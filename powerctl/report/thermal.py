@@ -43,9 +43,13 @@ def thermal_panels(scenario: Scenario) -> list[Panel]:
         Panel("Temperature (°C)", temperatures, 240),
         Panel("Cooling (MW)", signals("cooling_mw"), 130),
         Panel("Racks", signals("throttled_racks"), 80),
-        Panel("Supply (°C)", _by_building(scenario, "supply_max_c", *cooled) if several else {}, 130),
+        Panel(
+            "Supply (°C)", _by_building(scenario, "supply_max_c", *cooled) if several else {}, 130
+        ),
         Panel("Fans (0–1)", _by_building(scenario, "fan_share", *cooled), 130, SHARE_RANGE),
-        Panel("Valves (0–1)", _by_building(scenario, "valve_share", *WATER_COOLED), 130, SHARE_RANGE),
+        Panel(
+            "Valves (0–1)", _by_building(scenario, "valve_share", *WATER_COOLED), 130, SHARE_RANGE
+        ),
     ]
 
 
@@ -66,7 +70,7 @@ def thermal_section(result: RunRecord) -> str:
     if any(keys.cooling == "air" for keys in result.scenario.buildings.values()):
         lead += (
             " In an air-cooled hall the supply is the racks' inlet air, the valves are the air "
-            "handlers', and the fans are the servers' own, whose power counts as cooling in the PUE."
+            "handlers', and the fans are the servers', whose power counts as cooling in the PUE."
         )
     table = html.table(_plants(result.scenario), _PLANTS_HEAD)
     return html.section("Cooling", lead, table, html.chart(thermal_chart(result)))
@@ -81,6 +85,10 @@ def _plants(scenario: Scenario) -> Iterator[tuple[str, ...]]:
         supply, water, chillers = f"{design.supply_c:g} °C", "", ""
         if keys.cooling in WATER_COOLED:
             water = f"{design.supply_c + design.water_c:g} °C"
-            chillers = f"{amount(design.chiller_w * design.racks / 1e6)} MW" if design.chiller_w else "none"
+            chillers = (
+                f"{amount(design.chiller_w * design.racks / 1e6)} MW"
+                if design.chiller_w
+                else "none"
+            )
         if keys.cooling != "none":
             yield name, racks, heat_path(scenario, table), supply, water, chillers
