@@ -153,6 +153,7 @@ def _liquid_side(cooling: Cooling, keys: Building, platform: Platform, own: dict
     hall, plant, sidecar = cooling.hall, cooling.facility, cooling.aalc
     rack_w = platform.rack_kw * 1e3
     heat_w = max(platform.liquid_share * rack_w, platform.gpus * platform.gpu_limit_w)
+    units: float
     if keys.cooling == "aalc":
         unit = sidecar.coil
         units = keys.sidecars or math.ceil(sidecar.sizing_share * heat_w / unit.heat_w - 1e-9)
