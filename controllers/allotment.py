@@ -18,12 +18,26 @@ class Allotment:
         priority, self.compute_share, self.limit_w, min_w, self.trough_w, self.trough_s, level = (
             np.array(list(layout.jobs.values())).T
         )
-        self.min_share = min_w / self.limit_w
+        self.gpu_min_share = min_w / self.limit_w
+        floors = [layout.job_floor_shares.get(name) for name in layout.jobs]
+        self._has_floor = np.array([each is not None for each in floors])
+        self.min_share = np.maximum(self.gpu_min_share, [each or 0.0 for each in floors])
         self.level = np.maximum(level, self.min_share)  # a cap above this share saves nothing
+        self._most_level = self.level
         self.dropped_gpus = _dropped_gpus(layout)
         self.gpus = layout.device_gpus() + self.dropped_gpus
         self._trough_share = self.trough_w / self.limit_w
         self._tiers = [priority == each for each in sorted(set(priority), reverse=True)]
+
+    def follow_demand(self, telemetry: Telemetry) -> None:
+        """Inference seldom draws its most, and a cut must begin from what it draws now."""
+        if telemetry.demand:
+            floor, demand = self.layout.gpu_floor, telemetry.demand
+            wanted_w = [
+                demand[name].uncapped_w if name in demand else np.inf for name in self.layout.jobs
+            ]
+            least = np.maximum(self.min_share, floor.share if floor else 0.0)
+            self.level = np.minimum(np.maximum(wanted_w / self.limit_w, least), self._most_level)
 
     def shares_in_force(self, telemetry: Telemetry) -> Floats:
         caps_w = np.array([job.cap_w for job in telemetry.jobs.values()])
@@ -46,17 +60,25 @@ class Allotment:
         """New shares for the jobs that are `taking`, to move each device by at most `change_mw`.
 
         From the lowest caps, all rise together to the floor. Then each priority in turn, from the
-        highest, rises as far as the devices above it allow.
+        highest, rises as far as the devices above it allow. A job with a floor of its own begins
+        there, and waits for the turn of its priority.
         """
         slopes, drawn = self.mw_per_share(shares) * taking, np.minimum(shares, self.level)
         if (change_mw >= slopes @ (self.level - drawn))[slopes.any(axis=1)].all():
             return np.where(taking, 1.0, shares)
         new = self.min_share.copy()
         room_mw = change_mw + slopes @ (drawn - new)
-        _fill(new, room_mw, slopes, taking, np.minimum(floor, self.level))
+        _fill(new, room_mw, slopes, taking & ~self._has_floor, np.minimum(floor, self.level))
         for tier in self._tiers:
             _fill(new, room_mw, slopes, taking & tier, self.level)
         return np.where(taking, np.where(new < self.level, new, 1.0), shares)
+
+
+def above_floors(layout: Layout, cap_w: float | Floats) -> Floats:
+    """Return caps by rack, within each rack's range and no lower than its job's own floor."""
+    floors = np.array([layout.job_floor_shares.get(name, 0.0) for name in layout.jobs])
+    floor_w = floors[layout.rack_job.clip(0)] * (layout.rack_job >= 0) * layout.rack_cap_max_w
+    return np.clip(cap_w, np.maximum(floor_w, layout.rack_cap_min_w), layout.rack_cap_max_w)
 
 
 def _dropped_gpus(layout: Layout) -> Floats:

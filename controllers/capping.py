@@ -71,6 +71,7 @@ class Capping:
             # On a site that is capping already, a burn-in starts capped.
             shares = np.append(self.shares, self.shares.min(initial=1.0))
             self.shares = shares[: len(self.allotment.limit_w)]
+        self.allotment.follow_demand(telemetry)
         if self.allotment.layout is telemetry.layout:
             return telemetry
         return burn_in.with_burn_in_reading(telemetry, self.allotment.layout, self.shares[-1])

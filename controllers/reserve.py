@@ -39,7 +39,7 @@ class Reserve:
         wanted_w = np.where(resting, usual_w, np.minimum(gpu_w, cap_w))
         lacking_w = np.maximum(gpus[0] * wanted_w - (job_w - self._overhead_w), 0.0)
         # Dropped replicas lack it first, down to idle. A GPU floor may hold them far above that.
-        idle_w = IDLE_SHARE * allotment.min_share * allotment.limit_w
+        idle_w = IDLE_SHARE * allotment.gpu_min_share * allotment.limit_w
         dropped_w = np.minimum(lacking_w, dropped[0] * np.maximum(cap_w - idle_w, 0.0))
         missing_w = dropped @ (dropped_w / np.maximum(dropped[0], 1))
         others = gpus - dropped

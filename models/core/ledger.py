@@ -27,13 +27,15 @@ class Channel(NamedTuple):
 
     One whose name ends in `_mw` is booked in watts. `sign` is its side of the energy balance: USE
     for a load or a loss, SOURCE for what supplies them, and 0 for anything else. A channel `per`
-    job or building has consecutive places for them. Those that are `shown` are series columns.
+    job or building has consecutive places for them. Those that are `shown` are series columns,
+    but one that is `serving` is shown only for inference jobs.
     """
 
     name: str
     sign: int = 0
     per: Literal["", "job", "building"] = ""
     shown: bool = True
+    serving: bool = False
 
     @property
     def title(self) -> str:
@@ -73,7 +75,10 @@ def arrange(channels: Iterable[Channel], spec: Spec) -> tuple[dict[Channel, int]
         own.sort(key=lambda each: [*_RELEASED_ORDER, each.title].index(each.title))
         for index, name in enumerate(names):
             prefix = per and f"{per}.{name}."
-            columns |= {prefix + each.name: first[each] + index for each in own if each.shown}
+            shown = (
+                each for each in own if each.shown and (not each.serving or spec.jobs[name].serves)
+            )
+            columns |= {prefix + each.name: first[each] + index for each in shown}
     return first, columns
 
 

@@ -20,6 +20,7 @@ class Source(StrEnum):
     META_CAPPING = "Meta's paper on capping, arXiv 2605.24461, second-hand"
     META_HALL = "Meta's 2011 design of a free-air hall, second-hand"
     MODELICA = "The Modelica Buildings library"
+    NLR_INFERENCE = "Llama 3.1 70B on four H100s, data.nlr.gov/submissions/312"
     NVIDIA_SMI = "The nvidia-smi captures in github.com/NVIDIA/k8s-test-infra"
     OPENBIC = "The aalc-rpu firmware in github.com/facebook/OpenBIC"
     PNNL = "An air-cooled screw chiller in the report PNNL-26917, second-hand"

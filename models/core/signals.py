@@ -96,6 +96,7 @@ class Layout:
     jobs: dict[str, JobLayout]
     stores: dict[str, StoreLayout]
     job_shapes: dict[str, JobShape] = field(default_factory=dict)
+    job_floor_shares: dict[str, float] = field(default_factory=dict)  # of the jobs that have one
     inverter: InverterLayout | None = None
     gpu_floor: FloorLayout | None = None  # while it is switched on
     limits: dict[str, GridLimit] = field(default_factory=dict)
@@ -116,6 +117,13 @@ class JobReading(NamedTuple):
     gpu_w: float  # polled: mean over its GPUs
     rest_share: float  # polled: the share of the poll for which it did not train in full
     throughput: float  # polled
+
+
+class DemandReading(NamedTuple):
+    """An inference job's demand, from its load balancer and at once."""
+
+    demand_share: float  # of what its racks can serve uncapped
+    uncapped_w: float  # what a GPU would draw for that with no cap
 
 
 class Notice(NamedTuple):
@@ -196,6 +204,7 @@ class Telemetry:
     generation_mw: float = 0.0  # behind the meter, in the last step
     generation_available_mw: float = 0.0  # its dispatch, or in an island the most that it can give
     notices: list[Notice] = field(default_factory=list)  # with `jobs.NAME.notice_s`, soonest first
+    demand: dict[str, DemandReading] = field(default_factory=dict)  # by inference job
 
     def most_load_mw(self, ceiling_mw: float) -> float:
         """Return the most load that a ceiling and the generation that is left can carry."""

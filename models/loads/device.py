@@ -13,11 +13,20 @@ from powerctl.models.core.ledger import IT, JOB_POWER, Channel
 from powerctl.models.core.parameters import REQUIRED, Name, Parameters, SpecError, key
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.racks import METERED
-from powerctl.models.core.signals import KEEP, Command, JobLayout, JobReading, JobState
+from powerctl.models.core.signals import (
+    KEEP,
+    Command,
+    DemandReading,
+    JobLayout,
+    JobReading,
+    JobState,
+)
 from powerctl.models.core.spec import MAX_JOBS, Spec
 from powerctl.models.loads.job import Job
 from powerctl.models.loads.opening import opening_gpu_w
 from powerctl.models.loads.placement import place
+from powerctl.models.loads.progress import gpu_share
+from powerctl.models.loads.serving import serving_level, serving_pace
 from powerctl.models.loads.workload import Workload, build_workload
 
 MAX_LOAD_SHARE = 1.5
@@ -41,6 +50,7 @@ class Jobs(Device):
     name, events, commands = "jobs", (PauseJob,), ("job_load_share",)
     channels = (
         *(IT, Channel("throughput"), Channel("gpu_cap_mean_w"), Channel("gpu_cap_min_w")),
+        Channel("demand_share", per="job", serving=True),
         *(Channel("throughput", per="job"), Channel("gpu_cap_w", per="job"), JOB_POWER),
     )
 
@@ -61,7 +71,7 @@ class Jobs(Device):
                         f"an idle GPU of {platform_name} draws {idle:.3f}. Use more than that."
                     )
                     raise SpecError(f"jobs.{name}.compute_level", problem)
-                if job.trace is None and job.swing > most:
+                if job.trace is None and not job.serves and job.swing > most:
                     raise SpecError(
                         f"jobs.{name}.swing",
                         f"{platform_name} cannot swing by {job.swing:g}, even with its GPUs idle. "
@@ -74,9 +84,12 @@ class Jobs(Device):
             for at_s, flag in ((job.start_s, "scheduled"), (job.stop_s, "ended")):
                 if at_s is not None:
                     self.shared.queue.add(spec.run.ticks(at_s), Rank.JOB, self.name, (index, flag))
-        workload = build_workload(spec, self.shared.inputs["traces"], self.places)
+        inputs = self.shared.inputs
+        workload = build_workload(spec, inputs["traces"], inputs["demands"], self.places)
+        by_platform = workload.platforms["working_gpus"] * workload.platforms["limit_w"]
         for index, job in enumerate(workload.jobs):
             job["rated_w"] = self.racks.rated_w[self.racks.job == index].sum()
+            job["full_w"] = by_platform[self.racks.platform[self.racks.job == index]].sum()
         self._logged = workload.jobs.copy()
         return workload
 
@@ -98,7 +111,7 @@ class Jobs(Device):
         racks.mean_gpu_w[:], opening.deviation_w = gpu_w, racks.gpu_count * deviation_w
         racks.mean_it_w[:] = racks.usual_w[:] = racks.fixed_w + racks.gpu_count * gpu_w
         own, traced = np.maximum(racks.job, 0), jobs["trace_count"] > 0
-        working = (racks.job >= 0) & (jobs["envelope"][own] > 0)
+        working = (racks.job >= 0) & (jobs["envelope"][own] > 0) & ~jobs["serves"][own]
         opening.top_w = np.where(working, np.maximum(racks.top_w, gpu_w), gpu_w)
         opening.busy_s = np.where(traced, TRACE_BUSY_S, jobs["compute_s"] * jobs["stretch"])[own]
         rest_s = np.where(traced, TRACE_BUSY_S, jobs["communicate_s"])
@@ -106,7 +119,8 @@ class Jobs(Device):
         jobs["it_w"] = np.bincount(own, racks.mean_it_w * (racks.job >= 0), len(jobs))
         gpus_w = np.bincount(own, gpu_w * racks.working_gpus * (racks.job >= 0), len(jobs))
         share, jobs["lowest_share"] = jobs["envelope"], 1.0
-        rates = jobs["it_w"], gpus_w, 1 - share, jobs["speed"] * share, np.ones(len(jobs))
+        pace = [serving_pace(job) if job["serves"] else job["speed"] for job in jobs]
+        rates = jobs["it_w"], gpus_w, 1 - share, pace * share, np.ones(len(jobs))
         self._settled = np.array(rates)  # at which the polled sums rise
 
     def observe(self) -> None:
@@ -146,7 +160,17 @@ class Jobs(Device):
             )
             jobs[name] = JobLayout(keys.priority, float(job["compute_share"]), *figures)
         rack_gpus = racks.working_gpus * ~racks.is_out(METERED)
-        return {"jobs": jobs, "rack_job": racks.job, "rack_gpus": rack_gpus}
+        floors = {
+            name: keys.floor_share
+            for name, keys in self.spec.jobs.items()
+            if keys.floor_share is not None
+        }
+        return {
+            "jobs": jobs,
+            "job_floor_shares": floors,
+            "rack_job": racks.job,
+            "rack_gpus": rack_gpus,
+        }
 
     def poll(self, poll: Poll) -> Fields:
         jobs = self.state.jobs
@@ -161,7 +185,19 @@ class Jobs(Device):
     def read(self, polled: Fields) -> Fields:
         jobs = zip(self.state.jobs, polled["_jobs"], strict=True)
         now = (JobReading(_state(job), float(job["cap_mean_w"]), *means) for job, means in jobs)
-        return {"jobs": dict(zip(self.spec.jobs, now, strict=True))}
+        demand = {
+            name: self._demand(self.state.jobs[index])
+            for index, (name, keys) in enumerate(self.spec.jobs.items())
+            if keys.serves
+        }
+        return {"jobs": dict(zip(self.spec.jobs, now, strict=True)), "demand": demand}
+
+    def _demand(self, job: Record) -> DemandReading:
+        platform = self.state.platforms[job["platform"]]
+        share = gpu_share(job, platform, serving_level(job, platform))
+        share = job["outside_level"] if job["outside"] else share
+        uncapped_w = max(share * platform["limit_w"], platform["idle_w"])
+        return DemandReading(float(job["demand"]), float(uncapped_w))
 
     def figures(self) -> Fields:
         shared, jobs = self.shared, self.state.jobs
@@ -173,6 +209,7 @@ class Jobs(Device):
                 "working_share": float(job["whole_work_s"] / job["work_s"])
                 if job["work_s"]
                 else 1.0,
+                "served_share": served_share(job),
                 "running_s": round(float(job["running_s"]), 6),
                 "gpu_cap_end_w": float(job["cap_mean_w"]),
             }
@@ -186,6 +223,13 @@ class Jobs(Device):
             "throughput": float(jobs["rated_w"] @ jobs["work_s"] / (running_s or 1)),
             "jobs": by_job,
         }
+
+
+def served_share(job: Record) -> float | None:
+    """Return the share of its demand so far that a job has served, or None for training."""
+    if not job["serves"]:
+        return None
+    return float(job["served_s"] / job["demand_s"]) if job["demand_s"] else 1.0
 
 
 def _state(job: Record) -> JobState:

@@ -1,4 +1,4 @@
-"""A training job's keys, and the fibre delay between its buildings."""
+"""A job's keys, and the fibre delay between its buildings."""
 
 from typing import Any, Literal, Self
 
@@ -9,6 +9,7 @@ from powerctl.models.core.arrays import Ints, Record
 from powerctl.models.core.parameters import YEAR_S, Source, assumed, key, published
 from powerctl.models.core.platforms import SpeedTable
 from powerctl.models.core.spec import Spec
+from powerctl.models.loads.demand import GENERATED_KEYS, InferenceKeys
 from powerctl.models.loads.fleet.settings import RecoveryKeys, has_random_faults
 from powerctl.models.loads.measured import TraceKeys
 
@@ -17,19 +18,21 @@ LOW_COMPUTE_SHARE = 0.25
 _SHAPE_KEYS = ("period_s", "compute_share", "compute_level", "swing", "edge_s", "jitter_share")
 
 
-class Job(TraceKeys, RecoveryKeys):
-    """A synchronised training job. Jobs with the same choice of racks take them in file order."""
+class Job(TraceKeys, InferenceKeys, RecoveryKeys):
+    """A training or inference job. Jobs with the same choice of racks take them in file order."""
 
     racks: int | None = key(None, ge=1)
     """Racks that it runs on; default: all that the other jobs leave."""
     buildings: list[str] | None = key(None, min_length=1)
     """The buildings in which it may be placed, its spares included; default: any."""
     min_throughput: float = key(0, ge=0, le=1)
-    """The least throughput of this job at which the site holds."""
+    """The least throughput, or for inference the least served share, at which the site holds."""
     speed_by_cap: SpeedTable | None = key(None)
     """Rising [cap ÷ limit, speed] pairs for this job; default: those of each rack's platform."""
     priority: int = key(1, ge=-1000, le=1000)
     """Higher is capped last, but no job goes under controller.floor_share until all are there."""
+    floor_share: float | None = key(None, ge=0, le=1)
+    """Its own floor: no built-in controller caps it under this share of the limit."""
     period_s: float = assumed(4.0, (0.5, 30), ge=0.02, le=86400)
     """One training step, uncapped."""
     compute_share: float = assumed(0.7, (0.5, 0.9), ge=0.01, le=1)
@@ -78,9 +81,25 @@ class Job(TraceKeys, RecoveryKeys):
             raise ValueError("it stops before it starts. Set stop_s above start_s.")
         if self.replicas and not self.synchronised:
             raise ValueError("its racks already fail one by one. Leave replicas out.")
+        if (self.serves and self.synchronised) or (self.requests and not self.serves):
+            raise ValueError(
+                'only inference has utilisation or requests. Set preset = "inference".'
+            )
+        if self.serves and self.trace:
+            raise ValueError(
+                "a trace gives its power, and leaves no place for demand. Remove the trace, or "
+                "the inference preset and its utilisation."
+            )
         return self
 
     def uses(self, name: str, scenario: Any) -> bool:
+        if name in InferenceKeys.model_fields:
+            replaced = self.requests if name in GENERATED_KEYS else None
+            return self.serves and not (
+                self.speed_by_cap if name == "capacity_by_cap" else replaced
+            )
+        if self.serves and (name.startswith("checkpoint") or name in (*_SHAPE_KEYS, "skew_s")):
+            return name == "compute_level"
         if name.startswith("checkpoint"):
             copies = self.checkpoint_mode == "async" or name != "checkpoint_copy_s"
             return self.checkpoint_every_s is not None and copies
@@ -93,6 +112,11 @@ class Job(TraceKeys, RecoveryKeys):
             "round_trips": any(keys.fibre_km for keys in scenario.buildings.values()),
         }
         return bool(used.get(name, True))
+
+    @property
+    def speed_table(self) -> list[list[float]] | None:
+        """The table that it reads in place of its platform's."""
+        return self.speed_by_cap or (self.capacity_by_cap if self.serves else None)
 
     @property
     def checkpoint_stall_s(self) -> float:

@@ -6,6 +6,7 @@ from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
 from powerctl.models.loads.floor import Floor
 from powerctl.models.loads.progress import peak_share, trace_stretch
+from powerctl.models.loads.serving import serving_level
 from powerctl.models.loads.wave import SPECIAL_JOBS
 from powerctl.models.loads.workload import Workload
 
@@ -40,6 +41,8 @@ def gpu_shares(jobs: Records, platforms: Records, levels: Floats) -> Floats:
 
 def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
     job = workload.jobs[index]
+    if job["serves"]:
+        return np.array([serving_level(job, workload.platforms[job["platform"]])]), np.ones(1)
     if job["trace_count"] == 0:
         times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
         return np.array([1.0, job["trough"]]), np.array(times_s)

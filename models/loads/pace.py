@@ -29,10 +29,13 @@ def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float
 
 @kernel
 def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
-    """Set each job's speed to that of its slowest rack, and sum up the caps in force."""
+    """Set each job's speed to that of its slowest rack, and sum up the caps in force.
+
+    The racks of an inference job do not wait for each other, so their capacities add up.
+    """
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
-        job.gpus = job.cap_sum_w = 0.0
+        job.gpus = job.cap_sum_w = job.up_share = job.capacity = 0.0
         job.stalled, job.under_floor = job.working_share == 0.0, False
     caps = workload.caps[0]
     caps.mean_w, caps.min_w, gpus = 0.0, 1e9, 0.0
@@ -47,17 +50,23 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
         job = workload.jobs[racks.job[rack]]
         job.gpus += racks.working_gpus[rack]
         job.cap_sum_w += racks.working_gpus[rack] * racks.cap_w[rack]
-        job.stalled |= racks.out[rack] & UNPOWERED != 0
+        powered = racks.out[rack] & UNPOWERED == 0
+        job.stalled |= not (powered or job.serves)
         job.under_floor |= floors.setting.on and floors.share[rack] < floors.setting.share
         limit_w = workload.platforms[racks.platform[rack]].limit_w
         job.lowest_share = min(job.lowest_share, racks.cap_w[rack] / limit_w)
         share = _cap_share(workload, floors, racks, rack)
         speed = _rack_speed(workload, job, racks.platform[rack], share)
+        if job.serves and powered:
+            job.up_share += racks.working_gpus[rack] * limit_w
+            job.capacity += racks.working_gpus[rack] * limit_w * speed
         if speed < job.speed:
             job.speed, job.cap_share, job.platform = speed, share, racks.platform[rack]
     for job in workload.jobs:
         if job.gpus > 0.0:
             job.cap_mean_w = job.cap_sum_w / job.gpus
+        if job.serves:
+            job.up_share, job.capacity = job.up_share / job.full_w, job.capacity / job.full_w
         job.speed = min(job.speed, 1.0)
         job.stretch = compute_stretch(job.speed, job.compute_share)
         if job.at_meter:  # no cap acts on a load that was measured at the meter
@@ -82,7 +91,7 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
             job = workload.jobs[index]
             if job.outside:
                 share = 2.0  # the measured device has had the cap already
-            elif share > job.cap_share or kind != job.platform:
+            elif not job.serves and (share > job.cap_share or kind != job.platform):
                 # It needs only part of the compute phase, and waits out the rest at the trough.
                 speed = _rack_speed(workload, job, kind, share)
                 working = compute_stretch(speed, job.compute_share) / job.stretch

@@ -27,10 +27,13 @@ JOB = record_type(
         it_w it_j gpu_j rested_s cap_sum_w
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
+        demand demand_from_s demand_interval_s demand_edge_share base_power_share wake_share
+        full_w up_share capacity serving_level serving_pace demand_s served_s
     """,
-    ints="index stream phase step_index platform trace_first trace_count checkpoints",
+    ints="""index stream phase step_index platform trace_first trace_count checkpoints
+        demand_first demand_count""",
     flags="""scheduled paused stalled ended per_gpu at_meter trace_loop outside synchronised
-        under_floor own_table""",
+        under_floor own_table serves demand_held""",
 )
 
 
@@ -56,7 +59,10 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
     if share > 0.0:
         if job.outside or job.trace_count > 0 or not job.synchronised:
             _count_without_phases(job, working, step_s)
-        if job.outside:
+        if job.serves:
+            job.active, job.pace = 1.0, job.serving_pace
+            job.level = job.outside_level if job.outside else job.serving_level
+        elif job.outside:
             job.active, job.pace = 1.0, job.speed
             job.level = job.outside_level
         elif job.trace_count > 0:
@@ -75,7 +81,8 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
     if training:
         job.running_s += step_s
         job.work_s += job.pace * step_s
-        job.whole_work_s += job.pace * job.working_share * step_s
+        # The pace of inference has its lost racks in it already.
+        job.whole_work_s += job.pace * (1.0 if job.serves else job.working_share) * step_s
     else:
         job.pace = 0.0
 

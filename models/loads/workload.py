@@ -12,9 +12,11 @@ from powerctl.models.core.ledger import book
 from powerctl.models.core.platforms import Platform
 from powerctl.models.core.racks import Racks
 from powerctl.models.core.spec import Spec
+from powerctl.models.loads.demand import STEADY, DemandShape, demand_at
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE, Job
 from powerctl.models.loads.measured import OPENING_LEVELS, MeasuredShape
 from powerctl.models.loads.progress import COMPUTE, JOB, is_due, step_job
+from powerctl.models.loads.serving import count_served, step_demand
 from powerctl.models.loads.speed import speed_curve
 from powerctl.models.loads.wave import (
     SKEWS,
@@ -40,6 +42,7 @@ class Workload(NamedTuple):
     platforms: Records
     speeds: Floats  # by job and platform, a `speed_curve`
     traces: Floats  # the levels of all traces, end to end
+    demands: Floats  # and so the samples of all inference jobs
     opening_levels: Floats  # [job, level], for a job with a trace
     skew: Ints  # each rack's timing skew
     wave: Wave
@@ -48,14 +51,18 @@ class Workload(NamedTuple):
 
 
 def build_workload(
-    spec: Spec, shapes: dict[str, MeasuredShape], places: tuple[int, ...]
+    spec: Spec,
+    shapes: dict[str, MeasuredShape],
+    demands: dict[str, DemandShape],
+    places: tuple[int, ...],
 ) -> Workload:
+    """An inference job with no shape in `demands` stays at its mean."""
     used = list(spec.platforms_used().values())
     platforms = np.array([_GET_PLATFORM(each) for each in used], PLATFORM)
     speeds = np.array([[_speeds(job, each) for each in used] for job in spec.jobs.values()])
 
     jobs = np.zeros(len(spec.jobs), JOB)
-    jobs["index"], traces = range(len(jobs)), [np.zeros(0)]
+    jobs["index"], traces, samples = range(len(jobs)), [np.zeros(0)], [np.zeros(0)]
     opening_levels = np.zeros((len(jobs), OPENING_LEVELS))
     for index, (name, keys) in enumerate(spec.jobs.items()):
         _open_job(jobs[index], name, keys, spec)
@@ -63,12 +70,17 @@ def build_workload(
             _follow_trace(jobs[index], keys, shape, first=sum(map(len, traces)))
             traces.append(shape.level)
             opening_levels[index] = shape.opening_levels()
+        if keys.utilisation is not None:
+            demand = demands.get(name, STEADY)
+            samples.append(keys.utilisation * demand.level)
+            _follow_demand(jobs[index], demand, samples[-1], first=sum(map(len, samples[:-1])))
     return Workload(
         places=places,
         jobs=jobs,
         platforms=platforms,
         speeds=speeds,
         traces=np.concatenate(traces),
+        demands=np.concatenate(samples),
         opening_levels=opening_levels,
         skew=generator(spec.run.seed, "rack skew").integers(0, SKEWS, spec.rack_count),
         wave=build_wave(jobs, platforms, spec.run.step_s, spec.run.frame_ticks),
@@ -82,7 +94,8 @@ def _speeds(job: Job, platform: Platform) -> Floats:
     idle_share = platform.gpu_idle_w / platform.gpu_limit_w
     if job.speed_by_cap:
         return speed_curve(job.speed_by_cap, idle_share)
-    return speed_curve(platform.speed_by_cap, idle_share, 1.0 if job.trace else job.compute_level)
+    table = job.speed_table or platform.speed_by_cap
+    return speed_curve(table, idle_share, 1.0 if job.trace else job.compute_level)
 
 
 def _open_job(job: Record, name: str, keys: Job, spec: Spec) -> None:
@@ -107,6 +120,17 @@ def _open_job(job: Record, name: str, keys: Job, spec: Spec) -> None:
         # Halfway through computing, a store that flattens the wave is at its mean charge.
         job["scheduled"], job["envelope"] = True, 1.0
         job["left_s"] = job["phase_age_s"] = compute_s / 2
+
+
+def _follow_demand(job: Record, shape: DemandShape, samples: Floats, first: int) -> None:
+    job["serves"], job["demand_first"], job["demand_count"] = True, first, len(samples)
+    job["demand_from_s"], job["demand_interval_s"] = shape.from_s, shape.interval_s
+    job["demand_edge_share"] = shape.edge_share
+    job["demand"] = demand_at(samples, shape.from_s / shape.interval_s, shape.edge_share)
+    # It has no phases, and nothing to save.
+    job["compute_s"] = job["compute_share"] = job["trough"] = 1.0
+    job["communicate_s"] = job["edge_s"] = job["skew_s"] = job["overshoot_share"] = 0.0
+    job["checkpoint_every_s"], job["warning_s"] = NEVER_S, 0.0
 
 
 def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> None:
@@ -135,13 +159,18 @@ def _share_above(levels: Floats, least: float) -> float:
 def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: Floats) -> bool:
     """Move every job and its waveforms on. Returns whether one ended or began a checkpoint."""
     platforms, speeds, wave = workload.platforms, workload.speeds, workload.wave
-    pace_at, cap_at, power_at = workload.places[-3:]
+    wanted_at, pace_at, cap_at, power_at = workload.places[-4:]
     rated_w, paced_w, milestone = 0.0, 0.0, False
     for index in range(len(workload.jobs)):
         job = workload.jobs[index]
         before = job.checkpoints + job.ended
         table = speeds[index, job.platform]
+        if job.serves:
+            step_demand(job, platforms[job.platform], workload.demands, tick, step_s)
         step_job(job, platforms[job.platform], table, workload.traces, step_s)
+        if job.serves:
+            count_served(job, step_s)
+            values[wanted_at + index] = job.demand
         milestone |= job.checkpoints + job.ended != before
         wave.working[step, index + SPECIAL_JOBS] = job.envelope > 0.0
         for kind in range(len(platforms)):

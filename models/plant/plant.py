@@ -28,15 +28,26 @@ class Plant(Shared):
     """The whole state of a run's equipment, as plain data. A copy of it is a plant of its own."""
 
     def __init__(
-        self, spec: PlantSpec, traces: Any = None, air: Air | None = None, limits: Any = None
+        self,
+        spec: PlantSpec,
+        traces: Any = None,
+        air: Air | None = None,
+        limits: Any = None,
+        demands: Any = None,
     ) -> None:
         """`traces` has the `MeasuredShape` of each job with one, and `air` is a file's weather.
 
         `limits` has each `GridLimit` by name, which the plant only passes on to controllers.
+        `demands` has the `DemandShape` of each inference job whose demand is to vary.
         """
         self.metered = any(each.scope == "site" for each in (traces or {}).values())
         self.scenario = without_measured_parts(spec) if self.metered else spec
-        inputs = {"traces": traces or {}, "air": air, "limits": limits or {}}
+        inputs = {
+            "traces": traces or {},
+            "air": air,
+            "limits": limits or {},
+            "demands": demands or {},
+        }
         super().__init__(self.scenario, CHANNELS, inputs)
         for kind in DEVICES:
             self.devices[kind.name] = kind(self)

@@ -107,6 +107,11 @@ def _first_job(scenario: Scenario, found: Findings) -> str:
 
 
 def _check_generated(scenario: Scenario, job: str) -> None:
+    if scenario.jobs[job].serves:
+        raise InputError(
+            f"{scenario.source}: jobs.{job}: an inference job has no training step to fit to a "
+            "log. Choose another job with --job."
+        )
     if scenario.jobs[job].trace:
         raise InputError(
             f"{scenario.source}: jobs.{job}.trace: this job replays a log, and would not use "

@@ -14,6 +14,7 @@ from powerctl.controllers.base import Controller
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
 from powerctl.engine.prices import load_rates
+from powerctl.engine.requests import load_demands
 from powerctl.engine.result import Result
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.supervision import Supervisor
@@ -65,7 +66,8 @@ class Emulator:
         shapes, self.trace_notes = inputs.opened(scenario, load_shapes, "jobs")
         air, self.weather_warnings = inputs.opened(scenario, load_air, "weather")
         self._rates = inputs.opened(scenario, load_rates, "prices")
-        self.plant = Plant(scenario, shapes, air, limits_for_controllers(scenario))
+        demands, self._demand_warnings = inputs.opened(scenario, load_demands, "jobs")
+        self.plant = Plant(scenario, shapes, air, limits_for_controllers(scenario), demands)
         self._supervisor.open(self.plant)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
         self.recorder = Recorder(list(self.plant.columns), keep_rows, stream_to)
@@ -147,7 +149,8 @@ class Emulator:
         plant = self.plant
         scenarios = self._opening, plant.scenario, plant.spec
         memo |= {id(each): each for each in (*scenarios, plant.spec.topology, plant.layout)}
-        memo |= {id(each): each for each in (plant.inputs, plant.state.jobs.traces)}
+        jobs = plant.state.jobs
+        memo |= {id(each): each for each in (plant.inputs, jobs.traces, jobs.demands)}
         memo |= {id(each): each.copy() for each in (self._journal, plant.log, plant.queue.records)}
         memo[id(self)] = twin = object.__new__(type(self))
         try:
@@ -192,7 +195,7 @@ class Emulator:
     def warnings(self) -> list[str]:
         """What a reader should know before trusting the run so far."""
         found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
-        found += self._rates.warnings
+        found += self._rates.warnings + self._demand_warnings
         return found + self._supervisor.warnings + run_warnings(self.plant, self.scenario)
 
     def lookahead(self) -> Lookahead:

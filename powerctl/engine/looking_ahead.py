@@ -10,8 +10,8 @@ from powerctl.controllers.loading import BuiltIn
 from powerctl.engine.beside_peers import BesidePeers, Peers
 from powerctl.errors import InputError
 from powerctl.models.core.signals import Command
+from powerctl.outlook.demand import judge_with_demand as judge
 from powerctl.outlook.future import MOST_WINDOW_S
-from powerctl.outlook.judge import judge
 
 HELD = (
     "The controller could not be run ahead, so the caps were held as they stand, and everything "

@@ -66,10 +66,13 @@ def power_panels(scenario: Scenario, metered: bool = False) -> list[Panel]:
     jobs = [] if metered else list(scenario.jobs)
     sources = ["grid_mw"] * (scenario.utility or STIFF).connected
     sources += ["generation_mw"] * bool(scenario.generators)
+    lines = named_lines("job", jobs, "demand_share")  # so that a job has one colour throughout
+    demand = {name: each for name, each in lines.items() if scenario.jobs[each.label].serves}
     return [
         Panel("Power (MW)", signals("load_mw", *sources, "ceiling_mw"), 280),
         Panel("Discharge (MW)", signals(*(f"{name}_mw" for name in stores)), 160),
         Panel("Charge (0–1)", signals(*(f"{name}_soc" for name in stores)), 120, SHARE_RANGE),
+        Panel("Demand (1 is full)", demand, 120),
         Panel("GPU cap (W)", named_lines("job", jobs, "gpu_cap_w"), 130),
         Panel("Throughput (0–1)", named_lines("job", jobs, "throughput"), 130, SHARE_RANGE),
     ]

@@ -10,6 +10,7 @@ from powerctl.models.cooling.weather import Weather, generate
 from powerctl.models.core.events import SetKey
 from powerctl.models.core.parameters import with_keys
 from powerctl.models.core.platforms import Platform
+from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS
 from powerctl.models.plant.plant import Plant
 from powerctl.results.unused import never_read, unused_in_run
 from powerctl.scenario import schema
@@ -50,6 +51,9 @@ def possible_assumptions(
             and not isinstance(table, Platform)
             and table.uses(name, keys)
         }
+    for name, job in scenario.jobs.items():
+        if job.utilisation == PRESETS["inference"]["utilisation"]:
+            found[f"jobs.{name}.utilisation"] = Default(job.utilisation, PLAUSIBLE_UTILISATION)
     weather = scenario.weather
     if weather.wet_bulb_c is None and weather.uses("wet_bulb_c", scenario):
         air = generate(Weather(dry_bulb_c=weather.dry_bulb_c), scenario.run)
@@ -79,7 +83,7 @@ def _each_setting(scenario: Scenario, end_s: float) -> Iterator[Scenario]:
 
 def _of_platforms(scenario: Scenario) -> dict[str, Default]:
     """A bundled platform's own value of an assumed key is our assumption too."""
-    found, tabled = {}, all(job.speed_by_cap for job in scenario.jobs.values())
+    found, tabled = {}, all(job.speed_table for job in scenario.jobs.values())
     for name, platform in scenario.platforms_used().items():
         ancestor = bundled_ancestor(name, scenario.platforms)
         buildings = [keys for keys in scenario.buildings.values() if keys.platform == name]

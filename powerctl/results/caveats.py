@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 from powerctl.models.plant.plant import Plant
+from powerctl.results.demand_caveats import demand_warnings
 from powerctl.results.platform_caveats import platform_warnings
 from powerctl.results.shortfall import shortfall_warnings
 from powerctl.results.speed_caveats import deep_cap_warnings, unbound_cap_warnings
@@ -23,6 +24,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     ]
     found += _shape_warnings(scenario, capped=lowest_share < 1)
     found += unbound_cap_warnings(plant, scenario)
+    found += demand_warnings(plant)
     found += platform_warnings(plant, scenario)
     found += supply_warnings(plant, scenario)
     if scenario.hil and scenario.hil.commands:
@@ -62,7 +64,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         f"jobs.{job.name} has no checkpoints, so a restart loses all its work since the run "
         "began. Set its checkpoint_every_s."
         for job in plant.devices["fleet"].jobs
-        if job.keys.checkpoint_every_s is None and job.restarts
+        if job.keys.checkpoint_every_s is None and job.restarts and not job.keys.serves
     ]
     met = plant.exposure.until(max(plant.time_s, scenario.run.duration_s))
     return found + shortfall_warnings(plant.scenario, met)
@@ -70,7 +72,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
 
 def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
     for name, job in scenario.jobs.items():
-        if job.trace is not None:
+        if job.trace is not None or job.serves:
             continue
         phase_s = job.period_s * min(job.compute_share, 1 - job.compute_share)
         if job.swing and 0 < phase_s < STEPS_A_PHASE * scenario.run.step_s:

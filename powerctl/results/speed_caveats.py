@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from powerctl.models.core.platforms import A100_SPEED, BLACKWELL_SPEED, LOWEST_MEASURED_CAP_SHARE
+from powerctl.models.loads.demand import INFERENCE_SPEED
 from powerctl.models.loads.progress import gpu_share
 from powerctl.models.loads.speed import speed_at
 from powerctl.models.plant.plant import Plant
@@ -19,8 +20,8 @@ def deep_cap_warnings(plant: Plant) -> Iterator[str]:
         lowest_share = plant.state.jobs.jobs["lowest_share"][index]
         went = f"The caps of jobs.{name} went down to {lowest_share:.0%} of the limit"
         for kind in np.unique(plant.racks.platform[owner == index]) if not plant.metered else ():
-            table = keys.speed_by_cap or platforms[kind].speed_by_cap
-            if table in (A100_SPEED, BLACKWELL_SPEED):
+            table = keys.speed_table or platforms[kind].speed_by_cap
+            if table in (A100_SPEED, BLACKWELL_SPEED, INFERENCE_SPEED):
                 if lowest_share < LOWEST_MEASURED_CAP_SHARE:
                     yield (
                         f"{went}. The bundled speed tables are extrapolated below "

@@ -89,8 +89,9 @@ def _of_speed(scenario: Scenario, plant: Plant) -> Iterator[str]:
     """A speed table is read only while something holds a job under its limit."""
     held = scenario.gpu_floor is not None or plant.state.cooling.site["throttled_s"].any()
     slowed = (plant.state.jobs.jobs["lowest_share"] < 1) | bool(held)
-    yield from (f"jobs.{name}.busy_level" for name in np.array(list(scenario.jobs))[~slowed])
-    reads_it = slowed & [not job.speed_by_cap for job in scenario.jobs.values()]
+    for name in np.array(list(scenario.jobs))[~slowed]:
+        yield from (f"jobs.{name}.busy_level", f"jobs.{name}.capacity_by_cap")
+    reads_it = slowed & [not job.speed_table for job in scenario.jobs.values()]
     moves = any(each.kind.startswith(("job_interrupted", "maintenance")) for each in plant.log)
     for kind, name in enumerate(scenario.platforms_used()):
         on_it = plant.racks.job[plant.racks.platform == kind]

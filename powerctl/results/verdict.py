@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from powerctl.limits.wording import shortfall
 from powerctl.models.core.device import J_PER_MWH, Entry
+from powerctl.models.loads.device import served_share
 from powerctl.models.plant.plant import Plant
 from powerctl.models.sources.utility import STIFF
 from powerctl.results.outages import OUTAGES
@@ -55,9 +56,12 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         listed.append(Failure("throughput", "site", None, detail))
     for (name, keys), job in zip(plant.spec.jobs.items(), plant.state.jobs.jobs, strict=True):
         own = job["work_s"] / (job["running_s"] or 1)
+        served, what = served_share(job), "throughput"
+        if served is not None:
+            own, what = served, "the served share"
         if job["scheduled_s"] and own < keys.min_throughput - 1e-9:
             why = "" if job["running_s"] else ", since the job was paused or stalled throughout"
-            detail = _under(own, f"jobs.{name}", keys.min_throughput) + why
+            detail = _under(own, f"jobs.{name}", keys.min_throughput, what) + why
             listed.append(Failure("throughput", name, None, detail))
     listed += [
         Failure("limit", "site", each["first_at_s"], shortfall(each))
@@ -67,10 +71,10 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
     return sorted(listed, key=lambda each: (each.at_s is None, each.at_s))
 
 
-def _under(throughput: float, table: str, least: float) -> str:
+def _under(throughput: float, table: str, least: float, what: str = "throughput") -> str:
     """With as many digits as it takes to show that it is under."""
     digits = next((each for each in range(3, 9) if round(throughput, each) < least), 9)
-    return f"throughput is {throughput:.{digits}f}, under {table}.min_throughput of {least:g}"
+    return f"{what} is {throughput:.{digits}f}, under {table}.min_throughput of {least:g}"
 
 
 def store_states(plant: Plant) -> dict[str, dict[str, Any]]:

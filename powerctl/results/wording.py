@@ -113,6 +113,11 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
         ("Unserved", f"{amount(summary['unserved_mwh'])} MWh"),
     ]
     rows += supply_figures(summary)
+    rows += [
+        (f"Demand served by {name}", f"{job['served_share']:.2%}")
+        for name, job in summary["jobs"].items()
+        if job.get("served_share") is not None
+    ]
     if summary["pue"]:
         rows.append(("PUE", f"{summary['pue']:.3f}"))
     if summary["gpu_max_c"]:
@@ -157,6 +162,8 @@ def details(summary: Summary) -> list[tuple[str, str]]:
     rows = [("Site", f"{summary['racks']:,} racks, {gpus}"), ("Controller", summary["controller"])]
     for name, job in summary["jobs"].items():
         text = f"{job['racks']:,} racks, throughput {job['throughput']:.3f}, "
+        if job.get("served_share") is not None:
+            text += f"{job['served_share']:.2%} of its demand served, "
         text += f"last cap {job['gpu_cap_end_w']:,.0f} W"
         if trace := job.get("trace"):
             text += f"; {trace['format']} trace at {trace['scope']} scope"

@@ -1,6 +1,7 @@
 """The cases that site storage must carry: steady training, a start, a stop and a checkpoint."""
 
 from powerctl.batch.variants import variant
+from powerctl.engine.requests import load_demands
 from powerctl.engine.shapes import load_shapes
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -17,13 +18,18 @@ def storage_cases(
 
     `follow_s` is the longest that the meter may take to follow a start or a stop. A scenario with
     events, faults or a schedule of its own is one more case. A trace of the site's meter is the
-    only case, since its starts and stops are in it.
+    only case, since its starts and stops are in it. Inference is at its peak as each change comes.
     """
     shapes, _ = (inputs or InputFiles()).opened(scenario, load_shapes, "jobs")
     if any(shape.scope == "site" for shape in shapes.values()):
         return {"scenario": scenario}
     unscheduled = {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
-    steady = variant(scenario, {"events": [], "maintenance": None, **unscheduled})
+    demands, _ = (inputs or InputFiles()).opened(scenario, load_demands, "jobs")
+    peaks = {
+        f"jobs.{name}.demand_from_s": (each.peak_s - LEAD_S) % (len(each.level) * each.interval_s)
+        for name, each in demands.items()
+    }
+    steady = variant(scenario, {"events": [], "maintenance": None, **unscheduled, **peaks})
     cases, own_s = {"steady": steady}, scenario.run.duration_s
     follow_s += _floor_lag_s(scenario)
     for name in [job] if job else scenario.jobs:

@@ -53,6 +53,7 @@ JOB = table(
         "replicas": st.integers(1, 3),
         "trace": st.just(TRACE),
         "trace_loop": st.booleans(),
+        "floor_share": between(0, 1),
     },
 )
 GENERATOR = table(
@@ -62,6 +63,14 @@ GENERATOR = table(
     governor=one_of(["tgov1", "gast", "ggov1", "degov1"]),
     inertia_s=between(0.5, 6),
     restore_s=maybe(between(1, 30)),
+)
+DEMAND = table(
+    preset=st.just("inference"),
+    utilisation=between(0, 1.3),
+    burst_share=between(0, 1),
+    burst_s=between(1, 20),
+    trace=st.none(),
+    replicas=st.none(),
 )
 COOLING = one_of(["aalc", "facility", "none"])
 REJECTION = one_of(["dry", "adiabatic", "tower"])
@@ -132,6 +141,8 @@ def sites(draw):
         tables["site_storage"]["grid_forming"] = draw(maybe(st.booleans()))
     tables["jobs"] = dict(sorted(tables["jobs"].items()))  # jobs take racks in this order
     tables["jobs"]["second"]["racks"] = draw(one_of([None, 3]))  # which leaves spares
+    for job in tables["jobs"].values():
+        job |= draw(DEMAND) if draw(st.integers(0, 2)) == 2 else {}
     if draw(st.integers(0, 7)) == 7:
         tables["jobs"] = {"first": {"trace": TRACE, "trace_scope": "site"}}
         tables.pop("maintenance", None)

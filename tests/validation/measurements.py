@@ -12,6 +12,7 @@ from powerctl.calibration.thermal import temperature_error_k
 from powerctl.traces import TraceOptions
 from powerctl.traces.caps import CapOptions
 from powerctl.traces.temperatures import read_temperatures
+from tests.validation.inference import inference_power
 from tests.validation.record import CALIBRATION, DATA, PREDICTION, compare
 
 NODES_A_RACK = 4
@@ -178,4 +179,4 @@ def cooling():
         compare(case, events.time_s[events.kind == "throttle"].min(), aim_s, "s", CALIBRATION)
 
 
-ALL = (speed_under_caps, training_power, gpu_temperature, one_b300, cooling)
+ALL = (speed_under_caps, training_power, inference_power, gpu_temperature, one_b300, cooling)

@@ -67,9 +67,12 @@ class Recovery:
         wide = self.keys.synchronised and hit.sum() > 1
         if wide or not (self.up & ~hit).any():
             self.restarts += 1
+            if self.keys.serves:  # what it has served stays served
+                self.account.save()
             lost_s = self.account.roll_back()
             self._halt("restart", out_s)
-            return f"the job restarts, and has {lost_s:,.0f} s of work to redo"
+            redo = f", and has {lost_s:,.0f} s of work to redo"
+            return f"the job restarts{'' if self.keys.serves else redo}"
         if (self.up & hit).any():
             self._repeat_step()
         self._take_out(hit, "rejoin", self.keys.rejoin_s if out_s is None else out_s)

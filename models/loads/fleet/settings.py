@@ -23,7 +23,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "reinforcement-learning": _FAULTY
     | {"checkpoint_every_s": 300, "period_s": 20, "compute_share": 0.4, "swing": 0.25},
     "background": {"synchronised": False},
+    "inference": {"synchronised": False, "utilisation": 0.6},
 }
+PLAUSIBLE_UTILISATION = (0.3, 0.7)
 
 
 class FleetKeys(Parameters):
@@ -62,7 +64,9 @@ class FleetKeys(Parameters):
 
 
 class RecoveryKeys(Parameters):
-    preset: Literal["pretraining", "reinforcement-learning", "background"] | None = key(None)
+    preset: Literal["pretraining", "reinforcement-learning", "background", "inference"] | None = (
+        key(None)
+    )
     """Stands for the keys of a kind of job; those beside it win."""
     mtbi_gpu_h: float | None = key(None, ge=1, le=1e12)
     """Wall-clock GPU-hours between interruptions; default: none."""

@@ -1,0 +1,95 @@
+"""Judges a site with inference twice: with demand as it is, and then at its peak.
+
+The peak may be hours away. A fork is led there by a slow ramp, goes through the highest burst as
+it would come, and then stays at the busiest quarter of an hour. All jobs peak together.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from powerctl.models.core.arrays import Floats, Record
+from powerctl.models.loads.demand import demand_at
+from powerctl.outlook.future import Future
+from powerctl.outlook.judge import judge
+from powerctl.outlook.threats import failures
+
+RAMP_S = 900.0
+"""For demand to go from none to all. The Dimmer lags such a ramp by about 0.3 % of the job's load,
+which is inside its margin."""
+BURST_S = 60  # either side of the peak
+BUSIEST_S = 900.0
+AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
+
+
+class Peak(NamedTuple):
+    burst: Floats  # demand in each second around the peak
+    busiest: float
+    in_s: float
+
+
+def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
+    """Return the summary's `outlook`, as `judge` does."""
+    workload = fork.plant.state.jobs
+    jobs = workload.jobs
+    jobs["demand_held"] = True
+    peaks = {
+        int(job["index"]): _peak(job, samples, fork.time_s)
+        for job in jobs[jobs["serves"] & jobs["scheduled"] & ~jobs["ended"]]
+        if np.ptp(samples := workload.demands[job["demand_first"] :][: job["demand_count"]]) > 1e-9
+    }
+    if not peaks:
+        return judge(fork, held)
+    later, now = fork.fork(), judge(fork, held)
+    if now["threats"]:
+        return now
+    lead = Future(later)
+    _lead_through(lead, peaks)
+    if threats := failures(lead):
+        then: dict[str, Any] = now | {
+            "threats": [each._replace(in_s=0.0).figures() for each in threats]
+        }
+        then["watched_s"] = lead.elapsed_s
+    else:
+        lead.resume_checkpoints()
+        lead_s, then = lead.elapsed_s, judge(later, held)
+        then["watched_s"] += lead_s
+    in_s = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])].in_s
+    return {
+        "threats": [
+            each | {"in_s": in_s + each["in_s"], "detail": f"{each['detail']} at peak demand"}
+            for each in then["threats"]
+        ],
+        "watched_s": now["watched_s"] + then["watched_s"],
+        "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK))),
+    }
+
+
+def _peak(job: Record, samples: Floats, time_s: float) -> Peak:
+    interval_s, middle = float(job["demand_interval_s"]), samples.argmax() + 0.5
+    around = (middle + np.arange(-BURST_S, BURST_S + 1) / interval_s) % len(samples) + len(samples)
+    width = int(np.clip(round(BUSIEST_S / interval_s), 1, len(samples)))
+    return Peak(
+        np.array([demand_at(samples, each, job["demand_edge_share"]) for each in around]),
+        float(uniform_filter1d(samples, width, mode="wrap").max()),
+        float((middle * interval_s - job["demand_from_s"] - time_s) % (len(samples) * interval_s)),
+    )
+
+
+def _lead_through(future: Future, peaks: dict[int, Peak]) -> None:
+    """Run up to the peak and past it, or until something gives way."""
+    jobs, own = future.plant.state.jobs.jobs, list(peaks)
+    burst = np.column_stack([each.burst for each in peaks.values()])
+    busiest = np.array([each.busiest for each in peaks.values()])
+    for demand in (*_ramp(jobs["demand"][own], burst[0]), *burst, *_ramp(burst[-1], busiest)):
+        jobs["demand"][own] = demand
+        future.run.advance(1.0)
+        if failures(future):
+            return
+
+
+def _ramp(first: Floats, last: Floats) -> Floats:
+    """Demand above all that the racks can serve moves no load, so that part takes no time."""
+    seconds = RAMP_S * np.abs(np.minimum(last, 1) - np.minimum(first, 1)).max()
+    return np.vstack([np.linspace(first.clip(0, 1), last.clip(0, 1), round(seconds)), last])
