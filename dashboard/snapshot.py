@@ -112,7 +112,7 @@ class Source(Protocol):
 
 def site_state(plant: Plant) -> SiteState:
     tree, racks, chips = plant.state.tree, plant.state.racks, plant.state.cooling.chips
-    lost = ~tree.setting.fed
+    lost = ~plant.state.intake.buildings["fed"]
     return SiteState(
         flow_mw=tree.flow_w / 1e6,
         rating_mw=tree.rating_w / 1e6,

@@ -123,7 +123,7 @@ def _hottest(snapshot: Snapshot) -> Reading:
 
 
 def store_reading(snapshot: Snapshot, store: str) -> Reading:
-    if getattr(snapshot.scenario, store) is None:
+    if not snapshot.scenario.store_tables(store):
         return Reading("–", "none here", "idle")
     if snapshot.metered and store != "site_storage":
         return NOT_MODELLED

@@ -80,7 +80,7 @@ def own_loads(snapshot: Snapshot, site: SiteState, focus: int) -> str:
     if focus == 0:
         parts = [f"{label} {megawatts(snapshot.now(column))}" for label, column in USES.items()]
         for store, label in STORE_LABELS.items():
-            if store != "site_storage" and getattr(snapshot.scenario, store):
+            if store != "site_storage" and snapshot.scenario.store_tables(store):
                 parts.append(f"{label.lower()} {_store_words(snapshot, store)}")
         mean = f"{span(snapshot.scenario.site.ceiling_window_s)} means"
         return f"{', '.join(parts)}. These and the supply are {mean}; breakers are at this instant."

@@ -138,7 +138,7 @@ class CoolingPlant(Device):
         it_j = shared.total_j("it_mw", "network_mw")  # the Green Grid counts the network as IT
         bare = thermal.designs["racks"] @ (thermal.designs["kind"] == NONE)
         reason = f"{bare:,.0f} racks have no cooling model" if bare else None
-        if not reason and any(each.kind == "utility_loss" for each in shared.log):
+        if not reason and shared.devices["intake"].state.site["support_left_out"][0]:
             reason = "the power of cooling on backup is not modelled"
         pue = 1 + shared.total_j("cooling_mw", "loss_mw") / it_j if it_j and not reason else None
         parts = ("evaporated", "drift", "blowdown")

@@ -84,6 +84,7 @@ class Opening:
     shaved_w: Any = 0.0  # what its stores take off its mean load
     # For the site.
     cooling_w: Any = None  # by node
+    building_w: Any = None  # by building, what it draws from the bus
     load_w: float = 0.0  # behind site storage
     peak_w: float = 0.0
     supplied_w: float = 0.0  # the part of that load which site storage carries
@@ -117,6 +118,8 @@ class Device:
     name: ClassVar[str]
     Tables: ClassVar[Any] = Parameters
     """Its tables in a scenario. Its setting may depend on no live key outside them."""
+    BuildingTables: ClassVar[Any] = Parameters
+    """Likewise, its keys and tables inside each `[buildings.NAME]`."""
     events: ClassVar[tuple[type[Event], ...]] = ()
     heeds: ClassVar[tuple[str, ...]] = ()
     """The kinds of other devices' events that `in_force` is given beside its own."""

@@ -33,7 +33,7 @@ class Channel(NamedTuple):
 
     name: str
     sign: int = 0
-    per: Literal["", "job", "building"] = ""
+    per: Literal["", "job", "building", "feed"] = ""
     shown: bool = True
     serving: bool = False
 
@@ -63,6 +63,7 @@ class Ledger(NamedTuple):
 def arrange(channels: Iterable[Channel], spec: Spec) -> tuple[dict[Channel, int], dict[str, int]]:
     """Return the first place of each channel, and the place of each column of the series."""
     members = {"": [""], "job": list(spec.jobs), "building": spec.topology.building_ids}
+    members["feed"] = list(spec.feeds)
     every = dict.fromkeys([Channel("time_s"), Channel("feeds_mw", shown=False), *channels])
     first: dict[Channel, int] = {}
     columns: dict[str, int] = {}

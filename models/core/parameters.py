@@ -27,6 +27,7 @@ class Source(StrEnum):
     PROMETHEUS = "Meta's article Inside Prometheus, October 2026, second-hand"
     STABILIZATION = "A paper on power stabilization for AI training, arXiv 2508.14318"
     XDU1350 = "The rating of the Vertiv XDU1350, second-hand"
+    OPEN_RACK = "The makers' talk to the OCP on the Open Rack v3 power shelf"
 
 
 REQUIRED: Any = ...

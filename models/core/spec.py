@@ -22,6 +22,8 @@ from powerctl.models.core.platforms import Platform
 from powerctl.models.core.topology import Building, Topology, build_topology
 
 MAX_RACKS, MAX_BUILDINGS, MAX_JOBS, MAX_PLATFORMS = 200_000, 1000, 100, 16
+SUPPLY_EVENTS = frozenset({"utility_loss", "feed_loss", "voltage_dip"})
+"""The kinds of event that can take a building's supply away."""
 
 
 class Site(Parameters):
@@ -38,10 +40,10 @@ class Site(Parameters):
     power_factor: float | None = key(None, gt=0, le=1)
     """Adds reactive power to exports."""
     support_on_backup: bool = assumed(True, (False, True))
-    """In a utility loss, network and cooling run on backup outside the model."""
+    """Without a supply, network and cooling run on backup outside the model, if it has none."""
 
     def uses(self, name: str, scenario: Any) -> bool:
-        return name != "support_on_backup" or "utility_loss" in scenario.event_kinds
+        return name != "support_on_backup" or bool(SUPPLY_EVENTS & scenario.event_kinds)
 
 
 class Spec(Parameters):
@@ -92,6 +94,11 @@ class Spec(Parameters):
             [used.index(keys.platform) for keys in self.buildings.values()],
             [keys.count * self.racks_each[name] for name, keys in self.buildings.items()],
         )
+
+    def store_tables(self, store: str) -> list[Any]:
+        """Return the tables of that kind of store. A building's own replaces the site's."""
+        own = (getattr(keys, store, None) for keys in self.buildings.values())
+        return [table for each in own if (table := each or getattr(self, store))]
 
     def find_jobs(self, target: str | None) -> list[int]:
         """The indices of the jobs that a name stands for. No name stands for all."""

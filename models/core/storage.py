@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.arrays import Flags
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.compiled import clip, kernel
 from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening
 from powerctl.models.core.events import Event
@@ -77,7 +77,7 @@ class StorageOutage(Event):
     kind: Literal["storage_outage"]
 
     def check(self, spec: Spec) -> None:
-        declared = [store for store in spec.STORES if getattr(spec, store)]
+        declared = [store for store in spec.STORES if spec.store_tables(store)]
         if not declared or (self.target in spec.STORES and self.target not in declared):
             missing = self.target if self.target in spec.STORES else "store"
             raise SpecError("target", f"the site has no {missing}. Add one, or drop the event.")
@@ -106,6 +106,27 @@ class Store(Device):
         """Its table as it is in force, or None where the site has no such store."""
         return getattr(self.spec, self.name)
 
+    @property
+    def enabled(self) -> bool:
+        """Whether any of its units is switched on."""
+        return bool(self.keys and self.keys.enabled)
+
+    def in_service_share(self) -> float:
+        return int(self.setting.in_service.sum()) / len(self.setting.in_service)
+
+    def capacities_j(self) -> Floats:
+        """Return the usable energy of each unit."""
+        units = len(self.state.energy_j)
+        return np.full(units, self.size().energy_mwh * J_PER_MWH / units)
+
+    def counted(self) -> Flags:
+        """Return the units that make up its size."""
+        return np.ones(len(self.state.energy_j), np.bool_)
+
+    def reserves(self) -> Floats:
+        """Return, by unit, the share of its energy that it keeps for a loss of supply."""
+        return np.zeros(len(self.state.energy_j))
+
     def size(self) -> StoreLayout:
         raise NotImplementedError
 
@@ -128,9 +149,9 @@ class Store(Device):
         return {"stores": {self.name: self.size()} if self.keys else {}}
 
     def read(self, polled: Fields) -> Fields:
-        if not (self.keys and self.keys.enabled):
+        if not self.enabled:
             return {}
-        last, units = self.shared.ledger.last, self.setting.in_service
+        last = self.shared.ledger.last
         power_mw, soc = last.item(self.places[0]) * 1e-6, last.item(self.places[2])
-        reading = StoreReading(power_mw, min(max(soc, 0.0), 1.0), int(units.sum()) / len(units))
+        reading = StoreReading(power_mw, min(max(soc, 0.0), 1.0), self.in_service_share())
         return {"stores": {self.name: reading}}

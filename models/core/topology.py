@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -61,6 +61,10 @@ class Building(Parameters):
     """Fibre to the hub that joins the buildings."""
     network_share: float = assumed(0.08, (0.05, 0.12), ge=0, le=1)
     """Fabric and support load, as a share of the racks' nameplate."""
+
+    if TYPE_CHECKING:  # devices add keys and tables of their own
+
+        def __getattr__(self, name: str) -> Any: ...
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -20,7 +20,7 @@ from powerctl.models.distribution.tree import FEED, Supply, Tree
 
 
 class UtilityLoss(Event):
-    """The site, or the target building, loses its supply. Racks drop unless their stores cope."""
+    """The site, or the target building, loses its supply. Racks drop unless their backup copes."""
 
     kind: Literal["utility_loss"]
 
@@ -60,8 +60,10 @@ class PowerTree(Device):
         self.state = Tree(
             *(self.in_force(spec, (), {}), self.places, feeds),
             *(nodes.kind, nodes.parent, nodes.building, nodes.first_rack, nodes.last_rack),
-            *(spec.breakers.taus_s, spec.breakers.trip_heat, spec.site.support_on_backup),
-            *(np.zeros(count, np.bool_), np.zeros(count, np.bool_), network_w),
+            *(spec.breakers.taus_s, spec.breakers.trip_heat),
+            np.zeros(count, np.bool_),
+            np.zeros(count, np.bool_),
+            network_w,
             *map(np.zeros, [count] * 7),
         )
         self._rate(spec)
@@ -94,16 +96,20 @@ class PowerTree(Device):
         return flow_w
 
     def in_force(self, spec: Spec, events: Sequence[UtilityLoss], commands: Commands) -> Supply:
+        """A loss of the whole site reaches the buildings through the bus, as it may island."""
         fed = np.ones(len(spec.topology.tables), np.bool_)
-        for loss in events:
+        own = [loss for loss in events if loss.target not in (None, "site")]
+        for loss in own:
             fed &= ~spec.topology.buildings_under(loss.target)
-        return Supply(fed, bool(fed.any()))
+        return Supply(fed, bool(fed.any()) and len(own) == len(events))
 
     def settle(self, opening: Opening) -> None:
         tree, shared, racks = self.state, self.shared, self.racks
         racks.mean_input_w[:] = it_w = racks.mean_it_w
         tree.flow_w[:] = self.steady_flows_w(it_w, opening.cooling_w)
         tree.flow_w[0] += opening.load_w
+        shares = shared.spec.topology.building_racks / len(it_w)  # of a trace of the site's meter
+        opening.building_w = tree.flow_w[tree.kind == BUILDING] + opening.load_w * shares
         shared.ledger.last[shared.places[LOAD]] = tree.flow_w[0]
         peak_it_w = racks.fixed_w + racks.gpu_count * opening.top_w
         opening.peak_w += self.steady_flows_w(peak_it_w, opening.cooling_w)[0]
@@ -149,9 +155,6 @@ class PowerTree(Device):
             "device_hidden_mw": np.zeros(len(node_w)),
             "_rack_kw": rack_w * (poll.bias_mw * 1e3),
         }
-
-    def read(self, polled: Fields) -> Fields:
-        return {"utility_lost": not all(self.setting.fed)}
 
     def figures(self) -> Fields:
         return {"breaker_trips": int(self.state.tripped.sum())}

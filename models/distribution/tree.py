@@ -20,7 +20,7 @@ run from `first_rack` to just before `last_rack`. `loss_w` is a sum over the fra
 
 
 class Supply(NamedTuple):
-    fed: Flags  # by building
+    fed: Flags  # by building: no utility loss names it. `intake.py` says what feeds it.
     any_fed: bool
 
 
@@ -37,7 +37,6 @@ class Tree(NamedTuple):
     last_rack: Ints
     taus_s: tuple[float, float, float]
     trip_heat: float
-    support_on_backup: bool
     tripped: Flags
     dead: Flags  # tripped, or beneath a trip
     network_w: Floats  # the load that hangs on the node itself
@@ -59,26 +58,28 @@ def _levels(tree: Tree, building: int) -> tuple[tuple[int, int], ...]:
 
 
 @kernel
-def gather_support_loads(tree: Tree, node_cooling_w: Floats, building: int) -> None:
+def gather_support_loads(tree: Tree, node_cooling_w: Floats, building: int, intake: Record) -> None:
     """As a frame opens, add up a building's cooling and network load."""
     feed, cooling_w, network_w = tree.feeds[building], 0.0, 0.0
-    if tree.setting.fed[building]:
-        for first, last in _levels(tree, building):
-            for node in span(first, last):
-                cooling_w += 0.0 if tree.dead[node] else node_cooling_w[node]
-                network_w += 0.0 if tree.dead[node] else tree.network_w[node]
-    feed.cooling_w, feed.network_w = cooling_w, network_w
+    for first, last in _levels(tree, building):
+        for node in span(first, last):
+            cooling_w += 0.0 if tree.dead[node] else node_cooling_w[node]
+            network_w += 0.0 if tree.dead[node] else tree.network_w[node]
+    feed.cooling_w = cooling_w if intake.cooling_drawn else 0.0
+    feed.network_w = network_w if intake.fed else 0.0
 
 
 @inlined
-def step_feed(tree: Tree, racks: Racks, building: int, booked: Floats, values: Floats) -> bool:
+def step_feed(
+    tree: Tree, racks: Racks, building: int, fed: bool, booked: Floats, values: Floats
+) -> bool:
     """Add up what a building draws in one step. Returns whether a rack went short of power.
 
     The building's transformers and cables lose k P² at a load P, all in watts.
     """
     feed, (it, power, cooling) = tree.feeds[building], tree.places[-3:]
     input_w = supply_loss_w = short_w = 0.0
-    if tree.setting.fed[building]:
+    if fed:
         input_w, supply_loss_w = step_supplies(racks, feed, feed.first_rack, feed.last_rack)
     else:
         short_w = shed_shortfall(racks, feed.first_rack, feed.last_rack)
@@ -94,17 +95,21 @@ def step_feed(tree: Tree, racks: Racks, building: int, booked: Floats, values: F
 
 
 @kernel
-def switch_racks(tree: Tree, racks: Racks) -> None:
-    """Mark the racks beneath a trip, bring back those whose supply has, and add up lost load."""
+def switch_racks(tree: Tree, racks: Racks, intakes: Records, waiting: Flags) -> None:
+    """Mark the racks beneath a trip, bring back those whose supply has, and add up lost load.
+
+    `waiting` marks the racks whose own supply has yet to restart.
+    """
     for feed in tree.feeds:
         feed.unserved_w = 0.0
     for node in range(1, len(tree.kind)):
         tree.dead[node] = tree.tripped[node] or tree.dead[tree.parent[node]]
-        feed, fed = tree.feeds[tree.building[node]], tree.setting.fed[tree.building[node]]
-        if tree.dead[node] or not (fed or tree.support_on_backup):
+        feed, intake = tree.feeds[tree.building[node]], intakes[tree.building[node]]
+        if tree.dead[node] or intake.network_lost:
             feed.unserved_w += tree.network_w[node]
         if tree.kind[node] == ROW:
             for rack in range(tree.first_rack[node], tree.last_rack[node]):
+                fed = intake.fed and not waiting[rack]
                 out = racks.out[rack] & ~(NO_SUPPLY * fed) | TRIPPED * tree.dead[node]
                 racks.out[rack] = out
                 feed.unserved_w += racks.usual_w[rack] if out & (TRIPPED | NO_SUPPLY) else 0.0
@@ -112,14 +117,15 @@ def switch_racks(tree: Tree, racks: Racks) -> None:
 
 @kernel
 def close_building(
-    tree: Tree, racks: Racks, node_cooling_w: Floats, building: int, clock: Record
+    tree: Tree, racks: Racks, node_cooling_w: Floats, building: int, intake: Record, clock: Record
 ) -> bool:
     """Sum the frame's flows and warm the breakers. Returns whether one tripped."""
     feed, levels, tripped = tree.feeds[building], _levels(tree, building), False
+    cooling, network = 1.0 * intake.cooling_drawn, 1.0 * intake.fed
     for first, last in levels:
         for node in span(first, last):
-            fed = tree.setting.fed[building] & (not tree.dead[node])
-            tree.flow_w[node] = node_cooling_w[node] + tree.network_w[node] if fed else 0.0
+            own_w = cooling * node_cooling_w[node] + network * tree.network_w[node]
+            tree.flow_w[node] = 0.0 if tree.dead[node] else own_w
     for row in span(feed.first_row, feed.last_row):
         flow_w = tree.flow_w[row]
         for rack in span(tree.first_rack[row], tree.last_rack[row]):

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from powerctl.models.core.arrays import Ints, Record
 from powerctl.models.core.parameters import YEAR_S, Source, assumed, key, published
 from powerctl.models.core.platforms import SpeedTable
-from powerctl.models.core.spec import Spec
+from powerctl.models.core.spec import SUPPLY_EVENTS, Spec
 from powerctl.models.loads.demand import GENERATED_KEYS, InferenceKeys
 from powerctl.models.loads.fleet.settings import RecoveryKeys, has_random_faults
 from powerctl.models.loads.measured import TraceKeys
@@ -105,7 +105,7 @@ class Job(TraceKeys, InferenceKeys, RecoveryKeys):
             return self.checkpoint_every_s is not None and copies
         if name in (*_SHAPE_KEYS, "busy_level"):
             return (self.trace is not None) == (name == "busy_level")
-        stops = {"interruption", "burn_in", "utility_loss"} & scenario.event_kinds
+        stops = {"interruption", "burn_in", *SUPPLY_EVENTS} & scenario.event_kinds
         used = {
             "restart_s": has_random_faults(scenario) or stops or scenario.maintenance,
             "rejoin_s": self.replicas or not self.synchronised,

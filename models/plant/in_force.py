@@ -40,6 +40,8 @@ def in_force(
         own = [each for each in events if type(each) in device.events or each.kind in device.heeds]
         asked = {field: commands[field] for field in device.commands if field in commands}
         tables = [getattr(spec, table) for table in device.Tables.model_fields]
+        for table in device.BuildingTables.model_fields:
+            tables += [getattr(keys, table) for keys in spec.buildings.values()]
         order = [(field, *each) for field in asked for each in asked[field].items()]
         inputs[name] = given = tables, own, order
         same = known and known.inputs[name] == given

@@ -7,17 +7,22 @@ from powerctl.models.core.compiled import entry, inlined, kernel
 from powerctl.models.core.ledger import book, close_step, sum_buildings
 from powerctl.models.core.racks import close_racks
 from powerctl.models.distribution import tree as distribution
+from powerctl.models.distribution.feeds import close_feeds, step_feeds
+from powerctl.models.distribution.ride_through import draw_supplies, entries, limit_supplies
 from powerctl.models.loads.floor import step_floors
 from powerctl.models.loads.gpu import is_level, step_gpus, step_loads, waves_followed
 from powerctl.models.loads.metered import step_metered
 from powerctl.models.loads.pace import find_slowest, set_rack_loads
 from powerctl.models.loads.workload import close_jobs, step_jobs, sum_jobs
 from powerctl.models.plant import threads
+from powerctl.models.plant.backup import step_backup, switch_intakes
 from powerctl.models.plant.devices import PlantState
 from powerctl.models.rack.battery import step_rack_batteries
 from powerctl.models.rack.capacitor import step_capacitors
+from powerctl.models.rack.store import RackBus
 from powerctl.models.sources.ceiling import lowest_ahead_w, step_ceiling
 from powerctl.models.sources.meter import step_meter
+from powerctl.models.sources.standby import book_standby_frequency
 from powerctl.models.sources.supply import step_supply, switch_supply
 
 STEP, STEP_AND_SUM, CLOSE = range(3)  # what there is to do in each building
@@ -40,7 +45,12 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
     while True:
         if clock.frame_steps == 0 and clock.derive:
             switch_supply(plant.bus, plant.generators, plant.site_storage)
-            distribution.switch_racks(tree, plant.racks)
+        # What has happened is logged first, or a rack could go down and come back unseen.
+        if clock.frame_steps == 0 and not clock.to_log and switch_intakes(plant):
+            clock.derive = clock.to_log = True
+        if clock.frame_steps == 0 and clock.derive:
+            intakes, waiting = plant.intake.buildings, plant.supplies.waiting
+            distribution.switch_racks(tree, plant.racks, intakes, waiting)
             find_slowest(plant.jobs, plant.gpu_floor, plant.racks)
             set_rack_loads(plant.jobs, plant.gpu_floor, plant.racks)
             clock.derive = False
@@ -52,7 +62,7 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         for step in range(steps):
             values = ledger.values[step]
             clock.to_log |= step_jobs(plant.jobs, clock.tick + step, step, clock.step_s, values)
-            step_metered(plant.metered, plant.jobs.jobs, tree.setting.fed, clock.step_s, values)
+            step_metered(plant.metered, plant.jobs.jobs, plant.intake.live, clock.step_s, values)
         clock.frame_steps += steps
         full = (clock.tick + steps) % clock.frame_ticks == 0
         closing = full or (close and done + steps == len(rows))
@@ -61,6 +71,8 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
         _work(plant, thread)
         threads.wait_for_all(plant.work, len(tree.feeds))
         for step in range(steps):
+            step_feeds(plant.feeds, clock.step_s, ledger.values[step])
+            book_standby_frequency(plant.standby, step, ledger.values[step])
             _step_site(plant, sum_buildings(ledger, step), clock.tick, ledger.values[step])
             close_step(ledger, step, clock.tick, clock.step_s, rows[done + step])
             clock.tick += 1
@@ -74,6 +86,7 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
             threads.wait_for_all(plant.work, len(tree.feeds))
             close_jobs(plant.jobs, clock.frame_steps * clock.step_s)
             distribution.close_site(tree)
+            clock.to_log |= close_feeds(plant.feeds, clock)
             gather_heat(plant.cooling, clock)
             clock.frame_steps = 0
 
@@ -103,8 +116,9 @@ def _work(plant: PlantState, thread: int) -> None:
                 threads.finish(work, done)
             return
         if work[threads.TASK] == CLOSE:
-            switched = distribution.close_building(tree, racks, cooling.node_w, building, clock)
-            fed, air = tree.setting.fed[building] or tree.support_on_backup, plant.weather.now[0]
+            intake, node_w = plant.intake.buildings[building], cooling.node_w
+            switched = distribution.close_building(tree, racks, node_w, building, intake, clock)
+            fed, air = intake.cooled, plant.weather.now[0]
             derive, to_log = cool_building(cooling, racks, air, tree.dead, fed, building, clock)
         else:
             (derive, switched), to_log = _step_building(plant, building), False
@@ -119,25 +133,35 @@ def _work(plant: PlantState, thread: int) -> None:
 def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
     """Take a building through the posted steps, while its racks are in the processor's cache.
 
-    Returns whether a GPU floor moved, and whether a rack went short of power.
+    Returns whether a GPU floor moved, and whether there is news of its racks' supplies.
     """
     clock, racks, tree, jobs = plant.clock[0], plant.racks, plant.tree, plant.jobs
     first, last = tree.feeds[building].first_rack, tree.feeds[building].last_rack
-    fed, followed = tree.setting.fed[building], waves_followed(racks, first, last)
+    supplies, intake = plant.supplies, plant.intake.buildings[building]
+    hall, followed = supplies.halls[building], waves_followed(racks, first, last)
+    fed, riding, logged = intake.fed, hall.riding, entries(hall)
     moved, short, floor_on = False, False, plant.gpu_floor.setting.on
     if clock.frame_steps == plant.work[threads.STEPS]:  # the frame's first steps
-        distribution.gather_support_loads(tree, plant.cooling.node_w, building)
+        distribution.gather_support_loads(tree, plant.cooling.node_w, building, intake)
     for step in range(plant.work[threads.STEPS]):
         booked = plant.ledger.by_building[building, step]
         if step == 0 or floor_on or not is_level(jobs.wave.skewed, step, followed):
             step_gpus(racks, jobs.wave.skewed[step], followed, first, last)
         if floor_on:
             moved |= step_floors(plant.gpu_floor, jobs, racks, step, first, last, booked)
-        booked[jobs.places[0]] += step_loads(racks, fed, first, last)
-        step_capacitors(plant.capacitor, racks.bus_w, fed, first, last, booked)
-        step_rack_batteries(plant.rack_battery, racks.bus_w, fed, first, last, booked)
-        short |= distribution.step_feed(tree, racks, building, booked, plant.ledger.values[step])
+        booked[jobs.places[0]] += step_loads(racks, intake.fed, first, last)
+        if riding:
+            fed = limit_supplies(supplies, racks, hall, first, last)
+        bus = RackBus(racks.bus_w, supplies.most_w, building, first, last, fed, riding)
+        step_capacitors(plant.capacitor, bus, booked)
+        step_rack_batteries(plant.rack_battery, bus, booked)
+        if riding:
+            short |= draw_supplies(supplies, racks, hall, (first, last), fed, booked)
+        values = plant.ledger.values[step]
+        short |= distribution.step_feed(tree, racks, building, fed or riding, booked, values)
+        if intake.backed:
+            step_backup(plant, building, step, booked)
     if plant.work[threads.TASK] == STEP_AND_SUM:
         close_racks(racks, first, last, clock.frame_steps, clock.step_s)
         sum_jobs(jobs.sums[building], racks, first, last)
-    return moved, short
+    return moved, short or entries(hall) != logged

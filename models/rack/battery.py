@@ -1,32 +1,28 @@
 """A rack's battery: backup first, and a shaver of spikes with the charge above its reserve."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.arrays import Flags, Floats
-from powerctl.models.core.commands import Commands
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.compiled import inlined, kernel, lag_share, span
 from powerctl.models.core.device import Fields, Opening, Poll
 from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, assumed, key
-from powerctl.models.core.signals import StoreLayout
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.storage import (
     NO_TAPER_W,
     Cell,
-    StorageOutage,
-    Store,
     build_cell,
     cell_flow,
     taper_fall_w,
     tapered_w,
 )
+from powerctl.models.rack.store import Fitting, RackBus, RackStore
 
 
 class RackBattery(Parameters):
-    """A battery in every rack. It exists only if this table does."""
+    """A battery in every rack of the site, or of one building. It needs this table to exist."""
 
     enabled: bool = key(True, live=True)
     """Switch."""
@@ -53,8 +49,6 @@ class RackBattery(Parameters):
 
 
 class Shelf(NamedTuple):
-    on: bool
-    in_service: Flags
     cell: Cell
     charge_w: float
     reserve_j: float
@@ -66,57 +60,53 @@ class Shelf(NamedTuple):
 
 
 class Shelves(NamedTuple):
-    setting: Shelf
+    setting: Fitting
     places: tuple[int, ...]
     energy_j: Floats
     mean_w: Floats
     moved_j: Floats  # a building's total, at its first rack
 
 
-class RackBatteries(Store):
-    name, label = "rack_battery", "Rack batteries"
+class RackBatteries(RackStore):
+    name, label, absent = "rack_battery", "Rack batteries", RackBattery(enabled=False)
 
     class Tables(Parameters):
         rack_battery: RackBattery | None = None
 
-    def build(self, spec: Spec) -> Shelves:
-        shelf, racks = self.in_force(spec, (), {}), spec.rack_count
-        soc = self.keys.initial_soc if self.keys else 0.0
-        energy_j = np.full(racks, soc * shelf.cell.capacity_j)
-        return Shelves(shelf, self.places, energy_j, np.zeros(racks), np.zeros(racks))
+    BuildingTables = Tables
 
-    def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Shelf:
-        keys, step_s = spec.rack_battery or RackBattery(enabled=False), spec.run.step_s
-        capacity_j = keys.energy_kwh * 3.6e6
-        return Shelf(
-            on=keys.enabled,
-            in_service=self.racks_in_service(spec, events),
-            cell=build_cell(capacity_j, keys.power_kw * 1e3, keys.round_trip_efficiency, step_s),
+    def build(self, spec: Spec) -> Shelves:
+        energy_j = self.by_rack(lambda keys: keys.initial_soc) * self.capacities_j()
+        fitting, racks = self.in_force(spec, (), {}), spec.rack_count
+        return Shelves(fitting, self.places, energy_j, np.zeros(racks), np.zeros(racks))
+
+    def unit(self, keys: RackBattery) -> tuple[float, float, float]:
+        return keys.energy_kwh * 3.6e6, keys.power_kw * 1e3, 1.0
+
+    def constants(self, keys: RackBattery, step_s: float) -> tuple[float, ...]:
+        capacity_j, power_w, _ = self.unit(keys)
+        shelf = Shelf(
+            cell=build_cell(capacity_j, power_w, keys.round_trip_efficiency, step_s),
             charge_w=keys.charge_kw * 1e3,
             reserve_j=keys.reserve_share * capacity_j,
             threshold_per_mean=0.0 if keys.threshold_kw else 1 + keys.spike_share,
             threshold_w=(keys.threshold_kw or 0.0) * 1e3,
             follow=lag_share(step_s, keys.mean_s),
-            out_fall_w=taper_fall_w(keys.power_kw * 1e3, keys.taper_s, step_s),
+            out_fall_w=taper_fall_w(power_w, keys.taper_s, step_s),
             in_fall_w=taper_fall_w(keys.charge_kw * 1e3, keys.taper_s, step_s),
         )
+        return *shelf.cell, *shelf[1:]
 
-    def follow(self, setting: Shelf) -> None:
-        if not self.state.setting.on:  # it was not stepped, so its mean load is out of date
-            self.state.mean_w[:] = self.racks.usual_w
-        super().follow(setting)
+    def reserves(self) -> Floats:
+        return self.by_rack(lambda keys: keys.reserve_share)
 
     def settle(self, opening: Opening) -> None:
         """Batteries with charge to spare shave a mean load that is over their fixed threshold."""
         super().settle(opening)
-        shelf, it_w = self.setting, self.racks.mean_it_w
-        self.state.mean_w[:] = it_w
-        able = (self.state.energy_j > shelf.reserve_j) & (shelf.on and shelf.threshold_w > 0)
-        opening.shaved_w = np.clip(it_w - shelf.threshold_w, 0, shelf.cell.power_w) * able
-
-    def size(self) -> StoreLayout:
-        thousands = self.spec.rack_count / 1e3
-        return StoreLayout(self.keys.energy_kwh * thousands, self.keys.power_kw * thousands, 1.0)
+        threshold_w = self.by_rack(lambda keys: (keys.threshold_kw or 0) * 1e3 * keys.enabled)
+        able = (self.state.energy_j > self.reserves() * self.capacities_j()) & (threshold_w > 0)
+        power_w = self.by_rack(lambda keys: keys.power_kw * 1e3)
+        opening.shaved_w = np.clip(self.racks.mean_it_w - threshold_w, 0, power_w) * able
 
     def poll(self, poll: Poll) -> Fields:
         """A recharge is left out of the hidden load: it lasts, so it counts as load."""
@@ -141,22 +131,33 @@ def shaving_w(shelf: Shelf, energy_j: float, load_w: float, mean_w: float) -> fl
 
 
 @inlined
-def step_rack_batteries(
-    batteries: Shelves, bus_w: Floats, fed: bool, first: int, last: int, booked: Floats
-) -> None:
-    """Step a building's batteries. Without a supply, each carries its rack until it is empty."""
-    shelf = batteries.setting
-    if not shelf.on:
+def _shelf(row: Floats) -> Shelf:
+    cell = Cell(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
+    return Shelf(cell, row[7], row[8], row[9], row[10], row[11], row[12], row[13])
+
+
+@inlined
+def step_rack_batteries(batteries: Shelves, bus: RackBus, booked: Floats) -> None:
+    """Step a building's batteries.
+
+    While any of its supplies falls short, each battery gives what its own supply cannot, until it
+    is empty, and none recharges.
+    """
+    fitting, (bus_w, most_w, building, first, last, fed, _) = batteries.setting, bus
+    if not fitting.on[building]:
         return
-    if not _follow_loads(batteries, bus_w, first, last) and fed:
-        book(booked, batteries.places, (0.0, 0.0, (last - first) / len(bus_w)))
+    shelf = _shelf(fitting.constants[building])
+    if not _follow_loads(batteries, shelf, bus_w, first, last) and fed:
+        full_j = (last - first) * shelf.cell.capacity_j
+        book(booked, batteries.places, (0.0, 0.0, full_j / fitting.capacity_j))
         return
     keep_j, out_fall_w = (shelf.reserve_j, shelf.out_fall_w) if fed else (0.0, NO_TAPER_W)
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         load_w, energy_j = bus_w[rack], batteries.energy_j[rack]
-        wanted_w = shaving_w(shelf, energy_j, load_w, batteries.mean_w[rack]) if fed else load_w
-        working = shelf.in_service[rack] & (load_w > 0.0)
+        lacking_w = max(load_w - most_w[rack], 0.0)
+        wanted_w = shaving_w(shelf, energy_j, load_w, batteries.mean_w[rack]) if fed else lacking_w
+        working = fitting.in_service[rack] & (load_w > 0.0)
         wanted_w = wanted_w if working else 0.0
         fall_w = out_fall_w if wanted_w > 0.0 else shelf.in_fall_w
         power_w, loss_w = cell_flow(shelf.cell, energy_j, wanted_w, keep_j, fall_w)
@@ -167,14 +168,13 @@ def step_rack_batteries(
         stored_j += energy_j
         moved_w += abs(power_w + loss_w)
     batteries.moved_j[first] += moved_w * shelf.cell.step_s
-    soc = stored_j / (shelf.cell.capacity_j * len(bus_w))
-    book(booked, batteries.places, (total_w, lost_w, soc))
+    book(booked, batteries.places, (total_w, lost_w, stored_j / fitting.capacity_j))
 
 
-@kernel
-def _follow_loads(batteries: Shelves, bus_w: Floats, first: int, last: int) -> bool:
+@inlined
+def _follow_loads(batteries: Shelves, shelf: Shelf, bus_w: Floats, first: int, last: int) -> bool:
     """Update the mean loads, and return whether any battery has work. Mostly, none has."""
-    shelf, busy = batteries.setting, 0
+    busy = 0
     for rack in span(first, last):
         load_w = bus_w[rack]
         mean_w = batteries.mean_w[rack] + shelf.follow * (load_w - batteries.mean_w[rack])

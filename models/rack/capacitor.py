@@ -1,20 +1,18 @@
 """A rack's capacitor tray: cells behind a converter that takes the fast part of the load."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from powerctl.models.core.arrays import Flags, Floats
-from powerctl.models.core.commands import Commands
 from powerctl.models.core.compiled import clip, inlined, kernel, lag_share, span
 from powerctl.models.core.device import Fields, Opening, Poll
 from powerctl.models.core.ledger import book
 from powerctl.models.core.parameters import Parameters, Source, assumed, key, published
-from powerctl.models.core.signals import StoreLayout
 from powerctl.models.core.spec import Spec
-from powerctl.models.core.storage import NO_TAPER_W, StorageOutage, Store, taper_fall_w, tapered_w
+from powerctl.models.core.storage import NO_TAPER_W, taper_fall_w, tapered_w
+from powerctl.models.rack.store import Fitting, RackBus, RackStore
 
 MAX_DROP_SHARE = 0.15
 """The converter derates at this share of V² ÷ R, up to which the series in `tray_flow` holds. The
@@ -22,7 +20,7 @@ cells' own limit is 0.25, at half efficiency."""
 
 
 class Capacitor(Parameters):
-    """A capacitor tray in every rack. It exists only if this table does."""
+    """A capacitor tray in every rack of the site, or of one building. It needs this table."""
 
     enabled: bool = key(True, live=True)
     """Switch."""
@@ -55,7 +53,6 @@ class Capacitor(Parameters):
 
 
 class Tray(NamedTuple):
-    on: bool
     in_service: Flags
     capacity_j: float
     target_j: float
@@ -70,7 +67,7 @@ class Tray(NamedTuple):
 
 
 class Trays(NamedTuple):
-    setting: Tray
+    setting: Fitting
     places: tuple[int, ...]
     energy_j: Floats  # above the empty voltage
     mean_w: Floats
@@ -83,7 +80,6 @@ def build_tray(keys: Capacitor, step_s: float, in_service: Flags) -> Tray:
     farads = 2 * capacity_j / (keys.max_v**2 - keys.min_v**2)
     ohms = (keys.resistance_mohm or 10 * keys.max_v**2 / power_w) / 1e3
     return Tray(
-        on=keys.enabled,
         in_service=in_service,
         capacity_j=capacity_j,
         target_j=keys.target_soc * capacity_j,
@@ -98,35 +94,29 @@ def build_tray(keys: Capacitor, step_s: float, in_service: Flags) -> Tray:
     )
 
 
-class CapacitorTrays(Store):
-    name, label = "capacitor", "Capacitor trays"
+class CapacitorTrays(RackStore):
+    name, label, absent = "capacitor", "Capacitor trays", Capacitor(enabled=False)
 
     class Tables(Parameters):
         capacitor: Capacitor | None = None
 
+    BuildingTables = Tables
+
     def build(self, spec: Spec) -> Trays:
-        tray, racks = self.in_force(spec, (), {}), spec.rack_count
-        return Trays(tray, self.places, np.full(racks, tray.target_j), *map(np.zeros, [racks] * 3))
+        energy_j = self.by_rack(lambda keys: keys.target_soc) * self.capacities_j()
+        others = map(np.zeros, [spec.rack_count] * 3)
+        return Trays(self.in_force(spec, (), {}), self.places, energy_j, *others)
 
-    def in_force(self, spec: Spec, events: Sequence[StorageOutage], commands: Commands) -> Tray:
-        keys = spec.capacitor or Capacitor(enabled=False)
-        return build_tray(keys, spec.run.step_s, self.racks_in_service(spec, events))
+    def unit(self, keys: Capacitor) -> tuple[float, float, float]:
+        return keys.energy_kj * 1e3, keys.power_kw * 1e3, keys.target_soc
 
-    def follow(self, setting: Tray) -> None:
-        if not self.state.setting.on:  # it was not stepped, so its mean load is out of date
-            self.state.mean_w[:] = self.racks.usual_w
-        super().follow(setting)
+    def constants(self, keys: Capacitor, step_s: float) -> tuple[float, ...]:
+        return build_tray(keys, step_s, np.zeros(0, np.bool_))[1:]
 
     def settle(self, opening: Opening) -> None:
         super().settle(opening)
-        self.state.mean_w[:] = self.racks.mean_it_w
-        if self.setting.on:
-            opening.deviation_w = np.maximum(opening.deviation_w - self.setting.power_w, 0.0)
-
-    def size(self) -> StoreLayout:
-        keys, thousands = self.keys, self.spec.rack_count / 1e3
-        energy_mwh = keys.energy_kj / 3600 * thousands
-        return StoreLayout(energy_mwh, keys.power_kw * thousands, keys.target_soc)
+        power_w = self.by_rack(lambda keys: keys.power_kw * 1e3 * keys.enabled)
+        opening.deviation_w = np.maximum(opening.deviation_w - power_w, 0.0)
 
     def poll(self, poll: Poll) -> Fields:
         if not self.keys:
@@ -157,20 +147,27 @@ def tray_flow(
 
 
 @inlined
-def step_capacitors(
-    trays: Trays, bus_w: Floats, fed: bool, first: int, last: int, booked: Floats
-) -> None:
+def _tray(works: Flags, row: Floats) -> Tray:
+    return Tray(
+        works, row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8], row[9]
+    )
+
+
+@inlined
+def step_capacitors(trays: Trays, bus: RackBus, booked: Floats) -> None:
     """Step a building's trays, and take their power off each rack's bus.
 
     A tray is asked for P = load − mean − (target − E) ÷ restore_s, in watts, where the mean is the
-    load through a first-order lag of smoothing_s. It never charges without a supply.
+    load through a first-order lag of smoothing_s. It never charges without a supply. While the
+    supplies ride through a disturbance, it also gives what they cannot.
 
     What the taper keeps it from giving or taking is added to the mean. The supply has that load
     already, and a tray that still counted it as its own would let as much of the next edge pass.
     """
-    tray, wanted_w = trays.setting, trays.wanted_w
-    if not tray.on:
+    fitting, (bus_w, most_w, building, first, last, fed, riding) = trays.setting, bus
+    if not fitting.on[building]:
         return
+    tray, wanted_w = _tray(fitting.in_service, fitting.constants[building]), trays.wanted_w
     least_w, fall_w = (-tray.power_w, tray.fall_w) if fed else (0.0, NO_TAPER_W)
     # The law and the cells each get a loop: one long chain of sums would leave the core idle.
     for rack in span(first, last):
@@ -180,6 +177,9 @@ def step_capacitors(
         working = tray.in_service[rack] & (load_w > 0.0)
         wanted_w[rack] = clip(load_w - mean_w - restore_w, least_w, load_w) if working else 0.0
         trays.mean_w[rack] = mean_w
+    for rack in span(first, last if riding and not fed else first):
+        if tray.in_service[rack]:
+            wanted_w[rack] = max(wanted_w[rack], bus_w[rack] - most_w[rack])
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         power_w, loss_w = tray_flow(tray, trays.energy_j[rack], wanted_w[rack], fall_w)
@@ -194,4 +194,4 @@ def step_capacitors(
         stored_j += energy_j
         moved_w += abs(power_w + loss_w)
     trays.moved_j[first] += moved_w * tray.step_s
-    book(booked, trays.places, (total_w, lost_w, stored_j / (tray.capacity_j * len(bus_w))))
+    book(booked, trays.places, (total_w, lost_w, stored_j / fitting.capacity_j))

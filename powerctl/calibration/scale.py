@@ -122,6 +122,8 @@ def _at_meter(scenario: Scenario, job: str) -> tuple[float, float]:
     keys["swing"] = keys["swing"] or 0.1
     for table in ("events", "hil", "limits", "fitted", "maintenance", "rack_battery"):
         tables.pop(table, None)
+    for building in tables["buildings"].values():
+        building.pop("rack_battery", None)
     tables |= {"jobs": {job: keys}, "controller": {"kind": "none"}}
     quiet = load(tables, {"run.duration_s": 12.0, "run.step_s": 0.05})
     meter_mw, racks_w = bench.emulate_job_w(quiet, job, "grid_mw")

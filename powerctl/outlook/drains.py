@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags
 from powerctl.outlook import stores, trends
 from powerctl.outlook.checkpoints import watch_wakes
 from powerctl.outlook.future import Future, Window
@@ -66,8 +67,8 @@ class Drains:
             for name in self._falls:
                 self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)
 
-    def _in_s(self, name: str, soc: float, fall: float) -> float:
-        left_s = (soc - stores.floor_soc(self._future, name)) / fall
+    def _in_s(self, name: str, soc: float, fall: float, units: Flags | bool = True) -> float:
+        left_s = (soc - stores.floor_soc(self._future, name, units)) / fall
         return max(float(self._last.end_s - self._future.window_s / 2 + left_s), 0.0)
 
     def _of_rack_batteries(self, fall: float) -> Iterator[Threat]:
@@ -77,20 +78,25 @@ class Drains:
         to get there, so it comes no sooner than that.
         """
         future, name, soc = self._future, "rack_battery", self._last.battery_soc
-        steady, floor = self._steady[-2:], stores.floor_soc(future, name)
+        steady, floors = self._steady[-2:], stores.floor_socs(future, name)
+        unit_j = stores.unit_j(future, name)
         falls = (
             trends.cycle_slope(self._wakes, _by_rack)
             if self._wakes
             else trends.slope(steady, _by_rack)
         )
-        job = np.unique(future.plant.racks.job, return_inverse=True)[1]
-        by_job = np.bincount(job, falls) / np.bincount(job)
-        racks = (by_job >= min(DRAINING_JOB_SHARE * by_job.max(), by_job.max()))[job]
+        alike = np.c_[future.plant.racks.job, unit_j, floors]  # buildings' batteries may differ
+        group = np.unique(alike, axis=0, return_inverse=True)[1].ravel()
+        by_group = (np.bincount(group, falls) / np.bincount(group))[group]
+        steepest = by_group[unit_j > 0].max()
+        racks = (by_group >= min(DRAINING_JOB_SHARE * steepest, steepest)) & (unit_j > 0)
         if stores.checkpoints_refill(future, name, self._steady_falls[name], racks):
             return
-        in_s = self._in_s(name, soc[racks].mean(), fall / racks.mean())
+        share = np.average(racks, weights=unit_j)
+        in_s = self._in_s(name, np.average(soc, weights=unit_j * racks), fall / share, racks)
         fastest = np.where(racks, falls, -np.inf).argmax()
-        first_s = min(in_s, self._in_s(name, soc[fastest], max(falls[fastest], 1e-12)))
+        alone = np.arange(len(racks)) == fastest
+        first_s = min(in_s, self._in_s(name, soc[fastest], max(falls[fastest], 1e-12), alone))
         trial = stores.at_charge(future, name, -1.0, racks)
         windows = [trial.watch() for _ in range(SPENT_WINDOWS)]
         known = {each.kind for each in failures(future)}
@@ -99,7 +105,8 @@ class Drains:
             for each in failures(trial) or watch_wakes(trial, windows)[0]
             if each.kind not in known
         ]
-        if found or known or np.where(racks, floor, soc).mean() < floor + stores.SPENT_SHARE:
+        spare = np.average(np.where(racks, 0.0, soc - floors), weights=unit_j)
+        if found or known or spare < stores.SPENT_SHARE:
             yield Threat("draining", name, in_s)
             yield from (each._replace(in_s=first_s) for each in found)
         else:

@@ -34,6 +34,8 @@ class Window(NamedTuple):
     charges: dict[str, Charge]
     battery_soc: Floats  # by rack, the mean charge of its battery
     heat: Floats  # of each breaker, as the window ends
+    feed_heat: Floats
+    ups_j: Floats  # by building, the energy in its UPS as the window ends
     supply_c: Floats  # by building, the mean of the warmest coolant
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
     made_j: Floats
@@ -130,7 +132,7 @@ class Future:
         """Return how soon the next thing that is under way comes to its end, or else infinity.
 
         That is an event, its notice, ramp or grace period, a restart, a repair that a job waits
-        for, or a maintenance train's work.
+        for, a maintenance train's work, or the wait of a transfer switch.
         """
         plant, fleet, ceiling = (
             self.plant,
@@ -148,6 +150,8 @@ class Future:
             each for each in fleet.trains if short or not plant.spec.maintenance[each.name].repeat
         )
         ticks += [each.next_tick for each in trains if each.held is not None]
+        ticks.append(plant.devices["intake"].next_switch_ticks().min())
+        ticks.append(plant.devices["dip_counter"].next_tick)
         moving_s = ceiling.outlook().in_s or math.inf
         return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s)
 
@@ -170,7 +174,7 @@ class Future:
                 rows.column(f"{name}_soc").max(),
             )
             for name in plant.layout.stores
-            if getattr(plant.spec, name).enabled
+            if plant.devices[name].enabled
         }
         names, buildings = plant.spec.topology.building_ids, plant.state.cooling.buildings
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
@@ -180,6 +184,8 @@ class Future:
             charges=charges,
             battery_soc=battery_soc,
             heat=plant.state.tree.heat.copy(),
+            feed_heat=plant.state.feeds.breakers["heat"].copy(),
+            ups_j=plant.state.ups.units["energy_j"].copy(),
             supply_c=np.array([mean(f"building.{name}.supply_max_c") for name in names]),
             kept_j=buildings["made_j"] - buildings["rejected_j"],
             made_j=buildings["made_j"].copy(),
@@ -191,15 +197,15 @@ class Future:
 
     def _advance(self, by_rack: bool) -> Floats:
         """Run a window. The series has only the site's charge, which hides one job's drain."""
-        keys, batteries = self.plant.spec.rack_battery, self.plant.devices["rack_battery"]
-        if not (keys and by_rack):
+        batteries = self.plant.devices["rack_battery"]
+        if not (batteries.keys and by_rack):
             self.run.advance(self.window_s)
             return np.zeros(0)
         sum_j = np.zeros(self.plant.spec.rack_count)
         for share, weight in zip(np.diff(_SAMPLED_AT, prepend=0), _SAMPLE_WEIGHTS, strict=True):
             self.run.advance(share * self.window_s)
             sum_j += weight * batteries.state.energy_j
-        return sum_j / batteries.setting.cell.capacity_j
+        return sum_j / np.maximum(batteries.capacities_j(), 1e-30)
 
     def resume_checkpoints(self) -> None:
         """Let the jobs write their checkpoints as they fall due, from here on."""

@@ -9,6 +9,7 @@ import numpy as np
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S
+from powerctl.outlook.backup import backup_threats, feed_goal_heat
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.pace import too_slow
@@ -64,7 +65,7 @@ def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
 
 
 def _findings(future: Future, doubtful: bool = False) -> Findings:
-    on_batteries = not future.plant.state.tree.setting.fed.all()
+    on_batteries = not future.plant.state.intake.buildings["fed"].all()
     threats, windows = _in_steady_training(future)
     wakes: list[Wake] = []
     if not threats:
@@ -103,12 +104,17 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
     threats = failures(future)
     while len(windows) < 2:
         windows.append(future.watch())
-    return threats or _heading_for_a_trip(future, windows) + too_slow(future, windows), windows
+    if threats:
+        return threats, windows
+    slow = _heading_for_a_trip(future, windows) + backup_threats(future, windows)
+    return slow + too_slow(future, windows), windows
 
 
 def _doubts(future: Future) -> Iterator[str]:
     if future.next_change_s() < math.inf:
         yield "An event, a repair or maintenance outlasts the time watched, and is taken to last."
+    if future.plant.state.intake.buildings["on_standby"].any():
+        yield "The standby generators are taken never to run out of fuel."
     if future.longest_trace_s > future.elapsed_s:
         yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."
 
@@ -127,9 +133,12 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
         > 1e-6
         for name, charge in last.charges.items()
     )
-    goal = _goal_heat(future, middle, last)
+    earlier, goal = (
+        np.r_[_goal_heat(future, *pair), feed_goal_heat(future, *pair)]
+        for pair in ((first, middle), (middle, last))
+    )
     overloaded = goal > plant.state.tree.trip_heat
-    easing = (goal < (1 - STEADY_HEAT_SHARE) * _goal_heat(future, first, middle))[overloaded].any()
+    easing = (goal < (1 - STEADY_HEAT_SHARE) * earlier)[overloaded].any()
     controlled = overloaded.any() and plant.spec.controller.kind not in ("none", "static")
     return calm >= USUAL_WINDOWS or not (sinking or easing or controlled)
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from powerctl.models.core.arrays import Flags
-from powerctl.models.core.device import J_PER_MWH
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import MOST_CHECKPOINTS, Charge, Future, Window
 from powerctl.outlook.trends import mean_of, slope
@@ -20,10 +19,19 @@ PLAIN_RIPPLES = 2
 """A store that gains in every window has recovered once it has gained this many of its ripples."""
 
 
-def floor_soc(future: Future, name: str) -> float:
-    """A rack battery stops shaving at its reserve, but gives all that it has in a utility loss."""
-    keys, fed = getattr(future.plant.spec, name), future.plant.state.tree.setting.fed.all()
-    return getattr(keys, "reserve_share", 0.0) * fed
+def floor_socs(future: Future, name: str) -> Floats:
+    """By unit. A rack battery stops shaving at its reserve, but gives all that it has in a loss."""
+    return future.plant.devices[name].reserves() * future.plant.state.intake.buildings["fed"].all()
+
+
+def unit_j(future: Future, name: str) -> Floats:
+    """Return the usable energy of each unit, which is 0 where none is fitted or switched on."""
+    device = future.plant.devices[name]
+    return device.capacities_j() * device.counted()
+
+
+def floor_soc(future: Future, name: str, units: Flags | bool = True) -> float:
+    return float(np.average(floor_socs(future, name), weights=unit_j(future, name) * units))
 
 
 def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float | None:
@@ -44,8 +52,8 @@ def at_charge(future: Future, name: str, change: float, units: Flags | None = No
     """Return a copy of the future in which the store's charge has been moved by a share."""
     trial = future.fork()
     energy_j = trial.plant.devices[name].state.energy_j
-    unit_j = trial.plant.layout.stores[name].energy_mwh * J_PER_MWH / len(energy_j)
-    moved_j = np.clip(energy_j + change * unit_j, floor_soc(future, name) * unit_j, unit_j)
+    full_j = unit_j(future, name)
+    moved_j = np.clip(energy_j + change * full_j, floor_socs(future, name) * full_j, full_j)
     np.copyto(energy_j, moved_j, where=True if units is None else units)
     return trial
 
@@ -92,8 +100,8 @@ def checkpoints_refill(future: Future, name: str, fall: float, units: Flags | No
     if not (fall and checkpoints) or fall * min(each.every_s for each in checkpoints) > 1 - floor:
         return False
     energy_j = future.plant.devices[name].state.energy_j
-    soc = energy_j.mean(where=True if units is None else units) * len(energy_j)
-    soc /= future.plant.layout.stores[name].energy_mwh * J_PER_MWH
+    chosen = future.plant.devices[name].counted() if units is None else units
+    soc = energy_j[chosen].sum() / unit_j(future, name)[chosen].sum()
     trial = at_charge(future, name, floor + max(2 * fall * future.window_s, 0.1) - soc, units)
     before, gain_per_s = trial.watch(), 0.0
     for each in checkpoints:

@@ -62,12 +62,15 @@ def with_gaps(column: Columns, scenario: Scenario, lines: Sequence[Line]) -> Col
 
 
 def power_panels(scenario: Scenario, metered: bool = False) -> list[Panel]:
-    stores = [name for name in (["site_storage"] if metered else STORES) if getattr(scenario, name)]
+    stores = [
+        name for name in (["site_storage"] if metered else STORES) if scenario.store_tables(name)
+    ]
     jobs = [] if metered else list(scenario.jobs)
     sources = ["grid_mw"] * (scenario.utility or STIFF).connected
     sources += ["generation_mw"] * bool(scenario.generators)
     lines = named_lines("job", jobs, "demand_share")  # so that a job has one colour throughout
     demand = {name: each for name, each in lines.items() if scenario.jobs[each.label].serves}
+    sources += ["standby_mw"] * any(keys.standby for keys in scenario.buildings.values())
     return [
         Panel("Power (MW)", signals("load_mw", *sources, "ceiling_mw"), 280),
         Panel("Discharge (MW)", signals(*(f"{name}_mw" for name in stores)), 160),

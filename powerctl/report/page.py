@@ -2,6 +2,7 @@
 
 from powerctl.models.sources.utility import STIFF
 from powerctl.report import charts, html
+from powerctl.report.backup import backup_section
 from powerctl.report.breakers import breakers_section
 from powerctl.report.limits import limits_section
 from powerctl.report.supply import supply_section
@@ -19,7 +20,7 @@ def report_html(result: RunRecord) -> str:
     parts = [_verdict(result), limits_section(result)]
     if result.series.rows >= MIN_CHART_ROWS:
         parts += [part(result) for part in (_power, _close_up, supply_section, _spectrum)]
-        parts.append(thermal_section(result))
+        parts += [backup_section(result), thermal_section(result)]
     sections = _details, wear_section, breakers_section, _events, _assumptions
     parts += [part(result) for part in sections]
     footer = f"powerctl {result.summary['powerctl']}. An emulation, not a measurement."

@@ -36,6 +36,7 @@ NOT_DONE = {
     "end_missed": "it was no longer active",
 }
 """Entries which say that an event had no effect, with the reason."""
+GAVE_WAY = ("supplies_dropped", "dip_transfer", "ups_empty", "ups_overload", "standby_trip")
 _COUNTED = re.compile(r"([\d,]+) (racks lost power.*)")
 
 
@@ -56,6 +57,7 @@ class Line(NamedTuple):
         warns = self.kind in (
             "warning",
             "throttle",
+            *GAVE_WAY,
             "frequency_trip",
             *NOT_DONE,
         ) or self.kind.endswith("_lost")

@@ -10,6 +10,7 @@ from powerctl.models.cooling.weather import Weather, generate
 from powerctl.models.core.events import SetKey
 from powerctl.models.core.parameters import with_keys
 from powerctl.models.core.platforms import Platform
+from powerctl.models.distribution.ride_through import RideThrough
 from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS
 from powerctl.models.plant.plant import Plant
 from powerctl.results.unused import never_read, unused_in_run
@@ -68,6 +69,8 @@ def possible_assumptions(
 
 def _each_setting(scenario: Scenario, end_s: float) -> Iterator[Scenario]:
     """Yield the scenario, and the same with each part that a `set` event switched on."""
+    if "voltage_dip" in scenario.event_kinds and not scenario.ride_through:  # it meets the defaults
+        scenario = scenario.model_copy(update={"ride_through": RideThrough()})
     yield scenario
     switches = dict.fromkeys(
         (event.key, event.value)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 from powerctl.models.plant.plant import Plant
+from powerctl.results.backup_caveats import backup_warnings
 from powerctl.results.demand_caveats import demand_warnings
 from powerctl.results.platform_caveats import platform_warnings
 from powerctl.results.shortfall import shortfall_warnings
@@ -26,6 +27,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     found += unbound_cap_warnings(plant, scenario)
     found += demand_warnings(plant)
     found += platform_warnings(plant, scenario)
+    found += backup_warnings(plant, scenario)
     found += supply_warnings(plant, scenario)
     if scenario.hil and scenario.hil.commands:
         found.append(

@@ -3,18 +3,32 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import takewhile
 
 import numpy as np
 
 from powerctl.models.core.device import Entry
 from powerctl.models.plant.plant import Plant
 
+_CAUSES = {
+    "standby_trip": "the standby generators tripped",
+    "ups_overload": "the UPS was overloaded",
+    "ups_empty": "the UPS ran out",
+    "feeds_lost": "the last feed was lost",
+    "supplies_dropped": "their supplies dropped out",
+    "supplies_limited": "their supplies reached their current limit",
+}
+
 
 def _trips(plant: Plant, entries: list[Entry]) -> tuple[str, str]:
     first, nodes = entries[0], plant.spec.topology
     detail = first.detail
     tripped = {each.target for each in entries}
-    if len(tripped) > 1:
+    feeds = [name for name in plant.devices["feeds"].ids if name in tripped]
+    tripped -= set(feeds)
+    if len(feeds) > (first.target in feeds):
+        detail += f"; the feeds that tripped are {', '.join(feeds)}"
+    if len(tripped) > (first.target in tripped):
         dropped, buildings = np.zeros(plant.spec.rack_count, bool), set()
         for node in (index for index, name in enumerate(nodes.ids) if name in tripped):
             dropped[nodes.first_rack[node] : nodes.last_rack[node]] = True
@@ -31,14 +45,23 @@ def _blackout(plant: Plant, entries: list[Entry]) -> tuple[str, str]:
         if each.kind == "racks_dropped":
             racks[each.target] += int(re.sub(r"\D", "", each.detail.partition(" ")[0]))
             again |= each.target in restored
-        elif each.kind.endswith("_loss_end"):
+        elif each.kind.endswith(("_loss_end", "_back", "standby_on")):
             restored |= racks.keys()
     detail = f"{racks.total():,} racks lost power"
     detail += ", counting a rack once for each outage" * again
     detail += ": their stores could not carry them"
+    detail += _cause(plant, entries[0])
     if entries[-1].time_s > entries[0].time_s:
         detail += f" (the last at {entries[-1].time_s:,g} s)"
     return ", ".join(racks), detail
+
+
+def _cause(plant: Plant, dropped: Entry) -> str:
+    """Return the most telling of what gave way in that building, since it last recovered."""
+    own = (each for each in plant.log if each.target == dropped.target)
+    kinds = [each.kind for each in takewhile(lambda each: each is not dropped, own)]
+    since = set(takewhile(lambda kind: not kind.endswith(("_back", "_end")), kinds[::-1]))
+    return next((f" after {words}" for kind, words in _CAUSES.items() if kind in since), "")
 
 
 def _overheating(plant: Plant, entries: list[Entry]) -> tuple[str, str]:

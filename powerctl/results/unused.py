@@ -9,6 +9,8 @@ import numpy as np
 
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.models.cooling.events import Fault
+from powerctl.models.core.spec import SUPPLY_EVENTS
+from powerctl.models.distribution.ride_through import NORMAL_PU
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
@@ -16,7 +18,7 @@ from powerctl.scenario.model import Scenario
 _MEASURED = (
     *("cooling.*", "weather.*", "losses.*", "fabric.*", "platforms.*", "gpu.*", "gpu_floor.*"),
     *("buildings.*.network_share", "jobs.*.skew_s", "jobs.*.busy_level"),
-    *("capacitor.*", "rack_battery.*", "breakers.*"),
+    *("*capacitor.*", "*rack_battery.*", "breakers.row_*", "breakers.switchboard_*"),
     *("buildings.*.racks_per_row", "buildings.*.rows_per_switchboard"),
 )
 # These say only how much is left when some machines fail.
@@ -25,6 +27,7 @@ _OF_FAULTS = (
     *("cooling.facility.cooler_fans", "cooling.facility.chillers"),
 )
 _OF_CAPPING = ("gain", "step_down_w", "step_up_w", "floor_share", "cap_to_share", "uncap_*")
+_OF_A_UPS_ON_BATTERY = ("low_pu", "high_pu", "restart_delay_s", "walk_in_s")
 _OF_A_DISCHARGE = ("energy_kwh", "power_kw", "charge_kw", "round_trip_efficiency")
 
 
@@ -48,17 +51,29 @@ def unused_in_run(scenario: Scenario, plant: Plant, controller: str) -> Iterator
     yield from _of_speed(scenario, plant)
     if "heat_shutdown" not in happened:
         yield "cooling.restart_under_k"
-    if "utility_loss" not in happened:
-        yield "site.support_on_backup"
+    yield from _of_backup(plant, happened)
     if not happened - {"checkpoint"}:
         yield from ("cooling.facility.chiller_restart_s", "cooling.coast_s", "fleet.*")
         yield from (f"jobs.*.{each}" for each in ("ramp_s", "restart_s", "rejoin_s"))
     if not (happened or any(job.trace for job in scenario.jobs.values())):
         yield from ("gpu_floor.ramp_*", "gpu_floor.hold_s")
-    if (plant.state.tree.peak_w <= plant.state.tree.rating_w)[1:].all():
+    tree, feeds = plant.state.tree, plant.state.feeds.breakers
+    if (tree.peak_w <= tree.rating_w)[1:].all() and (feeds["peak_w"] <= feeds["rating_w"]).all():
         yield "breakers.*"
     if not (happened or plant.state.rack_battery.moved_j.any()):
-        yield from (f"rack_battery.{each}" for each in _OF_A_DISCHARGE)
+        yield from (f"*rack_battery.{each}" for each in _OF_A_DISCHARGE)
+
+
+def _of_backup(plant: Plant, happened: set[str]) -> Iterator[str]:
+    bus = plant.state.bus.now[0]
+    if plant.metered and not plant.spec.feeds:
+        yield "breakers.*"
+    if happened & {*SUPPLY_EVENTS, "voltage_collapse", "island_blackout", "feeds_lost"}:
+        return
+    yield "site.support_on_backup"
+    if bus["voltage_min_pu"] >= NORMAL_PU:
+        yield from ("ride_through.*", "buildings.*.standby.*")
+        yield from (f"buildings.*.ups.{each}" for each in _OF_A_UPS_ON_BATTERY)
 
 
 def _of_control(

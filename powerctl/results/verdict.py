@@ -84,8 +84,8 @@ def store_states(plant: Plant) -> dict[str, dict[str, Any]]:
     """
     return {
         name: {
-            "enabled": getattr(plant.spec, name).enabled,
-            "in_service_share": float(plant.devices[name].setting.in_service.mean()),
+            "enabled": plant.devices[name].enabled,
+            "in_service_share": plant.devices[name].in_service_share(),
         }
         for name in plant.layout.stores
         if name == "site_storage" or not plant.metered
@@ -95,7 +95,11 @@ def store_states(plant: Plant) -> dict[str, dict[str, Any]]:
 def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
     """By store that was switched on at any time: how far it was used while it was."""
     figures: dict[str, dict[str, Any]] = {}
-    switched = {each.detail.partition(".enabled=")[0] for each in plant.log if each.kind == "set"}
+    switched = {
+        each.detail.partition(".enabled=")[0].rpartition(".")[2]  # of the site, or of a building
+        for each in plant.log
+        if each.kind == "set"
+    }
     for name, state in store_states(plant).items():
         if not (series.rows and (state["enabled"] or name in switched)):
             continue
@@ -109,6 +113,8 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
         elif not state["enabled"]:
             continue
         power_mw = series.column(f"{name}_mw")
+        if name == "capacitor":
+            power_mw = power_mw - series.column("hold_up_mw")
         figures[name] = state | {
             "discharge_peak_mw": max(float(power_mw.max()), 0.0),
             "charge_peak_mw": max(float(-power_mw.min()), 0.0),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from powerctl.results.backup_wording import backup_details
 from powerctl.results.fleet_wording import fleet_details
 from powerctl.results.hil_wording import hil_details
 
@@ -188,6 +189,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         words = (f"{summary[f'{part}_m3'] / water_m3:.1%} {said}" for part, said in parts.items())
         rate = amount(water_m3 * 3600 / summary["duration_s"])
         rows.append(("Water", f"{rate} m³/h in the mean: {', '.join(words)}"))
+    rows += backup_details(summary, amount, span)
     if assumes := summary.get("outlook", {}).get("assumes"):
         rows.append(("Sustained", assumes))
     rows += hil_details(summary.get("hil"))

@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 import powerctl
-from powerctl.models.core.device import J_PER_MWH
 from powerctl.models.plant.devices import EVENTS
 from powerctl.scenario import schema
 from powerctl.scenario.saving import save_scenario
@@ -75,6 +74,25 @@ DEMAND = table(
 COOLING = one_of(["aalc", "facility", "none"])
 REJECTION = one_of(["dry", "adiabatic", "tower"])
 
+CAPACITOR = table(energy_kj=between(0.01, 200), power_kw=between(1, 200))
+RACK_BATTERY = table(
+    energy_kwh=between(0.001, 1), power_kw=between(1, 200), initial_soc=between(0, 1)
+)
+OF_A_BUILDING = {
+    "capacitor": CAPACITOR,
+    "rack_battery": RACK_BATTERY,
+    "feeds": st.lists(one_of("abc"), unique=True),
+    "ups": table(
+        power_mw=between(0.3, 9),
+        energy_mwh=between(1e-4, 0.02),
+        carries_cooling=st.booleans(),
+        charges_on_standby=st.booleans(),
+        walk_in_s=between(0, 3),
+        overload_s=between(0.1, 5),
+    ),
+    "standby": table(power_mw=between(0.3, 9), start_s=between(0.01, 4), return_s=between(0, 4)),
+}
+
 
 @st.composite
 def sites(draw):
@@ -84,16 +102,19 @@ def sites(draw):
         cooling=COOLING,
         racks_per_row=st.just(4),
         row_rating_kw=maybe(between(150, 600)),
+        optional=OF_A_BUILDING,
     )
     annex = table(
         racks=st.integers(1, 9),
         cooling=COOLING,
         platform=one_of(["catalina", "clemente", "hgx-h100"]),
+        optional=OF_A_BUILDING,
     ) | table(
         racks=st.integers(1, 9),
         cooling=st.just("air"),
         platform=st.just("hgx-h100"),
         rejection=maybe(REJECTION),
+        optional=OF_A_BUILDING,
     )
     tables = table(
         run=table(
@@ -112,12 +133,19 @@ def sites(draw):
             facility=table(rejection=REJECTION, chiller=st.booleans()),
             air=table(chiller=st.booleans(), inlet_shutdown_c=one_of([55, 35])),
         ),
-        breakers=table(row_tau_s=one_of([421, 5])),
+        breakers=table(row_tau_s=one_of([421, 5]), building_tau_s=one_of([120, 3])),
+        feeds=table(**dict.fromkeys("abc", table(rating_mw=between(0.5, 9)))),
         fleet=table(gpu_repair_s=between(1, 9), rack_repair_s=between(1, 9)),
         optional={
-            "capacitor": table(energy_kj=between(0.01, 200), power_kw=between(1, 200)),
-            "rack_battery": table(
-                energy_kwh=between(0.001, 1), power_kw=between(1, 200), initial_soc=between(0, 1)
+            "capacitor": CAPACITOR,
+            "rack_battery": RACK_BATTERY,
+            "ride_through": table(
+                current_limit_share=between(1, 1.5),
+                hold_up_s=one_of([0, 0.02, 0.5]),
+                restart_delay_s=between(0, 3),
+                walk_in_s=one_of([0, 0.5, 2]),
+                dips_to_transfer=maybe(st.integers(1, 3)),
+                transfer_s=between(0.1, 9),
             ),
             "site_storage": table(
                 energy_mwh=between(1e-5, 0.01), power_mw=between(0.01, 9), delay_s=between(0, 0.3)
@@ -186,6 +214,7 @@ def events(scenario):
         "voltage_dip": table(voltage_pu=one_of([0, 0.3, 0.7, 0.85, 1.15])),
         "frequency_excursion": table(frequency_hz=between(56, 64)),
         "generator_trip": table(target=one_of([None, "gas"]), count=count),
+        "feed_loss": table(target=one_of([None, *scenario.feeds])),
         "telemetry_loss": table(target=places),
         "pump_failure": table(target=places, count=count, part=one_of(["racks", "mains"])),
         "fan_failure": table(target=places, count=count, part=one_of(["coils", "hall", "coolers"])),
@@ -193,7 +222,7 @@ def events(scenario):
         "leak": table(target=places),
     }
     assert {"end", *by_kind} == set(map(schema.kind_of, EVENTS))  # `end_early` is a rule
-    kinds = one_of(["utility_loss", "set", "set", *by_kind])
+    kinds = one_of(["utility_loss", "voltage_dip", "set", "set", *by_kind])
     return kinds.flatmap(lambda kind: by_kind[kind].map(lambda keys: keys | {"kind": kind}))
 
 
@@ -307,25 +336,33 @@ class Site(RuleBasedStateMachine):
         loads = run[["it_mw", "cooling_mw", "network_mw", "loss_mw"]]
         assert (loads >= 0).all(axis=None) and (run.unserved_mw >= 0).all()
         stores_mw = sum(run[f"{name}_mw"] for name in self.scenario.STORES)
+        stores_mw += run.ups_mw + run.standby_mw
         assert np.allclose(
             run.grid_mw, loads.sum(axis=1) - stores_mw - run.generation_mw, rtol=0, atol=1e-9
         )
-        for name, store in plant.layout.stores.items():
-            energy_j = plant.devices[name].state.energy_j
-            shares = energy_j * len(energy_j) / (store.energy_mwh * J_PER_MWH)
-            assert shares.min() >= -1e-12 and shares.max() <= 1 + 1e-12
+        for device in map(plant.devices.get, plant.layout.stores):
+            energy_j, full_j = device.state.energy_j, device.capacities_j()
+            assert (energy_j >= -1e-12 * full_j).all() and (energy_j <= (1 + 1e-12) * full_j).all()
+        units = plant.state.ups.units
+        assert (units["energy_j"] <= (1 + 1e-12) * units["capacity_j"]).all()
+        assert (units["energy_j"] >= -1e-12 * units["capacity_j"]).all()
 
     @invariant()
     def no_store_charges_without_a_supply(self):
         """Step a fork once, and look at the stores of every building that has no supply."""
         twin = self.main.fork()
         twin.act()
-        plant, fed = twin.plant, twin.plant.state.tree.setting.fed
-        by_rack = np.repeat(fed, self.scenario.topology.building_racks)
+        plant, intakes, bus = (
+            twin.plant,
+            twin.plant.state.intake.buildings,
+            twin.plant.state.bus.now,
+        )
+        fed, live = intakes["fed"].copy(), bus["live"].item()
         before = {name: plant.devices[name].state.energy_j.copy() for name in plant.layout.stores}
         self.go_to(twin, plant.tick + 1)
+        by_rack = np.repeat(fed | intakes["fed"], self.scenario.topology.building_racks)
         for name, before_j in before.items():
-            supplied = by_rack if len(before_j) > 1 else fed.any()
+            supplied = by_rack if len(before_j) > 1 else live and plant.state.tree.setting.fed.any()
             assert (supplied | (plant.devices[name].state.energy_j <= before_j)).all(), name
 
     def teardown(self):

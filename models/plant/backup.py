@@ -1,0 +1,44 @@
+"""The part of the compiled loop that wires each building to its feeds, its UPS and its standby."""
+
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.compiled import inlined
+from powerctl.models.distribution.dip_counter import count_dips
+from powerctl.models.distribution.feeds import share_feeds
+from powerctl.models.distribution.intake import book_draw, switch_intake
+from powerctl.models.distribution.ups import step_ups
+from powerctl.models.plant.devices import PlantState
+from powerctl.models.sources.standby import step_standby
+
+
+@inlined
+def switch_intakes(plant: PlantState) -> bool:
+    """As a frame opens, work out what feeds each building. Returns whether that has changed."""
+    clock, bus, intakes, supplies = plant.clock[0], plant.bus.now[0], plant.intake, plant.supplies
+    if not intakes.site[0].open:
+        return False
+    # A loss of supply is no dip: the count goes on from the voltage that comes after it.
+    changed = count_dips(plant.dip_counter, bus.voltage_pu if bus.live else 1.0, clock.tick)
+    on_bus = bus.live and not plant.dip_counter.now[0].transferred
+    intakes.site[0].off_mains = False
+    for building in range(len(intakes.buildings)):
+        mains = share_feeds(plant.feeds, building) and plant.tree.setting.fed[building] and on_bus
+        ups, hall = plant.ups.units[building], supplies.halls[building]
+        changed |= switch_intake(
+            intakes, building, bus.voltage_pu, mains, ups, supplies.keys, hall, clock
+        )
+    return changed
+
+
+@inlined
+def step_backup(plant: PlantState, building: int, step: int, booked: Floats) -> None:
+    """Pass what a building has drawn in a step through its UPS, to the mains or to its standby."""
+    intake, ups = plant.intake.buildings[building], plant.ups.units[building]
+    values, step_s = plant.ledger.values[step], plant.clock[0].step_s
+    draw_w = values[plant.intake.power_place + building]
+    if ups.present:
+        beside_w = 0.0 if ups.carries_cooling else plant.tree.feeds[building].cooling_w
+        draw_w = beside_w + step_ups(plant.ups, building, draw_w - beside_w, step_s, booked)
+    load_w = book_draw(plant.intake, building, draw_w, booked, values)
+    booked[plant.standby.places[0]] += load_w
+    if step_standby(plant.standby, building, step, intake.on_standby, load_w, step_s):
+        intake.standby_failed = True

@@ -1,0 +1,41 @@
+"""What a reader should know of a run's feeds, backup and dips."""
+
+from collections.abc import Iterator
+
+from powerctl.models.plant.plant import Plant
+from powerctl.scenario.model import Scenario
+
+
+def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    happened, buildings = {each.kind for each in plant.log}, scenario.buildings
+    listed = {name for keys in buildings.values() for name in keys.feeds}
+    if idle := [name for name in scenario.feeds if name not in listed]:
+        yield (
+            f"No building lists these feeds, so they carry nothing: {', '.join(idle)}. "
+            "Name them in buildings.NAME.feeds."
+        )
+    if overloaded := dict.fromkeys(
+        each.target for each in plant.log if each.kind == "ups_overload"
+    ):
+        yield (
+            f"The UPS of {', '.join(overloaded)} was overloaded, and protected nothing in that "
+            "time. Raise its power_mw."
+        )
+    if "dip_transfer" in happened and not all(keys.standby for keys in buildings.values()):
+        bare = ", ".join(name for name, keys in buildings.items() if not keys.standby)
+        yield (
+            f"The dip counter took the site off the mains, and there are no standby generators "
+            f"in {bare}. Add [buildings.NAME.standby], or leave out dips_to_transfer."
+        )
+    if "voltage_dip" in happened and plant.metered:
+        yield (
+            "A site trace has no racks whose supplies could drop out, so it draws its load through "
+            "any dip. To see what a dip does to the racks, use the scope gpu or node."
+        )
+    step_s = scenario.run.step_s
+    dips_s = [each.duration_s for each in scenario.events if each.kind == "voltage_dip"]
+    if any(each is not None and each < step_s for each in dips_s):
+        yield (
+            f"A dip that is shorter than run.step_s lasts a whole step of {step_s:g} s, which "
+            "overstates it. Lower run.step_s."
+        )

@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+
+import powerctl
+
+ONE_WAY = 0.92**0.5
+UPS = {"buildings.hall.ups": {"power_mw": 3, "energy_mwh": 0.1}}
+STANDBY = {"buildings.hall.standby": {"power_mw": 3.5, "start_s": 10}}
+COOLED = {"buildings.hall.cooling": "aalc"}
+
+
+def loss(duration_s=None, at_s=5.03):
+    return {"kind": "utility_loss", "at_s": at_s, "duration_s": duration_s}
+
+
+def test_the_whole_chain_from_the_loss_to_the_recharge(watch):
+    run = watch(UPS | STANDBY | {"run.duration_s": 240}, loss(30))
+    load_mw = run.at(0).grid_mw
+    assert load_mw == pytest.approx(watch({"run.duration_s": 1}).at(0).grid_mw / 0.97)
+    assert run.load_mw.to_numpy() == pytest.approx(load_mw)
+    assert (run.times("standby_on"), run.times("standby_off")) == ([15.03], [65.03])
+    assert run.between(5.03, 65.03).grid_mw.abs().max() < 1e-12
+    assert run.between(5.03, 16).ups_mw.to_numpy() == pytest.approx(load_mw)
+    assert run.between(21.1, 65).standby_mw.to_numpy() == pytest.approx(load_mw)
+    # The battery gives the start, the rectifier's wait, and half of its walk-in.
+    spent_mwh = load_mw * (10 + 1 + 5 / 2) / 3600 / ONE_WAY
+    assert 1 - run.at(60).ups_soc == pytest.approx(spent_mwh / 0.1, rel=1e-3)
+    assert run.at(66).grid_mw == pytest.approx(load_mw + 0.3)
+    assert run.at(239).ups_soc == pytest.approx(1) and run.at(239).ups_mw == pytest.approx(0)
+
+
+@pytest.mark.parametrize("rating_mw", [2.6, 6])
+def test_a_load_step_dips_the_generators_frequency(watch, rating_mw):
+    keys = {"rack_battery": {"power_kw": 200}, "buildings.hall.standby": {"power_mw": rating_mw}}
+    run = watch(keys | {"run.duration_s": 60}, loss())
+    on = run.between(15.03, 60)
+    step = on.standby_mw.iloc[0] / rating_mw
+    # Power ramps at r = 1/s after a lag T under 0.1 s. The speed lost is (ΔP² ÷ 2r + ΔP T) ÷ 2H.
+    least, most = ((step**2 / 2 + step * lag_s) / 3 for lag_s in (0, 0.1))
+    assert least < 1 - on.standby_hz.min() / 60 < most
+    assert on.standby_hz.iloc[-1] == pytest.approx(60, abs=0.01)
+    assert run.figures["unserved_mwh"] == 0
+
+
+def test_generators_that_are_too_small_trip_and_wait_for_the_mains(watch):
+    keys = UPS | {"buildings.hall.standby": {"power_mw": 1.5}, "run.duration_s": 70}
+    run = watch(keys, loss(30), loss(at_s=50))
+    assert len(run.times("standby_trip")) == len(run.times("standby_on")) == 2
+    assert run.at(34).standby_mw == 0 and run.at(34).ups_mw > 2 and run.at(45).grid_mw > 2
+
+
+def test_a_ups_alone_runs_out_when_its_energy_says(flat):
+    short = powerctl.run(flat(UPS, loss()))
+    lasts_s = 0.1 * 3600 * ONE_WAY / short.timeseries.grid_mw[0]
+    assert short.summary["holds"] and not short.summary["sustained"]
+    assert short.summary["outlook"]["threats"][0]["in_s"] == pytest.approx(lasts_s - 35, abs=0.5)
+    (failure,) = powerctl.run(flat(UPS | {"run.duration_s": 160}, loss())).summary["failures"]
+    assert failure["at_s"] == pytest.approx(5.03 + lasts_s, abs=0.2)
+    assert "after the UPS ran out" in failure["detail"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "lasting_s", "sustained"),
+    [
+        ({"buildings.hall.ups.energy_mwh": 50}, None, False),
+        (STANDBY, None, True),
+        (STANDBY | {"buildings.hall.standby.start_s": 400}, None, False),
+        ({}, 100, True),
+    ],
+)
+def test_a_draining_ups_is_sustained_only_if_a_supply_comes(flat, keys, lasting_s, sustained):
+    scenario = flat(UPS | {"run.duration_s": 8, "run.step_s": 0.1} | keys, loss(lasting_s))
+    assert powerctl.run(scenario).summary["sustained"] == sustained
+
+
+def test_racks_heat_up_in_the_gap_unless_the_cooling_is_on_the_ups(watch):
+    off, on = (
+        watch(UPS | STANDBY | COOLED | {"buildings.hall.ups.carries_cooling": carries}, loss())
+        for carries in (False, True)
+    )
+    assert on.series.gpu_max_c.max() == pytest.approx(on.at(0).gpu_max_c, abs=0.1)
+    assert off.series.gpu_max_c.max() > off.at(0).gpu_max_c + 5
+    assert off.at(10).cooling_mw == 0 < on.at(10).cooling_mw and off.at(30).cooling_mw > 0
+    assert on.figures["pue"] is not None
+
+
+def test_a_ups_has_its_own_window_and_shields_the_racks(watch):
+    dips = [
+        {"kind": "voltage_dip", "voltage_pu": voltage_pu, "at_s": at_s, "duration_s": 0.5}
+        for at_s, voltage_pu in ((2, 0.85), (4, 0.75), (20, 0.1))
+    ]
+    run = watch(UPS, *dips)
+    assert run.times("ups_on_battery") == [4, 20] and not run.times("supplies_dropped")
+    assert np.ptp(run.series.it_mw) < 1e-9
+
+
+def test_an_overloaded_ups_protects_nothing(flat):
+    summary = powerctl.run(flat({"buildings.hall.ups.power_mw": 2}, loss(1))).summary
+    assert "after the UPS was overloaded" in summary["failures"][0]["detail"]
+    assert any("Raise its power_mw" in each for each in summary["warnings"])
+
+
+def test_each_building_has_its_own_rack_stores(watch, flat):
+    keys = {
+        "rack_battery": {"energy_kwh": 3.3, "power_kw": 200},
+        "buildings.annex": {"racks": 4, "cooling": "none", "capacitor": {"energy_kj": 72}},
+        "buildings.annex.rack_battery": {"energy_kwh": 0.3, "power_kw": 200},
+        "buildings.shed": {"racks": 2, "cooling": "none", "rack_battery": {"enabled": False}},
+        "jobs.pretrain.buildings": ["hall"],
+        "jobs.small": {"racks": 4, "buildings": ["annex"], "swing": 0},
+    }
+    run = watch(keys, loss(30))
+    stores, log = run.emulator.plant.layout.stores, run.emulator.plant.log
+    assert stores["rack_battery"].energy_mwh == pytest.approx((16 * 3.3 + 4 * 0.3) / 1e3)
+    assert stores["capacitor"].energy_mwh == pytest.approx(4 * 72 / 3.6e6)
+    assert (run.at(0).rack_battery_soc, run.at(0).capacitor_soc) == pytest.approx(
+        (1, 0.5), abs=1e-2
+    )
+    dropped = {each.target: each.time_s for each in log if each.kind == "racks_dropped"}
+    lasts_s = 0.3 * 3.6 * ONE_WAY / (run.at(4)["job.small.it_mw"] / 4)
+    assert dropped == pytest.approx({"shed": 5.1, "annex": 5.03 + lasts_s}, abs=0.3)
+
+
+def test_batteries_of_one_building_alone_are_judged(flat):
+    keys = {"buildings.annex": {"racks": 4, "cooling": "none"}, "run.step_s": 0.1}
+    own = {"threshold_kw": 100, "energy_kwh": 10, "reserve_share": 0.5}
+    result = powerctl.run(flat(keys | {"buildings.annex.rack_battery": own}))
+    store, shaved_mw = (
+        result.summary["stores"]["rack_battery"],
+        result.timeseries.rack_battery_mw[0],
+    )
+    lasts_s = 4 * 0.005 * 3600 * ONE_WAY / shaved_mw
+    assert store["draining"] and store["empty_in_s"] == pytest.approx(lasts_s - 40, rel=0.02)
+
+
+def test_a_site_trace_rides_on_its_ups(site, tmp_path):
+    (tmp_path / "meter.csv").write_text("time_s,site_mw\n" + "".join(f"{t},2\n" for t in range(60)))
+    keys = {"jobs.pretrain": {"trace": str(tmp_path / "meter.csv"), "trace_scope": "site"}}
+    result = powerctl.run(site(keys | UPS | STANDBY, loss(), exact=False))
+    run = result.timeseries.set_index("time_s")
+    assert result.summary["holds"] and result.summary["energy_balance_error"] < 1e-6
+    assert [run.grid_mw[1], run.ups_mw[10], run.standby_mw[30]] == pytest.approx([2, 2, 2])
+
+
+def test_the_report_shows_the_chain(flat, tmp_path):
+    keys = {"feeds.a.rating_mw": 4, "buildings.hall.feeds": ["a"], "run.step_s": 0.1}
+    powerctl.run(flat(UPS | STANDBY | keys, loss())).save(tmp_path / "run")
+    page = (tmp_path / "run" / "report.html").read_text()
+    for words in ("Feeds and backup", "UPS of hall", "Standby of hall", "Feed a", "Standby (Hz)"):
+        assert words in page
