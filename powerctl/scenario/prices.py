@@ -26,6 +26,12 @@ class Prices(Parameters):
     """A table of times and carbon intensities, in place of carbon_kg_per_mwh."""
     carbon_column: str | None = key(None, max_length=200)
     """Which column of that file; default: the one named as carbon."""
+    site_storage_per_mw: float | None = key(None, ge=0, le=1e15)
+    """Installed cost of site storage's inverter, in `powerctl size`."""
+    site_storage_per_mwh: float | None = key(None, ge=0, le=1e15)
+    """Installed cost of its cells, which adds to that."""
+    gpu_per_hour: float | None = key(None, ge=0, le=1e9)
+    """What an hour of one uncapped GPU's training is worth, in `powerctl size`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Any
 from powerctl.errors import InputError
 from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.trials import Keys, Trial, Trials
+from powerctl.sizing.worth import store_worth
 
 CRUSHED_THROUGHPUT = 0.95
 LONGER = 6
@@ -69,6 +70,7 @@ def confirm(
         "bound": {name: max(row["bound"][name] for row in rows) for name in Bound._fields}
         if with_bound
         else None,
+        "cost": store_worth(trials, keys) if with_bound else None,
         "cases": rows,
         "warnings": list(dict.fromkeys(warnings)),
     }
@@ -98,5 +100,5 @@ def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
 
 def unconfirmed() -> dict[str, Any]:
     """The same fields, where nothing holds."""
-    nulls = dict.fromkeys(("throughput", "gpus_working", "work_gpus", "bound"))
+    nulls = dict.fromkeys(("throughput", "gpus_working", "work_gpus", "bound", "cost"))
     return nulls | {"jobs": {}, "cases": [], "warnings": []}

@@ -123,6 +123,26 @@ def _cost(answer: Answer) -> list[tuple[str, str]]:
     if bound := answer["bound"]:
         sizes = f"{amount(bound['power_mw'])} MW and {amount(bound['energy_mwh'])} MWh"
         rows.append(("With perfect foresight", f"at least {sizes}, on the same load"))
+    if answer.get("cost"):
+        rows += _worth(answer["cost"])
+    return rows
+
+
+def _worth(cost: Answer) -> list[tuple[str, str]]:
+    rows = [] if cost["storage"] is None else [("The store costs", amount(cost["storage"]))]
+    if cost["without_storage"] is None:
+        return [*rows, ("Without it", "no cap that was tried makes the site hold")]
+    saved_h, saved = cost["saved_gpu_hours_a_year"], cost["saved_a_year"]
+    worth = "" if saved is None else f", worth {amount(abs(saved))}"
+    rows += [
+        ("Without it", f"the site holds at best under {cost['without_storage']}"),
+        (
+            f"Training that it {'saves' if saved_h >= 0 else 'loses'}",
+            f"{amount(abs(saved_h))} GPU-hours a year{worth}",
+        ),
+    ]
+    if (years := cost["payback_years"]) is not None:
+        rows.append(("It pays for itself in", f"{years:.3g} years, before upkeep and wear"))
     return rows
 
 

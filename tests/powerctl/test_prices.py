@@ -6,6 +6,7 @@ import pytest
 
 import powerctl
 from powerctl.engine.prices import bill
+from powerctl.sizing.wording import key_lines
 from powerctl.traces import TraceError
 from powerctl.traces.tariffs import read_tariff
 
@@ -125,3 +126,19 @@ def test_a_year_of_prices_meets_another_year_by_the_date(site, saved):
     found = bill(site({"prices.energy_file": file}), grid_mw, water_m3=1)
     assert found["cost"] == pytest.approx(1 + 1200)
     assert "water has no price" in found["warnings"][-1]
+
+
+def test_a_store_is_set_against_the_best_cap(site):
+    """A cap of 1,120 W meets this ceiling, and by the table costs a fifth of the training."""
+    keys = QUICK | {"run.duration_s": 12, "jobs.pretrain.speed_by_cap": [[0.5, 0.5], [1, 1]]}
+    keys |= {"jobs.pretrain.compute_share": 0.3, "buildings.hall.cooling": "none"}
+    capped = site(keys | {"controller.kind": "static", "controller.gpu_cap_w": 1120})
+    keys["site.ceiling_mw"] = powerctl.run(capped).summary["grid_peak_mw"]
+    keys["site_storage"] = {"power_mw": 1, "energy_mwh": 0.1}
+    keys["prices"] = {"site_storage_per_mw": 1e5, "site_storage_per_mwh": 2e5, "gpu_per_hour": 2}
+    answer = powerctl.size_key(site(keys), "site_storage.power_mw", 1, 1.001)
+    cost = answer["cost"]
+    assert cost["storage"] == pytest.approx(1.2e5)
+    assert cost["saved_gpu_hours_a_year"] == pytest.approx(0.2 * 1024 * 8760, rel=0.03)
+    assert cost["payback_years"] == pytest.approx(1.2e5 / (2 * cost["saved_gpu_hours_a_year"]))
+    assert "It pays for itself in" in dict(key_lines(answer, False)[1])

@@ -1,0 +1,74 @@
+"""What a sized store costs, beside the training that it saves.
+
+The other way to make a site hold is to cap its GPUs. So the store is set against the best of the
+scenario's controller, a Dimmer that caps for the peaks, and the highest static cap that holds.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from powerctl.batch.variants import Keys, variant
+from powerctl.scenario.model import Scenario
+from powerctl.sizing.search import Search
+from powerctl.sizing.trials import Trials
+
+HOURS_A_YEAR = 8760
+CAP_TOLERANCE = 0.005
+FIGURES = ("without_storage", "saved_gpu_hours_a_year", "saved_a_year", "payback_years")
+
+
+def store_worth(trials: Trials, keys: Keys) -> dict[str, Any] | None:
+    """Return the answer's `cost`, or None if neither storage nor GPU time has a price."""
+    scenario = variant(next(iter(trials.scenarios.values())), keys)
+    prices, store = scenario.prices, scenario.site_storage
+    if not (prices and store):
+        return None
+    sizes = {"mw": store.power_mw, "mwh": store.energy_mwh}
+    each = {unit: getattr(prices, f"site_storage_per_{unit}") for unit in sizes}
+    parts = [each[unit] * size for unit, size in sizes.items() if each[unit] is not None]
+    if not parts and prices.gpu_per_hour is None:
+        return None
+    cost = sum(parts) if parts else None
+    found: dict[str, Any] = {"storage": cost} | dict.fromkeys(FIGURES)
+    ways = {name: _training_gpus(trials, way) for name, way in _without_storage(trials, scenario)}
+    if ways:
+        best = max(ways, key=ways.__getitem__)
+        saved_h = (_training_gpus(trials, keys) - ways[best]) * HOURS_A_YEAR
+        saved = None if prices.gpu_per_hour is None else saved_h * prices.gpu_per_hour
+        payback = cost / saved if cost is not None and saved and saved > 0 else None
+        found |= dict(zip(FIGURES, (best, saved_h, saved, payback), strict=True))
+    return found
+
+
+def _without_storage(trials: Trials, scenario: Scenario) -> Iterator[tuple[str, Keys]]:
+    """Yield each way to hold in every case with no store, however slowly that trains."""
+    training = (f"jobs.{name}" for name, job in scenario.jobs.items() if not job.serves)
+    bare: dict[str, Any] = {f"{table}.min_throughput": 0 for table in ("site", *training)}
+    bare |= {"site_storage.enabled": False}
+    peak = bare | {"controller.kind": "dimmer", "controller.aim": "peak"}
+    for name, keys in (("the scenario's controller", bare), ("a Dimmer that aims at peaks", peak)):
+        if not trials.failure(keys):
+            yield name, keys
+
+    def static(cap_w: float) -> Keys:
+        return bare | {"controller.kind": "static", "controller.gpu_cap_w": cap_w}
+
+    platforms = scenario.platforms_used().values()
+    search = Search(
+        lambda cap_w: not trials.failure(static(cap_w)),
+        min(each.gpu_min_w for each in platforms),
+        max(each.gpu_limit_w for each in platforms),
+        largest=True,
+        tolerance=CAP_TOLERANCE,
+        whole_scan=False,
+    )
+    if cap_w := search.run():
+        yield f"a static cap of {cap_w:,g} W", static(cap_w)
+
+
+def _training_gpus(trials: Trials, keys: Keys) -> float:
+    """Return the first case's training, as uncapped GPUs."""
+    case = trials.cases[0]
+    summary, jobs = (trial := trials.trial(case, keys)).summary, trials.scenarios[case.name].jobs
+    training = {name: job for name, job in summary["jobs"].items() if not jobs[name].serves}
+    return trial._replace(summary=summary | {"jobs": training}).work_gpus
