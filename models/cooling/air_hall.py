@@ -59,9 +59,11 @@ class AirHall(Parameters):
     """Integral time of their valves' loop."""
     water_offset_k: float = assumed(7, (6, 12), ge=0, le=30, live=True)
     """The chilled water's setpoint is this far under the air's."""
+    economiser_gap_k: float = assumed(8, (4, 12), ge=0, le=30)
+    """Chillers cost less than dry coolers in air within this of the water, so the fans slow."""
     chiller: bool = key(True)
     """Whether there are chillers behind the economiser."""
-    chiller_share: float = assumed(1.1, (1, 1.5), gt=0, le=3)
+    chiller_share: float = assumed(1.25, (1, 1.5), gt=0, le=3)
     """Their capacity, as a share of the design heat."""
     chiller_cop: float = published(2.96, Source.PNNL, (2.8, 4), ge=1, le=20)
     """With 6.7 °C water in 35 °C air."""
@@ -71,7 +73,7 @@ class AirHall(Parameters):
     """Their highest COP, as a share of `chiller_cop`."""
 
     def uses(self, name: str, scenario: Any) -> bool:
-        of_chillers = name.startswith("chiller_") or name == "most_cop_share"
+        of_chillers = name.startswith(("chiller_", "economiser_", "most_cop_"))
         built = any(keys.cooling == "air" for keys in scenario.buildings.values())
         return built and (self.chiller or not of_chillers)
 

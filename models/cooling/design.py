@@ -129,6 +129,8 @@ def size(spec: Spec, table: str) -> tuple[Design, Floats]:
     own |= fields | {"cold_w_k": units * unit.cold_w_k}
     cooler = plant.cooler(plant.cooler_share * heat_w)
     own = _water_side(plant, plant.rejection_of(keys), heat_w, cooler) | own
+    if keys.cooling != "air" or plant.rejection_of(keys) == "tower" or not own["chiller"]:
+        own["economiser_gap_k"] = 0.0
     own |= {
         "rejection": REJECTIONS.index(plant.rejection_of(keys)),
         "die_j_k": cooling.die_s / own["junction_k_w"],

@@ -12,7 +12,6 @@ from powerctl.models.core.roots import rising_root
 
 SEA_LEVEL_PA = 101325.0
 DRIEST_C = -100.0
-DRY_AIR_J_KG_K = 1006.0
 _MASS_RATIO = 0.621945
 
 
@@ -22,16 +21,11 @@ def _over_water_pa(air_c: Value) -> Value:
 
 
 @equation
-def saturated_ratio(air_c: Value) -> Value:
-    """Return the kilograms of water in a kilogram of dry air that is saturated, at sea level."""
-    vapour_pa = _over_water_pa(air_c)
-    return _MASS_RATIO * vapour_pa / (SEA_LEVEL_PA - vapour_pa)
-
-
-@equation
 def saturated_j_kg(air_c: Value) -> Value:
-    """Return the enthalpy of that air, for each kilogram of dry air."""
-    return DRY_AIR_J_KG_K * air_c + saturated_ratio(air_c) * (2.501e6 + 1860 * air_c)
+    """Return the enthalpy of saturated air at sea level, for each kilogram of dry air."""
+    vapour_pa = _over_water_pa(air_c)
+    ratio = _MASS_RATIO * vapour_pa / (SEA_LEVEL_PA - vapour_pa)
+    return 1006 * air_c + ratio * (2.501e6 + 1860 * air_c)
 
 
 def saturation_pa(air_c: Value) -> Value:

@@ -10,6 +10,8 @@ from powerctl.models.core.compiled import clip, equation, kernel, within
 
 REJECTIONS = ("dry", "adiabatic", "tower")
 DRY, ADIABATIC, TOWER = range(3)
+STAGING_GAP_K = 2.0
+"""In air this near the water, chillers that waited for the fans would start and stop."""
 
 
 @equation
@@ -39,6 +41,14 @@ def coolest_air_c(design: Record, dry_c: Value, wet_c: Value) -> Value:
 
 
 @equation
+def fan_limit(design: Record, gap_k: Value) -> Value:
+    """Return the share of their speed that an economiser's fans may use, at a gap to the air."""
+    if design.economiser_gap_k == 0.0:
+        return 1.0 + 0.0 * gap_k
+    return within(gap_k / design.economiser_gap_k, 0.0, 1.0)
+
+
+@equation
 def coolers_heat_w(
     design: Record,
     table: Floats,
@@ -53,7 +63,8 @@ def coolers_heat_w(
 
     Pads evaporate the air's cooling ÷ the latent heat.
     """
-    air = np.minimum(drive, 1.0) * fans_left
+    limit = fan_limit(design, return_c - coolest_air_c(design, dry_c, wet_c))
+    air = np.minimum(drive, 1.0) * limit * fans_left
     if design.rejection == TOWER:
         return tower_heat_w(design, design.cold_w_k * flow, air, return_c, dry_c, wet_c)
     cooled_k = np.maximum(drive - 1.0, 0.0) * design.wetting_share * (dry_c - wet_c)
@@ -118,7 +129,7 @@ def reject_heat(
     error = (wanted_w - able_w) / (max(water_w_k, 1e-9) * max(gap_k, 1.0)) if gap_k > 0.0 else -1.0
     rise = clip(error, -1.0, 1.0) * sample_s / design.cooler_loop_s
     building.cooler_drive = drive = clip(building.cooler_drive + rise, 0.0, full_drive(design))
-    fan = min(drive, 1.0)
+    fan = min(drive, 1.0) * fan_limit(design, gap_k)
     building.cooler_fan = fan * fans_left
 
     building.chiller_wait_s = max(building.chiller_wait_s - sample_s, 0.0)
@@ -128,7 +139,7 @@ def reject_heat(
     elif building.chiller_wait_s == 0.0:
         building.chillers_running = building.chillers_left
     most_w = design.chiller_w * building.chillers_running
-    staged = drive == full_drive(design) or gap_k <= 0.0
+    staged = drive == full_drive(design) or gap_k <= max(STAGING_GAP_K, design.economiser_gap_k)
     asked_w = min(wanted_w - cooled_w, most_w) if staged else 0.0
     chilled_w = building.chilled_w + (asked_w - building.chilled_w) * sample_s / design.chiller_s
     building.chilled_w = chilled_w = min(chilled_w, most_w, wanted_w)

@@ -60,12 +60,12 @@ class RestingPlant(NamedTuple):
         design, (dry_c, wet_c, _) = self.design, self.air
         (flow, heat_w, return_c), full = self._mains(water_c, valve), rejection.full_drive(design)
         drive = rising_root(lambda at: self._coolers(flow, at, return_c)[0] - heat_w, 0, full, 1e-6)
-        useful = return_c > rejection.coolest_air_c(design, dry_c, wet_c)
-        drive = np.round(np.where(useful, drive, 0.0), 4)
+        gap_k = return_c - rejection.coolest_air_c(design, dry_c, wet_c)
+        drive = np.round(np.where(gap_k > 0, drive, 0.0), 4)
         able_w, wet_kg_s = self._coolers(flow, drive, return_c)
         chilled_w = within(heat_w - self._coolers(flow, full, return_c)[0], 0.0, design.chiller_w)
         work_w = rejection.chiller_w(design, chilled_w, dry_c, wet_c, water_c)
-        fans_w = design.fan_w * np.minimum(drive, 1.0) ** 3
+        fans_w = design.fan_w * (np.minimum(drive, 1.0) * rejection.fan_limit(design, gap_k)) ** 3
         power_w = rejection.mains_pump_w(design, flow) + fans_w + work_w
         through = np.minimum(heat_w / np.maximum(able_w, 1e-6), 1.0) * (able_w > 1e-6)
         taken = rejection.water_kg_s(design, flow, wet_kg_s * through, chilled_w + work_w)

@@ -11,12 +11,12 @@ import numpy as np
 
 from powerctl.models.cooling.exchanger import Exchanger, counterflow
 from powerctl.models.cooling.fluids import EVAPORATION_J_KG
-from powerctl.models.cooling.moist_air import DRY_AIR_J_KG_K, saturated_j_kg, saturated_ratio
+from powerctl.models.cooling.moist_air import saturated_j_kg
 from powerctl.models.core.arrays import Record, Value
 from powerctl.models.core.compiled import equation, within
 from powerctl.models.core.roots import rising_root
 
-WATER_J_KG_K = 4184.0
+WATER_J_KG_K, MOIST_AIR_J_KG_K = 4184.0, 1030.0
 PASSES = 4  # for the leaving air's wet bulb; a fifth moves the heat by under 0.1 %
 HOTTEST_AIR_C = 70.0  # the saturated enthalpy has a pole at boiling
 
@@ -50,8 +50,8 @@ def tower_heat_w(
 
     Q = ε C_min (water − wet bulb) for counterflow, with
     UA = UA₀ (1 + 0.0081 (rated − actual wet bulb)) (1.3 a − 0.3 a²) (0.1082 + 1.667 w − 0.7713 w²)
-    at shares a of the air flow and w of the water flow. The air leaves saturated, and the water
-    that it has gained is the evaporation.
+    at shares a of the air flow and w of the water flow. The air leaves saturated. What is not
+    sensible heat, which is negative in air that is hotter than that, evaporates water.
     """
     air = np.maximum(fan, design.tower_draught_share)
     water = np.minimum(water_w_k / design.tower_water_w_k, 1.0)
@@ -68,6 +68,5 @@ def tower_heat_w(
         ratio = least_w_k / np.maximum(air_w_k, water_w_k)
         heat_w = counterflow(ua_kg_s * slope_j_kg_k / least_w_k, ratio) * least_w_k * gap_k
         rise_k = heat_w / air_w_k
-    leaving_c = np.minimum(wet_c + rise_k, HOTTEST_AIR_C)
-    to_wet_bulb = DRY_AIR_J_KG_K * (dry_c - wet_c) / EVAPORATION_J_KG
-    return heat_w, air_kg_s * (saturated_ratio(leaving_c) - saturated_ratio(wet_c) + to_wet_bulb)
+    sensible_w = air_kg_s * MOIST_AIR_J_KG_K * (wet_c + rise_k - dry_c)
+    return heat_w, np.maximum(heat_w - sensible_w, 0.0) / EVAPORATION_J_KG

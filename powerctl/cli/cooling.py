@@ -16,13 +16,25 @@ def cooling(
     weather: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An EPW, TMY3 or CSV file, hour by hour.")
     ] = None,
+    variants: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--variant",
+            metavar="NAME[:KEY=VALUE,...]",
+            help="as-built, aalc, facility, air, dry, adiabatic, tower, or your own. Repeatable.",
+        ),
+    ] = None,
+    buildings: Annotated[
+        list[str] | None,
+        typer.Option("--building", metavar="NAME", help="Vary only this building. Repeatable."),
+    ] = None,
     out: options.OutFolder = None,
     settings: options.Settings = None,
     limits: options.Limits = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Compare AALC with facility liquid, for a scenario's racks."""
+    """Compare variants of a site's cooling: power, water and cost."""
     loaded = options.load_scenario(scenario, settings, limits)
 
     from powerctl.comparison import page, study, wording
@@ -36,7 +48,7 @@ def cooling(
         refuse_existing(path, force)
     output.announce_compiling()
     with output.progress_bar("Comparing", 1):
-        found = study.compare(loaded)
+        found = study.compare(loaded, variants or (), buildings or ())
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if found.meter is None:
@@ -51,9 +63,9 @@ def cooling(
         output.print_json(found.figures)
         output.tell(written)
         return
-    print(wording.headline(found), end="\n\n")
+    print(wording.headline(found), wording.scope(found), sep="\n", end="\n\n")
     output.print_table(*wording.totals(found))
-    for design, label in study.DESIGNS.items():
-        print(f"\n{label}, by outdoor temperature")
+    for design, variant in found.variants.items():
+        print(f"\n{variant.label}, by outdoor temperature")
         output.print_table(*wording.by_dry_bulb(found, design))
     print(f"\n{written}")

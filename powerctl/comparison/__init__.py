@@ -1,1 +1,1 @@
-"""AALC beside facility liquid, for one scenario's racks: what `powerctl cooling` works out."""
+"""Variants of a site's cooling, side by side: what `powerctl cooling` works out."""

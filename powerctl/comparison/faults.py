@@ -2,21 +2,23 @@
 
 from typing import Any
 
+from powerctl.comparison.variants import BUILDING_KEYS
 from powerctl.engine.emulator import Emulator
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 
 WATCH_S = 3600.0
 LOSSES = ("pump_failure", "fan_failure", "chiller_trip")
-_ROW_KEYS = {"platform", "sidecars", "cdus_per_row", "racks_per_row", "network_share"}
+_ROW_KEYS = {*BUILDING_KEYS, "platform", "racks_per_row", "network_share"}
 
 
 def seconds_to_throttle(
-    scenario: Scenario, design: str, dry_c: float, wet_c: float
+    scenario: Scenario, tables: list[str], dry_c: float, wet_c: float
 ) -> dict[str, float | None]:
-    """By loss that the design can suffer: the least over the site's rows; None past WATCH_S."""
+    """By loss that those buildings can suffer: the least over their rows; None past WATCH_S."""
     rows = {
-        tuple(keys.model_dump(include=_ROW_KEYS).items()) for keys in scenario.buildings.values()
+        tuple(keys.model_dump(include=_ROW_KEYS).items()): scenario.cooling.has_chiller(keys)
+        for keys in map(scenario.buildings.__getitem__, tables)
     }
     shared = scenario.model_dump(include={"platforms", "gpu", "losses", "cooling"}) | {
         "run": {"duration_s": WATCH_S, "step_s": 0.1},
@@ -26,10 +28,10 @@ def seconds_to_throttle(
         "controller": {"kind": "none", "period_s": 60},
         "weather": {"dry_bulb_c": dry_c, "wet_bulb_c": min(wet_c, 45)},
     }
-    has_chiller = design == "facility" and scenario.cooling.facility.chiller
     found: dict[str, float | None] = {}
-    for loss in LOSSES if has_chiller else LOSSES[:2]:
-        times_s = [_first_throttle_s(shared, dict(row) | {"cooling": design}, loss) for row in rows]
+    for loss in LOSSES if any(rows.values()) else LOSSES[:2]:
+        exposed = [row for row, chilled in rows.items() if chilled or loss != "chiller_trip"]
+        times_s = [_first_throttle_s(shared, dict(row), loss) for row in exposed]
         found[loss] = min((each for each in times_s if each is not None), default=None)
     return found
 
@@ -44,6 +46,6 @@ def _first_throttle_s(shared: dict[str, Any], row: dict[str, Any], loss: str) ->
     while not emulator.finished:
         emulator.advance(60)
         for entry in emulator.plant.log:
-            if entry.kind == "throttle":
+            if entry.kind in ("throttle", "heat_shutdown"):
                 return entry.time_s
     return None

@@ -1,6 +1,6 @@
 """The site at rest in each of many airs, with GPUs slowed as heat and the ceiling require."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from powerctl.comparison.loads import Hall
-from powerctl.models.cooling import steady
-from powerctl.models.cooling.design import NONE, size
+from powerctl.models.cooling import air_hall, steady
+from powerctl.models.cooling.design import AIR, NONE, size
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.weather import HOUR_S, Air
 from powerctl.models.core.arrays import Floats, Value
@@ -27,25 +27,38 @@ class Rest(NamedTuple):
     network_w: Floats
     cooling_w: Floats
     grid_w: Floats
+    evaporated_kg_s: Floats
     water_kg_s: Floats
     supply_c: Floats
     gpu_c: Floats
 
 
-def site_at_rest(scenario: Scenario, halls: list[Hall], air: Air) -> pd.DataFrame:
-    """A row for each of the air's times."""
+def site_at_rest(
+    scenario: Scenario,
+    halls: list[Hall],
+    air: Air,
+    sized_by: Mapping[str, Scenario] | None = None,
+    compared: Collection[str] = (),
+) -> pd.DataFrame:
+    """Return a row for each of the air's times.
+
+    `sized_by` gives, by building table, another scenario for its cooling. The columns whose names
+    begin with `compared_` are of those tables alone.
+    """
     airs, back = np.unique(np.round(np.column_stack(air[1:]), 3), axis=0, return_inverse=True)
-    cool = [_highest(partial(_too_hot_k, scenario, hall), airs) for hall in halls]
+    sizing = [(sized_by or {}).get(hall.table, scenario) for hall in halls]
+    cool = [_highest(partial(_too_hot_k, *each), airs) for each in zip(sizing, halls, strict=True)]
 
     def rests(level: Floats, cases: np.ndarray | slice) -> list[Rest]:
         return [
-            _rest(scenario, hall, np.minimum(level, most[cases]), airs[cases])
-            for hall, most in zip(halls, cool, strict=True)
+            _rest(own, hall, np.minimum(level, most[cases]), airs[cases])
+            for own, hall, most in zip(sizing, halls, cool, strict=True)
         ]
 
-    allowed = np.ones(len(airs))
+    allowed, dispatch_w = np.ones(len(airs)), _dispatch_w(scenario)
     if scenario.controller.kind in CAPPING:
         target_w = scenario.controller.target_share * scenario.site.ceiling_mw * 1e6
+        target_w += dispatch_w or 0.0  # an island's ceiling is on its generators
         allowed = _highest(
             lambda level, cases: sum(each.grid_w for each in rests(level, cases)) - target_w,
             np.arange(len(airs)),
@@ -53,29 +66,42 @@ def site_at_rest(scenario: Scenario, halls: list[Hall], air: Air) -> pd.DataFram
     by_hall = Rest._make(
         np.array(field) for field in zip(*rests(allowed, slice(None)), strict=True)
     )
-    it_w, network_w, cooling_w, grid_w, water_kg_s = (field.sum(axis=0) for field in by_hall[:5])
+    site = Rest._make(field.sum(axis=0) for field in by_hall)
+    part = Rest._make(field[[each.table in compared for each in halls]].sum(0) for field in by_hall)
+    designs = [size(own, hall.table)[0] for own, hall in zip(sizing, halls, strict=True)]
+    cooled = np.array([each.kind != NONE for each in designs])
+    limits_c = np.array([(each.shutdown_c, each.inlet_shutdown_c) for each in designs]).T[..., None]
+    generation_w = site.grid_w if dispatch_w is None else np.full(len(airs), dispatch_w)
     columns = {
         "dry_bulb_c": airs[:, 0],
         "wet_bulb_c": airs[:, 1],
         "supply_max_c": by_hall.supply_c.max(axis=0),
         "gpu_max_c": by_hall.gpu_c.max(axis=0),
-        "it_mw": it_w / 1e6,
-        "network_mw": network_w / 1e6,
-        "cooling_mw": cooling_w / 1e6,
-        "grid_mw": grid_w / 1e6,
-        "pue": grid_w / (it_w + network_w),
-        "evaporated_m3_h": water_kg_s * HOUR_S / 1e3,
+        "it_mw": site.it_w / 1e6,
+        "network_mw": site.network_w / 1e6,
+        "cooling_mw": site.cooling_w / 1e6,
+        "grid_mw": (site.grid_w - generation_w) / 1e6,
+        "pue": site.grid_w / (site.it_w + site.network_w),
+        "evaporated_m3_h": site.evaporated_kg_s * HOUR_S / 1e3,
         "throttled": np.min(cool, axis=0) < allowed,
         "capped": allowed < 1,
-        "shut_down": np.any(
-            [
-                gpu_c >= scenario.platform_of(hall.table).shutdown_c
-                for hall, gpu_c in zip(halls, by_hall.gpu_c, strict=True)
-            ],
-            axis=0,
-        ),
+        "shut_down": (np.array([by_hall.gpu_c, by_hall.supply_c]) >= limits_c).any(axis=(0, 1)),
+        "water_m3_h": site.water_kg_s * HOUR_S / 1e3,
+        "generation_mw": generation_w / 1e6,
+        "cooled_it_mw": by_hall.it_w[cooled].sum(axis=0) / 1e6,
+        "compared_it_mw": (part.it_w + part.network_w) / 1e6,
+        "compared_feed_mw": part.grid_w / 1e6,
+        "compared_water_m3_h": part.water_kg_s * HOUR_S / 1e3,
     }
     return pd.DataFrame({name: values[back] for name, values in columns.items()})
+
+
+def _dispatch_w(scenario: Scenario) -> float | None:
+    """Return what the generators give beside the utility, or None for an island."""
+    if scenario.utility and not scenario.utility.connected:
+        return None
+    tables = scenario.generators.values()
+    return 1e6 * sum(e.most_mw if e.dispatch_mw is None else e.dispatch_mw for e in tables)
 
 
 def _highest(excess: Callable[[Floats, np.ndarray], Value], cases: np.ndarray) -> Floats:
@@ -94,16 +120,22 @@ def _too_hot_k(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> F
 def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
     design, tables = size(scenario, hall.table)
     heating, feed, racks = hall.heating_at(level), hall.feed, design.racks
-    cooling_w = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
+    cooling_w = evaporated_kg_s = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
     if design.kind != NONE:
         liquid_w, air_w = heating.split_w(design)
-        load = steady.Load(
-            liquid_w, hall.racks / racks, air_w @ hall.racks[:, None] / racks, heating.gpu_w
-        )
+        gpu_w = heating.gpus_w / scenario.platform_of(hall.table).working_gpus
+        load = steady.Load(liquid_w, hall.racks / racks, air_w @ hall.racks[:, None] / racks, gpu_w)
         rest = steady.solve(design, tables, load, steady.Outdoors(*airs.T[:, :, None]))
-        cooling_w, water_kg_s = rest.power_w[:, 0] * racks, rest.aisles.water_kg_s[:, 0] * racks
-        supply_c = rest.loops.supply_c.max(axis=1)
-        gpu_c = heating.peak_c(design, rest.loops.supply_c, rest.loops.speed).max(axis=1)
+        water, in_hall_kg_s = rest.water, rest.aisles.water_kg_s
+        vapour_kg_s = in_hall_kg_s + water.evaporated_kg_s
+        drained_kg_s = design.bleed_share * in_hall_kg_s + water.drift_kg_s + water.blowdown_kg_s
+        cooling_w, evaporated_kg_s, water_kg_s = (
+            each[:, 0] * racks for each in (rest.power_w, vapour_kg_s, vapour_kg_s + drained_kg_s)
+        )
+        supply_c, speed = rest.loops.supply_c.max(axis=1), rest.loops.speed
+        if design.kind == AIR:  # the hottest rack's fans run faster than its group's
+            speed = air_hall.resting_speed(design, heating.gpu_w, rest.loops.supply_c)
+        gpu_c = heating.peak_c(design, rest.loops.supply_c, speed).max(axis=1)
     it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
     # Losses go as the square of the load, so a swing adds to them. A job's racks swing together.
     variance_w2 = _variance_w2(heating)
@@ -111,7 +143,7 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
     input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * square_w2) @ hall.racks
     fed_w = input_w + cooling_w + network_w
     grid_w = fed_w + feed["distribution_per_w"] * (fed_w**2 + swing_w2)
-    sums = it_w @ hall.racks, network_w, cooling_w, grid_w, water_kg_s
+    sums = it_w @ hall.racks, network_w, cooling_w, grid_w, evaporated_kg_s, water_kg_s
     return Rest._make([*(hall.copies * each for each in sums), supply_c, gpu_c])
 
 

@@ -36,9 +36,9 @@ class Hall(NamedTuple):
         )
 
 
-def with_design(scenario: Scenario, design: str) -> Scenario:
+def _without_cooling(scenario: Scenario) -> Scenario:
     buildings = {
-        name: keys.model_copy(update={"cooling": design})
+        name: keys.model_copy(update={"cooling": "none"})
         for name, keys in scenario.buildings.items()
     }
     return scenario.model_copy(update={"buildings": buildings})
@@ -51,7 +51,7 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
         name: job.model_copy(update={"start_s": None, "stop_s": None})
         for name, job in scenario.jobs.items()
     }
-    bare = with_design(scenario, "none").model_copy(update={"weather": Weather(), "jobs": jobs})
+    bare = _without_cooling(scenario).model_copy(update={"weather": Weather(), "jobs": jobs})
     plant = Plant(bare, shapes)
     state, layout, keys = plant.state, plant.layout, scenario.controller
     if plant.metered:

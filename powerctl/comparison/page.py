@@ -1,22 +1,24 @@
 """The comparison's page."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 
 from powerctl.comparison import wording
-from powerctl.comparison.study import DESIGNS, SWEEP_C, Study
+from powerctl.comparison.study import SWEEP_C, Study
 from powerctl.report import html, style
 from powerctl.report.panels import Figure, Panel, time_chart
 from powerctl.report.style import SIGNALS
 
-COLOURS = {"aalc": style.ORANGE, "facility": style.BLUE}
-DASHES = {"aalc": "solid", "facility": "dash"}  # where both hold a setpoint, both stay in sight
+COLOURS = (style.ORANGE, style.BLUE, style.GREEN, style.PURPLE, style.SKY, *style.CYCLE)
+DASHES = ("solid", "dash", "dot", "dashdot")  # where several hold a setpoint, all stay in sight
 TITLES = {
     "supply_max_c": "Supply (°C)",
     "gpu_max_c": "Hottest GPU (°C)",
     "cooling_mw": "Cooling (MW)",
     "pue": "PUE",
-    "evaporated_m3_h": "Water (m³/h)",
+    "water_m3_h": "Water (m³/h)",
     "it_mw": "IT load (MW)",
     "grid_mw": "Meter (MW)",
 }
@@ -32,44 +34,43 @@ def comparison_html(study: Study) -> str:
     parts = [
         html.tag("p", name, "lead"),
         html.tag("h1", wording.headline(study)),
+        html.tag("p", wording.scope(study), "lead"),
         html.bullets(study.warnings, "warn"),
         html.table(*wording.totals(study)),
+        html.section("What is compared", "", html.table(*wording.heat_paths(study))),
         html.section("By outdoor temperature", _SWEEP, html.chart(_sweep_chart(study))),
     ]
-    if len(study.hours["aalc"]) > 2:
+    if len(next(iter(study.hours.values()))) > 2:
         parts.append(html.section("Hour by hour", "", html.chart(_hours_chart(study))))
     parts += [
-        html.section(label, "", html.table(*wording.by_dry_bulb(study, design)))
-        for design, label in DESIGNS.items()
+        html.section(variant.label, "", html.table(*wording.by_dry_bulb(study, design)))
+        for design, variant in study.variants.items()
     ]
-    footer = "An emulation, not a measurement. The sidecars' and chillers' ratings are assumed."
+    footer = (
+        "An emulation, not a measurement. Most ratings are assumed, and costs leave out equipment."
+    )
     return html.document(f"{name}: cooling", [*parts, html.tag("footer", footer)])
 
 
 def _sweep_chart(study: Study) -> Figure:
-    return _chart(study.sweeps, _panels(list(TITLES), DASHES), SWEEP_C, "Outdoor dry bulb (°C)")
+    known = all(each["pue"] for each in study.figures.values())
+    panels = _panels(study, [name for name in TITLES if known or name != "pue"], DASHES)
+    return _chart(study.sweeps, panels, SWEEP_C, "Outdoor dry bulb (°C)")
 
 
 def _hours_chart(study: Study) -> Figure:
-    outdoors = {f"aalc.{name}": SIGNALS[name] for name in ("dry_bulb_c", "wet_bulb_c")}
+    first, hours = next(iter(study.hours.items()))
+    outdoors = {f"{first}.{name}": SIGNALS[name] for name in ("dry_bulb_c", "wet_bulb_c")}
     columns = [name for name in TITLES if name != "pue"]
-    panels = [Panel("Outdoors (°C)", outdoors), *_panels(columns, {})]
-    days = np.arange(len(study.hours["aalc"])) / 24
-    return _chart(study.hours, panels, days, "Days from the start")
+    panels = [Panel("Outdoors (°C)", outdoors), *_panels(study, columns, ("solid",))]
+    return _chart(study.hours, panels, np.arange(len(hours)) / 24, "Days from the start")
 
 
-def _panels(columns: list[str], dashes: dict[str, str]) -> list[Panel]:
+def _panels(study: Study, columns: list[str], dashes: tuple[str, ...]) -> list[Panel]:
+    looks = zip(study.variants.items(), COLOURS, cycle(dashes))
+    lines = {name: style.Signal(variant.label, *look) for (name, variant), *look in looks}
     return [
-        Panel(
-            TITLES[column],
-            {
-                f"{design}.{column}": style.Signal(
-                    label, COLOURS[design], dashes.get(design, "solid")
-                )
-                for design, label in DESIGNS.items()
-            },
-            120,
-        )
+        Panel(TITLES[column], {f"{name}.{column}": line for name, line in lines.items()}, 120)
         for column in columns
     ]
 

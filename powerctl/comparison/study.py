@@ -1,7 +1,9 @@
-"""Both designs, through the scenario's weather and over a range of temperatures."""
+"""Each variant, through the scenario's weather and over a range of temperatures."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,16 +11,18 @@ import pandas as pd
 
 from powerctl.comparison.faults import seconds_to_throttle
 from powerctl.comparison.hours import site_at_rest
-from powerctl.comparison.loads import halls_of, with_design
+from powerctl.comparison.loads import halls_of
+from powerctl.comparison.variants import Variant, as_built, choose
+from powerctl.engine.prices import TYPICAL_START, bill
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.weather import read_record
 from powerctl.models.cooling import moist_air
-from powerctl.models.cooling.weather import HOUR_S, Air, generate, usual_dew_c
+from powerctl.models.cooling.weather import DEFAULT_START_HOUR, HOUR_S, Air, generate, usual_dew_c
 from powerctl.models.core.arrays import Floats
+from powerctl.results.cooling_wording import heat_path
 from powerctl.results.shortfall import shortfall_warnings
 from powerctl.scenario.model import Scenario
 
-DESIGNS = {"aalc": "AALC", "facility": "Facility liquid"}
 SWEEP_C = np.arange(-20.0, 46.0)
 TABLE_STEP_K = 5
 HOT_SHARE = 0.01  # of the hours, whose humidity stands for the site's in the sweep
@@ -27,36 +31,62 @@ HOT_SHARE = 0.01  # of the hours, whose humidity stands for the site's in the sw
 @dataclass(frozen=True, eq=False)
 class Study:
     scenario: Scenario
-    hours: dict[str, pd.DataFrame]  # by design, a row an hour
-    sweeps: dict[str, pd.DataFrame]  # by design, a row for each of SWEEP_C
-    figures: dict[str, dict[str, Any]]  # by design
-    meter: pd.DataFrame | None  # with a weather file: hour by hour, as built and under each design
+    variants: dict[str, Variant]
+    buildings: list[str]  # the tables that they apply to
+    hours: dict[str, pd.DataFrame]  # by variant, a row an hour
+    sweeps: dict[str, pd.DataFrame]  # by variant, a row for each of SWEEP_C
+    figures: dict[str, dict[str, Any]]  # by variant
+    meter: pd.DataFrame | None  # with a weather file: hour by hour, as built and under each variant
     input_warnings: list[str]
 
     @property
     def warnings(self) -> list[str]:
-        own = (each for figures in self.figures.values() for each in figures["warnings"])
-        return [*self.input_warnings, *own]
+        """One that some variants lack is told with the labels of those that have it."""
+        labels: dict[str, list[str]] = {}
+        for name, figures in self.figures.items():
+            for warning in figures["warnings"]:
+                labels.setdefault(warning, []).append(self.variants[name].label)
+        return self.input_warnings + [
+            warning if len(own) == len(self.figures) else f"{', '.join(own)}: {warning}"
+            for warning, own in labels.items()
+        ]
 
 
-def compare(scenario: Scenario) -> Study:
+def compare(
+    scenario: Scenario, variants: Sequence[str] = (), buildings: Sequence[str] = ()
+) -> Study:
+    """`variants` and `buildings` are as `--variant` and `--building` take them."""
+    made, chosen, slips = choose(scenario, variants, buildings)
     air, stamps, warnings = _hourly_air(scenario)
+    start = _start(scenario, stamps)
+    bill(scenario, 0 * air.time_s, start=start)  # a bad file of prices is refused before the work
     shapes, notes = load_shapes(scenario)
     halls, sweep_air = halls_of(scenario, shapes), _sweep_air(air)
-    variants = {design: with_design(scenario, design) for design in DESIGNS}
-    hours = {design: site_at_rest(each, halls, air) for design, each in variants.items()}
-    sweeps = {design: site_at_rest(each, halls, sweep_air) for design, each in variants.items()}
+    hours, sweeps = (
+        {name: site_at_rest(scenario, halls, own, made[name].scenarios, chosen) for name in made}
+        for own in (air, sweep_air)
+    )
     figures = {
-        design: _figures(each, design, air, hours[design], sweeps[design])
-        for design, each in variants.items()
+        name: _figures(each, chosen, air, start, hours[name], sweeps[name])
+        for name, each in made.items()
     }
     meter = None
     if scenario.weather.file:
-        same = (hours[design] for design, each in variants.items() if each == scenario)
-        built = next(same, None)
+        designs = as_built(scenario).designs()
+        built = next((hours[name] for name in made if made[name].designs() == designs), None)
         built = site_at_rest(scenario, halls, air) if built is None else built
         meter = _meter(scenario, stamps, built, hours)
-    return Study(scenario, hours, sweeps, figures, meter, trace_warnings(notes) + warnings)
+    warnings = slips + trace_warnings(notes) + warnings
+    return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
+
+
+def _start(scenario: Scenario, stamps: pd.DatetimeIndex | None) -> datetime:
+    """Return when the first hour begins, for its prices."""
+    if stamps is not None:
+        first: datetime = stamps[0].to_pydatetime()
+        return first
+    hour = 0 if scenario.weather.file else DEFAULT_START_HOUR
+    return scenario.run.start_time or TYPICAL_START.replace(hour=hour)
 
 
 def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[str]]:
@@ -84,16 +114,34 @@ def _sweep_air(air: Air) -> Air:
 
 
 def _figures(
-    scenario: Scenario, design: str, air: Air, hours: pd.DataFrame, sweep: pd.DataFrame
+    variant: Variant,
+    chosen: list[str],
+    air: Air,
+    start: datetime,
+    hours: pd.DataFrame,
+    sweep: pd.DataFrame,
 ) -> dict[str, Any]:
     total, most, hottest = hours.sum(), hours.max(), int(np.argmax(air.dry_c))
     dry_c, wet_c = float(air.dry_c[hottest]), float(air.wet_c[hottest])
+    scenario, water_m3 = variant.scenarios[chosen[0]], float(total["water_m3_h"])
+    costs = bill(scenario, hours["grid_mw"].to_numpy(), water_m3, start)
+    price_warnings = costs.pop("warnings")
+    if costs["cost"] is not None and scenario.generators:
+        price_warnings.append(
+            "prices: the generators' fuel has no price, so the cost leaves it out."
+        )
+    bare = [name for name, keys in scenario.buildings.items() if keys.cooling == "none"]
+    it_mwh, table = total["it_mw"] + total["network_mw"], sweep.loc[:, :"water_m3_h"]
+    table = table[table["dry_bulb_c"] % TABLE_STEP_K == 0]
     return {
         "hours": len(hours),
         "dry_bulb_mean_c": float(air.dry_c.mean()),
         "dry_bulb_max_c": dry_c,
-        "cooling_share": float(total["cooling_mw"] / total["it_mw"]),
-        "pue": float(total["grid_mw"] / (total["it_mw"] + total["network_mw"])),
+        "cooling_share": float(total["cooling_mw"] / total["cooled_it_mw"]),
+        "pue": None
+        if bare
+        else float(hours["pue"] @ (hours["it_mw"] + hours["network_mw"]) / it_mwh),
+        "pue_reason": f"no cooling is modelled in {', '.join(bare)}" if bare else None,
         "gpu_max_c": float(most["gpu_max_c"]),
         "supply_max_c": float(most["supply_max_c"]),
         "throttled_h": int(total["throttled"]),
@@ -104,11 +152,28 @@ def _figures(
         "cooling_peak_mw": float(most["cooling_mw"]),
         "grid_mean_mw": float(total["grid_mw"] / len(hours)),
         "grid_peak_mw": float(most["grid_mw"]),
+        "generation_mean_mw": float(total["generation_mw"] / len(hours)),
+        "generation_peak_mw": float(most["generation_mw"]),
         "evaporated_m3": float(total["evaporated_m3_h"]),
-        "throttles_after_s": seconds_to_throttle(scenario, design, dry_c, wet_c),
-        "by_dry_bulb": sweep[sweep["dry_bulb_c"] % TABLE_STEP_K == 0].to_dict("records"),
-        "warnings": shortfall_warnings(scenario, {scenario.cooling: air}),
+        "water_m3": water_m3,
+        "water_peak_m3_h": float(most["water_m3_h"]),
+        "wue_l_kwh": None if bare else float(water_m3 / it_mwh),
+        **costs,
+        "buildings": {name: heat_path(scenario, name) for name in chosen},
+        "compared_pue": float(total["compared_feed_mw"] / total["compared_it_mw"]),
+        "compared_wue_l_kwh": float(total["compared_water_m3_h"] / total["compared_it_mw"]),
+        "throttles_after_s": seconds_to_throttle(scenario, chosen, dry_c, wet_c),
+        "by_dry_bulb": (table.assign(pue=None) if bare else table).to_dict("records"),
+        "warnings": _shortfalls(variant, air) + price_warnings,
     }
+
+
+def _shortfalls(variant: Variant, air: Air) -> list[str]:
+    return [
+        warning
+        for table, scenario in variant.scenarios.items()
+        for warning in shortfall_warnings(scenario, {scenario.cooling: air}, [table])
+    ]
 
 
 def _meter(
@@ -126,4 +191,6 @@ def _meter(
     for design, each in hours.items():
         for column in ("grid_mw", "cooling_mw", "supply_max_c", "gpu_max_c"):
             meter[f"{design}_{column}"] = each[column]
+    for design, each in hours.items():
+        meter[f"{design}_water_m3_h"] = each["water_m3_h"]
     return meter

@@ -1,6 +1,6 @@
 """Whether a design can cool a platform at full power, and if not, by how much it misses."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,12 +36,14 @@ class Shortfall(NamedTuple):
         )
 
 
-def shortfall_warnings(spec: Spec, air_by_keys: Mapping[Cooling, Air]) -> list[str]:
+def shortfall_warnings(
+    spec: Spec, air_by_keys: Mapping[Cooling, Air], only: Sequence[str] = ()
+) -> list[str]:
     """For each building table whose racks would throttle in the hottest or the wettest air.
 
     That is the air met under each setting of the cooling's keys, and the worst of them is told.
     """
-    lacks: dict[str, list[Shortfall]] = {table: [] for table in spec.buildings}
+    lacks: dict[str, list[Shortfall]] = {table: [] for table in only or spec.buildings}
     for cooling, air in air_by_keys.items():
         hardest = [np.argmax(air.dry_c), np.argmax(air.wet_c)]
         outdoors = steady.Outdoors(*(each[hardest, None] for each in air[1:]))
@@ -54,7 +56,7 @@ def shortfall_warnings(spec: Spec, air_by_keys: Mapping[Cooling, Air]) -> list[s
         f"buildings.{table}: "
         + max(own, key=lambda each: each.over_k).words(keys.cooling, keys.platform)
         for table, keys in spec.buildings.items()
-        if (own := lacks[table])
+        if (own := lacks.get(table))
     ]
 
 

@@ -100,3 +100,65 @@ def test_a_trace_counts_whole_and_no_hotter_than_its_peak(site, tmp_path):
     assert figures["it_mean_mw"] == approx(summary["it_mean_mw"], rel=1e-3)
     settled = powerctl.run(powerctl.load(scenario, {"jobs.pretrain.trace_from_s": 60}))
     assert figures["gpu_max_c"] == approx(settled.summary["gpu_max_c"], abs=0.2)
+
+
+CAMPUS = {
+    "buildings.hall.cooling": "facility",
+    "buildings.infer": {"racks": 8, "platform": "hgx-h100", "cooling": "air"},
+    "jobs.pretrain.racks": 16,
+    "jobs.flat": {"preset": "background", "racks": 8},
+    "weather.dry_bulb_c": 33,
+}
+
+
+@pytest.mark.parametrize("rejection", ["dry", "adiabatic", "tower"])
+def test_an_hour_of_a_mixed_site_is_what_a_run_gives(site, rejection):
+    keys = {"cooling.facility.rejection": rejection, "run.duration_s": 400, "run.step_s": 0.1}
+    keys |= {"generators.gas": {"power_mw": 1, "dispatch_mw": 0.5}, "gpu.spread_share": 0.02}
+    scenario = site(CAMPUS | keys)
+    hour, summary = at_rest(scenario), powerctl.run(scenario).summary
+    assert hour.grid_mw == approx(summary["grid_mean_mw"], rel=2e-3)
+    assert hour.cooling_mw == approx(summary["cooling_mean_mw"], rel=0.01)
+    assert hour.water_m3_h == approx(summary["water_m3"] * 9, rel=0.01)
+    assert hour.gpu_max_c == approx(summary["gpu_max_c"], abs=0.3)
+
+
+def test_a_variant_changes_only_the_chosen_buildings_and_is_priced(site):
+    prices = {"energy_per_mwh": 60, "demand_per_mw_month": 744 * 5, "water_per_m3": 2}
+    scenario = site(CAMPUS | {"prices": prices})
+    study = compare(
+        scenario, ["wet:cooling.facility.rejection=tower,cooling.supply_c=30"], ["hall"]
+    )
+    assert list(study.figures) == ["as-built", "wet"]
+    same = powerctl.load(scenario, {"buildings.hall.rejection": "tower", "cooling.supply_c": 30})
+    hour, wet = at_rest(same), study.figures["wet"]
+    assert (wet["grid_peak_mw"], wet["water_m3"]) == approx((hour.grid_mw, hour.water_m3_h), 1e-4)
+    assert wet["wue_l_kwh"] == approx(hour.water_m3_h / (hour.it_mw + hour.network_mw), 1e-4)
+    assert wet["cost"] == approx((60 + 5) * hour.grid_mw + 2 * hour.water_m3_h, 1e-4)
+
+
+@pytest.mark.parametrize("other", ["air", "none"])
+def test_no_hall_is_put_on_cold_plates_unasked(site, other):
+    scenario = site(CAMPUS)
+    figures = compare(powerctl.load(scenario, {"buildings.infer.cooling": other})).figures
+    assert [list(each["buildings"]) for each in figures.values()] == [["hall"], ["hall"]]
+    assert (figures["aalc"]["pue"] is None, figures["aalc"]["cost"]) == (other == "none", None)
+    assert 1 < figures["facility"]["compared_pue"] < 1.2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--variant", "towers"], "Did you mean 'tower'?"),
+        (["--variant", "air"], "too dense for air"),
+        (["--variant", "a:cooling.suply_c=30"], "supply_c"),
+        (["--variant", "a:site.ceiling_mw=3"], "--set"),
+        (["--variant", "a:cooling=none"], "no cooling model"),
+        (["--variant", "cooling.supply_c=30"], "it has no name"),
+        (["--variant", "dry", "--variant", "dry"], "twice"),
+        (["--building", "hal"], "Did you mean 'hall'?"),
+    ],
+)
+def test_a_bad_variant_writes_nothing(cli, arguments, words):
+    done = cli("cooling", *SMALL, *arguments)
+    assert (done.returncode, words in done.stderr, Path("runs").exists()) == (2, True, False)

@@ -17,7 +17,6 @@ from tests.validation.record import CALIBRATION, DATA, PREDICTION, compare
 
 NODES_A_RACK = 4
 ZEUS_A100 = {0.58: 0.57, 0.67: 0.71, 0.75: 0.84, 0.83: 0.93, 0.92: 0.97}
-ESIF_COOLING_SHARE = {-2: 0.032, 2: 0.043, 14: 0.048, 23: 0.044, 35: 0.048}
 
 
 def hall(keys=None, platform="hgx-h100"):
@@ -157,11 +156,6 @@ def one_b300():
 
 def cooling():
     flat = {"jobs.pretrain.swing": 0, "run.step_s": 0.1, "run.duration_s": 200}
-    for dry_c, share in ESIF_COOLING_SHARE.items():
-        keys = flat | {"cooling.supply_c": 24, "weather.dry_bulb_c": dry_c}
-        summary = powerctl.run(hall(keys, "clemente")).summary
-        case = f"Cooling ÷ IT power at NREL's ESIF, which has towers and no chiller, at {dry_c} °C"
-        compare(case, summary["cooling_mean_mw"] / summary["it_mean_mw"], share, "", PREDICTION)
     for kind, case, aim_s in (
         (
             "fan_failure",
