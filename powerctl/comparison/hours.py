@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from powerctl.comparison.loads import Hall
+from powerctl.comparison.loads import Hall, mean_demand
 from powerctl.models.cooling import air_hall, steady
 from powerctl.models.cooling.design import AIR, NONE, size
 from powerctl.models.cooling.heating import Heating
@@ -39,13 +39,18 @@ def site_at_rest(
     air: Air,
     sized_by: Mapping[str, Scenario] | None = None,
     compared: Collection[str] = (),
+    demand: Floats | None = None,
 ) -> pd.DataFrame:
     """Return a row for each of the air's times.
 
-    `sized_by` gives, by building table, another scenario for its cooling. The columns whose names
-    begin with `compared_` are of those tables alone.
+    `sized_by` gives, by building table, another scenario for its cooling. The `compared_` columns
+    are of the `compared` tables alone. `demand` is by time and job, and by default its mean.
     """
-    airs, back = np.unique(np.round(np.column_stack(air[1:]), 3), axis=0, return_inverse=True)
+    if demand is None:
+        demand = np.tile(mean_demand(scenario), (len(air.time_s), 1))
+    # Each case is the air's three temperatures, and then each job's demand.
+    by_time = np.column_stack([*np.round(air[1:], 3), demand.round(5)])
+    airs, back = np.unique(by_time, axis=0, return_inverse=True)
     sizing = [(sized_by or {}).get(hall.table, scenario) for hall in halls]
     cool = [_highest(partial(_too_hot_k, *each), airs) for each in zip(sizing, halls, strict=True)]
 
@@ -119,13 +124,13 @@ def _too_hot_k(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> F
 
 def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
     design, tables = size(scenario, hall.table)
-    heating, feed, racks = hall.heating_at(level), hall.feed, design.racks
+    heating, feed, racks = hall.heating_at(level, airs[:, 3:]), hall.feed, design.racks
     cooling_w = evaporated_kg_s = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
     if design.kind != NONE:
         liquid_w, air_w = heating.split_w(design)
         gpu_w = heating.gpus_w / scenario.platform_of(hall.table).working_gpus
         load = steady.Load(liquid_w, hall.racks / racks, air_w @ hall.racks[:, None] / racks, gpu_w)
-        rest = steady.solve(design, tables, load, steady.Outdoors(*airs.T[:, :, None]))
+        rest = steady.solve(design, tables, load, steady.Outdoors(*airs.T[:3, :, None]))
         water, in_hall_kg_s = rest.water, rest.aisles.water_kg_s
         vapour_kg_s = in_hall_kg_s + water.evaporated_kg_s
         drained_kg_s = design.bleed_share * in_hall_kg_s + water.drift_kg_s + water.blowdown_kg_s

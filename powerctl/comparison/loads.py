@@ -1,12 +1,14 @@
 """What a scenario's racks draw, at every GPU cap that the comparison may need."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
+from powerctl.engine.requests import load_demands
 from powerctl.errors import InputError
 from powerctl.models.cooling.heating import Heating, opening_heating
-from powerctl.models.cooling.weather import Weather
+from powerctl.models.cooling.weather import HOUR_S, Weather
 from powerctl.models.core.arrays import Floats, Record
 from powerctl.models.core.racks import Racks
 from powerctl.models.core.signals import Command
@@ -17,6 +19,7 @@ from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 LEVELS = np.linspace(0, 1, 25)  # of the cap, from its lowest to the scenario's highest
+DEMANDS = (0.0, 0.005, 0.033, 0.1, 1.0)  # an inference rack's load is a line between these
 
 
 class Hall(NamedTuple):
@@ -27,32 +30,64 @@ class Hall(NamedTuple):
     feed: Record
     racks: np.ndarray  # by group, in one building
     heating: Heating  # [level, group]
+    jobs: np.ndarray  # by group, its job; negative for the idle
+    demand_levels: Floats  # [demand, group]: the cap that would leave a saturated rack that load
 
-    def heating_at(self, level: Floats) -> Heating:
-        """[case, group]"""
+    def heating_at(self, level: Floats, demand: Floats) -> Heating:
+        """Return [case, group], given a level by case and a demand by case and job."""
+        levels = [
+            np.minimum(level, np.interp(demand[:, max(job, 0)], DEMANDS, own))
+            for job, own in zip(self.jobs, self.demand_levels.T, strict=True)
+        ]
         return Heating._make(
-            np.column_stack([np.interp(level, LEVELS, group) for group in field.T])
+            np.column_stack(
+                [np.interp(at, LEVELS, own) for at, own in zip(levels, field.T, strict=True)]
+            )
             for field in self.heating
         )
 
 
-def _without_cooling(scenario: Scenario) -> Scenario:
+def _bare_plant(scenario: Scenario, shapes: dict[str, MeasuredShape], demand: float) -> Plant:
+    """Return the plant with no cooling, every job running, and inference at that demand."""
     buildings = {
         name: keys.model_copy(update={"cooling": "none"})
         for name, keys in scenario.buildings.items()
     }
-    return scenario.model_copy(update={"buildings": buildings})
+    always: dict[str, float | None] = {"start_s": None, "stop_s": None}
+    jobs = {
+        name: job.model_copy(update=always | ({"utilisation": demand} if job.serves else {}))
+        for name, job in scenario.jobs.items()
+    }
+    keys = {"buildings": buildings, "weather": Weather(), "jobs": jobs}
+    return Plant(scenario.model_copy(update=keys), shapes)
+
+
+def mean_demand(scenario: Scenario) -> Floats:
+    """By job, as a share of what its racks can serve. A training job's is 1."""
+    return np.array(
+        [1.0 if (own := job.utilisation) is None else own for job in scenario.jobs.values()]
+    )
+
+
+def hourly_demand(scenario: Scenario, start: datetime, hours: int) -> tuple[Floats, list[str]]:
+    """Return [hour, job], the mean demand in each hour from `start`, and the logs' warnings."""
+    run = scenario.run.model_copy(update={"start_time": start, "duration_s": hours * HOUR_S})
+    shapes, warnings = load_demands(scenario.model_copy(update={"run": run}))
+    demand = np.tile(mean_demand(scenario), (hours, 1))
+    for index, name in enumerate(scenario.jobs):
+        if shape := shapes.get(name):
+            count = len(shape.level)
+            edges = (shape.from_s + HOUR_S * np.arange(hours + 1)) / shape.interval_s
+            laps, part = np.divmod(edges, count)
+            passed = np.interp(part, np.arange(count + 1), np.r_[0, np.cumsum(shape.level)])
+            demand[:, index] *= np.diff(laps * shape.level.sum() + passed) / np.diff(edges)
+    return demand, warnings
 
 
 def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None) -> list[Hall]:
-    """With every job training, whenever it starts, and each trace at the mean of all of it."""
+    """With every job running, whenever it starts, and each trace at the mean of all of it."""
     shapes = {name: each._replace(opening_s=np.inf) for name, each in (shapes or {}).items()}
-    jobs = {
-        name: job.model_copy(update={"start_s": None, "stop_s": None})
-        for name, job in scenario.jobs.items()
-    }
-    bare = _without_cooling(scenario).model_copy(update={"weather": Weather(), "jobs": jobs})
-    plant = Plant(bare, shapes)
+    plant = _bare_plant(scenario, shapes, 1.0)
     state, layout, keys = plant.state, plant.layout, scenario.controller
     if plant.metered:
         problem = "a trace of the whole site's meter says nothing of its racks' heat."
@@ -67,6 +102,15 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
         top_w = np.maximum(np.minimum(heating.top_w, peak_w), heating.gpu_w)
         ladder.append(heating._replace(top_w=top_w))
     by_rack = Heating._make(np.array(field) for field in zip(*ladder, strict=True))
+    serves = np.array([job.serves for job in scenario.jobs.values()] + [False])
+    asked_w = np.array(
+        [
+            _bare_plant(scenario, shapes, each).state.racks.mean_it_w
+            if serves.any()
+            else by_rack.it_w[-1]
+            for each in DEMANDS
+        ]
+    )
 
     halls: dict[tuple, Hall] = {}
     for index, table in enumerate(scenario.topology.tables):
@@ -75,7 +119,11 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
         name = table, tuple(held), tuple(counts)
         if name not in halls:
             groups = [own[state.racks.job[own] == job] for job in held]
-            halls[name] = Hall(table, 0, state.tree.feeds[index], counts, _grouped(by_rack, groups))
+            heating, levels = _grouped(by_rack, groups), np.ones((len(DEMANDS), len(held)))
+            for at in np.flatnonzero(serves[np.maximum(held, -1)]):
+                wanted_w = asked_w[:, groups[at]].mean(axis=1)
+                levels[:, at] = np.interp(wanted_w, heating.it_w[:, at], LEVELS)
+            halls[name] = Hall(table, 0, state.tree.feeds[index], counts, heating, held, levels)
         halls[name] = halls[name]._replace(copies=halls[name].copies + 1)
     return list(halls.values())
 

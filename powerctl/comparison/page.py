@@ -24,8 +24,8 @@ TITLES = {
 }
 DIGITS = {"supply_max_c": 1, "gpu_max_c": 1, "grid_mw": 2}
 _SWEEP = (
-    "The site at rest in each outdoor temperature, with every job training. Where GPUs are capped "
-    "for the ceiling or throttled by heat, the IT load falls."
+    "The site at rest in each outdoor temperature, with training at work and inference at its "
+    "mean. Where GPUs are capped for the ceiling or throttled by heat, the IT load falls."
 )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from powerctl.comparison.faults import seconds_to_throttle
 from powerctl.comparison.hours import site_at_rest
-from powerctl.comparison.loads import halls_of
+from powerctl.comparison.loads import halls_of, hourly_demand
 from powerctl.comparison.variants import Variant, as_built, choose
 from powerctl.engine.prices import TYPICAL_START, bill
 from powerctl.engine.shapes import load_shapes, trace_warnings
@@ -62,9 +62,13 @@ def compare(
     bill(scenario, 0 * air.time_s, start=start)  # a bad file of prices is refused before the work
     shapes, notes = load_shapes(scenario)
     halls, sweep_air = halls_of(scenario, shapes), _sweep_air(air)
+    demand, of_logs = hourly_demand(scenario, start, len(air.time_s))
     hours, sweeps = (
-        {name: site_at_rest(scenario, halls, own, made[name].scenarios, chosen) for name in made}
-        for own in (air, sweep_air)
+        {
+            name: site_at_rest(scenario, halls, at, made[name].scenarios, chosen, asked)
+            for name in made
+        }
+        for at, asked in ((air, demand), (sweep_air, None))
     )
     figures = {
         name: _figures(each, chosen, air, start, hours[name], sweeps[name])
@@ -74,9 +78,9 @@ def compare(
     if scenario.weather.file:
         designs = as_built(scenario).designs()
         built = next((hours[name] for name in made if made[name].designs() == designs), None)
-        built = site_at_rest(scenario, halls, air) if built is None else built
+        built = site_at_rest(scenario, halls, air, demand=demand) if built is None else built
         meter = _meter(scenario, stamps, built, hours)
-    warnings = slips + trace_warnings(notes) + warnings
+    warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 
 

@@ -28,7 +28,7 @@ def headline(study: Study) -> str:
     )
     shares = [f"{first[1]:.1%} to the IT energy ({first[0]})"]
     shares += [f"{share:.1%} ({label})" for label, share in others]
-    return f"{weather}, cooling adds {', '.join(shares[:-1])} or {shares[-1]}."
+    return f"{weather}, cooling adds {' or '.join(shares)}."
 
 
 def scope(study: Study) -> str:

@@ -162,3 +162,14 @@ def test_no_hall_is_put_on_cold_plates_unasked(site, other):
 def test_a_bad_variant_writes_nothing(cli, arguments, words):
     done = cli("cooling", *SMALL, *arguments)
     assert (done.returncode, words in done.stderr, Path("runs").exists()) == (2, True, False)
+
+
+def test_inference_follows_its_day_hour_by_hour(site):
+    serve = {"preset": "inference", "racks": 8, "utilisation": 0.7, "daily_swing_share": 0.6}
+    keys = {"jobs.flat": serve, "run.duration_s": 86400, "run.step_s": 1}
+    scenario = site(CAMPUS | keys | {"controller.period_s": 600, "sensors.poll_s": 600})
+    hours = compare(scenario, ["as-built"]).hours["as-built"]
+    emulator = powerctl.Emulator(scenario)
+    emulator.advance(86400)
+    ran_mw = emulator.series().grid_mw.to_numpy().reshape(24, -1).mean(axis=1)
+    assert hours.grid_mw.to_numpy() == approx(ran_mw, abs=0.05 * (ran_mw.max() - ran_mw.min()))

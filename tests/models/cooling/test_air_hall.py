@@ -44,7 +44,7 @@ def test_each_plant_opens_at_rest_and_comes_to_the_same_from_elsewhere(site, pla
     moved = ran(site(keys | {"run.duration_s": 8000}, change)).series()[watched]
     solved = opened.iloc[0]
     for reached in (opened.min(), opened.max(), moved.iloc[-600:].mean()):
-        case = "The same with air-cooled halls, pads and towers"
+        case = "Air-cooled halls, pads and towers at rest, against the steady solver"
         agrees(case, reached[:2].tolist(), solved[:2].tolist(), "°C", abs=0.05)
         assert reached[2:].tolist() == approx(solved[2:].tolist(), rel=5e-3)
 
@@ -62,7 +62,7 @@ def test_each_plant_closes_its_heat_through_faults(site, plant):
     emulator = ran(site(PLANTS[plant] | keys | {"jobs.pretrain.swing": 0.2}, *faults, exact=False))
     figures = emulator.plant.figures()
     assert figures["heat_shutdowns"] > 0 and np.isfinite(emulator.series().to_numpy()).all()
-    case = "The same with air-cooled halls, pads and towers, through their faults"
+    case = "Heat balance of air-cooled halls, pads and towers through faults"
     agrees(case, figures["heat_balance_error"], 0, abs=1e-9)
     assert figures["energy_balance_error"] < 1e-6
 

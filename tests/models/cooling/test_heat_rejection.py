@@ -38,7 +38,7 @@ def test_that_tower_off_design_against_energyplus(dry_c, wet_c, water_c, fan):
     """Three rows of the library's CoolingTower_VariableSpeed_Merkel.dat."""
     heat_w, _ = tower_heat_w(TOWER, 1.089 * 4184, fan, water_c, dry_c, wet_c)
     agrees(
-        "Heat rejected by that tower at part speed, against EnergyPlus",
+        "Heat rejected by a tower at part speed, against EnergyPlus",
         heat_w,
         25380,
         "W",
@@ -70,7 +70,7 @@ def test_a_towers_water_against_coolprop(dry_c, wet_c):
     gained_j_kg = (heat_w + evaporated_kg_s * 4184 * 25) / TOWER.tower_air_kg_s
     leaving = HAPropsSI("W", "H", HAPropsSI("H", *air) + gained_j_kg, "R", 1, "P", 101325)
     wanted_kg_s = TOWER.tower_air_kg_s * (leaving - HAPropsSI("W", *air))
-    case = "The same in cold, mild and dry air, against the humidity gained in CoolProp"
+    case = "Water evaporated by a tower in cold, mild and dry air, against CoolProp"
     agrees(case, 3600 * evaporated_kg_s, 3600 * wanted_kg_s, "L/h", rel=0.03)
 
 
