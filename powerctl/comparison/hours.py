@@ -98,6 +98,8 @@ def site_at_rest(
         "compared_feed_mw": part.grid_w / 1e6,
         "compared_water_m3_h": part.water_kg_s * HOUR_S / 1e3,
     }
+    if (by_air := np.array([each.kind == AIR for each in designs])).any():
+        columns["inlet_max_c"] = by_hall.supply_c[by_air].max(axis=0)
     return pd.DataFrame({name: values[back] for name, values in columns.items()})
 
 

@@ -23,6 +23,10 @@ TITLES = {
     "grid_mw": "Meter (MW)",
 }
 DIGITS = {"supply_max_c": 1, "gpu_max_c": 1, "grid_mw": 2}
+_WATER = (
+    "Water is what towers and pads evaporate, with their blowdown and drift. The free-air hall of "
+    "a liquid-cooled building takes some too, in hot weather. Server fans count as cooling."
+)
 _SWEEP = (
     "The site at rest in each outdoor temperature, with training at work and inference at its "
     "mean. Where GPUs are capped for the ceiling or throttled by heat, the IT load falls."
@@ -37,7 +41,7 @@ def comparison_html(study: Study) -> str:
         html.tag("p", wording.scope(study), "lead"),
         html.bullets(study.warnings, "warn"),
         html.table(*wording.totals(study)),
-        html.section("What is compared", "", html.table(*wording.heat_paths(study))),
+        html.section("What is compared", _WATER, html.table(*wording.heat_paths(study))),
         html.section("By outdoor temperature", _SWEEP, html.chart(_sweep_chart(study))),
     ]
     if len(next(iter(study.hours.values()))) > 2:

@@ -148,6 +148,7 @@ def _figures(
         "pue_reason": f"no cooling is modelled in {', '.join(bare)}" if bare else None,
         "gpu_max_c": float(most["gpu_max_c"]),
         "supply_max_c": float(most["supply_max_c"]),
+        "inlet_max_c": float(most["inlet_max_c"]) if "inlet_max_c" in most else None,
         "throttled_h": int(total["throttled"]),
         "shut_down_h": int(total["shut_down"]),
         "capped_h": int(total["capped"]),

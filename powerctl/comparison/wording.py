@@ -51,7 +51,8 @@ def heat_paths(study: Study) -> Table:
 
 def totals(study: Study) -> Table:
     partly = len(study.buildings) < len(study.scenario.buildings)
-    columns = [_cells(figures, partly) for figures in study.figures.values()]
+    any_air = any(each["inlet_max_c"] is not None for each in study.figures.values())
+    columns = [_cells(figures, partly, any_air) for figures in study.figures.values()]
     rows: list[tuple[str, ...]] = [
         (label, *(each[label] for each in columns)) for label in columns[0]
     ]
@@ -62,7 +63,7 @@ def _number(value: float | None, form: str) -> str:
     return "not known" if value is None else form.format(value)
 
 
-def _cells(figures: dict[str, Any], partly: bool) -> dict[str, str]:
+def _cells(figures: dict[str, Any], partly: bool, any_air: bool) -> dict[str, str]:
     def pair(name: str) -> str:
         return f"{amount(figures[f'{name}_mean_mw'])}, {amount(figures[f'{name}_peak_mw'])} MW"
 
@@ -74,11 +75,15 @@ def _cells(figures: dict[str, Any], partly: bool) -> dict[str, str]:
         "IT load, mean": f"{amount(figures['it_mean_mw'])} MW",
         "Cooling, mean and peak": pair("cooling"),
         "Meter, mean and peak": pair("grid"),
-        **(
-            {"Generators, mean and peak": pair("generation")}
-            if figures["generation_peak_mw"]
-            else {}
-        ),
+    }
+    if figures["generation_peak_mw"]:
+        cells["Generators, mean and peak"] = pair("generation")
+    if any_air:
+        inlet_c = figures["inlet_max_c"]
+        cells["Warmest inlet of an air-cooled rack"] = (
+            "has none" if inlet_c is None else f"{inlet_c:.1f} °C"
+        )
+    cells |= {
         "Warmest supply": f"{figures['supply_max_c']:.1f} °C",
         "Hottest GPU": f"{figures['gpu_max_c']:.1f} °C",
         "Throttled by heat": f"{figures['throttled_h']:,} h",

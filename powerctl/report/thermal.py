@@ -13,7 +13,14 @@ from powerctl.results.record import RunRecord
 from powerctl.results.wording import amount
 from powerctl.scenario.model import Scenario
 
-_PLANTS_HEAD = ("Building", "Racks", "Heat path", "Supply setpoint", "Water setpoint", "Chillers")
+_PLANTS_HEAD = (
+    "Building",
+    "Racks",
+    "Heat path",
+    "Supply setpoint",
+    "Water setpoint",
+    "Chiller capacity",
+)
 
 
 def _by_building(scenario: Scenario, column: str, *designs: str) -> dict[str, style.Signal]:

@@ -36,6 +36,15 @@ def test_the_worst_row_and_rack_are_named_and_show_at_every_level(serve, site, s
     screen.says("one-line", f"{state.rack_gpu_c.max():.1f} °C")
 
 
+def test_an_air_cooled_hall_has_its_own_card(site, tmp_path):
+    keys = {"buildings.hall.cooling": "air", "buildings.hall.platform": "hgx-h100"}
+    with closing(Room(site(TWO_DESIGNS | keys), Library(tmp_path))) as room:
+        room.live.step(5)
+        panes = cooling.draw(room, room.live.snapshot(), Choices("cooling", LIVE, {}))
+    assert [panes[f"{each}-card.hidden"] for each in cooling.DESIGNS] == [True, False, False]
+    assert "Server fans" in [line["name"] for line in panes["air-chart.figure"]["data"]]
+
+
 def test_a_fault_is_marked_and_counted_only_on_its_own_design(site, tmp_path):
     fault = {"kind": "pump_failure", "target": "hall/row-1", "at_s": 2}
     with closing(Room(site(TWO_DESIGNS, fault), Library(tmp_path))) as room:
