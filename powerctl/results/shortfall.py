@@ -54,9 +54,9 @@ def shortfall_warnings(
                 own.append(lack)
     return [
         f"buildings.{table}: "
-        + max(own, key=lambda each: each.over_k).words(keys.cooling, keys.platform)
+        + max(found, key=lambda each: each.over_k).words(keys.cooling, keys.platform)
         for table, keys in spec.buildings.items()
-        if (own := lacks.get(table))
+        if (found := lacks.get(table))
     ]
 
 
