@@ -11,18 +11,20 @@ import cloudpickle
 
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.dimmer import Dimmer
+from powerctl.controllers.predictive.controller import Predictive
 from powerctl.controllers.settings import ControllerSettings
 from powerctl.controllers.static import Static
 from powerctl.controllers.three_band import ThreeBand
 from powerctl.models.core.parameters import suggest
 
-BuiltIn = Dimmer | ThreeBand | Static
+BuiltIn = Dimmer | Predictive | ThreeBand | Static
 
 
 def make_controller(settings: ControllerSettings, code: bytes | None = None) -> Controller:
     """`code` is the source of a user's file, where that has been read already."""
     kinds: dict[str, type[BuiltIn]] = {
         "dimmer": Dimmer,
+        "predictive": Predictive,
         "three-band": ThreeBand,
         "static": Static,
         "none": Static,

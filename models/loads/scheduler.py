@@ -14,6 +14,7 @@ from powerctl.models.loads.progress import CHECKPOINT
 
 MOST_CHECKPOINTS = 4
 """Of one job's checkpoints, only the next few are announced."""
+JUST_BEGUN_S = 1e-6  # since a time of 0 says that a change is overdue
 _FLAGS: dict[Change, str] = {"start": "scheduled", "stop": "ended"}
 
 
@@ -57,12 +58,12 @@ class Scheduler(Device):
                 coming.append(Notice(name, kind, until_s[flag], keys.ramp_s, 0.0))
             elif job[flag] and at_s is not None:
                 begun_s = self.spec.run.seconds(self.spec.run.ticks(at_s) - self.shared.tick)
-                if -keys.ramp_s - self.spec.run.step_s <= begun_s < 0:
-                    yield Notice(name, kind, begun_s, keys.ramp_s, 0.0)
+                if -keys.ramp_s - self.spec.run.step_s <= begun_s <= 0:
+                    yield Notice(name, kind, min(begun_s, -JUST_BEGUN_S), keys.ramp_s, 0.0)
         if _pauses(job) and not (job["ended"] or job["paused"] or job["stalled"]):
             writing = job["phase"] == CHECKPOINT
             if writing:
-                begun_s = -max(float(job["phase_age_s"]), 1e-6)
+                begun_s = -max(float(job["phase_age_s"]), JUST_BEGUN_S)
                 yield Notice(name, "checkpoint", begun_s, keys.checkpoint_stall_s, 0.0)
             # A job that has yet to start, and will not, has no checkpoint ahead.
             idle_s = 0.0 if job["scheduled"] else until_s.get("scheduled", float("inf"))

@@ -16,7 +16,7 @@ from powerctl.models.core.arrays import Floats, Value
 from powerctl.models.core.roots import rising_root
 from powerctl.scenario.model import Scenario
 
-CAPPING = ("dimmer", "three-band")
+CAPPING = ("dimmer", "predictive", "three-band")
 LEVEL_WITHIN = 3e-5
 
 

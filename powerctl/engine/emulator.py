@@ -11,6 +11,7 @@ import cloudpickle
 import pandas as pd
 
 from powerctl.controllers.base import Controller
+from powerctl.controllers.predictive.plan import Plan
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
 from powerctl.engine.prices import load_rates
@@ -106,6 +107,12 @@ class Emulator:
     @property
     def controller_name(self) -> str:
         return self._supervisor.name
+
+    @property
+    def plan(self) -> Plan | None:
+        """The predictive controller's latest plan. It is None under any other, or in a fallback."""
+        plan = getattr(self._supervisor.controller, "plan", None)
+        return plan if isinstance(plan, Plan) else None
 
     def advance(self, seconds: float) -> None:
         """Run on by `seconds`, or to the end. A fraction of a step is carried to the next call."""

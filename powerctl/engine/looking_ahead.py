@@ -35,8 +35,9 @@ class Lookahead:
     def outlook(self) -> dict[str, Any]:
         if self._controller is not None:
             fork = self._running(self._controller)
-            # A built-in controller sends only caps, so any other command came from a peer.
-            from_peers = isinstance(self._controller, BuiltIn) and fork.plant.commands
+            # Any command that a built-in controller does not send came from a peer.
+            others = fork.plant.commands.keys() - getattr(self._controller, "owns", ())
+            from_peers = isinstance(self._controller, BuiltIn) and others
             with suppress(ControllerError, InputError):  # as from a script that has ended
                 return judge(_released(fork), RELEASED) if from_peers else judge(fork)
         return judge(_released(self._running(Peers())), HELD)

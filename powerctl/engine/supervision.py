@@ -7,6 +7,7 @@ from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.capping import Capping
 from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.loading import BuiltIn, describe, make_controller
+from powerctl.controllers.predictive.controller import Predictive
 from powerctl.controllers.settling import settler_of
 from powerctl.controllers.static import Static
 from powerctl.controllers.three_band import ThreeBand
@@ -48,6 +49,8 @@ class Supervisor:
         if self._given or settings is before:
             return
         if settings.kind != before.kind:
+            if isinstance(self.controller, Predictive):
+                plant.apply(self.controller.released())
             self._load()
             self._plan(plant, plant.tick)
         elif isinstance(self.controller, BuiltIn):
@@ -111,6 +114,9 @@ class Supervisor:
         except (Exception, SystemExit) as error:
             what = f"Controller {self.name} raised at {plant.time_s:g} s: {describe(error)}."
             raise ControllerError(what) from error
+        while isinstance(self.controller, Predictive) and self.controller.notes:
+            kind, detail = self.controller.notes.pop(0)
+            plant.note(kind, None, detail)
         wrapped, self._wrapped = self._wrapped, None
         if isinstance(wrapped, Capping) and wrapped.poll < 0:
             self.warnings.append(

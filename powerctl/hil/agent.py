@@ -10,13 +10,14 @@ from pydantic_core import PydanticSerializationError
 
 from powerctl.controllers.base import Controller, ControllerError
 from powerctl.controllers.loading import BuiltIn, describe, make_controller
+from powerctl.controllers.predictive.controller import OWN_FIELDS, Predictive
 from powerctl.controllers.settings import BUILT_IN, ControllerSettings
 from powerctl.errors import InputError
 from powerctl.hil import messages
 from powerctl.hil.address import Broker
 from powerctl.hil.watch import Watch
 from powerctl.models.core.parameters import suggest
-from powerctl.models.core.signals import Command
+from powerctl.models.core.signals import KEEP, Command
 from powerctl.wire import encode
 
 LOOK_S = 0.1
@@ -49,6 +50,7 @@ class Agent(Watch):
         self._in_force, self._controller = settings, make_controller(settings)
         self._turns: deque[Any] = deque(maxlen=1)  # one that is behind skips to the latest
         self._errors: deque[messages.Error] = deque(maxlen=100)
+        self._released: dict[str, Any] = {}  # what a controller that was replaced hands back
         self._told: set[str] = set()
         self._step, self._answer, self._version = -1, b"", 0
         self._status_session = 0
@@ -95,6 +97,15 @@ class Agent(Watch):
         if terms.version != self._version:
             self._version = terms.version
             self._retune(terms.controller)
+            if isinstance(self._controller, Predictive):
+                self._fit(self._controller, terms)
+
+    def _fit(self, controller: Predictive, terms: messages.Terms) -> None:
+        """It plans with what this peer owns. Against the clock, a solve has half of a turn."""
+        peer = terms.peers[self.peer]
+        controller.owns = tuple(each for each in OWN_FIELDS if each in peer.owns)
+        in_time_s = peer.period_s / terms.speed / 2
+        controller.time_limit_s = in_time_s if terms.mode == "realtime" else None
 
     def _join(self, terms: messages.Terms) -> None:
         if self.peer not in terms.peers:
@@ -120,6 +131,8 @@ class Agent(Watch):
             return self._tell("Warning: the plant's `set` event does not fit this controller.")
         if settings.kind in BUILT_IN:
             if settings.kind != self._in_force.kind:
+                if isinstance(self._controller, Predictive):
+                    self._released = dict.fromkeys(self._controller.owns)
                 self._controller = make_controller(settings)
             self._in_force = self._controller.settings = settings  # type: ignore[attr-defined]
 
@@ -133,7 +146,12 @@ class Agent(Watch):
         self._follow(known.terms)
         if turn.step > self._step:  # a repeat gets the same answer: the controller steps once
             self._step, self.steps = turn.step, self.steps + 1
-            self._answer = _answer(self._controller, reading, {"run": self.run, "step": turn.step})
+            head, self._released = {"run": self.run, "step": turn.step} | self._released, {}
+            self._answer = _answer(self._controller, reading, head)
+            while isinstance(self._controller, Predictive) and self._controller.notes:
+                kind, detail = self._controller.notes.pop(0)
+                fell = "Warning: it fell back to the Dimmer's law, because " * ("fallback" in kind)
+                self._tell(f"{fell or 'Now '}{detail} (at {reading.time_s:g} s).")
         self.link.send(f"command/{self.peer}", self._answer)
 
     def _heed_errors(self, terms: messages.Terms) -> None:
@@ -188,7 +206,8 @@ def _answer(controller: Controller, reading: Any, head: dict[str, Any]) -> bytes
     try:
         if not isinstance(command, Command | None):
             raise ValueError(f"expected a powerctl.Command, got {type(command).__name__}")
-        payload = encode(head | vars(command or Command()))
+        sent = {name: each for name, each in vars(command or Command()).items() if each is not KEEP}
+        payload = encode(head | sent)
         messages.CommandMessage.model_validate_json(payload)
     except ValidationError as error:
         problem = f"{error.errors()[0]['loc'][0]} must hold only finite numbers"

@@ -23,6 +23,12 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         f"The controller asked for {field} past its range, and got the range's end."
         for field in sorted(plant.clipped)
     ]
+    if fallbacks := [each for each in plant.log if each.kind == "controller_fallback"]:
+        times = "once" if len(fallbacks) == 1 else f"{len(fallbacks):,} times, first"
+        found.append(
+            f"The predictive controller fell back to the Dimmer's law {times} at "
+            f"{fallbacks[0].time_s:,g} s, because {fallbacks[0].detail}."
+        )
     found += _shape_warnings(scenario, capped=lowest_share < 1)
     found += unbound_cap_warnings(plant, scenario)
     found += demand_warnings(plant)

@@ -1,10 +1,12 @@
-"""The least site storage that could meet the ceiling and the range and ramp limits.
+"""The least site storage that could meet the ceiling and the grid limits.
 
-The store knows the whole load in advance, acts at once, and starts and ends at any charge.
+The store knows the whole load in advance, acts at once, and starts and ends at any charge. It may
+be given a controller's other freedoms too: energy to shed by caps, and energy to burn in the floor.
 """
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from powerctl.models.sources.ceiling import Ceiling
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.excerpts import excerpts
 from powerctl.sizing.meter import Duty, lawful_meter
-from powerctl.sizing.program import Program, Unsolved
+from powerctl.controllers.program import Program, Term, Unsolved
 
 Warn = Callable[[str], None]
 
@@ -28,15 +30,19 @@ class Bound(NamedTuple):
     energy_mwh: float
 
 
-def bound_of(result: Result, warn: Warn = warnings.warn) -> Bound:
-    """On the load of this run, for a store with this run's losses."""
+def bound_of(result: Result, warn: Warn = warnings.warn, unshaped: Result | None = None) -> Bound:
+    """On the load of this run, for a store with this run's losses.
+
+    `unshaped` is the same case with a store so large that the load was left as it is. The bound is
+    then on that load, with as much energy to shed and to burn as this run did.
+    """
     scenario, column = result.scenario, result.series.column
     site, store = scenario.site, scenario.site_storage
     assert store is not None
     limits = [
         rule.model_copy(update={"max_mw": rule.allowed_mw(site.ceiling_mw)})
         for rule in rules_of(scenario).values()
-        if isinstance(rule, Limit) and rule.kind != "spectrum"
+        if isinstance(rule, Limit)
     ]
     # While a lowered ceiling is in its grace, the meter is judged against the old one.
     orders = [each for each in scenario.events if isinstance(each, Ceiling) and each.grace_s]
@@ -44,6 +50,12 @@ def bound_of(result: Result, warn: Warn = warnings.warn) -> Bound:
     ceiling = pd.Series(column("ceiling_mw")).rolling(scenario.run.ticks(grace_s) + 2, 1).max()
     load_mw = column("grid_mw") + column("site_storage_mw")
     duty = Duty(load_mw, scenario.run.step_s, ceiling.to_numpy(), site.ceiling_window_s, limits)
+    if unshaped:
+        own, burnt_mw = unshaped.series.column, column("burnt_mw")
+        whole_mw = own("grid_mw") + own("site_storage_mw") - own("burnt_mw")
+        shed_mj = max(float((whole_mw - load_mw + burnt_mw).sum()), 0.0) * duty.step_s
+        burn_mj = float(burnt_mw.sum()) * duty.step_s
+        duty = replace(duty, load_mw=whole_mw, shed_mj=shed_mj, burn_mj=burn_mj)
     return least_storage(duty, store.round_trip_efficiency, store.power_mw, warn)
 
 
@@ -66,17 +78,29 @@ def least_storage(
         return found
 
     judged_mw = pd.Series(duty.load_mw).rolling(duty.steps(duty.ceiling_window_s)).mean()
-    over_mw = float((judged_mw - duty.ceiling_mw).fillna(0).max())
+    over_mw = float((judged_mw - duty.ceiling_mw).fillna(0).max()) * (duty.shed_mj == 0)
     power_mw = largest("power", _least_power_mw)
     energy_mj = largest("energy", lambda part: _least_energy_mj(part, round_trip**0.5, inverter_mw))
     return Bound(max(over_mw, power_mw), energy_mj / 3600)
 
 
+def _shaping(program: Program, duty: Duty) -> list[Term]:
+    """Return what is shed less what is burnt, each within its energy."""
+    terms: list[Term] = []
+    for sign, most_mj in ((1, duty.shed_mj), (-1, duty.burn_mj)):
+        if most_mj:
+            moved = program.variables(len(duty.load_mw), 0, np.maximum(duty.load_mw, 0) if sign > 0 else np.inf)
+            program.require((duty.step_s, moved[None]), high=most_mj)
+            terms.append((sign, moved))
+    return terms
+
+
 def _least_power_mw(duty: Duty) -> float:
     program = Program()
     meter, power = lawful_meter(program, duty), program.variables(1, 0)
-    program.require((1, meter), (1, power), low=duty.load_mw)
-    program.require((1, meter), (-1, power), high=duty.load_mw)
+    shaping = _shaping(program, duty)
+    program.require((1, meter), (1, power), *shaping, low=duty.load_mw)
+    program.require((1, meter), (-1, power), *shaping, high=duty.load_mw)
     return program.least(power)
 
 
@@ -84,7 +108,8 @@ def _least_energy_mj(duty: Duty, efficiency: float, inverter_mw: float) -> float
     program, count = Program(), len(duty.load_mw)
     meter, capacity = lawful_meter(program, duty), program.variables(1, 0)
     out, into, stored = (program.variables(each, 0) for each in (count, count, count + 1))
-    program.require((1, meter), (1, out), (-1, into), low=duty.load_mw, high=duty.load_mw)
+    supplies = (1, meter), (1, out), (-1, into), *_shaping(program, duty)
+    program.require(*supplies, low=duty.load_mw, high=duty.load_mw)
     program.require((1, out), (1, into), high=inverter_mw)
     flows = (duty.step_s / efficiency, out), (-duty.step_s * efficiency, into)
     program.require((1, stored[1:]), (-1, stored[:-1]), *flows, low=0, high=0)

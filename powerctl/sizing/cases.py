@@ -2,6 +2,8 @@
 
 from powerctl.batch.variants import variant
 from powerctl.engine.requests import load_demands
+from powerctl.controllers.predictive.controller import HORIZON_RAMPS, LEAST_HORIZON_S
+from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.shapes import load_shapes
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -34,11 +36,12 @@ def storage_cases(
     follow_s += _floor_lag_s(scenario)
     for name in [job] if job else scenario.jobs:
         keys = scenario.jobs[name]
-        change = {"run.duration_s": max(own_s, round(LEAD_S + keys.ramp_s + follow_s + SETTLE_S))}
-        cases[f"start-{name}"] = variant(steady, change | {f"jobs.{name}.start_s": LEAD_S})
-        cases[f"stop-{name}"] = variant(steady, change | {f"jobs.{name}.stop_s": LEAD_S})
+        lead_s = max(LEAD_S, _useful_notice_s(scenario, keys.notice_s, follow_s))
+        change = {"run.duration_s": max(own_s, round(lead_s + keys.ramp_s + follow_s + SETTLE_S))}
+        cases[f"start-{name}"] = variant(steady, change | {f"jobs.{name}.start_s": lead_s})
+        cases[f"stop-{name}"] = variant(steady, change | {f"jobs.{name}.stop_s": lead_s})
         if keys.synchronised and keys.trace is None:  # no other load pauses for a checkpoint
-            pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S))
+            pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S), 2 * lead_s)
             pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}
             cases[f"checkpoint-{name}"] = variant(steady, pause)
     return cases if scenario == steady else cases | {"scenario": scenario}
@@ -51,6 +54,14 @@ def _floor_lag_s(scenario: Scenario) -> float:
         return 0.0
     floor_w = floor.share * max(each.gpu_limit_w for each in scenario.platforms_used().values())
     return max(floor_w / floor.ramp_up_w_per_s, floor.hold_s + floor_w / floor.ramp_down_w_per_s)
+
+
+def _useful_notice_s(scenario: Scenario, notice_s: float, follow_s: float) -> float:
+    """A change must come late enough in its case for the controller to act on all of its notice."""
+    keys = scenario.controller
+    if keys.kind == "predictive":
+        return min(notice_s, keys.horizon_s or round(max(HORIZON_RAMPS * follow_s, LEAST_HORIZON_S)))
+    return 0.0 if keys.kind in BUILT_IN else notice_s
 
 
 def change_at_s(scenario: Scenario, name: str) -> float:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.meter import Duty
+from powerctl.sizing.sinusoids import SAMPLES_A_CYCLE
 
 BLOCKS = 300  # the solver's time grows with the square of this
 ZOOM = 6
@@ -46,6 +47,8 @@ def _excerpt(duty: Duty, size: int) -> Duty:
         ceiling_mw[part] + (0 if _nests(duty, duty.ceiling_window_s, size) else np.inf),
         duty.ceiling_window_s,
         [limit for limit in duty.limits if _fits(duty, limit, size)],
+        duty.shed_mj,
+        duty.burn_mj,
     )
 
 
@@ -62,6 +65,9 @@ def _nests(duty: Duty, mean_s: float | None, size: int) -> bool:
 
 def _fits(duty: Duty, limit: Limit, size: int) -> bool:
     block_s = size * duty.step_s
+    if limit.kind == "spectrum":
+        slow_enough = (limit.low_hz or 0) * block_s * SAMPLES_A_CYCLE <= 1
+        return slow_enough and _nests(duty, limit.average_s, size)
     lag = round((limit.window_s or 0) / block_s, 6)
     if lag < 1 or (limit.kind == "ramp" and lag % 1) or not _nests(duty, limit.average_s, size):
         return False

@@ -1,4 +1,4 @@
-"""The ceiling and the range and ramp limits, as linear constraints on the meter."""
+"""The ceiling and the grid limits, as linear constraints on the meter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from scipy import signal
 from powerctl.limits import band_filter
 from powerctl.models.core.arrays import Floats, Ints
 from powerctl.scenario.limits import Limit
-from powerctl.sizing.program import Program
+from powerctl.sizing.sinusoids import limit_spectrum
+from powerctl.controllers.program import Program
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Duty:
     step_s: float
     ceiling_mw: Floats  # at each step
     ceiling_window_s: float
-    limits: Sequence[Limit] = ()  # range or ramp, each with its max_mw
+    limits: Sequence[Limit] = ()  # each with its max_mw
+    shed_mj: float = 0.0  # that caps may take off the load, whenever that helps most
+    burn_mj: float = 0.0  # and that the GPU floor may add
 
     def steps(self, seconds: float | None) -> int:
         return max(round((seconds or 0) / self.step_s), 1)
@@ -32,8 +35,11 @@ def lawful_meter(program: Program, duty: Duty) -> Ints:
     judged = _trailing_mean(program, meter, duty.steps(duty.ceiling_window_s))
     program.require((1, judged), high=duty.ceiling_mw[len(meter) - len(judged) :])
     for limit in duty.limits:
-        read = _filtered(program, meter, limit, duty.step_s)
+        read = _filtered(program, meter, limit, duty.step_s) if limit.filtered else meter
         read = _trailing_mean(program, read, duty.steps(limit.average_s))
+        if limit.kind == "spectrum":
+            limit_spectrum(program, read, duty.load_mw[len(meter) - len(read) :], limit, duty.step_s)
+            continue
         lag, max_mw = int((limit.window_s or 0) / duty.step_s + 1e-6), limit.max_mw or 0
         if len(read) <= lag:
             continue

@@ -1,5 +1,6 @@
 """`size --storage`: the least inverter power, and then the least energy at that power."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.limits import Limit
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job
+from powerctl.sizing import trade
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.confident import ConfidentSearch
@@ -26,6 +28,7 @@ from powerctl.uncertainty.choosing import Ranges
 POWER, ENERGY = "site_storage.power_mw", "site_storage.energy_mwh"
 RAMP, ENABLED = "site_storage.ramp_mw_per_s", "site_storage.enabled"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
+SWING_SHARE = 0.45  # of `_full_load_mw`: about the step from idle to full power
 LEAST_SIZE, MOST_SIZE = 1e-6, 1e5  # that the two keys take
 NOT_EVERY_MOMENT = (
     "The answer fails if a job starts, stops or checkpoints at some other moments, and no larger "
@@ -79,17 +82,36 @@ def _size(
     out: Path | None,
     overwrite: bool,
 ) -> dict[str, Any]:
+    least = trade.least_throughputs(trials, _ample(trials)) if trade.trades_work(scenario) else {}
+    if least:
+        cases = trade.keeping(trials.scenarios, least)
+        trials = Trials(cases, trials.summaries, trials.seeds, trials.progress, trials.runs)
     answer, trials = _plain_size(scenario, trials, job, tolerance)
     if asked and answer["power_mw"] is not None:
-        _make_confident(
-            answer, asked, variant(scenario, answer["settings"]), trials, job, tolerance
-        )
+        settled = variant(scenario, answer["settings"])
+        _make_confident(answer, asked, settled, trials, job, tolerance, least)
     if answer["power_mw"] is None:
         return unconfirmed() | answer | {"runs": trials.runs}
     keys = _keys_at((answer["power_mw"], answer["energy_mwh"]))
     figures = confirm(trials, keys, POWER in keys, out, overwrite, answer["job"])
     figures["warnings"] += answer["warnings"]
+    if trade.trades_work(scenario):
+        rows, warn = figures["cases"], figures["warnings"].append
+        figures["trade"] = trade.trade_figures(trials, keys, _ample(trials), rows, warn)
+        figures["trade"]["dimmer"] = _size_for_dimmer(scenario, trials, job, tolerance)
     return answer | figures | {"runs": trials.runs}
+
+
+def _size_for_dimmer(
+    scenario: Scenario, trials: Trials, job: str | None, tolerance: float
+) -> dict[str, float | None]:
+    """Return the plain answer under the Dimmer, with the store left to its firmware."""
+    dimmed, summaries = variant(scenario, {"controller.kind": "dimmer"}), trials.summaries
+    cases = _cases(dimmed, job, summaries.inputs)
+    own = Trials(cases, summaries, trials.seeds, trials.progress, trials.runs)
+    answer, own = _plain_size(dimmed, own, job, tolerance)
+    trials.runs = own.runs
+    return {name: answer[name] for name in ("power_mw", "energy_mwh")}
 
 
 def _keys_at(sizes: Point) -> Keys:
@@ -106,7 +128,7 @@ def _plain_size(
     )
     answer |= {"job": next(iter(changing), None), "jobs_tried": changing, "searched": {}}
     answer |= {"settings": {}, "binds": {"power": None, "energy": None}, "monotonic": True}
-    answer |= {"confidence": None, "warnings": []}
+    answer |= {"confidence": None, "trade": None, "warnings": []}
 
     first, off = trials, {ENABLED: False}
     if not (trials.failure(off) or Moments(trials, tolerance).failure(off)):
@@ -172,6 +194,7 @@ def _make_confident(
     trials: Trials,
     job: str | None,
     tolerance: float,
+    least_throughputs: dict[str, float],
 ) -> None:
     """Raise the plain answer, in place, until it holds in enough samples."""
     search = ConfidentSearch(
@@ -180,7 +203,7 @@ def _make_confident(
         trials,
         [POWER, ENERGY, *answer["settings"]],
         _keys_at,
-        lambda sampled: _cases(sampled, job, trials.summaries.inputs),
+        lambda sampled: trade.keeping(_cases(sampled, job, trials.summaries.inputs), least_throughputs),
         (answer["power_mw"], answer["energy_mwh"]),
         tolerance,
     )
@@ -279,17 +302,24 @@ def _cases(scenario: Scenario, job: str | None, inputs: InputFiles) -> dict[str,
     store = scenario.site_storage
     assert store is not None
     ramp_s = scenario.site.ceiling_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
+    if trade.trades_work(scenario):  # its plan sets the ramp, from the limits
+        rate = min(_limits_mw_per_s(scenario), default=math.inf)
+        ramp_s = round(SWING_SHARE * _full_load_mw(scenario) / rate)
     window_s = scenario.site.ceiling_window_s
     return storage_cases(scenario, job, max(ramp_s, 3 * store.smoothing_s, window_s), inputs)
 
 
-def _ramps_for_limits(scenario: Scenario) -> list[float]:
-    """Ever slower ramps within every range and ramp limit, unless the scenario has set its own."""
-    rates = [
+def _limits_mw_per_s(scenario: Scenario) -> list[float]:
+    return [
         (rule.allowed_mw(scenario.site.ceiling_mw) or 0) / rule.window_s
         for rule in rules_of(scenario).values()
         if isinstance(rule, Limit) and rule.kind != "spectrum" and rule.window_s
     ]
+
+
+def _ramps_for_limits(scenario: Scenario) -> list[float]:
+    """Ever slower ramps within every range and ramp limit, unless something else sets the ramp."""
+    rates = [] if trade.trades_work(scenario) else _limits_mw_per_s(scenario)
     if not rates or (scenario.site_storage and scenario.site_storage.ramp_mw_per_s):
         return []
     return [float(f"{share * min(rates):.3g}") for share in RAMP_SHARES]

@@ -123,6 +123,8 @@ def _cost(answer: Answer) -> list[tuple[str, str]]:
     if bound := answer["bound"]:
         sizes = f"{amount(bound['power_mw'])} MW and {amount(bound['energy_mwh'])} MWh"
         rows.append(("With perfect foresight", f"at least {sizes}, on the same load"))
+    if answer.get("trade"):
+        rows += _trade(answer["trade"])
     if answer.get("cost"):
         rows += _worth(answer["cost"])
     return rows
@@ -144,6 +146,17 @@ def _worth(cost: Answer) -> list[tuple[str, str]]:
     if (years := cost["payback_years"]) is not None:
         rows.append(("It pays for itself in", f"{years:.3g} years, before upkeep and wear"))
     return rows
+
+
+def _trade(trade: Answer) -> list[tuple[str, str]]:
+    bound, dimmer = trade["bound"], trade["dimmer"]
+    sizes = f"{amount(bound['power_mw'])} MW and {amount(bound['energy_mwh'])} MWh"
+    return [
+        ("With caps and the floor too", f"at least {sizes}, shedding and burning as much"),
+        ("Under the Dimmer", "no size holds" if dimmer["power_mw"] is None else _store(dimmer)),
+        ("Work lost to save storage", f"{trade['work_lost_share']:.2%}, in the worst case"),
+        ("Burnt in the GPU floor", f"{amount(trade['burnt_mwh'])} MWh, in the worst case"),
+    ]
 
 
 def _case(binds: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ import powerctl
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.bound import bound_of, least_storage
 from powerctl.sizing.meter import Duty, lawful_meter
-from powerctl.sizing.program import Program
+from powerctl.controllers.program import Program
 from tests.validation.record import agrees
 
 FLAT = Limit(kind="range", window_s=10, max_mw=1e-9)

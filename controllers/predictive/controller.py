@@ -1,0 +1,322 @@
+"""The predictive controller: it plans ahead, follows its plan, and falls back to the Dimmer."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from powerctl.controllers import burn_in
+from powerctl.controllers.capping import Capping, placed
+from powerctl.controllers.dimmer import Dimmer
+from powerctl.controllers.predictive.estimates import Estimates
+from powerctl.controllers.predictive.following import Levels, follow, is_calm, levels_now, starting_caps
+from powerctl.controllers.predictive.jobs import JobModels
+from powerctl.controllers.predictive.plan import Plan
+from powerctl.controllers.predictive.planner import Planner, Situation, edges_mw
+from powerctl.controllers.predictive.rules import Past, Rule, rules_of
+from powerctl.controllers.predictive.schedule import build_schedule
+from powerctl.controllers.predictive.store import ChargeObserver, battery_of
+from powerctl.controllers.predictive.surprises import Surprises
+from powerctl.controllers.program import Unsolved
+from powerctl.controllers.settings import ControllerSettings
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Command, Telemetry
+
+OWN_FIELDS = ("meter_setpoint_mw", "gpu_floor_share")
+"""What it commands beside the caps."""
+LEAST_HORIZON_S, HORIZON_RAMPS = 90.0, 1.6
+"""The horizon is this many times the ramp that the grid limits ask for the largest job."""
+LEAST_BLOCK_S, MOST_BLOCKS = 6.0, 32
+SETTLING_PLANS = 8
+MOVED_SHARE, NOTICE_MOVED_S = 0.004, 2.0
+"""It plans anew when the other loads move by this share of the ceiling, or a notice by that time."""
+FALLBACK_RAMP_SHARE = 0.6  # of the grid limits' rate
+
+
+class Predictive(Capping):
+    """`plan` is its latest plan, or None while it has fallen back. `notes` says when and why.
+
+    `owns` names the fields of `OWN_FIELDS` that it may send. `time_limit_s` is the wall time after
+    which a solve is late. Without one, only `max_iterations` makes it so, and runs repeat.
+    """
+
+    def __init__(self, settings: ControllerSettings | None = None) -> None:
+        super().__init__(settings)
+        self.plan: Plan | None = None
+        self.notes: list[tuple[str, str]] = []  # a kind and a detail each, for the event log
+        self.owns: tuple[str, ...] = OWN_FIELDS
+        self.time_limit_s: float | None = None
+        self._dimmer = Dimmer()
+        self._dimmer_settings: ControllerSettings | None = None
+        self._jobs: JobModels | None = None
+        self._estimates, self._charge = Estimates(), ChargeObserver()
+        self._surprises, self._past = Surprises(), Past()
+        self._now: Situation | None = None  # what the plan was made from
+        self._known: Any = None  # the facts at the last call
+        self._figures: Floats = np.zeros(0)  # and the figures for the plan
+        self._fallen_back = False
+        self._retry_s = self._time_s = self._acted_s = self._calm_until_s = -math.inf
+        self._period_s, self._settled = self.settings.period_s, 0
+        self._setpoint_mw: float | None = None
+        self._meter_mw: float | None = None
+        self._floors: Floats | None = None
+        self._unsolved: str | None = None  # why the last solve gave no plan
+
+    def settle(self, telemetry: Telemetry) -> Command:
+        """Before a run: one move toward the caps and the floor of steady training."""
+        seen = replace(self._look(telemetry), notices=[], next_ceiling_mw=telemetry.ceiling_mw)
+        if self._settled < SETTLING_PLANS and self._jobs and self._jobs.mw.any():
+            self._settled += 1
+            self.shares = self.allotment.shares_in_force(seen)
+            self._estimates.open(seen, self._jobs, self.shares)
+            now = self._situation(seen)
+            self._now = now = now._replace(charge_mj=now.battery.target_mj)
+            try:
+                self.plan = Planner(now).solve(None)
+            except Unsolved:
+                self.plan = None
+        if self.plan is None or self._now is None:
+            return self._fallback_dimmer().settle(telemetry)
+        # The middle of the horizon is free of what its two ends do to the charge.
+        caps, floors = follow(self.plan, self._now, self.plan.times_s[len(self.plan.times_s) // 2], 0)
+        self.shares = starting_caps(self._now, caps)
+        return self._commanded(seen, floors, None)
+
+    def step(self, telemetry: Telemetry) -> Command | None:
+        first, elapsed_s = self._time_s == -math.inf, telemetry.time_s - self._acted_s
+        if not first and telemetry.time_s > self._time_s:
+            self._period_s = telemetry.time_s - self._time_s
+        self._time_s, facts = telemetry.time_s, self._facts(telemetry)
+        if telemetry.poll == self.poll and self._time_s < self._calm_until_s and facts == self._known:
+            return None
+        self._acted_s, self._calm_until_s = telemetry.time_s, -math.inf
+        changed, self._known = facts != self._known, facts
+        seen = self._look(telemetry)
+        jobs, in_force = self._jobs, self.allotment.shares_in_force(seen)
+        assert jobs is not None
+        self._estimates.note_caps(seen.time_s, in_force)
+        if first:
+            self.shares, self.plan = in_force, None
+            self._estimates.open(seen, jobs, in_force)
+        elif telemetry.poll != self.poll:
+            self._estimates.take(seen, jobs)
+        self.poll = telemetry.poll
+        self._charge.take(seen, elapsed_s, ((jobs.compute_s + jobs.trough_s) * jobs.swings).max())
+
+        # The Dimmer sees every poll, so that its averages are ready when it has to take over.
+        dimmer = self._fallback_dimmer()
+        dimmer.shares = self.shares.copy()
+        dimmer.step(telemetry)
+        if first:
+            self._open_past(seen)
+        reason = self._surprises.take(seen, jobs, self._period_s) or self._blind(seen)
+        unsolved = None if reason else self._replan(seen, changed)
+        if (reason or unsolved) and not self._fallen_back:
+            self.notes.append(("controller_fallback", reason or unsolved or ""))
+        elif self._fallen_back and not (reason or unsolved):
+            self.notes.append(("controller_plans", "it follows a plan again"))
+        self._fallen_back = bool(reason or unsolved)
+        if self._fallen_back:
+            self.plan = None
+            # The load is low or unknown only for now, so nothing rises until it is foreseen again.
+            caps = np.minimum(dimmer.shares, self.shares) if reason else dimmer.shares
+            return self._fall_back(seen, caps)
+        return self._follow_plan(seen)
+
+    def released(self) -> Command:
+        """Return the command that hands all but the caps back to the firmware."""
+        fields: dict[str, Any] = dict.fromkeys(self.owns)
+        return Command(**fields)
+
+    def _look(self, telemetry: Telemetry) -> Telemetry:
+        """Return the telemetry with any burn-in as a job, and without what it may not command."""
+        before, seen = self._layout, self._follow_layout(telemetry)
+        if self._jobs is None:
+            self._jobs = JobModels(self.allotment, self.settings.speed_by_cap)
+        elif telemetry.layout is not before:
+            self._jobs.follow(self.allotment)
+        if "meter_setpoint_mw" not in self.owns:
+            stores = {name: each for name, each in seen.stores.items() if name != "site_storage"}
+            seen = replace(seen, stores=stores)
+        return seen
+
+    def _fallback_dimmer(self) -> Dimmer:
+        """It aims at the peaks, as a plan does."""
+        if self._dimmer_settings is not self.settings:
+            self._dimmer_settings = self.settings
+            self._dimmer.settings = self.settings.model_copy(update={"aim": "peak"})
+        return self._dimmer
+
+    def _blind(self, telemetry: Telemetry) -> str | None:
+        if not self.allotment.gpus[0].any():
+            return "no cap acts on the load, and nothing announces it"
+        if telemetry.utility_lost:
+            return "the utility is lost"
+        if (telemetry.device_age_s > telemetry.poll_s + self.settings.stale_s).any():
+            return "readings are stale"
+        return None
+
+    def _situation(self, telemetry: Telemetry, blocks: int | None = None) -> Situation:
+        jobs, keys = self._jobs, self.settings
+        assert jobs is not None
+        rules = rules_of(telemetry.layout.limits, jobs, keys.limit_share)
+        block_s, whole = _blocks(rules, jobs, keys, self._period_s)
+        schedule = build_schedule(telemetry, jobs, block_s, blocks or whole, self._period_s)
+        battery, may_lift = battery_of(telemetry, jobs), "gpu_floor_share" in self.owns
+        return Situation(
+            telemetry=telemetry,
+            settings=keys,
+            jobs=jobs,
+            estimates=self._estimates,
+            schedule=schedule,
+            rules=rules,
+            past=self._past,
+            battery=battery,
+            charge_mj=self._charge.charge_mj,
+            drift_mw=self._charge.drift_mw if battery.power_mw else 0.0,
+            caps=jobs.high(self.shares),
+            meter_mw=self._meter_mw,
+            reach=self._surprises.reach(telemetry, jobs, schedule.times_s) if may_lift else None,
+        )
+
+    def _facts(self, telemetry: Telemetry) -> tuple:
+        """Return what calls for a new plan whenever it changes."""
+        return (
+            [job.state for job in telemetry.jobs.values()],
+            [(each.job, each.kind, each.in_s < 0) for each in telemetry.notices],
+            {name: each.in_service_share for name, each in telemetry.stores.items()},
+            (telemetry.next_ceiling_mw, telemetry.utility_lost),
+            telemetry.layout,
+            self.settings,
+        )
+
+    def _replan(self, telemetry: Telemetry, changed: bool) -> str | None:
+        """Make a new plan if one is due. Returns why there is none, if there is none."""
+        now_s, ceiling_mw = telemetry.time_s, telemetry.ceiling_mw
+        moving = telemetry.next_ceiling_mw != ceiling_mw
+        assert self._jobs is not None
+        figures = np.array(
+            [
+                self._estimates.other_mw[0] / (MOVED_SHARE * ceiling_mw),
+                self._estimates.peak_error_mw(telemetry, self._jobs) / (MOVED_SHARE * ceiling_mw),
+                moving * (now_s + telemetry.next_ceiling_in_s) / NOTICE_MOVED_S,
+                *((now_s + each.in_s) / NOTICE_MOVED_S for each in telemetry.notices),
+            ]
+        )
+        if (
+            self.plan
+            and now_s < self._retry_s
+            and not changed
+            and abs(figures - self._figures).max() < 1
+            and not any(each.in_s == 0 for each in telemetry.notices)
+        ):
+            return None
+        if self.plan is None and self._fallen_back and now_s < self._retry_s and self._unsolved:
+            return self._unsolved
+        self._now = now = self._situation(telemetry)
+        block_s = _blocks(now.rules, now.jobs, self.settings, self._period_s)[0]
+        self._retry_s = (math.floor(now_s / block_s + 1e-6) + 1) * block_s - 1e-6
+        self._figures = figures
+        try:
+            self.plan, self._unsolved = Planner(now).solve(self.time_limit_s), None
+        except Unsolved as error:
+            self._unsolved = "the solve was late" if error.late else "the solve failed"
+        return self._unsolved
+
+    def _follow_plan(self, telemetry: Telemetry) -> Command:
+        plan, now = self.plan, self._now
+        assert plan is not None and now is not None
+        lead_s = self._period_s + telemetry.layout.cap_delay_s
+        caps, floors = follow(plan, now, telemetry.time_s, lead_s)
+        block = int(np.searchsorted(plan.times_s, telemetry.time_s + 1e-6)) - 1
+        self.shares = starting_caps(now, caps, block)
+        if floors is not None:  # a floor that holds an idle job up needs a cap as high
+            lifted = np.maximum(self.shares, floors)
+            self.shares = np.where(now.schedule.may_run[block], self.shares, lifted)
+        levels = levels_now(now, block, caps, floors, self._charge.drift_mw)
+        setpoint_mw = levels.setpoint_mw(plan, now.battery, block, telemetry.time_s, lead_s)
+        self._meter_mw = float(plan.meter_mw[block])
+        self._remember(now, block, levels, setpoint_mw, telemetry.time_s)
+        if is_calm(plan, now, block, setpoint_mw):
+            self._calm_until_s = plan.times_s[block + 1] - lead_s
+        sure = not (now.schedule.may_run[block] & (now.schedule.running[block] < 1)).any()
+        sure |= all(job.state in ("paused", "stalled") for job in telemetry.jobs.values())
+        self._charge.expected_mw = levels.stored_mw(now.battery, setpoint_mw) if sure else None
+        return self._commanded(telemetry, floors, setpoint_mw if now.battery.power_mw else None)
+
+    def _fall_back(self, telemetry: Telemetry, caps: Floats) -> Command:
+        """The floor and the store go back to their firmware, which knows no grid limit.
+
+        So where there is one, the meter is moved toward the usual load at a rate within it.
+        """
+        now = self._situation(telemetry, blocks=2)
+        self.shares, self._charge.expected_mw, self._meter_mw = caps, None, None
+        jobs, setpoint_mw = now.jobs, None
+        levels = levels_now(now, 0, caps, None, now.drift_mw)
+        if now.rules and now.battery.power_mw and jobs.mw.any():
+            usual = np.where(placed(telemetry), jobs.mean(caps), jobs.idle)
+            goal_mw = self._estimates.other_mw[0] + now.drift_mw + jobs.mw @ usual
+            goal_mw += (now.battery.target_mj - now.charge_mj) / _horizon_s(now.rules, jobs)
+            most_mw = FALLBACK_RAMP_SHARE * _rate_mw_per_s(now.rules) * self._period_s
+            before_mw = telemetry.grid_mw if self._setpoint_mw is None else self._setpoint_mw
+            setpoint_mw = min(max(goal_mw, before_mw - most_mw), before_mw + most_mw)
+            highest_mw = telemetry.ceiling_mw - telemetry.site_storage_margin_mw
+            setpoint_mw = max(min(setpoint_mw, highest_mw), 0.0)
+        held_mw = levels.mean_mw if setpoint_mw is None else setpoint_mw
+        self._remember(now, 0, levels, held_mw, telemetry.time_s)
+        return self._commanded(telemetry, None, setpoint_mw)
+
+    def _open_past(self, telemetry: Telemetry) -> None:
+        """Before the first call, the meter is taken to have stood at the mean load."""
+        now = self._situation(replace(telemetry, notices=[]), blocks=2)
+        levels = levels_now(now, 0, self.shares, self._floors, 0.0)
+        self._setpoint_mw = self._meter_mw = levels.mean_mw
+        self._remember(now, 0, levels, levels.mean_mw, telemetry.time_s - self._period_s)
+
+    def _remember(
+        self, now: Situation, block: int, levels: Levels, setpoint_mw: float, time_s: float
+    ) -> None:
+        if now.rules:
+            edge_mw = min(edges_mw(now, self.shares)[block], 2 * now.battery.rated_mw)
+            low_mw, high_mw = levels.band_mw(now.battery, setpoint_mw)
+            self._past.add(time_s, low_mw, high_mw, edge_mw, max(each.window_s for each in now.rules))
+
+    def _commanded(
+        self, telemetry: Telemetry, floors: Floats | None, setpoint_mw: float | None
+    ) -> Command:
+        self._setpoint_mw, self._floors = setpoint_mw, floors
+        fields: dict[str, Any] = {}
+        if "site_storage" in telemetry.layout.stores:
+            fields["meter_setpoint_mw"] = setpoint_mw
+        if telemetry.layout.gpu_floor:
+            names = [name for name in telemetry.jobs if name != burn_in.NAME]
+            shares = None if floors is None else dict(zip(names, floors.tolist(), strict=False))
+            fields["gpu_floor_share"] = shares
+        return replace(
+            self._command(telemetry), **{name: fields[name] for name in fields if name in self.owns}
+        )
+
+
+def _rate_mw_per_s(rules: list[Rule]) -> float:
+    return min(rule.max_mw / rule.window_s for rule in rules)
+
+
+def _horizon_s(rules: list[Rule], jobs: JobModels) -> float:
+    if not rules:
+        return LEAST_HORIZON_S
+    ramp_s = (jobs.mw * (jobs.top - jobs.idle)).max() / _rate_mw_per_s(rules)
+    return max(HORIZON_RAMPS * ramp_s, LEAST_HORIZON_S)
+
+
+def _blocks(
+    rules: list[Rule], jobs: JobModels, keys: ControllerSettings, period_s: float
+) -> tuple[float, int]:
+    """Return the length of a block and their number. Whole blocks fill the slowest rule's window."""
+    horizon_s = keys.horizon_s or _horizon_s(rules, jobs)
+    block_s = max(horizon_s / MOST_BLOCKS, LEAST_BLOCK_S, 2 * period_s)
+    if rules:
+        window_s = min(rules, key=lambda rule: rule.max_mw / rule.window_s).window_s
+        if window_s >= block_s:
+            block_s = window_s / math.floor(window_s / block_s)
+    return block_s, max(math.ceil(horizon_s / block_s), 3)

@@ -1,0 +1,117 @@
+"""What the polls say that the jobs' models do not: the other loads, and the true peak."""
+
+from collections import deque
+
+import numpy as np
+
+from powerctl.controllers.predictive.jobs import METER_FACTOR, JobModels
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Telemetry
+
+FOLLOW_RANGE, USUAL_SCATTER_SHARE = (0.03, 0.4), 0.0012
+"""The other loads follow each poll by a share that falls as the polls scatter, from the top of
+this range at the usual scatter."""
+SCATTER_FOLLOW, MOST_NOISE_SHARE = 0.1, 0.02
+"""Polls that scatter by more than that share are of single moments, and have the swing in them."""
+STEADY_CAP_SHARE = 0.02
+PEAK_POLLS, PERIODS_TO_WATCH, UNSEEN_PEAK_SHARE = 60, 3, 0.003
+"""The peak is the highest of this many polls. Until the longest step has been watched that often,
+it is taken to be that share of the load above the model's."""
+CAP_MEMORY_S = 120.0
+
+
+class Estimates:
+    def __init__(self) -> None:
+        self.other_mw: Floats = np.zeros(0)  # by device: all but the working GPUs
+        self.doubt_mw = 0.0  # how much higher the site's may well be
+        self._scatter_mw = 0.0
+        self._caps: deque[tuple[float, Floats]] = deque()  # those in force, with their times
+        self._peaks_mw: deque[float] = deque(maxlen=PEAK_POLLS)  # each less the model's
+        self._opening_peak_mw = 0.0
+        self._running = np.zeros(0, np.bool_)
+        self._layout: object = None
+        self._gpus = np.zeros((0, 0))
+
+    def note_caps(self, time_s: float, caps: Floats) -> None:
+        if self._caps and len(caps) != len(self._caps[-1][1]):
+            self._caps.clear()
+        self._caps.append((time_s, caps))
+        while self._caps[0][0] < time_s - CAP_MEMORY_S:
+            self._caps.popleft()
+
+    def open(self, telemetry: Telemetry, jobs: JobModels, caps: Floats) -> None:
+        """Begin from one poll. That of a settled site has every job at its top at once."""
+        self.other_mw = self._other_mw(telemetry)
+        self._scatter_mw = USUAL_SCATTER_SHARE * telemetry.device_mw[0]
+        self._running = running = _running(telemetry)
+        speed, drawn, rested = _polled(telemetry, jobs)
+        jobs.learn(caps, speed, drawn, running & ~rested & (telemetry.poll == 0), np.inf)
+        top_mw = self.other_mw[0] + jobs.mw @ np.where(running, jobs.high(caps), drawn)
+        self._opening_peak_mw = UNSEEN_PEAK_SHARE * top_mw
+        self._opening_peak_mw += max(telemetry.load_peak_mw - top_mw, 0.0)
+
+    def take(self, telemetry: Telemetry, jobs: JobModels) -> None:
+        """Learn from a new poll."""
+        error_mw = self._other_mw(telemetry) - self.other_mw
+        load_mw = max(telemetry.device_mw[0], 1e-9)
+        # One large error is a change in the load, and must not pass for noise.
+        miss_mw = min(abs(error_mw[0]), 4 * self._scatter_mw + 1e-4 * load_mw)
+        self._scatter_mw += SCATTER_FOLLOW * (miss_mw - self._scatter_mw)
+        scatter = max(self._scatter_mw / load_mw, USUAL_SCATTER_SHARE)
+        follow = max(FOLLOW_RANGE[1] * (USUAL_SCATTER_SHARE / scatter) ** 0.5, FOLLOW_RANGE[0])
+        fresh = telemetry.device_age_s <= telemetry.device_age_s.min() + 1e-6
+        self.other_mw = self.other_mw + follow * fresh * error_mw
+        self.doubt_mw = 2 * follow**0.5 * self._scatter_mw
+
+        running = _running(telemetry)
+        if not np.array_equal(running, self._running):
+            self._running = running
+            self._peaks_mw.clear()
+        since_s = telemetry.time_s - telemetry.device_age_s[0] - telemetry.poll_s
+        caps = np.array([each for at_s, each in self._caps if at_s >= since_s])
+        speed, drawn, rested = _polled(telemetry, jobs)
+        steady = running & ~rested & (np.ptp(caps, axis=0) < STEADY_CAP_SHARE)
+        jobs.learn(caps.mean(axis=0), speed, drawn, steady, telemetry.poll_s)
+        if fresh[0] and np.array_equal(steady, running):
+            peak = ceiling_peak(jobs, caps.max(axis=0), telemetry.layout.ceiling_window_s)
+            # The peak and the mean of a poll have the same noise, which their difference lacks.
+            noise_mw = (1 - follow) * error_mw[0] * (scatter < MOST_NOISE_SHARE)
+            model_mw = self.other_mw[0] + noise_mw + jobs.mw @ np.where(running, peak, drawn)
+            self._peaks_mw.append(telemetry.load_peak_mw - model_mw)
+
+    def peak_error_mw(self, telemetry: Telemetry, jobs: JobModels) -> float:
+        """Return the true peak less the model's. Trays in the racks make it negative."""
+        swinging = self._running & jobs.swings if len(self._running) == len(jobs.mw) else jobs.swings
+        period_s = ((jobs.compute_s + jobs.trough_s) * swinging).max()
+        seen_mw = max(self._peaks_mw, default=-np.inf)
+        if len(self._peaks_mw) * telemetry.poll_s < max(PERIODS_TO_WATCH * period_s, 1e-9):
+            return max(seen_mw, self._opening_peak_mw)
+        # Jobs that have not peaked together yet will, and a trace may not have been at its top.
+        unsure = swinging.sum() > 1 or (swinging & jobs.traced).any()
+        whole = jobs.seen_shares(telemetry.layout.ceiling_window_s)[0][swinging] == 1
+        if unsure and whole.all() and "capacitor" not in telemetry.stores:
+            return max(seen_mw, 0.0)
+        return seen_mw
+
+    def _other_mw(self, telemetry: Telemetry) -> Floats:
+        if telemetry.layout is not self._layout:
+            self._layout, self._gpus = telemetry.layout, telemetry.layout.device_gpus()
+        gpus_mw = self._gpus @ [job.gpu_w for job in telemetry.jobs.values()] / 1e6
+        return telemetry.device_mw + telemetry.device_hidden_mw - METER_FACTOR * gpus_mw
+
+
+def ceiling_peak(jobs: JobModels, caps: Floats, window_s: float) -> Floats:
+    """Return each job's highest draw, as a mean over the ceiling's window."""
+    mean = jobs.mean(caps)
+    return mean + jobs.seen_shares(window_s)[0] * (jobs.high(caps) - mean)
+
+
+def _running(telemetry: Telemetry) -> np.ndarray:
+    return np.array([job.state == "running" for job in telemetry.jobs.values()])
+
+
+def _polled(telemetry: Telemetry, jobs: JobModels) -> tuple[Floats, Floats, np.ndarray]:
+    """Return each job's speed, its draw as a share, and whether it rested."""
+    polled = [(job.throughput, job.gpu_w, job.rest_share) for job in telemetry.jobs.values()]
+    speed, gpu_w, rest_share = np.array(polled).T
+    return speed, gpu_w / jobs.limit_w, rest_share > 0

@@ -1,0 +1,132 @@
+"""Turns a plan into what to command at one moment of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from powerctl.controllers.predictive.estimates import ceiling_peak
+from powerctl.controllers.predictive.plan import Plan
+from powerctl.controllers.predictive.planner import (
+    BAND_POWER_SHARE,
+    UNUSED_ROOM_SHARE,
+    Situation,
+    seen_levels,
+    tray_relief_mw,
+)
+from powerctl.controllers.predictive.store import Battery, charging_mw, setpoint_mw
+from powerctl.models.core.arrays import Floats
+
+CALM_SHARE = 0.002
+
+
+def follow(plan: Plan, now: Situation, time_s: float, lead_s: float) -> tuple[Floats, Floats | None]:
+    """Return the caps and the floors. A cap that is falling is sent `lead_s` early."""
+
+    def at(by_job: dict[str, Floats], *times_s: float) -> Floats:
+        return np.array([np.interp(times_s, plan.times_s, each) for each in by_job.values()])
+
+    caps = at(plan.cap_share, time_s, time_s + lead_s).min(axis=1)
+    floors = at(plan.floor_share, time_s)[:, 0] if plan.floor_share else None
+    return caps, floors
+
+
+def is_calm(plan: Plan, now: Situation, block: int, setpoint_mw: float) -> bool:
+    """Return whether one command will do until the next poll, anywhere in a block."""
+    ends = slice(block, block + 2)
+    shares = (*plan.cap_share.values(), *plan.floor_share.values())
+    in_band = plan.meter_low_mw[ends].max() <= setpoint_mw <= plan.meter_high_mw[ends].min()
+    return (
+        all(abs(each[block + 1] - each[block]) < CALM_SHARE for each in shares)
+        and (in_band or not now.battery.power_mw)
+        and plan.ceiling_mw[block + 1] >= plan.ceiling_mw[block]
+    )
+
+
+def starting_caps(now: Situation, caps: Floats, block: int = 0) -> Floats:
+    """Return the caps to send. A job at its top is uncapped, and one that has finished keeps its cap.
+
+    A job that waits gets the cap at which it could start now, so an early start does no harm.
+    """
+    jobs, telemetry, battery = now.jobs, now.telemetry, now.battery
+    states = np.array([job.state for job in telemetry.jobs.values()])
+    idle = ~now.schedule.may_run[block]
+    waiting = idle & (states == "waiting")
+    caps = np.where(idle & ~waiting, now.caps, caps)
+    if waiting.any():
+        peak = ceiling_peak(jobs, caps, telemetry.layout.ceiling_window_s)
+        load_mw = now.estimates.other_mw + jobs.device_mw @ np.where(idle, jobs.idle, peak)
+        room_mw = now.settings.target_share * telemetry.layout.device_rating_mw - load_mw
+        room_mw[0] = now.schedule.ceiling_mw[0] + battery.power_mw / 2 - load_mw[0]
+        if now.rules:
+            room_mw[0] = min(room_mw[0], (battery.power_mw + min(r.max_mw for r in now.rules)) / 2)
+        wanted_mw = jobs.device_mw @ waiting
+        rise = (1 - UNUSED_ROOM_SHARE) * room_mw / np.maximum(wanted_mw, 1e-12)
+        rises = np.where(jobs.device_mw > 0, rise[:, None], np.inf).min(axis=0)
+        caps = np.where(waiting, jobs.idle + rises, caps)
+    return np.where(caps >= jobs.top - 1e-6, 1.0, np.maximum(caps, jobs.lowest))
+
+
+class Levels(NamedTuple):
+    """The load behind site storage: as it is expected to swing, and as far as it may go."""
+
+    high_mw: float
+    mean_mw: float
+    low_mw: float
+    highest_mw: float
+    lowest_mw: float
+    drift_mw: float  # which all of those include
+
+    def setpoint_mw(
+        self, plan: Plan, battery: Battery, block: int, time_s: float, lead_s: float
+    ) -> float:
+        """Return the setpoint that gives the planned mean, within the band and the ceiling."""
+        wanted_mw = plan.meter_mw[block] - self.mean_mw
+        wanted_mw = -plan.store_mw[block] if battery.rated_mw < self.high_mw - self.low_mw else wanted_mw
+        aim_mw = setpoint_mw(wanted_mw, self.high_mw, self.mean_mw, self.low_mw, battery.rated_mw)
+        if battery.power_mw < battery.rated_mw:  # it has too little energy for more
+            aim_mw = max(aim_mw, self.high_mw - battery.power_mw)
+        low_mw, high_mw = (
+            np.interp(time_s, plan.times_s, each) for each in (plan.meter_low_mw, plan.meter_high_mw)
+        )
+        ceiling_mw = np.interp([time_s, time_s + lead_s], plan.times_s, plan.ceiling_mw).min()
+        return float(max(min(max(aim_mw, low_mw), high_mw, ceiling_mw), 0.0))
+
+    def band_mw(self, battery: Battery, setpoint_mw: float) -> tuple[float, float]:
+        """Return the lowest and the highest that the meter may read under a setpoint."""
+        power_mw = BAND_POWER_SHARE * battery.power_mw
+        low_mw = np.clip(setpoint_mw, self.lowest_mw - power_mw, self.lowest_mw + power_mw)
+        high_mw = np.clip(setpoint_mw, self.highest_mw - power_mw, self.highest_mw + power_mw)
+        return float(low_mw), float(high_mw)
+
+    def stored_mw(self, battery: Battery, setpoint_mw: float) -> float:
+        """Return the power into the cells under a setpoint, were there no drift."""
+        power_mw = float(charging_mw(setpoint_mw, *self[:3], battery.rated_mw))
+        into_mw = power_mw * battery.one_way if power_mw > 0 else power_mw / battery.one_way
+        return into_mw + self.drift_mw
+
+
+def levels_now(
+    now: Situation, block: int, caps: Floats, floors: Floats | None, drift_mw: float
+) -> Levels:
+    jobs, schedule = now.jobs, now.schedule
+    (high, low), mean, idle = seen_levels(now, caps), jobs.mean(caps), jobs.idle
+    if floors is not None:
+        lift = np.maximum(np.minimum(floors, caps) - jobs.low(caps), 0.0)
+        mean, idle = mean + (1 - jobs.busy(caps)) * lift, np.maximum(idle, floors)
+        low, high = np.minimum(low + lift, mean), np.maximum(high, mean)
+    drift_mw *= bool(now.battery.power_mw)
+    running, base_mw = schedule.running[block], now.estimates.other_mw[0] + drift_mw
+
+    def total_mw(level: Floats, share: np.ndarray) -> float:
+        return float(base_mw + jobs.mw @ (idle + share * (level - idle)))
+
+    mean_mw, relief_mw = total_mw(mean, running), tray_relief_mw(now)
+    sure_mw = relief_mw * (schedule.may_run[block] != schedule.may_rest[block]).all()
+    return Levels(
+        high_mw=max(total_mw(high, running) - relief_mw, mean_mw),
+        mean_mw=mean_mw,
+        low_mw=min(total_mw(low, running) + relief_mw, mean_mw),
+        highest_mw=max(total_mw(high, schedule.may_run[block]) - sure_mw, mean_mw),
+        lowest_mw=min(total_mw(low, ~schedule.may_rest[block]) + sure_mw, mean_mw),
+        drift_mw=drift_mw,
+    )

@@ -1,0 +1,104 @@
+"""What the controller believes of each job: its speed and its draw under a cap.
+
+Draws are shares of a GPU's limit. A job under the cap x computes at min(x, top), waits at
+min(x, trough), and computes for the share 1 − (1 − compute_share) × speed(x) of the time.
+"""
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from powerctl.controllers.allotment import Allotment
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import JobShape, Layout
+
+METER_FACTOR = 1.08
+"""Watts at the meter for one more watt at a GPU. Each further watt loses about 4 % in the supplies
+and 4 % in distribution. What cooling adds comes later, and is measured."""
+TRACE_PHASE_S = 5.0
+"""A trace does not say how long its phases are, so they are taken to last this long."""
+STEADY = JobShape(0.0, 1.0, 0.0, 0.0, swings=False, checkpoints=False, notice_s=0.0)
+"""The shape of racks in burn-in."""
+LEAST_SLOWDOWN, STEEPNESS_RANGE, SPEED_MEMORY_S = 0.01, (0.2, 5.0), 15.0
+TRACE_MEMORY_S = 60.0
+_CAPS = np.linspace(0, 1, 201)
+
+
+class JobModels:
+    """Every array is by job. Methods take caps with the jobs along their last axis."""
+
+    def __init__(self, allotment: Allotment, speed_by_cap: list[list[float]]) -> None:
+        caps, speeds = np.array(speed_by_cap, float).T
+        curve = PchipInterpolator(caps, speeds)(np.maximum(_CAPS, caps[0]))
+        self._speeds = np.maximum(curve * np.minimum(_CAPS / caps[0], 1), 1e-3)
+        self._steepness, self._trace_error = np.ones(0), np.zeros(0)
+        self.follow(allotment)
+
+    def follow(self, allotment: Allotment) -> None:
+        """Take on a new layout, and keep what has been learnt."""
+        layout: Layout = allotment.layout
+        self.names, self.limit_w = list(layout.jobs), allotment.limit_w
+        shapes = [layout.job_shapes.get(name, STEADY) for name in self.names]
+
+        def column(field: str) -> Floats:
+            return np.array([getattr(each, field) for each in shapes], float)
+
+        self.lowest, self.idle = allotment.min_share, column("idle_share")
+        self.top = np.clip(column("peak_share"), self.lowest, 1.0)
+        self.trough = np.clip(allotment.trough_w / self.limit_w, self.idle, self.top)
+        self.overshoot, self.overshoot_s = column("overshoot_share"), column("overshoot_s")
+        self.compute_share = share = allotment.compute_share
+        self.swings = (column("swings") > 0) & (self.trough < self.top)
+        self.traced = self.swings & (allotment.trough_s == 0) & (share < 1)
+        self.swings &= share < 1
+        self.rests_unannounced = (column("checkpoints") > 0) & (column("notice_s") == 0)
+        self.trough_s = np.where(self.traced, TRACE_PHASE_S, allotment.trough_s)
+        compute_s = self.trough_s * share / np.maximum(1 - share, 1e-9)
+        self.compute_s = np.where(self.traced, TRACE_PHASE_S, compute_s)
+        self.device_mw = allotment.gpus * (self.limit_w * METER_FACTOR / 1e6)  # for a whole share
+        self.mw = self.device_mw[0]
+        self.priority = np.array([job.priority for job in layout.jobs.values()])
+        count = len(self.names)  # which changes as a burn-in comes or goes
+        self._steepness = np.append(self._steepness, np.ones(count))[:count]
+        self._trace_error = np.append(self._trace_error, np.zeros(count))[:count]
+
+    def speed(self, cap: Floats) -> Floats:
+        return self._table_speed(cap) ** self._steepness
+
+    def busy(self, cap: Floats) -> Floats:
+        return 1 - (1 - self.compute_share) * self.speed(cap)
+
+    def high(self, cap: Floats) -> Floats:
+        return np.minimum(cap, self.top)
+
+    def low(self, cap: Floats) -> Floats:
+        return np.minimum(cap, self.trough)
+
+    def mean(self, cap: Floats) -> Floats:
+        low, high = self.low(cap), self.high(cap)
+        above = (high - low) / np.maximum(self.top - self.trough, 1e-9)
+        return np.minimum(low + self.busy(cap) * (high - low) + above * self._trace_error, high)
+
+    def seen_shares(self, mean_s: float) -> tuple[Floats, Floats]:
+        """Return how much of the swing above the mean, and below it, a trailing mean lets by."""
+        mean_s = max(mean_s, 1e-9)
+        phases_s = np.array([self.compute_s, self.trough_s])
+        above, below = self.swings * np.minimum(phases_s / mean_s, 1.0)
+        return above, below
+
+    def learn(
+        self, cap: Floats, speed: Floats, drawn: Floats, steady: np.ndarray, poll_s: float
+    ) -> None:
+        """Correct the speed table and a trace's mean, from a poll of the jobs that were `steady`.
+
+        The table's speed is raised to a power, which keeps its ends and its order.
+        """
+        believed = self._table_speed(cap)
+        slowed = steady & (believed < 1 - LEAST_SLOWDOWN) & (speed > 0) & ~self.traced
+        ratio = np.log(np.clip(speed, 1e-3, 1)) / np.log(np.minimum(believed, 1 - LEAST_SLOWDOWN))
+        follow = min(poll_s / SPEED_MEMORY_S, 1.0) * slowed
+        self._steepness += follow * (np.clip(ratio, *STEEPNESS_RANGE) - self._steepness)
+        follow = min(poll_s / TRACE_MEMORY_S, 1.0) * (steady & self.traced & (cap > self.trough))
+        self._trace_error += follow * (drawn - self.mean(cap))
+
+    def _table_speed(self, cap: Floats) -> Floats:
+        return np.interp(cap / self.top, _CAPS, self._speeds)

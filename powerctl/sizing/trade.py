@@ -1,0 +1,61 @@
+"""What the predictive controller gives up for a smaller store: work lost, and energy burnt.
+
+It can cap its way under almost any limit with no store at all. So unless the scenario says how much
+throughput it needs, a store must let each case do nearly the work that an ample store does.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from powerctl.batch.variants import Keys, variant
+from powerctl.scenario.model import Scenario
+from powerctl.sizing.bound import Bound, bound_of
+from powerctl.sizing.moments import moments_of
+from powerctl.sizing.trials import Trials
+
+LOST_WORK_SHARE = 0.0025
+
+
+def trades_work(scenario: Scenario) -> bool:
+    return scenario.controller.kind == "predictive"
+
+
+def least_throughputs(trials: Trials, ample: Keys) -> dict[str, float]:
+    """Return, by case, the throughput that it must keep. It is empty if the scenario has its own."""
+    first = next(iter(trials.scenarios.values()))
+    if any(each.min_throughput for each in (first.site, *first.jobs.values())):
+        return {}
+    least = {}
+    for name in trials.scenarios:
+        cases = [case for case in trials.cases if case.name == name]
+        if "-" in name and len(first.jobs) > 1:  # a later change leaves another mix of jobs
+            cases.append(max(moments_of(trials, name), key=lambda case: case.later_s))
+        runs = (trials.trial(case, ample, look_ahead=False).summary for case in cases)
+        least[name] = round((1 - LOST_WORK_SHARE) * min(run["throughput"] for run in runs), 5)
+    return least
+
+
+def keeping(cases: dict[str, Scenario], least: dict[str, float]) -> dict[str, Scenario]:
+    return {
+        name: variant(case, {"site.min_throughput": least[name]}) if name in least else case
+        for name, case in cases.items()
+    }
+
+
+def trade_figures(
+    trials: Trials, keys: Keys, ample: Keys, rows: list[dict[str, Any]], warn: Callable[[str], None]
+) -> dict[str, Any]:
+    """Add each case's costs to its row, and return the largest of each, with the fair bound."""
+    bounds = []
+    for case, row in zip(trials.cases, rows, strict=True):
+        sized, unshaped = trials.run(case, keys), trials.run(case, ample)
+        summary, full = sized.summary, unshaped.summary["throughput"]
+        row["work_lost_share"] = max(1 - summary["throughput"] / full, 0.0) if full else 0.0
+        row["burnt_mwh"] = summary["burnt_mwh"]
+        # With no store in the answer, there is nothing to bound.
+        stored = sized.scenario.site_storage and sized.scenario.site_storage.enabled
+        bounds.append(bound_of(sized, warn, unshaped) if stored else Bound(0.0, 0.0))
+    return {
+        **{name: max(row[name] for row in rows) for name in ("work_lost_share", "burnt_mwh")},
+        "bound": {name: max(getattr(each, name) for each in bounds) for name in Bound._fields},
+    }
