@@ -75,15 +75,16 @@ def static(cap_w: float) -> dict[str, Any]:
 def storage(seed: int) -> None:
     draw = random.Random(seed)
     site = random_site(draw, 2 if seed % 4 == 3 else 1, duration_s=120)
-    window_s, ramp_s = draw.choice([20, 30, 60]), draw.uniform(100, 200)
+    window_s, ramp_s = draw.choice([15, 20, 30]), draw.uniform(70, 130)
     step_mw = 0.65 * RACK_MW * max(job["racks"] for job in site["jobs"].values())
     max_mw = round(step_mw * window_s / ramp_s, 3)
     site["limits"] = {
         "ramp": {"kind": "ramp", "window_s": window_s, "max_mw": max_mw, "average_s": 2}
     }
+    site["run"]["step_s"] = 0.25
     for job in site["jobs"].values():
         job["notice_s"] = round(1.5 * ramp_s)
-    answer = powerctl.size_storage(powerctl.load(site, PREDICTIVE), tolerance=0.02, workers=1)
+    answer = powerctl.size_storage(powerctl.load(site, PREDICTIVE), tolerance=0.03, workers=1)
     line = f"{len(site['jobs'])} jobs, {max_mw} MW in {window_s} s, {answer['runs']} runs: "
     if not answer["power_mw"]:
         return print(f"seed {seed}: {line}{answer['power_mw']}, {answer['binds']}")
@@ -109,7 +110,10 @@ def ceiling(seed: int) -> None:
     stores = ["none", "site", "site", "site and trays"][seed % 4]
     if stores != "none":
         power_mw = ceiling_mw * draw.uniform(0.2, 0.4)
-        site["site_storage"] = {"power_mw": power_mw, "energy_mwh": power_mw * draw.uniform(0.02, 0.2)}
+        site["site_storage"] = {
+            "power_mw": power_mw,
+            "energy_mwh": power_mw * draw.uniform(0.02, 0.2),
+        }
     if "trays" in stores:
         site["capacitor"] = {}
     scenario = powerctl.load(site)
@@ -124,8 +128,8 @@ def ceiling(seed: int) -> None:
     own = summary(scenario, PREDICTIVE)
     print(
         f"seed {seed}: {len(site['jobs'])} jobs, stores: {stores}; holds {own['holds']}, sustained "
-        f"{own['sustained']}; throughput {own['throughput']:.4f}, {own['throughput'] / best:.4f} of "
-        f"the best static cap's, {own['throughput'] / ideal:.4f} of the ideal"
+        f"{own['sustained']}; throughput {own['throughput']:.4f}, {own['throughput'] / best:.4f} "
+        f"of the best static cap's, {own['throughput'] / ideal:.4f} of the ideal"
     )
 
 
@@ -137,7 +141,10 @@ def notices(seed: int) -> None:
     site["site"]["ceiling_mw"] = mean_mw * draw.uniform(0.8, 1.0)
     site["buildings"]["hall"] |= {"racks_per_row": 4, "row_rating_kw": draw.uniform(380, 480)}
     site["breakers"] = {"row_tau_s": draw.choice([20, 60])}
-    site["site_storage"] = {"power_mw": mean_mw * draw.uniform(0.1, 0.4), "energy_mwh": mean_mw / 50}
+    site["site_storage"] = {
+        "power_mw": mean_mw * draw.uniform(0.1, 0.4),
+        "energy_mwh": mean_mw / 50,
+    }
     changes = {"start_s": (100, 200), "stop_s": (200, 300), "checkpoint_every_s": (80, 160)}
     for job, (name, ends) in zip(site["jobs"].values(), changes.items(), strict=True):
         job[name] = draw.uniform(*ends)
@@ -146,11 +153,17 @@ def notices(seed: int) -> None:
     def failures(keys: dict[str, Any]) -> list[str]:
         return sorted(each["kind"] for each in summary(scenario, keys, False)["failures"])
 
-    for label, notice_s, error in (("right", 60, 0), ("early", 60, -0.2), ("late", 60, 0.2), ("none", 0, 0)):
+    for label, notice_s, error in (
+        ("right", 60, 0),
+        ("early", 60, -0.2),
+        ("late", 60, 0.2),
+        ("none", 0, 0),
+    ):
         keys = {f"jobs.{name}.notice_s": notice_s for name in scenario.jobs}
         keys |= {f"jobs.{name}.notice_error_share": error for name in scenario.jobs}
         found[label] = failures(PREDICTIVE | keys)
-    print(f"seed {seed}: no control {failures({})}, Dimmer {failures({'controller.kind': 'dimmer'})}, {found}")
+    dimmed = failures({"controller.kind": "dimmer"})
+    print(f"seed {seed}: no control {failures({})}, Dimmer {dimmed}, predictive {found}")
 
 
 class Timed(Predictive):
@@ -169,7 +182,12 @@ def speed(seed: int) -> None:
     """Times are of the processor, so that a busy machine changes them little."""
     noticed = {"jobs.pretrain.notice_s": 120, "jobs.pretrain.checkpoint_every_s": 100}
     ramp = {"limits.ramp": {"kind": "ramp", "window_s": 60, "max_share": 0.15, "average_s": 1}}
-    for name, keys in (("gigawatt", {}), ("gigawatt", noticed | ramp), ("prometheus", {}), ("prometheus", noticed | ramp)):
+    for name, keys in (
+        ("gigawatt", {}),
+        ("gigawatt", noticed | ramp),
+        ("prometheus", {}),
+        ("prometheus", noticed | ramp),
+    ):
         scenario = powerctl.load(name, PREDICTIVE | keys | {"run.seed": seed})
         run_s = 150 if name == "gigawatt" else scenario.run.duration_s
         powerctl.Emulator(scenario).advance(1)  # so that compiling is not timed
@@ -177,13 +195,18 @@ def speed(seed: int) -> None:
         powerctl.Emulator(scenario, controller).advance(run_s)
         print(
             f"{name}{', with notices and a ramp limit' * bool(keys)}: slowest decision "
-            f"{max(controller.took_s) * 1e3:.0f} ms of a period of {scenario.controller.period_s:g} s; "
+            f"{max(controller.took_s) * 1e3:.0f} ms in {scenario.controller.period_s:g} s; "
             f"{run_s / (time.process_time() - began):.0f} times real time"
         )
 
 
 def main(check: str, sites: str = "", first_seed: str = "100") -> None:
-    run, usual = {"storage": (storage, 4), "ceiling": (ceiling, 16), "notices": (notices, 12), "speed": (speed, 1)}[check]
+    run, usual = {
+        "storage": (storage, 4),
+        "ceiling": (ceiling, 16),
+        "notices": (notices, 12),
+        "speed": (speed, 1),
+    }[check]
     for seed in range(int(first_seed), int(first_seed) + int(sites or usual)):
         run(seed)
         sys.stdout.flush()

@@ -21,7 +21,7 @@ class Unsolved(Exception):
 class Program:
     def __init__(self) -> None:
         self._columns: list[Floats] = []  # each with rows of the lowest, the highest and the cost
-        self._entries: list[tuple[Floats, Ints, Ints]] = []
+        self._entries: list[tuple[np.ndarray, ...]] = []
         self._low: list[Floats] = []
         self._high: list[Floats] = []
         self._rows = self._count = 0
@@ -49,7 +49,11 @@ class Program:
         for coefficient, variables in terms:
             spread = rows if variables.ndim == 1 else rows[:, None]
             zeros = np.zeros((count, *variables.shape[1:]), np.int64)
-            parts = (coefficient + zeros).ravel(), (spread + zeros).ravel(), (variables + zeros).ravel()
+            parts = (
+                (coefficient + zeros).ravel(),
+                (spread + zeros).ravel(),
+                (variables + zeros).ravel(),
+            )
             self._entries.append(parts)
         self._low.append(low + np.zeros(count))
         self._high.append(high + np.zeros(count))

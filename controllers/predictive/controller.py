@@ -10,13 +10,19 @@ from powerctl.controllers import burn_in
 from powerctl.controllers.capping import Capping, placed
 from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.predictive.estimates import Estimates
-from powerctl.controllers.predictive.following import Levels, follow, is_calm, levels_now, starting_caps
+from powerctl.controllers.predictive.following import (
+    Levels,
+    follow,
+    is_calm,
+    levels_now,
+    starting_caps,
+)
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.planner import Planner, Situation, edges_mw
-from powerctl.controllers.predictive.rules import Past, Rule, rules_of
+from powerctl.controllers.predictive.rules import Past, Rule, leak_per_mw, rules_of
 from powerctl.controllers.predictive.schedule import build_schedule
-from powerctl.controllers.predictive.store import ChargeObserver, battery_of
+from powerctl.controllers.predictive.store import ChargeObserver, LeakGauge, battery_of
 from powerctl.controllers.predictive.surprises import Surprises
 from powerctl.controllers.program import Unsolved
 from powerctl.controllers.settings import ControllerSettings
@@ -28,9 +34,12 @@ OWN_FIELDS = ("meter_setpoint_mw", "gpu_floor_share")
 LEAST_HORIZON_S, HORIZON_RAMPS = 90.0, 1.6
 """The horizon is this many times the ramp that the grid limits ask for the largest job."""
 LEAST_BLOCK_S, MOST_BLOCKS = 6.0, 32
-SETTLING_PLANS = 8
-MOVED_SHARE, NOTICE_MOVED_S = 0.004, 2.0
-"""It plans anew when the other loads move by this share of the ceiling, or a notice by that time."""
+SETTLING_PLANS, BLOCKS_A_FREE_PLAN = 8, 3
+MOVED_SHARE, NOTICE_MOVED_S, ASTRAY_SOC = 0.004, 2.0, 0.02
+"""It plans anew when the other loads move by this share of the ceiling, a notice by that time, or
+the charge that far from the plan."""
+LONGEST_HOLD_S = 60.0
+"""After a surprise the load may be low only for now, so no cap rises for up to this long."""
 FALLBACK_RAMP_SHARE = 0.6  # of the grid limits' rate
 
 
@@ -51,11 +60,11 @@ class Predictive(Capping):
         self._dimmer_settings: ControllerSettings | None = None
         self._jobs: JobModels | None = None
         self._estimates, self._charge = Estimates(), ChargeObserver()
-        self._surprises, self._past = Surprises(), Past()
+        self._surprises, self._past, self._leak = Surprises(), Past(), LeakGauge()
         self._now: Situation | None = None  # what the plan was made from
         self._known: Any = None  # the facts at the last call
         self._figures: Floats = np.zeros(0)  # and the figures for the plan
-        self._fallen_back = False
+        self._fell_back_s: float | None = None
         self._retry_s = self._time_s = self._acted_s = self._calm_until_s = -math.inf
         self._period_s, self._settled = self.settings.period_s, 0
         self._setpoint_mw: float | None = None
@@ -66,7 +75,12 @@ class Predictive(Capping):
     def settle(self, telemetry: Telemetry) -> Command:
         """Before a run: one move toward the caps and the floor of steady training."""
         seen = replace(self._look(telemetry), notices=[], next_ceiling_mw=telemetry.ceiling_mw)
-        if self._settled < SETTLING_PLANS and self._jobs and self._jobs.mw.any():
+        if (
+            self._settled < SETTLING_PLANS
+            and self._jobs
+            and self._jobs.mw.any()
+            and not seen.islanded
+        ):
             self._settled += 1
             self.shares = self.allotment.shares_in_force(seen)
             self._estimates.open(seen, self._jobs, self.shares)
@@ -79,7 +93,9 @@ class Predictive(Capping):
         if self.plan is None or self._now is None:
             return self._fallback_dimmer().settle(telemetry)
         # The middle of the horizon is free of what its two ends do to the charge.
-        caps, floors = follow(self.plan, self._now, self.plan.times_s[len(self.plan.times_s) // 2], 0)
+        caps, floors = follow(
+            self.plan, self._now, self.plan.times_s[len(self.plan.times_s) // 2], 0
+        )
         self.shares = starting_caps(self._now, caps)
         return self._commanded(seen, floors, None)
 
@@ -88,9 +104,15 @@ class Predictive(Capping):
         if not first and telemetry.time_s > self._time_s:
             self._period_s = telemetry.time_s - self._time_s
         self._time_s, facts = telemetry.time_s, self._facts(telemetry)
-        if telemetry.poll == self.poll and self._time_s < self._calm_until_s and facts == self._known:
+        if (
+            telemetry.poll == self.poll
+            and self._time_s < self._calm_until_s
+            and facts == self._known
+        ):
             return None
         self._acted_s, self._calm_until_s = telemetry.time_s, -math.inf
+        if self._known and facts[:2] != self._known[:2]:
+            self._leak.interrupt(forget=True)
         changed, self._known = facts != self._known, facts
         seen = self._look(telemetry)
         jobs, in_force = self._jobs, self.allotment.shares_in_force(seen)
@@ -101,8 +123,9 @@ class Predictive(Capping):
             self._estimates.open(seen, jobs, in_force)
         elif telemetry.poll != self.poll:
             self._estimates.take(seen, jobs)
+            self._leak.take(seen)
         self.poll = telemetry.poll
-        self._charge.take(seen, elapsed_s, ((jobs.compute_s + jobs.trough_s) * jobs.swings).max())
+        self._charge.take(seen, elapsed_s, jobs.period_s.max())
 
         # The Dimmer sees every poll, so that its averages are ready when it has to take over.
         dimmer = self._fallback_dimmer()
@@ -110,19 +133,20 @@ class Predictive(Capping):
         dimmer.step(telemetry)
         if first:
             self._open_past(seen)
-        reason = self._surprises.take(seen, jobs, self._period_s) or self._blind(seen)
-        unsolved = None if reason else self._replan(seen, changed)
-        if (reason or unsolved) and not self._fallen_back:
-            self.notes.append(("controller_fallback", reason or unsolved or ""))
-        elif self._fallen_back and not (reason or unsolved):
-            self.notes.append(("controller_plans", "it follows a plan again"))
-        self._fallen_back = bool(reason or unsolved)
-        if self._fallen_back:
-            self.plan = None
-            # The load is low or unknown only for now, so nothing rises until it is foreseen again.
-            caps = np.minimum(dimmer.shares, self.shares) if reason else dimmer.shares
-            return self._fall_back(seen, caps)
-        return self._follow_plan(seen)
+        surprise = self._surprises.take(seen, jobs, self._period_s)
+        reason = surprise or self._blind(seen, jobs) or self._replan(seen, changed)
+        if not reason:
+            if self._fell_back_s is not None:
+                self.notes.append(("controller_plans", "it follows a plan again"))
+            self._fell_back_s = None
+            return self._follow_plan(seen)
+        if self._fell_back_s is None:
+            self.notes.append(("controller_fallback", reason))
+            self._fell_back_s = seen.time_s
+        self.plan, caps = None, dimmer.shares
+        if surprise and seen.time_s < self._fell_back_s + LONGEST_HOLD_S:
+            caps = np.minimum(caps, self.shares)
+        return self._fall_back(seen, caps)
 
     def released(self) -> Command:
         """Return the command that hands all but the caps back to the firmware."""
@@ -136,6 +160,7 @@ class Predictive(Capping):
             self._jobs = JobModels(self.allotment, self.settings.speed_by_cap)
         elif telemetry.layout is not before:
             self._jobs.follow(self.allotment)
+        self._jobs.follow_demand(seen)
         if "meter_setpoint_mw" not in self.owns:
             stores = {name: each for name, each in seen.stores.items() if name != "site_storage"}
             seen = replace(seen, stores=stores)
@@ -148,11 +173,15 @@ class Predictive(Capping):
             self._dimmer.settings = self.settings.model_copy(update={"aim": "peak"})
         return self._dimmer
 
-    def _blind(self, telemetry: Telemetry) -> str | None:
-        if not self.allotment.gpus[0].any():
+    def _blind(self, telemetry: Telemetry, jobs: JobModels) -> str | None:
+        if not jobs.mw.any():
             return "no cap acts on the load, and nothing announces it"
-        if telemetry.utility_lost:
-            return "the utility is lost"
+        if telemetry.utility_lost or telemetry.islanded:
+            return "the site has no utility"
+        if telemetry.generation_available_mw > self._estimates.other_mw[0] + jobs.mw @ jobs.low(
+            self.shares
+        ):
+            return "the generators may make more than the load"
         if (telemetry.device_age_s > telemetry.poll_s + self.settings.stale_s).any():
             return "readings are stale"
         return None
@@ -178,15 +207,17 @@ class Predictive(Capping):
             caps=jobs.high(self.shares),
             meter_mw=self._meter_mw,
             reach=self._surprises.reach(telemetry, jobs, schedule.times_s) if may_lift else None,
+            leak_share=self._leak.share(telemetry, jobs),
         )
 
     def _facts(self, telemetry: Telemetry) -> tuple:
         """Return what calls for a new plan whenever it changes."""
         return (
             [job.state for job in telemetry.jobs.values()],
-            [(each.job, each.kind, each.in_s < 0) for each in telemetry.notices],
             {name: each.in_service_share for name, each in telemetry.stores.items()},
-            (telemetry.next_ceiling_mw, telemetry.utility_lost),
+            [(each.job, each.kind, each.in_s < 0) for each in telemetry.notices],
+            (telemetry.next_ceiling_mw, telemetry.generation_available_mw),
+            (telemetry.utility_lost, telemetry.islanded),
             telemetry.layout,
             self.settings,
         )
@@ -194,12 +225,16 @@ class Predictive(Capping):
     def _replan(self, telemetry: Telemetry, changed: bool) -> str | None:
         """Make a new plan if one is due. Returns why there is none, if there is none."""
         now_s, ceiling_mw = telemetry.time_s, telemetry.ceiling_mw
+        capacity_mj = self._now.battery.capacity_mj if self._now else 0.0
+        soc = self._charge.charge_mj / capacity_mj if capacity_mj else 0.0
         moving = telemetry.next_ceiling_mw != ceiling_mw
         assert self._jobs is not None
+        moved_mw = MOVED_SHARE * ceiling_mw
         figures = np.array(
             [
-                self._estimates.other_mw[0] / (MOVED_SHARE * ceiling_mw),
-                self._estimates.peak_error_mw(telemetry, self._jobs) / (MOVED_SHARE * ceiling_mw),
+                self._estimates.other_mw[0] / moved_mw,
+                self._estimates.peak_error_mw(telemetry, self._jobs) / moved_mw,
+                self._jobs.mw @ self._jobs.top / moved_mw,
                 moving * (now_s + telemetry.next_ceiling_in_s) / NOTICE_MOVED_S,
                 *((now_s + each.in_s) / NOTICE_MOVED_S for each in telemetry.notices),
             ]
@@ -208,15 +243,19 @@ class Predictive(Capping):
             self.plan
             and now_s < self._retry_s
             and not changed
-            and abs(figures - self._figures).max() < 1
+            and abs(figures - self._figures).max() < 1 + self._estimates.doubt_mw / moved_mw
+            and abs(np.interp(now_s, self.plan.times_s, self.plan.store_soc) - soc) < ASTRAY_SOC
             and not any(each.in_s == 0 for each in telemetry.notices)
         ):
             return None
-        if self.plan is None and self._fallen_back and now_s < self._retry_s and self._unsolved:
+        if self.plan is None and now_s < self._retry_s and self._unsolved:
             return self._unsolved
         self._now = now = self._situation(telemetry)
         block_s = _blocks(now.rules, now.jobs, self.settings, self._period_s)[0]
-        self._retry_s = (math.floor(now_s / block_s + 1e-6) + 1) * block_s - 1e-6
+        # Under grid limits a solve is dear, and a plan that caps nothing lasts longer.
+        free = bool(now.rules) and (self.shares == 1)[now.schedule.may_run[0]].all()
+        blocks = BLOCKS_A_FREE_PLAN if free else 1
+        self._retry_s = (math.floor(now_s / block_s + 1e-6) + blocks) * block_s - 1e-6
         self._figures = figures
         try:
             self.plan, self._unsolved = Planner(now).solve(self.time_limit_s), None
@@ -238,12 +277,25 @@ class Predictive(Capping):
         setpoint_mw = levels.setpoint_mw(plan, now.battery, block, telemetry.time_s, lead_s)
         self._meter_mw = float(plan.meter_mw[block])
         self._remember(now, block, levels, setpoint_mw, telemetry.time_s)
+        self._gauge_leak(now, block, levels, setpoint_mw, telemetry.time_s)
         if is_calm(plan, now, block, setpoint_mw):
             self._calm_until_s = plan.times_s[block + 1] - lead_s
         sure = not (now.schedule.may_run[block] & (now.schedule.running[block] < 1)).any()
         sure |= all(job.state in ("paused", "stalled") for job in telemetry.jobs.values())
         self._charge.expected_mw = levels.stored_mw(now.battery, setpoint_mw) if sure else None
         return self._commanded(telemetry, floors, setpoint_mw if now.battery.power_mw else None)
+
+    def _gauge_leak(
+        self, now: Situation, block: int, levels: Levels, setpoint_mw: float, time_s: float
+    ) -> None:
+        """A store that is flat out at the peak lets more than the edges through."""
+        schedule, battery = now.schedule, now.battery
+        changing = (schedule.may_run[block] & schedule.may_rest[block]).any()
+        if changing or not battery.power_mw or setpoint_mw < levels.high_mw - battery.power_mw:
+            return self._leak.interrupt(forget=False)
+        edge_mw = min(edges_mw(now, self.shares)[block], 2 * battery.rated_mw)
+        per_mw = leak_per_mw(now.telemetry.layout.ceiling_window_s, battery.lag_s)
+        self._leak.note(time_s, setpoint_mw, per_mw * edge_mw)
 
     def _fall_back(self, telemetry: Telemetry, caps: Floats) -> Command:
         """The floor and the store go back to their firmware, which knows no grid limit.
@@ -253,10 +305,11 @@ class Predictive(Capping):
         now = self._situation(telemetry, blocks=2)
         self.shares, self._charge.expected_mw, self._meter_mw = caps, None, None
         jobs, setpoint_mw = now.jobs, None
+        self._leak.interrupt(forget=False)
         levels = levels_now(now, 0, caps, None, now.drift_mw)
-        if now.rules and now.battery.power_mw and jobs.mw.any():
+        if now.rules and now.battery.power_mw and jobs.mw.any() and not telemetry.islanded:
             usual = np.where(placed(telemetry), jobs.mean(caps), jobs.idle)
-            goal_mw = self._estimates.other_mw[0] + now.drift_mw + jobs.mw @ usual
+            goal_mw = now.other_mw + now.drift_mw + jobs.mw @ usual
             goal_mw += (now.battery.target_mj - now.charge_mj) / _horizon_s(now.rules, jobs)
             most_mw = FALLBACK_RAMP_SHARE * _rate_mw_per_s(now.rules) * self._period_s
             before_mw = telemetry.grid_mw if self._setpoint_mw is None else self._setpoint_mw
@@ -280,7 +333,9 @@ class Predictive(Capping):
         if now.rules:
             edge_mw = min(edges_mw(now, self.shares)[block], 2 * now.battery.rated_mw)
             low_mw, high_mw = levels.band_mw(now.battery, setpoint_mw)
-            self._past.add(time_s, low_mw, high_mw, edge_mw, max(each.window_s for each in now.rules))
+            self._past.add(
+                time_s, low_mw, high_mw, edge_mw, max(each.window_s for each in now.rules)
+            )
 
     def _commanded(
         self, telemetry: Telemetry, floors: Floats | None, setpoint_mw: float | None
@@ -312,7 +367,7 @@ def _horizon_s(rules: list[Rule], jobs: JobModels) -> float:
 def _blocks(
     rules: list[Rule], jobs: JobModels, keys: ControllerSettings, period_s: float
 ) -> tuple[float, int]:
-    """Return the length of a block and their number. Whole blocks fill the slowest rule's window."""
+    """Return a block's length, and their number. Whole blocks fill the slowest rule's window."""
     horizon_s = keys.horizon_s or _horizon_s(rules, jobs)
     block_s = max(horizon_s / MOST_BLOCKS, LEAST_BLOCK_S, 2 * period_s)
     if rules:

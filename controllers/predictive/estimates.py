@@ -81,8 +81,10 @@ class Estimates:
 
     def peak_error_mw(self, telemetry: Telemetry, jobs: JobModels) -> float:
         """Return the true peak less the model's. Trays in the racks make it negative."""
-        swinging = self._running & jobs.swings if len(self._running) == len(jobs.mw) else jobs.swings
-        period_s = ((jobs.compute_s + jobs.trough_s) * swinging).max()
+        swinging = (
+            self._running & jobs.swings if len(self._running) == len(jobs.mw) else jobs.swings
+        )
+        period_s = (jobs.period_s * swinging).max()
         seen_mw = max(self._peaks_mw, default=-np.inf)
         if len(self._peaks_mw) * telemetry.poll_s < max(PERIODS_TO_WATCH * period_s, 1e-9):
             return max(seen_mw, self._opening_peak_mw)

@@ -8,7 +8,7 @@ from powerctl.controllers.predictive.estimates import ceiling_peak
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.planner import (
     BAND_POWER_SHARE,
-    UNUSED_ROOM_SHARE,
+    COOLING_SHARE,
     Situation,
     seen_levels,
     tray_relief_mw,
@@ -19,7 +19,9 @@ from powerctl.models.core.arrays import Floats
 CALM_SHARE = 0.002
 
 
-def follow(plan: Plan, now: Situation, time_s: float, lead_s: float) -> tuple[Floats, Floats | None]:
+def follow(
+    plan: Plan, now: Situation, time_s: float, lead_s: float
+) -> tuple[Floats, Floats | None]:
     """Return the caps and the floors. A cap that is falling is sent `lead_s` early."""
 
     def at(by_job: dict[str, Floats], *times_s: float) -> Floats:
@@ -43,7 +45,7 @@ def is_calm(plan: Plan, now: Situation, block: int, setpoint_mw: float) -> bool:
 
 
 def starting_caps(now: Situation, caps: Floats, block: int = 0) -> Floats:
-    """Return the caps to send. A job at its top is uncapped, and one that has finished keeps its cap.
+    """Return the caps to send. A job at its top is uncapped, and a finished one keeps its cap.
 
     A job that waits gets the cap at which it could start now, so an early start does no harm.
     """
@@ -57,10 +59,11 @@ def starting_caps(now: Situation, caps: Floats, block: int = 0) -> Floats:
         load_mw = now.estimates.other_mw + jobs.device_mw @ np.where(idle, jobs.idle, peak)
         room_mw = now.settings.target_share * telemetry.layout.device_rating_mw - load_mw
         room_mw[0] = now.schedule.ceiling_mw[0] + battery.power_mw / 2 - load_mw[0]
+        room_mw[0] += telemetry.generation_available_mw
         if now.rules:
             room_mw[0] = min(room_mw[0], (battery.power_mw + min(r.max_mw for r in now.rules)) / 2)
         wanted_mw = jobs.device_mw @ waiting
-        rise = (1 - UNUSED_ROOM_SHARE) * room_mw / np.maximum(wanted_mw, 1e-12)
+        rise = (1 - COOLING_SHARE) * room_mw / np.maximum(wanted_mw, 1e-12)
         rises = np.where(jobs.device_mw > 0, rise[:, None], np.inf).min(axis=0)
         caps = np.where(waiting, jobs.idle + rises, caps)
     return np.where(caps >= jobs.top - 1e-6, 1.0, np.maximum(caps, jobs.lowest))
@@ -81,12 +84,15 @@ class Levels(NamedTuple):
     ) -> float:
         """Return the setpoint that gives the planned mean, within the band and the ceiling."""
         wanted_mw = plan.meter_mw[block] - self.mean_mw
-        wanted_mw = -plan.store_mw[block] if battery.rated_mw < self.high_mw - self.low_mw else wanted_mw
+        wanted_mw = (
+            -plan.store_mw[block] if battery.rated_mw < self.high_mw - self.low_mw else wanted_mw
+        )
         aim_mw = setpoint_mw(wanted_mw, self.high_mw, self.mean_mw, self.low_mw, battery.rated_mw)
         if battery.power_mw < battery.rated_mw:  # it has too little energy for more
             aim_mw = max(aim_mw, self.high_mw - battery.power_mw)
         low_mw, high_mw = (
-            np.interp(time_s, plan.times_s, each) for each in (plan.meter_low_mw, plan.meter_high_mw)
+            np.interp(time_s, plan.times_s, each)
+            for each in (plan.meter_low_mw, plan.meter_high_mw)
         )
         ceiling_mw = np.interp([time_s, time_s + lead_s], plan.times_s, plan.ceiling_mw).min()
         return float(max(min(max(aim_mw, low_mw), high_mw, ceiling_mw), 0.0))
@@ -115,7 +121,7 @@ def levels_now(
         mean, idle = mean + (1 - jobs.busy(caps)) * lift, np.maximum(idle, floors)
         low, high = np.minimum(low + lift, mean), np.maximum(high, mean)
     drift_mw *= bool(now.battery.power_mw)
-    running, base_mw = schedule.running[block], now.estimates.other_mw[0] + drift_mw
+    running, base_mw = schedule.running[block], now.other_mw + drift_mw
 
     def total_mw(level: Floats, share: np.ndarray) -> float:
         return float(base_mw + jobs.mw @ (idle + share * (level - idle)))

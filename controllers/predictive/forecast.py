@@ -57,7 +57,8 @@ class Forecast:
         self.jobs, self.schedule, self.caps = jobs, schedule, caps
         self.may_run, self.may_rest = at_ends(schedule.may_run), at_ends(schedule.may_rest)
         near = np.add.outer(NEAR_CAPS, caps)
-        corners = [jobs.lowest, jobs.trough, jobs.top, np.full_like(caps, shared_floor), *near]
+        floors = np.where(jobs.has_floor, jobs.lowest, shared_floor)
+        corners = [jobs.lowest, jobs.trough, jobs.top, floors, *near]
         self.corners = np.sort(np.clip(corners, jobs.lowest, jobs.top), axis=0)  # [corner, job]
         widths = np.diff(self.corners, axis=0)
         self._piece, self._job = np.nonzero(widths > 1e-9)
@@ -65,7 +66,7 @@ class Forecast:
 
         half_s = schedule.block_s[:, None] / 2
         self._running_s = _to_ends(schedule.running * half_s)
-        worth = self._worth(shared_floor)
+        worth = self._worth(floors)
         self.dearest = float(worth.max(initial=1.0))  # of a MJ
         # A job that only may run, or is paused, keeps what cap there is room for.
         counted_s = (self._running_s + 0.1 * _to_ends(schedule.may_run * half_s))[:, self._job]
@@ -74,7 +75,9 @@ class Forecast:
             starts = self.corners[self._piece, self._job]
             most = np.clip(reach.highest_cap[:, self._job] - starts, 0.0, most)
         cost = -counted_s * worth * jobs.mw[self._job]
-        self.pieces = program.variables(most.size, 0, most.ravel(), cost.ravel()).reshape(most.shape)
+        self.pieces = program.variables(most.size, 0, most.ravel(), cost.ravel()).reshape(
+            most.shape
+        )
         self.lifts = self._add_floor(program, reach, half_s) if reach else None
 
     def at_ends(self, level: Floats, lifted: Floats, counted: np.ndarray) -> Sum:
@@ -106,7 +109,9 @@ class Forecast:
         weight = (device_mw[:, None] * self.may_run).reshape(-1, len(jobs.mw))
         whole = np.repeat(device_mw, len(self.may_run), axis=0)
         again = (len(device_mw), 1)
-        terms: list[Term] = [(weight[:, self._job] * self._slopes(level), np.tile(self.pieces, again))]
+        terms: list[Term] = [
+            (weight[:, self._job] * self._slopes(level), np.tile(self.pieces, again))
+        ]
         if self.lifts is not None:
             terms += [(weight * (1 - jobs.busy(self.caps)), np.tile(self.lifts[0], again))]
             terms += [(whole - weight, np.tile(self.lifts[1], again))]
@@ -120,17 +125,20 @@ class Forecast:
         if self.lifts is None:
             return None
         jobs, (over_trough, over_idle) = self.jobs, solved[self.lifts]
-        running = (jobs.low(self.caps_in(solved)) + over_trough) * (over_trough > 1e-6)
-        return np.maximum(running, (jobs.idle + over_idle) * (over_idle > 1e-6))
+        # A floor runs straight between two ends, so a lift must start from the level that it lifts.
+        lifted = over_trough > 1e-6
+        lifted = at_ends(lifted[:-1] | lifted[1:]) & self.may_run
+        running = (jobs.low(self.caps_in(solved)) + over_trough) * lifted
+        return np.maximum(running, jobs.idle + over_idle)
 
     def _slopes(self, level: Floats) -> Floats:
         return np.diff(level, axis=0)[self._piece, self._job] / self._widths
 
-    def _worth(self, shared_floor: float) -> Floats:
+    def _worth(self, floors: Floats) -> Floats:
         """Return what each piece is worth. It falls from piece to piece, so they fill in order."""
         jobs, ranks = self.jobs, np.unique(self.jobs.priority, return_inverse=True)[1]
         tiers = ranks * min((MOST_TIERS - 1) / max(ranks.max(), 1), 1)
-        under_floor = self.corners[self._piece + 1, self._job] <= shared_floor + 1e-9
+        under_floor = self.corners[self._piece + 1, self._job] <= floors[self._job] + 1e-9
         tier = np.where(under_floor & ranks.any(), tiers.max() + 1, tiers[self._job])
         worth = np.maximum(self._slopes(jobs.speed(self.corners)), LEAST_WORTH)
         worth *= PRIORITY_WORTH**tier

@@ -9,7 +9,7 @@ from scipy.interpolate import PchipInterpolator
 
 from powerctl.controllers.allotment import Allotment
 from powerctl.models.core.arrays import Floats
-from powerctl.models.core.signals import JobShape, Layout
+from powerctl.models.core.signals import JobShape, Layout, Telemetry
 
 METER_FACTOR = 1.08
 """Watts at the meter for one more watt at a GPU. Each further watt loses about 4 % in the supplies
@@ -20,6 +20,8 @@ STEADY = JobShape(0.0, 1.0, 0.0, 0.0, swings=False, checkpoints=False, notice_s=
 """The shape of racks in burn-in."""
 LEAST_SLOWDOWN, STEEPNESS_RANGE, SPEED_MEMORY_S = 0.01, (0.2, 5.0), 15.0
 TRACE_MEMORY_S = 60.0
+DEMAND_ROOM_SHARE = 0.02
+"""Inference is planned at what its demand draws now, plus this share of the limit for a rise."""
 _CAPS = np.linspace(0, 1, 201)
 
 
@@ -54,12 +56,20 @@ class JobModels:
         self.trough_s = np.where(self.traced, TRACE_PHASE_S, allotment.trough_s)
         compute_s = self.trough_s * share / np.maximum(1 - share, 1e-9)
         self.compute_s = np.where(self.traced, TRACE_PHASE_S, compute_s)
+        self.period_s = (self.compute_s + self.trough_s) * self.swings
         self.device_mw = allotment.gpus * (self.limit_w * METER_FACTOR / 1e6)  # for a whole share
         self.mw = self.device_mw[0]
         self.priority = np.array([job.priority for job in layout.jobs.values()])
+        self.has_floor = np.array([name in layout.job_floor_shares for name in self.names])
         count = len(self.names)  # which changes as a burn-in comes or goes
         self._steepness = np.append(self._steepness, np.ones(count))[:count]
         self._trace_error = np.append(self._trace_error, np.zeros(count))[:count]
+
+    def follow_demand(self, telemetry: Telemetry) -> None:
+        for name, demand in telemetry.demand.items():
+            job = self.names.index(name)
+            share = demand.uncapped_w / self.limit_w[job] + DEMAND_ROOM_SHARE
+            self.top[job] = self.trough[job] = min(max(share, self.lowest[job]), 1.0)
 
     def speed(self, cap: Floats) -> Floats:
         return self._table_speed(cap) ** self._steepness

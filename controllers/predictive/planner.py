@@ -4,7 +4,7 @@ Its variables are each job's cap and floor, the store's mean power and charge, a
 the meter stays. The store's firmware takes the fast swing, so the plan only leaves it the power to.
 
 Costs are in MJ of GPU work. Breaking a breaker's target, the ceiling or a grid limit costs more
-than any work, in that order. Work costs more than burning power, and that more than using the store.
+than any work, in that order. Work costs more than burning power, which costs more than storing it.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from powerctl.controllers.predictive.estimates import Estimates, ceiling_peak
 from powerctl.controllers.predictive.forecast import FloorReach, Forecast, Sum
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.plan import Plan
-from powerctl.controllers.predictive.rules import Band, Past, Rule, keep_rule, leak_mw
+from powerctl.controllers.predictive.rules import Band, Past, Rule, keep_rule, leak_mw, leak_per_mw
 from powerctl.controllers.predictive.schedule import Schedule, at_ends
 from powerctl.controllers.predictive.store import Battery
 from powerctl.controllers.program import Program, Term
@@ -32,8 +32,8 @@ WIDTH_WORTH = 0.002  # of a MW of the band, which leaves the setpoint room to co
 LONGEST_RESTORE_S, RESTORE_SHARE = 600.0, 0.1
 """Where it costs work, charge is won back in the time that this share of the ceiling would take to
 fill the store, but within one horizon at the soonest and that long at the latest."""
-UNUSED_ROOM_SHARE = 0.15
-"""A plan leaves this share of the room under the ceiling, since cooling adds to any rise."""
+COOLING_SHARE = 0.15
+"""Cooling may add this share to a change in load, so a plan leaves that much of any room."""
 BAND_POWER_SHARE = 0.96
 """The band counts on this share of the inverter, for the same reason."""
 
@@ -54,6 +54,12 @@ class Situation(NamedTuple):
     caps: Floats
     meter_mw: float | None  # its mean as last planned
     reach: FloorReach | None
+    leak_share: float  # of what the swing's edges are expected to put on the meter
+
+    @property
+    def other_mw(self) -> float:
+        """The site's load apart from its working GPUs, less what its generators carry."""
+        return self.estimates.other_mw[0] - self.telemetry.generation_available_mw
 
 
 def edges_mw(now: Situation, caps: Floats) -> Floats:
@@ -90,7 +96,7 @@ class Planner:
         )
         self._ends, self._blocks = len(schedule.times_s), len(schedule.block_s)
         self._dearest = load.dearest * schedule.times_s[-1]  # a MW through the whole horizon
-        self._other_mw = now.estimates.other_mw[0]
+        self._other_mw = now.other_mw
         self._waiting = 1 - jobs.busy(now.caps)  # the share of the floor's lift that is drawn
         self._mean = self._by_block(jobs.mean(load.corners), self._waiting)
         self._edges_mw = np.minimum(at_ends(edges_mw(now, now.caps)), 2 * now.battery.rated_mw)
@@ -172,10 +178,14 @@ class Planner:
         """The peak must fit with the store flat out, and the store must get its charge between."""
         now, program, load, jobs = self._now, self._program, self._load, self._now.jobs
         telemetry, battery = now.telemetry, now.battery
-        window_s, relief_mw = telemetry.layout.ceiling_window_s, tray_relief_mw(now)
-        edges = np.maximum(self._edges_mw - 2 * relief_mw, self._edges_mw / 4)
+        window_s = telemetry.layout.ceiling_window_s
+        # What has been measured holds only for the jobs that ran then, in steady training.
+        same = (load.may_run == load.may_run[0]).all(axis=1) & ~(load.may_run & load.may_rest).any(
+            axis=1
+        )
+        edges = self._edges_mw * np.where(same, now.leak_share, max(now.leak_share, 1))
         self._ceiling_mw = ceiling_mw = now.schedule.ceiling_mw * (1 - now.settings.margin_share)
-        ceiling_mw -= leak_mw(edges, window_s, battery.lag_s, telemetry)
+        ceiling_mw -= edges * leak_per_mw(window_s, battery.lag_s)
         excess = self._excess(self._ends, CEILING_COST * self._dearest)
 
         level = ceiling_peak(jobs, load.corners, window_s)
@@ -184,7 +194,7 @@ class Planner:
         room_mw = ceiling_mw + battery.power_mw - self._other_mw - now.estimates.doubt_mw
         running = np.array([job.state == "running" for job in telemetry.jobs.values()])
         drawn = np.where(running, ceiling_peak(jobs, now.caps, window_s), jobs.idle)
-        room_mw -= UNUSED_ROOM_SHARE * np.maximum(room_mw - error_mw - jobs.mw @ drawn, 0)
+        room_mw -= COOLING_SHARE * np.maximum(room_mw - error_mw - jobs.mw @ drawn, 0)
         # Trays take no more than the whole swing, so the mean must fit too.
         for each, lift, over_mw in (
             (level, lifted, error_mw),
@@ -235,7 +245,7 @@ class Planner:
         now, program, load, jobs = self._now, self._program, self._load, self._now.jobs
         telemetry, battery, schedule = now.telemetry, now.battery, now.schedule
         power_mw = BAND_POWER_SHARE * battery.power_mw
-        highest_mw = self._other_mw + 2 * jobs.mw.sum() + battery.rated_mw
+        highest_mw = now.estimates.other_mw[0] + 2 * jobs.mw.sum() + battery.rated_mw
         low = program.variables(self._ends, 0, cost=WIDTH_WORTH)
         high = program.variables(self._ends, 0, highest_mw, cost=-WIDTH_WORTH)
         excess = self._excess(self._ends, LIMIT_COST * self._dearest)
@@ -253,7 +263,9 @@ class Planner:
         top = load.at_ends(tops, lifted[0], load.may_run)
         bottom = load.at_ends(bottoms, lifted[1], ~load.may_rest)
         program.require(*top.terms, (-1, high), high=power_mw + relief - base_mw - top.constant)
-        program.require(*bottom.terms, (-1, low), low=-power_mw - relief - base_mw - bottom.constant)
+        program.require(
+            *bottom.terms, (-1, low), low=-power_mw - relief - base_mw - bottom.constant
+        )
 
         def halves(edge: Ints, factor: float | Floats) -> tuple[Term, Term]:
             return (factor / 2, edge[:-1]), (factor / 2, edge[1:])
@@ -270,9 +282,12 @@ class Planner:
             least_mw = -(1 - rest) * battery.power_mw - rest * (bottom.constant + relief_mw)
             program.require(*self._charging, *bottom.times(rest), *halves(low, -rest), low=least_mw)
 
+        # Cooling follows a step late. A store hides that, and otherwise the limits leave room.
+        covered = battery.power_mw / (COOLING_SHARE * jobs.mw @ (jobs.top - jobs.idle) + 1e-9)
+        share = 1 - COOLING_SHARE * max(1 - covered, 0) * bool(telemetry.cooling)
         for rule in now.rules:
             past = now.past.rows(telemetry.time_s, rule.window_s)
             past[:, 3] = leak_mw(past[:, 3], rule.average_s, battery.lag_s, telemetry)
             leak = leak_mw(self._edges_mw, rule.average_s, battery.lag_s, telemetry)
-            keep_rule(program, band, rule, leak, past)
+            keep_rule(program, band, rule._replace(max_mw=share * rule.max_mw), leak, past)
         return band

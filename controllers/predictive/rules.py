@@ -34,7 +34,7 @@ class Rule(NamedTuple):
 
 def rules_of(limits: dict[str, GridLimit], jobs: JobModels, share: float) -> list[Rule]:
     """A filter or a spectrum becomes a range, on the safe side for a square wave."""
-    period_s = (jobs.compute_s + jobs.trough_s)[jobs.swings].min(initial=np.inf)
+    period_s = jobs.period_s[jobs.swings].min(initial=np.inf)
     rules = []
     for limit in limits.values():
         max_mw, window_s = share * limit.max_mw, limit.window_s
@@ -50,13 +50,19 @@ def rules_of(limits: dict[str, GridLimit], jobs: JobModels, share: float) -> lis
     return rules
 
 
+def leak_per_mw(mean_s: float, lag_s: float) -> float:
+    """Return the share of a sharp edge that a trailing mean shows, before the inverter answers."""
+    return lag_s / max(mean_s, lag_s, 1e-9)
+
+
 def leak_mw(edge_mw: Floats, mean_s: float, lag_s: float, telemetry: Telemetry) -> Floats:
-    """Return what a trailing mean of the meter shows of an edge, before the inverter answers."""
+    """The same in MW, for an edge of which the trays draw out what they can."""
     trays = telemetry.stores.get("capacitor")
     soft_mw = np.minimum(edge_mw, telemetry.layout.stores["capacitor"].power_mw) if trays else 0.0
     soft_mw = soft_mw * (trays.in_service_share if trays else 0.0)
     hard_mw = edge_mw - soft_mw
-    return lag_s * (hard_mw / max(mean_s, lag_s, 1e-9) + soft_mw / max(mean_s, lag_s, TRAY_EDGE_S))
+    soft_s = max(mean_s, TRAY_EDGE_S)
+    return hard_mw * leak_per_mw(mean_s, lag_s) + soft_mw * leak_per_mw(soft_s, lag_s)
 
 
 class Past:
@@ -65,7 +71,9 @@ class Past:
     def __init__(self) -> None:
         self._rows: deque[tuple[float, float, float, float]] = deque()
 
-    def add(self, time_s: float, low_mw: float, high_mw: float, edge_mw: float, keep_s: float) -> None:
+    def add(
+        self, time_s: float, low_mw: float, high_mw: float, edge_mw: float, keep_s: float
+    ) -> None:
         self._rows.append((time_s, low_mw, high_mw, edge_mw))
         while len(self._rows) > 1 and self._rows[1][0] < time_s - keep_s:
             self._rows.popleft()
@@ -123,11 +131,11 @@ def keep_rule(program: Program, band: Band, rule: Rule, leak: Floats, past: Floa
     ends_s = np.unique(np.append(past_s + window_s, times_s[times_s < window_s]))
     ends_s = ends_s[ends_s <= times_s[-1]]
     after, at_after = _between(times_s, ends_s)
-    room_mw, excess = rule.max_mw - np.interp(ends_s, times_s, leak), band.excess[at_after]
+    room_mw, over = rule.max_mw - np.interp(ends_s, times_s, leak), band.excess[at_after]
     lowest_mw = np.interp(ends_s - window_s, past_s, lowest_mw)
     highest_mw = np.interp(ends_s - window_s, past_s, highest_mw)
-    program.require((after, band.high[at_after]), (-after, excess), high=lowest_mw + room_mw)
-    program.require((after, band.low[at_after]), (after, excess), low=highest_mw - room_mw)
+    program.require((after, band.high[at_after]), (-after, over), high=lowest_mw + room_mw)
+    program.require((after, band.low[at_after]), (after, over), low=highest_mw - room_mw)
 
 
 def _between(times_s: Floats, at_s: Floats) -> tuple[Floats, Ints]:

@@ -10,7 +10,8 @@ from powerctl.models.core.signals import Notice, Telemetry
 
 LEAST_BLOCK_S = 0.2
 SHARP_RAMP_S = 1.0
-"""A start or a stop that is slower than this puts only a share of its step in any one edge."""
+"""A start or a stop that is slower than this, and than every mean that the meter is judged on, puts
+only a share of its step in any one edge."""
 
 
 class Schedule(NamedTuple):
@@ -55,6 +56,8 @@ def build_schedule(
     running = np.tile(states == "running", (len(end_s), 1)).astype(float)
     either = np.tile(np.isin(states, ("paused", "stalled")), (len(end_s), 1))
     sharp, held = either.astype(float), either[0].copy()
+    means_s = (each.average_s for each in telemetry.layout.limits.values())
+    sharp_s = max(SHARP_RAMP_S, telemetry.layout.ceiling_window_s, *means_s)
     for notice, span in zip(telemetry.notices, changes, strict=True):
         job = jobs.names.index(notice.job)
         middle_s = notice.in_s + notice.spread_s / 2
@@ -70,13 +73,18 @@ def build_schedule(
         ramp_s = 0.0 if notice.kind == "checkpoint" else notice.duration_s
         within = share_of_blocks(*span) * (end_s - begin_s) > LEAST_BLOCK_S - 1e-6
         either[within, job] = True
-        in_one_edge = SHARP_RAMP_S / max(ramp_s, SHARP_RAMP_S)
+        in_one_edge = sharp_s / max(ramp_s, sharp_s)
         sharp[within, job] = np.maximum(sharp[within, job], in_one_edge)
     unannounced = (running > 0) & jobs.rests_unannounced
     may_rest = either | (running < 1) | unannounced
     ceiling_mw = _ceiling_mw(telemetry, times_s + guard_s + LEAST_BLOCK_S)
     return Schedule(
-        times_s, ceiling_mw, either | (running > 0), may_rest, running, np.maximum(sharp, unannounced)
+        times_s,
+        ceiling_mw,
+        either | (running > 0),
+        may_rest,
+        running,
+        np.maximum(sharp, unannounced),
     )
 
 
@@ -87,6 +95,9 @@ def _in_doubt_s(notice: Notice, guard_s: float) -> tuple[float, float]:
 
 def _ceiling_mw(telemetry: Telemetry, times_s: Floats) -> Floats:
     """An announced cut is followed along its ramp. A rise counts only once it has come."""
-    end_s, low_mw = telemetry.next_ceiling_in_s, min(telemetry.next_ceiling_mw, telemetry.ceiling_mw)
+    end_s, low_mw = (
+        telemetry.next_ceiling_in_s,
+        min(telemetry.next_ceiling_mw, telemetry.ceiling_mw),
+    )
     begin_s = end_s - max(telemetry.next_ceiling_ramp_s, 1e-6)
     return np.interp(times_s, [begin_s, end_s], [telemetry.ceiling_mw, low_mw])

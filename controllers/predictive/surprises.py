@@ -8,7 +8,7 @@ from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
 
 ON_TIME_S = 3.0
-"""A change that comes within this of its announced time, beside a control period, is no surprise."""
+"""A change that comes no more than this and a control period early is no surprise."""
 POLLS_TO_SEE = 2
 """A surprise is over once this many polls could have shown the load after it."""
 _STEPS = {"waiting": "started", "finished": "stopped", "paused": "paused", "stalled": "stalled"}
@@ -37,7 +37,9 @@ class Surprises:
                 self._changed_s[name] = now_s - period_s
                 kind = "stop" if job.state == "finished" else "start" if was == "waiting" else ""
                 if not self._was_due(name, kind, now_s, period_s):
-                    step = _STEPS["waiting"] if was == "waiting" else _STEPS.get(job.state, "resumed")
+                    step = (
+                        _STEPS["waiting"] if was == "waiting" else _STEPS.get(job.state, "resumed")
+                    )
                 # Its first polls show it resting, and the floor's firmware holds it back.
                 rise_s = floor.share * jobs.limit_w[index] / floor.ramp_up_w_per_s if floor else 0
                 self._rest_until(name, now_s + rise_s)
@@ -62,21 +64,27 @@ class Surprises:
         return self._reason if now_s < self._until_s else None
 
     def reach(self, telemetry: Telemetry, jobs: JobModels, times_s: Floats) -> FloorReach | None:
-        """Return what the floor's firmware allows. It rises after a start, and falls after a stop."""
+        """Return what the floor's firmware allows, as it rises after a start and falls again."""
         if (floor := telemetry.layout.gpu_floor) is None:
             return None
         highest = np.zeros((2, len(times_s), len(jobs.names)))
         for index, (name, job) in enumerate(telemetry.jobs.items()):
             changed_s = self._changed_s.get(name, -np.inf) - telemetry.time_s
             own = {each.kind: each for each in telemetry.notices if each.job == name}
-            start_s, stop_s = (changed_s, np.inf) if job.state == "running" else (-np.inf, changed_s)
+            start_s, stop_s = (
+                (changed_s, np.inf) if job.state == "running" else (-np.inf, changed_s)
+            )
             if job.state == "waiting":
                 start_s, stop_s = own["start"].in_s if "start" in own else np.inf, np.inf
             if "stop" in own:
                 stop_s = own["stop"].in_s + own["stop"].duration_s
             per_w = 1 / jobs.limit_w[index]
-            risen = jobs.idle[index] + np.maximum(times_s - start_s, 0) * floor.ramp_up_w_per_s * per_w
-            fallen = np.maximum(times_s - stop_s - floor.hold_s, 0) * floor.ramp_down_w_per_s * per_w
+            risen = (
+                jobs.idle[index] + np.maximum(times_s - start_s, 0) * floor.ramp_up_w_per_s * per_w
+            )
+            fallen = (
+                np.maximum(times_s - stop_s - floor.hold_s, 0) * floor.ramp_down_w_per_s * per_w
+            )
             highest[0, :, index] = np.maximum(np.minimum(risen, floor.share - fallen), 0)
             highest[1, :, index] = np.where(risen < floor.share, risen, 1.0)
         return FloorReach(*highest)

@@ -203,6 +203,7 @@ class Telemetry:
     islanded: bool = False  # generators or site storage hold the bus, with no utility
     generation_mw: float = 0.0  # behind the meter, in the last step
     generation_available_mw: float = 0.0  # its dispatch, or in an island the most that it can give
+    meter_peak_mw: float = 0.0  # polled from the fast meter: its highest ceiling-window mean
     notices: list[Notice] = field(default_factory=list)  # with `jobs.NAME.notice_s`, soonest first
     demand: dict[str, DemandReading] = field(default_factory=dict)  # by inference job
 

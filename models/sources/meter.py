@@ -11,7 +11,7 @@ from powerctl.models.core.ledger import LOAD, SOURCE, UNSERVED, Channel, book
 from powerctl.models.core.spec import Spec
 
 METER = record_type(
-    floats="grid_window_w load_window_w load_peak_w grid_peak_w over_peak_w",
+    floats="grid_window_w load_window_w load_peak_w window_peak_w grid_peak_w over_peak_w",
     ints="over_ticks over_first_tick unserved_first_tick",
 )
 """`load_*` is the load behind site storage. A `*_first_tick` is -1 until that happens."""
@@ -39,6 +39,7 @@ class Meter(Device):
         self.state.window_w[:] = judged_w, opening.load_w
         record["grid_window_w"], record["load_window_w"] = judged_w, opening.load_w
         self._opening_generation_w = opening.load_w if opening.islanded else opening.generation_w
+        record["window_peak_w"] = judged_w
         record["load_peak_w"], self.shared.ledger.last[self.places[0]] = opening.peak_w, grid_w
 
     def layout(self) -> Fields:
@@ -52,7 +53,9 @@ class Meter(Device):
         grid_w = mean_w if poll.averaged else ledger.last[place]
         scale = poll.noisy_mw.item(0)
         fields = {"grid_mw": float(grid_w) * scale, "load_peak_mw": peak_w.item() * scale}
-        peak_w[0] = 0.0
+        window_w = self.state.record["window_peak_w"]
+        fields["meter_peak_mw"] = window_w.item() / 1e6
+        peak_w[0], window_w[0] = 0.0, self.state.record["grid_window_w"].item()
         return fields
 
     def read(self, polled: Fields) -> Fields:
@@ -83,6 +86,7 @@ def step_meter(meter: Readings, bus: Record, allowed_w: float, tick: int, values
     window_w[slot, 0], window_w[slot, 1] = judged_w, load_w
     record.grid_peak_w = max(record.grid_peak_w, grid_w)
     record.load_peak_w = max(record.load_peak_w, record.load_window_w)
+    record.window_peak_w = max(record.window_peak_w, record.grid_window_w)
     if record.grid_window_w > allowed_w * (1 + 1e-9):  # the running mean carries rounding
         record.over_ticks += 1
         record.over_peak_w = max(record.over_peak_w, record.grid_window_w - allowed_w)

@@ -60,7 +60,7 @@ class Line(NamedTuple):
             *GAVE_WAY,
             "frequency_trip",
             *NOT_DONE,
-        ) or self.kind.endswith("_lost")
+        ) or self.kind.endswith(("_lost", "_fallback"))
         return "warn" * warns
 
     @property

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from powerctl.controllers.program import Program, Term, Unsolved
 from powerctl.engine.result import Result
 from powerctl.limits.assessment import rules_of
 from powerctl.models.sources.ceiling import Ceiling
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.excerpts import excerpts
 from powerctl.sizing.meter import Duty, lawful_meter
-from powerctl.controllers.program import Program, Term, Unsolved
 
 Warn = Callable[[str], None]
 
@@ -89,7 +89,9 @@ def _shaping(program: Program, duty: Duty) -> list[Term]:
     terms: list[Term] = []
     for sign, most_mj in ((1, duty.shed_mj), (-1, duty.burn_mj)):
         if most_mj:
-            moved = program.variables(len(duty.load_mw), 0, np.maximum(duty.load_mw, 0) if sign > 0 else np.inf)
+            moved = program.variables(
+                len(duty.load_mw), 0, np.maximum(duty.load_mw, 0) if sign > 0 else np.inf
+            )
             program.require((duty.step_s, moved[None]), high=most_mj)
             terms.append((sign, moved))
     return terms

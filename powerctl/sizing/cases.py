@@ -1,9 +1,9 @@
 """The cases that site storage must carry: steady training, a start, a stop and a checkpoint."""
 
 from powerctl.batch.variants import variant
-from powerctl.engine.requests import load_demands
 from powerctl.controllers.predictive.controller import HORIZON_RAMPS, LEAST_HORIZON_S
 from powerctl.controllers.settings import BUILT_IN
+from powerctl.engine.requests import load_demands
 from powerctl.engine.shapes import load_shapes
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -60,7 +60,9 @@ def _useful_notice_s(scenario: Scenario, notice_s: float, follow_s: float) -> fl
     """A change must come late enough in its case for the controller to act on all of its notice."""
     keys = scenario.controller
     if keys.kind == "predictive":
-        return min(notice_s, keys.horizon_s or round(max(HORIZON_RAMPS * follow_s, LEAST_HORIZON_S)))
+        return min(
+            notice_s, keys.horizon_s or round(max(HORIZON_RAMPS * follow_s, LEAST_HORIZON_S))
+        )
     return 0.0 if keys.kind in BUILT_IN else notice_s
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import signal
 
+from powerctl.controllers.program import Program
 from powerctl.limits import band_filter
 from powerctl.models.core.arrays import Floats, Ints
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.sinusoids import limit_spectrum
-from powerctl.controllers.program import Program
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ def lawful_meter(program: Program, duty: Duty) -> Ints:
         read = _filtered(program, meter, limit, duty.step_s) if limit.filtered else meter
         read = _trailing_mean(program, read, duty.steps(limit.average_s))
         if limit.kind == "spectrum":
-            limit_spectrum(program, read, duty.load_mw[len(meter) - len(read) :], limit, duty.step_s)
+            limit_spectrum(
+                program, read, duty.load_mw[len(meter) - len(read) :], limit, duty.step_s
+            )
             continue
         lag, max_mw = int((limit.window_s or 0) / duty.step_s + 1e-6), limit.max_mw or 0
         if len(read) <= lag:

@@ -203,7 +203,9 @@ def _make_confident(
         trials,
         [POWER, ENERGY, *answer["settings"]],
         _keys_at,
-        lambda sampled: trade.keeping(_cases(sampled, job, trials.summaries.inputs), least_throughputs),
+        lambda sampled: trade.keeping(
+            _cases(sampled, job, trials.summaries.inputs), least_throughputs
+        ),
         (answer["power_mw"], answer["energy_mwh"]),
         tolerance,
     )

@@ -21,7 +21,7 @@ def trades_work(scenario: Scenario) -> bool:
 
 
 def least_throughputs(trials: Trials, ample: Keys) -> dict[str, float]:
-    """Return, by case, the throughput that it must keep. It is empty if the scenario has its own."""
+    """Return the throughput that each case must keep, or nothing if the scenario has its own."""
     first = next(iter(trials.scenarios.values()))
     if any(each.min_throughput for each in (first.site, *first.jobs.values())):
         return {}

@@ -71,6 +71,7 @@ DEMAND = table(
     trace=st.none(),
     replicas=st.none(),
 )
+KINDS = ["dimmer", "three-band", "none", "predictive"]
 COOLING = one_of(["aalc", "facility", "none"])
 REJECTION = one_of(["dry", "adiabatic", "tower"])
 
@@ -125,7 +126,7 @@ def sites(draw):
         site=table(ceiling_mw=between(0.3, 9), support_on_backup=st.booleans()),
         buildings=table(hall=hall, annex=annex),
         jobs=table(first=JOB.map(lambda job: job | {"racks": 3}), second=JOB),
-        controller=table(kind=one_of(["dimmer", "three-band", "none"]), period_s=one_of([1, 0.37])),
+        controller=table(kind=one_of(KINDS), period_s=one_of([1, 0.37])),
         sensors=table(
             loss_share=one_of([0, 0.3]), delay_s=between(0, 4), rack_detail=st.booleans()
         ),
@@ -184,7 +185,7 @@ def live_values(scenario):
         if not schema.mark(field, "live"):
             continue
         if dotted == "controller.kind":
-            yield dotted, ["none", "dimmer", "three-band"]
+            yield dotted, KINDS
         elif dotted == "controller.aim":
             yield dotted, ["peak", "mean"]
         elif isinstance(value, bool):

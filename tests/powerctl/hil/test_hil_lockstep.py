@@ -220,3 +220,14 @@ def test_a_damaged_recording_is_refused_by_line(site, tmp_path):
     (tmp_path / "commands.jsonl").write_text(f"{good}\n{good[:-5]}")
     with pytest.raises(powerctl.InputError, match=r"commands\.jsonl: line 2"):
         powerctl.run(site({"hil.commands": tmp_path / "commands.jsonl"}))
+
+
+def test_the_predictive_controller_through_an_agent_does_as_in_process(rig, site):
+    keys = TIGHT | {"controller.kind": "predictive", "gpu_floor": {}, "run.step_s": 0.1}
+    keys |= {"limits.ramp": {"kind": "ramp", "window_s": 10, "max_mw": 0.5, "average_s": 1}}
+    keys |= {"jobs.pretrain.stop_s": 20, "jobs.pretrain.notice_s": 15}
+    scenario = site(keys, EVENTS[2], exact=False)
+    rig.agent(scenario)
+    result, local = rig.plant(scenario).result(), powerctl.run(scenario)
+    assert result.summary["hil"]["refused"] == {}
+    assert result.timeseries.equals(local.timeseries)

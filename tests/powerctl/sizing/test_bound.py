@@ -1,13 +1,14 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pytest
 
 import powerctl
+from powerctl.controllers.program import Program
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.bound import bound_of, least_storage
 from powerctl.sizing.meter import Duty, lawful_meter
-from powerctl.controllers.program import Program
 from tests.validation.record import agrees
 
 FLAT = Limit(kind="range", window_s=10, max_mw=1e-9)
@@ -107,3 +108,20 @@ def test_it_never_exceeds_what_a_run_used(site, limit):
     bound, series = bound_of(result), result.timeseries
     assert 0 < bound.power_mw <= series.site_storage_mw.abs().max()
     assert 0 < bound.energy_mwh <= 0.1 * np.ptp(series.site_storage_soc)
+
+
+def test_a_spectrum_limit_takes_a_square_wave_against_the_excess():
+    """A store of power P can give a sinusoid of at most 4P ÷ π."""
+    load_mw = 50 + 10 * np.sin(2 * np.pi * 0.25 * (np.arange(280) + 0.5) * 0.1)
+    limit = Limit(kind="spectrum", low_hz=0.1, high_hz=1, window_s=24, max_mw=4)
+    bound = least_storage(duty(load_mw, 0.1, limit))
+    assert bound.power_mw == pytest.approx((10 - 4) * np.pi / 4, rel=0.02)
+
+
+@pytest.mark.parametrize("freedom", ["shed_mj", "burn_mj"])
+def test_shedding_or_burning_takes_a_triangle_off_a_step(freedom):
+    """With a store of power P, the load must ramp through ΔP − 2P, which takes (ΔP − 2P)² ÷ 2R."""
+    ramp = Limit(kind="ramp", window_s=0.1, max_mw=0.2)
+    step = duty(np.repeat([10, 40], [150, 150]), 0.1, ramp)
+    bound = least_storage(replace(step, **{freedom: 10**2 / (2 * 2)}))
+    assert bound.power_mw == pytest.approx((30 - 10) / 2, rel=0.02)

@@ -1,0 +1,149 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import powerctl
+
+BASE = {"controller.kind": "predictive", "run.step_s": 0.1, "buildings.hall.cooling": "none"}
+STORE = {"site_storage": {"power_mw": 0.9, "energy_mwh": 0.02}}
+RAMP = {"limits.ramp": {"kind": "ramp", "window_s": 20, "max_mw": 0.4, "average_s": 2}}
+TWO_JOBS = {"jobs.pretrain.racks": 8, "jobs.other.racks": 8, "jobs.other.period_s": 2.7}
+TRACE = str(Path(__file__).parents[1] / "fixtures/format-1/node.csv")
+
+
+def job(name="pretrain", **keys):
+    return {f"jobs.{name}.{key}": value for key, value in keys.items()}
+
+
+@pytest.fixture
+def run(site):
+    def run(keys, *events, seconds=120, look_ahead=False):
+        scenario = site(BASE | {"run.duration_s": seconds} | keys, *events, exact=False)
+        emulator = powerctl.Emulator(scenario)
+        emulator.advance(seconds)
+        return emulator.result(look_ahead)
+
+    return run
+
+
+def fallbacks(result):
+    return result.events[result.events.kind == "controller_fallback"]
+
+
+@pytest.mark.parametrize("change", ["start_s", "stop_s"])
+def test_a_foreseen_step_takes_half_the_power_and_a_quarter_of_the_energy(run, change):
+    """Unforeseen, a step ΔP takes ΔP and ΔP² ÷ 2R. This store has 0.6 and 0.45 of those."""
+    flat = job(swing=0, notice_s=100, **{change: 100})
+    step_mw = np.ptp(run(flat | {"controller.kind": "none"}).timeseries.grid_mw)
+    store = {"power_mw": 0.6 * step_mw, "energy_mwh": 0.45 * step_mw**2 / (2 * 0.02) / 3600}
+    result = run(flat | RAMP | {"site_storage": store}, seconds=200)
+    assert result.summary["holds"] and result.summary["throughput"] > 0.998
+    assert fallbacks(result).empty
+
+
+def test_with_no_store_it_ramps_the_gpus_and_burns_less_than_the_floors_firmware(run):
+    keys = RAMP | {"gpu_floor": {}} | job(notice_s=100, checkpoint_every_s=70, stop_s=180)
+    own, fixed = (
+        run(keys | each, seconds=260).summary for each in ({}, {"controller.kind": "none"})
+    )
+    assert own["holds"] and not fixed["holds"]
+    assert 0 < own["burnt_mwh"] < fixed["burnt_mwh"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"sensors.noise_share": 0.01, "sensors.bias_share": 0.03}])
+def test_under_a_tight_ceiling_it_uses_the_margin_that_the_firmware_leaves(run, keys):
+    summary = run(STORE | {"site.ceiling_mw": 1.85} | keys, look_ahead=not keys).summary
+    assert summary["holds"] and summary["sustained"] is not False
+    assert summary["stores"]["site_storage"]["soc_min"] > 0.55
+    assert summary["grid_mean_mw"] > 0.98 * 1.85
+
+
+def test_with_no_store_it_caps_for_the_peak_and_for_an_announced_cut(run):
+    cut = {"kind": "ceiling", "at_s": 20, "notice_s": 40, "ceiling_mw": 1.8}
+    result = run({"site.ceiling_mw": 2.1}, cut)
+    judged_mw = result.timeseries.grid_mw.rolling(10).mean()
+    assert result.summary["holds"]
+    assert (judged_mw[400:500].max(), judged_mw[900:].max()) == approx((2.1, 1.8), rel=0.01)
+
+
+def test_it_keeps_breakers_at_their_target_and_caps_the_lower_priority_first(run):
+    rows = {"buildings.hall.racks_per_row": 16, "buildings.hall.row_rating_kw": 1750}
+    result = run(TWO_JOBS | rows | job(priority=2) | job(swing=0) | job("other", swing=0))
+    jobs, row = result.summary["jobs"], result.devices.set_index("id").iloc[-1]
+    assert row.peak_share == approx(0.99, abs=0.005)
+    assert jobs["other"]["gpu_cap_end_w"] == approx(0.7 * 1400)
+    assert jobs["pretrain"]["gpu_cap_end_w"] > 0.75 * 1400
+
+
+@pytest.mark.parametrize(
+    ("notice_s", "error", "told"), [(40, 0, 0), (40, -0.2, 0), (40, 0.2, 1), (0, 0, 1)]
+)
+def test_a_start_holds_whatever_its_notice_and_a_surprise_is_told(run, notice_s, error, told):
+    other = job("other", start_s=60, notice_s=notice_s, notice_error_share=error)
+    result = run(TWO_JOBS | other | {"site.ceiling_mw": 1.9})
+    assert result.summary["holds"] and result.summary["throughput"] > 0.8
+    assert fallbacks(result).detail.tolist() == ["job other started with no notice"] * told
+    assert any("fell back" in each for each in result.summary["warnings"]) == told
+
+
+def test_a_late_solve_leaves_the_site_to_the_dimmer(run):
+    keys = STORE | {"site.ceiling_mw": 1.85, "controller.aim": "peak"}
+    late, dimmed = (
+        run(keys | {"controller.max_iterations": 1}),
+        run(keys | {"controller.kind": "dimmer"}),
+    )
+    assert fallbacks(late).detail.tolist() == ["the solve was late"]
+    assert late.timeseries.grid_mw.to_numpy() == approx(dimmed.timeseries.grid_mw.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("event", "reason"),
+    [
+        ({"kind": "telemetry_loss"}, "readings are stale"),
+        ({"kind": "utility_loss"}, "the site has no utility"),
+        ({"kind": "pause_job", "target": "other"}, "job other paused with no notice"),
+    ],
+)
+def test_it_falls_back_in_an_outage_and_plans_again(run, event, reason):
+    keys = STORE | TWO_JOBS | {"rack_battery.reserve_share": 1, "site.ceiling_mw": 2.1}
+    result = run(keys | job(trace=TRACE, trace_loop=True), event | {"at_s": 20, "duration_s": 30})
+    assert result.summary["holds"] and fallbacks(result).detail.iloc[0] == reason
+    assert (
+        result.events.kind[result.events.kind.str.startswith("controller")].iloc[-1]
+        == "controller_plans"
+    )
+
+
+def test_another_controller_gets_the_store_and_the_floor_back_from_it(site):
+    switch = {"kind": "set", "at_s": 5, "key": "controller.kind", "value": "dimmer"}
+    emulator = powerctl.Emulator(site(BASE | STORE | {"gpu_floor": {}}, switch))
+    emulator.advance(4)
+    assert emulator.series().burnt_mw.max() == 0
+    emulator.advance(6)
+    assert emulator.plan is None and emulator.series().burnt_mw.max() > 0.1
+    assert emulator.plant.commands["meter_setpoint_mw"] == {None: None}
+
+
+def test_the_plan_comes_true_and_a_fork_and_a_pickle_go_on_alike(site):
+    keys = BASE | STORE | RAMP | job(stop_s=80, notice_s=80) | {"run.duration_s": 110}
+    emulator = powerctl.Emulator(site(keys, exact=False))
+    emulator.advance(50)
+    plan, copies = emulator.plan, [emulator.fork(), pickle.loads(pickle.dumps(emulator))]
+    for each in (emulator, *copies):
+        each.advance(60)
+    series = emulator.series()
+    assert all(each.series().equals(series) for each in copies)
+    soc = np.interp(series.time_s[500:], plan.times_s, plan.store_soc)
+    assert series.site_storage_soc[500:].to_numpy() == approx(soc, abs=0.05) and np.ptp(soc) > 0.1
+
+
+def test_training_gets_what_inference_and_the_generators_leave(run):
+    serve = job("serve", racks=8, preset="inference", priority=2) | job(racks=8)
+    gas = {"generators": {"gas": {"count": 1, "power_mw": 1, "dispatch_mw": 0.5}}}
+    summary = run(serve | gas | {"site.ceiling_mw": 1.4}).summary
+    assert summary["holds"] and summary["grid_peak_mw"] > 0.97 * 1.4
+    assert summary["jobs"]["serve"]["served_share"] == approx(1, abs=0.005)
+    assert summary["jobs"]["pretrain"]["throughput"] < 0.99
