@@ -5,6 +5,7 @@ Usage: predictive.py CHECK [SITES [FIRST_SEED]]. The checks are:
     storage   the store that `size --storage` gives under a ramp limit, over the bounds
     ceiling   throughput under a tight ceiling, against the best safe static cap and the ideal
     notices   what fails with wrong or missing notices, that does not under the Dimmer
+    trays     whether a site with small trays can be sized, with and without their taper
     speed     the time of a decision on `gigawatt`, and of a run of `prometheus`
 
 Seeds under 100 were used while the controller was written and tuned. The default is 100.
@@ -55,8 +56,8 @@ def summary(scenario: powerctl.Scenario, keys: dict[str, Any], look_ahead: bool 
     return emulator.result(look_ahead).summary
 
 
-def is_safe(figures: dict) -> bool:
-    return bool(figures["holds"] and figures["sustained"])
+def is_safe(scenario: powerctl.Scenario, keys: dict[str, Any]) -> bool:
+    return summary(scenario, keys, False)["holds"] and summary(scenario, keys)["sustained"]
 
 
 def highest_cap_w(fits: Any) -> float:
@@ -69,7 +70,9 @@ def highest_cap_w(fits: Any) -> float:
 
 
 def static(cap_w: float) -> dict[str, Any]:
-    return {"controller.kind": "static", "controller.gpu_cap_w": min(cap_w, 1400)}
+    """A static cap reads no sensor, and polls are most of a small site's cost."""
+    quiet = {"sensors.poll_s": 60, "controller.period_s": 60}
+    return quiet | {"controller.kind": "static", "controller.gpu_cap_w": min(cap_w, 1400)}
 
 
 def storage(seed: int) -> None:
@@ -117,7 +120,7 @@ def ceiling(seed: int) -> None:
     if "trays" in stores:
         site["capacitor"] = {}
     scenario = powerctl.load(site)
-    best_w = highest_cap_w(lambda cap_w: is_safe(summary(scenario, static(cap_w))))
+    best_w = highest_cap_w(lambda cap_w: is_safe(scenario, static(cap_w)))
     best = ideal = summary(scenario, static(best_w), look_ahead=False)["throughput"]
     if stores != "none":
         bare = powerctl.load(site, {"site_storage.enabled": False})
@@ -166,6 +169,21 @@ def notices(seed: int) -> None:
     print(f"seed {seed}: no control {failures({})}, Dimmer {dimmed}, predictive {found}")
 
 
+def trays(seed: int) -> None:
+    """Each rack has 15 kJ behind 45 kW. A checkpoint's edge is within that power."""
+    site = random_site(random.Random(seed), 1, duration_s=60)
+    site["jobs"]["a"] |= {"swing": 0.25, "checkpoint_level": 1}
+    site["run"]["step_s"], site["sensors"] = 0.02, {"poll_s": 60}
+    max_mw = 0.15 * RACK_MW * site["jobs"]["a"]["racks"]
+    site["limits"] = {"ramp": {"kind": "ramp", "window_s": 10, "max_mw": max_mw}}
+    for taper_s in (0, 0.5):
+        site["capacitor"] = {"energy_kj": 15, "power_kw": 45, "taper_s": taper_s}
+        answer = powerctl.size_storage(powerctl.load(site), tolerance=0.05, workers=1)
+        print(
+            f"seed {seed}: taper {taper_s} s: {answer['power_mw']} MW, {answer['energy_mwh']} MWh"
+        )
+
+
 class Timed(Predictive):
     def __init__(self, settings: Any) -> None:
         super().__init__(settings)
@@ -205,6 +223,7 @@ def main(check: str, sites: str = "", first_seed: str = "100") -> None:
         "storage": (storage, 4),
         "ceiling": (ceiling, 16),
         "notices": (notices, 12),
+        "trays": (trays, 2),
         "speed": (speed, 1),
     }[check]
     for seed in range(int(first_seed), int(first_seed) + int(sites or usual)):

@@ -17,10 +17,11 @@ from powerctl.controllers.predictive.following import (
     levels_now,
     starting_caps,
 )
+from powerctl.controllers.predictive.horizon import blocks_of, needed_horizon_s, slowest_mw_per_s
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.planner import Planner, Situation, edges_mw
-from powerctl.controllers.predictive.rules import Past, Rule, leak_per_mw, rules_of
+from powerctl.controllers.predictive.rules import Past, leak_per_mw, rules_of
 from powerctl.controllers.predictive.schedule import build_schedule
 from powerctl.controllers.predictive.store import ChargeObserver, LeakGauge, battery_of
 from powerctl.controllers.predictive.surprises import Surprises
@@ -31,9 +32,6 @@ from powerctl.models.core.signals import Command, Telemetry
 
 OWN_FIELDS = ("meter_setpoint_mw", "gpu_floor_share")
 """What it commands beside the caps."""
-LEAST_HORIZON_S, HORIZON_RAMPS = 90.0, 1.6
-"""The horizon is this many times the ramp that the grid limits ask for the largest job."""
-LEAST_BLOCK_S, MOST_BLOCKS = 6.0, 32
 SETTLING_PLANS, BLOCKS_A_FREE_PLAN = 8, 3
 MOVED_SHARE, NOTICE_MOVED_S, ASTRAY_SOC = 0.004, 2.0, 0.02
 """It plans anew when the other loads move by this share of the ceiling, a notice by that time, or
@@ -190,7 +188,7 @@ class Predictive(Capping):
         jobs, keys = self._jobs, self.settings
         assert jobs is not None
         rules = rules_of(telemetry.layout.limits, jobs, keys.limit_share)
-        block_s, whole = _blocks(rules, jobs, keys, self._period_s)
+        block_s, whole = blocks_of(rules, jobs, keys, self._period_s)
         schedule = build_schedule(telemetry, jobs, block_s, blocks or whole, self._period_s)
         battery, may_lift = battery_of(telemetry, jobs), "gpu_floor_share" in self.owns
         return Situation(
@@ -251,7 +249,7 @@ class Predictive(Capping):
         if self.plan is None and now_s < self._retry_s and self._unsolved:
             return self._unsolved
         self._now = now = self._situation(telemetry)
-        block_s = _blocks(now.rules, now.jobs, self.settings, self._period_s)[0]
+        block_s = blocks_of(now.rules, now.jobs, self.settings, self._period_s)[0]
         # Under grid limits a solve is dear, and a plan that caps nothing lasts longer.
         free = bool(now.rules) and (self.shares == 1)[now.schedule.may_run[0]].all()
         blocks = BLOCKS_A_FREE_PLAN if free else 1
@@ -310,8 +308,8 @@ class Predictive(Capping):
         if now.rules and now.battery.power_mw and jobs.mw.any() and not telemetry.islanded:
             usual = np.where(placed(telemetry), jobs.mean(caps), jobs.idle)
             goal_mw = now.other_mw + now.drift_mw + jobs.mw @ usual
-            goal_mw += (now.battery.target_mj - now.charge_mj) / _horizon_s(now.rules, jobs)
-            most_mw = FALLBACK_RAMP_SHARE * _rate_mw_per_s(now.rules) * self._period_s
+            goal_mw += (now.battery.target_mj - now.charge_mj) / needed_horizon_s(now.rules, jobs)
+            most_mw = FALLBACK_RAMP_SHARE * slowest_mw_per_s(now.rules) * self._period_s
             before_mw = telemetry.grid_mw if self._setpoint_mw is None else self._setpoint_mw
             setpoint_mw = min(max(goal_mw, before_mw - most_mw), before_mw + most_mw)
             highest_mw = telemetry.ceiling_mw - telemetry.site_storage_margin_mw
@@ -351,27 +349,3 @@ class Predictive(Capping):
         return replace(
             self._command(telemetry), **{name: fields[name] for name in fields if name in self.owns}
         )
-
-
-def _rate_mw_per_s(rules: list[Rule]) -> float:
-    return min(rule.max_mw / rule.window_s for rule in rules)
-
-
-def _horizon_s(rules: list[Rule], jobs: JobModels) -> float:
-    if not rules:
-        return LEAST_HORIZON_S
-    ramp_s = (jobs.mw * (jobs.top - jobs.idle)).max() / _rate_mw_per_s(rules)
-    return max(HORIZON_RAMPS * ramp_s, LEAST_HORIZON_S)
-
-
-def _blocks(
-    rules: list[Rule], jobs: JobModels, keys: ControllerSettings, period_s: float
-) -> tuple[float, int]:
-    """Return a block's length, and their number. Whole blocks fill the slowest rule's window."""
-    horizon_s = keys.horizon_s or _horizon_s(rules, jobs)
-    block_s = max(horizon_s / MOST_BLOCKS, LEAST_BLOCK_S, 2 * period_s)
-    if rules:
-        window_s = min(rules, key=lambda rule: rule.max_mw / rule.window_s).window_s
-        if window_s >= block_s:
-            block_s = window_s / math.floor(window_s / block_s)
-    return block_s, max(math.ceil(horizon_s / block_s), 3)

@@ -9,6 +9,9 @@ from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.signals import Notice, Telemetry
 
 LEAST_BLOCK_S = 0.2
+OVERDUE_SHARE = 0.4
+"""A start or a stop that is overdue may come at any time in this share of its notice. A plan that
+expected it at once would go on filling or emptying the store."""
 SHARP_RAMP_S = 1.0
 """A start or a stop that is slower than this, and than every mean that the meter is judged on, puts
 only a share of its step in any one edge."""
@@ -40,7 +43,8 @@ def build_schedule(
 ) -> Schedule:
     """Blocks end on multiples of `block_s`, and `guard_s` before and after each change."""
     regular_s = block_s * np.arange(1, blocks + 1) - (telemetry.time_s + 1e-6) % block_s + 1e-6
-    changes = [_in_doubt_s(each, guard_s) for each in telemetry.notices]
+    notices = [_doubted(each, telemetry) for each in telemetry.notices]
+    changes = [_in_doubt_s(each, guard_s) for each in notices]
     cut_s = telemetry.next_ceiling_in_s - np.array([telemetry.next_ceiling_ramp_s, 0]) - guard_s
     marks_s = np.array([*cut_s, *(at_s for span in changes for at_s in span)])
     marks_s = marks_s[(marks_s > 0) & (marks_s < regular_s[-1])]
@@ -58,7 +62,7 @@ def build_schedule(
     sharp, held = either.astype(float), either[0].copy()
     means_s = (each.average_s for each in telemetry.layout.limits.values())
     sharp_s = max(SHARP_RAMP_S, telemetry.layout.ceiling_window_s, *means_s)
-    for notice, span in zip(telemetry.notices, changes, strict=True):
+    for notice, span in zip(notices, changes, strict=True):
         job = jobs.names.index(notice.job)
         middle_s = notice.in_s + notice.spread_s / 2
         if notice.kind == "checkpoint":
@@ -86,6 +90,13 @@ def build_schedule(
         running,
         np.maximum(sharp, unannounced),
     )
+
+
+def _doubted(notice: Notice, telemetry: Telemetry) -> Notice:
+    if notice.in_s != 0 or notice.kind == "checkpoint":  # which is overdue until its step ends
+        return notice
+    notice_s = telemetry.layout.job_shapes[notice.job].notice_s
+    return notice._replace(spread_s=OVERDUE_SHARE * notice_s)
 
 
 def _in_doubt_s(notice: Notice, guard_s: float) -> tuple[float, float]:

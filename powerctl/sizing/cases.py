@@ -1,7 +1,7 @@
 """The cases that site storage must carry: steady training, a start, a stop and a checkpoint."""
 
 from powerctl.batch.variants import variant
-from powerctl.controllers.predictive.controller import HORIZON_RAMPS, LEAST_HORIZON_S
+from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON_S
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.requests import load_demands
 from powerctl.engine.shapes import load_shapes
