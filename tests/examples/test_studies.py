@@ -5,7 +5,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-STUDIES = ["storage_for_limits", "three_ways_to_smooth", "racks_under_one_ceiling"]
+STUDIES = [
+    "storage_for_limits",
+    "three_ways_to_smooth",
+    "racks_under_one_ceiling",
+    "four_controllers",
+]
 
 
 @pytest.mark.parametrize("study", STUDIES)
