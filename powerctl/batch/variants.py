@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from powerctl.engine.requests import load_demands
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError
+from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.overrides import merge, nest
 from powerctl.scenario.validation import validate
 
 Keys = Mapping[str, Any]  # dotted keys and their values
+_SCHEDULE_KEYS = ("start_s", "stop_s", "checkpoint_every_s", "mtbi_gpu_h")
 
 
 class Refused(InputError):
@@ -29,3 +32,16 @@ def variant(scenario: Scenario, keys: Keys) -> Scenario:
         return validate(merge(tables, nest(tables, keys)), scenario.source)
     except SpecError as error:
         raise Refused(scenario.source, error) from None
+
+
+def in_steady_training(scenario: Scenario, inputs: InputFiles, peak_at_s: float) -> Scenario:
+    """Return the site with every job running throughout, and nothing else happening.
+
+    Each inference job meets the peak of its demand at `peak_at_s`.
+    """
+    keys: dict[str, Any] = {"events": [], "maintenance": None}
+    keys |= {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
+    for name, demand in inputs.opened(scenario, load_demands, "jobs")[0].items():
+        length_s = len(demand.level) * demand.interval_s
+        keys[f"jobs.{name}.demand_from_s"] = (demand.peak_s - peak_at_s) % length_s
+    return variant(scenario, keys)

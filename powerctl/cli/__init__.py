@@ -15,6 +15,7 @@ from powerctl.cli import (
     export,
     hil,
     margins,
+    ride_through,
     run,
     scenarios,
     sensitivity,
@@ -42,6 +43,7 @@ app.command("hil")(hil.hil)
 app.command("agent")(agent.agent)
 app.command("cooling")(cooling.cooling)
 app.command("check")(check.check)
+app.command("ride-through")(ride_through.ride_through)
 app.command("size")(size.size)
 app.command("sensitivity")(sensitivity.sensitivity)
 app.command("margins")(margins.margins)

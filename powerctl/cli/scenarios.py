@@ -13,6 +13,7 @@ from powerctl.files import refuse_existing, write_text
 def list_bundled(as_json: options.Json = False) -> None:
     """Show what is bundled."""
     from powerctl.models.core.platforms import BUNDLED, NVL72
+    from powerctl.ride_through.code import bundled_codes, read_code
     from powerctl.scenario.bodies import bundled_bodies
 
     groups = {
@@ -26,6 +27,7 @@ def list_bundled(as_json: options.Json = False) -> None:
             for name, each in BUNDLED.items()
         },
         "limits": {name: body.headline for name, body in bundled_bodies().items()},
+        "codes": {name: read_code(name).headline for name in bundled_codes()},
     }
     if as_json:
         output.print_json(groups)

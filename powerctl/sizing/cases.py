@@ -1,16 +1,14 @@
 """The cases that site storage must carry: steady training, a start, a stop and a checkpoint."""
 
-from powerctl.batch.variants import variant
+from powerctl.batch.variants import in_steady_training, variant
 from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON_S
 from powerctl.controllers.settings import BUILT_IN
-from powerctl.engine.requests import load_demands
 from powerctl.engine.shapes import load_shapes
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 LEAD_S = 60.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
-_SCHEDULE_KEYS = ("start_s", "stop_s", "checkpoint_every_s", "mtbi_gpu_h")
 
 
 def storage_cases(
@@ -25,13 +23,7 @@ def storage_cases(
     shapes, _ = (inputs or InputFiles()).opened(scenario, load_shapes, "jobs")
     if any(shape.scope == "site" for shape in shapes.values()):
         return {"scenario": scenario}
-    unscheduled = {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
-    demands, _ = (inputs or InputFiles()).opened(scenario, load_demands, "jobs")
-    peaks = {
-        f"jobs.{name}.demand_from_s": (each.peak_s - LEAD_S) % (len(each.level) * each.interval_s)
-        for name, each in demands.items()
-    }
-    steady = variant(scenario, {"events": [], "maintenance": None, **unscheduled, **peaks})
+    steady = in_steady_training(scenario, inputs or InputFiles(), LEAD_S)
     cases, own_s = {"steady": steady}, scenario.run.duration_s
     follow_s += _floor_lag_s(scenario)
     for name in [job] if job else scenario.jobs:

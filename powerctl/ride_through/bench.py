@@ -1,0 +1,142 @@
+"""A site in steady training, and what its meter reads when a copy of it is disturbed."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from powerctl.batch.variants import in_steady_training, variant
+from powerctl.engine.emulator import Emulator
+from powerctl.errors import InputError
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.device import Entry
+from powerctl.scenario.inputs import InputFiles
+from powerctl.scenario.model import Scenario
+
+COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
+LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
+PEAK_S = 0.5
+"""A disturbance begins where the load is highest over this long, since stores then last least."""
+HISTORY_S = 1e5
+
+
+class Disturbance(NamedTuple):
+    """A voltage or a frequency, held once or several times."""
+
+    duration_s: float
+    voltage_pu: float = 1.0
+    frequency_hz: float | None = None
+    starts_s: Sequence[float] = (0.0,)
+
+    @property
+    def end_s(self) -> float:
+        return self.starts_s[-1] + self.duration_s
+
+    def events(self, at_s: float) -> list[dict[str, Any]]:
+        keys: dict[str, Any] = {"kind": "voltage_dip", "voltage_pu": self.voltage_pu}
+        if self.frequency_hz:
+            keys = {"kind": "frequency_excursion", "frequency_hz": self.frequency_hz}
+        return [
+            keys | {"at_s": at_s + each, "duration_s": self.duration_s} for each in self.starts_s
+        ]
+
+
+class Response(NamedTuple):
+    """What the meter read, a step at a time from the start of a disturbance."""
+
+    disturbance: Disturbance
+    step_s: float
+    mw: Floats
+    usual_mw: Floats  # what it would have read undisturbed
+    voltage_pu: Floats
+    log: list[Entry]
+
+    @property
+    def time_s(self) -> Floats:
+        return np.arange(len(self.mw)) * self.step_s
+
+    @property
+    def share(self) -> Floats:
+        """The draw as a share of the undisturbed one, so that the job's own swing is left out."""
+        return self.mw / self.usual_mw
+
+    def row(self, time_s: float) -> int:
+        return round(time_s / self.step_s)
+
+
+class Bench:
+    """Holds the site at the peak of a training step. Each trial runs a fork of it from there."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        if scenario.utility and not scenario.utility.connected:
+            fix = "Set utility.connected = true, or limit its frequency with [limits]."
+            raise InputError(f"{scenario.source}: an island has no grid code to meet. {fix}")
+        keys = {
+            "run.step_s": min(scenario.run.step_s, COARSEST_STEP_S),
+            "run.duration_s": HISTORY_S,
+        }
+        inputs = InputFiles.read(scenario)
+        self.scenario = variant(
+            in_steady_training(scenario, inputs, LEAD_S),
+            keys | {"limits": None, "site.grid_rules": []},
+        )
+        emulator = Emulator(self.scenario, inputs=inputs)
+        if emulator.plant.metered:
+            fix = "Use a trace of GPUs or nodes, or a generated job."
+            raise InputError(f"{scenario.source}: a meter's log cannot show a dip's effect. {fix}")
+        self.step_s = self.scenario.run.step_s
+        emulator.advance(LEAD_S)
+        emulator.advance(self._peak_in_s(emulator.fork()))
+        self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((2, 0))
+        self.warnings = emulator.warnings()
+        self._usual_until(LEAST_SEARCH_S)
+
+    @property
+    def load_mw(self) -> float:
+        return float(self._usual[0, 0])
+
+    @property
+    def most_current_mw(self) -> float:
+        """The highest current of the undisturbed site, as the power that it is at 1 pu."""
+        return float((self._usual[0] / self._usual[1]).max())
+
+    def trial(self, disturbance: Disturbance, after_s: float) -> Response:
+        """Run a disturbance, and `after_s` more."""
+        site, length_s = self._site.fork(), disturbance.end_s + after_s
+        for event in disturbance.events(site.time_s):
+            site.inject(event)
+        logged = len(site.plant.log)
+        mw, voltage_pu = _run(site, length_s)
+        usual_mw = self._usual_until(length_s)[0, : len(mw)]
+        return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, site.plant.log[logged:])
+
+    def _peak_in_s(self, twin: Emulator) -> float:
+        period_s = max((job.period_s for job in self.scenario.jobs.values()), default=0.0)
+        _run(twin, min(max(2 * period_s, LEAST_SEARCH_S), MOST_SEARCH_S))
+        it_mw = twin.series()["it_mw"].to_numpy()[round(LEAD_S / self.step_s) :]
+        sums = np.convolve(it_mw, np.ones(round(PEAK_S / self.step_s)), "valid")
+        return float(sums.argmax()) * self.step_s
+
+    def _usual_until(self, length_s: float) -> Floats:
+        if (missing := round(length_s / self.step_s) - self._usual.shape[1]) > 0:
+            self._usual = np.hstack([self._usual, _run(self._twin, missing * self.step_s)])
+            self._check_usual()
+        return self._usual
+
+    def _check_usual(self) -> None:
+        plant, source = self._twin.plant, self.scenario.source
+        if plant.total_j("unserved_mw") > 0 or self._usual[1].min() <= 0:
+            fix = "Run it with `powerctl run` to see why, and correct that first."
+            raise InputError(f"{source}: the site loses load even with no dip. {fix}")
+        if self._usual[0].min() <= 0:
+            cause = "the site does not always draw from the grid, so it has no draw to return to."
+            raise InputError(f"{source}: {cause} Lower its generators' dispatch_mw.")
+
+
+def _run(site: Emulator, length_s: float) -> Floats:
+    """Return the meter's power and voltage through the next `length_s`."""
+    rows = round(length_s / site.in_force.run.step_s)
+    site.advance(rows * site.in_force.run.step_s)
+    series = site.recorder.series()
+    latest = series.between(series.rows - rows, series.rows)
+    return np.array([latest.column("grid_mw"), latest.column("meter_voltage_pu")])

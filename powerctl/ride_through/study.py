@@ -1,0 +1,66 @@
+"""Every case of a grid code on one site."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from powerctl.errors import InputError
+from powerctl.limits.assessment import nominal_hz_of
+from powerctl.ride_through.bench import Bench, Response
+from powerctl.ride_through.clauses import STAYS_BACK_S, cases_of, judge
+from powerctl.ride_through.code import Code, read_code
+from powerctl.ride_through.envelope import site_envelope
+from powerctl.ride_through.fitting import NORMAL_PU, Fit, fit_perc1
+from powerctl.scenario.model import Scenario
+
+DEFAULT_CODE = "ercot-nogrr-282"
+LEAST_WATCH_S = 20.0  # after a disturbance, so that a recovery that is too slow still gets a time
+
+
+class Study(NamedTuple):
+    """`figures` is what `--json` prints."""
+
+    scenario: Scenario
+    code: Code
+    figures: dict[str, Any]
+    responses: list[Response]  # of each case
+    fit: Fit
+
+
+def ride_through(
+    scenario: Scenario,
+    code: str | Path | Code = DEFAULT_CODE,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Study:
+    """Try the site, in steady training, on each case of a bundled code or of a code's file."""
+    rule = code if isinstance(code, Code) else read_code(code)
+    if rule.nominal_hz not in (None, own_hz := nominal_hz_of(scenario)):
+        cause = f"its code is for a {rule.nominal_hz:g} Hz grid, and the site's is {own_hz:g} Hz."
+        raise InputError(f"{rule.body}: {cause} Choose another, or set utility.frequency_hz.")
+    bench, cases, responses = Bench(scenario), cases_of(rule), []
+    after_s = max(LEAST_WATCH_S, *(each.within_s + 2 * STAYS_BACK_S for each in rule.recovery))
+    for index, case in enumerate(cases):
+        responses.append(bench.trial(case.disturbance, after_s))
+        progress(0.7 * (index + 1) / len(cases))
+    judged = [
+        judge(case, response, rule, bench.most_current_mw)
+        for case, response in zip(cases, responses, strict=True)
+    ]
+    dips = [
+        response
+        for case, response in zip(cases, responses, strict=True)
+        if case.band and case.band.voltage_pu < NORMAL_PU
+    ]
+    fit = fit_perc1(bench, dips)
+    figures = {
+        "passes": all(each["verdict"] == "pass" for each in judged),
+        "cases": judged,
+        "code": rule.headline,
+        "not_assessed": rule.not_assessed,
+        "load_mw": bench.load_mw,
+        "watched_s": after_s,
+        "envelope": site_envelope(bench, rule),
+        "perc1": fit.figures(),
+        "warnings": bench.warnings,
+    }
+    return Study(scenario, rule, figures, responses, fit)

@@ -1,0 +1,142 @@
+"""`powerctl ride-through`, against closed forms of the supplies' wait and walk-in."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import powerctl
+from powerctl.ride_through.bench import Bench
+from powerctl.ride_through.clauses import cases_of, judge
+from powerctl.ride_through.code import bundled_codes, read_code
+from powerctl.ride_through.fitting import fit_perc1
+from powerctl.ride_through.perc1 import Perc1
+from tests.validation.record import agrees
+
+ERCOT = read_code("ercot-nogrr-282")
+HALL = {
+    "site": {"ceiling_mw": 40},
+    "buildings": {"a": {"racks": 200, "cooling": "none", "network_share": 0}},
+    "jobs": {"j": {"synchronised": False}},
+    "controller": {"kind": "none"},
+    "rack_battery": {"charge_kw": 0.01, "power_kw": 200},
+    "ride_through": {},
+}
+
+
+def verdicts(keys, code=ERCOT):
+    bench = Bench(powerctl.load(HALL, keys))
+    cases = [each for each in cases_of(code) if not each.disturbance.frequency_hz]
+    return {
+        each.name: judge(each, bench.trial(each.disturbance, 8), code, bench.most_current_mw)
+        for each in cases
+    }
+
+
+def test_a_long_restart_wait_fails_the_recovery_clause():
+    """Waits are even from 0 to 5.5 s, so nine racks in ten are back after 4.95 s."""
+    keys = {"ride_through.restart_delay_s": 5.5, "ride_through.walk_in_s": 0}
+    case = verdicts(keys)["0.35 pu for 0.25 s"]
+    agrees("Recovery from a restart wait of up to 5.5 s", case["recovered_s"], 4.95, "s", rel=0.05)
+    assert (case["verdict"], case["clause"]) == ("fail", "2.15(3)(b) and (c)")
+    assert "dropout_pu" in case["gave_way"][0]
+
+
+def test_a_short_restart_wait_passes():
+    found = verdicts({"ride_through.restart_delay_s": 0, "ride_through.walk_in_s": 1})
+    assert {each["verdict"] for each in found.values()} == {"pass"}
+    assert found["0 pu for 0.15 s"]["recovered_s"] == approx(0.9, abs=0.02)
+    assert found["0.8 pu for 2 s"]["recovered_s"] == 0
+    assert found["0.8 pu for 2 s"]["current_share"] == approx(1 / 0.8, rel=0.01)
+
+
+def test_the_later_rule_asks_for_a_quicker_return_from_a_transfer():
+    later = read_code("ercot-nogrr-282-2028")
+    for walk_in_s, verdict in ((1, "fail"), (0.2, "pass")):
+        found = verdicts({"ride_through.walk_in_s": walk_in_s}, later)
+        assert found["0.5 pu for 0.5 s"]["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("dips", "verdict"), [(6, "fail"), (7, "pass")])
+def test_a_counter_must_survive_six_dips(dips, verdict):
+    case = verdicts({"ride_through.dips_to_transfer": dips})["6 dips to 0.35 pu, 10 s apart"]
+    assert (case["verdict"], case["clause"]) == (verdict, "2.15(7)")
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "words"),
+    [
+        ({"ride_through.dropout_pu": 0.85}, "0.8 pu for 2 s", "where 80% is asked for"),
+        ({"ride_through.overvoltage_pu": 1.15}, "1.2 pu for 1 s", "where 100% is asked for"),
+    ],
+)
+def test_supplies_with_a_narrow_window_fail_the_clause_on_power(keys, name, words):
+    assert words in verdicts(keys)[name]["reasons"][0]
+
+
+def test_the_jobs_own_swing_is_no_drop():
+    found = verdicts({"jobs.j.synchronised": True, "jobs.j.swing": 0.4})["0.9 pu for 10 s"]
+    assert (found["verdict"], found["dropped_mw"]) == ("pass", approx(0, abs=1e-6))
+
+
+def test_perc1_follows_the_published_example():
+    times = {"Tcease": 0.1, "Tdelay": 0.2, "Trecon": 0.3, "Tramp": 1}
+    model = Perc1(Ipmax=2, Fcease=0.6, Frecon=0.5, **times)
+    assert model.share(np.array([0.2, 0.45, 0.75, 5]), 0.4, 0.5) == approx([1, 0.4, 0.4, 0.7])
+
+
+def test_the_fit_finds_the_supplies_own_settings():
+    keys = {"dropout_pu": 0.7, "restart_delay_s": 0, "walk_in_s": 1.5}
+    bench = Bench(powerctl.load(HALL | {"ride_through": keys}))
+    unseen = [bench.trial(each.disturbance, 4) for each in cases_of(ERCOT)[:5]]
+    fit = fit_perc1(bench, unseen)
+    found = fit.model
+    assert (found.Vcease, found.Fcease, found.Frecon) == approx((0.7, 1, 1), abs=0.02)
+    assert (found.Trecon, found.Tramp) == approx((0, 1.5), abs=0.05)
+    assert fit.figures()["unseen"]["rms_share"] < 0.05
+
+
+@pytest.mark.parametrize("name", bundled_codes())
+def test_a_bundled_code_has_its_source_and_cases_of_distinct_names(name):
+    code = read_code(name)
+    names = [each.name for each in cases_of(code)]
+    assert code.source and code.status and len(set(names)) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"utility.frequency_hz": 50}, "60 Hz grid"),
+        ({"buildings.a.row_rating_kw": 100}, "loses load even with no dip"),
+    ],
+)
+def test_a_site_that_the_code_cannot_judge_is_refused(keys, words):
+    from powerctl.ride_through.study import ride_through
+
+    with pytest.raises(powerctl.InputError, match=words):
+        ride_through(powerctl.load(HALL, keys))
+
+
+def test_the_command_takes_an_edited_copy_of_a_code(cli, page):
+    text = bundled_codes()["miso-2026"].read_text().replace("within_s = 1.0", "within_s = 0.1")
+    Path("mine.toml").write_text(text.replace('"MISO"', '"<b>Ours</b>"'))
+    Path("site.toml").write_text(
+        "[site]\nceiling_mw = 3\n[buildings.a]\nracks = 16\n[jobs.j]\n[rack_battery]\n"
+    )
+    done = cli(
+        "ride-through", "site.toml", "--code", "mine.toml", "--out", "a", "--json", "--strict"
+    )
+    found = json.loads(done.stdout)
+    assert (done.returncode, found["passes"]) == (1, False)
+    assert [each["verdict"] for each in found["cases"]] == ["fail", "fail", "pass", "pass"]
+    assert tomllib.loads(Path("a/perc1.toml").read_text()) == found["perc1"]["parameters"]
+    page.goto(Path("a/report.html").absolute().as_uri())
+    page.locator(".scatterlayer .trace").first.wait_for(state="attached")
+    assert "<b>Ours</b>" in page.inner_text("main")
+
+    Path("mine.toml").write_text(text.replace("duration_s = 0.15", "seconds = 0.15"))
+    refused = cli("ride-through", "site.toml", "--code", "mine.toml")
+    assert refused.returncode == 2 and "mine.toml" in refused.stderr
