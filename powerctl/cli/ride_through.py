@@ -21,11 +21,10 @@ def ride_through(
     ] = "ercot-nogrr-282",
     out: options.OutFolder = None,
     settings: options.Settings = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 unless all pass.")] = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Run the dips of a grid code, and fit the PERC1 model to the site."""
+    """Run the dips of a grid code, and fit PERC1 to the site. Exit 1 unless all pass."""
     loaded = options.load_scenario(scenario, settings)
     folder: Path = out or new_folder(f"{loaded.name}-ride-through")
     report, figures, perc1, code_copy = (folder / name for name in FILES)
@@ -59,4 +58,4 @@ def ride_through(
         output.print_table(wording.rows(found), wording.HEAD)
         notes = *wording.findings(found), *wording.sources(rule), wording.fit_error(found["perc1"])
         print("", *notes, f"\nReport: {report}\nPERC1: {perc1}", sep="\n")
-    raise typer.Exit(int(strict and not found["passes"]))
+    raise typer.Exit(int(not found["passes"]))

@@ -30,7 +30,7 @@ def scaling(trace: Trace, scenario: Scenario, job: str, note: dict[str, Any]) ->
     if abs(scale - 1) < 5e-4:
         return {"scale": scale, "scaling": ""}
     top = "limit" if scenario.jobs[job].trace_limit_w or trace.limit_w else "peak"
-    onto = "the limit of the GPUs in" if scope == "gpu" else "the nameplate load of"
+    onto = "the limit of the GPUs in" if scope == "gpu" else "the full working load of"
     alone = "" if len(scenario.jobs) == 1 else ", in a scenario with no other job"
     stored = " before site storage acts" if scenario.site_storage else ""
     text = (

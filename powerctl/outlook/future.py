@@ -155,6 +155,11 @@ class Future:
         moving_s = ceiling.outlook().in_s or math.inf
         return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s)
 
+    def cut_in_s(self) -> float:
+        """Return how soon the ceiling begins to fall: 0 while it does, and infinity for never."""
+        now_mw, next_mw, in_s, ramp_s = self.plant.devices["ceiling"].outlook()
+        return max(in_s - ramp_s, 0.0) if next_mw < now_mw else math.inf
+
     def watch(self, by_rack: bool = True) -> Window:
         """Run one more window. Without `by_rack` it is quicker, and has no `battery_soc`."""
         plant, jobs = self.plant, self.plant.state.jobs.jobs

@@ -23,6 +23,7 @@ WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 """A building is still heating up while its coolant warms faster than this, or while it keeps more
 than this share of the heat that it makes."""
 STEADY_HEAT_SHARE = 0.01
+RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
 
 
@@ -93,7 +94,7 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
     windows: list[Window] = []
     calm = 0  # windows in a row in which nothing rested or was waited for
     while not failures(future):
-        waiting = future.next_change_s() <= LONGEST_S - future.elapsed_s
+        waiting = min(future.next_change_s(), future.cut_in_s()) <= LONGEST_S - future.elapsed_s
         windows.append(future.watch())
         calm = 0 if waiting or windows[-1].resting else calm + 1
         if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= max(LONGEST_S, future.lag_s):
@@ -115,6 +116,8 @@ def _doubts(future: Future) -> Iterator[str]:
         yield "An event, a repair or maintenance outlasts the time watched, and is taken to last."
     if future.plant.state.intake.buildings["on_standby"].any():
         yield "The standby generators are taken never to run out of fuel."
+    if future.cut_in_s() < math.inf:
+        yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
     if future.longest_trace_s > future.elapsed_s:
         yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."
 
@@ -124,7 +127,11 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     kept_share = (last.kept_j - first.kept_j) / np.maximum(last.made_j - first.made_j, 1.0)
     rise_k_per_s = (last.supply_c - middle.supply_c) / future.window_s
     heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
-    if heating_up or _caps_lift_the_load(first, middle, last):
+    # A recharge is load that will end, and so may the overload or the capping that it causes.
+    passing = _recharging(first, last) and (
+        _heading_for_a_trip(future, windows) or too_slow(future, windows)
+    )
+    if heating_up or passing or _caps_lift_the_load(first, middle, last):
         return False
     # Nearly empty, a store may yet let the meter over the ceiling as its charge comes to rest.
     sinking = any(
@@ -141,6 +148,14 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     easing = (goal < (1 - STEADY_HEAT_SHARE) * earlier)[overloaded].any()
     controlled = overloaded.any() and plant.spec.controller.kind not in ("none", "static")
     return calm >= USUAL_WINDOWS or not (sinking or easing or controlled)
+
+
+def _recharging(before: Window, last: Window) -> bool:
+    return any(
+        charge.mean > before.charges.get(name, charge).mean + RECHARGE_SHARE
+        for name, charge in last.charges.items()
+        if name != "capacitor"
+    )
 
 
 def _caps_lift_the_load(first: Window, middle: Window, last: Window) -> bool:

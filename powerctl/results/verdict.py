@@ -116,8 +116,8 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
         if name == "capacitor":
             power_mw = power_mw - series.column("hold_up_mw")
         figures[name] = state | {
-            "discharge_peak_mw": max(float(power_mw.max()), 0.0),
-            "charge_peak_mw": max(float(-power_mw.min()), 0.0),
+            "discharge_peak_mw": max(0.0, float(power_mw.max())),
+            "charge_peak_mw": max(0.0, float(-power_mw.min())),
             "loss_mwh": float(plant.ledger.totals[device.places[1]] / J_PER_MWH),
             "soc_min": float(soc.min()),
             "soc_max": float(soc.max()),

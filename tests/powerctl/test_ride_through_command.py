@@ -126,9 +126,7 @@ def test_the_command_takes_an_edited_copy_of_a_code(cli, page):
     Path("site.toml").write_text(
         "[site]\nceiling_mw = 3\n[buildings.a]\nracks = 16\n[jobs.j]\n[rack_battery]\n"
     )
-    done = cli(
-        "ride-through", "site.toml", "--code", "mine.toml", "--out", "a", "--json", "--strict"
-    )
+    done = cli("ride-through", "site.toml", "--code", "mine.toml", "--out", "a", "--json")
     found = json.loads(done.stdout)
     assert (done.returncode, found["passes"]) == (1, False)
     assert [each["verdict"] for each in found["cases"]] == ["fail", "fail", "pass", "pass"]

@@ -386,3 +386,19 @@ def test_a_cause_that_is_slow_to_show_is_waited_for(case):
     short, long = (powerctl.run(hall(s, *case[1:])).summary for s in (case[0], 2 * case[0] + 900))
     assert short["holds"] and not short["sustained"]
     assert short["outlook"]["threats"][0]["kind"] == long["failures"][0]["kind"]
+
+
+@pytest.mark.parametrize(("soc", "sustained"), [(0.2, False), (0.6, True)])
+def test_a_recharge_trips_a_breaker_only_if_it_lasts_long_enough(soc, sustained):
+    keys = FLAT | {"jobs.j.swing": 0, "buildings.a.row_rating_kw": 1060, "gpu.spread_share": 0}
+    keys |= {"rack_battery.charge_kw": 12, "rack_battery.initial_soc": soc}
+    assert powerctl.run(hall(3600, 5, keys)).summary["holds"] == sustained
+    assert powerctl.run(hall(60, 5, keys)).summary["sustained"] == sustained
+
+
+@pytest.mark.parametrize(("notice_s", "ramp_s"), [(600, 3600), (0, 7200)])
+def test_a_long_ramp_of_the_ceiling_is_followed(notice_s, ramp_s):
+    cut = {"kind": "ceiling", "at_s": 30, "ceiling_mw": 1.2, "notice_s": notice_s, "ramp_s": ramp_s}
+    short, long = (powerctl.run(hall(each, 2.4, FLAT, cut)).summary for each in (60, 3600))
+    (threat,) = short["outlook"]["threats"]
+    assert 60 + threat["in_s"] == pytest.approx(long["failures"][0]["at_s"], abs=2)

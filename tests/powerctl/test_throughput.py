@@ -1,4 +1,4 @@
-"""A cap on a point of a job's own speed table gives that point's speed, whatever the sampling."""
+"""What a cap does to a job's pace, and what its racks make of a log."""
 
 import pytest
 
@@ -28,3 +28,25 @@ def test_a_site_just_at_its_minimum_holds():
     job = {"speed_by_cap": [[0.5, 0.8], [1, 1]]}
     summary = powerctl.run(powerctl.load(CAPPED | {"jobs": {"j": job}}, keys)).summary
     assert summary["holds"] and summary["sustained"]
+
+
+def warnings_of(tmp_path, watts, duration_s):
+    log = tmp_path / "log.csv"
+    log.write_text(
+        "\n".join(["time_s,power_w", *(f"{at},{each}" for at, each in enumerate(watts))])
+    )
+    job = {"trace": str(log), "trace_scope": "node"}
+    scenario = powerctl.load(CAPPED | {"jobs": {"j": job}}, {"run.duration_s": duration_s})
+    return " ".join(powerctl.Emulator(scenario).warnings())
+
+
+def test_troughs_under_the_racks_idle_load_are_told_of(tmp_path):
+    """A clemente rack idles at 37.7 % of its working load, and (37.7 − 25) ÷ 75 is 17 %."""
+    assert "17% of its range is lost" in warnings_of(tmp_path, [7000] * 30 + [1750] * 10, 30)
+    assert "range is lost" not in warnings_of(tmp_path, [7000] * 30 + [3500] * 10, 30)
+
+
+def test_a_jump_where_a_trace_repeats_is_told_of(tmp_path):
+    rising = range(4000, 7000, 100)
+    assert "jumps by 100%" in warnings_of(tmp_path, rising, 60)
+    assert "jumps" not in warnings_of(tmp_path, rising, 29)

@@ -1,0 +1,48 @@
+"""Where a job's racks cannot do what its log did."""
+
+import numpy as np
+
+from powerctl.models.loads.measured import MeasuredShape
+from powerctl.models.loads.placement import place
+from powerctl.scenario.model import Scenario
+
+LOST_SWING_SHARE = 0.02  # a smaller loss is within a log's own noise
+SEAM_RATIO, SEAM_RANGE_SHARE = 1.2, 0.1
+"""A seam counts if it is this much larger than the log's steps, and this share of its range."""
+
+
+def cut_troughs(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]:
+    """No GPU draws less than its idle power, and the rest of a rack's load does not move."""
+    if shape.scope == "site":
+        return []
+    platforms = list(scenario.platforms_used().values())
+    kinds = scenario.platform_by_rack()[place(scenario) == list(scenario.jobs).index(job)]
+    idle = 0.0
+    for each in (platforms[kind] for kind in np.unique(kinds)):
+        moving_w = each.working_gpus * (each.gpu_limit_w - each.gpu_idle_w)
+        full_w = each.working_gpus * each.gpu_limit_w if shape.scope == "gpu" else each.working_w
+        idle = max(idle, 1 - moving_w / full_w)
+    low, high = shape.level.min(), shape.level.max()
+    if idle - low <= LOST_SWING_SHARE * (high - low) or high == low:
+        return []
+    return [
+        f"The trace falls to {low:.0%} of full power, but these racks idle at {idle:.0%}. Its "
+        f"troughs are cut off there, so {min((idle - low) / (high - low), 1):.0%} of its range is "
+        "lost, and the meter's swing is understated. Use the platform that was measured, or lower "
+        "its gpu_idle_w."
+    ]
+
+
+def seam(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]:
+    """A trace that repeats jumps from its last reading to its first."""
+    level, keys = shape.level, scenario.jobs[job]
+    end_s = (keys.start_s or 0) + (len(level) - 1) * shape.interval_s
+    jump = abs(level[-1] - level[0])
+    usual = max(SEAM_RATIO * abs(np.diff(level)).max(), SEAM_RANGE_SHARE * np.ptp(level))
+    if not keys.trace_loop or end_s >= scenario.run.duration_s - 1e-6 or jump <= usual:
+        return []
+    return [
+        f"Where the trace repeats, the load jumps by {jump / np.ptp(level):.0%} of its range, more "
+        "than between any two of its readings. Limits and storage meet that jump as a real one. "
+        "To avoid it, cut the trace at like levels with trace_from_s and trace_to_s."
+    ]
