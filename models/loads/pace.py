@@ -28,10 +28,16 @@ def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float
 
 
 @kernel
+def _is_many_jobs(job: Record) -> bool:
+    return not (job.synchronised or job.serves or job.outside or job.trace_count > 0)
+
+
+@kernel
 def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
     """Set each job's speed to that of its slowest rack, and sum up the caps in force.
 
-    The racks of an inference job do not wait for each other, so their capacities add up.
+    The racks of inference, or of many small jobs, do not wait for each other, so their speeds add
+    up in `capacity`.
     """
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
@@ -57,7 +63,7 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
         job.lowest_share = min(job.lowest_share, racks.cap_w[rack] / limit_w)
         share = _cap_share(workload, floors, racks, rack)
         speed = _rack_speed(workload, job, racks.platform[rack], share)
-        if job.serves and powered:
+        if powered and (job.serves or _is_many_jobs(job)):
             job.up_share += racks.working_gpus[rack] * limit_w
             job.capacity += racks.working_gpus[rack] * limit_w * speed
         if speed < job.speed:
@@ -67,6 +73,8 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
             job.cap_mean_w = job.cap_sum_w / job.gpus
         if job.serves:
             job.up_share, job.capacity = job.up_share / job.full_w, job.capacity / job.full_w
+        elif _is_many_jobs(job):
+            job.capacity = job.capacity / job.up_share if job.up_share > 0.0 else 1.0
         job.speed = min(job.speed, 1.0)
         job.stretch = compute_stretch(job.speed, job.compute_share)
         if job.at_meter:  # no cap acts on a load that was measured at the meter
@@ -95,6 +103,8 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
                 # It needs only part of the compute phase, and waits out the rest at the trough.
                 speed = _rack_speed(workload, job, kind, share)
                 working = compute_stretch(speed, job.compute_share) / job.stretch
+                if _is_many_jobs(job):  # it does not wait, and so begins its next step sooner
+                    working *= speed / job.speed
                 share = min(share, job.compute_level)
                 trough = min(gpu_share(job, platform, job.trough), share)
                 share -= (1.0 - working) * (share - trough)

@@ -107,7 +107,7 @@ def _step_envelope(job: Record, step_s: float) -> float:
 def _mix_phases(job: Record) -> None:
     """Step a load of many jobs out of step: at any time each phase has its share of the GPUs."""
     compute_s = job.compute_s * job.stretch
-    job.pace, job.busy = job.speed, compute_s / (compute_s + job.communicate_s)
+    job.pace, job.busy = job.capacity, compute_s / (compute_s + job.communicate_s)
     job.active = 1.0 - job.busy
     job.level = job.active * job.trough
 

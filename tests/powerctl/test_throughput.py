@@ -50,3 +50,16 @@ def test_a_jump_where_a_trace_repeats_is_told_of(tmp_path):
     rising = range(4000, 7000, 100)
     assert "jumps by 100%" in warnings_of(tmp_path, rising, 60)
     assert "jumps" not in warnings_of(tmp_path, rising, 29)
+
+
+def test_the_racks_of_many_small_jobs_keep_their_own_pace():
+    """One such job over a capped and a free rack is the same load as one job on each."""
+    figures = []
+    for jobs in ({"j": {}}, {"j": {"racks": 1}, "k": {}}):
+        jobs = {name: keys | {"synchronised": False} for name, keys in jobs.items()}
+        keys = {"controller.kind": "none", "run.duration_s": 200, "run.step_s": 0.1}
+        site = powerctl.Emulator(powerctl.load(CAPPED | {"jobs": jobs}, keys))
+        site.step(powerctl.Command(gpu_cap_w=[800, 1400]))
+        site.advance(5)
+        figures.append(site.series().iloc[-1][["throughput", "it_mw"]].to_numpy())
+    assert figures[0] == pytest.approx(figures[1], rel=1e-6) and figures[1][0] < 0.99
