@@ -10,6 +10,7 @@ from powerctl.engine.emulator import Emulator
 from powerctl.errors import InputError
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
+from powerctl.results.series import MemorySeries
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
@@ -17,7 +18,7 @@ COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
 LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
 PEAK_S = 0.5
 """A disturbance begins where the load is highest over this long, since stores then last least."""
-HISTORY_S = 1e5
+LEAST_WATCH_S, HISTORY_S = 20.0, 1e5
 
 
 class Disturbance(NamedTuple):
@@ -53,7 +54,7 @@ class Response(NamedTuple):
 
     @property
     def time_s(self) -> Floats:
-        return np.arange(len(self.mw)) * self.step_s
+        return np.arange(len(self.mw), dtype=np.float64) * self.step_s
 
     @property
     def share(self) -> Floats:
@@ -96,6 +97,17 @@ class Bench:
         return float(self._usual[0, 0])
 
     @property
+    def watch_s(self) -> float:
+        """How long to run after a disturbance, to see whether the draw is back to stay."""
+        floor = self.scenario.gpu_floor
+        held_s = floor.hold_s if floor and floor.enabled else 0.0
+        return max(LEAST_WATCH_S, 2 * held_s, min(4 * self._period_s, 2 * MOST_SEARCH_S))
+
+    @property
+    def _period_s(self) -> float:
+        return max((job.period_s for job in self.scenario.jobs.values()), default=0.0)
+
+    @property
     def most_current_mw(self) -> float:
         """The highest current of the undisturbed site, as the power that it is at 1 pu."""
         return float((self._usual[0] / self._usual[1]).max())
@@ -111,8 +123,7 @@ class Bench:
         return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, site.plant.log[logged:])
 
     def _peak_in_s(self, twin: Emulator) -> float:
-        period_s = max((job.period_s for job in self.scenario.jobs.values()), default=0.0)
-        _run(twin, min(max(2 * period_s, LEAST_SEARCH_S), MOST_SEARCH_S))
+        _run(twin, min(max(2 * self._period_s, LEAST_SEARCH_S), MOST_SEARCH_S))
         it_mw = twin.series()["it_mw"].to_numpy()[round(LEAD_S / self.step_s) :]
         sums = np.convolve(it_mw, np.ones(round(PEAK_S / self.step_s)), "valid")
         return float(sums.argmax()) * self.step_s
@@ -138,5 +149,6 @@ def _run(site: Emulator, length_s: float) -> Floats:
     rows = round(length_s / site.in_force.run.step_s)
     site.advance(rows * site.in_force.run.step_s)
     series = site.recorder.series()
+    assert isinstance(series, MemorySeries)
     latest = series.between(series.rows - rows, series.rows)
     return np.array([latest.column("grid_mw"), latest.column("meter_voltage_pu")])

@@ -51,8 +51,18 @@ def cases_of(code: Code) -> list[Case]:
 def recovered_s(response: Response, share: float) -> float | None:
     """Return the longest that the draw took to be back at a share, once the supply was normal.
 
-    It is None if the draw was not back before the next dip, or the end of the trial.
+    It is None if the draw was not back before the next dip, or the end of the trial. It is None too
+    if the draw fell away again, as when a job has lost racks and its GPUs' floor runs out.
     """
+    back_s = _first_back_s(response, share)
+    if back_s is None:
+        return None
+    later = slice((response.row(response.disturbance.end_s + back_s) + len(response.mw)) // 2, None)
+    lasts = response.mw[later].sum() >= (share - 1e-9) * response.usual_mw[later].sum()
+    return back_s if lasts else None
+
+
+def _first_back_s(response: Response, share: float) -> float | None:
     disturbance, width, times_s = response.disturbance, response.row(STAYS_BACK_S), []
     under = np.r_[0, np.cumsum(response.share < share - 1e-9)]
     nexts = [*map(response.row, disturbance.starts_s[1:]), len(response.mw)]
@@ -119,7 +129,7 @@ def _of_recovery(case: Case, response: Response, code: Code) -> Iterator[tuple[s
     for keys in code.recovery:
         back_s = recovered_s(response, keys.share)
         if back_s is None or back_s > keys.within_s + 1e-9:
-            took = "did not return" if back_s is None else f"took {back_s:g} s to return"
+            took = "did not return for good" if back_s is None else f"took {back_s:g} s to return"
             words = f"its draw {took} to {keys.share:.0%}, where {keys.within_s:g} s are allowed"
             yield code.repeats.clause if counted and code.repeats else keys.clause, words
 

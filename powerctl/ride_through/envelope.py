@@ -16,9 +16,11 @@ def site_envelope(bench: Bench, code: Code) -> list[dict[str, float]]:
     """It takes a longer dip to be no easier than a shorter one. A `duration_s` of 0 means none."""
     keys = min(code.recovery, key=lambda each: each.within_s)
 
+    after_s = max(bench.watch_s, keys.within_s + STAYS_BACK_S)
+
     def longest_s(voltage_pu: float) -> float:
         def fails(duration_s: float) -> bool:
-            dip = bench.trial(Disturbance(duration_s, voltage_pu), keys.within_s + STAYS_BACK_S)
+            dip = bench.trial(Disturbance(duration_s, voltage_pu), after_s)
             back_s = recovered_s(dip, keys.share)
             return back_s is None or back_s > keys.within_s + 1e-9
 

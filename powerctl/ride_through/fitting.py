@@ -13,7 +13,7 @@ from powerctl.ride_through.perc1 import Perc1
 
 VOLTAGES_PU, DURATIONS_S = (0.1, 0.3, 0.45, 0.55, 0.62, 0.72, 0.85), (0.07, 0.4)
 """No bundled code has any of these dips."""
-LEAST_AFTER_S, MOST_AFTER_S = 3.0, 30.0
+LEAST_AFTER_S, MOST_AFTER_S = 3.0, 20.0
 PROBE_S, HALVINGS, NORMAL_PU = 0.4, 7, 0.9
 CEASED_SHARE = 0.1  # a fall this far under a constant current is load that has ceased
 FILTER_S = 0.005  # the emulated supplies have no filter, so this is only short against a step
@@ -26,13 +26,15 @@ class Fit(NamedTuple):
     fitted_to: list[Response]
     tried_on: list[Response]
     load_mw: float
+    after_s: float  # how long after each dip the fit and its errors reach
 
     def figures(self) -> dict[str, Any]:
         return {
             "parameters": {name: round(each, 4) for name, each in self.model._asdict().items()},
             "load_mw": self.load_mw,
-            "fitted": _errors(self.model, self.fitted_to),
-            "unseen": _errors(self.model, self.tried_on),
+            "after_s": self.after_s,
+            "fitted": _errors(self.model, self.fitted_to, self.after_s),
+            "unseen": _errors(self.model, self.tried_on, self.after_s),
         }
 
 
@@ -47,7 +49,10 @@ def fit_perc1(bench: Bench, unseen: Sequence[Response]) -> Fit:
     from scipy.optimize import differential_evolution
 
     deepest = bench.trial(Disturbance(PROBE_S, VOLTAGES_PU[0]), MOST_AFTER_S)
-    after_s = float(np.clip(1.5 * (recovered_s(deepest, 0.97) or 0), LEAST_AFTER_S, MOST_AFTER_S))
+    back_s = recovered_s(deepest, 0.97)
+    after_s = float(
+        np.clip(np.inf if back_s is None else 1.5 * back_s, LEAST_AFTER_S, MOST_AFTER_S)
+    )
     dips = [Disturbance(length_s, pu) for pu in VOLTAGES_PU for length_s in DURATIONS_S]
     responses = [bench.trial(each, after_s) for each in dips]
     cease_pu = _cease_pu(bench)
@@ -68,7 +73,7 @@ def fit_perc1(bench: Bench, unseen: Sequence[Response]) -> Fit:
         )
 
     found = differential_evolution(squares, [*bounds.values()], popsize=8, maxiter=120, seed=0)
-    return Fit(model_of(found.x), responses, list(unseen), bench.load_mw)
+    return Fit(model_of(found.x), responses, list(unseen), bench.load_mw, after_s)
 
 
 def _restart_margin_pu(bench: Bench) -> float:
@@ -95,12 +100,12 @@ def _sampled(response: Response) -> tuple[Floats, Floats, Floats]:
     return time_s, response.share[rows], np.where(rows < during, 1.0, stride)
 
 
-def _errors(model: Perc1, responses: Sequence[Response]) -> dict[str, Any] | None:
-    """As shares of the load, from the start of each dip until LEAST_AFTER_S after its end."""
+def _errors(model: Perc1, responses: Sequence[Response], after_s: float) -> dict[str, Any] | None:
+    """As shares of the load, from the start of each dip until `after_s` after its end."""
     if not responses:
         return None
     gaps = [
-        (predicted(model, each) - each.share)[: each.row(each.disturbance.end_s + LEAST_AFTER_S)]
+        (predicted(model, each) - each.share)[: each.row(each.disturbance.end_s + after_s)]
         for each in responses
     ]
     rms = [float(np.sqrt(np.mean(each**2))) for each in gaps]

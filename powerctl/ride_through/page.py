@@ -55,11 +55,12 @@ def report_html(study: Study) -> str:
 
 
 def envelope_chart(study: Study) -> Figure:
-    bands, data = study.code.voltage, []
+    bands, data = study.code.voltage, list[Figure]()
     last_s = 1.5 * max(DURATIONS_S[-1], *(each.duration_s for each in bands))
     for swells in (False, True):
         if side := [each for each in bands if (each.voltage_pu >= 1) == swells]:
-            edge = line(*_staircase(side), style.Signal("The code's envelope", style.GREY))
+            corners = _staircase(side)
+            edge = line(corners[0], corners[1], style.Signal("The code's envelope", style.GREY))
             data.append(edge | {"showlegend": not data, "legendgroup": "code"})
     own = study.figures["envelope"]
     time_s = np.maximum([each["duration_s"] for each in own], SHORTEST_S)
@@ -70,7 +71,8 @@ def envelope_chart(study: Study) -> Figure:
         judged = zip(bands, study.figures["cases"], strict=False)
         points = [(b.duration_s, b.voltage_pu) for b, case in judged if case["verdict"] == verdict]
         if points:
-            trace = line(*np.array(points).T, style.Signal(f"Cases that {verdict}", colour))
+            length_s, depth_pu = np.array(points).T
+            trace = line(length_s, depth_pu, style.Signal(f"Cases that {verdict}", colour))
             marker = {"size": 11, "symbol": symbol, "color": colour}
             data.append(trace | {"mode": "markers", "marker": marker})
     span = np.log10([0.9 * SHORTEST_S, last_s]).tolist()

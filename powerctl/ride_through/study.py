@@ -14,7 +14,6 @@ from powerctl.ride_through.fitting import NORMAL_PU, Fit, fit_perc1
 from powerctl.scenario.model import Scenario
 
 DEFAULT_CODE = "ercot-nogrr-282"
-LEAST_WATCH_S = 20.0  # after a disturbance, so that a recovery that is too slow still gets a time
 
 
 class Study(NamedTuple):
@@ -38,7 +37,7 @@ def ride_through(
         cause = f"its code is for a {rule.nominal_hz:g} Hz grid, and the site's is {own_hz:g} Hz."
         raise InputError(f"{rule.body}: {cause} Choose another, or set utility.frequency_hz.")
     bench, cases, responses = Bench(scenario), cases_of(rule), []
-    after_s = max(LEAST_WATCH_S, *(each.within_s + 2 * STAYS_BACK_S for each in rule.recovery))
+    after_s = max(bench.watch_s, *(each.within_s + 2 * STAYS_BACK_S for each in rule.recovery))
     for index, case in enumerate(cases):
         responses.append(bench.trial(case.disturbance, after_s))
         progress(0.7 * (index + 1) / len(cases))

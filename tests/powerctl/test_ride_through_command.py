@@ -138,3 +138,14 @@ def test_the_command_takes_an_edited_copy_of_a_code(cli, page):
     Path("mine.toml").write_text(text.replace("duration_s = 0.15", "seconds = 0.15"))
     refused = cli("ride-through", "site.toml", "--code", "mine.toml")
     assert refused.returncode == 2 and "mine.toml" in refused.stderr
+
+
+def test_a_draw_that_is_back_only_until_the_floor_runs_out_has_not_recovered():
+    """One small hall's racks go down and stall the job. The floor holds the rest up for 5 s."""
+    small = {"racks": 4, "cooling": "none", "rack_battery": {"enabled": False}}
+    keys = {"buildings.b": small, "jobs.j.synchronised": True, "gpu_floor.hold_s": 5}
+    bench = Bench(powerctl.load(HALL, keys))
+    case = cases_of(ERCOT)[0]
+    response = bench.trial(case.disturbance, bench.watch_s)
+    assert response.share[response.row(1) : response.row(3)].max() > 0.9
+    assert judge(case, response, ERCOT, bench.most_current_mw)["recovered_s"] is None
