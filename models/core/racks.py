@@ -19,7 +19,7 @@ TRIPPED, NO_SUPPLY, TOO_HOT, FAILED, UNPLUGGED, SERVICED, GPUS_FAILED, BURN_IN, 
     1 << bit for bit in range(9)
 )
 """The reasons why a rack is out, as bits of `Racks.out`. In order: a breaker above it tripped; its
-stores could not carry it in a utility loss; it shut down from heat; it awaits repair; maintenance
+stores could not carry it in a dip or a loss; it shut down from heat; it awaits repair; maintenance
 switched it off; maintenance holds it; more GPUs failed than it has spares; it is in burn-in; and a
 trace of the site's meter includes its load."""
 LOST_POWER, SWITCHED_OFF = TRIPPED | NO_SUPPLY | TOO_HOT, FAILED | UNPLUGGED

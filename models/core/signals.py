@@ -186,7 +186,7 @@ class Telemetry:
     next_ceiling_mw: float  # where an announced ceiling will end up
     next_ceiling_in_s: float  # and when it will be there
     next_ceiling_ramp_s: float  # the last part of that time, in which it moves
-    utility_lost: bool  # some building has no supply
+    utility_lost: bool  # some building is not wholly on good mains
     jobs: dict[str, JobReading]
     stores: dict[str, StoreReading]  # those that are switched on, in the last step
     site_storage_setpoint_mw: float  # what its inverter is asked for, by firmware or command

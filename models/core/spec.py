@@ -26,6 +26,11 @@ SUPPLY_EVENTS = frozenset({"utility_loss", "feed_loss", "voltage_dip"})
 """The kinds of event that can take a building's supply away."""
 
 
+def supply_may_fail(scenario: Any) -> bool:
+    """Return whether an event, a feed's breaker, a weak grid or an island could cut a supply."""
+    return bool(SUPPLY_EVENTS & scenario.event_kinds or scenario.feeds or scenario.utility)
+
+
 class Site(Parameters):
     """The connection to the utility, and what counts as holding."""
 
@@ -43,7 +48,7 @@ class Site(Parameters):
     """Without a supply, network and cooling run on backup outside the model, if it has none."""
 
     def uses(self, name: str, scenario: Any) -> bool:
-        return name != "support_on_backup" or bool(SUPPLY_EVENTS & scenario.event_kinds)
+        return name != "support_on_backup" or supply_may_fail(scenario)
 
 
 class Spec(Parameters):

@@ -1,1 +1,1 @@
-"""From a building's feed to its racks: rows, switchboards, breakers and losses."""
+"""From the site's bus to the racks: feeds, transfer switches, UPSs, breakers and rack supplies."""

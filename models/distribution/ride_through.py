@@ -12,7 +12,7 @@ from powerctl.models.core.draws import generator
 from powerctl.models.core.ledger import IT, UNSERVED, Channel, book
 from powerctl.models.core.parameters import YEAR_S, Parameters, Source, assumed, key, published
 from powerctl.models.core.racks import NO_SUPPLY, Racks
-from powerctl.models.core.spec import Spec
+from powerctl.models.core.spec import Spec, supply_may_fail
 
 NORMAL_PU = 0.9
 """From this voltage up, a supply gives all that its rack asks for. Grid codes take it as normal."""
@@ -67,7 +67,8 @@ class RideThrough(Parameters):
         return self
 
     def uses(self, name: str, scenario: Any) -> bool:
-        return name != "dip_pu" or self.dips_to_transfer is not None
+        counts = name != "dip_pu" or self.dips_to_transfer is not None
+        return counts and supply_may_fail(scenario)
 
 
 class SupplyKeys(NamedTuple):
@@ -137,6 +138,8 @@ class RackSupplies(Device):
 
     def _why_dropped(self, voltage_pu: float) -> str:
         keys = self.state.keys
+        if voltage_pu == 0:
+            return "they had no voltage for longer than their hold-up"
         limit = (
             f"over ride_through.overvoltage_pu of {keys.overvoltage_pu:g}"
             if voltage_pu > keys.overvoltage_pu

@@ -1,6 +1,6 @@
 """A building's double-conversion UPS: a rectifier, a battery, an inverter and a bypass."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -11,11 +11,12 @@ from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening
 from powerctl.models.core.ledger import LOAD, USE, Channel, book
 from powerctl.models.core.parameters import REQUIRED, Parameters, assumed, key
 from powerctl.models.core.racks import METERED
-from powerctl.models.core.spec import Spec
+from powerctl.models.core.spec import Spec, supply_may_fail
 from powerctl.models.core.storage import taper_fall_w, tapered_w
 
 CUT_OFF_FRAMES = 1.5
-"""It stops with this many frames of its last draw in hand, since the load may rise in the next."""
+"""It stops with this many frames of its last draw in hand, or one of its highest if that is more,
+since the load may rise before the next frame."""
 SEVERE_OVERLOAD_S = 0.2
 """How long the inverter carries more than `overload_share`. A GPU's overshoot is shorter."""
 DEFAULT_BATTERY_S = 300.0
@@ -70,6 +71,10 @@ class Ups(Parameters):
         if self.capacity_j < self.power_mw * 1e3:
             raise ValueError("its battery would not last a millisecond. Raise energy_mwh.")
         return self
+
+    def uses(self, name: str, scenario: Any) -> bool:
+        always = ("efficiency", "carries_cooling", "overload_share", "overload_s")
+        return name in always or self.initial_soc < 1 or supply_may_fail(scenario)
 
     @property
     def capacity_j(self) -> float:
@@ -197,7 +202,8 @@ def switch_ups(unit: Record, input_pu: float, on_standby: bool, frame_s: float) 
     Once it has stopped for an overload or an empty battery, it starts again only on a good input.
     """
     before, good = _mode(unit), unit.low_pu <= input_pu <= unit.high_pu
-    spent = unit.energy_j * unit.one_way <= CUT_OFF_FRAMES * frame_s * unit.need_w
+    most_w = max(CUT_OFF_FRAMES * unit.need_w, unit.load_peak_w * (1.0 + unit.loss_share))
+    spent = unit.energy_j * unit.one_way <= most_w * frame_s
     unit.input_pu, unit.input_good = input_pu, good
     unit.may_charge = good and (unit.charges_on_standby or not on_standby)
     if unit.over_s >= unit.overload_s or (good and unit.over_s <= 0.0):

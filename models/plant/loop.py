@@ -149,7 +149,8 @@ def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
             step_gpus(racks, jobs.wave.skewed[step], followed, first, last)
         if floor_on:
             moved |= step_floors(plant.gpu_floor, jobs, racks, step, first, last, booked)
-        booked[jobs.places[0]] += step_loads(racks, intake.fed, first, last)
+        on_supplies = intake.fed and not hall.recovering
+        booked[jobs.places[0]] += step_loads(racks, on_supplies, first, last)
         if riding:
             fed = limit_supplies(supplies, racks, hall, first, last)
         bus = RackBus(racks.bus_w, supplies.most_w, building, first, last, fed, riding)

@@ -38,7 +38,7 @@ class Fitting(NamedTuple):
 class RackStore(Store):
     """A store with a unit in every rack that has its table. Its state has `mean_w`, by rack."""
 
-    name = "rack_store"
+    name = "rack_store"  # each kind has its own
     absent: ClassVar[Any]
     """The keys that stand in where a building has none."""
 
@@ -60,8 +60,7 @@ class RackStore(Store):
     @property
     def keys(self) -> Any:
         """The first of its tables that is switched on, or else the first, or None."""
-        tables = self.spec.store_tables(self.name)
-        return next((each for each in tables if each.enabled), tables[0] if tables else None)
+        return self._keys
 
     def by_rack(self, value_of: Callable[[Any], float]) -> Floats:
         """Return a figure of each rack's table, which is 0 for a rack that has none."""
@@ -95,11 +94,14 @@ class RackStore(Store):
         """A unit that was off was not stepped, so its mean load is out of date."""
         was_off = np.repeat(~self.state.setting.on, self.spec.topology.building_racks)
         np.copyto(self.state.mean_w, self.racks.usual_w, where=was_off)
-        self._counted = self.counted()
+        # Telemetry asks for these at every control period.
+        tables, self._counted = self.spec.store_tables(self.name), self.counted()
+        self._keys = max(tables, key=lambda keys: keys.enabled, default=None)
+        self._in_service_share = float(setting.in_service[self._counted].mean()) if tables else 1.0
         super().follow(setting)
 
     def in_service_share(self) -> float:
-        return float(self.setting.in_service[self._counted].mean())
+        return self._in_service_share
 
     def settle(self, opening: Opening) -> None:
         self.state.mean_w[:] = self.racks.mean_it_w

@@ -1,6 +1,6 @@
 """A building's standby generators, as one engine under DEGOV1 that carries the building alone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from powerctl.models.core.compiled import inlined, kernel
 from powerctl.models.core.device import J_PER_MWH, Device, Fields
 from powerctl.models.core.ledger import SOURCE, Channel
 from powerctl.models.core.parameters import REQUIRED, YEAR_S, Parameters, assumed, key
-from powerctl.models.core.spec import Spec
+from powerctl.models.core.spec import Spec, supply_may_fail
 from powerctl.models.sources.governor_keys import Machine
 from powerctl.models.sources.governors import GOVERNOR, settle_governor, step_machine
 from powerctl.models.sources.utility import STIFF
@@ -37,6 +37,9 @@ class Standby(Parameters):
     """How fast the engines' power can move, in ratings a second."""
     trip_speed_share: float = assumed(0.78, (0.7, 0.9), gt=0.5, lt=1)
     """They trip under this share of their speed, and stay out until the mains are back."""
+
+    def uses(self, name: str, scenario: Any) -> bool:
+        return supply_may_fail(scenario)
 
     def machine(self) -> Machine:
         """They have no droop, since they share their bus with nothing."""

@@ -44,15 +44,15 @@ def test_the_survivor_trips_on_its_heat_and_the_racks_drop(flat, load_mw):
     )
 
 
-def test_a_trip_cascades_to_another_buildings_feed(watch, load_mw):
-    keys = feeds(load_mw / 1.8) | {"feeds.c.rating_mw": load_mw / 1.8, "run.duration_s": 60}
-    keys |= {"buildings.annex": {"racks": 16, "cooling": "none", "feeds": ["b", "c"]}}
-    run = watch(
-        keys | {"feeds.b.rating_mw": load_mw * 1.05, "breakers.building_tau_s": 20}, lose("a")
-    )
-    tripped = [each.target for each in run.emulator.plant.log if each.kind == "breaker_trip"]
-    assert tripped[0] == "b" and len(run.times("feeds_lost")) == 1  # the job stalls, which saves c
-    assert run.at(59)["feed.c.power_mw"] == pytest.approx(run.at(59).grid_mw)
+def test_trips_cascade_from_feed_to_feed(watch, load_mw):
+    """Feed b goes from 90 % to 135 %. The larger c goes from 80 % to 120 %, and then 240 %."""
+    keys = feeds(load_mw / 2.7, "abc") | {"feeds.c.rating_mw": load_mw / 2.4, "run.duration_s": 80}
+    run = watch(keys, lose("a"))
+    first_s = TAU_S * math.log((1.35**2 - 0.9**2) / (1.35**2 - TRIP_HEAT))
+    heat = 1.2**2 + (0.8**2 - 1.2**2) * math.exp(-first_s / TAU_S)
+    then_s = TAU_S * math.log((2.4**2 - heat) / (2.4**2 - TRIP_HEAT))
+    assert run.times("breaker_trip") == pytest.approx([5 + first_s, 5 + first_s + then_s], abs=0.2)
+    assert run.times("feeds_lost") == run.times("breaker_trip")[1:]
 
 
 @pytest.mark.parametrize(("share", "sustained"), [(1.04, True), (1.06, False)])

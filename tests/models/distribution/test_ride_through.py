@@ -56,6 +56,15 @@ def test_waits_are_spread_evenly_up_to_the_restart_delay(watch):
     assert back == pytest.approx([0.5, 0.9, 1], abs=0.04)  # two standard errors
 
 
+def test_gpus_do_not_overshoot_their_batteries_while_the_supplies_wait(site):
+    keys = {"rack_battery": {}, "ride_through.restart_delay_s": 5.5, "run.duration_s": 12}
+    emulator = powerctl.Emulator(site(keys, dip(0.3, 0.1), exact=False))
+    emulator.advance(12)
+    run = emulator.series()
+    assert run.it_mw.max() > 16 * 0.132 > run.it_mw[run.time_s.between(2, 6)].max()
+    assert run.unserved_mw.max() == 0
+
+
 def test_a_limited_supply_lasts_its_hold_up_over_its_shortfall(watch):
     keys = {"ride_through": {"current_limit_share": 1, "hold_up_s": 0.2}}
     run = watch(SHORT | BATTERIES | keys, dip(0.7, 5))
