@@ -115,7 +115,7 @@ def figures(summary: Summary) -> list[tuple[str, str]]:
     ]
     rows += supply_figures(summary)
     rows += [
-        (f"Demand served by {name}", f"{job['served_share']:.2%}")
+        (f"Demand served ({name})", f"{job['served_share']:.2%}")
         for name, job in summary["jobs"].items()
         if job.get("served_share") is not None
     ]

@@ -52,3 +52,13 @@ def test_recharging_batteries_trip_rows_unless_the_dimmer_makes_room():
     assert powerctl.run(powerctl.load("battery-recharge")).summary["holds"]
     free = powerctl.run(powerctl.load("battery-recharge", {"controller.kind": "none"})).summary
     assert free["failures"][0]["kind"] == "breaker_trip" and free["failures"][0]["at_s"] > 135
+
+
+def test_campus_caps_training_to_keep_serving():
+    result = powerctl.run(powerctl.load("campus", {"run.step_s": 0.1, "run.duration_s": 210}))
+    summary, run = result.summary, result.timeseries
+    assert summary["holds"] and summary["sustained"] and summary["pue"] and summary["energy_cost"]
+    assert summary["jobs"]["serve"]["served_share"] == pytest.approx(1)
+    assert (run["job.serve.gpu_cap_w"] == 700).all()
+    assert run["job.pretrain.gpu_cap_w"].iloc[-1] < 1300 < run["job.pretrain.gpu_cap_w"][1400]
+    assert run["feed.a.power_mw"][700] == 0 and run["feed.b.power_mw"][700] > 250
