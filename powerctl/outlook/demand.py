@@ -14,6 +14,7 @@ from powerctl.models.loads.demand import demand_at
 from powerctl.outlook.future import Future
 from powerctl.outlook.judge import judge
 from powerctl.outlook.threats import failures
+from powerctl.results.wording import AT_PEAK
 
 RAMP_S = 900.0
 """For demand to go from none to all. The Dimmer lags such a ramp by about 0.3 % of the job's load,
@@ -58,7 +59,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     in_s = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])].in_s
     return {
         "threats": [
-            each | {"in_s": in_s + each["in_s"], "detail": f"{each['detail']} at peak demand"}
+            each | {"in_s": in_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
             for each in then["threats"]
         ],
         "watched_s": now["watched_s"] + then["watched_s"],

@@ -7,6 +7,7 @@ from powerctl.results.fleet_wording import fleet_details
 from powerctl.results.hil_wording import hil_details
 
 Summary = dict[str, Any]
+AT_PEAK = "at peak demand"  # ends the detail of a threat that waits for inference to peak
 
 
 def _store(name: str) -> str:
@@ -75,15 +76,18 @@ def threat_lines(summary: Summary) -> list[str]:
 
     A run saved in format 1 may know only of its stores.
     """
+    threats = (summary.get("outlook") or {}).get("threats", ())
+    at_peak = any(each["detail"].endswith(AT_PEAK) for each in threats)
+    drains = f"would drain {AT_PEAK}, and be" if at_peak else "still draining, and"
     lines = [
-        f"{_store(name)}: still draining, and spent in about {span(store['empty_in_s'])}."
+        f"{_store(name)}: {drains} spent in about {span(store['empty_in_s'])}."
         if store["empty_in_s"]
         else f"{_store(name)}: spent, and not recharging."
         for name, store in summary["stores"].items()
         if store["draining"]
     ]
     told = {"draining", *(each["kind"] for each in summary.get("failures", ()))}
-    for each in (summary.get("outlook") or {}).get("threats", ()):
+    for each in threats:
         if each["kind"] not in told:
             where = "" if each["where"] == "site" else f" in {each['where']}"
             lines.append(

@@ -129,7 +129,14 @@ def test_the_lower_priority_is_capped_first(site, first):
 
 
 @pytest.mark.parametrize(
-    "control", [{}, {"controller.kind": "three-band"}, static(700), {"sensors.loss_share": 1}]
+    "control",
+    [
+        {},
+        {"controller.kind": "three-band"},
+        {"controller.kind": "predictive"},
+        static(700),
+        {"sensors.loss_share": 1},
+    ],
 )
 def test_no_built_in_controller_caps_a_job_under_its_own_floor(site, control):
     keys = {"site.ceiling_mw": 1.6} | control
