@@ -13,6 +13,7 @@ from powerctl.models.core.platforms import Platform
 from powerctl.models.distribution.ride_through import RideThrough
 from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS
 from powerctl.models.plant.plant import Plant
+from powerctl.models.sources.governor_keys import TYPICAL
 from powerctl.results.unused import never_read, unused_in_run
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
@@ -40,7 +41,7 @@ def possible_assumptions(
     scenario: Scenario, end_s: float = math.inf, own_controller: bool = False
 ) -> dict[str, Default]:
     """Return the defaults that a run could use, whatever happens in it. No fitted key is one."""
-    found = _of_platforms(scenario)
+    found = _of_platforms(scenario) | _of_governors(scenario)
     for keys in _each_setting(scenario, end_s):
         if own_controller:  # it stands in the place of a built-in one
             keys = with_keys(keys, ["controller"], {"kind": "none"})
@@ -82,6 +83,16 @@ def _each_setting(scenario: Scenario, end_s: float) -> Iterator[Scenario]:
         *path, name = dotted.split(".")
         if value != "static":  # which reads no assumed key, and is not valid without its cap
             yield with_keys(scenario, path, {name: value})
+
+
+def _of_governors(scenario: Scenario) -> dict[str, Default]:
+    """A governor's typical constants are no more than a guess at any one machine's."""
+    return {
+        f"generators.{table}.{name}": Default(value, (round(value / 1.5, 4), round(value * 1.5, 4)))
+        for table, keys in scenario.generators.items()
+        for name, value in TYPICAL[keys.governor].items()
+        if value > 0 and getattr(keys, name) is None and keys.uses(name, scenario)
+    }
 
 
 def _of_platforms(scenario: Scenario) -> dict[str, Default]:

@@ -36,6 +36,9 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
     for entry in plant.log:
         if entry.kind in FAILURE_WORDS:
             logged.setdefault(entry.kind, []).append(entry)
+    connected = (plant.spec.utility or STIFF).connected
+    if connected and totals["unserved_first_tick"] < 0:
+        logged.pop("island_blackout", None)  # backup carried the site through the utility's loss
     listed = []
     for kind, entries in logged.items():
         where, detail = OUTAGES[kind](plant, entries)
@@ -44,7 +47,7 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         at_s = run.seconds(int(totals["unserved_first_tick"]))
         listed.append(Failure("unserved", "site", at_s, "load went unserved"))
     if totals["over_ticks"]:
-        judged = "the meter" if (plant.spec.utility or STIFF).connected else "the generators"
+        judged = "the meter" if connected else "the generators"
         detail = (
             f"{judged} went over the ceiling, by up to {totals['over_peak_w'] / 1e6:,.3g} MW "
             f"and for {run.seconds(int(totals['over_ticks'])):,g} s in all"

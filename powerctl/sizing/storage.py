@@ -7,7 +7,9 @@ from typing import Any
 from powerctl.batch.summaries import Summaries
 from powerctl.batch.variants import Keys, variant
 from powerctl.batch.workers import Tell, choose_workers
+from powerctl.errors import InputError
 from powerctl.limits.assessment import rules_of
+from powerctl.models.sources.utility import STIFF
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.limits import Limit
 from powerctl.scenario.model import Scenario
@@ -59,6 +61,10 @@ def size_storage(
     `confidence` and the arguments after it are as for `size_key`.
     """
     check_job(scenario, job)
+    if _is_island(scenario) and not scenario.generators:
+        what = "no store can be sustained in an island with no generators."
+        fix = "Add some, or read how long this one lasts from `powerctl run`."
+        raise InputError(f"{scenario.source}: utility.connected: {what} {fix}")
     asked = Confidence.asked(scenario, confidence, samples, vary, with_assumed)
     if asked:
         asked.refuse_varying(POWER, ENERGY)
@@ -93,7 +99,8 @@ def _size(
     if answer["power_mw"] is None:
         return unconfirmed() | answer | {"runs": trials.runs}
     keys = _keys_at((answer["power_mw"], answer["energy_mwh"]))
-    figures = confirm(trials, keys, POWER in keys, out, overwrite, answer["job"])
+    with_bound = POWER in keys and not _is_island(scenario)  # it is a bound on the meter's limits
+    figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"])
     figures["warnings"] += answer["warnings"]
     if trade.trades_work(scenario):
         rows, warn = figures["cases"], figures["warnings"].append
@@ -112,6 +119,10 @@ def _size_for_dimmer(
     answer, own = _plain_size(dimmed, own, job, tolerance)
     trials.runs = own.runs
     return {name: answer[name] for name in ("power_mw", "energy_mwh")}
+
+
+def _is_island(scenario: Scenario) -> bool:
+    return not (scenario.utility or STIFF).connected
 
 
 def _keys_at(sizes: Point) -> Keys:
@@ -294,7 +305,8 @@ def _ample(trials: Trials) -> dict[str, float]:
     """A store that could carry the whole site through the longest case."""
     first = trials.cases[0]
     bare = trials.trial(first, {ENABLED: False}).summary  # a site trace has no nameplate
-    power_mw = max(_full_load_mw(trials.scenarios[first.name]), bare["grid_peak_mw"])
+    peak_mw = bare["grid_peak_mw"] + bare["generation_peak_mw"]
+    power_mw = max(_full_load_mw(trials.scenarios[first.name]), peak_mw)
     hours = max(each.run.duration_s for each in trials.scenarios.values()) / 3600
     sizes: Keys = {POWER: power_mw, ENERGY: 2.5 * power_mw * hours}
     return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
@@ -331,7 +343,14 @@ def _advice(summary: dict[str, Any]) -> list[str]:
     """Why no size helps."""
     kinds = {each["kind"] for each in summary["failures"]}
     advice = []
-    if any(each["verdict"] == "fail" for each in summary["limits"]):
+    failed = {each["unit"] == "Hz" for each in summary["limits"] if each["verdict"] == "fail"}
+    if True in failed or "island_blackout" in kinds:
+        return [
+            "Site storage moves the frequency only in an island, and only for a time. The "
+            "generators must be able to carry the mean load. Where their droop alone takes the "
+            "frequency out of its limit, give them a restore_s."
+        ]
+    if failed:
         advice.append(
             "Site storage acts after site_storage.delay_s and response_s, so a sharp edge passes "
             "it at any size. Soften the edges with [capacitor] or [gpu_floor], shorten those "

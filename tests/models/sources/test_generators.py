@@ -69,6 +69,15 @@ def test_frequency_is_restored_and_units_come_back(site, governor):
     assert abs(np.diff(returned.frequency_hz)).max() < 0.02
 
 
+def test_losing_the_utility_makes_an_island_and_its_return_ends_it(site):
+    result = run(site(BESIDE, LOSS | {"duration_s": 25}))
+    series = result.timeseries
+    assert result.summary["holds"] and result.summary["islanded_s"] == 25
+    assert (series.grid_mw[500:3000] == 0).all() and series.it_mw.nunique() == 1
+    assert series.frequency_hz[2999] == approx(60 * (1 - 0.05 * series.grid_mw[0] / 4), abs=1e-4)
+    assert (series.frequency_hz[3999], series.generation_mw[3999]) == approx((60, 1.5))
+
+
 def test_an_islands_ceiling_applies_to_its_generators(site):
     assert kinds(run(site(ISLAND | {"site.ceiling_mw": 1.5}))) == ["over_ceiling"]
 
@@ -81,6 +90,24 @@ def test_storage_shares_a_trip_by_droop(site, forming):
     fall_pu = series.generation_mw[0] / 4 / (3 / 0.05 + 1 / 0.01)
     assert series.frequency_hz[3999] == approx(60 * (1 - fall_pu), abs=1e-4)
     assert series.site_storage_mw[3999] == approx(fall_pu / 0.01, rel=1e-3)
+
+
+def test_storage_holds_an_island_alone_until_it_is_spent(site):
+    store = {"power_mw": 4, "energy_mwh": 0.02, "initial_soc": 0.5, "taper_s": 0}
+    result = run(site(FLAT | {"utility.connected": False, "site_storage": store}))
+    series, failure = result.timeseries, result.summary["failures"][0]
+    load_mw = series.site_storage_mw[0]
+    assert series.frequency_hz[100] == approx(60 * (1 - 0.01 * load_mw / 4))
+    assert failure["kind"] == "island_blackout" and "site storage" in failure["detail"]
+    assert failure["at_s"] == approx(36 * 0.92**0.5 / load_mw, abs=0.11)
+    assert (series.grid_mw.abs() < 1e-9).all() and series.it_mw.iloc[-1] == 0
+
+
+def test_an_island_with_less_than_its_idle_load_blacks_out(site):
+    result = run(site(ISLAND | {"generators.gas.power_mw": 0.05, "controller.kind": "dimmer"}))
+    assert kinds(result)[0] == "island_blackout"
+    assert "on 0.2 MW of generators" in result.summary["failures"][0]["detail"]
+    assert (result.timeseries.grid_mw == 0).all() and result.timeseries.it_mw.iloc[-1] == 0
 
 
 @pytest.mark.parametrize(
