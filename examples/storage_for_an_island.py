@@ -18,14 +18,20 @@ SITE = {
 TRAYS, FLOOR = {"capacitor": {"energy_kj": 150, "power_kw": 60}}, {"gpu_floor": {}}
 REMEDIES = {"Neither": {}, "Capacitor trays": TRAYS, "GPU floor": FLOOR, "Both": TRAYS | FLOOR}
 
-print("| In the racks | Steady training, no storage | Power (MW) | Energy (MWh) | Binding cases |")
-print("|---|---|---|---|---|")
-for remedy, keys in REMEDIES.items():
-    scenario = powerctl.load(FULL, SITE | keys)
+
+def row(remedy: str) -> str:
+    scenario = powerctl.load(FULL, SITE | REMEDIES[remedy])
     bare = powerctl.run(powerctl.load(scenario, {"site_storage.enabled": False})).summary
     answer = size_storage(scenario, tolerance=0.05)
     binding = ", ".join(each["case"] for each in answer["binds"].values() if each)
-    print(
+    return (
         f"| {remedy} | {bare['frequency_min_hz']:.1f} to {bare['frequency_max_hz']:.1f} Hz "
         f"| {answer['power_mw'] * SCALE:.0f} | {answer['energy_mwh'] * SCALE:.2g} | {binding} |"
     )
+
+
+if __name__ == "__main__":
+    print("| In the racks | Steady training, no storage | Power (MW) | Energy (MWh) | Set by |")
+    print("|---|---|---|---|---|")
+    for remedy in REMEDIES:
+        print(row(remedy))

@@ -11,7 +11,7 @@ from powerctl.models.core.commands import Commands
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.device import Device, Fields, Opening
 from powerctl.models.core.events import Event
-from powerctl.models.core.ledger import IT, SOURCE, UNSERVED, Channel, book
+from powerctl.models.core.ledger import IT, SOURCE, UNSERVED, USE, Channel, book
 from powerctl.models.core.parameters import Parameters
 from powerctl.models.core.spec import Spec
 from powerctl.models.sources.utility import (
@@ -25,6 +25,7 @@ from powerctl.models.sources.utility import (
 )
 
 GENERATION = Channel("generation_mw", SOURCE)
+LOADS = (IT, *(Channel(name, USE) for name in ("cooling_mw", "network_mw", "loss_mw")))
 EXTREMES = ("voltage_min_pu", "voltage_max_pu", "frequency_min_hz", "frequency_max_hz")
 NOW = record_type(
     floats="""voltage_pu meter_voltage_pu frequency_hz nominal_hz speed_pu mean_speed_pu
@@ -76,7 +77,7 @@ class SiteBus(Device):
     channels = (
         GENERATION,
         *map(Channel, ("voltage_pu", "meter_voltage_pu", "frequency_hz")),
-        *(UNSERVED, IT),
+        *(UNSERVED, *LOADS),
     )
 
     class Tables(Parameters):
@@ -209,11 +210,13 @@ def step_bus(bus: Bus, import_w: float, values: Floats) -> bool:
 
     An island imports nothing. What its inverter cannot give is unserved until the frame ends.
     """
-    now, (unserved, it) = bus.now[0], bus.places[-2:]
+    now, unserved = bus.now[0], bus.places[-5]
     if now.islanded and import_w > 0.0:
-        short_w, now.overloaded = min(import_w, values[it]), True
-        book(values, (unserved, it), (short_w, -short_w))
-        import_w -= short_w
+        now.overloaded = True
+        for load in bus.places[-4:]:
+            short_w = min(import_w, values[load])
+            book(values, (unserved, load), (short_w, -short_w))
+            import_w -= short_w
     now.import_w = import_w
     collapsing = solve_bus(now, bus.grid[0])
     if collapsing:

@@ -246,10 +246,11 @@ def meter_aim_w(site: SiteStore, load_w: float, least_w: float, ceiling_w: float
 
 
 @kernel
-def can_form(site: SiteStore) -> bool:
-    """Return whether it could hold an island alone. A real inverter's power is not ours to set."""
+def can_form(site: SiteStore, load_w: float) -> bool:
+    """Return whether it could carry that load alone. A real inverter's power is not ours to set."""
     inverter = site.setting
     able = inverter.on and inverter.in_service[0] and inverter.forming
+    able &= load_w <= inverter.cell.power_w or not site.firmware[0].opened  # still settling
     return able and site.energy_j[0] > 0.0 and not inverter.measured[0]
 
 

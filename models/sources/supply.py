@@ -27,7 +27,7 @@ def switch_supply(bus: Bus, station: Station, site: SiteStore) -> None:
     Nothing starts an island from a dead bus, so one that has blacked out waits for the utility.
     """
     now, grid, was_islanded = bus.now[0], bus.grid[0], bus.now[0].islanded
-    held = has_units(station) or (can_form(site) and not now.overloaded)
+    held = has_units(station) or (can_form(site, now.load_w) and not now.overloaded)
     now.blacked_out |= not (grid.connected or held)
     now.islanded = not (grid.connected or now.collapsed or now.blacked_out)
     now.live = now.islanded or (grid.connected and not now.collapsed)

@@ -40,7 +40,7 @@ class Window(NamedTuple):
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
     made_j: Floats
     peak_share: float  # the meter's highest trailing mean since the last window ÷ the ceiling
-    grid_mw: float  # the means through the window
+    grid_mw: float  # with any generation; the means through the window
     cap_w: float
     worked_s: Floats  # by job, its work so far and the time for which it has run
 
@@ -195,7 +195,7 @@ class Future:
             kept_j=buildings["made_j"] - buildings["rejected_j"],
             made_j=buildings["made_j"].copy(),
             peak_share=self._peak_share(series),
-            grid_mw=mean("grid_mw"),
+            grid_mw=mean("grid_mw") + mean("generation_mw"),
             cap_w=mean("gpu_cap_mean_w"),
             worked_s=np.array([jobs["work_s"], jobs["running_s"]]),
         )
@@ -238,7 +238,8 @@ class Future:
             spec.run.period_ticks(spec.site.ceiling_window_s),
             self.plant.tick,
         )
-        grid_mw = series.between(max(series.rows - ticks, 0), series.rows).column("grid_mw")
+        judged = "generation_mw" if self.plant.state.bus.now["islanded"].item() else "grid_mw"
+        grid_mw = series.between(max(series.rows - ticks, 0), series.rows).column(judged)
         sums, width = np.r_[0, grid_mw.cumsum()], min(width, len(grid_mw))
         ceiling_mw = max(self.plant.telemetry().ceiling_mw, 1e-9)
         return float((sums[width:] - sums[:-width]).max()) / width / ceiling_mw

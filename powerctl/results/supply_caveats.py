@@ -22,7 +22,8 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
     for event in scenario.events:
         if isinstance(event, GridEvent) and (asked_s := event.duration_s):
             lasted_s = run.seconds(run.period_ticks(asked_s))
-            if abs(lasted_s - asked_s) > ROUNDED_SHARE * asked_s:
+            told = event.kind == "voltage_dip" and asked_s < run.step_s  # with the ride-through
+            if abs(lasted_s - asked_s) > ROUNDED_SHARE * asked_s and not told:
                 yield (
                     f"A {event.kind} of {asked_s:g} s lasts {lasted_s:g} s in whole steps. Lower "
                     f"run.step_s to {max(asked_s / 4, 0.001):.2g} or less."

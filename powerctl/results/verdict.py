@@ -20,6 +20,7 @@ FAILURE_WORDS = {
     "voltage_collapse": "the voltage collapsed",
     "island_blackout": "the island blacked out",
 }
+CAUSES = ("voltage_collapse", "island_blackout")  # told before what they bring down with them
 
 
 class Failure(NamedTuple):
@@ -71,7 +72,7 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         for each in limits
         if each["verdict"] != "pass"
     ]
-    return sorted(listed, key=lambda each: (each.at_s is None, each.at_s))
+    return sorted(listed, key=lambda each: (each.at_s is None, each.at_s, each.kind not in CAUSES))
 
 
 def _under(throughput: float, table: str, least: float, what: str = "throughput") -> str:

@@ -78,6 +78,13 @@ def test_losing_the_utility_makes_an_island_and_its_return_ends_it(site):
     assert (series.frequency_hz[3999], series.generation_mw[3999]) == approx((60, 1.5))
 
 
+def test_a_blackout_that_the_racks_batteries_carry_is_no_failure(site):
+    keys = BESIDE | STORE | {"generators.gas.count": 1, "generators.gas.dispatch_mw": 1}
+    result = run(site(keys | {"rack_battery": {}}, LOSS | {"duration_s": 20}))
+    assert {"islanded", "frequency_trip", "island_blackout"} <= set(result.events.kind)
+    assert result.summary["holds"] and result.timeseries.frequency_hz.iloc[-1] == 60
+
+
 def test_an_islands_ceiling_applies_to_its_generators(site):
     assert kinds(run(site(ISLAND | {"site.ceiling_mw": 1.5}))) == ["over_ceiling"]
 
@@ -135,7 +142,7 @@ def test_halving_the_step_leaves_the_nadir(site, store):
 def test_a_coarse_step_and_an_export_are_warned_of(site):
     assert "too coarse" in run(site(ISLAND | {"run.step_s": 0.5})).summary["warnings"][0]
     assert "exports" in run(site(FLAT | {"generators.gas": GAS})).summary["warnings"][0]
-    dip = {"kind": "voltage_dip", "voltage_pu": 0.9, "duration_s": 0.04}
+    dip = {"kind": "voltage_dip", "voltage_pu": 0.9, "duration_s": 0.7}
     assert "lasts 0.5 s" in run(site(FLAT | {"run.step_s": 0.5}, dip)).summary["warnings"][0]
 
 
