@@ -192,11 +192,13 @@ def solve_bus(now: Record, grid: Record) -> bool:
     if grid.along_per_w == 0.0:
         return False
     along_pu, across_pu = grid.along_per_w * now.import_w, grid.across_per_w * now.import_w
-    voltage_pu = constant_power_pu(grid.source_pu, along_pu, across_pu)
-    if grid.dipping or voltage_pu == NO_SOLUTION:
+    if grid.dipping:
         limit = grid.current_limit_pu
         now.voltage_pu = current_limited_pu(grid.source_pu, along_pu, across_pu, limit)
-        return not grid.dipping
+        return False
+    voltage_pu = constant_power_pu(grid.source_pu, along_pu, across_pu)
+    if voltage_pu == NO_SOLUTION:
+        return True  # at a boundary the voltage stays up, or racks would drop and hide the collapse
     current = now.import_w / voltage_pu
     along_pu = voltage_pu + grid.transformer_along_per_w * current
     across_pu = grid.transformer_across_per_w * current

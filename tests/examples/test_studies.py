@@ -20,3 +20,9 @@ def test_the_page_shows_the_tables_that_the_script_prints(study, capsys):
     tables = "\n".join(takewhile(lambda line: line[:1] in ("|", ""), shown))
     runpy.run_path(str(ROOT / f"examples/{study}.py"))
     assert capsys.readouterr().out.splitlines() == tables.splitlines()
+
+
+@pytest.mark.parametrize("remedy", ["Neither", "Both"])  # all four rows take a minute
+def test_the_page_shows_the_islands_rows(remedy):
+    row = runpy.run_path(str(ROOT / "examples/storage_for_an_island.py"))["row"](remedy)
+    assert row in (ROOT / "docs/studies.md").read_text(encoding="utf-8").splitlines()

@@ -61,3 +61,8 @@ def test_a_load_past_the_nose_is_a_named_failure(site):
     assert f"at most {2 / (2 * (1 + 1 / math.hypot(1, 10))):.4g} MW" in failure["detail"]
     assert np.isfinite(result.timeseries.to_numpy()).all()
     assert (result.timeseries.voltage_pu[100:] == 0).all()
+
+
+def test_a_site_that_opens_past_the_nose_collapses_at_once(site):
+    failure = run(site(FLAT | {"utility.short_circuit_mva": 2})).summary["failures"][0]
+    assert (failure["kind"], failure["at_s"]) == ("voltage_collapse", 0.1)

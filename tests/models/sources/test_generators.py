@@ -162,3 +162,12 @@ def test_a_coarse_step_and_an_export_are_warned_of(site):
 def test_an_impossible_supply_is_refused(site, keys, events, words):
     with pytest.raises(powerctl.InputError, match=words):
         site(keys, *events)
+
+
+def test_the_bundled_island_holds_through_its_trip_and_reports_its_frequency(tmp_path):
+    keys = {"run.duration_s": 160, "run.step_s": 0.05}
+    summary = powerctl.run(powerctl.load("island", keys), out=tmp_path / "run").summary
+    assert summary["holds"] and summary["sustained"] and summary["energy_balance_error"] < 1e-9
+    assert summary["generators"]["titan-250"]["running"] == 2
+    assert "Frequency (Hz)" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert summary["assumed"]["generators.cat-3520.gain"] == 40
