@@ -44,8 +44,13 @@ class JobModels:
         def column(field: str) -> Floats:
             return np.array([getattr(each, field) for each in shapes], float)
 
-        self.lowest, self.idle = allotment.min_share, column("idle_share")
-        self.top = np.clip(column("peak_share"), self.lowest, 1.0)
+        self._gpu_min, self._floor = allotment.gpu_min_share, allotment.min_share
+        self.top, self.idle = (
+            np.clip(column("peak_share"), self._gpu_min, 1.0),
+            column("idle_share"),
+        )
+        # A floor above all that a job draws leaves it uncapped, and does not raise its draw.
+        self.lowest = np.minimum(self._floor, self.top)
         self.trough = np.clip(allotment.trough_w / self.limit_w, self.idle, self.top)
         self.overshoot, self.overshoot_s = column("overshoot_share"), column("overshoot_s")
         self.compute_share = share = allotment.compute_share
@@ -69,7 +74,8 @@ class JobModels:
         for name, demand in telemetry.demand.items():
             job = self.names.index(name)
             share = demand.uncapped_w / self.limit_w[job] + DEMAND_ROOM_SHARE
-            self.top[job] = self.trough[job] = min(max(share, self.lowest[job]), 1.0)
+            self.top[job] = self.trough[job] = min(max(share, self._gpu_min[job]), 1.0)
+            self.lowest[job] = min(self._floor[job], self.top[job])
 
     def speed(self, cap: Floats) -> Floats:
         return self._table_speed(cap) ** self._steepness

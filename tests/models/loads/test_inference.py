@@ -146,6 +146,13 @@ def test_no_built_in_controller_caps_a_job_under_its_own_floor(site, control):
     assert caps_w(result)[0] < 0.7 * 1400
 
 
+def test_a_floor_above_its_draw_takes_no_room_from_training(site):
+    keys = {"jobs.serve.floor_share": 1, "jobs.serve.utilisation": 0.3, "site.ceiling_mw": 2}
+    summary = ran(two_jobs(site, keys | {"controller.kind": "predictive"})).summary
+    assert summary["holds"]
+    assert summary["grid_mean_mw"] > 0.97 * 2
+
+
 def test_a_low_floor_lets_a_job_give_way_alone(site):
     keys = {"site.ceiling_mw": 1.9, "jobs.serve.priority": 0, "jobs.serve.floor_share": 0.2}
     train_w, serve_w = caps_w(ran(two_jobs(site, keys)))
