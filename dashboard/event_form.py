@@ -124,7 +124,7 @@ def _choices(kind: str, name: str, info: FieldInfo, scenario: Scenario) -> list[
     if name == "target":
         topology = scenario.topology
         names = [*scenario.jobs, *STORE_LABELS, *topology.tables, *topology.building_ids]
-        names += scenario.feeds
+        names += [*scenario.feeds, *scenario.generators]
         names.append(topology.ids[-1])  # a row, to show how devices are named
         return [each for each in dict.fromkeys(names) if _takes(kind, each, scenario)]
     parts = (info.annotation, *typing.get_args(info.annotation))

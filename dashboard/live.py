@@ -14,7 +14,7 @@ from powerctl.controllers.base import ControllerError
 from powerctl.dashboard.futures import Question, WhatIf
 from powerctl.dashboard.in_force import InForce, ending, in_force_of
 from powerctl.dashboard.judge import EVERY_WALL_S, REST_SHARE, Change, Forecaster, JudgedRun, judged
-from powerctl.dashboard.snapshot import Snapshot, Verdict, site_state, verdict_of
+from powerctl.dashboard.snapshot import Snapshot, Verdict, planned_columns, site_state, verdict_of
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.result import Result
 from powerctl.errors import InputError, writing
@@ -187,6 +187,7 @@ class LiveRun:
                 site=None if plant.metered else site_state(plant),
                 written=emulator.scenario,
                 in_force=self.in_force,
+                plan=emulator.plan and planned_columns(emulator.plan, plant),
             )
 
     def _verdict(self, summary: dict[str, Any]) -> Verdict:

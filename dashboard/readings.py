@@ -42,7 +42,14 @@ def row_of(telemetry: Telemetry) -> dict[str, float]:
         "throughput": np.average([j.throughput for j in jobs.values()], weights=running + 1e-12),
         "throttled_racks": sum(each.throttled_racks for each in telemetry.cooling.values()),
     }
-    for name in ("gpu_max_c", "supply_max_c", "dry_bulb_c", "wet_bulb_c"):
+    for name in (
+        "gpu_max_c",
+        "supply_max_c",
+        "dry_bulb_c",
+        "wet_bulb_c",
+        "voltage_pu",
+        "frequency_hz",
+    ):
         row[name] = getattr(telemetry, name)
     for name in STORE_LABELS:
         row[f"{name}_mw"], row[f"{name}_soc"] = telemetry.stores.get(name, (0, np.nan))[:2]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from powerctl.controllers.predictive.plan import Plan
 from powerctl.dashboard.in_force import InForce
 from powerctl.engine.result import Result
 from powerctl.limits.assessment import Finding
@@ -43,7 +44,11 @@ class SiteState(NamedTuple):
     rack_cap_w: Floats
     rack_gpu_c: Floats
     rack_powered: np.ndarray
-    cooling: Records  # by building
+    cooling: Records  # by building, as are the next two
+    intakes: Records
+    ups: Records
+    feeds_lost: np.ndarray
+    utility_lost: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +63,7 @@ class Snapshot:
     site: SiteState | None = None
     in_force: InForce | None = None  # only the live run has it
     written: Scenario | None = None  # a live run's as it opened, with every event so far
+    plan: dict[str, Floats] | None = None  # the controller's, under the series' names
     every_step: bool = True  # or only readings now and then
     stale: bool = False  # its figures should be moving, and are not
     origin: str = ""
@@ -124,7 +130,21 @@ def site_state(plant: Plant) -> SiteState:
         rack_gpu_c=np.where(chips.worst_die_c != 0, chips.worst_die_c, np.nan),
         rack_powered=~racks.is_out(UNPOWERED),
         cooling=plant.state.cooling.buildings.copy(),
+        intakes=plant.state.intake.buildings.copy(),
+        ups=plant.state.ups.units.copy(),
+        feeds_lost=plant.state.feeds.setting.copy(),
+        utility_lost=not plant.devices["bus"].setting.connected,
     )
+
+
+def planned_columns(plan: Plan, plant: Plant) -> dict[str, Floats]:
+    utility = plant.spec.utility
+    supply = "generation_mw" if utility and not utility.connected else "grid_mw"
+    columns = {"time_s": plan.times_s, supply: plan.meter_mw, "load_mw": plan.load_mw}
+    columns |= {"site_storage_mw": plan.store_mw, "site_storage_soc": plan.store_soc}
+    for name, share in plan.cap_share.items():
+        columns[f"job.{name}.gpu_cap_w"] = share * plant.layout.jobs[name].gpu_limit_w
+    return columns
 
 
 def verdict_of(summary: dict[str, Any]) -> Verdict:

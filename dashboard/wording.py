@@ -23,6 +23,7 @@ UNITS = {
     "c": "°C",
     "h": "h",
     "pu": "pu",
+    "hz": "Hz",
 }
 # The emulator's messages are written for someone who edits a scenario or types a command.
 _REWORDED = {

@@ -9,11 +9,12 @@
 
 from types import ModuleType
 
-from powerctl.dashboard.views import cooling, grid, power, runs, site, what_if
+from powerctl.dashboard.views import cooling, grid, power, runs, site, supply, what_if
 
 VIEWS: dict[str, ModuleType] = {
     "power": power,
     "site": site,
+    "supply": supply,
     "grid": grid,
     "cooling": cooling,
     "what-if": what_if,

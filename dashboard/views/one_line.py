@@ -62,7 +62,7 @@ def one_line(
     bars += [(RISER_X, -bus, x[y == -bus].max(), -bus) for bus in range(buses)]
     drops = [(at_x, at_y, at_x, at_y - 0.2) for at_x, at_y in zip(x, y, strict=True)]
     figure = blank()
-    figure["data"] = [_wires(bars, 3), _wires(drops, 1.5), _marks(nodes, places, apart * plot_px)]
+    figure["data"] = [wires(bars, 3), wires(drops, 1.5), _marks(nodes, places, apart * plot_px)]
     figure["data"].append(_breakers(feeders, x, y - 0.2, measure, plot_px / across))
     layout, ends = figure["layout"], [-0.05 - buses, SUPPLY_Y + 0.6]
     layout["xaxis"]["range"], layout["yaxis"]["range"] = [0, 1], ends
@@ -88,7 +88,7 @@ def own_loads(snapshot: Snapshot, site: SiteState, focus: int) -> str:
     racks_mw, below = site.rack_mw[racks].sum(), topology.parent == focus
     own_mw = site.flow_mw[focus] - (site.flow_mw[below].sum() if below.any() else racks_mw)
     label = "Sidecars draw" if topology.kind[focus] == ROW else "Cooling, network and losses take"
-    return f"{label} another {_power(own_mw)}." if own_mw >= 5e-4 else ""
+    return f"{label} another {power_words(own_mw)}." if own_mw >= 5e-4 else ""
 
 
 def _feeders(topology: Topology, site: SiteState, measure: Measure, focus: int) -> list[Feeder]:
@@ -173,7 +173,7 @@ def _breakers(
     """Each has the colour of the worst thing that it feeds, and names that where it differs."""
     size_px, texts, hovers = 12 if room_px > 110 else 10, [], []
     for each in feeders:
-        flow, value = _power(each.flow_mw), f"<b>{measure.words(each.value)}</b>"
+        flow, value = power_words(each.flow_mw), f"<b>{measure.words(each.value)}</b>"
         beneath = f"worst {measure.words(each.worst)}"
         differs = measure.words(each.worst) != measure.words(each.value) and not each.dead
         if each.dead:
@@ -210,12 +210,12 @@ def _breakers(
     }
 
 
-def _wires(segments: list[Any], width_px: float) -> dict[str, Any]:
+def wires(segments: list[Any], width_px: float) -> dict[str, Any]:
     x = [each for x0, _, x1, _ in segments for each in (float(x0), float(x1), None)]
     y = [each for _, y0, _, y1 in segments for each in (float(y0), float(y1), None)]
     line = {"color": style.GREY, "width": width_px}
     return {"mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip"}
 
 
-def _power(power_mw: float) -> str:
+def power_words(power_mw: float) -> str:
     return megawatts(power_mw) if abs(power_mw) >= 1 else f"{power_mw * 1e3:,.0f} kW"
