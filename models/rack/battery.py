@@ -140,8 +140,8 @@ def _shelf(row: Floats) -> Shelf:
 def step_rack_batteries(batteries: Shelves, bus: RackBus, booked: Floats) -> None:
     """Step a building's batteries.
 
-    While any of its supplies falls short, each battery gives what its own supply cannot, until it
-    is empty, and none recharges.
+    While any of its supplies falls short, each battery gives at least what its own supply cannot,
+    until it is empty, and none recharges.
     """
     fitting, (bus_w, most_w, building, first, last, fed, _) = batteries.setting, bus
     if not fitting.on[building]:
@@ -155,8 +155,8 @@ def step_rack_batteries(batteries: Shelves, bus: RackBus, booked: Floats) -> Non
     total_w = lost_w = stored_j = moved_w = 0.0
     for rack in span(first, last):
         load_w, energy_j = bus_w[rack], batteries.energy_j[rack]
-        lacking_w = max(load_w - most_w[rack], 0.0)
-        wanted_w = shaving_w(shelf, energy_j, load_w, batteries.mean_w[rack]) if fed else lacking_w
+        wanted_w = shaving_w(shelf, energy_j, load_w, batteries.mean_w[rack])
+        wanted_w = wanted_w if fed else max(wanted_w, max(load_w - most_w[rack], 0.0))
         working = fitting.in_service[rack] & (load_w > 0.0)
         wanted_w = wanted_w if working else 0.0
         fall_w = out_fall_w if wanted_w > 0.0 else shelf.in_fall_w

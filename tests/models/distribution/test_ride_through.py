@@ -65,6 +65,16 @@ def test_gpus_do_not_overshoot_their_batteries_while_the_supplies_wait(site):
     assert run.unserved_mw.max() == 0
 
 
+def test_batteries_go_on_shaving_while_the_supplies_are_limited(site):
+    peaks_mw = []
+    for events in ([], [dip(0.67, 5)]):
+        emulator = powerctl.Emulator(site({"rack_battery": {}}, *events, exact=False))
+        emulator.advance(7)
+        peaks_mw.append(emulator.series().grid_mw.max())
+    assert "supplies_limited" in {each.kind for each in emulator.plant.log}
+    assert peaks_mw[1] == pytest.approx(peaks_mw[0], rel=1e-3)
+
+
 def test_a_limited_supply_lasts_its_hold_up_over_its_shortfall(watch):
     keys = {"ride_through": {"current_limit_share": 1, "hold_up_s": 0.2}}
     run = watch(SHORT | BATTERIES | keys, dip(0.7, 5))
