@@ -129,5 +129,6 @@ def _throttle(
     room = (design.throttle_c - cold_c) / np.maximum(peak_c - cold_c, 1e-9)
     cap_w = np.maximum(room * top_w / racks.gain[own], design.min_w)
     computing = top_w / racks.gain[own] >= racks.top_w[own] - 1e-6
-    biting = computing & (cap_w < racks.cap_w[own])
+    # An inference rack draws less than its cap, and may be too hot all the same.
+    biting = (computing | (room < 1)) & (cap_w < racks.cap_w[own])
     racks.thermal_cap_w[own] = np.where(biting, cap_w, design.limit_w)

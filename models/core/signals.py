@@ -201,6 +201,7 @@ class Telemetry:
     voltage_pu: float = 1.0  # at the site bus, at once; 0 while it is dead
     frequency_hz: float = 60.0
     islanded: bool = False  # generators or site storage hold the bus, with no utility
+    permanent_island: bool = False  # the site has none at all, so the ceiling is on its generators
     generation_mw: float = 0.0  # behind the meter, in the last step
     generation_available_mw: float = 0.0  # its dispatch, or in an island the most that it can give
     meter_peak_mw: float = 0.0  # polled from the fast meter: its highest ceiling-window mean
@@ -210,7 +211,9 @@ class Telemetry:
     def most_load_mw(self, ceiling_mw: float) -> float:
         """Return the most load that a ceiling and the generation that is left can carry."""
         available_mw = self.generation_available_mw
-        return min(ceiling_mw, available_mw) if self.islanded else ceiling_mw + available_mw
+        if self.permanent_island:
+            return min(ceiling_mw, available_mw)
+        return available_mw if self.islanded else ceiling_mw + available_mw
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,9 @@ COASTING_S = 2.0
 
 INTAKE = record_type(
     floats="low_pu high_pu",
-    ints="start_ticks return_ticks lost_tick back_tick dip_tick",
+    ints="start_ticks return_ticks proving_ticks lost_tick back_tick dip_tick",
     flags="""backed network_outside cooling_outside mains mains_good on_standby standby_failed
-        fed cooling_drawn cooled network_lost""",
+        fans_in_racks fed cooling_drawn cooled network_lost""",
 )
 """A building's way in for power.
 
@@ -40,6 +40,7 @@ INTAKE = record_type(
 outside the model. `mains`: it is joined to a live bus. `mains_good`: and that bus is between
 `low_pu` and `high_pu`. `fed`: its racks' supplies and its network can work. `cooling_drawn`: the
 cooling is on a supply of the model. `cooled`: the cooling runs, on whatever supply.
+`fans_in_racks`: the cooling load on its rows is servers' fans, which are fed as the racks are.
 """
 SITE = record_type(ints="coasting_ticks", flags="open off_mains support_left_out")
 
@@ -60,15 +61,18 @@ class Intake(Device):
         site["coasting_ticks"] = run.ticks(COASTING_S)
         for flag in ("mains", "mains_good", "fed", "cooling_drawn", "cooled"):
             intakes[flag] = True
-        intakes["back_tick"] = -1
+        intakes["back_tick"] = -NEVER_TICK
         for intake, table in zip(intakes, spec.topology.tables, strict=True):
             ups, standby = spec.buildings[table].ups, spec.buildings[table].standby
+            intake["fans_in_racks"] = spec.buildings[table].cooling == "air"
             intake["backed"] = bool(ups or standby)
             intake["network_outside"] = spec.site.support_on_backup and not ups
             intake["cooling_outside"] = spec.site.support_on_backup and not (ups or standby)
             intake["low_pu"] = ups.low_pu if ups else supplies.dropout_pu
             intake["high_pu"] = ups.high_pu if ups else supplies.overvoltage_pu
             intake["start_ticks"] = run.ticks(standby.start_s) if standby else NEVER_TICK
+            takes_s = (ups or supplies).restart_delay_s + (ups or supplies).walk_in_s
+            intake["proving_ticks"] = run.period_ticks(takes_s + run.frame_ticks * run.step_s)
             intake["return_ticks"] = run.ticks(standby.return_s) if standby else 0
         self._logged = intakes.copy()
         return Intakes(site, intakes, np.ones(len(intakes), np.bool_), self.places[0])
@@ -105,10 +109,14 @@ class Intake(Device):
 
 @inlined
 def _move_switch(intake: Record, good: bool, tick: int) -> None:
-    """Go to standby once the mains have been bad for start_s, and back after return_s of good."""
+    """Go to standby once the mains have been bad for start_s, and back after return_s of good.
+
+    A weak supply recovers as the load leaves it, and sags again as the load walks back in. So the
+    mains count as bad throughout, unless they stayed good for the whole of that walk-in.
+    """
     if good and not intake.mains_good:
         intake.back_tick = tick
-    elif intake.mains_good and not good and tick != intake.back_tick:
+    elif intake.mains_good and not good and tick > intake.back_tick + intake.proving_ticks:
         intake.lost_tick = tick
     intake.mains_good = good
     if intake.standby_failed:  # they stay out until the mains are back

@@ -12,11 +12,13 @@ from powerctl.models.distribution.breaker import warmed
 from powerctl.models.distribution.losses import shed_shortfall, step_supplies
 
 FEED = record_type(
-    floats="supply_idle_w supply_per_w distribution_per_w cooling_w network_w unserved_w loss_w",
+    floats="""supply_idle_w supply_per_w distribution_per_w cooling_w fans_w network_w unserved_w
+        loss_w""",
     ints="first_rack last_rack first_switchboard last_switchboard first_row last_row",
 )
 """A building's feed. Its loads other than the racks hold for a frame. The racks that are stepped
-run from `first_rack` to just before `last_rack`. `loss_w` is a sum over the frame's steps."""
+run from `first_rack` to just before `last_rack`. `loss_w` is a sum over the frame's steps.
+`fans_w` is the part of `cooling_w` that servers' own fans draw."""
 
 
 class Supply(NamedTuple):
@@ -65,7 +67,11 @@ def gather_support_loads(tree: Tree, node_cooling_w: Floats, building: int, inta
         for node in span(first, last):
             cooling_w += 0.0 if tree.dead[node] else node_cooling_w[node]
             network_w += 0.0 if tree.dead[node] else tree.network_w[node]
-    feed.cooling_w = cooling_w if intake.cooling_drawn else 0.0
+    fans_w = 0.0
+    for row in span(feed.first_row, feed.last_row if intake.fans_in_racks else feed.first_row):
+        fans_w += 0.0 if tree.dead[row] else node_cooling_w[row]
+    feed.fans_w = fans_w if intake.fed else 0.0
+    feed.cooling_w = feed.fans_w + (cooling_w - fans_w if intake.cooling_drawn else 0.0)
     feed.network_w = network_w if intake.fed else 0.0
 
 
@@ -121,8 +127,10 @@ def close_building(
 ) -> bool:
     """Sum the frame's flows and warm the breakers. Returns whether one tripped."""
     feed, levels, tripped = tree.feeds[building], _levels(tree, building), False
-    cooling, network = 1.0 * intake.cooling_drawn, 1.0 * intake.fed
+    network = 1.0 * intake.fed
     for first, last in levels:
+        fans = intake.fans_in_racks and first == feed.first_row
+        cooling = network if fans else 1.0 * intake.cooling_drawn
         for node in span(first, last):
             own_w = cooling * node_cooling_w[node] + network * tree.network_w[node]
             tree.flow_w[node] = 0.0 if tree.dead[node] else own_w

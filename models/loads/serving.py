@@ -46,8 +46,12 @@ def step_demand(job: Record, platform: Record, samples: Floats, tick: int, step_
 
 @kernel
 def count_served(job: Record, step_s: float) -> None:
-    """Requests keep coming while the job is paused or down, and are lost."""
+    """Requests keep coming while the job is paused or down, and are lost.
+
+    None is sent to racks that have yet to join a job as it first starts.
+    """
     if job.scheduled and not job.ended:
-        job.demand_s += job.demand * step_s
+        starting = is_due(job) and not job.stalled and job.scheduled_s < job.ramp_s + step_s
+        job.demand_s += job.demand * (job.active if starting else 1.0) * step_s
         if is_due(job):
             job.served_s += job.demand * job.pace * job.active * step_s

@@ -36,7 +36,8 @@ def step_backup(plant: PlantState, building: int, step: int, booked: Floats) -> 
     values, step_s = plant.ledger.values[step], plant.clock[0].step_s
     draw_w = values[plant.intake.power_place + building]
     if ups.present:
-        beside_w = 0.0 if ups.carries_cooling else plant.tree.feeds[building].cooling_w
+        feed = plant.tree.feeds[building]
+        beside_w = 0.0 if ups.carries_cooling else feed.cooling_w - feed.fans_w
         draw_w = beside_w + step_ups(plant.ups, building, draw_w - beside_w, step_s, booked)
     load_w = book_draw(plant.intake, building, draw_w, booked, values)
     booked[plant.standby.places[0]] += load_w

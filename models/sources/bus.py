@@ -32,7 +32,7 @@ NOW = record_type(
     load_w import_w generation_w available_w inertia_j lost_w last_available_w
     voltage_min_pu voltage_max_pu frequency_min_hz frequency_max_hz generation_peak_w""",
     ints="island_ticks",
-    flags="live islanded collapsed blacked_out island_failed overloaded",
+    flags="live islanded permanent_island collapsed blacked_out island_failed overloaded",
 )
 """The bus as other devices read it, at a frame boundary. It is true of the step that comes next.
 
@@ -58,6 +58,7 @@ class Grid(NamedTuple):
     transformer_along_per_w: float
     transformer_across_per_w: float
     current_limit_pu: float
+    transfer_limit_pu: float
     connected: bool
     permanent_island: bool
     dipping: bool
@@ -90,6 +91,7 @@ class SiteBus(Device):
     def build(self, spec: Spec) -> Bus:
         now = np.zeros(1, NOW)
         now["voltage_min_pu"] = now["frequency_min_hz"] = math.inf
+        now["permanent_island"] = not (spec.utility or STIFF).connected
         self._logged = {"collapsed": False, "island_failed": False, "islanded": False}
         self._logged["islanded"] = not (spec.utility or STIFF).connected
         return Bus(now, np.zeros(1, GRID), self.places)
@@ -106,6 +108,7 @@ class SiteBus(Device):
         return Grid(
             *(keys.frequency_hz, [keys.frequency_hz, *moved][-1], [1.0, *dips][-1]),
             *(whole.real, whole.imag, transformer.real, transformer.imag, keys.current_limit_pu),
+            transfer_limit_pu=keys.transfer_limit_pu,
             connected=keys.connected and not lost,
             permanent_island=not keys.connected,
             dipping=bool(dips),
@@ -160,7 +163,10 @@ class SiteBus(Device):
 
     def read(self, polled: Fields) -> Fields:
         now = self.state.now
-        fields = {name: now[name].item() for name in ("voltage_pu", "frequency_hz", "islanded")}
+        fields = {
+            name: now[name].item()
+            for name in ("voltage_pu", "frequency_hz", "islanded", "permanent_island")
+        }
         return fields | {
             "generation_mw": now["generation_w"].item() / 1e6,
             "generation_available_mw": now["available_w"].item() / 1e6,

@@ -39,7 +39,7 @@ class Meter(Device):
         self.state.window_w[:] = judged_w, opening.load_w
         record["grid_window_w"], record["load_window_w"] = judged_w, opening.load_w
         self._opening_generation_w = opening.load_w if opening.islanded else opening.generation_w
-        record["window_peak_w"] = judged_w
+        record["window_peak_w"], record["grid_peak_w"] = judged_w, min(grid_w, 0.0)
         record["load_peak_w"], self.shared.ledger.last[self.places[0]] = opening.peak_w, grid_w
 
     def layout(self) -> Fields:
@@ -75,10 +75,10 @@ class Meter(Device):
 def step_meter(meter: Readings, bus: Record, allowed_w: float, tick: int, values: Floats) -> None:
     """Judge the mean of the meter over the last `site.ceiling_window_s` against what is allowed.
 
-    In an island the generators' output takes the meter's place in that mean.
+    Where the site has no utility at all, the generators' output takes the meter's place.
     """
     grid_w, load_w = bus.import_w, bus.load_w
-    judged_w = bus.generation_w if bus.islanded else grid_w
+    judged_w = bus.generation_w if bus.permanent_island else grid_w
     record, window_w, slot = meter.record[0], meter.window_w, tick % len(meter.window_w)
     book(values, meter.places, (grid_w, load_w))
     record.grid_window_w += (judged_w - window_w[slot, 0]) / len(window_w)

@@ -50,6 +50,8 @@ class SiteStorage(Parameters):
     """From a load change or command to the inverter."""
     response_s: float = assumed(0.02, (0.01, 0.1), ge=0, le=10)
     """Time constant of the inverter."""
+    current_limit_pu: float = assumed(1.2, (1.1, 1.5), ge=1, le=10)
+    """In a dip, the inverter's most current ÷ that of its rating at 1 pu."""
     hold_ceiling: bool = key(True, live=True)
     """Discharge to keep the meter under the ceiling."""
     margin_share: float = assumed(0.02, (0.01, 0.05), ge=0, le=0.5, live=True)
@@ -80,6 +82,8 @@ class SiteStorage(Parameters):
         return made_to_island if self.grid_forming is None else self.grid_forming
 
     def uses(self, name: str, scenario: Any) -> bool:
+        if name == "current_limit_pu":
+            return self.enabled and "voltage_dip" in scenario.event_kinds
         if name != "droop":
             return self.enabled
         lost = "utility_loss" in scenario.event_kinds or not (scenario.utility or STIFF).connected
@@ -104,6 +108,7 @@ class Inverter(NamedTuple):
     fall_w: float  # of a taper, in a step
     forming: bool
     droop_w_per_pu: float
+    most_w_per_pu: float  # of the bus's voltage
     command: tuple[bool, float]  # whether a controller has taken over, and its power
     measured: tuple[bool, float]  # whether a real inverter reports, and its power
     setpoint: tuple[bool, float]  # whether a controller says what the meter is to read, and what
@@ -162,6 +167,7 @@ class SiteBattery(Store):
             fall_w=taper_fall_w(power_w, keys.taper_s, step_s),
             forming=keys.forms_grid(spec),
             droop_w_per_pu=power_w / keys.droop,
+            most_w_per_pu=power_w * keys.current_limit_pu,
             command=(asked_mw is not None, (asked_mw or 0.0) * 1e6),
             measured=(measured_mw is not None, (measured_mw or 0.0) * 1e6),
             setpoint=(meter_mw is not None, max(meter_mw or 0.0, 0.0) * 1e6),
@@ -291,9 +297,10 @@ def ask_site_storage(site: SiteStore, now: Record, ceiling_w: float, fed: bool, 
     working = inverter.on and fed and inverter.in_service[0]
     if not working:
         wanted_w = store.ending_w = 0.0
+    most_w = inverter.most_w_per_pu * now.voltage_pu
     cell, energy_j = inverter.cell, site.energy_j[0]
     fall_w = NO_TAPER_W if measured else inverter.fall_w  # a real inverter has its own taper
-    droop.setpoint_w = cell_flow(cell, energy_j, wanted_w, 0.0, fall_w)[0]
+    droop.setpoint_w = cell_flow(cell, energy_j, clip(wanted_w, -most_w, most_w), 0.0, fall_w)[0]
     droop.least_w = droop.most_w = droop.setpoint_w
     if measured or droop.setpoint_w != wanted_w:
         store.ending_w = droop.setpoint_w

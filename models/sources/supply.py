@@ -60,9 +60,10 @@ def step_supply(
     now, step_s = bus.now[0], site.setting.cell.step_s
     now.load_w, now.generation_w = load_w, 0.0
     if now.islanded:
-        ceiling_w = min(ceiling_w, now.available_w)
+        ceiling_w = min(ceiling_w, now.available_w) if now.permanent_island else now.available_w
     else:
-        now.generation_w = follow_utility(station, now, step_s)
+        passed_share = min(bus.grid[0].transfer_limit_pu * now.voltage_pu, 1.0)
+        now.generation_w = passed_share * follow_utility(station, now, step_s)
     ask_site_storage(site, now, ceiling_w, now.islanded or (fed and now.live), tick)
     given_w = site.droop[0].setpoint_w
     if now.islanded:

@@ -33,10 +33,14 @@ class Utility(Parameters):
     """Of the net import, lagging, unless site.power_factor gives it."""
     current_limit_pu: float = assumed(1.5, (1.1, 2), ge=1, le=10)
     """In a dip, the load's most current ÷ its current at 1 pu."""
+    transfer_limit_pu: float = assumed(2, (1.5, 3), ge=1.25, le=100)
+    """In a dip, generators deliver at most this × the voltage × their usual power."""
 
     def uses(self, name: str, scenario: Any) -> bool:
         grid, transformer = self.short_circuit_mva is not None, self.transformer_mva is not None
         used = {
+            "transfer_limit_pu": bool(scenario.generators)
+            and "voltage_dip" in scenario.event_kinds,
             "x_over_r": grid,
             "power_factor": (grid or transformer) and scenario.site.power_factor is None,
             "current_limit_pu": transformer and "voltage_dip" in scenario.event_kinds,

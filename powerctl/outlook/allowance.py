@@ -7,10 +7,12 @@ LONGEST_S = 3600.0
 DEFAULT_RUN_COST, STEP_COST, POLL_COST = 9e7, 150, 2e4
 """The work of a default run, and of a step and a poll beside the racks, all in rack-steps. A limit
 on the clock would make the verdict depend on the machine."""
+PLAN_POLLS = 10  # a call of the predictive controller is the work of about this many polls
 
 
 def allowance_s(spec: Spec) -> float:
     """Return an hour, or the time that takes as much work as a default run, if that is shorter."""
     cost_per_s = (spec.rack_count + STEP_COST) / spec.run.step_s
-    cost_per_s += POLL_COST / spec.controller.period_s
+    poll_cost = POLL_COST * (PLAN_POLLS if spec.controller.kind == "predictive" else 1)
+    cost_per_s += poll_cost / spec.controller.period_s
     return min(DEFAULT_RUN_COST / cost_per_s, LONGEST_S)

@@ -4,6 +4,7 @@ The peak may be hours away. A fork is led there by a slow ramp, goes through the
 it would come, and then stays at the busiest quarter of an hour. All jobs peak together.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from powerctl.models.core.arrays import Floats, Record
 from powerctl.models.loads.demand import demand_at
 from powerctl.outlook.future import Future
 from powerctl.outlook.judge import judge
-from powerctl.outlook.threats import failures
+from powerctl.outlook.threats import Threat, failures
 from powerctl.results.wording import AT_PEAK
 
 RAMP_S = 900.0
@@ -56,6 +57,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
         lead.resume_checkpoints()
         lead_s, then = lead.elapsed_s, judge(later, held)
         then["watched_s"] += lead_s
+        then["threats"] = then["threats"] or [each.figures() for each in _unserved(later, peaks)]
     in_s = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])].in_s
     return {
         "threats": [
@@ -65,6 +67,16 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
         "watched_s": now["watched_s"] + then["watched_s"],
         "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK))),
     }
+
+
+def _unserved(fork: Any, indices: Iterable[int]) -> Iterator[Threat]:
+    """Bursts are lost wherever they are over the capacity that a job has at its busiest."""
+    workload, names = fork.plant.state.jobs, list(fork.plant.spec.jobs)
+    for job in workload.jobs[list(indices)]:
+        demand = workload.demands[job["demand_first"] :][: job["demand_count"]]
+        least = fork.plant.spec.jobs[name := names[job["index"]]].min_throughput
+        if np.minimum(demand, job["capacity"]).sum() < (least - 1e-9) * demand.sum():
+            yield Threat("throughput", name, 0.0)
 
 
 def _peak(job: Record, samples: Floats, time_s: float) -> Peak:

@@ -42,6 +42,7 @@ class Window(NamedTuple):
     peak_share: float  # the meter's highest trailing mean since the last window ÷ the ceiling
     grid_mw: float  # with any generation; the means through the window
     cap_w: float
+    frequency_hz: Floats  # of the site bus, and of the slowest standby generators
     worked_s: Floats  # by job, its work so far and the time for which it has run
 
 
@@ -197,6 +198,7 @@ class Future:
             peak_share=self._peak_share(series),
             grid_mw=mean("grid_mw") + mean("generation_mw"),
             cap_w=mean("gpu_cap_mean_w"),
+            frequency_hz=np.array([mean("frequency_hz"), mean("standby_hz")]),
             worked_s=np.array([jobs["work_s"], jobs["running_s"]]),
         )
 
@@ -238,7 +240,9 @@ class Future:
             spec.run.period_ticks(spec.site.ceiling_window_s),
             self.plant.tick,
         )
-        judged = "generation_mw" if self.plant.state.bus.now["islanded"].item() else "grid_mw"
+        judged = (
+            "generation_mw" if self.plant.state.bus.now["permanent_island"].item() else "grid_mw"
+        )
         grid_mw = series.between(max(series.rows - ticks, 0), series.rows).column(judged)
         sums, width = np.r_[0, grid_mw.cumsum()], min(width, len(grid_mw))
         ceiling_mw = max(self.plant.telemetry().ceiling_mw, 1e-9)

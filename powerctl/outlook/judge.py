@@ -9,7 +9,7 @@ import numpy as np
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S
-from powerctl.outlook.backup import backup_threats, feed_goal_heat
+from powerctl.outlook.backup import backup_threats, feed_goal_heat, is_slowing
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.pace import too_slow
@@ -131,7 +131,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     passing = _recharging(first, last) and (
         _heading_for_a_trip(future, windows) or too_slow(future, windows)
     )
-    if heating_up or passing or _caps_lift_the_load(first, middle, last):
+    if heating_up or passing or is_slowing(windows) or _caps_lift_the_load(first, middle, last):
         return False
     # Nearly empty, a store may yet let the meter over the ceiling as its charge comes to rest.
     sinking = any(

@@ -15,6 +15,7 @@ _WORDS = {
     "island_blackout": "the island blacks out",
     "over_ceiling": "the meter goes over the ceiling",
     "throughput": "throughput falls under its minimum",
+    "frequency": "overloaded generators are still slowing down",
     "ups_empty": "a UPS runs out",
     "draining": "the store is spent",
 }

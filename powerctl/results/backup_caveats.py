@@ -27,6 +27,16 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"The dip counter took the site off the mains, and there are no standby generators "
             f"in {bare}. Add [buildings.NAME.standby], or leave out dips_to_transfer."
         )
+    on_batteries = [
+        name
+        for name, keys in buildings.items()
+        if keys.cooling == "air" and (keys.rack_battery or scenario.rack_battery) and not keys.ups
+    ]
+    if on_batteries and happened & {"utility_loss", "mains_lost", "supplies_dropped"}:
+        yield (
+            f"The rack batteries of {', '.join(on_batteries)} are not charged for the servers' "
+            "fans, which draw up to cooling.air.server_fan_share of the nameplate. Allow for that."
+        )
     if "voltage_dip" in happened and plant.metered:
         yield (
             "A site trace has no racks whose supplies could drop out, so it draws its load through "

@@ -88,7 +88,7 @@ class Bench:
         self.step_s = self.scenario.run.step_s
         emulator.advance(LEAD_S)
         emulator.advance(self._peak_in_s(emulator.fork()))
-        self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((2, 0))
+        self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((3, 0))
         self.warnings = emulator.warnings()
         self._usual_until(LEAST_SEARCH_S)
 
@@ -118,8 +118,10 @@ class Bench:
         for event in disturbance.events(site.time_s):
             site.inject(event)
         logged = len(site.plant.log)
-        mw, voltage_pu = _run(site, length_s)
-        usual_mw = self._usual_until(length_s)[0, : len(mw)]
+        mw, voltage_pu, generation_mw = _run(site, length_s)
+        usual_mw, _, usual_generation_mw = self._usual_until(length_s)[:, : len(mw)]
+        if disturbance.frequency_hz:  # generators that answer it by droop are no loss of load
+            mw = mw + generation_mw - usual_generation_mw
         return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, site.plant.log[logged:])
 
     def _peak_in_s(self, twin: Emulator) -> float:
@@ -145,10 +147,12 @@ class Bench:
 
 
 def _run(site: Emulator, length_s: float) -> Floats:
-    """Return the meter's power and voltage through the next `length_s`."""
+    """Return the meter's power and voltage, and the generation, through the next `length_s`."""
     rows = round(length_s / site.in_force.run.step_s)
     site.advance(rows * site.in_force.run.step_s)
     series = site.recorder.series()
     assert isinstance(series, MemorySeries)
     latest = series.between(series.rows - rows, series.rows)
-    return np.array([latest.column("grid_mw"), latest.column("meter_voltage_pu")])
+    return np.array(
+        [latest.column(name) for name in ("grid_mw", "meter_voltage_pu", "generation_mw")]
+    )

@@ -14,7 +14,7 @@ STAYS_BACK_S = 0.5
 """The draw has recovered once it stays at its target for this long."""
 MEASURABLE_PU = 0.05  # under this voltage, power says little of the current
 GIVING_WAY = (
-    *("dip_transfer", "racks_dropped", "breaker_trip", "generator_trip", "voltage_collapse"),
+    *("dip_transfer", "racks_dropped", "breaker_trip", "frequency_trip", "voltage_collapse"),
     *("ups_empty", "ups_overload", "ups_on_battery", "supplies_dropped", "supplies_limited"),
 )
 """The entries of the event log that explain a fall in the draw, the gravest first."""
@@ -87,7 +87,7 @@ def judge(case: Case, response: Response, code: Code, most_current_mw: float) ->
     )
     breaches = [*_of_draw(case, response, code), *_of_recovery(case, response, code)]
     if code.current and current_share > code.current.most_share + 1e-6:
-        words = f"its current reached {current_share:.0%} of its normal highest"
+        words = f"its current reached {current_share:.1%} of its normal highest"
         breaches.append(
             (code.current.clause, f"{words}, where {code.current.most_share:.0%} is allowed")
         )

@@ -13,7 +13,7 @@ from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Trials
 
 HOURS_A_YEAR = 8760
-CAP_TOLERANCE = 0.005
+CAP_TOLERANCE, SERVED_TOLERANCE = 0.005, 0.001
 FIGURES = ("without_storage", "saved_gpu_hours_a_year", "saved_a_year", "payback_years")
 
 
@@ -30,7 +30,8 @@ def store_worth(trials: Trials, keys: Keys) -> dict[str, Any] | None:
         return None
     cost = sum(parts) if parts else None
     found: dict[str, Any] = {"storage": cost} | dict.fromkeys(FIGURES)
-    ways = {name: _training_gpus(trials, way) for name, way in _without_storage(trials, scenario)}
+    bare = _without_storage(trials, scenario, _served_with(trials, keys))
+    ways = {name: _training_gpus(trials, way) for name, way in bare}
     if ways:
         best = max(ways, key=ways.__getitem__)
         saved_h = (_training_gpus(trials, keys) - ways[best]) * HOURS_A_YEAR
@@ -40,11 +41,24 @@ def store_worth(trials: Trials, keys: Keys) -> dict[str, Any] | None:
     return found
 
 
-def _without_storage(trials: Trials, scenario: Scenario) -> Iterator[tuple[str, Keys]]:
+def _served_with(trials: Trials, keys: Keys) -> Keys:
+    """Return minimums that keep inference as it is with the store. Lost requests have no price."""
+    least: dict[str, float] = {}
+    for case in trials.cases:
+        for name, figures in trials.trial(case, keys).summary["jobs"].items():
+            if (job := trials.scenarios[case.name].jobs[name]).serves:
+                own = max(figures["throughput"] - SERVED_TOLERANCE, job.min_throughput)
+                least[name] = min(own, least.get(name, 1.0))
+    return {f"jobs.{name}.min_throughput": each for name, each in least.items()}
+
+
+def _without_storage(
+    trials: Trials, scenario: Scenario, served: Keys
+) -> Iterator[tuple[str, Keys]]:
     """Yield each way to hold in every case with no store, however slowly that trains."""
     training = (f"jobs.{name}" for name, job in scenario.jobs.items() if not job.serves)
     bare: dict[str, Any] = {f"{table}.min_throughput": 0 for table in ("site", *training)}
-    bare |= {"site_storage.enabled": False}
+    bare |= {"site_storage.enabled": False, **served}
     peak = bare | {"controller.kind": "dimmer", "controller.aim": "peak"}
     for name, keys in (("the scenario's controller", bare), ("a Dimmer that aims at peaks", peak)):
         if not trials.failure(keys):

@@ -142,3 +142,18 @@ def test_a_store_is_set_against_the_best_cap(site):
     assert cost["saved_gpu_hours_a_year"] == pytest.approx(0.2 * 1024 * 8760, rel=0.03)
     assert cost["payback_years"] == pytest.approx(1.2e5 / (2 * cost["saved_gpu_hours_a_year"]))
     assert "It pays for itself in" in dict(key_lines(answer, False)[1])
+
+
+def test_a_store_is_not_set_against_dropping_requests():
+    """Inference has the lower priority, so a Dimmer that caps for the peaks would shed it."""
+    serving = {"preset": "inference", "utilisation": 0.95, "priority": 0, "floor_share": 0.3}
+    tables = {
+        "run": {"duration_s": 60, "step_s": 0.25},
+        "site": {"ceiling_mw": 0.47},
+        "buildings": {"a": {"racks": 16, "platform": "hgx-h100", "cooling": "none"}},
+        "jobs": {"t": {"racks": 8}, "s": serving | {"daily_swing_share": 0, "burst_share": 0}},
+        "site_storage": {"energy_mwh": 0.01},
+        "prices": {"site_storage_per_mw": 2e5, "gpu_per_hour": 3},
+    }
+    answer = powerctl.size_key(powerctl.load(tables), "site_storage.power_mw", 0.05, 0.06)
+    assert "peaks" not in (answer["cost"]["without_storage"] or "")

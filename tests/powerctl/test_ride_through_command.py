@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 import powerctl
-from powerctl.ride_through.bench import Bench
-from powerctl.ride_through.clauses import cases_of, judge
+from powerctl.ride_through.bench import Bench, Disturbance
+from powerctl.ride_through.clauses import Case, cases_of, judge
 from powerctl.ride_through.code import bundled_codes, read_code
 from powerctl.ride_through.fitting import fit_perc1
 from powerctl.ride_through.perc1 import Perc1
@@ -149,3 +149,21 @@ def test_a_draw_that_is_back_only_until_the_floor_runs_out_has_not_recovered():
     response = bench.trial(case.disturbance, bench.watch_s)
     assert response.share[response.row(1) : response.row(3)].max() > 0.9
     assert judge(case, response, ERCOT, bench.most_current_mw)["recovered_s"] is None
+
+
+def test_batteries_go_on_shaving_in_a_dip_that_the_supplies_work_through():
+    """The load is then of constant power, and its current at most 1 ÷ 0.67 of its highest."""
+    hall = {"site": {"ceiling_mw": 9}, "buildings": {"a": {"racks": 16}}, "jobs": {"j": {}}}
+    bench = Bench(powerctl.load(hall, {"rack_battery.power_kw": 200}))
+    case = cases_of(ERCOT)[3]
+    found = judge(case, bench.trial(case.disturbance, 3), ERCOT, bench.most_current_mw)
+    assert found["current_share"] <= 1 / 0.67 + 1e-6
+
+
+@pytest.mark.parametrize("frequency_hz", [57.5, 63])
+def test_generators_that_answer_the_frequency_are_no_lost_load(frequency_hz):
+    gas = {"count": 4, "power_mw": 10, "dispatch_mw": 15}
+    bench = Bench(powerctl.load(HALL, {"generators.gas": gas}))
+    case = Case("", Disturbance(20, frequency_hz=frequency_hz), "")
+    found = judge(case, bench.trial(case.disturbance, 5), ERCOT, bench.most_current_mw)
+    assert (found["verdict"], found["dropped_mw"]) == ("pass", approx(0, abs=1e-6))

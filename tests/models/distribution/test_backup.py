@@ -148,3 +148,24 @@ def test_the_report_shows_the_chain(flat, tmp_path):
     page = (tmp_path / "run" / "report.html").read_text()
     for words in ("Feeds and backup", "UPS of hall", "Standby of hall", "Feed a", "Standby (Hz)"):
         assert words in page
+
+
+SAG = {"kind": "voltage_dip", "at_s": 5, "voltage_pu": 0.83}
+WEAK = UPS | {"utility.transformer_mva": 3.3, "run.duration_s": 40}
+
+
+def test_a_sag_that_lifts_whenever_the_load_leaves_starts_the_standby(watch):
+    assert watch(WEAK | STANDBY, SAG).times("standby_on") == [pytest.approx(15, abs=0.2)]
+
+
+def test_a_ups_that_such_a_sag_keeps_cycling_is_not_sustained(site):
+    keys = WEAK | {"buildings.hall.cooling": "none", "jobs.pretrain.swing": 0}
+    summary = powerctl.run(site(keys, SAG)).summary
+    assert summary["holds"] and "ups_empty" in str(summary["outlook"]["threats"])
+
+
+def test_a_ups_carries_the_fans_of_an_air_cooled_halls_servers(watch):
+    air = {"buildings.hall.cooling": "air", "buildings.hall.platform": "hgx-h100"}
+    row = watch(UPS | air | {"run.duration_s": 8}, loss()).at(6)
+    assert row.cooling_mw > 0 and row.grid_mw == pytest.approx(0, abs=1e-12)
+    assert row.ups_mw == pytest.approx(row.it_mw + row.cooling_mw + row.network_mw + row.loss_mw)

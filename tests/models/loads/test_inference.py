@@ -202,3 +202,23 @@ def test_power_follows_a_real_log_minute_by_minute(shared_data):
     case = "Inference power in each minute of Azure's request log, against a count of its rows"
     agrees(case, got, expected, rel=0.005)
     assert np.corrcoef(got, expected)[0, 1] > 0.999
+
+
+def test_a_start_loses_no_requests(site):
+    keys = FLAT | {f"{JOB}.start_s": 5, f"{JOB}.ramp_s": 10}
+    assert ran(site(keys)).summary["jobs"]["pretrain"]["served_share"] == pytest.approx(1)
+
+
+def test_a_hot_hall_opens_throttled_under_any_demand(site):
+    hot = {"buildings.hall.cooling": "air", "cooling.air.chiller": False, "weather.dry_bulb_c": 40}
+    high, full = (ran(site(FLAT | hot | {f"{JOB}.utilisation": each})) for each in (0.9, 1))
+    assert high.summary["holds"]
+    assert high.summary["gpu_max_c"] == pytest.approx(full.summary["gpu_max_c"], abs=0.5)
+
+
+def test_bursts_that_will_break_the_minimum_are_not_sustained(site):
+    keys = SERVING | {f"{JOB}.utilisation": 0.8, f"{JOB}.burst_share": 0.25, "run.step_s": 1}
+    keys |= {f"{JOB}.daily_swing_share": 0, f"{JOB}.min_throughput": 0.999}
+    keys |= {"buildings.hall.cooling": "none"}
+    assert not ran(site(keys | {"run.duration_s": 7200})).summary["holds"]
+    assert not powerctl.run(site(keys | {"run.duration_s": 5})).summary["sustained"]

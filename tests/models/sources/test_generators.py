@@ -171,3 +171,28 @@ def test_the_bundled_island_holds_through_its_trip_and_reports_its_frequency(tmp
     assert summary["generators"]["titan-250"]["running"] == 2
     assert "Frequency (Hz)" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
     assert summary["assumed"]["generators.cat-3520.gain"] == 40
+
+
+def test_the_utilitys_ceiling_does_not_bind_generators_while_the_utility_is_lost(site):
+    keys = BESIDE | {"site.ceiling_mw": 1, "generators.gas.dispatch_mw": 2}
+    result = run(site(keys | {"controller.kind": "dimmer"}, LOSS | {"duration_s": 20}))
+    assert result.summary["islanded_s"] == approx(20)
+    assert (kinds(result), result.summary["throughput"]) == ([], approx(1))
+
+
+@pytest.mark.parametrize("voltage_pu", [0, 0.3])
+def test_the_sources_deliver_in_a_dip_only_what_its_voltage_lets_them(site, voltage_pu):
+    dip = {"kind": "voltage_dip", "at_s": 5, "duration_s": 0.5, "voltage_pu": voltage_pu}
+    keys = BESIDE | STORE | {"rack_battery.power_kw": 200, "run.duration_s": 6}
+    row = run(site(keys, dip)).timeseries.iloc[545]
+    assert row.generation_mw == approx(2 * voltage_pu * 1.5)
+    assert row.site_storage_mw == approx(-1.2 * voltage_pu)
+
+
+@pytest.mark.parametrize(("short_share", "sustained"), [(0.003, False), (-0.003, True)])
+def test_an_island_that_is_only_just_overloaded_is_not_sustained(site, short_share, sustained):
+    keys = ISLAND | {"run.step_s": 0.05, "run.duration_s": 20}
+    load_mw = run(site(keys)).summary["generation_mean_mw"]
+    keys |= {"generators.gas": GAS | {"power_mw": (1 - short_share) * load_mw / 4}}
+    assert powerctl.run(site(keys | {"run.duration_s": 900})).summary["holds"] == sustained
+    assert powerctl.run(site(keys)).summary["sustained"] == sustained
