@@ -98,12 +98,14 @@ def _headroom(snapshot: Snapshot) -> Reading:
     if snapshot.site and snapshot.site.unfed[0]:
         return Reading("–", "utility lost", "bad")
     ceiling_mw = snapshot.last("ceiling_mw")
-    headroom_mw = ceiling_mw - snapshot.now("grid_mw")
+    utility = snapshot.scenario.utility
+    judged_mw = snapshot.now("generation_mw" if utility and not utility.connected else "grid_mw")
+    headroom_mw = ceiling_mw - judged_mw
     reading = Reading(
         megawatts(headroom_mw), f"to {megawatts(ceiling_mw)}", "bad" * (headroom_mw < 0)
     )
     grace = snapshot.in_force and snapshot.in_force.ceiling.grace
-    if grace and snapshot.now("grid_mw") <= grace[1]:
+    if grace and judged_mw <= grace[1]:
         return reading._replace(
             detail=f"grace, {grace[0]:,.0f} s left", tone="warn" * (headroom_mw < 0)
         )

@@ -64,8 +64,9 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
         share = _cap_share(workload, floors, racks, rack)
         speed = _rack_speed(workload, job, racks.platform[rack], share)
         if powered and (job.serves or _is_many_jobs(job)):
-            job.up_share += racks.working_gpus[rack] * limit_w
-            job.capacity += racks.working_gpus[rack] * limit_w * speed
+            weight_w = racks.working_gpus[rack] * limit_w if job.serves else racks.rated_w[rack]
+            job.up_share += weight_w
+            job.capacity += weight_w * speed
         if speed < job.speed:
             job.speed, job.cap_share, job.platform = speed, share, racks.platform[rack]
     for job in workload.jobs:

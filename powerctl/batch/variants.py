@@ -41,6 +41,7 @@ def in_steady_training(scenario: Scenario, inputs: InputFiles, peak_at_s: float)
     """
     keys: dict[str, Any] = {"events": [], "maintenance": None}
     keys |= {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
+    keys |= {f"jobs.{name}.trace_loop": True for name, job in scenario.jobs.items() if job.trace}
     for name, demand in inputs.opened(scenario, load_demands, "jobs")[0].items():
         length_s = len(demand.level) * demand.interval_s
         keys[f"jobs.{name}.demand_from_s"] = (demand.peak_s - peak_at_s) % length_s

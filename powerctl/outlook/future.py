@@ -87,7 +87,7 @@ class Future:
         phases_s = jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]
         traced_s = (jobs["trace_count"] - 1) * jobs["trace_interval_s"]
         cycles_s = np.where(jobs["trace_count"] > 0, 2 * traced_s, CYCLES_A_WINDOW * phases_s)
-        self.longest_trace_s = float(traced_s[self.working].max(initial=0))
+        self.traced_s = np.where(self.working & (jobs["trace_count"] > 0), traced_s, 0.0)
         longest_s = max(cycles_s[self.working].max(initial=0), plant.spec.site.ceiling_window_s)
         self.window_s = min(max(longest_s, LEAST_WINDOW_S), MOST_WINDOW_S)
 
@@ -99,6 +99,12 @@ class Future:
     def working(self) -> np.ndarray:
         jobs = self.plant.state.jobs.jobs
         return jobs["scheduled"] & ~jobs["ended"]
+
+    @property
+    def has_unseen_trace(self) -> bool:
+        """Whether a job has yet to go through all of its trace, which a cap makes longer."""
+        jobs = self.plant.state.jobs.jobs
+        return bool(((jobs["work_s"] - self.worked_s[0] < self.traced_s) & ~jobs["stalled"]).any())
 
     @property
     def lag_s(self) -> float:

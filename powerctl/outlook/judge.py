@@ -8,7 +8,7 @@ import numpy as np
 
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import checkpoints, stores
-from powerctl.outlook.allowance import LONGEST_S
+from powerctl.outlook.allowance import LONGEST_S, allowance_s
 from powerctl.outlook.backup import backup_threats, feed_goal_heat, is_slowing
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
@@ -100,7 +100,8 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= max(LONGEST_S, future.lag_s):
             break
         waited = calm >= LEAST_WINDOWS + future.lag_s // future.window_s
-        if waited and _is_clear(future, windows, calm):
+        unseen = future.has_unseen_trace and future.elapsed_s < allowance_s(future.plant.spec)
+        if waited and not unseen and _is_clear(future, windows, calm):
             break
     threats = failures(future)
     while len(windows) < 2:
@@ -118,7 +119,7 @@ def _doubts(future: Future) -> Iterator[str]:
         yield "The standby generators are taken never to run out of fuel."
     if future.cut_in_s() < math.inf:
         yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
-    if future.longest_trace_s > future.elapsed_s:
+    if future.has_unseen_trace:
         yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."
 
 

@@ -30,7 +30,8 @@ def storage_cases(
         keys = scenario.jobs[name]
         lead_s = max(LEAD_S, _useful_notice_s(scenario, keys.notice_s, follow_s))
         change = {"run.duration_s": max(own_s, round(lead_s + keys.ramp_s + follow_s + SETTLE_S))}
-        cases[f"start-{name}"] = variant(steady, change | {f"jobs.{name}.start_s": lead_s})
+        start = change | {f"jobs.{name}.start_s": lead_s}
+        cases[f"start-{name}"] = variant(steady, start | _excused(scenario, name))
         cases[f"stop-{name}"] = variant(steady, change | {f"jobs.{name}.stop_s": lead_s})
         if keys.synchronised and keys.trace is None:  # no other load pauses for a checkpoint
             pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S), 2 * lead_s)
@@ -46,6 +47,16 @@ def _floor_lag_s(scenario: Scenario) -> float:
         return 0.0
     floor_w = floor.share * max(each.gpu_limit_w for each in scenario.platforms_used().values())
     return max(floor_w / floor.ramp_up_w_per_s, floor.hold_s + floor_w / floor.ramp_down_w_per_s)
+
+
+def _excused(scenario: Scenario, job: str) -> dict[str, float]:
+    """The GPU floor's ramp slows a start once, and no store can change that.
+
+    The predictive controller keeps its minimums, or it would trade any work for a smaller store.
+    """
+    if not _floor_lag_s(scenario) or scenario.controller.kind == "predictive":
+        return {}
+    return {"site.min_throughput": 0.0, f"jobs.{job}.min_throughput": 0.0}
 
 
 def _useful_notice_s(scenario: Scenario, notice_s: float, follow_s: float) -> float:

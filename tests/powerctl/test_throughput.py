@@ -3,6 +3,7 @@
 import pytest
 
 import powerctl
+from powerctl.sizing.cases import storage_cases
 
 CAPPED = {
     "run": {"duration_s": 240},
@@ -63,3 +64,51 @@ def test_the_racks_of_many_small_jobs_keep_their_own_pace():
         site.advance(5)
         figures.append(site.series().iloc[-1][["throughput", "it_mw"]].to_numpy())
     assert figures[0] == pytest.approx(figures[1], rel=1e-6) and figures[1][0] < 0.99
+
+
+def long_trace(tmp_path, watts, keys):
+    log = tmp_path / "log.csv"
+    log.write_text("\n".join(["time_s,power_w", *(f"{at},{w}" for at, w in enumerate(watts))]))
+    job = {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 1000}
+    return powerctl.load(CAPPED | {"jobs": {"j": job}}, {"run.step_s": 1} | keys)
+
+
+def test_a_trace_is_watched_to_its_end_however_much_a_cap_stretches_it(tmp_path):
+    watts = [750] * 1600 + [1000] * 100
+    keys = {"jobs.j.speed_by_cap": [[0.8, 0.8], [1, 1]], "controller.gpu_cap_w": 1120}
+    whole = powerctl.run(long_trace(tmp_path, watts, keys | {"run.duration_s": 2300}))
+    ceiling = {"site.ceiling_mw": 0.99 * whole.summary["grid_peak_mw"], "run.duration_s": 60}
+    summary = powerctl.run(long_trace(tmp_path, watts, keys | ceiling)).summary
+    assert summary["holds"] and not summary["sustained"]
+
+
+def test_the_slow_half_of_a_long_trace_is_not_taken_for_its_pace(tmp_path):
+    """The table gives 0.8 over a whole pass, and the first half of this log is not slowed."""
+    keys = {"jobs.j.speed_by_cap": [[0.5, 0.8], [1, 1]], "jobs.j.min_throughput": 0.79}
+    scenario = long_trace(tmp_path, [400] * 750 + [1000] * 750, keys | {"run.duration_s": 60})
+    assert powerctl.run(scenario).summary["sustained"]
+
+
+def test_many_small_jobs_on_unlike_racks_are_weighted_by_rated_power():
+    halls = {"a": {"racks": 2}, "b": {"racks": 4, "platform": "hgx-h100"}}
+    found = [
+        powerctl.run(
+            powerctl.load(CAPPED | {"buildings": halls, "jobs": jobs}, {"run.duration_s": 2})
+        )
+        for jobs in (
+            {"j": {"synchronised": False}},
+            {name: {"synchronised": False, "buildings": [name]} for name in halls},
+        )
+    ]
+    assert found[0].summary["throughput"] == pytest.approx(found[1].summary["throughput"])
+
+
+def test_the_cases_of_sizing_repeat_a_trace_that_would_end_before_their_change(tmp_path):
+    scenario = long_trace(tmp_path, [900] * 50, {"jobs.j.trace_loop": False})
+    assert storage_cases(scenario, None, 0)["stop-j"].jobs["j"].trace_loop
+
+
+def test_the_floors_ramp_in_a_start_is_not_held_against_a_minimum_of_throughput():
+    keys = {"controller.kind": "none", "gpu_floor": {}, "run.step_s": 0.5}
+    scenario = powerctl.load(CAPPED | {"jobs": {"j": {"min_throughput": 0.99}}}, keys)
+    assert powerctl.run(storage_cases(scenario, None, 0)["start-j"]).summary["holds"]
