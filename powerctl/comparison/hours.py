@@ -31,6 +31,7 @@ class Rest(NamedTuple):
     water_kg_s: Floats
     supply_c: Floats
     gpu_c: Floats
+    ups_bypassed: Floats
 
 
 def site_at_rest(
@@ -56,13 +57,14 @@ def site_at_rest(
 
     def rests(level: Floats, cases: np.ndarray | slice) -> list[Rest]:
         return [
-            _rest(own, hall, np.minimum(level, most[cases]), airs[cases])
+            _rest(own, hall, np.minimum(hall.capped_at(level), most[cases, None]), airs[cases])
             for own, hall, most in zip(sizing, halls, cool, strict=True)
         ]
 
     allowed, dispatch_w = np.ones(len(airs)), _dispatch_w(scenario)
     if scenario.controller.kind in CAPPING:
-        target_w = scenario.controller.target_share * scenario.site.ceiling_mw * 1e6
+        ceiling_mw = min(scenario.site.ceiling_mw, island_most_mw(scenario))
+        target_w = scenario.controller.target_share * ceiling_mw * 1e6
         target_w += dispatch_w or 0.0  # an island's ceiling is on its generators
         allowed = _highest(
             lambda level, cases: sum(each.grid_w for each in rests(level, cases)) - target_w,
@@ -77,6 +79,7 @@ def site_at_rest(
     cooled = np.array([each.kind != NONE for each in designs])
     limits_c = np.array([(each.shutdown_c, each.inlet_shutdown_c) for each in designs]).T[..., None]
     generation_w = site.grid_w if dispatch_w is None else np.full(len(airs), dispatch_w)
+    left = [hall.capped_at(allowed).max(axis=1) for hall in halls]  # by the controller
     columns = {
         "dry_bulb_c": airs[:, 0],
         "wet_bulb_c": airs[:, 1],
@@ -88,7 +91,7 @@ def site_at_rest(
         "grid_mw": (site.grid_w - generation_w) / 1e6,
         "pue": site.grid_w / (site.it_w + site.network_w),
         "evaporated_m3_h": site.evaporated_kg_s * HOUR_S / 1e3,
-        "throttled": np.min(cool, axis=0) < allowed,
+        "throttled": np.less(cool, left).any(axis=0),
         "capped": allowed < 1,
         "shut_down": (np.array([by_hall.gpu_c, by_hall.supply_c]) >= limits_c).any(axis=(0, 1)),
         "water_m3_h": site.water_kg_s * HOUR_S / 1e3,
@@ -97,10 +100,18 @@ def site_at_rest(
         "compared_it_mw": (part.it_w + part.network_w) / 1e6,
         "compared_feed_mw": part.grid_w / 1e6,
         "compared_water_m3_h": part.water_kg_s * HOUR_S / 1e3,
+        "ups_bypassed": by_hall.ups_bypassed.any(axis=0),
     }
     if (by_air := np.array([each.kind == AIR for each in designs])).any():
         columns["inlet_max_c"] = by_hall.supply_c[by_air].max(axis=0)
     return pd.DataFrame({name: values[back] for name, values in columns.items()})
+
+
+def island_most_mw(scenario: Scenario) -> float:
+    """Return the most that an island's generators can give. With a utility it is infinite."""
+    if _dispatch_w(scenario) is not None:
+        return np.inf
+    return sum(each.most_mw for each in scenario.generators.values())
 
 
 def _dispatch_w(scenario: Scenario) -> float | None:
@@ -121,13 +132,15 @@ def _highest(excess: Callable[[Floats, np.ndarray], Value], cases: np.ndarray) -
 
 
 def _too_hot_k(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Floats:
-    return _rest(scenario, hall, level, airs).gpu_c - scenario.platform_of(hall.table).throttle_c
+    gpu_c = _rest(scenario, hall, level[:, None], airs).gpu_c  # heat heeds no job's floor
+    return gpu_c - scenario.platform_of(hall.table).throttle_c
 
 
 def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
+    """`level` is [case, group], or [case, 1] for all groups alike."""
     design, tables = size(scenario, hall.table)
     heating, feed, racks = hall.heating_at(level, airs[:, 3:]), hall.feed, design.racks
-    cooling_w = evaporated_kg_s = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
+    cooling_w = fans_w = evaporated_kg_s = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
     if design.kind != NONE:
         liquid_w, air_w = heating.split_w(design)
         gpu_w = heating.gpus_w / scenario.platform_of(hall.table).working_gpus
@@ -142,6 +155,7 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
         supply_c, speed = rest.loops.supply_c.max(axis=1), rest.loops.speed
         if design.kind == AIR:  # the hottest rack's fans run faster than its group's
             speed = air_hall.resting_speed(design, heating.gpu_w, rest.loops.supply_c)
+            fans_w = rest.loops.power_w @ hall.racks
         gpu_c = heating.peak_c(design, rest.loops.supply_c, speed).max(axis=1)
     it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
     # Losses go as the square of the load, so a swing adds to them. A job's racks swing together.
@@ -150,8 +164,14 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
     input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * square_w2) @ hall.racks
     fed_w = input_w + cooling_w + network_w
     grid_w = fed_w + feed["distribution_per_w"] * (fed_w**2 + swing_w2)
+    bypassed = np.zeros(len(level), bool)
+    if ups := scenario.buildings[hall.table].ups:
+        # Servers' fans are behind their own supplies, so the UPS carries them in any case.
+        carried_w = grid_w if ups.carries_cooling else grid_w - cooling_w + fans_w
+        bypassed = carried_w > ups.power_mw * 1e6
+        grid_w = grid_w + (1 / ups.efficiency - 1) * carried_w * ~bypassed
     sums = it_w @ hall.racks, network_w, cooling_w, grid_w, evaporated_kg_s, water_kg_s
-    return Rest._make([*(hall.copies * each for each in sums), supply_c, gpu_c])
+    return Rest._make([*(hall.copies * each for each in sums), supply_c, gpu_c, bypassed])
 
 
 def _variance_w2(heating: Heating) -> Floats:

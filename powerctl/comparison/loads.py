@@ -1,10 +1,11 @@
-"""What a scenario's racks draw, at every GPU cap that the comparison may need."""
+"""What a scenario's racks draw, at every GPU cap and every demand that the comparison may need."""
 
 from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
+from powerctl.controllers.allotment import above_floors
 from powerctl.engine.requests import load_demands
 from powerctl.errors import InputError
 from powerctl.models.cooling.heating import Heating, opening_heating
@@ -19,7 +20,7 @@ from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 LEVELS = np.linspace(0, 1, 25)  # of the cap, from its lowest to the scenario's highest
-DEMANDS = (0.0, 0.005, 0.033, 0.1, 1.0)  # an inference rack's load is a line between these
+DEMANDS = np.linspace(0, 1, 21)  # an inference rack's load is a line between these
 
 
 class Hall(NamedTuple):
@@ -31,31 +32,46 @@ class Hall(NamedTuple):
     racks: np.ndarray  # by group, in one building
     heating: Heating  # [level, group]
     jobs: np.ndarray  # by group, its job; negative for the idle
-    demand_levels: Floats  # [demand, group]: the cap that would leave a saturated rack that load
+    floor_levels: Floats  # by group, the level under which no controller caps it
+    demands: Floats  # rising; empty if the site serves nothing
+    asked: Heating  # [demand, group], at the highest level
+
+    def capped_at(self, level: Floats) -> Floats:
+        """Return [case, group], where a controller asks for a level by case."""
+        return np.maximum(level[:, None], self.floor_levels)
 
     def heating_at(self, level: Floats, demand: Floats) -> Heating:
-        """Return [case, group], given a level by case and a demand by case and job."""
-        levels = [
-            np.minimum(level, np.interp(demand[:, max(job, 0)], DEMANDS, own))
-            for job, own in zip(self.jobs, self.demand_levels.T, strict=True)
-        ]
-        return Heating._make(
-            np.column_stack(
-                [np.interp(at, LEVELS, own) for at, own in zip(levels, field.T, strict=True)]
-            )
-            for field in self.heating
+        """Return [case, group], given a level by case and group and a demand by case and job.
+
+        A rack draws what its demand asks, which may be under the lowest cap, or else its cap.
+        """
+        capped = _between(self.heating, LEVELS, level + np.zeros(len(self.jobs)))
+        if not len(self.demands):
+            return capped
+        asked = _between(self.asked, self.demands, demand[:, np.maximum(self.jobs, 0)])
+        less = asked.it_w < capped.it_w
+        return Heating._make(np.where(less, *pair) for pair in zip(asked, capped, strict=True))
+
+
+def _between(ladder: Heating, rungs: Floats, at: Floats) -> Heating:
+    """Interpolate [rung, group] to [case, group]."""
+    return Heating._make(
+        np.column_stack(
+            [np.interp(where, rungs, own) for where, own in zip(at.T, field.T, strict=True)]
         )
+        for field in ladder
+    )
 
 
-def _bare_plant(scenario: Scenario, shapes: dict[str, MeasuredShape], demand: float) -> Plant:
-    """Return the plant with no cooling, every job running, and inference at that demand."""
+def _bare_plant(scenario: Scenario, shapes: dict[str, MeasuredShape]) -> Plant:
+    """Return the plant with no cooling, every job running, and inference saturated."""
     buildings = {
         name: keys.model_copy(update={"cooling": "none"})
         for name, keys in scenario.buildings.items()
     }
     always: dict[str, float | None] = {"start_s": None, "stop_s": None}
     jobs = {
-        name: job.model_copy(update=always | ({"utilisation": demand} if job.serves else {}))
+        name: job.model_copy(update=always | ({"utilisation": 1.0} if job.serves else {}))
         for name, job in scenario.jobs.items()
     }
     keys = {"buildings": buildings, "weather": Weather(), "jobs": jobs}
@@ -69,7 +85,9 @@ def mean_demand(scenario: Scenario) -> Floats:
     )
 
 
-def hourly_demand(scenario: Scenario, start: datetime, hours: int) -> tuple[Floats, list[str]]:
+def hourly_demand(
+    scenario: Scenario, start: datetime | None, hours: int
+) -> tuple[Floats, list[str]]:
     """Return [hour, job], the mean demand in each hour from `start`, and the logs' warnings."""
     run = scenario.run.model_copy(update={"start_time": start, "duration_s": hours * HOUR_S})
     shapes, warnings = load_demands(scenario.model_copy(update={"run": run}))
@@ -87,30 +105,29 @@ def hourly_demand(scenario: Scenario, start: datetime, hours: int) -> tuple[Floa
 def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None) -> list[Hall]:
     """With every job running, whenever it starts, and each trace at the mean of all of it."""
     shapes = {name: each._replace(opening_s=np.inf) for name, each in (shapes or {}).items()}
-    plant = _bare_plant(scenario, shapes, 1.0)
+    plant = _bare_plant(scenario, shapes)
     state, layout, keys = plant.state, plant.layout, scenario.controller
     if plant.metered:
         problem = "a trace of the whole site's meter says nothing of its racks' heat."
         raise InputError(f"{scenario.source}: {problem} Use a trace of GPUs or nodes.")
     low_w, high_w = layout.rack_cap_min_w, layout.rack_cap_max_w
     if keys.kind == "static":
-        high_w = np.clip(keys.gpu_cap_w or high_w, low_w, high_w)
-    ladder, peak_w = [], trace_peak_w(state.jobs, state.racks) * state.racks.gain
-    for level in LEVELS:
+        high_w = above_floors(layout, keys.gpu_cap_w or high_w)
+    floor_levels = (above_floors(layout, 0.0) - low_w) / np.maximum(high_w - low_w, 1e-9)
+    peak_w = trace_peak_w(state.jobs, state.racks) * state.racks.gain
+    serves = state.jobs.jobs["serves"]
+
+    def rung(level: float, demand: float) -> Heating:
+        plant.state.jobs.jobs["demand"][serves] = demand
         plant.open_at(Command(gpu_cap_w=low_w + level * (high_w - low_w)))
         heating = opening_heating(plant.opening, state.racks)
         top_w = np.maximum(np.minimum(heating.top_w, peak_w), heating.gpu_w)
-        ladder.append(heating._replace(top_w=top_w))
-    by_rack = Heating._make(np.array(field) for field in zip(*ladder, strict=True))
-    serves = np.array([job.serves for job in scenario.jobs.values()] + [False])
-    asked_w = np.array(
-        [
-            _bare_plant(scenario, shapes, each).state.racks.mean_it_w
-            if serves.any()
-            else by_rack.it_w[-1]
-            for each in DEMANDS
-        ]
-    )
+        return Heating._make(np.array(each) for each in heating._replace(top_w=top_w))
+
+    wakes = [job.wake_share for job in scenario.jobs.values() if job.serves]
+    demands = np.union1d(DEMANDS, wakes) if wakes else np.zeros(0)
+    rungs = [rung(level, 1.0) for level in LEVELS] + [rung(1.0, each) for each in demands]
+    by_rack = Heating._make(np.array(field) for field in zip(*rungs, strict=True))
 
     halls: dict[tuple, Hall] = {}
     for index, table in enumerate(scenario.topology.tables):
@@ -119,11 +136,10 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
         name = table, tuple(held), tuple(counts)
         if name not in halls:
             groups = [own[state.racks.job[own] == job] for job in held]
-            heating, levels = _grouped(by_rack, groups), np.ones((len(DEMANDS), len(held)))
-            for at in np.flatnonzero(serves[np.maximum(held, -1)]):
-                wanted_w = asked_w[:, groups[at]].mean(axis=1)
-                levels[:, at] = np.interp(wanted_w, heating.it_w[:, at], LEVELS)
-            halls[name] = Hall(table, 0, state.tree.feeds[index], counts, heating, held, levels)
+            both, feed = _grouped(by_rack, groups), state.tree.feeds[index]
+            heating, asked = both.of(np.arange(len(LEVELS))), both.of(np.arange(-len(demands), 0))
+            floors = floor_levels[[each[0] for each in groups]]
+            halls[name] = Hall(table, 0, feed, counts, heating, held, floors, demands, asked)
         halls[name] = halls[name]._replace(copies=halls[name].copies + 1)
     return list(halls.values())
 

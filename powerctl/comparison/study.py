@@ -3,21 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from powerctl.comparison.faults import seconds_to_throttle
-from powerctl.comparison.hours import site_at_rest
-from powerctl.comparison.loads import halls_of, hourly_demand
+from powerctl.comparison.hours import LEVEL_WITHIN, island_most_mw, site_at_rest
+from powerctl.comparison.loads import halls_of
+from powerctl.comparison.timing import Billing, billing_of, demand_of
 from powerctl.comparison.variants import Variant, as_built, choose
-from powerctl.engine.prices import TYPICAL_START, bill
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.weather import read_record
 from powerctl.models.cooling import moist_air
-from powerctl.models.cooling.weather import DEFAULT_START_HOUR, HOUR_S, Air, generate, usual_dew_c
+from powerctl.models.cooling.weather import HOUR_S, Air, generate, usual_dew_c
 from powerctl.models.core.arrays import Floats
 from powerctl.results.cooling_wording import heat_path
 from powerctl.results.shortfall import shortfall_warnings
@@ -58,11 +57,11 @@ def compare(
     """`variants` and `buildings` are as `--variant` and `--building` take them."""
     made, chosen, slips = choose(scenario, variants, buildings)
     air, stamps, warnings = _hourly_air(scenario)
-    start = _start(scenario, stamps)
-    bill(scenario, 0 * air.time_s, start=start)  # a bad file of prices is refused before the work
+    billing = billing_of(scenario, stamps)
+    billing.bill(0 * air.time_s)  # a bad file of prices is refused before the work
     shapes, notes = load_shapes(scenario)
     halls, sweep_air = halls_of(scenario, shapes), _sweep_air(air)
-    demand, of_logs = hourly_demand(scenario, start, len(air.time_s))
+    demand, of_logs = demand_of(scenario, stamps, len(air.time_s))
     hours, sweeps = (
         {
             name: site_at_rest(scenario, halls, at, made[name].scenarios, chosen, asked)
@@ -71,7 +70,7 @@ def compare(
         for at, asked in ((air, demand), (sweep_air, None))
     )
     figures = {
-        name: _figures(each, chosen, air, start, hours[name], sweeps[name])
+        name: _figures(each, chosen, air, billing, hours[name], sweeps[name])
         for name, each in made.items()
     }
     meter = None
@@ -82,15 +81,6 @@ def compare(
         meter = _meter(scenario, stamps, built, hours)
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
-
-
-def _start(scenario: Scenario, stamps: pd.DatetimeIndex | None) -> datetime:
-    """Return when the first hour begins, for its prices."""
-    if stamps is not None:
-        first: datetime = stamps[0].to_pydatetime()
-        return first
-    hour = 0 if scenario.weather.file else DEFAULT_START_HOUR
-    return scenario.run.start_time or TYPICAL_START.replace(hour=hour)
 
 
 def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[str]]:
@@ -121,14 +111,14 @@ def _figures(
     variant: Variant,
     chosen: list[str],
     air: Air,
-    start: datetime,
+    billing: Billing,
     hours: pd.DataFrame,
     sweep: pd.DataFrame,
 ) -> dict[str, Any]:
     total, most, hottest = hours.sum(), hours.max(), int(np.argmax(air.dry_c))
     dry_c, wet_c = float(air.dry_c[hottest]), float(air.wet_c[hottest])
     scenario, water_m3 = variant.scenarios[chosen[0]], float(total["water_m3_h"])
-    costs = bill(scenario, hours["grid_mw"].to_numpy(), water_m3, start)
+    costs = billing.bill(hours["grid_mw"].to_numpy(), water_m3)
     price_warnings = costs.pop("warnings")
     if costs["cost"] is not None and scenario.generators:
         price_warnings.append(
@@ -169,7 +159,7 @@ def _figures(
         "compared_wue_l_kwh": float(total["compared_water_m3_h"] / total["compared_it_mw"]),
         "throttles_after_s": seconds_to_throttle(scenario, chosen, dry_c, wet_c),
         "by_dry_bulb": (table.assign(pue=None) if bare else table).to_dict("records"),
-        "warnings": _shortfalls(variant, air) + price_warnings,
+        "warnings": _shortfalls(variant, air) + _overloads(scenario, hours) + price_warnings,
     }
 
 
@@ -179,6 +169,22 @@ def _shortfalls(variant: Variant, air: Air) -> list[str]:
         for table, scenario in variant.scenarios.items()
         for warning in shortfall_warnings(scenario, {scenario.cooling: air}, [table])
     ]
+
+
+def _overloads(scenario: Scenario, hours: pd.DataFrame) -> list[str]:
+    warnings, most_mw, load_mw = [], island_most_mw(scenario), hours["generation_mw"]
+    if short_h := int((load_mw > most_mw * (1 + LEVEL_WITHIN)).sum()):
+        warnings.append(
+            f"generators: the island needs up to {load_mw.max():,.3f} MW, and they give at most "
+            f"{most_mw:,.3f} MW. They fall short for {short_h:,} h, which these figures count as "
+            "served. Add generators, or cap the GPUs."
+        )
+    if bypassed_h := int(hours["ups_bypassed"].sum()):
+        warnings.append(
+            f"A UPS is over its rating for {bypassed_h:,} h. It is then on its bypass, where it "
+            "loses nothing and protects nothing. Raise its power_mw."
+        )
+    return warnings
 
 
 def _meter(

@@ -93,7 +93,7 @@ def _plants(scenario: Scenario) -> Iterator[tuple[str, ...]]:
         if keys.cooling in WATER_COOLED:
             water = f"{design.supply_c + design.water_c:g} °C"
             chillers = (
-                f"{amount(design.chiller_w * design.racks / 1e6)} MW"
+                f"{amount(design.chiller_w * design.racks / 1e6)} MW of heat"
                 if design.chiller_w
                 else "none"
             )

@@ -1,0 +1,147 @@
+"""Where `powerctl cooling` meets backup, inference, floors, islands and dated files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import powerctl
+from powerctl.comparison import study
+
+SERVE = {"preset": "inference", "utilisation": 0.6, "daily_swing_share": 0, "burst_share": 0}
+AIR = {"racks": 16, "platform": "hgx-h100", "cooling": "air", "rejection": "tower"}
+BASE = {
+    "run": {"duration_s": 60, "step_s": 0.1},
+    "site": {"ceiling_mw": 10},
+    "buildings": {"hall": AIR},
+    "jobs": {"serve": SERVE},
+    "controller": {"kind": "none"},
+}
+TRAIN = {"jobs.train.racks": 8, "jobs.train.swing": 0}
+ISLAND = {"utility.connected": False, "generators.gas": {"count": 2, "power_mw": 0.22}}
+
+
+@pytest.fixture(autouse=True)
+def _no_faults(monkeypatch, tmp_path):
+    monkeypatch.setattr(study, "seconds_to_throttle", lambda *_: {})  # slow, and tested elsewhere
+    monkeypatch.chdir(tmp_path)
+
+
+def compared(keys):
+    found = study.compare(powerctl.load(BASE, keys), ["as-built"])
+    return found.figures["as-built"] | {"warnings": " ".join(found.warnings)}
+
+
+def ran(keys):
+    scenario = powerctl.load(BASE, keys)
+    emulator = powerctl.Emulator(scenario)
+    emulator.advance(scenario.run.duration_s)
+    return emulator.result(look_ahead=False)
+
+
+def write_hours(name, first, count, **columns):
+    times = pd.date_range(first, periods=count, freq="h")
+    stamps = times.strftime("%Y-%m-%dT%H:%M:%S" + "Z" * first.endswith("Z"))
+    pd.DataFrame({"time": stamps, **columns}).to_csv(name, index=False)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("cooling", "ups"),
+    [
+        ("air", {"power_mw": 1, "carries_cooling": True}),
+        ("facility", {"power_mw": 1, "efficiency": 0.9}),
+        ("facility", {"power_mw": 0.2}),
+    ],
+)
+def test_a_ups_loses_what_it_does_in_a_run(cooling, ups):
+    keys = {"buildings.hall.cooling": cooling, "buildings.hall.ups": ups}
+    figures, summary = compared(keys), ran(keys).summary
+    assert figures["pue"] == approx(summary["pue"], abs=5e-4)
+    assert figures["grid_mean_mw"] == approx(summary["grid_mean_mw"], rel=1e-3)
+    assert ("bypass" in figures["warnings"]) == (ups["power_mw"] < 1)
+
+
+def test_a_ups_carries_an_air_halls_server_fans_and_none_of_its_plant():
+    bare, backed = (
+        compared({}),
+        compared({"buildings.hall.ups": {"power_mw": 1, "efficiency": 0.8}}),
+    )
+    emulator = powerctl.Emulator(powerctl.load(BASE))
+    emulator.advance(60)
+    plant_mw = emulator.plant.state.cooling.node_w[1] / 1e6  # the fans are on the rows' nodes
+    loss_mw = backed["grid_mean_mw"] - bare["grid_mean_mw"]
+    assert loss_mw == approx(0.25 * (bare["grid_mean_mw"] - plant_mw), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"jobs.serve.utilisation": 0},
+        {"jobs.serve.utilisation": 0.01},
+        {"jobs.serve.utilisation": 0.12, "jobs.serve.wake_share": 0.22},
+        {"jobs.serve.utilisation": 0.3, "gpu_floor.share": 0.7},
+        {"jobs.serve.utilisation": 0, "controller": {"kind": "static", "gpu_cap_w": 300}},
+        {"jobs.serve.utilisation": 0, "jobs.serve.racks": 8, **TRAIN},
+        {"jobs.serve.utilisation": 1.4},
+    ],
+)
+def test_inference_draws_what_it_does_in_a_run_at_any_demand(keys):
+    figures, summary = compared(keys), ran(keys).summary
+    assert figures["it_mean_mw"] == approx(summary["it_mean_mw"], rel=2e-3)
+    assert figures["cooling_mean_mw"] == approx(summary["cooling_mean_mw"], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"controller": {"kind": "static", "gpu_cap_w": 350}},
+        {"controller": {"kind": "static", "gpu_cap_w": 350}, "jobs.serve.floor_share": 0.6},
+        {"controller.kind": "dimmer", "site.ceiling_mw": 0.5},
+        {"controller.kind": "dimmer", "site.ceiling_mw": 0.3},
+    ],
+)
+def test_no_controller_caps_a_job_under_its_floor(keys):
+    jobs = {"jobs.serve.racks": 8, "jobs.serve.floor_share": 1, **TRAIN}
+    figures, series = compared(jobs | keys), ran(jobs | keys).timeseries
+    assert figures["it_mean_mw"] == approx(series.it_mw.iloc[-1], rel=5e-3)
+    assert figures["throttled_h"] == 0
+
+
+def test_an_island_short_of_generators_is_told_or_capped():
+    assert "at most 0.440 MW. They fall short for 1 h" in compared(ISLAND)["warnings"]
+    keys = ISLAND | {"controller.kind": "dimmer", "controller.target_share": 0.95}
+    capped = compared(keys)
+    assert capped["generation_peak_mw"] == approx(0.95 * 0.44, rel=1e-3)
+    assert (capped["capped_h"], "fall short" in capped["warnings"]) == (1, False)
+
+
+def test_dated_weather_keeps_the_offset_of_the_start():
+    keys = {
+        "weather.file": write_hours("w.csv", "2026-07-15", 4, dry_bulb_c=25, wet_bulb_c=18),
+        "prices.energy_file": write_hours("p.csv", "2026-07-15T00:00Z", 24, price=np.arange(24)),
+        "run.start_time": "2026-07-15T02:00:00-05:00",
+    }
+    figures = compared(keys)
+    assert figures["energy_cost"] == approx((5 + 6 + 7 + 8) * figures["grid_mean_mw"])
+    assert "offset" not in figures["warnings"]
+
+
+@pytest.mark.parametrize("weather", [False, True])
+def test_with_no_date_each_file_opens_at_its_first_row(tmp_path, weather):
+    rising = np.arange(24)
+    keys = {
+        "prices.energy_file": write_hours("p.csv", "2026-07-15 03:00", 24, price=10 + rising),
+        "prices.carbon_file": write_hours("c.csv", "2025-02-01T00:00Z", 24, carbon=400 + rising),
+        "jobs.serve.requests": write_hours("r.csv", "2024-03-01", 24, requests=1000 + 99 * rising),
+        "jobs.serve.requests_unit": "count",
+        "run.duration_s": 120,
+    }
+    if weather:
+        (tmp_path / "w.csv").write_text("time_h,dry_bulb_c,wet_bulb_c\n0,25,18\n0.5,25,18\n")
+        keys["weather.file"] = "w.csv"
+    figures = compared(keys)
+    assert figures["energy_cost"] == approx(10 * figures["grid_mean_mw"])
+    assert figures["carbon_kg"] == approx(400 * figures["grid_mean_mw"])
+    assert figures["it_mean_mw"] == approx(ran(keys).summary["it_mean_mw"], rel=2e-3)
+    assert "start" not in figures["warnings"]
