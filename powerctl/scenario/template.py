@@ -59,7 +59,7 @@ def _table(table: Parameters, path: str) -> list[str]:
         line = f"{name} = {'' if value is None else toml_value(value)}"
         line = line if name in table.model_fields_set and value is not None else f"# {line}"
         standing = schema.mark(field, "standing")
-        note = field.description or _first_line(type(table))
+        note = " ".join((field.description or _first_line(type(table))).split())
         note += f" ({standing})" if line.startswith("#") and standing != "choice" else ""
         lines.append(f"{line:<34} # {note}")
     return lines + _subtables(table, f"{path}.")

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import powerctl
+from powerctl.models.rack.battery import RackBattery
+from powerctl.models.rack.capacitor import Capacitor
 from powerctl.scenario.saving import save_scenario
 from tests.strategies import table
 from tests.validation.record import agrees
@@ -97,12 +99,14 @@ def test_energy_closes_and_no_store_leaves_its_limits(tables, events):
         tables | {"events": [event | {"at_s": at_s} for at_s, event in events]}
     )
     emulator = powerctl.Emulator(scenario)
-    state = emulator.plant.state
+    state, spec = emulator.plant.state, emulator.scenario
+    tray_j = 1e3 * (spec.capacitor or Capacitor()).energy_kj
+    battery_j = 3.6e6 * (spec.rack_battery or RackBattery()).energy_kwh
     for _ in range(20):
         emulator.advance(1)
         for energy_j, capacity_j in (
-            (state.capacitor.energy_j, state.capacitor.setting.capacity_j),
-            (state.rack_battery.energy_j, state.rack_battery.setting.cell.capacity_j),
+            (state.capacitor.energy_j, tray_j),
+            (state.rack_battery.energy_j, battery_j),
             (state.site_storage.energy_j, state.site_storage.setting.cell.capacity_j),
         ):
             assert -1e-12 * capacity_j <= energy_j.min() and energy_j.max() <= capacity_j * (

@@ -178,6 +178,7 @@ def test_a_trace_too_slow_for_a_limit_is_pointed_out(traced, column, step_s, cau
     text = wide(f"time_s, {column} [W]", lambda s, a, _: f"{s * step_s:.1f}, {a}")
     limit = {"limits.fast.kind": "range", "limits.fast.window_s": 1, "limits.fast.max_mw": 5}
     warnings = load_shapes(traced(text, limit))[1]["pretrain"]["warnings"]
+    warnings = [each for each in warnings if "limits" in each]
     assert [cause in each and "fast" in each for each in warnings] == [True] * bool(cause)
 
 

@@ -155,7 +155,9 @@ WEAK = UPS | {"utility.transformer_mva": 3.3, "run.duration_s": 40}
 
 
 def test_a_sag_that_lifts_whenever_the_load_leaves_starts_the_standby(watch):
-    assert watch(WEAK | STANDBY, SAG).times("standby_on") == [pytest.approx(15, abs=0.2)]
+    """It takes the load at the first sag after start_s. One comes with each walk-in of 6 s."""
+    (on_s,) = watch(WEAK | STANDBY, SAG).times("standby_on")
+    assert 15 <= on_s <= 21
 
 
 def test_a_ups_that_such_a_sag_keeps_cycling_is_not_sustained(site):

@@ -155,7 +155,7 @@ def test_the_steady_case_has_nothing_scheduled(site):
 
 
 def test_a_solver_that_fails_is_reported_and_the_answer_stands(site, monkeypatch):
-    failed = optimize.OptimizeResult(success=False, message="numerical trouble")
+    failed = optimize.OptimizeResult(success=False, status=4, message="numerical trouble")
     monkeypatch.setattr(optimize, "linprog", lambda *_, **__: failed)
     scenario = site(QUICK | INSTANT | {"site.ceiling_mw": 2.3})
     answer = size_key(scenario, "site_storage.power_mw", 1, 2)
