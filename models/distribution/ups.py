@@ -13,6 +13,7 @@ from powerctl.models.core.parameters import REQUIRED, Parameters, assumed, key
 from powerctl.models.core.racks import METERED
 from powerctl.models.core.spec import Spec, supply_may_fail
 from powerctl.models.core.storage import taper_fall_w, tapered_w
+from powerctl.models.core.topology import ROW
 
 CUT_OFF_FRAMES = 1.5
 """It stops with this many frames of its last draw in hand, or one of its highest if that is more,
@@ -113,7 +114,9 @@ class UpsUnits(Device):
         units, nodes, ledger = self.state.units, self.spec.topology, self.shared.ledger
         if not self.state.capacity_j:
             return
-        cooling_w = nodes.sum_devices(opening.cooling_w)[1 : 1 + len(units)]
+        in_air = np.array([self.spec.buildings[table].cooling == "air" for table in nodes.tables])
+        fans = (nodes.kind == ROW) & in_air[nodes.building]  # servers' own, which it carries
+        cooling_w = nodes.sum_devices(opening.cooling_w * ~fans)[1 : 1 + len(units)]
         load_w = (opening.building_w - cooling_w * ~units["carries_cooling"]) * units["present"]
         units["overloaded"] = load_w > units["rating_w"]
         units["over_s"] = units["overload_s"] * units["overloaded"]
