@@ -82,7 +82,9 @@ def test_a_limit_that_failed_stays_failed_everywhere(serve, site, screen, page, 
     screen.says("detail-time", "saved run")
     screen.says("findings", f"aeso-2026.rampfail{worst}")
     checked = cli("check", folder, "--limits", "aeso-2026", "--json")
-    assert json.loads(checked.stdout)[0]["measured_mw"] == pytest.approx(float(worst), rel=1e-3)
+    assert json.loads(checked.stdout)[0]["measured_mw"] == pytest.approx(
+        float(worst.removesuffix(" MW")), rel=1e-3
+    )
     assert (checked.returncode, "The site holds" in checked.stderr) == (1, True)
 
 
