@@ -38,6 +38,8 @@ MOVED_SHARE, NOTICE_MOVED_S, ASTRAY_SOC = 0.004, 2.0, 0.02
 the charge that far from the plan."""
 LONGEST_HOLD_S = 60.0
 """After a surprise the load may be low only for now, so no cap rises for up to this long."""
+RETURN_POLLS = 4
+"""The meter misses load that is on backup. Nothing is learnt until this many polls after that."""
 FALLBACK_RAMP_SHARE = 0.6  # of the grid limits' rate
 
 
@@ -63,6 +65,7 @@ class Predictive(Capping):
         self._known: Any = None  # the facts at the last call
         self._figures: Floats = np.zeros(0)  # and the figures for the plan
         self._fell_back_s: float | None = None
+        self._return_s: float | None = None  # when the polls will show the whole load again
         self._retry_s = self._time_s = self._acted_s = self._calm_until_s = -math.inf
         self._period_s, self._settled = self.settings.period_s, 0
         self._setpoint_mw: float | None = None
@@ -116,10 +119,14 @@ class Predictive(Capping):
         jobs, in_force = self._jobs, self.allotment.shares_in_force(seen)
         assert jobs is not None
         self._estimates.note_caps(seen.time_s, in_force)
-        if first:
+        if seen.utility_lost:
+            self._return_s = seen.time_s + RETURN_POLLS * seen.poll_s
+        returned = self._return_s is not None and seen.time_s >= self._return_s
+        if first or returned:
             self.shares, self.plan = in_force, None
+            self._return_s = None if returned else self._return_s
             self._estimates.open(seen, jobs, in_force)
-        elif telemetry.poll != self.poll:
+        elif telemetry.poll != self.poll and self._return_s is None:
             self._estimates.take(seen, jobs)
             self._leak.take(seen)
         self.poll = telemetry.poll
@@ -174,8 +181,8 @@ class Predictive(Capping):
     def _blind(self, telemetry: Telemetry, jobs: JobModels) -> str | None:
         if not jobs.mw.any():
             return "no cap acts on the load, and nothing announces it"
-        if telemetry.utility_lost or telemetry.islanded:
-            return "the site has no utility"
+        if self._return_s is not None or telemetry.islanded:
+            return "the site has no utility, or a part of it is off the mains"
         if telemetry.generation_available_mw > self._estimates.other_mw[0] + jobs.mw @ jobs.low(
             self.shares
         ):

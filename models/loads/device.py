@@ -206,6 +206,7 @@ class Jobs(Device):
                 "racks": int(job["racks"]),
                 "priority": keys.priority,
                 "throughput": float(job["work_s"] / (job["running_s"] or 1)),
+                "work_gpu_s": float(job["gpu_work_s"]),
                 "working_share": float(job["whole_work_s"] / job["work_s"])
                 if job["work_s"]
                 else 1.0,

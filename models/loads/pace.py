@@ -4,7 +4,7 @@ from powerctl.models.core.arrays import Record
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
 from powerctl.models.loads.floor import Floors, ramp_limit_share
-from powerctl.models.loads.progress import gpu_share
+from powerctl.models.loads.progress import gpu_share, is_many_jobs
 from powerctl.models.loads.speed import compute_stretch, speed_at
 from powerctl.models.loads.wave import SKEWS, waveform_of
 from powerctl.models.loads.workload import Workload
@@ -28,11 +28,6 @@ def _rack_speed(workload: Workload, job: Record, platform: int, cap_share: float
 
 
 @kernel
-def _is_many_jobs(job: Record) -> bool:
-    return not (job.synchronised or job.serves or job.outside or job.trace_count > 0)
-
-
-@kernel
 def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
     """Set each job's speed to that of its slowest rack, and sum up the caps in force.
 
@@ -41,7 +36,7 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
     """
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
-        job.gpus = job.cap_sum_w = job.up_share = job.capacity = 0.0
+        job.gpus = job.cap_sum_w = job.up_share = job.capacity = job.paced_gpus = 0.0
         job.stalled, job.under_floor = job.working_share == 0.0, False
     caps = workload.caps[0]
     caps.mean_w, caps.min_w, gpus = 0.0, 1e9, 0.0
@@ -63,10 +58,11 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
         job.lowest_share = min(job.lowest_share, racks.cap_w[rack] / limit_w)
         share = _cap_share(workload, floors, racks, rack)
         speed = _rack_speed(workload, job, racks.platform[rack], share)
-        if powered and (job.serves or _is_many_jobs(job)):
+        if powered and (job.serves or is_many_jobs(job)):
             weight_w = racks.working_gpus[rack] * limit_w if job.serves else racks.rated_w[rack]
             job.up_share += weight_w
             job.capacity += weight_w * speed
+            job.paced_gpus += racks.working_gpus[rack] * speed
         if speed < job.speed:
             job.speed, job.cap_share, job.platform = speed, share, racks.platform[rack]
     for job in workload.jobs:
@@ -74,7 +70,7 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
             job.cap_mean_w = job.cap_sum_w / job.gpus
         if job.serves:
             job.up_share, job.capacity = job.up_share / job.full_w, job.capacity / job.full_w
-        elif _is_many_jobs(job):
+        elif is_many_jobs(job):
             job.capacity = job.capacity / job.up_share if job.up_share > 0.0 else 1.0
         job.speed = min(job.speed, 1.0)
         job.stretch = compute_stretch(job.speed, job.compute_share)
@@ -104,7 +100,7 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
                 # It needs only part of the compute phase, and waits out the rest at the trough.
                 speed = _rack_speed(workload, job, kind, share)
                 working = compute_stretch(speed, job.compute_share) / job.stretch
-                if _is_many_jobs(job):  # it does not wait, and so begins its next step sooner
+                if is_many_jobs(job):  # it does not wait, and so begins its next step sooner
                     working *= speed / job.speed
                 share = min(share, job.compute_level)
                 trough = min(gpu_share(job, platform, job.trough), share)

@@ -23,7 +23,7 @@ JOB = record_type(
         trace_interval_s trace_position trace_peak outside_level busy_from other_weight
         envelope left_s phase_age_s step_scale since_checkpoint_s warning_s warned_s
         cap_share top_share stretch speed racks rated_w gpus cap_mean_w lowest_share
-        busy active level overshoot pace running_s work_s whole_work_s
+        busy active level overshoot pace running_s work_s whole_work_s gpu_work_s paced_gpus
         it_w it_j gpu_j rested_s cap_sum_w
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
@@ -81,6 +81,7 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
     if training:
         job.running_s += step_s
         job.work_s += job.pace * step_s
+        job.gpu_work_s += step_s * (job.paced_gpus if is_many_jobs(job) else job.gpus * job.pace)
         # The pace of inference has its lost racks in it already.
         job.whole_work_s += job.pace * (1.0 if job.serves else job.working_share) * step_s
     else:
@@ -101,6 +102,11 @@ def _step_envelope(job: Record, step_s: float) -> float:
     job.envelope = clip(goal, before - step_s / ramp_s, before + step_s / ramp_s)
     ramping = abs(job.envelope - before) * ramp_s / step_s
     return job.envelope - ramping * (job.envelope - before) / 2
+
+
+@kernel
+def is_many_jobs(job: Record) -> bool:
+    return not (job.synchronised or job.serves or job.outside or job.trace_count > 0)
 
 
 @kernel

@@ -117,6 +117,8 @@ def announce_compiling() -> None:
 
     if cache_folder() is None:
         fix = "Set POWERCTL_CACHE_DIR to a writable folder to keep them."
-        tell(f"Compiling the plant's kernels, which takes up to a minute. {fix}")
+        tell(f"Compiling the plant's kernels, which takes a minute or two. {fix}")
     elif not is_cached():
-        tell("Compiling the plant's kernels. This takes up to a minute, and is kept for next time.")
+        tell(
+            "Compiling the plant's kernels. This takes a minute or two, and is kept for next time."
+        )

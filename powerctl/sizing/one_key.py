@@ -213,9 +213,10 @@ def _warnings(
             f"name one of its {table}: {', '.join(named)}."
         )
     sizes_a_building = key.startswith("buildings.") and key.rpartition(".")[2] in _BUILDING_SIZES
-    if sizes_a_building and all(job.racks for job in scenario.jobs.values()):
+    users = {each: job for each, job in scenario.jobs.items() if name in (job.buildings or [name])}
+    if sizes_a_building and all(job.racks for job in users.values()):
         found.append(
-            "Every job has a fixed number of racks, so added racks stand idle. To put them to "
-            f"work, pass --set jobs.{list(scenario.jobs)[-1]}.racks=none."
+            "Every job that may use it has a fixed number of racks, so added racks stand idle. "
+            f"To put them to work, pass --set jobs.{list(users or scenario.jobs)[-1]}.racks=none."
         )
     return found

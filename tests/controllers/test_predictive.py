@@ -103,7 +103,7 @@ def test_a_late_solve_leaves_the_site_to_the_dimmer(run):
     ("event", "reason"),
     [
         ({"kind": "telemetry_loss"}, "readings are stale"),
-        ({"kind": "utility_loss"}, "the site has no utility"),
+        ({"kind": "utility_loss"}, "the site has no utility, or a part of it is off the mains"),
         ({"kind": "pause_job", "target": "other"}, "job other paused with no notice"),
     ],
 )
@@ -147,3 +147,16 @@ def test_training_gets_what_inference_and_the_generators_leave(run):
     assert summary["holds"] and summary["grid_peak_mw"] > 0.97 * 1.4
     assert summary["jobs"]["serve"]["served_share"] == approx(1, abs=0.005)
     assert summary["jobs"]["pretrain"]["throughput"] < 0.99
+
+
+def test_a_dip_that_a_ups_carries_costs_no_more_work_than_under_the_dimmer(site):
+    keys = {"site.ceiling_mw": 2.15, "run.duration_s": 200, "run.step_s": 0.05}
+    keys |= {"buildings.hall.cooling": "none", "buildings.hall.ups": {"power_mw": 2.7}}
+    dip = {"kind": "voltage_dip", "at_s": 30, "duration_s": 0.2, "voltage_pu": 0.4}
+    found = {}
+    for kind in ("dimmer", "predictive"):
+        scenario = site(keys | {"controller.kind": kind, "controller.aim": "peak"}, dip)
+        emulator = powerctl.Emulator(scenario)
+        emulator.advance(200)
+        found[kind] = emulator.plant.figures()
+    assert found["predictive"]["throughput"] > 0.98 * found["dimmer"]["throughput"]

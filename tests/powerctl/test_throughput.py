@@ -112,3 +112,12 @@ def test_the_floors_ramp_in_a_start_is_not_held_against_a_minimum_of_throughput(
     keys = {"controller.kind": "none", "gpu_floor": {}, "run.step_s": 0.5}
     scenario = powerctl.load(CAPPED | {"jobs": {"j": {"min_throughput": 0.99}}}, keys)
     assert powerctl.run(storage_cases(scenario, None, 0)["start-j"]).summary["holds"]
+
+
+def test_work_is_counted_rack_by_rack():
+    """700 W is half of the limit of 128 GPUs, which run at 0.6, and all of that of 128 others."""
+    halls = {"a": {"racks": 2}, "b": {"racks": 4, "platform": "hgx-h100"}}
+    job = {"synchronised": False, "speed_by_cap": [[0.5, 0.6], [1, 1]]}
+    scenario = powerctl.load(CAPPED | {"buildings": halls, "jobs": {"j": job}}, {"run.step_s": 1})
+    answer = powerctl.size_key(scenario, "site.ceiling_mw", 2, 3)
+    assert answer["work_gpus"] == pytest.approx(128 * 0.6 + 128)

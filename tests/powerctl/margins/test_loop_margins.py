@@ -197,3 +197,8 @@ def test_the_command_gives_margins_and_plots(cli, page):
     assert done.returncode == 1
     gain_margin_db = json.loads(done.stdout)["dimmer"]["gain_margin_db"]
     assert gain_margin_db == approx(found["dimmer"]["gain_margin_db"] - 20, abs=0.01)
+
+
+def test_an_islands_frequency_loop_is_named_as_left_out(site):
+    keys = {"utility.connected": False, "generators.gas": {"count": 4, "power_mw": 1}}
+    assert "droop" in find_loops(site(keys))[1]["frequency"]
