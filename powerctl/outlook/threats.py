@@ -29,7 +29,7 @@ class Threat(NamedTuple):
     in_s: float
 
     def figures(self) -> dict[str, Any]:
-        return self._asdict() | {"detail": _WORDS[self.kind]}
+        return self._asdict() | {"in_s": float(self.in_s), "detail": _WORDS[self.kind]}
 
 
 def failures(future: Future) -> list[Threat]:

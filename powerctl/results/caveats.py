@@ -68,6 +68,12 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
             "load, at which the meter is taken to have stood before the run. Raise run.duration_s "
             f"to at least {LEAST_WINDOWS * window_s:g}."
         )
+    elif _over_only_as_it_opens(plant):
+        found.append(
+            f"The meter was over the ceiling only in the first {window_s:g} s, whose mean rests "
+            "partly on a level load before the run. That overstates a swinging load by a few "
+            "percent. To leave it out, give each job a start_s."
+        )
     found += [
         f"jobs.{job.name} has no checkpoints, so a restart loses all its work since the run "
         "began. Set its checkpoint_every_s."
@@ -94,3 +100,11 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
                 "a cap as much as the platform's table says. That overstates the cost of a cap, "
                 "and can make its mean load rise. Give the job a speed_by_cap of its own."
             )
+
+
+def _over_only_as_it_opens(plant: Plant) -> bool:
+    """A job opens halfway through computing, so a window longer than that begins too high."""
+    meter, jobs, spec = plant.state.meter, plant.state.jobs.jobs, plant.spec
+    record, halves_s = meter.record[0], jobs["compute_s"][jobs["synchronised"]] / 2
+    early = 0 < record["over_first_tick"] <= len(meter.window_w) - record["over_ticks"]
+    return bool(early and (halves_s < spec.site.ceiling_window_s).any())

@@ -213,7 +213,11 @@ def _warnings(
             f"name one of its {table}: {', '.join(named)}."
         )
     sizes_a_building = key.startswith("buildings.") and key.rpartition(".")[2] in _BUILDING_SIZES
-    users = {each: job for each, job in scenario.jobs.items() if name in (job.buildings or [name])}
+    copies = zip(scenario.topology.building_ids, scenario.topology.tables, strict=True)
+    names = {name, *(each for each, own in copies if own == name)}
+    users = {
+        each: job for each, job in scenario.jobs.items() if names & {*(job.buildings or names)}
+    }
     if sizes_a_building and all(job.racks for job in users.values()):
         found.append(
             "Every job that may use it has a fixed number of racks, so added racks stand idle. "

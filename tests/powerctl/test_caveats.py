@@ -97,3 +97,12 @@ def test_the_same_goes_for_a_trace(site, tmp_path):
     job["speed_by_cap"] = [[0.5, 0.5], [1, 1]]
     (warning,) = warned(site(STATIC | {"jobs.pretrain": job, "run.duration_s": 2}), "does not bind")
     assert "at most 50%" in warning
+
+
+@pytest.mark.parametrize(("ceiling_share", "warned"), [(1.02, True), (0.98, False), (1.2, False)])
+def test_a_breach_in_the_first_long_window_alone_is_told_of(site, ceiling_share, warned):
+    keys = {"jobs.pretrain.period_s": 15, "site.ceiling_window_s": 15, "run.duration_s": 60}
+    keys |= {"run.step_s": 0.1, "buildings.hall.cooling": "none"}
+    mean_mw = powerctl.run(site(keys)).summary["grid_mean_mw"]
+    summary = powerctl.run(site(keys | {"site.ceiling_mw": ceiling_share * mean_mw})).summary
+    assert any("only in the first 15 s" in each for each in summary["warnings"]) == warned
