@@ -10,8 +10,7 @@ from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views.supply_diagram import supply_diagram
 from powerctl.dashboard.widgets import Panes, card, graph, note
-from powerctl.models.core.arrays import Floats
-from powerctl.report.charts import named_lines, signals
+from powerctl.report.charts import named_lines, signals, without_dead_hz
 from powerctl.report.panels import SHARE_RANGE, Panel
 
 TITLE = "Supply"
@@ -30,12 +29,7 @@ def layout(room: Room) -> list[Any]:
 
 def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     span = span_of(snapshot, choices)
-    rows = snapshot.between(*span)
-
-    def column(name: str) -> Floats:
-        """What is dead has 0 Hz in the series, which would flatten the rest of the line."""
-        return np.where(rows(name) > 0, rows(name), np.nan) if name.endswith("_hz") else rows(name)
-
+    column = without_dead_hz(snapshot.between(*span))
     chart = strip_chart(_panels(snapshot), snapshot, span, choices.width_px, column)
     return {
         "supply-diagram.figure": supply_diagram(snapshot, choices.width_px),

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from powerctl.models.core.arrays import Ints
+from powerctl.models.core.platforms import Platform
 from powerctl.models.loads.placement import place
 from powerctl.results.wording import amount
 from powerctl.scenario.model import Scenario
@@ -19,12 +21,8 @@ def scaling(trace: Trace, scenario: Scenario, job: str, note: dict[str, Any]) ->
     scope, limit_w = note["scope"], note["limit_w"]
     if scope == "site":
         return {"scale": 1.0, "scaling": ""}
-    platforms = scenario.platforms_used().values()
-    kinds = scenario.platform_by_rack()[place(scenario) == list(scenario.jobs).index(job)]
-    each_w = [
-        each.working_gpus * each.gpu_limit_w if scope == "gpu" else each.working_w
-        for each in platforms
-    ]
+    kinds = kinds_of_racks(scenario, job)
+    each_w = [full_rack_w(each, scope) for each in scenario.platforms_used().values()]
     full_w = float(np.array(each_w)[kinds].sum())
     scale = full_w / (trace.devices * limit_w)
     if abs(scale - 1) < 5e-4:
@@ -41,3 +39,13 @@ def scaling(trace: Trace, scenario: Scenario, job: str, note: dict[str, Any]) ->
         f'{stored}, use --scope site (in a scenario, trace_scope = "site"){alone}.'
     )
     return {"scale": scale, "scaling": text}
+
+
+def kinds_of_racks(scenario: Scenario, job: str) -> Ints:
+    """Return, for each of a job's racks, its index among the platforms in use."""
+    return scenario.platform_by_rack()[place(scenario) == list(scenario.jobs).index(job)]
+
+
+def full_rack_w(platform: Platform, scope: str) -> float:
+    """Return the load of a rack that a device at its limit stands for."""
+    return platform.working_gpus * platform.gpu_limit_w if scope == "gpu" else platform.working_w

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from powerctl.engine.scaling import full_rack_w, kinds_of_racks
 from powerctl.models.loads.measured import MeasuredShape
-from powerctl.models.loads.placement import place
 from powerctl.scenario.model import Scenario
 
 LOST_SWING_SHARE = 0.02  # a smaller loss is within a log's own noise
@@ -16,12 +16,10 @@ def cut_troughs(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]
     if shape.scope == "site":
         return []
     platforms = list(scenario.platforms_used().values())
-    kinds = scenario.platform_by_rack()[place(scenario) == list(scenario.jobs).index(job)]
     idle = 0.0
-    for each in (platforms[kind] for kind in np.unique(kinds)):
+    for each in (platforms[kind] for kind in np.unique(kinds_of_racks(scenario, job))):
         moving_w = each.working_gpus * (each.gpu_limit_w - each.gpu_idle_w)
-        full_w = each.working_gpus * each.gpu_limit_w if shape.scope == "gpu" else each.working_w
-        idle = max(idle, 1 - moving_w / full_w)
+        idle = max(idle, 1 - moving_w / full_rack_w(each, shape.scope))
     low, high = shape.level.min(), shape.level.max()
     if idle - low <= LOST_SWING_SHARE * (high - low) or high == low:
         return []

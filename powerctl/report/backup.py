@@ -1,10 +1,7 @@
 """The chart of a run's feeds, UPS batteries and standby generators."""
 
-import numpy as np
-
-from powerctl.models.core.arrays import Floats
 from powerctl.report import html
-from powerctl.report.charts import named_lines, signals
+from powerctl.report.charts import named_lines, signals, without_dead_hz
 from powerctl.report.panels import SHARE_RANGE, Panel, time_chart
 from powerctl.report.timeline import run_lines
 from powerctl.results.record import RunRecord
@@ -35,9 +32,7 @@ def backup_section(result: RunRecord) -> str:
     if not any(each.lines for each in panels):
         return ""
 
-    def column(name: str) -> Floats:
-        values = result.series.column(name)
-        return np.where(values == 0, np.nan, values) if name == "standby_hz" else values
+    column = without_dead_hz(result.series.column)
 
     chart = html.chart(time_chart(panels, column, run_lines(result)))
     return html.section("Feeds and backup", LEAD * any(each.lines for each in panels[1:]), chart)

@@ -126,3 +126,13 @@ def spectrum_chart(column: Columns, step_s: float, source: str = "grid_mw") -> F
         "yaxis": style.axis("Amplitude, zero to peak (MW)", rangemode="tozero"),
     }
     return {"data": data, "layout": layout}
+
+
+def without_dead_hz(column: Columns) -> Columns:
+    """What is dead has 0 Hz in the series, which would flatten the rest of its line."""
+
+    def drawn(name: str) -> Floats:
+        values = column(name)
+        return np.where(values > 0, values, np.nan) if name.endswith("_hz") else values
+
+    return drawn

@@ -1,10 +1,7 @@
 """The chart of a run's voltage, frequency and generation."""
 
-import numpy as np
-
-from powerctl.models.core.arrays import Floats
 from powerctl.report import html
-from powerctl.report.charts import signals
+from powerctl.report.charts import signals, without_dead_hz
 from powerctl.report.panels import Figure, Panel, time_chart
 from powerctl.report.timeline import run_lines
 from powerctl.results.record import RunRecord
@@ -27,10 +24,7 @@ def supply_panels(result: RunRecord) -> list[Panel]:
 
 
 def supply_chart(result: RunRecord) -> Figure:
-    def column(name: str) -> Floats:
-        """A dead bus has 0 Hz in the series, which would flatten the rest of the line."""
-        values = result.series.column(name)
-        return np.where(values > 0, values, np.nan) if name == "frequency_hz" else values
+    column = without_dead_hz(result.series.column)
 
     return time_chart(supply_panels(result), column, run_lines(result))
 

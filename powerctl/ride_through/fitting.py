@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Floats
-from powerctl.models.distribution.ride_through import RideThrough
+from powerctl.models.distribution.ride_through import NORMAL_PU, RideThrough
 from powerctl.ride_through.bench import Bench, Disturbance, Response
 from powerctl.ride_through.clauses import recovered_s
 from powerctl.ride_through.perc1 import Perc1
@@ -14,7 +14,7 @@ from powerctl.ride_through.perc1 import Perc1
 VOLTAGES_PU, DURATIONS_S = (0.1, 0.3, 0.45, 0.55, 0.62, 0.72, 0.85), (0.07, 0.4)
 """No bundled code has any of these dips."""
 LEAST_AFTER_S, MOST_AFTER_S = 3.0, 20.0
-PROBE_S, HALVINGS, NORMAL_PU = 0.4, 7, 0.9
+PROBE_S, HALVINGS = 0.4, 7
 CEASED_SHARE = 0.1  # a fall this far under a constant current is load that has ceased
 FILTER_S = 0.005  # the emulated supplies have no filter, so this is only short against a step
 FITTED = {"nP": (0, 2), "Ipmax": (0.8, 2), "Fcease": (0, 1), "Tcease": (0, 0.3), "Frecon": (0, 1)}

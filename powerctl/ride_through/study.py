@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from powerctl.errors import InputError
 from powerctl.limits.assessment import nominal_hz_of
+from powerctl.models.distribution.ride_through import NORMAL_PU
 from powerctl.ride_through.bench import Bench, Response
 from powerctl.ride_through.clauses import STAYS_BACK_S, cases_of, judge
 from powerctl.ride_through.code import Code, read_code
 from powerctl.ride_through.envelope import site_envelope
-from powerctl.ride_through.fitting import NORMAL_PU, Fit, fit_perc1
+from powerctl.ride_through.fitting import Fit, fit_perc1
 from powerctl.scenario.model import Scenario
 
 DEFAULT_CODE = "ercot-nogrr-282"
