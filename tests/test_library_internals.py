@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import powerctl
-from powerctl.models.core.compiled import OPTIONS, cache_folder, is_cached
+from powerctl.models.core.compiled import OPTIONS, cache_folder, is_cached, kernel
 from powerctl.models.plant.atomics import atomic_add, atomic_load, atomic_store
 
 
@@ -20,6 +20,19 @@ def test_numba_still_leaves_out_reference_counting():
         compiled = numba.njit(**options)(first)
         assert compiled(np.arange(3.0)) == 1
         assert ("NRT_" in compiled.inspect_llvm(compiled.signatures[0])) == counted
+
+
+def test_a_kernel_serves_both_python_and_other_kernels():
+    @kernel
+    def doubled(value):
+        return 2 * value
+
+    @kernel
+    def quadrupled(value):
+        return doubled(doubled(value))
+
+    assert quadrupled(3.0) == 12 and not doubled.for_python.signatures
+    assert doubled(3.0) == 6
 
 
 def test_numba_still_files_its_cache_where_we_look_for_it(site):

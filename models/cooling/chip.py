@@ -46,7 +46,7 @@ def governed_w(design: Record, plate_c: Value, gain: Value) -> Value:
 def chip_constants(design: Record, seconds: float) -> tuple[float, float, float, float]:
     """Return the constants that `warm_chip` takes, for a step of that length."""
     lag = -math.expm1(-seconds / design.die_s)
-    return lag, design.junction_k_w, design.die_j_k, 1 / design.plate_j_k
+    return lag, design.junction_k_w, design.die_j_k, design.plate_k_j
 
 
 @kernel

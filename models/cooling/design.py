@@ -74,7 +74,7 @@ NONE, AALC, FACILITY, AIR = range(4)
 
 _KEYS = [name for table in (Cooling, Aalc, Facility, AirHall, Hall) for name in table.model_fields]
 _SIZED = """kind racks gpus limit_w min_w throttle_c shutdown_c liquid_share loss_share network_w
-    junction_k_w plate_ua_w_k die_j_k plate_j_k flow_w_k loop_j_k pump_w cold_w_k fan_w
+    junction_k_w plate_ua_w_k die_j_k plate_k_j flow_w_k loop_j_k pump_w cold_w_k fan_w
     water_c water_follows hall_w_k aisle_j_k hall_fan_k wet_share
     mains_pump_w chiller_w rated_over_air_k film_exponent server_fan_w wetting_share cooler_air_w_k
     tower_ua_kg_s tower_air_kg_s tower_water_w_k"""
@@ -175,7 +175,7 @@ def _liquid_side(cooling: Cooling, keys: Building, platform: Platform, own: dict
     fields |= {
         "liquid_share": platform.liquid_share,
         "plate_ua_w_k": ua_w_k,
-        "plate_j_k": cooling.plate_s * ua_w_k,
+        "plate_k_j": 1 / (cooling.plate_s * ua_w_k),
         "film_exponent": 0.0,
         "flow_w_k": units * unit.hot_w_k,
         "loop_j_k": cooling.loop_volume_s * units * unit.hot_w_k + metal_j_k,
@@ -200,7 +200,7 @@ def _air_side(cooling: Cooling, keys: Building, platform: Platform, own: dict) -
     fields = vars(air) | {
         "liquid_share": 1.0,
         "plate_ua_w_k": ua_w_k,
-        "plate_j_k": air.sink_s * ua_w_k,
+        "plate_k_j": 1 / (air.sink_s * ua_w_k),
         "plate_flow_share": air.gpu_air_share,
         "film_exponent": FILM_EXPONENT,
         "flow_w_k": flow_w_k,

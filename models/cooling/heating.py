@@ -36,7 +36,7 @@ class Heating(NamedTuple):
         (1 − e^(−b/τ)) ÷ (1 − e^(−T/τ)) of the way from its low to its high equilibrium.
         """
         worst_w_k = plate_conductances_w_k(design, flow)[1]
-        per_s = worst_w_k / (design.plate_j_k + design.die_j_k)
+        per_s = worst_w_k / (1 / design.plate_k_j + design.die_j_k)
         duty = self.busy_s / self.period_s
         reached = np.expm1(-self.busy_s * per_s) / np.expm1(-self.period_s * per_s)
         ripple = (reached - duty) / np.maximum(1 - duty, 1e-9)

@@ -8,7 +8,7 @@ from powerctl.models.cooling import mains
 from powerctl.models.cooling.chip import Chips
 from powerctl.models.cooling.design import AALC, AIR, DESIGN, FACILITY, NONE, Design, size
 from powerctl.models.cooling.loop import LOOP
-from powerctl.models.core.arrays import Floats, Records, record_type
+from powerctl.models.core.arrays import Floats, Records, aligned, record_type
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.topology import ROW, Topology
 
@@ -63,7 +63,7 @@ def build_thermal(spec: Spec, places: tuple[int, ...]) -> Thermal:
         designs=designs,
         buildings=buildings,
         loops=loops,
-        chips=Chips._make(np.zeros(spec.rack_count) for _ in Chips._fields),
+        chips=Chips._make(aligned(np.zeros(spec.rack_count)) for _ in Chips._fields),
         tables=np.array([size(spec, name)[1] for name in names]),
         mains_c=np.zeros((len(buildings), 2, mains.CELLS + 1)),
         node_w=np.zeros(len(topology.ids)),
@@ -99,7 +99,7 @@ def stored_heat_j(thermal: Thermal) -> float:
         racks = slice(building["first_rack"], building["last_rack"])
         loops = thermal.loops[building["first_loop"] : building["last_loop"]]
         total_j += design.gpus * design.die_j_k * chips.die_c[racks].sum()
-        total_j += design.gpus * design.plate_j_k * chips.plate_c[racks].sum()
+        total_j += design.gpus / design.plate_k_j * chips.plate_c[racks].sum()
         coolant_c = (loops["supply_c"] + loops["return_c"]) / 2
         total_j += design.loop_j_k * coolant_c @ (loops["last_rack"] - loops["first_rack"])
         total_j += design.racks * design.aisle_j_k * (building["cold_c"] + building["hot_c"])

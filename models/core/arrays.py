@@ -19,3 +19,11 @@ def record_type(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
     """The type of a mutable record, from its field names."""
     kinds = ((floats, np.float64), (ints, np.int64), (flags, np.bool_))
     return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
+
+
+def aligned(values: NDArray[Any]) -> Floats:
+    """Return a copy as floats that begins on a cache line, where vector loads and stores are quickest."""
+    room = np.empty(len(values) + 8)
+    copy = room[-room.ctypes.data // 8 % 8 :][: len(values)]
+    copy[:] = values
+    return copy

@@ -7,13 +7,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
 import numpy as np
 import platformdirs
-from numba.extending import register_jitable
+from numba.extending import register_jitable, typeof_impl
 
 from powerctl.models.core.arrays import Value
 
@@ -32,9 +32,38 @@ topology fixes. `nnan` is safe because every input is validated before it reache
 nothing do not need. `benchmarks/internals.py` measures what it costs to leave it on."""
 
 
+class _Kernel:
+    """A function that is compiled in one form for other kernels, and in another if Python calls it.
+
+    Only the second has the code that unpacks Python's objects. Few kernels ever need that, and it
+    takes as long to compile as all the rest.
+    """
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func, self._options = function, OPTIONS | options
+
+    @functools.cached_property
+    def for_kernels(self) -> Any:
+        options = self._options | {"no_cpython_wrapper": True}
+        return numba.njit(**options)(self.py_func)
+
+    @functools.cached_property
+    def for_python(self) -> Any:
+        return numba.njit(**self._options)(self.py_func)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.for_python(*arguments, **named)
+
+
+@typeof_impl.register(_Kernel)
+def _type_of_kernel(value: _Kernel, _context: Any) -> Any:
+    return numba.typeof(value.for_kernels)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call."""
-    return numba.njit(**OPTIONS)(function)
+    return cast(Function, _Kernel(function))
 
 
 def equation(function: Function) -> Function:
@@ -44,7 +73,7 @@ def equation(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a kernel into its caller, where passing its arrays would cost more than its work."""
-    return numba.njit(forceinline=True, **OPTIONS)(function)
+    return cast(Function, _Kernel(function, forceinline=True))
 
 
 def entry(function: Function) -> Function:

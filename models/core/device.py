@@ -83,6 +83,7 @@ class Opening:
     deviation_w: Any = None  # the standard deviation over time of the rack's load
     shaved_w: Any = 0.0  # what its stores take off its mean load
     # For the site.
+    earlier_s: Any = None  # by step of the ceiling's window; see `loads.opening.earlier_surplus_s`
     cooling_w: Any = None  # by node
     building_w: Any = None  # by building, what it draws from the bus
     load_w: float = 0.0  # behind site storage

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from powerctl.models.core.arrays import Flags, Floats, Ints
+from powerctl.models.core.arrays import Flags, Floats, Ints, aligned
 from powerctl.models.core.compiled import kernel, span
 from powerctl.models.core.draws import generator
 from powerctl.models.core.spec import Spec
@@ -80,7 +80,8 @@ def build_racks(spec: Spec) -> Racks:
         "thermal_cap_w": limit_w.copy(),
         "wave": np.zeros(count, np.uint32),
     }
-    return Racks._make(given.get(name, np.zeros(count)) for name in Racks._fields)
+    arrays = (given.get(name, np.zeros(count)) for name in Racks._fields)
+    return Racks._make(aligned(each) if each.dtype == np.float64 else each for each in arrays)
 
 
 @kernel

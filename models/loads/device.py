@@ -23,7 +23,7 @@ from powerctl.models.core.signals import (
 )
 from powerctl.models.core.spec import MAX_JOBS, Spec
 from powerctl.models.loads.job import Job
-from powerctl.models.loads.opening import opening_gpu_w
+from powerctl.models.loads.opening import earlier_surplus_s, opening_gpu_w
 from powerctl.models.loads.placement import place
 from powerctl.models.loads.progress import gpu_share
 from powerctl.models.loads.serving import serving_level, serving_pace
@@ -116,6 +116,10 @@ class Jobs(Device):
         opening.busy_s = np.where(traced, TRACE_BUSY_S, jobs["compute_s"] * jobs["stretch"])[own]
         rest_s = np.where(traced, TRACE_BUSY_S, jobs["communicate_s"])
         opening.period_s = opening.busy_s + rest_s[own]
+        run = self.spec.run
+        ticks = run.period_ticks(self.spec.site.ceiling_window_s)
+        ago_s = np.linspace(run.seconds(ticks), 0.0, ticks + 1)
+        opening.earlier_s = earlier_surplus_s(jobs, racks, opening.top_w, ago_s)
         jobs["it_w"] = np.bincount(own, racks.mean_it_w * (racks.job >= 0), len(jobs))
         gpus_w = np.bincount(own, gpu_w * racks.working_gpus * (racks.job >= 0), len(jobs))
         share, jobs["lowest_share"] = jobs["envelope"], 1.0

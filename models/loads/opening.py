@@ -49,3 +49,27 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
     levels = workload.opening_levels[index]
     platform, speeds = workload.platforms[job["platform"]], workload.speeds[index, job["platform"]]
     return levels, np.array([trace_stretch(job, platform, speeds, each) for each in levels])
+
+
+def earlier_surplus_s(jobs: Records, racks: Racks, top_w: Floats, ago_s: Floats) -> Floats:
+    """Return how far the load was over its mean, summed from each of `ago_s` until the run opens.
+
+    The unit is seconds at the site's peak, and a dip is negative. A job opens halfway through
+    computing, and its steps are carried back from there. Nothing is known of a trace before it
+    begins, so it adds nothing.
+    """
+    over_w = (racks.fixed_w + racks.gpu_count * top_w - racks.mean_it_w) * (racks.job >= 0)
+    shares = np.bincount(np.maximum(racks.job, 0), over_w, len(jobs)) / max(over_w.sum(), 1.0)
+    total_s = np.zeros(len(ago_s))
+    for job, share in zip(jobs, shares, strict=True):
+        if job["synchronised"] and not job["trace_count"] and job["communicate_s"] > 0:
+            half_s, late_s = (
+                job["compute_s"] * job["stretch"] / 2,
+                (job["edge_s"] + job["skew_s"]) / 2,
+            )
+            period_s = 2 * half_s + job["communicate_s"]
+            since_s = np.interp(
+                ago_s + late_s, [-half_s, half_s], [-half_s, half_s], period=period_s
+            )
+            total_s += share * (since_s - late_s)
+    return total_s

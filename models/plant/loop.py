@@ -129,7 +129,7 @@ def _work(plant: PlantState, thread: int) -> None:
             clock.to_log = True
 
 
-@kernel
+@inlined
 def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
     """Take a building through the posted steps, while its racks are in the processor's cache.
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.arrays import Floats
+from powerctl.models.core.arrays import Floats, aligned
 from powerctl.models.core.compiled import inlined, kernel, lag_share, span
 from powerctl.models.core.device import Fields, Opening, Poll
 from powerctl.models.core.ledger import book
@@ -78,7 +78,8 @@ class RackBatteries(RackStore):
     def build(self, spec: Spec) -> Shelves:
         energy_j = self.by_rack(lambda keys: keys.initial_soc) * self.capacities_j()
         fitting, racks = self.in_force(spec, (), {}), spec.rack_count
-        return Shelves(fitting, self.places, energy_j, np.zeros(racks), np.zeros(racks))
+        arrays = energy_j, np.zeros(racks), np.zeros(racks)
+        return Shelves(fitting, self.places, *map(aligned, arrays))
 
     def unit(self, keys: RackBattery) -> tuple[float, float, float]:
         return keys.energy_kwh * 3.6e6, keys.power_kw * 1e3, 1.0

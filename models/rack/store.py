@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.arrays import Flags, Floats
+from powerctl.models.core.arrays import Flags, Floats, aligned
 from powerctl.models.core.commands import Commands
 from powerctl.models.core.device import J_PER_MWH, Opening
 from powerctl.models.core.signals import StoreLayout
@@ -32,6 +32,7 @@ class Fitting(NamedTuple):
     on: Flags  # by building
     constants: Floats  # [building, constant], in the order of `RackStore.constants`
     in_service: Flags  # by rack
+    service: Floats  # the same as 1 or 0, by which a vector loop multiplies instead of branching
     capacity_j: float  # of all that are switched on
 
 
@@ -88,7 +89,8 @@ class RackStore(Store):
         on = np.array([keys.enabled for keys in tables])
         constants = np.array([self.constants(keys, spec.run.step_s) for keys in tables], np.float64)
         unit_j = np.repeat(on * [self.unit(keys)[0] for keys in tables], racks.building_racks)
-        return Fitting(on, constants, self.racks_in_service(spec, events), math.fsum(unit_j))
+        in_service = self.racks_in_service(spec, events)
+        return Fitting(on, constants, in_service, aligned(in_service), math.fsum(unit_j))
 
     def follow(self, setting: Fitting) -> None:
         """A unit that was off was not stepped, so its mean load is out of date."""

@@ -36,8 +36,12 @@ class Meter(Device):
         record, supplied_w = self.state.record, opening.load_w - opening.supplied_w
         grid_w = supplied_w - opening.generation_w
         judged_w = opening.generation_w if opening.islanded else grid_w
-        self.state.window_w[:] = judged_w, opening.load_w
-        record["grid_window_w"], record["load_window_w"] = judged_w, opening.load_w
+        # Stores may have flattened the steps before the run, so only a dip in them is counted.
+        dip_j = np.minimum(opening.earlier_s, 0.0) * (opening.peak_w - opening.load_w)
+        dip_w = -np.diff(dip_j) / self.spec.run.step_s
+        self.state.window_w[:] = np.add.outer(dip_w, (judged_w, opening.load_w))
+        judged_w, load_w = judged_w + dip_w.mean(), opening.load_w + dip_w.mean()
+        record["grid_window_w"], record["load_window_w"] = judged_w, load_w
         self._opening_generation_w = opening.load_w if opening.islanded else opening.generation_w
         record["window_peak_w"], record["grid_peak_w"] = judged_w, min(grid_w, 0.0)
         record["load_peak_w"], self.shared.ledger.last[self.places[0]] = opening.peak_w, grid_w

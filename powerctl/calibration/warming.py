@@ -92,7 +92,7 @@ def die_rise_k(design: Design, constants: Constants, power_w: Floats) -> Floats:
         plate_ua_w_k=plate_w_k,
         die_s=die_s,
         die_j_k=die_s / junction_k_w,
-        plate_j_k=plate_s * plate_w_k,
+        plate_k_j=1 / (plate_s * plate_w_k),
     )
     to_coolant_w_k = plate_conductances_w_k(design, 1.0)[0]
     frame = chip_constants.py_func(design, FRAME_S)  # type: ignore[attr-defined]

@@ -87,7 +87,7 @@ def _supply_by_drive(plant: Plant, index: int, building: int, sample_s: float) -
     outdoors = plant.state.weather.now[0]
     fresh_c = hall.supply_air_c(design, outdoors["dry_c"], outdoors["wet_c"])
     # The die follows its plate within a sample, so the two store heat as one.
-    chips_j_k = design.gpus * (design.plate_j_k + design.die_j_k)
+    chips_j_k = design.gpus * (1 / design.plate_k_j + design.die_j_k)
 
     def rates(_: float, state: Floats, drive: Floats, __: dict) -> Floats:
         """Steady heat sources are left out: they have no slope."""

@@ -37,7 +37,7 @@ def _loop(plant: Plant, index: int, building: int) -> Loop:
     sink_w_k, nudged_w_k = plate_conductances_w_k(design, loop["drive"] + np.array([0, NUDGE]))[1]
     rise_k = thermal.chips.worst_plate_c[loop["first_rack"]] - loop["supply_c"]
     cooling_k = rise_k * (nudged_w_k / sink_w_k - 1) / NUDGE
-    sink = blocks.lag((design.plate_j_k + design.die_j_k) / sink_w_k, sample_s)
+    sink = blocks.lag((1 / design.plate_k_j + design.die_j_k) / sink_w_k, sample_s)
     law = design.gain_per_k * (1 + sample_s / design.integral_s * blocks.running_sum(sample_s))
     fans, sensor = (
         control.ss(blocks.follower(sample_s / each_s, sample_s))

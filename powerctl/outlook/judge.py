@@ -13,7 +13,7 @@ from powerctl.outlook.backup import backup_threats, feed_goal_heat, is_slowing
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.pace import too_slow
-from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.threats import Threat, failures, still_dark
 from powerctl.outlook.trends import Wake, fall_per_s
 
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
@@ -44,7 +44,7 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
         again.watch_by_intervals(frequent[0])
         future, found = again, _findings(again, doubtful=True)
     return {
-        "threats": [each.figures() for each in found.threats],
+        "threats": [each.figures() for each in found.threats or still_dark(future)],
         "watched_s": future.elapsed_s,
         "assumes": " ".join(filter(None, (held, *_doubts(future), found.note))) or None,
     }

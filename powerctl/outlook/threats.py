@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from powerctl.models.core.racks import LOST_POWER
+from powerctl.models.core.topology import BUILDING
 from powerctl.outlook.future import Future
 from powerctl.results.verdict import FAILURE_WORDS
 
@@ -13,6 +15,7 @@ _WORDS = {
     "heat_shutdown": "racks shut down from heat",
     "voltage_collapse": "the voltage collapses",
     "island_blackout": "the island blacks out",
+    "still_dark": "racks stay without power",
     "over_ceiling": "the meter goes over the ceiling",
     "throughput": "throughput falls under its minimum",
     "frequency": "overloaded generators are still slowing down",
@@ -49,3 +52,13 @@ def failures(future: Future) -> list[Threat]:
     if (over_s := future.over_ceiling_in_s()) is not None:
         found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
     return list(found.values())
+
+
+def still_dark(future: Future) -> list[Threat]:
+    """Return the first building whose racks lost power in the run, and have not got it back."""
+    plant = future.plant
+    dark = plant.spec.topology.sum_racks(plant.racks.is_out(LOST_POWER)) > 0
+    nodes = np.flatnonzero(dark & (plant.spec.topology.kind == BUILDING))
+    where = [plant.spec.topology.ids[node] for node in nodes[:1]]
+    unserved = plant.ledger.last[plant.columns["unserved_mw"]] > 0
+    return [Threat("still_dark", each, 0.0) for each in where or ["site"] * bool(unserved)]

@@ -71,8 +71,8 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     elif _over_only_as_it_opens(plant):
         found.append(
             f"The meter was over the ceiling only in the first {window_s:g} s, whose mean rests "
-            "partly on a level load before the run. That overstates a swinging load by a few "
-            "percent. To leave it out, give each job a start_s."
+            "partly on a level load before a trace begins. That can overstate a trace that opens "
+            "on a peak. To leave it out, give the job a start_s."
         )
     found += [
         f"jobs.{job.name} has no checkpoints, so a restart loses all its work since the run "
@@ -103,8 +103,7 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
 
 
 def _over_only_as_it_opens(plant: Plant) -> bool:
-    """A job opens halfway through computing, so a window longer than that begins too high."""
-    meter, jobs, spec = plant.state.meter, plant.state.jobs.jobs, plant.spec
-    record, halves_s = meter.record[0], jobs["compute_s"][jobs["synchronised"]] / 2
+    """The steps of a generated job are carried back before the run, but a trace's cannot be."""
+    meter, record = plant.state.meter, plant.state.meter.record[0]
     early = 0 < record["over_first_tick"] <= len(meter.window_w) - record["over_ticks"]
-    return bool(early and (halves_s < spec.site.ceiling_window_s).any())
+    return bool(early and plant.state.jobs.jobs["trace_count"].any())

@@ -86,7 +86,7 @@ def threat_lines(summary: Summary) -> list[str]:
         for name, store in summary["stores"].items()
         if store["draining"]
     ]
-    told = {"draining", *(each["kind"] for each in summary.get("failures", ()))}
+    told = {"draining", "still_dark", *(each["kind"] for each in summary.get("failures", ()))}
     for each in threats:
         if each["kind"] not in told:
             where = "" if each["where"] == "site" else f" in {each['where']}"

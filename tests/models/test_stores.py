@@ -32,12 +32,12 @@ class Holds:
 
 @pytest.mark.parametrize(("volts", "power_w"), [(48, 5e3), (36, 10e3), (30, -8e3)])
 def test_a_maxwell_module_loses_i2r(volts, power_w):
-    tray = build_tray(Capacitor(**MAXWELL), 0.01, np.ones(1, bool))
+    tray = build_tray(Capacitor(**MAXWELL), 0.01)
     amps = (volts - np.sqrt(volts**2 - 4 * 0.006 * power_w)) / (2 * 0.006)
-    flow = tray_flow.py_func(tray, 0.5 * 165 * (volts**2 - 24**2), power_w)
+    given_w, share = tray_flow(tray, 0.5 * 165 * (volts**2 - 24**2), power_w)
     agrees(
         "Power and I²R loss of a Maxwell BMOD0165 module",
-        flow,
+        (given_w, abs(given_w) * share),
         (power_w, amps**2 * 0.006),
         "W",
         rel=3e-3,

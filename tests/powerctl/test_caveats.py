@@ -99,10 +99,27 @@ def test_the_same_goes_for_a_trace(site, tmp_path):
     assert "at most 50%" in warning
 
 
-@pytest.mark.parametrize(("ceiling_share", "warned"), [(1.02, True), (0.98, False), (1.2, False)])
-def test_a_breach_in_the_first_long_window_alone_is_told_of(site, ceiling_share, warned):
-    keys = {"jobs.pretrain.period_s": 15, "site.ceiling_window_s": 15, "run.duration_s": 60}
-    keys |= {"run.step_s": 0.1, "buildings.hall.cooling": "none"}
+@pytest.mark.parametrize("steps", [1, 2, 3])
+@pytest.mark.parametrize("period_s", [4, 15])
+def test_a_window_of_whole_steps_reads_the_mean_from_the_start(site, period_s, steps):
+    """The mean of a periodic load over whole periods is its mean, wherever the window begins."""
+    keys = {"jobs.pretrain.period_s": period_s, "site.ceiling_window_s": steps * period_s}
+    keys |= {"run.step_s": 0.1, "run.duration_s": 120, "jobs.pretrain.jitter_share": 0}
+    keys |= {"buildings.hall.cooling": "none"}
+    mean_mw = powerctl.run(site(keys)).summary["grid_mean_mw"]
+    for share in (0.996, 1.004):
+        summary = powerctl.run(site(keys | {"site.ceiling_mw": share * mean_mw})).summary
+        assert summary["holds"] == (share > 1)
+
+
+@pytest.mark.parametrize(("ceiling_share", "told"), [(1.02, True), (0.98, False), (1.4, False)])
+def test_a_breach_in_a_traces_first_window_alone_is_told_of(site, tmp_path, ceiling_share, told):
+    path = tmp_path / "gpu.csv"
+    rows = (f"{t / 10},{1200 if t % 150 < 75 else 500}\n" for t in range(600))
+    path.write_text("time_s,power_w\n" + "".join(rows))
+    keys = {"jobs.pretrain": {"trace": str(path), "trace_scope": "gpu", "trace_limit_w": 1400}}
+    keys["run.duration_s"] = 60
+    keys |= {"site.ceiling_window_s": 15, "run.step_s": 0.1, "buildings.hall.cooling": "none"}
     mean_mw = powerctl.run(site(keys)).summary["grid_mean_mw"]
     summary = powerctl.run(site(keys | {"site.ceiling_mw": ceiling_share * mean_mw})).summary
-    assert any("only in the first 15 s" in each for each in summary["warnings"]) == warned
+    assert any("only in the first 15 s" in each for each in summary["warnings"]) == told

@@ -402,3 +402,12 @@ def test_a_long_ramp_of_the_ceiling_is_followed(notice_s, ramp_s):
     short, long = (powerctl.run(hall(each, 2.4, FLAT, cut)).summary for each in (60, 3600))
     (threat,) = short["outlook"]["threats"]
     assert 60 + threat["in_s"] == pytest.approx(long["failures"][0]["at_s"], abs=2)
+
+
+@pytest.mark.parametrize(("duration_s", "sustained"), [(None, False), (60, True)])
+def test_a_site_that_stays_dark_is_not_sustained(site, duration_s, sustained):
+    loss = {"kind": "utility_loss", "target": "hall", "at_s": 5, "duration_s": duration_s}
+    found = powerctl.run(site({"run.duration_s": 20, "run.step_s": 0.1}, loss)).summary
+    assert not found["holds"] and found["sustained"] == sustained
+    threats = [(each["kind"], each["where"]) for each in found["outlook"]["threats"]]
+    assert threats == ([] if sustained else [("still_dark", "hall")])
