@@ -22,7 +22,7 @@ def record_type(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
 
 
 def aligned(values: NDArray[Any]) -> Floats:
-    """Return a copy as floats that begins on a cache line, where vector loads and stores are quickest."""
+    """Return a copy as floats that begins on a cache line, where vector loops are quickest."""
     room = np.empty(len(values) + 8)
     copy = room[-room.ctypes.data // 8 % 8 :][: len(values)]
     copy[:] = values

@@ -45,7 +45,7 @@ class _Kernel:
 
     @functools.cached_property
     def for_kernels(self) -> Any:
-        options = self._options | {"no_cpython_wrapper": True}
+        options: dict[str, Any] = self._options | {"no_cpython_wrapper": True}
         return numba.njit(**options)(self.py_func)
 
     @functools.cached_property

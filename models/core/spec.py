@@ -88,6 +88,16 @@ class Spec(Parameters):
     def rack_count(self) -> int:
         return sum(keys.count * self.racks_each[name] for name, keys in self.buildings.items())
 
+    @property
+    def is_island(self) -> bool:
+        """Whether the site has no utility at all."""
+        return bool(self.utility and not self.utility.connected)
+
+    @property
+    def ceiling_column(self) -> str:
+        """The series column that is held to the ceiling."""
+        return "generation_mw" if self.is_island else "grid_mw"
+
     @cached_property
     def topology(self) -> Topology:
         return build_topology(self.buildings, self.racks_each)

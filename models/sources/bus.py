@@ -91,9 +91,9 @@ class SiteBus(Device):
     def build(self, spec: Spec) -> Bus:
         now = np.zeros(1, NOW)
         now["voltage_min_pu"] = now["frequency_min_hz"] = math.inf
-        now["permanent_island"] = not (spec.utility or STIFF).connected
+        now["permanent_island"] = spec.is_island
         self._logged = {"collapsed": False, "island_failed": False, "islanded": False}
-        self._logged["islanded"] = not (spec.utility or STIFF).connected
+        self._logged["islanded"] = spec.is_island
         return Bus(now, np.zeros(1, GRID), self.places)
 
     def in_force(self, spec: Spec, events: Sequence[Event], commands: Commands) -> Grid:

@@ -58,7 +58,7 @@ class Generator(Machine):
     def uses(self, name: str, scenario: Any) -> bool:
         """While the utility holds the frequency, only the dispatch matters."""
         moved = scenario.event_kinds & {"utility_loss", "frequency_excursion"}
-        return bool(moved) or not (scenario.utility or STIFF).connected
+        return bool(moved) or scenario.is_island
 
     def check(self, place: str, spec: Spec) -> None:
         utility = spec.utility or STIFF
@@ -111,7 +111,7 @@ class Generators(Device):
             keys.check(f"generators.{name}", spec)
         store = spec.site_storage
         forms = store and store.enabled and store.forms_grid(spec)
-        if not ((spec.utility or STIFF).connected or spec.generators or forms):
+        if spec.is_island and not (spec.generators or forms):
             problem = "this island has no supply. Add [generators.NAME], or a [site_storage] that "
             raise SpecError("utility.connected", f"{problem}is enabled and grid-forming.")
 

@@ -22,7 +22,6 @@ from powerctl.models.core.storage import (
     cell_flow,
     taper_fall_w,
 )
-from powerctl.models.sources.utility import STIFF
 
 MAX_MARGIN_SHARE = 0.5
 """The margin takes at most this share of the inverter, so a small one has room for the load."""
@@ -78,7 +77,7 @@ class SiteStorage(Parameters):
     """Whether it can hold an island alone; default: yes with generators or with no utility."""
 
     def forms_grid(self, spec: Spec) -> bool:
-        made_to_island = bool(spec.generators) or not (spec.utility or STIFF).connected
+        made_to_island = bool(spec.generators) or spec.is_island
         return made_to_island if self.grid_forming is None else self.grid_forming
 
     def uses(self, name: str, scenario: Any) -> bool:
@@ -86,7 +85,7 @@ class SiteStorage(Parameters):
             return self.enabled and "voltage_dip" in scenario.event_kinds
         if name != "droop":
             return self.enabled
-        lost = "utility_loss" in scenario.event_kinds or not (scenario.utility or STIFF).connected
+        lost = "utility_loss" in scenario.event_kinds or scenario.is_island
         return self.enabled and lost and bool(scenario.generators or self.forms_grid(scenario))
 
 

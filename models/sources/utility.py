@@ -79,7 +79,7 @@ class GridEvent(Event):
     def check(self, spec: Spec) -> None:
         if self.target not in (None, "site"):
             raise SpecError("target", f"a {self.kind} reaches the whole site. Leave target out.")
-        if not (spec.utility or STIFF).connected:
+        if spec.is_island:
             problem = f"a {self.kind} comes from the utility, and this site is an island."
             raise SpecError("kind", f"{problem} Drop it, or set utility.connected = true.")
 

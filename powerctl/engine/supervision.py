@@ -1,5 +1,6 @@
 """Calls a controller on its period, and carries its commands to the plant."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from powerctl.controllers.three_band import ThreeBand
 from powerctl.errors import InputError
 from powerctl.models.core.commands import CommandError
 from powerctl.models.core.queue import Rank
-from powerctl.models.core.signals import Command
+from powerctl.models.core.signals import Command, Telemetry
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -83,17 +84,25 @@ class Supervisor:
                     break
 
     def _settle_once(self, plant: Plant, settler: Any) -> None:
+        command = self._ask(settler.settle, plant, "in settle")
+        self._send(plant.open_at, command, "in settle")
+
+    def _ask(self, method: Callable[[Telemetry], Any], plant: Plant, when: str) -> Any:
         telemetry = plant.telemetry()
         try:
-            command = settler.settle(telemetry)
+            return method(telemetry)
+        except ControllerError:
+            raise
         except (Exception, SystemExit) as error:
-            what = f"Controller {self.name} raised in settle: {describe(error)}."
+            what = f"Controller {self.name} raised {when}: {describe(error)}."
             raise ControllerError(what) from error
+
+    def _send(self, apply: Callable[[Command], None], command: Command | None, when: str) -> None:
         if command is not None:
             try:
-                plant.open_at(command)
+                apply(command)
             except CommandError as error:
-                what = f"Controller {self.name} returned nonsense in settle: {error}"
+                what = f"Controller {self.name} returned nonsense {when}: {error}"
                 raise ControllerError(what) from None
 
     def step(self, plant: Plant) -> None:
@@ -106,14 +115,8 @@ class Supervisor:
         idle = type(self.controller) is Static and self._settings.kind == "none"
         waits = on_frames and (idle or type(self.controller) in _POLLED)
         self._plan(plant, plant.devices["sensors"].next_arrival_tick() if waits else plant.tick + 1)
-        telemetry = plant.telemetry()
-        try:
-            command = self.controller.step(telemetry)
-        except ControllerError:
-            raise
-        except (Exception, SystemExit) as error:
-            what = f"Controller {self.name} raised at {plant.time_s:g} s: {describe(error)}."
-            raise ControllerError(what) from error
+        when = f"at {plant.time_s:g} s"
+        command = self._ask(self.controller.step, plant, when)
         while isinstance(self.controller, Predictive) and self.controller.notes:
             kind, detail = self.controller.notes.pop(0)
             plant.note(kind, None, detail)
@@ -124,9 +127,4 @@ class Supervisor:
                 "holds, but its first step did not call it. To open otherwise, give it a settle "
                 "method and opens_settled = True, or set controller.initial_cap_w."
             )
-        if command is not None:
-            try:
-                plant.apply(command)
-            except CommandError as error:
-                what = f"Controller {self.name} returned nonsense at {plant.time_s:g} s: {error}"
-                raise ControllerError(what) from None
+        self._send(plant.apply, command, when)

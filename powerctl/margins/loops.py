@@ -12,7 +12,6 @@ from powerctl.margins.own import own_loop
 from powerctl.margins.server_fans import server_fan_loop
 from powerctl.margins.storage import storage_loop
 from powerctl.models.cooling.design import AALC, FACILITY
-from powerctl.models.sources.utility import STIFF
 from powerctl.scenario.model import Scenario
 
 
@@ -36,7 +35,7 @@ def find_loops(scenario: Scenario) -> tuple[dict[str, Loop], dict[str, str]]:
             loops[name] = build()
         except NoLoop as reason:
             absent[name] = str(reason)
-    islands = "utility_loss" in scenario.event_kinds or not (scenario.utility or STIFF).connected
+    islands = "utility_loss" in scenario.event_kinds or scenario.is_island
     if islands and (scenario.generators or scenario.site_storage):
         absent["frequency"] = (
             "in an island, the governors and site storage's droop form a loop that can oscillate. "

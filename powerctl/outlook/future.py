@@ -246,9 +246,7 @@ class Future:
             spec.run.period_ticks(spec.site.ceiling_window_s),
             self.plant.tick,
         )
-        judged = (
-            "generation_mw" if self.plant.state.bus.now["permanent_island"].item() else "grid_mw"
-        )
+        judged = self.plant.spec.ceiling_column
         grid_mw = series.between(max(series.rows - ticks, 0), series.rows).column(judged)
         sums, width = np.r_[0, grid_mw.cumsum()], min(width, len(grid_mw))
         ceiling_mw = max(self.plant.telemetry().ceiling_mw, 1e-9)

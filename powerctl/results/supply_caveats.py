@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from powerctl.models.plant.plant import Plant
-from powerctl.models.sources.utility import STIFF, GridEvent
+from powerctl.models.sources.utility import GridEvent
 from powerctl.scenario.model import Scenario
 
 LONGEST_ISLAND_STEP_S = 0.05
@@ -29,7 +29,7 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
                     f"run.step_s to {max(asked_s / 4, 0.001):.2g} or less."
                 )
                 break
-    if not (scenario.utility or STIFF).connected:
+    if scenario.is_island:
         yield from _island_warnings(scenario)
     elif scenario.generators and (export_mw := -plant.mean_mw("grid_mw")) > 0:
         yield (

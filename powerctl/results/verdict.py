@@ -7,7 +7,6 @@ from powerctl.limits.wording import shortfall
 from powerctl.models.core.device import J_PER_MWH, Entry
 from powerctl.models.loads.device import served_share
 from powerctl.models.plant.plant import Plant
-from powerctl.models.sources.utility import STIFF
 from powerctl.results.outages import OUTAGES
 from powerctl.results.series import Series
 from powerctl.results.wear import wear_figures
@@ -37,7 +36,7 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
     for entry in plant.log:
         if entry.kind in FAILURE_WORDS:
             logged.setdefault(entry.kind, []).append(entry)
-    connected = (plant.spec.utility or STIFF).connected
+    connected = not plant.spec.is_island
     if connected and totals["unserved_first_tick"] < 0:
         logged.pop("island_blackout", None)  # backup carried the site through the utility's loss
     listed = []

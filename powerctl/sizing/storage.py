@@ -9,7 +9,6 @@ from powerctl.batch.variants import Keys, variant
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.limits.assessment import rules_of
-from powerctl.models.sources.utility import STIFF
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.limits import Limit
 from powerctl.scenario.model import Scenario
@@ -61,7 +60,7 @@ def size_storage(
     `confidence` and the arguments after it are as for `size_key`.
     """
     check_job(scenario, job)
-    if _is_island(scenario) and not scenario.generators:
+    if scenario.is_island and not scenario.generators:
         what = "no store can be sustained in an island with no generators."
         fix = "Add some, or read how long this one lasts from `powerctl run`."
         raise InputError(f"{scenario.source}: utility.connected: {what} {fix}")
@@ -99,7 +98,7 @@ def _size(
     if answer["power_mw"] is None:
         return unconfirmed() | answer | {"runs": trials.runs}
     keys = _keys_at((answer["power_mw"], answer["energy_mwh"]))
-    with_bound = POWER in keys and not _is_island(scenario)  # it is a bound on the meter's limits
+    with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"])
     figures["warnings"] += answer["warnings"]
     if trade.trades_work(scenario):
@@ -119,10 +118,6 @@ def _size_for_dimmer(
     answer, own = _plain_size(dimmed, own, job, tolerance)
     trials.runs = own.runs
     return {name: answer[name] for name in ("power_mw", "energy_mwh")}
-
-
-def _is_island(scenario: Scenario) -> bool:
-    return not (scenario.utility or STIFF).connected
 
 
 def _keys_at(sizes: Point) -> Keys:
