@@ -8,7 +8,7 @@ from powerctl.dashboard.wording import key_label, plain
 from powerctl.errors import InputError
 from powerctl.models.cooling import moist_air
 from powerctl.models.cooling.weather import usual_dew_c
-from powerctl.report.timeline import SWITCHES
+from powerctl.report.key_words import SWITCHES
 from powerctl.scenario import schema
 from powerctl.scenario.overrides import parse_value
 

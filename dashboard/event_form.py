@@ -16,7 +16,7 @@ from powerctl.dashboard.wording import key_label, kind_label, no_effect
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError
 from powerctl.models.plant.devices import STORE_LABELS
-from powerctl.report.timeline import SWITCHES
+from powerctl.report.key_words import SWITCHES
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_event, live_keys, parse_event

@@ -11,7 +11,7 @@ from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes, action, card, field, form, group
 from powerctl.dashboard.wording import megawatts, no_effect, shown
 from powerctl.errors import InputError
-from powerctl.report.timeline import SWITCHES
+from powerctl.report.key_words import SWITCHES
 
 NUDGES = {"down": (0.95, "−5 %"), "up": (1.05, "+5 %")}
 

@@ -9,22 +9,16 @@ from typing import Any
 from powerctl.models.core.device import Entry
 from powerctl.models.core.events import Event, SetKey
 from powerctl.models.loads.job import Job
-from powerctl.report.timeline import NOT_DONE, setting_words
+from powerctl.report.key_words import (
+    key_words,
+    sentence_case,
+    setting_words,
+    spaced,
+    words_and_unit,
+)
+from powerctl.report.timeline import NOT_DONE
 from powerctl.scenario.model import Scenario
 
-UNITS = {
-    "s": "s",
-    "mw": "MW",
-    "kw": "kW",
-    "mwh": "MWh",
-    "kwh": "kWh",
-    "kj": "kJ",
-    "w": "W",
-    "c": "°C",
-    "h": "h",
-    "pu": "pu",
-    "hz": "Hz",
-}
 # The emulator's messages are written for someone who edits a scenario or types a command.
 _REWORDED = {
     r"^(event: )?(value: )?": "",
@@ -69,24 +63,12 @@ def clock(time_s: float) -> str:
 
 
 def kind_label(kind: str) -> str:
-    return kind.replace("_", " ").capitalize()
+    return sentence_case(spaced(kind))
 
 
 def key_label(name: str) -> str:
-    words, unit = _split(name)
-    return words.capitalize() + (f" ({unit})" if unit else "")
-
-
-def key_words(name: str, value: Any) -> str:
-    words, unit = _split(name)
-    return f"{words} {f'{value:,g}' if isinstance(value, float) else value} {unit}".strip()
-
-
-def _split(name: str) -> tuple[str, str]:
-    *words, last = name.split("_")
-    return (
-        (" ".join(words), UNITS[last]) if words and last in UNITS else (name.replace("_", " "), "")
-    )
+    words, unit = words_and_unit(name)
+    return sentence_case(words) + (f" ({unit})" if unit else "")
 
 
 def event_words(event: Event) -> str:

@@ -5,8 +5,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from powerctl.dashboard.wording import event_words, key_words
-from powerctl.report.timeline import KEY_LABELS, SWITCHES
+from powerctl.dashboard.wording import event_words
+from powerctl.report.key_words import SWITCHES, key_words, setting_label, value_words
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 
@@ -36,13 +36,11 @@ def key_rows(a: Scenario, b: Scenario) -> list[list[str]]:
 
 
 def _key_sentence(key: str, ours: str, theirs: str) -> str:
-    table, _, name = key.rpartition(".")
-    label, unit = KEY_LABELS.get(key, (SWITCHES.get(key, key), ""))
-    if name == "enabled" and table in SWITCHES:
-        label, (ours, theirs) = SWITCHES[table], ("on", "off") if ours == "True" else ("off", "on")
     if "–" in (ours, theirs):
+        label = SWITCHES.get(key, key)
         return f"Only {'B' if ours == '–' else 'A'} has {label}: {theirs if ours == '–' else ours}."
-    return f"{label}: {ours} {unit} in A, and {theirs} {unit} in B.".replace("  ", " ")
+    ours, theirs = (value_words(key, each) for each in (ours, theirs))
+    return f"{setting_label(key)[0]}: {ours} in A, and {theirs} in B."
 
 
 def _event_sentences(a: Scenario, b: Scenario) -> list[str]:

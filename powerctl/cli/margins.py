@@ -1,5 +1,6 @@
 """`powerctl margins`."""
 
+import filecmp
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from powerctl.cli.endings import blaming_controller
 from powerctl.errors import writing
 from powerctl.files import new_folder, refuse_existing, to_json, write_text
 
-FILES = ("margins.html", "margins.json")
+REPORT, PLOTS, FIGURES = "report.html", "margins.html", "margins.json"
 
 
 def margins(
@@ -26,8 +27,9 @@ def margins(
     """Give the control loops' stability margins, with Bode and step plots."""
     loaded = options.load_scenario(scenario, settings, limits)
     folder: Path = out or new_folder(f"{loaded.name}-margins")
-    report, figures = (folder / name for name in FILES)
-    for path in (report, figures):
+    pages, figures = _pages(folder), folder / FIGURES
+    report = pages[0]
+    for path in (*pages, figures):
         refuse_existing(path, force)
 
     from powerctl.engine.shapes import load_shapes, trace_warnings
@@ -40,7 +42,9 @@ def margins(
         found = {name: loop.margins() for name, loop in loops.items()}
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    write_text(report, page.margins_html(loaded.name, loops, absent, found))
+    text = page.margins_html(loaded.name, loops, absent, found)
+    for path in pages:
+        write_text(path, text)
     write_text(figures, to_json(found) + "\n")
 
     output.warn(trace_warnings(load_shapes(loaded)[1]))
@@ -54,3 +58,10 @@ def margins(
         notes = (f"{name}: {loop.note}" for name, loop in loops.items())
         print("", *notes, f"\nPlots: {report}", sep="\n")
     raise typer.Exit(int(strict and bool(wording.troubled(found))))
+
+
+def _pages(folder: Path) -> list[Path]:
+    """Return where the page goes. A report.html of something else, such as a run, is left alone."""
+    report, plots = folder / REPORT, folder / PLOTS
+    ours = not report.exists() or (plots.exists() and filecmp.cmp(report, plots, shallow=False))
+    return [report, plots] if ours else [plots]

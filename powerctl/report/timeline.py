@@ -6,21 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from powerctl.models.plant.devices import STORE_LABELS
+from powerctl.report.key_words import logged_words, setting_label, setting_words, spaced
 from powerctl.results.record import RunRecord
 from powerctl.results.verdict import FAILURE_WORDS
 from powerctl.scenario import schema
 
 BURST_S = 5.0  # entries of one kind and place that follow each other this closely are one line
 MAX_NAMED = 3
-SWITCHES = STORE_LABELS | {"gpu_floor": "GPU floor"}
-KEY_LABELS = {
-    "site.ceiling_mw": ("Ceiling", "MW"),
-    "weather.dry_bulb_c": ("Dry bulb", "°C"),
-    "weather.wet_bulb_c": ("Wet bulb", "°C"),
-    "controller.gpu_cap_w": ("Static cap", "W"),
-    "controller.kind": ("Controller", ""),
-}
 UNLOGGED = {
     "over_ceiling": "over the ceiling",
     "limit": "limit failed",
@@ -36,6 +28,7 @@ NOT_DONE = {
     "end_missed": "it was no longer active",
 }
 """Entries which say that an event had no effect, with the reason."""
+NAME_AN_EVENT = ("event_skipped", "end_missed", "scheduled", "cancelled")  # in their detail
 GAVE_WAY = ("supplies_dropped", "dip_transfer", "ups_empty", "ups_overload", "standby_trip")
 _COUNTED = re.compile(r"([\d,]+) (racks lost power.*)")
 
@@ -66,7 +59,7 @@ class Line(NamedTuple):
     @property
     def label(self) -> str:
         """A few words, for a mark on a chart and the head of a line."""
-        label = UNLOGGED.get(self.kind) or self.kind.replace("_", " ")
+        label = UNLOGGED.get(self.kind) or spaced(self.kind)
         if self.kind == "set":
             label = setting_words(*self.detail.partition(", ")[0].partition("=")[::2])
         return f"{self.owner}: {label}" if self.owner else label
@@ -75,21 +68,21 @@ class Line(NamedTuple):
     def words(self) -> str:
         where = ", ".join(self.targets[:MAX_NAMED])
         where += f" and {len(self.targets) - MAX_NAMED:,} more" * (len(self.targets) > MAX_NAMED)
-        text = ": ".join(filter(None, (where, self.detail)))
+        text = ": ".join(filter(None, (where, self._detail_words())))
         if self.kind == "event_skipped":
             text += f", because {NOT_DONE[self.kind]}"
         if self.entries > 1:
             text += f" ({self.entries:,} entries, the last at {self.last_s:,.1f} s)"
         return text
 
-
-def setting_words(key: str, value: Any) -> str:
-    """A key's new value, named as the dashboard's controls name it."""
-    table, _, name = key.rpartition(".")
-    if name == "enabled" and table in SWITCHES:
-        return f"{SWITCHES[table]} {'on' if str(value) == 'True' else 'off'}"
-    label, unit = KEY_LABELS.get(key, (key, ""))
-    return f"{label} {str(value).removesuffix('.0')} {unit}".strip()
+    def _detail_words(self) -> str:
+        """`detail` stays as events.csv has it, with the names of keys and kinds."""
+        if self.kind == "set_end":
+            return setting_label(self.detail)[0]
+        if self.kind in NAME_AN_EVENT:
+            return spaced(self.detail)
+        is_order = "=" in self.detail and self.kind in schema.event_kinds()
+        return logged_words(self.kind, self.detail) if is_order else self.detail
 
 
 class Timeline:

@@ -62,9 +62,9 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     page.click("#controller-static")
     screen.fire("Pause job", Target="pretrain", Duration="2")
     for words in (
-        "ceiling_mw=1.8",
-        "capacitor.enabled",
-        "controller.kind=static",
+        "ceiling 1.8 MW, ramp 10 s",
+        "Capacitor trays off",
+        "Controller static",
         "pause job end pretrain",
     ):
         expect(page.locator("#log")).to_contain_text(words)
@@ -77,7 +77,7 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     assert len(shown) > 1000
     kept = again.timeseries.tail(len(shown)).reset_index(drop=True)
     pd.testing.assert_frame_equal(kept, shown, check_exact=True)
-    assert "ceiling_mw=1.8" in screen.download("report").read_text(encoding="utf-8")
+    assert "1.8 MW, ramp 10 s" in screen.download("report").read_text(encoding="utf-8")
 
 
 def test_a_pump_failure_heats_the_gpus(serve, small, screen, page):

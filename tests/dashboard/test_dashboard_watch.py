@@ -31,7 +31,7 @@ def test_the_page_follows_a_plant_on_mqtt(serve, small, screen, page, until):
     until(lambda: not watched._watch.link.connected)
     assert watched.snapshot().verdict.words == "Finished"  # although the broker has ended too
     expect(page.locator("#run-name")).to_have_text("rig")
-    expect(page.locator("#log")).to_contain_text("ceiling_mw=2.5")
+    expect(page.locator("#log")).to_contain_text("ceiling 2.5 MW")
     expect(page.locator("#hands-on")).to_be_hidden()
     screen.until_drawn("power-chart", "plot._fullData[1].x?.at(-1) > 10")
 

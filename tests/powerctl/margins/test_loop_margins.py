@@ -188,13 +188,15 @@ def test_the_command_gives_margins_and_plots(cli, page):
     found = json.loads(done.stdout)
     assert found == json.loads(Path("here/margins.json").read_text())
     assert all(found[name]["stable"] for name in ("dimmer", "site_storage"))
-    page.goto(Path("here/margins.html").absolute().as_uri())
+    assert Path("here/margins.html").read_bytes() == Path("here/report.html").read_bytes()
+    page.goto(Path("here/report.html").absolute().as_uri())
     page.locator(".js-plotly-plot").nth(2 * len(found) - 1).wait_for()
 
     assert "--force" in cli("margins", "--out", "here").stderr
     doubled = ("--out", "here", "--force", "--strict", "--set", "controller.gain=2")
+    Path("here/report.html").write_text("a run's report")
     done = cli("margins", *doubled, "--json")
-    assert done.returncode == 1
+    assert (done.returncode, Path("here/report.html").read_text()) == (1, "a run's report")
     gain_margin_db = json.loads(done.stdout)["dimmer"]["gain_margin_db"]
     assert gain_margin_db == approx(found["dimmer"]["gain_margin_db"] - 20, abs=0.01)
 
