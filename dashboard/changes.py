@@ -32,7 +32,8 @@ def setting(name: str, text: str, in_force: InForce) -> Events:
     if name in SWITCHES:
         if text.lower() not in ("on", "off"):
             raise InputError("Type on or off.")
-        return [_set(f"{name}.enabled", text.lower() == "on")]
+        keys = in_force.switches(name) or [f"{name}.enabled"]  # which is refused with its reason
+        return [_set(key, text.lower() == "on") for key in keys]
     if name == "wet-bulb" and text.lower() in NOTHING:
         return _typical_wet_bulb(in_force)
     value = number(text)

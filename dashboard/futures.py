@@ -19,6 +19,7 @@ from powerctl.results.verdict import store_states
 
 WITHOUT, WITH = "Without it", "With it"
 COLUMNS = ["time_s", "grid_mw", "ceiling_mw", "gpu_cap_mean_w", "throughput", "gpu_max_c"]
+COLUMNS += ["generation_mw", "voltage_pu", "frequency_hz"]
 COLUMNS += [f"{store}_soc" for store in STORE_LABELS]
 PIECES = 10  # after each it looks whether the answer is still wanted
 MAX_STEPS = 1_000_000

@@ -75,9 +75,9 @@ def draw(in_force: InForce | None) -> Panes:
         panes[f"controller-{kind}.aria-pressed"] = str(kind == scenario.controller.kind).lower()
         panes[f"controller-{kind}.disabled"] = in_force.metered
     for name in SWITCHES:
-        keys = None if in_force.metered and name != "site_storage" else getattr(scenario, name)
-        panes[f"switch-{name}.aria-checked"] = str(bool(keys and keys.enabled)).lower()
-        panes[f"switch-{name}.disabled"] = keys is None
+        switches = in_force.switches(name)
+        panes[f"switch-{name}.aria-checked"] = str(any(switches.values())).lower()
+        panes[f"switch-{name}.disabled"] = not switches
     return panes
 
 
@@ -133,8 +133,8 @@ def _controller(room: Room, press: Press) -> Reply | None:
 
 
 def _switch(room: Room, press: Press) -> Reply | None:
-    keys = getattr(room.live.in_force.scenario, press.argument)
-    return _change(room, press.argument, "off" if keys and keys.enabled else "on")
+    is_on = any(room.live.in_force.switches(press.argument).values())
+    return _change(room, press.argument, "off" if is_on else "on")
 
 
 ACTIONS = {"set": _set, "nudge": _nudge, "controller": _controller, "switch": _switch}

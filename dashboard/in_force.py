@@ -44,6 +44,18 @@ class InForce(NamedTuple):
         """Whether the weather is still that of the scenario's file."""
         return bool(self.opening.weather.file) and self.scenario.weather == self.opening.weather
 
+    def switches(self, name: str) -> dict[str, bool]:
+        """Return the `enabled` keys of a kind of store. A building may have a table of its own."""
+        if self.metered and name != "site_storage":
+            return {}
+        found = {}
+        for building, keys in self.scenario.buildings.items():
+            if own := getattr(keys, name, None):
+                found[f"buildings.{building}.{name}.enabled"] = own.enabled
+            elif shared := getattr(self.scenario, name):
+                found[f"{name}.enabled"] = shared.enabled
+        return found
+
     def sets(self, *keys: str) -> list[Event]:
         active = (each.event for each in self.orders if not each.scheduled)
         return [each for each in active if isinstance(each, SetKey) and each.key in keys]

@@ -12,7 +12,7 @@ from powerctl.limits.assessment import Finding
 from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import UNPOWERED
 from powerctl.models.plant.plant import Plant
-from powerctl.report.charts import is_metered, with_load
+from powerctl.report.charts import is_metered, supply_column, with_load
 from powerctl.report.panels import Columns
 from powerctl.report.timeline import Line
 from powerctl.results import wording
@@ -78,6 +78,20 @@ class Snapshot:
         return is_metered(self.figures)
 
     @property
+    def supply(self) -> str:
+        """The column that the ceiling applies to. Telemetry has only the meter's."""
+        name = supply_column(self.scenario)
+        return name if name in self.series.names else "grid_mw"
+
+    @property
+    def is_island(self) -> bool:
+        return self.supply != "grid_mw"
+
+    @property
+    def supply_label(self) -> str:
+        return "Generators" if self.is_island else "Meter"
+
+    @property
     def as_written(self) -> Scenario:
         return self.written or self.scenario
 
@@ -138,8 +152,7 @@ def site_state(plant: Plant) -> SiteState:
 
 
 def planned_columns(plan: Plan, plant: Plant) -> dict[str, Floats]:
-    utility = plant.spec.utility
-    supply = "generation_mw" if utility and not utility.connected else "grid_mw"
+    supply = supply_column(plant.scenario)
     columns = {"time_s": plan.times_s, supply: plan.meter_mw, "load_mw": plan.load_mw}
     columns |= {"site_storage_mw": plan.store_mw, "site_storage_soc": plan.store_soc}
     for name, share in plan.cap_share.items():

@@ -43,13 +43,15 @@ def layout() -> html.Section:
 def _tile(name: str) -> html.Dl:
     label, signal = TILES[name]
     colour = {"--signal": style.SIGNALS[signal].colour} if signal else None
-    return html.Dl([html.Dt(label), html.Dd(id=f"tile-{name}"), html.Dd(id=f"detail-{name}")],
-                   style=colour)  # fmt: skip
+    figures = html.Dd(id=f"tile-{name}"), html.Dd(id=f"detail-{name}")
+    return html.Dl([html.Dt(label, id=f"label-{name}"), *figures], id=f"{name}-tile", style=colour)
 
 
 def draw(snapshot: Snapshot) -> Panes:
     verdict, mean = snapshot.verdict, f"{span(snapshot.scenario.site.ceiling_window_s)} mean"
-    holding = f"No trip, no lost load, and the meter's {mean} has kept to the ceiling."
+    supply = style.SIGNALS[snapshot.supply]
+    whose = "generators'" if snapshot.is_island else "meter's"
+    holding = f"No trip, no lost load, and the {whose} {mean} has kept to the ceiling."
     reasons = list(map(plain, verdict.reasons))
     if snapshot.in_force and (grace := snapshot.in_force.ceiling.grace):
         allowed = f"in which the meter may read up to {megawatts(grace[1])}"
@@ -62,6 +64,8 @@ def draw(snapshot: Snapshot) -> Panes:
         "verdict-note.textContent": "Looking ahead…" * verdict.looking_ahead,
         "verdict-reason.textContent": " ".join(reasons) or holding,
         "basis.textContent": basis * snapshot.every_step,
+        "label-meter.textContent": supply.label,
+        "meter-tile.--signal": supply.colour,
         "page.className": "stale" * snapshot.stale,
     }
     for name, reading in readings(snapshot).items():
@@ -77,7 +81,7 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
         return dict.fromkeys(TILES, UNKNOWN) | (time if snapshot.pace else {})
     pue = figures.get("pue") or None
     tiles = time | {
-        "meter": Reading(megawatts(now("grid_mw")), f"load {megawatts(now('load_mw'))}"),
+        "meter": Reading(megawatts(now(snapshot.supply)), f"load {megawatts(now('load_mw'))}"),
         "headroom": _headroom(snapshot),
         "cap": Reading(
             shown(last("gpu_cap_mean_w"), "{:,.0f} W"),
@@ -96,10 +100,9 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
 
 def _headroom(snapshot: Snapshot) -> Reading:
     if snapshot.site and snapshot.site.unfed[0]:
-        return Reading("–", "utility lost", "bad")
+        return Reading("–", "supply lost" if snapshot.is_island else "utility lost", "bad")
     ceiling_mw = snapshot.last("ceiling_mw")
-    utility = snapshot.scenario.utility
-    judged_mw = snapshot.now("generation_mw" if utility and not utility.connected else "grid_mw")
+    judged_mw = snapshot.now(snapshot.supply)
     headroom_mw = ceiling_mw - judged_mw
     reading = Reading(
         megawatts(headroom_mw), f"to {megawatts(ceiling_mw)}", "bad" * (headroom_mw < 0)

@@ -126,4 +126,5 @@ def _chart(shown: list[Row], rows: list[Row], choices: Choices) -> dict[str, Any
     layout = figure["layout"]
     for name, changes in layout.pop("meta")["narrow"].items() if choices.narrow else ():
         layout[name] = layout[name] | changes
-    return figure | {"least_px": layout.pop("height")}
+    names_px = overview.NAME_PX * len(shown) * choices.narrow  # each stands above its row
+    return figure | {"least_px": layout.pop("height") + names_px}

@@ -27,7 +27,8 @@ from powerctl.scenario.limits import Limit
 
 CONTROLS = {"run-a": "a", "run-b": "b"}
 PANES = ["overlay.figure", "differences.children", "run-a.options", "run-b.options"]
-COLUMNS = ["grid_mw", DIFFERENCE, "site_storage_soc", "gpu_cap_mean_w", "throughput"]
+COLUMNS = ["grid_mw", DIFFERENCE, "generation_mw", "frequency_hz"]
+COLUMNS += ["site_storage_soc", "gpu_cap_mean_w", "throughput"]
 FIGURES = {
     "duration_s": "Length (s)",
     "grid_mean_mw": "Meter, mean (MW)",
@@ -161,7 +162,10 @@ def figure_rows(figures: list[dict[str, Any]]) -> list[list[str]]:
 def _figures(run: Snapshot) -> dict[str, Any]:
     found = {label: run.figures.get(name) for name, label in FIGURES.items()}
     if run.every_step and run.series.rows:
-        if not (gauge := Gauge(SWING, power_of(run, "grid_mw"))).obstacle:
+        if run.scenario.generators:
+            found["Generators, mean (MW)"] = float(run.column("generation_mw").mean())
+            found["Generators, peak (MW)"] = float(run.column("generation_mw").max())
+        if not (gauge := Gauge(SWING, power_of(run, run.supply))).obstacle:
             found["Largest swing in 5 s (MW)"] = max(float(mw.max()) for _, mw in gauge.readings())
         for store in run.figures["stores"]:
             label, soc = STORE_LABELS[store], run.column(f"{store}_soc")

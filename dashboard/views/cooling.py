@@ -70,9 +70,8 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     empty = no_chart(snapshot, span)
     if not (empty or snapshot.last("gpu_max_c")):
         empty = blank("This run has no cooling.")
-    # A site with no air-cooled hall shows both liquid kinds, and any other site those that it has.
     built = {keys.cooling for keys in scenario.buildings.values()} & set(DESIGNS)
-    shown = built if "air" in built else {"aalc", "facility"}
+    shown = built or {"aalc"}  # whose card then says that there is no cooling
     width_px = choices.width_px if len(shown) == 1 else half_px(choices)
     panes: Panes = {f"{each}-card.hidden": each not in shown for each in DESIGNS}
     for design in DESIGNS:
@@ -95,7 +94,9 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
 
 def _trouble(buildings: Records) -> str:
     counts = {"shut down": buildings["shut_down"].sum(), "throttled": buildings["throttled"].sum()}
-    return "".join(f"{count:,} racks {what}. " for what, count in counts.items() if count)
+    return "".join(
+        f"{count:,} rack{'s' * bool(count > 1)} {what}. " for what, count in counts.items() if count
+    )
 
 
 def _plant(buildings: Records, design: str, snapshot: Snapshot) -> str:

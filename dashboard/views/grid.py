@@ -33,7 +33,6 @@ MAX_PANELS = 4
 KIND_WORDS = {"range": "Swing", "ramp": "Ramp"}
 UNLIMITED_WINDOWS_S = {"range": 5.0, "ramp": 1.0}  # drawn where no chosen rule is of that kind
 LIMIT = style.Signal("Limit", style.VERMILION, "dash")
-LINES = signals(load_mw="Load", grid_mw="Meter")
 TONES = {"pass": "good", "fail": "bad"}
 
 
@@ -65,7 +64,7 @@ def layout(room: Room) -> list[Any]:
 
 
 def tried_bodies(snapshot: Snapshot, choices: Choices) -> list[str]:
-    own = snapshot.scenario.site.grid_rules or snapshot.scenario.limits
+    own = snapshot.scenario.site.grid_rules or snapshot.scenario.limits or snapshot.is_island
     names = choices.address.get("limits", "" if own else FIRST_BODY).split(",")
     return [name for name in names if name in bundled_bodies()]
 
@@ -102,6 +101,13 @@ def power_of(snapshot: Snapshot, name: str) -> Power:
     return Power.of(snapshot.column(name), snapshot.scenario.run.step_s, interval_s, start_s)
 
 
+def _lines(snapshot: Snapshot, limits: dict[str, Limit]) -> dict[str, style.Signal]:
+    """An island's generators take the swing. Limits on power read the meter, wherever it is."""
+    if snapshot.is_island and not limits:
+        return signals(load_mw="Load", generation_mw="Generators")
+    return signals(load_mw="Load", grid_mw="Meter")
+
+
 def _allowed_mw(rule: Limit, snapshot: Snapshot) -> float | None:
     """A share is one of the scenario's own ceiling, whatever has been set since."""
     return rule.allowed_mw(snapshot.as_written.site.ceiling_mw)
@@ -114,7 +120,7 @@ def _swing_chart(
     time_s = snapshot.between(*span)("time_s")
     columns, panels, obstacles = {"time_s": time_s}, [], []
     for name, rule in _moving_rules(limits).items():
-        lines = {f"{name}/{each}": signal for each, signal in LINES.items()}
+        lines = {f"{name}/{each}": signal for each, signal in _lines(snapshot, limits).items()}
         for key in lines:
             gauge = Gauge(rule, power_of(snapshot, key.rpartition("/")[2]))
             columns[key] = _readings(gauge, time_s)
@@ -159,21 +165,23 @@ def _spectrum_chart(
     column = snapshot.between(*span)
     if len(column("time_s")) < MIN_CHART_ROWS:
         return blank("Too few steps for a spectrum.")
-    figure = spectrum_chart(column, snapshot.scenario.run.step_s)
-    for trace, signal in zip(figure["data"], LINES.values(), strict=True):
+    lines = _lines(snapshot, limits)
+    *_, source = lines
+    figure = spectrum_chart(column, snapshot.scenario.run.step_s, source)
+    for trace, signal in zip(figure["data"], lines.values(), strict=True):
         trace["name"] = signal.label
     worst = []
     for name, rule in limits.items():
         # A limit on a band's sum says nothing of any one line, so only the table has it.
         if rule.kind == "spectrum" and rule.combine == "largest":
             band_hz = np.array([rule.low_hz, rule.high_hz])
-            first = {"showlegend": len(figure["data"]) == len(LINES), "legendgroup": "limits"}
+            first = {"showlegend": len(figure["data"]) == len(lines), "legendgroup": "limits"}
             hover = {"hovertemplate": f"%{{y:.4~g}} ({name})"}
             allowed_mw = np.full(2, _allowed_mw(rule, snapshot))
             figure["data"].append(line(band_hz, allowed_mw, LIMIT) | first | hover)
             worst.append((band_hz.prod() ** 0.5, findings[name]["measured_mw"]))
     if worst:
-        marker = {"symbol": "diamond", "size": 8, "color": LINES["grid_mw"].colour}
+        marker = {"symbol": "diamond", "size": 8, "color": lines[source].colour}
         points = dict(zip("xy", zip(*worst, strict=True), strict=True))
         figure["data"].append(points | {"mode": "markers", "name": "Worst", "marker": marker})
     layout, names = figure["layout"], list({each["name"] for each in figure["data"]})

@@ -107,14 +107,18 @@ def _feeders(topology: Topology, site: SiteState, measure: Measure, focus: int) 
 
 
 def _supply(snapshot: Snapshot, site: SiteState) -> list[Node]:
-    """The utility, its meter, and site storage behind it."""
+    """The utility, its meter, and the generators and site storage behind it."""
     utility = Node(
         0, "diamond", style.GREY, "Utility", f"up to {megawatts(snapshot.last('ceiling_mw'))}"
     )
     nodes = [
-        utility._replace(colour=OFF, value="lost") if site.unfed[0] else utility,
-        _meter(snapshot),
+        utility._replace(colour=OFF, value="lost")
+        if site.utility_lost or site.unfed[0]
+        else utility
     ]
+    nodes = [*nodes * (not snapshot.is_island), _source(snapshot, snapshot.supply)]
+    if snapshot.scenario.generators and not snapshot.is_island:
+        nodes.append(_source(snapshot, "generation_mw"))
     if snapshot.scenario.site_storage:
         colour, words = (
             style.SIGNALS["site_storage_mw"].colour,
@@ -140,12 +144,12 @@ def _upstream(snapshot: Snapshot, site: SiteState, focus: int) -> list[Node]:
             colour, words = OFF, "no power"
         nodes.append(Node(device, "square", colour, topology.ids[device].rpartition("/")[2], words))
         device = int(topology.parent[device])
-    return [_meter(snapshot), *nodes[::-1]]
+    return [_source(snapshot, snapshot.supply), *nodes[::-1]]
 
 
-def _meter(snapshot: Snapshot) -> Node:
-    colour = style.SIGNALS["grid_mw"].colour
-    return Node(0, "circle", colour, "Meter", megawatts(snapshot.now("grid_mw")))
+def _source(snapshot: Snapshot, column: str) -> Node:
+    label = "Meter" if column == "grid_mw" else "Generators"
+    return Node(0, "circle", style.SIGNALS[column].colour, label, megawatts(snapshot.now(column)))
 
 
 def _marks(nodes: list[Node], x: list[float], room_px: float) -> dict[str, Any]:

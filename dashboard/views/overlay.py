@@ -9,16 +9,20 @@ from powerctl.dashboard.figures import Span, headed
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.models.core.arrays import Floats
 from powerctl.report import style
-from powerctl.report.charts import with_gaps
+from powerctl.report.charts import with_gaps, without_dead_hz
 from powerctl.report.panels import SHARE_RANGE, Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes
 from powerctl.report.timeline import Line
 
 POINTS = 600
 DIFFERENCE = "difference"
+ON_THE_BUS = ("voltage_pu", "frequency_hz")
 QUANTITIES = {  # by column: its name, its unit and its panel's height
     "grid_mw": ("Utility meter", "MW", 220),
     DIFFERENCE: ("Difference at the meter", "MW", 110),
+    "generation_mw": ("Generators", "MW", 160),
+    "voltage_pu": ("Voltage at the site bus", "pu", 100),
+    "frequency_hz": ("Frequency", "Hz", 100),
     "site_storage_soc": ("Site storage's charge", "0–1", 100),
     "rack_battery_soc": ("Rack batteries' charge", "0–1", 100),
     "gpu_cap_mean_w": ("Mean GPU cap", "W", 110),
@@ -60,7 +64,11 @@ def _has(run: Snapshot, name: str) -> bool:
         return name.removesuffix("_soc") in run.figures["stores"]
     if name == "gpu_max_c":
         return bool(run.last(name))
-    return name in ("grid_mw", DIFFERENCE) or not run.metered
+    if name == "generation_mw":
+        return name in run.series.names and bool(run.scenario.generators)
+    if name in ON_THE_BUS:  # which a stiff grid holds still
+        return name in run.series.names and bool(run.series.rows and np.ptp(run.column(name)))
+    return not (run.is_island if name in ("grid_mw", DIFFERENCE) else run.metered)
 
 
 def _lines(runs: Sequence[Run], name: str, span: Span, first: bool) -> list[dict]:
@@ -79,12 +87,14 @@ def _lines(runs: Sequence[Run], name: str, span: Span, first: bool) -> list[dict
             drawn(time_s, b_mw - a_mw, style.Signal(label, style.GREY), f"Meter, {label}", name)
         ]
     lines = []
-    for label, colour, run in (each for each in runs if _has(each.snapshot, name)):
-        column = with_gaps(run.between(*span), run.as_written, run.lines)
+    for label, colour, run in runs:
+        if not (name in run.series.names if name in ON_THE_BUS else _has(run, name)):
+            continue
+        column = without_dead_hz(with_gaps(run.between(*span), run.as_written, run.lines))
         time_s, grouped = column("time_s"), {"legendgroup": label, "showlegend": first}
         signal = style.Signal(label, colour)
         lines.append(drawn(time_s, column(name), signal, f"{title}, {label}", name) | grouped)
-        if name == "grid_mw":
+        if name == run.supply:
             dashed, what = signal._replace(dash="dash"), f"Ceiling, {label}"
             ceiling = drawn(time_s, column("ceiling_mw"), dashed, what, "ceiling_mw")
             lines.append(ceiling | grouped | {"showlegend": False})

@@ -41,8 +41,7 @@ def _panels(snapshot: Snapshot) -> list[Panel]:
     """A run from an earlier release, or a plant on MQTT, lacks some of these columns."""
     scenario, buildings = snapshot.scenario, snapshot.scenario.buildings.values()
     ups, standby = (any(getattr(each, name) for each in buildings) for name in ("ups", "standby"))
-    utility = scenario.utility
-    sources = ["grid_mw"] * (not utility or utility.connected)
+    sources = ["grid_mw"] * (not snapshot.is_island)
     sources += ["generation_mw"] * bool(scenario.generators) + ["ups_mw"] * ups
     panels = [
         Panel("Sources (MW)", signals(*sources, *["standby_mw"] * standby), 180),

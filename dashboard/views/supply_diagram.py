@@ -14,7 +14,7 @@ from powerctl.dashboard.views.one_line import power_words, wires
 from powerctl.report import style
 from powerctl.report.panels import Figure
 
-SOURCES_Y, FEEDS_Y, ROW_PX = 0.4, -0.8, 64
+SOURCES_Y, FEEDS_Y, ROW_PX = 0.4, -1.05, 64
 LEAST_ROOM_PX = 64
 
 
@@ -77,7 +77,7 @@ def _bus_words(snapshot: Snapshot) -> str:
 
 def _sources(snapshot: Snapshot) -> Iterator[Unit]:
     scenario, site = snapshot.scenario, snapshot.site
-    if not scenario.utility or scenario.utility.connected:
+    if not snapshot.is_island:
         colour, words = style.SIGNALS["grid_mw"].colour, power_words(snapshot.last("grid_mw"))
         utility = Unit("Utility", "diamond", colour, [words])
         yield utility.out("lost") if site and site.utility_lost else utility

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from dash import Dash, dcc, html
 
 from powerctl.dashboard import changes, event_form
@@ -13,7 +14,7 @@ from powerctl.dashboard.futures import WITH, WITHOUT, Question, WhatIf
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views.comparing import TABLE_PX, figure_rows, lowest_charge, verdict_words
-from powerctl.dashboard.views.overlay import Run, overlay
+from powerctl.dashboard.views.overlay import ON_THE_BUS, Run, overlay
 from powerctl.dashboard.widgets import Panes, action, card, field, form, graph, note, select, table
 from powerctl.dashboard.wording import event_words, no_effect
 from powerctl.errors import InputError
@@ -29,13 +30,15 @@ PANES, TIME_CHARTS = ["futures.figure", "answer.children"], ["futures"]
 EVERY_S, ALWAYS = 0.3, True
 AHEAD_MIN = 5
 COLOURS = {WITHOUT: style.GREY, WITH: style.CYCLE[0]}
-COLUMNS = ["grid_mw", "site_storage_soc", "rack_battery_soc", "gpu_cap_mean_w", "gpu_max_c"]
+COLUMNS = ["grid_mw", "generation_mw", *ON_THE_BUS]
+COLUMNS += ["site_storage_soc", "rack_battery_soc", "gpu_cap_mean_w", "gpu_max_c"]
 TOTALS = {
     "over_ceiling_s": "Over the ceiling (s)",
     "unserved_mwh": "Unserved (MWh)",
     "breaker_trips": "Breaker trips",
     "heat_shutdowns": "Heat shutdowns",
 }
+LOWEST = {"voltage_pu": "Voltage, lowest (pu)", "frequency_hz": "Frequency, lowest (Hz)"}
 LEAD = "Choose a change. Two copies of the live run go ahead, one with it and one without."
 
 
@@ -52,7 +55,7 @@ def layout(room: Room) -> list[Any]:
         [html.Div(head, className="row"), html.Div(id="what-if-fields", className="fields")]
     )
     applying = action("Apply to the live run", "apply", id="apply", hidden=True, once=True)
-    answer = html.Div([html.Div(id="answer"), applying], tabIndex=0)
+    answer = html.Div([applying, html.Div(id="answer")], tabIndex=0)
     return [
         html.Section(asking, className="card", id="question"),
         card(
@@ -112,7 +115,10 @@ def _answer(asked: WhatIf, futures: dict[str, Snapshot], now_s: float) -> list[A
             *parts,
             html.P(asked.error, className="bad") if asked.error else note("Running ahead…"),
         ]
-    rows = figure_rows([_figures(futures[label]) for label in COLOURS])
+    moving = [
+        name for name in LOWEST if any(np.ptp(each.column(name)) for each in futures.values())
+    ]
+    rows = figure_rows([_figures(futures[label], moving) for label in COLOURS])
     return [
         *parts,
         *(verdict_words(label, futures[label]) for label in COLOURS),
@@ -121,13 +127,16 @@ def _answer(asked: WhatIf, futures: dict[str, Snapshot], now_s: float) -> list[A
     ]
 
 
-def _figures(future: Snapshot) -> dict[str, Any]:
+def _figures(future: Snapshot, moving: list[str]) -> dict[str, Any]:
     found = {label: future.figures[name] for name, label in TOTALS.items()}
-    found["Meter, mean (MW)"] = future.column("grid_mw").mean()
-    found["Meter, peak (MW)"] = future.column("grid_mw").max()
+    found[f"{future.supply_label}, mean (MW)"] = future.column(future.supply).mean()
+    found[f"{future.supply_label}, peak (MW)"] = future.column(future.supply).max()
+    for name in moving:
+        found[LOWEST[name]] = future.column(name).min()
     if not future.metered:
-        found["Throughput"] = round(future.column("throughput").mean(), 3)
-        found["Hottest GPU (°C)"] = future.column("gpu_max_c").max() or None
+        found["Throughput while running"] = round(future.column("throughput").mean(), 3)
+        found["Goodput since the start"] = round(future.figures["goodput"], 3)
+        found["Hottest GPU (°C)"] = round(future.column("gpu_max_c").max(), 1) or None
     for store in future.figures["stores"]:
         found[f"{STORE_LABELS[store]}, lowest"] = lowest_charge(future.column(f"{store}_soc"))
     return {label: value for label, value in found.items() if value is not None}

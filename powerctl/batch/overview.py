@@ -17,7 +17,7 @@ from powerctl.results.wording import amount
 MAX_CHART_ITEMS, ITEMS_A_CHART = 200, 25  # so that each chart fits a sheet of paper
 MAX_LABEL = 48
 MAX_LIMIT_COLUMNS = 3
-ROW_PX = 26
+ROW_PX, NAME_PX = 26, 16
 # Summary key, label, colour, marker, and which of the three panels.
 _MARKS = (
     ("grid_mean_mw", "Meter, mean", style.BLUE, "circle", "x"),
@@ -30,7 +30,12 @@ _TONES = {"does not hold": "bad", "failed": "bad", "holds": "good"}
 _NARROW = {
     "margin": {"l": 12, "r": 16, "t": 70, "b": 60},
     "legend": {"maxheight": 70, "font": {"size": 11}},
-    "yaxis": {"ticklabelposition": "inside top", "automargin": False, "tickfont": {"size": 10}},
+    "yaxis": {
+        "ticklabelposition": "inside top",
+        "ticklabelshift": -8,
+        "automargin": False,
+        "tickfont": {"size": 10},
+    },
     "xaxis": {"nticks": 7, "tickfont": {"size": 9}},
     "xaxis2": {"title": {"text": "Over the<br>ceiling (s)"}, "nticks": 4, "tickfont": {"size": 9}},
     "xaxis3": {"title": {"text": "Through-<br>put"}, "nticks": 4, "tickfont": {"size": 9}},
@@ -56,9 +61,11 @@ def overview_html(batch: Batch) -> str:
         cut = f"The first {MAX_CHART_ITEMS} complete items." * (len(done) > len(shown))
         parts.append(html.section("Side by side", cut, *charts))
     parts.append(html.section("Items", lead, _table(rows)))
-    warned = [(row.name, each) for row in rows if row.summary for each in row.summary["warnings"]]
+    warned = [
+        f"{row.name}: {each}" for row in rows if row.summary for each in row.summary["warnings"]
+    ]
     if warned:
-        parts.append(html.section("Warnings", "", html.table(warned)))
+        parts.append(html.section("Warnings", "", html.bullets(warned)))
     parts.append(html.tag("footer", "powerctl. An emulation, not a measurement."))
     return html.document(f"{batch.title}: powerctl", parts)
 
@@ -136,7 +143,7 @@ def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "xaxis": axis("x", "Power (MW)", [0, 0.46]),
         "xaxis2": axis("x2", "Over the ceiling (s)", [0.52, 0.73], 0, 1),
-        "xaxis3": axis("x3", "Throughput (1 is uncapped)", [0.79, 1], 1),
+        "xaxis3": axis("x3", "Throughput (1 is uncapped)", [0.79, 1], 0.99, 1),
         "yaxis": style.axis(
             "", tickvals=places, ticktext=ticks, range=[len(shown) - 0.5, -1], automargin=True
         ),
@@ -159,7 +166,7 @@ def _shortened(name: str) -> str:
 
 def _table(rows: Sequence[Row]) -> str:
     limits = limit_readings(rows)
-    lines = ["".join(html.tag("th", each) for each in head(limits))]
+    lines = []
     for row in rows:
         name, words, *figures = cells(row, limits)
         link = f'<a href="{quote(name)}/{REPORT}">{escape(name)}</a>'
@@ -168,4 +175,4 @@ def _table(rows: Sequence[Row]) -> str:
             + html.tag("td", words, tone(row))
             + "".join(html.tag("td", each) for each in figures)
         )
-    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+    return html.table_of(lines, head(limits))

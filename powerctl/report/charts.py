@@ -40,6 +40,11 @@ def named_lines(group: str, names: list[str], column: str) -> dict[str, style.Si
     return {f"{group}.{name}.{column}": style.Signal(name, colour) for name, colour in pairs}
 
 
+def supply_column(scenario: Scenario) -> str:
+    """Return the column that the ceiling applies to. An island's meter reads nothing."""
+    return "grid_mw" if (scenario.utility or STIFF).connected else "generation_mw"
+
+
 def is_metered(summary: dict[str, Any]) -> bool:
     """Whether the load is a trace of the site's meter, which leaves no racks to model."""
     traces = (job.get("trace") or {} for job in summary.get("jobs", {}).values())
@@ -51,10 +56,11 @@ def with_gaps(column: Columns, scenario: Scenario, lines: Sequence[Line]) -> Col
 
     def gapped(name: str) -> Floats:
         values, store = column(name), name.removesuffix("_soc")
-        if store not in STORES or not (keys := getattr(scenario, store)) or values.all():
+        if store not in STORES or not (tables := scenario.store_tables(store)) or values.all():
             return values
-        switched = [each for each in lines if each.detail.startswith(f"{store}.enabled")]
-        on = np.array([keys.enabled, *("enabled=True" in each.detail for each in switched)])
+        switched = [each for each in lines if f"{store}.enabled" in each.detail]
+        opens_on = any(each.enabled for each in tables)
+        on = np.array([opens_on, *("enabled=True" in each.detail for each in switched)])
         latest = np.searchsorted([each.time_s for each in switched], column("time_s") + 1e-9)
         return np.where((values == 0) & ~on[latest], np.nan, values)
 

@@ -45,9 +45,13 @@ def chart(figure: Figure) -> str:
 
 
 def table(rows: Iterable[Sequence[Any]], head: Sequence[str] = ()) -> str:
-    lines = ["".join(tag("th", cell) for cell in head)] if head else []
-    lines += ["".join(tag("td", cell) for cell in row) for row in rows]
-    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+    return table_of(("".join(tag("td", cell) for cell in row) for row in rows), head)
+
+
+def table_of(lines: Iterable[str], head: Sequence[str]) -> str:
+    """Each line is a row's cells, as HTML. On paper the head is repeated on each sheet."""
+    top = f"<thead><tr>{''.join(tag('th', cell) for cell in head)}</tr></thead>" if head else ""
+    return f"<table>{top}{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
 def bullets(lines: Iterable[str], css_class: str = "") -> str:

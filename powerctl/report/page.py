@@ -66,7 +66,7 @@ def _close_up(result: RunRecord) -> str:
 
 
 def _spectrum(result: RunRecord) -> str:
-    source = "grid_mw" if (result.scenario.utility or STIFF).connected else "generation_mw"
+    source = charts.supply_column(result.scenario)
     figure = charts.spectrum_chart(result.series.column, result.scenario.run.step_s, source)
     lead = "The steady swing by frequency: the median over Hann windows through the run."
     return html.section("Spectrum", lead, html.chart(figure))

@@ -3,7 +3,9 @@
   const NARROW_PX = 760;
   const PAPER = { width: 700, height: 860 }; // what A4 and Letter leave inside their margins
   const LETTER_PX = 6.4;
+  const PHONE_PX = 500;
   const ROW_PX = 20; // of a legend
+  const LABEL_PX = 16; // a line of an event's label, or of a row's name
   const charts = [...document.querySelectorAll("script.figure")].map((source) => ({
     place: source.previousElementSibling,
     text: source.textContent,
@@ -26,6 +28,8 @@
     const plot = layout.height - layout.margin.t - layout.margin.b;
     const legends = panels.map((name) => name.replace("yaxis", "legend"));
     const gaps = legends.map((name) => 12 + ROW_PX * legendRows(figure, name, width - margin.l - margin.r));
+    const labelled = layout.annotations?.some((each) => each.name === "event") ? LABEL_PX : 0;
+    gaps[0] += labelled;
     let heights = panels.map((name) => layout[name].domain ?? [0, 1]).map(([low, high]) => (high - low) * plot);
     const sum = (values) => values.reduce((total, each) => total + each, 0);
     const scale = Math.min((tallest - margin.t - margin.b - sum(gaps)) / sum(heights), 1);
@@ -36,7 +40,8 @@
       top -= gaps[index];
       layout[name].domain = [Math.max(top - heights[index], 0) / whole, Math.min(top / whole, 1)];
       Object.assign(layout[name], { automargin: true, title: { ...layout[name].title, font: { size: 11 }, standoff: 4 } });
-      layout[legends[index]] = { orientation: "h", x: 0, xanchor: "left", y: top / whole, yanchor: "bottom", font: { size: 11 } };
+      const y = (top + (index ? 0 : labelled)) / whole;
+      layout[legends[index]] = { orientation: "h", x: 0, xanchor: "left", y, yanchor: "bottom", font: { size: 11 } };
       top -= heights[index];
     });
     margin.t += gaps[0];
@@ -45,7 +50,7 @@
     spaceLabels(layout, width - margin.l - margin.r);
   }
 
-  // The events' labels that fit side by side, inside the chart, where no legend is.
+  // The events' labels that fit side by side, between the first panel and its legend.
   function spaceLabels(layout, width) {
     const [from, to] = layout.xaxis.range ?? [];
     const taken = [];
@@ -55,9 +60,22 @@
       const size = LETTER_PX * (mark.text.length + 1);
       const [left, right] = at + size > width ? [at - size, at] : [at, at + size];
       mark.visible = taken.every(([start, end]) => right <= start || left >= end);
-      Object.assign(mark, { yanchor: "top", xanchor: left < at ? "right" : "left" });
+      Object.assign(mark, { xanchor: left < at ? "right" : "left" });
       if (mark.visible) taken.push([left, right]);
     }
+  }
+
+  // Where a chart has a row for each name, a phone has no room for the names beside the rows.
+  function nameRows(layout, phone) {
+    const rows = layout.yaxis?.ticktext?.length;
+    if (!rows) return;
+    const above = { ticklabelposition: "inside top", ticklabelshift: -8, automargin: false, tickfont: { size: 11 } };
+    const beside = { ticklabelposition: "outside", ticklabelshift: 0, automargin: true };
+    Object.assign(layout.yaxis, phone ? above : beside);
+    if (!phone) return;
+    layout.yaxis.range[1] = Math.min(layout.yaxis.range[1], -0.8);
+    Object.assign(layout, { height: layout.height + LABEL_PX * (rows + 1), bargap: 0.6 });
+    layout.margin.l = 12;
   }
 
   function draw(paper) {
@@ -71,6 +89,7 @@
           Object.assign(figure.layout[name], changes);
         }
         if (!figure.layout.meta?.narrow) compact(figure, width, paper ? PAPER.height : Infinity);
+        nameRows(figure.layout, width < PHONE_PX);
       }
       const displayModeBar = width < NARROW_PX ? false : "hover";
       Plotly.newPlot(chart.place, figure.data, { ...figure.layout, width }, { ...CONFIG, responsive: false, displayModeBar });
@@ -88,6 +107,11 @@
       for (const cell of rows.flatMap((row) => [...row.cells])) cell.dataset.label = head.cells[cell.cellIndex]?.textContent ?? "";
       table.classList.add("stacked");
     }
+  }
+
+  // A figure stays on one line with its unit.
+  for (const cell of document.querySelectorAll("td")) {
+    if (/^[-+−]?[\d.,]+ \S+$/.test(cell.textContent)) cell.style.whiteSpace = "nowrap";
   }
 
   let folded = [];

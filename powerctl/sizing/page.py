@@ -85,6 +85,8 @@ def _chart(
         "xaxis": style.axis(key, type="log" if wide else "linear", exponentformat="none"),
         "yaxis": style.axis(_CURVES.get(figure, "")),
     }
+    if wide:  # or Plotly labels 20 and 50 as 2 and 5
+        layout["xaxis"]["minorloglabels"] = "complete"
     heights = [each[figure] for each in tried if each.get(figure)]
     if heights and math.isclose(min(heights), max(heights)):  # or it is scaled to 1 on each side
         layout["yaxis"]["range"] = [0, 1.1 * heights[0]]

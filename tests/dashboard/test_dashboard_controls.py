@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import powerctl
-from powerctl.dashboard import changes, status
+from powerctl.dashboard import changes, hands_on, status
 from powerctl.dashboard.drawing import next_frame
 from powerctl.dashboard.library import Library, SavedRun
 from powerctl.dashboard.live import LiveRun
@@ -99,6 +99,19 @@ def test_a_bulb_takes_over_from_a_weather_file_as_it_stands(small, tmp_path, nam
         live.inject(*changes.setting("dry-bulb", "25", live.in_force))
         live.step(2)
         assert live.in_force.air_c[0] == 25
+
+
+def test_a_switch_takes_in_the_stores_that_buildings_have_of_their_own(small):
+    keys = {"capacitor": False, "buildings.hall.capacitor": {}, "buildings.bare.racks": 8}
+    with closing(LiveRun(small(keys), playing=False)) as live:
+        live.step(1)
+        panes = hands_on.draw(live.in_force)
+        assert panes["switch-capacitor.aria-checked"] == "true"
+        assert not panes["switch-capacitor.disabled"]
+        live.inject(*changes.setting("capacitor", "off", live.in_force))
+        assert status.readings(live.snapshot())["capacitor"].value == "off"
+        lines = {each["meta"]: each["y"] for each in power_chart(live.result())["data"]}
+    assert lines["capacitor_soc"][-1] is None
 
 
 def test_a_store_that_was_switched_off_is_saved_as_off_with_what_it_did(small, tmp_path):

@@ -21,6 +21,17 @@ COARSE = {"run.step_s": 0.1}
 RAMP = {"kind": "ramp", "window_s": 20, "max_mw": 0.5}
 
 
+def test_an_hour_of_the_untouched_prometheus_never_warns(until):
+    """It waits for a new outlook where the stores are hardest at work: in and after the pauses."""
+    outlooks_s = {210, 230, 310, 350, 380, 450, 1800, 3600}
+    with closing(LiveRun(powerctl.load("prometheus"), playing=False)) as live:
+        for at_s in range(10, 3601, 10):
+            live.step(10)
+            if at_s in outlooks_s:
+                until(lambda: not live.snapshot().verdict.looking_ahead)
+            assert live.snapshot().verdict.words == "Site holds", at_s
+
+
 def test_a_run_saved_at_20_random_moments_has_the_live_verdict(small, until, tmp_path, monkeypatch):
     monkeypatch.setattr(live_module, "HISTORY_ROWS", 1000)
     events = [

@@ -4,11 +4,16 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from dash.html import Table
 from playwright.sync_api import expect
 
 import powerctl
+from powerctl.dashboard.address import Choices
 from powerctl.dashboard.futures import WITH, WITHOUT, Question
+from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
+from powerctl.dashboard.room import LIVE, Room
+from powerctl.dashboard.views import what_if
 
 
 def test_each_future_is_what_the_live_run_then_does(serve, small, screen, page):
@@ -33,6 +38,23 @@ def test_each_future_is_what_the_live_run_then_does(serve, small, screen, page):
     futures = {label: each.column("grid_mw") for label, each in live.what_if.futures.items()}
     assert np.array_equal(futures[WITH], live.snapshot().column("grid_mw")[100:])
     assert np.array_equal(futures[WITHOUT], powerctl.run(scenario).timeseries["grid_mw"][100:])
+
+
+def test_a_dip_shows_its_voltage_and_the_work_that_it_costs(small, until, tmp_path):
+    dip = {"kind": "voltage_dip", "voltage_pu": 0.3, "duration_s": 2}
+    with closing(
+        Room(small({"rack_battery": False, "run.step_s": 0.1}), Library(tmp_path))
+    ) as room:
+        room.live.step(1)
+        room.live.ask(Question("voltage_dip", {}, "Dip", 30), [dip])
+        until(lambda: len(room.live.what_if.futures) == 2)
+        panes = what_if.draw(room, room.live.snapshot(), Choices("what-if", LIVE, {}))
+    _, body = next(each for each in panes["answer.children"] if isinstance(each, Table)).children
+    rows = {row.children[0].children: row.children[1:3] for row in body.children}
+    assert [cell.children for cell in rows["Voltage, lowest (pu)"]] == ["1", "0.3"]
+    without, with_it = (float(cell.children) for cell in rows["Goodput since the start"])
+    assert with_it < 0.2 < 0.9 < without
+    assert "voltage_pu" in [each.get("meta") for each in panes["futures.figure"]["data"]]
 
 
 @pytest.mark.parametrize(

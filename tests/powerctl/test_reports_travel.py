@@ -16,6 +16,13 @@ CHARTS = """() => [...document.querySelectorAll(".js-plotly-plot")].map((plot) =
     clear: legends.every((a) => panels.every((b) => apart(a, b))),
   };
 })"""
+# The names of rows that touch a marker, and the labels of events that lie inside a panel.
+OVERPRINTED = """() => [[".ytick text", ".point"], [".annotation-text", ".nsewdrag"]].flatMap(
+  ([words, marks]) => [...document.querySelectorAll(words)].filter((text) => {
+    const a = text.getBoundingClientRect();
+    return [...document.querySelectorAll(marks)].map((each) => each.getBoundingClientRect()).some(
+      (b) => a.left < b.right && b.left < a.right && a.top < b.bottom - 1 && b.top < a.bottom - 1);
+  }).map((text) => text.textContent))"""
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +46,8 @@ def test_on_a_phone_and_on_paper(reports, page, kind):
     tables = [each.bounding_box() for each in page.locator("section > table").all()]
     assert max(each["x"] + each["width"] for each in tables) <= 390
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate(OVERPRINTED) == []
+    assert page.locator("th").count() == page.locator("thead th").count()  # so each sheet has it
 
     page.set_viewport_size({"width": 1280, "height": 900})
     closed = "document.querySelectorAll('details:not([open])').length"
