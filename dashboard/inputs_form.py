@@ -83,6 +83,6 @@ def _started(room: Room, origin: str, notes: list[str]) -> None:
     for name in NUMBERS:
         set_props(name, {"value": ""})
     go(focus=None)
-    doubts = [plain(each) for each in room.live.warnings if ".trace: " in each]
-    words = [f"Started {room.live.opening.name}{origin}.", *notes, *doubts]
-    tell(" ".join(words), "warn" if notes or doubts else "good")
+    doubts = plain(" ".join(each for each in room.live.warnings if ".trace: " in each))
+    words = [f"Started {room.live.opening.name}{origin}.", *notes, doubts]
+    tell(" ".join(words).strip(), "warn" if notes or doubts else "good")

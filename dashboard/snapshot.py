@@ -12,7 +12,7 @@ from powerctl.limits.assessment import Finding
 from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import UNPOWERED
 from powerctl.models.plant.plant import Plant
-from powerctl.report.charts import is_metered, supply_column, with_load
+from powerctl.report.charts import is_metered, with_load
 from powerctl.report.panels import Columns
 from powerctl.report.timeline import Line
 from powerctl.results import wording
@@ -80,7 +80,7 @@ class Snapshot:
     @property
     def supply(self) -> str:
         """The column that the ceiling applies to. Telemetry has only the meter's."""
-        name = supply_column(self.scenario)
+        name = self.scenario.ceiling_column
         return name if name in self.series.names else "grid_mw"
 
     @property
@@ -152,7 +152,7 @@ def site_state(plant: Plant) -> SiteState:
 
 
 def planned_columns(plan: Plan, plant: Plant) -> dict[str, Floats]:
-    supply = supply_column(plant.scenario)
+    supply = plant.spec.ceiling_column
     columns = {"time_s": plan.times_s, supply: plan.meter_mw, "load_mw": plan.load_mw}
     columns |= {"site_storage_mw": plan.store_mw, "site_storage_soc": plan.store_soc}
     for name, share in plan.cap_share.items():

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from dash import html
 
 from powerctl.dashboard.snapshot import Snapshot
@@ -119,6 +120,8 @@ def _hottest(snapshot: Snapshot) -> Reading:
     gpu_c, throttled = snapshot.last("gpu_max_c"), snapshot.last("throttled_racks")
     if not gpu_c:
         return NOT_MODELLED
+    if snapshot.site:  # as the Site view ranks them; the series is up to a frame behind
+        gpu_c = float(np.nan_to_num(snapshot.site.rack_gpu_c, nan=-np.inf).max())
     value = shown(gpu_c, "{:.1f} °C")
     if snapshot.site and (down := snapshot.site.cooling["shut_down"].sum()):
         return Reading(value, f"{down:,} shut down", "bad")

@@ -47,6 +47,7 @@ class Measure(NamedTuple):
         title = {"text": f"{self.title} ({self.unit})", "side": "right", "font": {"size": 12}}
         return {
             "colorscale": SCALE,
+            "showscale": len(usual) > 0,  # with everything in alarm, nothing is blue
             "reversescale": self.low_is_worse,
             "cmin": float((low - (low == high) * self.low_is_worse) * self.least_span),
             "cmax": float((high + (low == high) * (not self.low_is_worse)) * self.least_span),

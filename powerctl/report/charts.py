@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from powerctl.models.core.arrays import Floats
-from powerctl.models.sources.utility import STIFF
 from powerctl.report import style
 from powerctl.report.panels import SHARE_RANGE, Columns, Figure, Panel, line, time_chart
 from powerctl.report.thinning import keep_extremes
@@ -40,11 +39,6 @@ def named_lines(group: str, names: list[str], column: str) -> dict[str, style.Si
     return {f"{group}.{name}.{column}": style.Signal(name, colour) for name, colour in pairs}
 
 
-def supply_column(scenario: Scenario) -> str:
-    """Return the column that the ceiling applies to. An island's meter reads nothing."""
-    return "grid_mw" if (scenario.utility or STIFF).connected else "generation_mw"
-
-
 def is_metered(summary: dict[str, Any]) -> bool:
     """Whether the load is a trace of the site's meter, which leaves no racks to model."""
     traces = (job.get("trace") or {} for job in summary.get("jobs", {}).values())
@@ -72,7 +66,7 @@ def power_panels(scenario: Scenario, metered: bool = False) -> list[Panel]:
         name for name in (["site_storage"] if metered else STORES) if scenario.store_tables(name)
     ]
     jobs = [] if metered else list(scenario.jobs)
-    sources = ["grid_mw"] * (scenario.utility or STIFF).connected
+    sources = ["grid_mw"] * (not scenario.is_island)
     sources += ["generation_mw"] * bool(scenario.generators)
     lines = named_lines("job", jobs, "demand_share")  # so that a job has one colour throughout
     demand = {name: each for name, each in lines.items() if scenario.jobs[each.label].serves}

@@ -1,6 +1,5 @@
 """The run report."""
 
-from powerctl.models.sources.utility import STIFF
 from powerctl.report import charts, html
 from powerctl.report.backup import backup_section
 from powerctl.report.breakers import breakers_section
@@ -49,7 +48,7 @@ def _power(result: RunRecord) -> str:
     )
     lead = f"The {givers} make up the gap between the load and the meter. "
     lead += "The ceiling applies to the meter's "
-    if not (scenario.utility or STIFF).connected:
+    if scenario.is_island:
         lead = "The site is an island. The ceiling applies to the generators' "
     lead += (
         f"mean over {scenario.site.ceiling_window_s:g} s, so a shorter spike may cross it. "
@@ -66,7 +65,7 @@ def _close_up(result: RunRecord) -> str:
 
 
 def _spectrum(result: RunRecord) -> str:
-    source = charts.supply_column(result.scenario)
+    source = result.scenario.ceiling_column
     figure = charts.spectrum_chart(result.series.column, result.scenario.run.step_s, source)
     lead = "The steady swing by frequency: the median over Hann windows through the run."
     return html.section("Spectrum", lead, html.chart(figure))

@@ -81,6 +81,8 @@ class Line(NamedTuple):
             return setting_label(self.detail)[0]
         if self.kind in NAME_AN_EVENT:
             return spaced(self.detail)
+        if self.kind == "job_interrupted":  # which begins with its cause
+            return re.sub(r"^\w+", lambda cause: spaced(cause[0]), self.detail)
         is_order = "=" in self.detail and self.kind in schema.event_kinds()
         return logged_words(self.kind, self.detail) if is_order else self.detail
 

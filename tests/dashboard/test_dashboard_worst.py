@@ -27,6 +27,7 @@ def test_the_worst_row_and_rack_are_named_and_show_at_every_level(serve, site, s
     screen.says("worst-rows-0", "tight/row-1")
     expect(page.locator("#worst-rows-0-value.bad")).to_contain_text(f"{percent:.1f} % of rating")
     screen.says("worst-racks-0", f"rack {state.rack_gpu_c.argmax() + 1} in hall/row-2")
+    screen.says("tile-gpu", f"{state.rack_gpu_c.max():.1f} °C")
     screen.says("one-line", f"worst {percent:.1f} %")
     screen.until_drawn("rack-map", "plot._fullData[1].colorscale[0][1] == '#d6146e'")
     screen.until_drawn("rack-map", "plot._fullLayout.shapes.length == 1")  # the faulty row

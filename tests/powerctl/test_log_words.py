@@ -41,7 +41,9 @@ def test_a_setting_is_named_with_its_place_and_unit(key, value, words):
 
 def test_kinds_are_words_and_other_text_is_left_alone():
     entries = [(0, "scheduled", "", "feed_loss at 9 s"), (1, "ups_empty", "my_hall", "a=b")]
+    entries.append((2, "job_interrupted", "j", "utility_loss in my_hall: it restarts"))
     assert [(each.label, each.words) for each in Timeline(entries).lines()] == [
         ("scheduled", "feed loss at 9 s"),
         ("UPS empty", "my_hall: a=b"),
+        ("job interrupted", "j: utility loss in my_hall: it restarts"),
     ]
