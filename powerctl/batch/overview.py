@@ -32,7 +32,7 @@ _NARROW = {
     "legend": {"maxheight": 70, "font": {"size": 11}},
     "yaxis": {
         "ticklabelposition": "inside top",
-        "ticklabelshift": -8,
+        "ticklabelshift": 8,
         "automargin": False,
         "tickfont": {"size": 10},
     },

@@ -69,7 +69,7 @@
   function nameRows(layout, phone) {
     const rows = layout.yaxis?.ticktext?.length;
     if (!rows) return;
-    const above = { ticklabelposition: "inside top", ticklabelshift: -8, automargin: false, tickfont: { size: 11 } };
+    const above = { ticklabelposition: "inside top", ticklabelshift: 8, automargin: false, tickfont: { size: 11 } };
     const beside = { ticklabelposition: "outside", ticklabelshift: 0, automargin: true };
     Object.assign(layout.yaxis, phone ? above : beside);
     if (!phone) return;
