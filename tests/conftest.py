@@ -144,14 +144,20 @@ def browser(program):
         chromium.close()
 
 
-@pytest.fixture
-def page(browser):
-    """A browser page that fails its test on a console error or a request beyond loopback."""
+def open_tab(browser):
+    """Returns a tab, and a list that takes its console errors and requests beyond loopback."""
     local = ("file:", "data:", "blob:", "http://127.0.0.1:")
     tab, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
     tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
     tab.on("pageerror", lambda error: faults.append(str(error)))
     tab.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    return tab, faults
+
+
+@pytest.fixture
+def page(browser):
+    """A browser page that fails its test on a console error or a request beyond loopback."""
+    tab, faults = open_tab(browser)
     yield tab
     tab.close()
     assert faults == []

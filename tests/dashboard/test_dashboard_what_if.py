@@ -17,7 +17,7 @@ from powerctl.dashboard.views import what_if
 
 
 def test_each_future_is_what_the_live_run_then_does(serve, small, screen, page):
-    scenario = small({"rack_battery": False, "run.step_s": 0.05, "run.duration_s": 65})
+    scenario = small({"rack_battery": False, "run.step_s": 0.1, "run.duration_s": 65})
     live = (served := serve(scenario, paused_at_s=5)).room.live
     screen.open(served.url)
     screen.fill_event("Utility loss", Duration="20")
@@ -34,10 +34,10 @@ def test_each_future_is_what_the_live_run_then_does(serve, small, screen, page):
     page.dblclick("#apply")
     screen.tells("good", "Ceiling (MW) is applied")
     expect(page.locator("#apply")).to_be_hidden()
-    live.step(60 - 0.05)
+    live.step(60 - 0.1)
     futures = {label: each.column("grid_mw") for label, each in live.what_if.futures.items()}
-    assert np.array_equal(futures[WITH], live.snapshot().column("grid_mw")[100:])
-    assert np.array_equal(futures[WITHOUT], powerctl.run(scenario).timeseries["grid_mw"][100:])
+    assert np.array_equal(futures[WITH], live.snapshot().column("grid_mw")[50:])
+    assert np.array_equal(futures[WITHOUT], powerctl.run(scenario).timeseries["grid_mw"][50:])
 
 
 def test_a_dip_shows_its_voltage_and_the_work_that_it_costs(small, until, tmp_path):

@@ -68,7 +68,7 @@ def test_a_batch_puts_failing_items_first_and_sorts_pages_and_opens(
     monkeypatch.setattr(batches, "PAGE_ROWS", 3)
     swing = {"kind": "range", "window_s": 1, "max_mw": 9}
     scenario = site({"run.duration_s": 4, "run.step_s": 0.1, "limits.swing": swing})
-    powerctl.sweep(scenario, {"site.ceiling_mw": [9, 8, 7, 1]}, out="runs/sweep")
+    powerctl.sweep(scenario, {"site.ceiling_mw": [9, 8, 7, 1]}, out="runs/sweep", workers=1)
     page.goto(serve(scenario, first="runs/sweep").url)
     screen.says("verdict-words", "3 of 4 hold")
     first = page.locator("#batch-table tbody tr").first

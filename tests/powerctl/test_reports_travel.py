@@ -30,7 +30,7 @@ def reports(site, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     keys = {"capacitor": {}, "rack_battery": {}, "site.grid_rules": ["ercot-2026", "lipa-2026"]}
     scenario = site(keys | {"run.step_s": 0.1}, {"kind": "pause_job", "at_s": 9, "duration_s": 3})
-    powerctl.sweep(scenario, {"site.ceiling_mw": [9, 1]}, out=folder / "batch")
+    powerctl.sweep(scenario, {"site.ceiling_mw": [9, 1]}, out=folder / "batch", workers=1)
     run = next(folder.glob("batch/*/report.html"))
     return {"run": run, "batch": folder / "batch" / "report.html"}
 

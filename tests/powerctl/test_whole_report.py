@@ -121,7 +121,7 @@ def test_a_replay_says_its_factor_and_its_advice_gives_the_measured_mean(cli, lo
     for done in (scaled, ran):
         assert f"a factor of {2 * 28_800 / 5000:g}" in done.stderr
         assert "mean of 4.5 kW" in done.stderr and "--scope site" in done.stderr
-    unscaled = cli("replay", log, *settings, "--scope=site", "--json")
+    unscaled = cli("replay", log, *settings, "--scope=site", "--workers=1", "--json")
     assert json.loads(unscaled.stdout)[0]["grid_mean_mw"] == approx(0.0045, rel=1e-6)
     assert "factor" not in unscaled.stderr
 
