@@ -61,7 +61,7 @@ class Drains:
         """Take the falls from a longer watch, if it holds three whole checkpoint intervals."""
         window_s, self._patient = self._future.window_s, True
         interval = max((each.every_s for each in self._wakes), default=window_s) / window_s
-        if intervals := int(len(windows) / 3 / interval):
+        if len(windows) >= 3 and (intervals := int(len(windows) / 3 / interval)):
             self._latest, span = windows, max(int(intervals * interval), 1)
             self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)
             for name in self._falls:

@@ -134,6 +134,8 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     )
     if heating_up or passing or is_slowing(windows) or _caps_lift_the_load(first, middle, last):
         return False
+    if any(stores.just_recharged(future, name, middle, last) for name in last.charges):
+        return False
     # Nearly empty, a store may yet let the meter over the ceiling as its charge comes to rest.
     sinking = any(
         fall_per_s(future, name, windows[-2:]) * future.window_s * USUAL_WINDOWS

@@ -39,13 +39,19 @@ def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float |
     floor, last = floor_soc(future, name), windows[-1].charges[name]
     in_service = future.plant.devices[name].setting.in_service.any()
     rising = last.mean > windows[-2].charges.get(name, last).mean + 1e-9 and last.low > floor + 1e-9
-    recharging = last.high < floor - 1e-6 and last.high > last.low  # under its reserve
+    recharging = last.low < floor - 1e-6 and last.high > last.low  # from under its reserve
     target = future.plant.layout.stores[name].target_soc
     pinned = last.low <= floor + 1e-6 and last.high < floor + SPENT_SHARE < target
     if not (in_service and pinned) or rising or recharging:
         return None
     lows = ((each.end_s, each.charges.get(name, last).low) for each in windows)
-    return next(end_s for end_s, low in lows if low <= floor + 1e-6) - future.window_s
+    return max(next(end_s for end_s, low in lows if low <= floor + 1e-6) - future.window_s, 0.0)
+
+
+def just_recharged(future: Future, name: str, before: Window, last: Window) -> bool:
+    """Return whether a store has just come up to its floor, and has yet to show if it stays."""
+    now = last.charges[name]
+    return before.charges.get(name, now).low < floor_soc(future, name) - 1e-6 <= now.high
 
 
 def at_charge(future: Future, name: str, change: float, units: Flags | None = None) -> Future:

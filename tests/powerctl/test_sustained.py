@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 import powerctl
@@ -411,3 +413,38 @@ def test_a_site_that_stays_dark_is_not_sustained(site, duration_s, sustained):
     assert not found["holds"] and found["sustained"] == sustained
     threats = [(each["kind"], each["where"]) for each in found["outlook"]["threats"]]
     assert threats == ([] if sustained else [("still_dark", "hall")])
+
+
+@pytest.mark.parametrize("duration_s", range(5, 125, 10))
+def test_batteries_that_recharge_through_their_reserve_are_not_spent(site, duration_s):
+    keys = {"rack_battery.initial_soc": 0.65, "run.duration_s": duration_s, "run.step_s": 0.1}
+    assert powerctl.run(site(keys)).summary["sustained"]
+
+
+def test_checkpoints_more_frequent_than_a_window_are_judged_after_a_short_watch(site, tmp_path):
+    """A long trace makes the windows longer than the checkpoint interval, and the watch short."""
+    tops_w = [560 + 130 * math.sin(math.pi * t / 1000) ** 2 for t in range(2000)]
+    rows = (f"{t / 10},{w * (1 if t % 50 < 35 else 0.6):.3f}\n" for t, w in enumerate(tops_w))
+    (log := tmp_path / "slow.csv").write_text("time_s,power_w\n" + "".join(rows))
+    scenario = {
+        "run": {"step_s": 0.1, "duration_s": 120},
+        "site": {"ceiling_mw": 2.4},
+        "buildings": {
+            "n": {"racks": 16},
+            "s": {"racks": 8, "platform": "hgx-h100", "cooling": "none"},
+        },
+        "jobs": {
+            "a": {"buildings": ["n"], "checkpoint_every_s": 50},
+            "b": {
+                "buildings": ["s"],
+                "trace": str(log),
+                "trace_scope": "gpu",
+                "trace_limit_w": 700,
+            },
+        },
+        "capacitor": {"target_soc": 0.95},
+        "site_storage": {"power_mw": 0.3, "energy_mwh": 0.02},
+    }
+    short = powerctl.run(powerctl.load(scenario)).summary
+    long = powerctl.run(powerctl.load(scenario, {"run.duration_s": 1800})).summary
+    assert (short["holds"] and short["sustained"]) == (long["holds"] and long["sustained"])
