@@ -35,6 +35,7 @@ bench: setup
 	$(BIN)/python benchmarks/speed.py
 	NUMBA_NUM_THREADS=1 $(BIN)/python benchmarks/speed.py gigawatt
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/fork.py
 
 setup: $(READY) | $(LINKS)

@@ -1,74 +1,58 @@
-"""How time and memory grow, and how long the command line takes. Each run is its own process."""
+"""How the time and the memory of a run grow with its size, as medians of interleaved repeats."""
 
-import json
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
+from typing import Any
+
+from timing import command, spread
+
+import powerctl
 
 REPEATS = 3
 
 
-def command(*arguments: str, **environment: str) -> tuple[float, float, bytes]:
-    """Seconds, peak MB and stdout of one command."""
+def site(
+    racks: int = 1440, buildings: int = 5, jobs: int = 2, events: int = 0, duration_s: float = 120
+) -> powerctl.Scenario:
+    """Return a site with all three stores, under a ceiling that keeps the Dimmer at work."""
+    pauses = {"kind": "pause_job", "target": "job0", "duration_s": duration_s / (events or 1) / 4}
+    tables: dict[str, Any] = {
+        "run": {"duration_s": duration_s},
+        "site": {"ceiling_mw": 0.135 * racks},
+        "buildings": {"hall": {"count": buildings, "racks": racks // buildings, "cooling": "aalc"}},
+        "jobs": {f"job{each}": {"racks": racks // jobs} for each in range(jobs)},
+        "capacitor": {},
+        "rack_battery": {},
+        "site_storage": {"power_mw": 0.02 * racks, "energy_mwh": 0.005 * racks},
+        "events": [pauses | {"at_s": duration_s * each / events} for each in range(events)],
+    }
+    return powerctl.load(tables)
+
+
+def seconds_of(scenario: powerctl.Scenario) -> float:
+    """Return the time from a loaded scenario to its summary, without the look ahead."""
     began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "powerctl", *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | environment,
-    )
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"powerctl {' '.join(arguments)} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024, output
+    emulator = powerctl.Emulator(scenario)
+    emulator.advance(scenario.run.duration_s)
+    emulator.result(look_ahead=False)
+    return time.perf_counter() - began
 
 
-def run(name: str, *settings: str, **environment: str) -> dict[str, float]:
-    flags = [part for setting in settings for part in ("--set", setting)]
+def peak_mb(*arguments: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        seconds, peak_mb, output = command(
-            "run", name, "--json", "--out", folder, *flags, **environment
-        )
-    return {"total_s": seconds, "peak_mb": peak_mb, "wall_s": json.loads(output)["wall_s"]}
-
-
-def medians(*cases: tuple[str, ...]) -> list[dict[str, float]]:
-    rounds = [[run(*case) for case in cases] for _ in range(REPEATS)]
-    return [
-        {key: statistics.median(each[key] for each in repeats) for key in repeats[0]}
-        for repeats in zip(*rounds, strict=True)
-    ]
-
-
-def with_buildings(count: int) -> tuple[str, ...]:
-    """`single-job` with all three stores, in that many buildings of 288 racks."""
-    stores = (f"{store}.enabled=true" for store in ("capacitor", "rack_battery", "site_storage"))
-    size = f"buildings.hall.count={count}", "buildings.hall.racks=288", "jobs.pretrain.racks=none"
-    return "single-job", *size, *stores, f"site.ceiling_mw={39 * count}", "run.duration_s=120"
+        return command("run", "gigawatt", "--out", folder, *arguments).peak_mb
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as cache:
-        print(
-            f"first run, compiling: {run('prometheus', POWERCTL_CACHE_DIR=cache)['total_s']:.1f} s"
-        )
-    run("single-job", "run.duration_s=1")
-    help_s = statistics.median(command("--help")[0] for _ in range(REPEATS))
-    default, few, many, short, long = medians(
-        ("prometheus",),
-        with_buildings(5),
-        with_buildings(50),
-        ("gigawatt",),
-        ("gigawatt", "run.duration_s=6000"),
-    )
-    print(f"--help: {help_s:.2f} s; run, start to report: {default['total_s']:.1f} s")
-    print(f"ten times the racks: {many['wall_s'] / few['wall_s']:.1f} times the time")
-    print(f"ten times the duration: {long['wall_s'] / short['wall_s']:.1f} times the time")
-    print(
-        f"gigawatt: {short['total_s']:.1f} s start to report, peak {short['peak_mb']:.0f} MB; "
-        f"{long['peak_mb']:.0f} MB at ten times the duration"
-    )
+    seconds_of(site())  # the first run of a process also loads the compiled code
+    for what, few, many in (
+        ("racks", site(), site(racks=14_400)),
+        ("duration", site(), site(duration_s=1200)),
+        ("events", site(events=50), site(events=500)),
+        ("jobs", site(jobs=4), site(jobs=40)),
+        ("buildings", site(), site(racks=14_400, buildings=50)),
+    ):
+        ratios = (seconds_of(many) / seconds_of(few) for _ in range(REPEATS))
+        print(f"ten times the {what}: {spread(ratios)} times the time")
+    short_mb, long_mb = peak_mb(), peak_mb("--set", "run.duration_s=6000")
+    print(f"gigawatt's peak memory: {short_mb:.0f} MB; {long_mb:.0f} MB at ten times the duration")

@@ -28,6 +28,7 @@ class Task:
     loops: float | None = None
     inputs: InputFiles | None = None  # without them, the worker reads the files
     look_ahead: LookAhead = "always"  # a run that is saved always does
+    screen_s: float | None = None  # see `screening`; only for a run that is not saved
 
 
 @dataclass(frozen=True)

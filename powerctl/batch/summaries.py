@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from powerctl.batch.inputs import Fingerprints
@@ -42,6 +43,10 @@ class Summaries(ExitStack):
                 f"Resuming: {kept:,} earlier runs are kept, and used where they still apply."
             )
 
+    def slots(self) -> int:
+        """Return how many runs can be made at once."""
+        return max(self._workers.slots(), 1)
+
     def of(
         self,
         scenarios: Iterable[Scenario],
@@ -49,13 +54,19 @@ class Summaries(ExitStack):
         on_each: Callable[[], None] = lambda: None,
     ) -> list[Outcome]:
         """Return an outcome for each scenario, in their order. Ctrl-C raises KeyboardInterrupt."""
+        return self.of_tasks((Task(each, look_ahead=look_ahead) for each in scenarios), on_each)
+
+    def of_tasks(
+        self, tasks: Iterable[Task], on_each: Callable[[], None] = lambda: None
+    ) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
 
         def due() -> Iterator[tuple[tuple[int, str], Task]]:
-            for index, scenario in enumerate(scenarios):
-                task, digest = Task(scenario, inputs=self.inputs, look_ahead=look_ahead), ""
+            for index, each in enumerate(tasks):
+                task, digest = replace(each, inputs=self.inputs), ""
                 if self._journal:
-                    digest = f"{self._fingerprints.of(task)} {look_ahead}"
+                    digest = f"{self._fingerprints.of(task)} {task.look_ahead}"
+                    digest += "" if task.screen_s is None else f" {task.screen_s}"
                     if summary := self._journal.summaries.get(digest):
                         outcomes[index] = Outcome(summary=summary)
                         on_each()

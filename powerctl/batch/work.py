@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from powerctl.batch.items import LookAhead, Task
+from powerctl.batch.screening import screen
 from powerctl.batch.variants import variant
 from powerctl.controllers.base import ControllerError
 from powerctl.controllers.loading import describe
@@ -38,7 +39,7 @@ def run_task(task: Task, folder: Path | None) -> Outcome:
         inputs = task.inputs or InputFiles.read(task.scenario)
         scenario = _fitted_to_trace(task, inputs)
         if folder is None:
-            return Outcome(summary=summary_of(scenario, inputs, task.look_ahead))
+            return Outcome(summary=summary_of(scenario, inputs, task.look_ahead, task.screen_s))
         running.run(scenario, out=folder, inputs=inputs)
     except (InputError, ControllerError) as error:
         cause = error.__cause__
@@ -55,18 +56,22 @@ def run_task(task: Task, folder: Path | None) -> Outcome:
     return Outcome()
 
 
-def summary_of(scenario: Scenario, inputs: InputFiles, look_ahead: LookAhead) -> dict[str, Any]:
+def summary_of(
+    scenario: Scenario, inputs: InputFiles, look_ahead: LookAhead, screen_s: float | None = None
+) -> dict[str, Any]:
     """Run a scenario and save nothing. Where it does not look ahead, `sustained` is None."""
     with ExitStack() as stack:
         stream = None
         if scenario.run.steps > MOST_STEPS_IN_MEMORY:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="powerctl-"))
-            stream = Path(scratch, "series.parquet")
+            stream, screen_s = Path(scratch, "series.parquet"), None  # a summary ends its file
         emulator = Emulator(scenario, stream_to=stream, inputs=inputs)
-        emulator.advance(math.inf)
-        summary = emulator.result(look_ahead == "always").summary
-        if look_ahead == "if it holds" and summary["holds"]:
-            summary = emulator.result().summary
+        summary = None if screen_s is None else screen(emulator, screen_s)
+        if summary is None:
+            emulator.advance(math.inf)
+            summary = emulator.result(look_ahead == "always").summary
+            if look_ahead == "if it holds" and summary["holds"]:
+                summary = emulator.result().summary
     if look_ahead != "always":  # a study keeps thousands of these, and this is most of each
         del summary["assumed"]
     return summary

@@ -75,9 +75,9 @@ def size(
     loaded = options.load_scenario(scenario, settings, limits)
     if confidence is not None:  # it needs its folder from the start, to be able to resume
         out = out or new_folder(f"{loaded.name}-size")
-    elif workers or scheduler:
-        fix = "Add it, or leave them out."
-        raise InputError(f"--workers and --scheduler share out the samples of --confidence. {fix}")
+    elif (workers or scheduler) and not storage:
+        what = "--workers and --scheduler share out the runs of --storage or --confidence."
+        raise InputError(f"{what} Add one of those, or leave them out.")
     elif out is not None:
         _claim(out, force)
 
@@ -99,7 +99,9 @@ def size(
     if asked:
         expected_runs += asked.samples * seeds * (6 + 6 * jobs if storage else 4)
         common |= {"confidence": confidence, "samples": samples, "tell": output.tell}
-        common |= {"vary": varied, "with_assumed": with_assumed, "scheduler": scheduler}
+        common |= {"vary": varied, "with_assumed": with_assumed}
+    if asked or storage:
+        common["scheduler"] = scheduler
         common["workers"] = workers if scheduler else workers or usable_cores()
     with (
         batches.resumable(out) if asked and out else nullcontext(),

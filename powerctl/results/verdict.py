@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from powerctl.limits.wording import shortfall
 from powerctl.models.core.device import J_PER_MWH, Entry
+from powerctl.models.core.racks import LOST_POWER
 from powerctl.models.loads.device import served_share
 from powerctl.models.plant.plant import Plant
 from powerctl.results.outages import OUTAGES
@@ -27,6 +28,13 @@ class Failure(NamedTuple):
     where: str
     at_s: float | None  # None for a figure of the whole run
     detail: str
+
+
+def has_given_way(plant: Plant) -> bool:
+    """Return whether the meter has been over the ceiling, or any load has been lost."""
+    totals = plant.state.meter.record[0]
+    lost = totals["unserved_first_tick"] >= 0 or plant.racks.is_out(LOST_POWER).any()
+    return bool(lost or totals["over_ticks"])
 
 
 def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> list[Failure]:

@@ -1,11 +1,15 @@
 """The cases that site storage must carry: steady training, a start, a stop and a checkpoint."""
 
+import math
+
 from powerctl.batch.variants import in_steady_training, variant
 from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON_S
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.shapes import load_shapes
+from powerctl.limits.assessment import rules_of
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.scales import meter_lag_s
 
 LEAD_S = 60.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
@@ -67,6 +71,23 @@ def _useful_notice_s(scenario: Scenario, notice_s: float, follow_s: float) -> fl
             notice_s, keys.horizon_s or round(max(HORIZON_RAMPS * follow_s, LEAST_HORIZON_S))
         )
     return 0.0 if keys.kind in BUILT_IN else notice_s
+
+
+def settled_by_s(scenario: Scenario, name: str) -> float:
+    """Return when a case's change has passed, and the rest of its run is steady training.
+
+    It is infinite where the rest matters too: to a minimum throughput, a trace or a demand.
+    """
+    jobs = scenario.jobs.values()
+    varies = any(each.trace or each.serves for each in jobs)
+    if "-" not in name or varies or any(each.min_throughput for each in (scenario.site, *jobs)):
+        return math.inf
+    kind, _, job = name.partition("-")
+    keys, limits = scenario.jobs[job], rules_of(scenario).values()
+    lasts_s = keys.checkpoint_stall_s if kind == "checkpoint" else keys.ramp_s
+    window_s = max((getattr(each, "window_s", 0) or 0 for each in limits), default=0)
+    lag_s = meter_lag_s(scenario) + _floor_lag_s(scenario) + window_s
+    return change_at_s(scenario, name) + lasts_s + lag_s + SETTLE_S
 
 
 def change_at_s(scenario: Scenario, name: str) -> float:

@@ -23,7 +23,7 @@ GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly, however many are tak
 NEAR_SHARE, NEAR_MOMENTS = 0.7, 3
 """A change is tried at every moment if it fails at one of a few with this share of the store."""
 PLATEAU_S = 5.0  # a trace's extremes are those of its mean over this, so that no spike is taken
-GROWTHS = (1.05, 1.15, 1.5, 3, 10)
+GROWTHS, MOST_CURES_AGAIN = (1.05, 1.15, 1.5, 3, 10), 4
 LEAST_ROOM_SHARE, ROOM_PER_SPREAD = 0.03, 0.7
 """The room for the moments that were not tried is 3 %, plus this share of the gap between the
 median need and the greatest. For a bell-shaped spread that adds over one standard deviation."""
@@ -86,13 +86,20 @@ class Moments:
             for name in self._changes
             if self._trials.failure(smaller, moments_of(self._trials, name)[:NEAR_MOMENTS])
         ]
-        for case in (case for name in near for case in moments_of(self._trials, name)):
-            if self._trials.failure(sizes, [case]):
-                self._trials.worst[case.name] = case
-                if (cured := self._cure(case, sizes, most)) is None:
-                    return None
-                sizes = cured
-        return None if self._trials.failure(sizes) else sizes
+        left = [case for name in near for case in moments_of(self._trials, name)]
+        while trial := self._trials.failure(sizes, left):
+            self._trials.worst[trial.case.name] = trial.case
+            if (cured := self._cure(trial.case, sizes, most)) is None:
+                return None
+            sizes, left = cured, left[left.index(trial.case) + 1 :]
+        # More power can need more energy, so a case that held may have to be cured again.
+        for _ in range(MOST_CURES_AGAIN):
+            if not (trial := self._trials.failure(sizes, self._trials.cases)):
+                return sizes
+            if (cured := self._cure(trial.case, sizes, most)) is None:
+                break
+            sizes = cured
+        return None
 
     def room_share(self, sizes: dict[str, float], key: str, name: str | None) -> float:
         """Return what to add to a size that the case of that name binds."""

@@ -1,6 +1,5 @@
 """`size --storage`: the least inverter power, and then the least energy at that power."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,7 @@ from powerctl.batch.summaries import Summaries
 from powerctl.batch.variants import Keys, variant
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
-from powerctl.limits.assessment import rules_of
 from powerctl.scenario.inputs import InputFiles
-from powerctl.scenario.limits import Limit
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job
 from powerctl.sizing import trade
@@ -21,21 +18,26 @@ from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.moments import Moments
 from powerctl.sizing.page import write_report
 from powerctl.sizing.sampled import Point
-from powerctl.sizing.search import MARGIN, Search
-from powerctl.sizing.trials import Case, Progress, Trial, Trials
+from powerctl.sizing.scales import limits_mw_per_s, meter_lag_s
+from powerctl.sizing.shrinking import (
+    ENABLED,
+    ENERGY,
+    MOST_SIZE,
+    POWER,
+    Sizer,
+    ample_store,
+    least_size,
+)
+from powerctl.sizing.trials import Progress, Trials
 from powerctl.sizing.wording import storage_lines
 from powerctl.uncertainty.choosing import Ranges
 
-POWER, ENERGY = "site_storage.power_mw", "site_storage.energy_mwh"
-RAMP, ENABLED = "site_storage.ramp_mw_per_s", "site_storage.enabled"
+RAMP = "site_storage.ramp_mw_per_s"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
-SWING_SHARE = 0.45  # of `_full_load_mw`: about the step from idle to full power
-LEAST_SIZE, MOST_SIZE = 1e-6, 1e5  # that the two keys take
 NOT_EVERY_MOMENT = (
     "The answer fails if a job starts, stops or checkpoints at some other moments, and no larger "
     "store that was tried holds at all of them."
 )
-SEARCHED_SHARE = {POWER: 1e-3, ENERGY: 1e-6}  # of an ample store, as the bottom of each search
 
 
 def size_storage(
@@ -71,7 +73,7 @@ def size_storage(
     make_workers = choose_workers(workers, scheduler)
     with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
         scenario = variant(scenario, {ENABLED: True})
-        trials = Trials(_cases(scenario, job, inputs), summaries, seeds, progress)
+        trials = Trials(_cases(scenario, job, inputs), summaries, seeds, progress, screens=True)
         answer = _size(scenario, trials, job, tolerance, asked, folder, overwrite or bool(asked))
     if folder is not None:
         write_report(folder, scenario.name, answer, storage_lines(answer))
@@ -87,10 +89,12 @@ def _size(
     out: Path | None,
     overwrite: bool,
 ) -> dict[str, Any]:
-    least = trade.least_throughputs(trials, _ample(trials)) if trade.trades_work(scenario) else {}
+    least = (
+        trade.least_throughputs(trials, ample_store(trials)) if trade.trades_work(scenario) else {}
+    )
     if least:
         cases = trade.keeping(trials.scenarios, least)
-        trials = Trials(cases, trials.summaries, trials.seeds, trials.progress, trials.runs)
+        trials = trials.with_cases(cases)
     answer, trials = _plain_size(scenario, trials, job, tolerance)
     if asked and answer["power_mw"] is not None:
         settled = variant(scenario, answer["settings"])
@@ -103,7 +107,7 @@ def _size(
     figures["warnings"] += answer["warnings"]
     if trade.trades_work(scenario):
         rows, warn = figures["cases"], figures["warnings"].append
-        figures["trade"] = trade.trade_figures(trials, keys, _ample(trials), rows, warn)
+        figures["trade"] = trade.trade_figures(trials, keys, ample_store(trials), rows, warn)
         figures["trade"]["dimmer"] = _size_for_dimmer(scenario, trials, job, tolerance)
     return answer | figures | {"runs": trials.runs}
 
@@ -114,7 +118,7 @@ def _size_for_dimmer(
     """Return the plain answer under the Dimmer, with the store left to its firmware."""
     dimmed, summaries = variant(scenario, {"controller.kind": "dimmer"}), trials.summaries
     cases = _cases(dimmed, job, summaries.inputs)
-    own = Trials(cases, summaries, trials.seeds, trials.progress, trials.runs)
+    own = trials.with_cases(cases)
     answer, own = _plain_size(dimmed, own, job, tolerance)
     trials.runs = own.runs
     return {name: answer[name] for name in ("power_mw", "energy_mwh")}
@@ -140,29 +144,24 @@ def _plain_size(
     if not (trials.failure(off) or Moments(trials, tolerance).failure(off)):
         return answer | {"power_mw": 0.0, "energy_mwh": 0.0}, trials
 
-    failure = trials.failure(_ample(trials))
+    failure = trials.failure(ample_store(trials))
     for ramp in _ramps_for_limits(scenario):
         if failure is None:
             break
         answer["settings"] = {RAMP: ramp}
         cases = _cases(variant(scenario, answer["settings"]), job, trials.summaries.inputs)
-        trials = Trials(
-            cases, trials.summaries, trials.seeds, trials.progress, trials.runs, trials.worst
-        )
-        failure = trials.failure(_ample(trials))
+        trials = trials.with_cases(cases, same_moments=True)
+        failure = trials.failure(ample_store(trials))
     if failure:
-        advice = _advice(trials.run(failure.case, _ample(trials)).summary)  # with its outlook
+        advice = _advice(trials.run(failure.case, ample_store(trials)).summary)  # with its outlook
         binds = dict.fromkeys(("power", "energy"), failure.binding())
         answer["job"] = failure.binding()["job"] or answer["job"]
         return answer | {"binds": binds, "warnings": advice}, trials
 
-    sizer, moments, hardest = (
-        _Sizer(trials, tolerance),
-        Moments(trials, tolerance),
-        dict(trials.worst),
-    )
+    hardest, late = dict(trials.worst), set(trials.late)
+    sizer, moments = Sizer(trials, tolerance), Moments(trials, tolerance)
     least = sizer.run()
-    if (sizes := moments.grown(least, _ample(trials))) is None:
+    if (sizes := moments.grown(least, ample_store(trials))) is None:
         # Growing did not cure that moment, so the whole search is made again with it as the case.
         if trials.worst != hardest and rounds > 1:
             first.runs = trials.runs
@@ -171,26 +170,24 @@ def _plain_size(
         trials.worst.clear()
         trials.worst.update(hardest)
         sizer.exceptions.append(NOT_EVERY_MOMENT)
-    sizer.binds |= {
-        key: {"value": value} | trial.binding() for key, (value, trial) in moments.binds.items()
-    }
-    roomier = {
-        key: float(
-            f"{size * (1 + moments.room_share(sizes, key, _case_name(sizer.binds[key]))):.4g}"
-        )
-        for key, size in sizes.items()
-    }
+    failing = sizer.binds | moments.binds
+    roomier = {}
+    for key, size in sizes.items():
+        name = each[1].case.name if (each := failing[key]) else None
+        roomier[key] = float(f"{size * (1 + moments.room_share(sizes, key, name)):.4g}")
     if max(roomier.values()) <= MOST_SIZE and trials.failure(roomier) is None:
         sizes = roomier
-    binding = (each["job"] for each in (sizer.binds[ENERGY], sizer.binds[POWER]) if each)
+    else:
+        trials.failure(sizes)
+    if trials.late != late:  # the search screened a case that has now failed late in its run
+        first.runs = trials.runs
+        return _plain_size(scenario, first, job, tolerance, rounds)
+    causes = {key: each and {"value": each[0]} | each[1].binding() for key, each in failing.items()}
+    binding = (each["job"] for each in (causes[ENERGY], causes[POWER]) if each)
     answer |= {"job": next(filter(None, binding), answer["job"]), "searched": sizer.searched}
     answer |= {"power_mw": sizes[POWER], "energy_mwh": sizes[ENERGY]}
-    answer |= {"binds": {"power": sizer.binds[POWER], "energy": sizer.binds[ENERGY]}}
+    answer |= {"binds": {"power": causes[POWER], "energy": causes[ENERGY]}}
     return answer | {"monotonic": not sizer.exceptions, "warnings": sizer.exceptions}, trials
-
-
-def _case_name(binding: dict[str, Any] | None) -> str | None:
-    return f"{binding['case']}-{binding['job']}" if binding else None
 
 
 def _make_confident(
@@ -215,9 +212,9 @@ def _make_confident(
         (answer["power_mw"], answer["energy_mwh"]),
         tolerance,
     )
-    sizes, names = _ample(trials), ("power_mw", "energy_mwh")
+    sizes, names = ample_store(trials), ("power_mw", "energy_mwh")
     ample = (sizes[POWER], sizes[ENERGY])
-    found = search.store((_least(sizes, POWER), _least(sizes, ENERGY)), ample)
+    found = search.store((least_size(sizes, POWER), least_size(sizes, ENERGY)), ample)
     answer["confidence"] = search.figures(found, ample, names)
     answer["warnings"] += search.warnings
     answer |= dict(zip(names, found.point if found else (None, None), strict=True))
@@ -227,108 +224,13 @@ def _make_confident(
             answer["binds"][name], answer["job"] = cause, cause["job"] or answer["job"]
 
 
-class _Sizer:
-    """Searches on the cases that are known to bind, and checks each answer on all of them."""
-
-    def __init__(self, trials: Trials, tolerance: float) -> None:
-        self._trials, self._tolerance = trials, tolerance
-        self._ample = _ample(trials)
-        self._sizes = dict(self._ample)
-        self.binds: dict[str, dict[str, Any] | None] = {}
-        self.exceptions: list[str] = []
-        self.searched: dict[str, list[dict[str, Any]]] = {}
-
-    def run(self) -> dict[str, float]:
-        while True:
-            self._shrink(POWER)
-            self._shrink(ENERGY)
-            # With less energy the controller acts otherwise, and less power may then do.
-            less_mw = (1 - MARGIN) * self._sizes[POWER]
-            if less_mw < _least(self._ample, POWER) or self._trials.failure(
-                self._sizes | {POWER: less_mw}
-            ):
-                return self._sizes
-            self._sizes[POWER] = less_mw
-
-    def _shrink(self, key: str) -> None:
-        cases = [max(self._trials.cases, key=lambda case: self._use(case, key))]
-
-        def failure(value: float) -> Trial | None:
-            return self._trials.failure(self._sizes | {key: value}, cases)
-
-        while True:
-            ends = _least(self._ample, key), self._sizes[key]
-            search = Search(
-                lambda value: not failure(value), *ends, tolerance=self._tolerance, scan=4
-            )
-            sizes = self._sizes | {key: search.run() or ends[1]}
-            if (other := self._trials.failure(sizes)) is None:
-                break
-            cases.insert(0, other.case)
-        trial = None if search.beyond is None else failure(search.beyond)
-        self.binds[key] = trial and {"value": search.beyond} | trial.binding()
-        self.exceptions += [
-            f"Holding is not monotonic in {key}: it holds at {sizes[key]:g}, but not at {each:g}."
-            for each in search.exceptions
-        ]
-        self.searched[key] = [
-            {"value": each, "holds": held} for each, held in sorted(search.tried.items())
-        ]
-        self._sizes = sizes
-
-    def _use(self, case: Case, key: str) -> float:
-        """How much of an ample store the case takes."""
-        store = self._trials.trial(case, self._ample).summary["stores"]["site_storage"]
-        if key == POWER:
-            return max(store["discharge_peak_mw"], store["charge_peak_mw"])
-        return store["soc_max"] - store["soc_min"]
-
-
-def _least(ample: Keys, key: str) -> float:
-    return max(SEARCHED_SHARE[key] * ample[key], LEAST_SIZE)
-
-
-def _full_load_mw(scenario: Scenario) -> float:
-    """Generous: the racks' nameplate, and half as much again for all else."""
-    return 1.5e-3 * sum(
-        keys.count * scenario.racks_each[name] * scenario.platform_of(name).rack_kw
-        for name, keys in scenario.buildings.items()
-    )
-
-
-def _ample(trials: Trials) -> dict[str, float]:
-    """A store that could carry the whole site through the longest case."""
-    first = trials.cases[0]
-    bare = trials.trial(first, {ENABLED: False}).summary  # a site trace has no nameplate
-    peak_mw = bare["grid_peak_mw"] + bare["generation_peak_mw"]
-    power_mw = max(_full_load_mw(trials.scenarios[first.name]), peak_mw)
-    hours = max(each.run.duration_s for each in trials.scenarios.values()) / 3600
-    sizes: Keys = {POWER: power_mw, ENERGY: 2.5 * power_mw * hours}
-    return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
-
-
 def _cases(scenario: Scenario, job: str | None, inputs: InputFiles) -> dict[str, Scenario]:
-    store = scenario.site_storage
-    assert store is not None
-    ramp_s = scenario.site.ceiling_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
-    if trade.trades_work(scenario):  # its plan sets the ramp, from the limits
-        rate = min(_limits_mw_per_s(scenario), default=math.inf)
-        ramp_s = round(SWING_SHARE * _full_load_mw(scenario) / rate)
-    window_s = scenario.site.ceiling_window_s
-    return storage_cases(scenario, job, max(ramp_s, 3 * store.smoothing_s, window_s), inputs)
-
-
-def _limits_mw_per_s(scenario: Scenario) -> list[float]:
-    return [
-        (rule.allowed_mw(scenario.site.ceiling_mw) or 0) / rule.window_s
-        for rule in rules_of(scenario).values()
-        if isinstance(rule, Limit) and rule.kind != "spectrum" and rule.window_s
-    ]
+    return storage_cases(scenario, job, meter_lag_s(scenario), inputs)
 
 
 def _ramps_for_limits(scenario: Scenario) -> list[float]:
     """Ever slower ramps within every range and ramp limit, unless something else sets the ramp."""
-    rates = [] if trade.trades_work(scenario) else _limits_mw_per_s(scenario)
+    rates = [] if trade.trades_work(scenario) else limits_mw_per_s(scenario)
     if not rates or (scenario.site_storage and scenario.site_storage.ramp_mw_per_s):
         return []
     return [float(f"{share * min(rates):.3g}") for share in RAMP_SHARES]

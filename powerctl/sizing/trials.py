@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice, product
 from typing import Any, NamedTuple
 
+from powerctl.batch.items import Task
 from powerctl.batch.summaries import Summaries
 from powerctl.batch.variants import Keys, variant
+from powerctl.batch.work import Outcome
 from powerctl.batch.workers import DIED
 from powerctl.engine import running
 from powerctl.engine.result import Result
 from powerctl.errors import InputError
 from powerctl.results import wording
 from powerctl.scenario.model import Scenario
-from powerctl.sizing.cases import shifted
+from powerctl.sizing.cases import settled_by_s, shifted
 
 Progress = Callable[[int], None]  # is told the number of runs so far
 
@@ -36,13 +40,16 @@ class Case(NamedTuple):
 class Trial(NamedTuple):
     case: Case
     summary: dict[str, Any]
+    whole: "Callable[[], Trial] | None" = None  # makes the whole run, if this one was cut short
 
     @property
     def passes(self) -> bool:
         return self.summary["holds"] and self.summary["sustained"] is not False
 
     def binding(self) -> dict[str, Any]:
-        """What gave way first."""
+        """Return what gave way first."""
+        if self.whole:
+            return self.whole().binding()
         if self.summary["failures"]:
             cause = {
                 name: self.summary["failures"][0][name] for name in ("kind", "where", "detail")
@@ -71,6 +78,13 @@ class Trial(NamedTuple):
         return work_s / self.summary["duration_s"]
 
 
+class _Asked(NamedTuple):
+    case: Case
+    keys: tuple[tuple[str, Any], ...]
+    look_ahead: bool
+    screen_s: float | None
+
+
 @dataclass
 class Trials:
     scenarios: dict[str, Scenario]  # by the case's name
@@ -79,10 +93,15 @@ class Trials:
     progress: Progress | None = None
     runs: int = 0
     worst: dict[str, Case] = field(default_factory=dict)  # by name, the hardest moment found
-    _done: dict[tuple, Trial] = field(default_factory=dict)
-    _unsustained: set[str] = field(
-        default_factory=set
-    )  # cases that have failed only in the outlook
+    late: set[str] = field(default_factory=set)  # the cases that have failed after their change
+    screens: bool = False  # whether `failure` may cut a run short
+    _done: dict[_Asked, Trial] = field(default_factory=dict)
+    _ahead: dict[_Asked, Outcome] = field(default_factory=dict)  # made on spare workers
+
+    def with_cases(self, scenarios: dict[str, Scenario], same_moments: bool = False) -> "Trials":
+        """Return trials of other cases, which go on counting from these."""
+        worst, late = (self.worst, self.late) if same_moments else ({}, set())
+        return replace(self, scenarios=scenarios, worst=worst, late=late, _done={}, _ahead={})
 
     @property
     def cases(self) -> list[Case]:
@@ -109,30 +128,68 @@ class Trials:
         return result
 
     def trial(self, case: Case, keys: Keys, look_ahead: bool = True) -> Trial:
-        """A site that does not hold is not asked whether it is sustained."""
-        memo = (case, *sorted(keys.items()))
-        known = self._done.get(memo)
-        if not known or (look_ahead and known.passes and known.summary["sustained"] is None):
-            scenario = self.scenario_of(case, keys)
-            [outcome] = self.summaries.of(
-                [scenario], "if it holds" if look_ahead else "never", self.count_run
-            )
-            if outcome.error == DIED:
-                raise InputError(f"{scenario.source}: a run could not be made. {DIED}")
-            # Made again here, a run that went wrong raises its own kind of error.
-            known = self._done[memo] = Trial(case, outcome.summary or self.run(case, keys).summary)
-            if known.summary["holds"] and not known.passes:
-                self._unsustained.add(case.name)
-        return known
+        """Make a whole run. A site that does not hold is not asked whether it is sustained."""
+        return self._made(_Asked(case, tuple(sorted(keys.items())), look_ahead, None))
 
     def failure(self, keys: Keys, cases: Iterable[Case] | None = None) -> Trial | None:
         """Return the first of the cases in which the site does not hold, or is not sustained.
 
         What follows a start, a stop or a checkpoint is steady training, which has a case of its
-        own. So where `cases` are given, those are not run ahead until that has been seen to matter.
+        own. So where `cases` are given, those end once their change has passed, and are not run
+        ahead, until that has been seen to matter.
         """
-        for case in self.cases if cases is None else cases:
-            look_ahead = cases is None or "-" not in case.name or case.name in self._unsustained
-            if not (trial := self.trial(case, keys, look_ahead)).passes:
+        asked = [
+            self._ask(case, keys, cases is not None)
+            for case in (self.cases if cases is None else cases)
+        ]
+        for index, each in enumerate(asked):
+            if not (trial := self._made(each, asked[index + 1 :])).passes:
+                if cases is None and self._made(self._ask(each.case, keys, True)).passes:
+                    self.late.add(each.case.name)
                 return trial
         return None
+
+    def _ask(self, case: Case, keys: Keys, briefly: bool) -> _Asked:
+        briefly = briefly and "-" in case.name and case.name not in self.late
+        until_s = settled_by_s(self.scenarios[case.name], case.name) if briefly else math.inf
+        screen_s = until_s + case.later_s if self.screens else None
+        return _Asked(case, tuple(sorted(keys.items())), not briefly, screen_s)
+
+    def _known(self, asked: _Asked) -> Trial | None:
+        """Return an earlier trial that answers this question too."""
+        for screen_s, look_ahead in product((asked.screen_s, math.inf, None), (False, True)):
+            known = self._done.get(asked._replace(screen_s=screen_s, look_ahead=look_ahead))
+            if not known or (known.whole and asked.screen_s is None):
+                continue
+            if look_ahead == asked.look_ahead and screen_s == asked.screen_s:
+                return known
+            if known.passes and look_ahead >= asked.look_ahead:
+                return known
+            if not known.summary["holds"] and asked.screen_s in (None, math.inf):
+                return known
+        return None
+
+    def _made(self, asked: _Asked, coming: Iterable[_Asked] = ()) -> Trial:
+        """Return a trial. Spare workers begin those that are `coming`, which count only if used."""
+        if known := self._known(asked):
+            return known
+        if asked not in self._ahead:
+            unknown = (each for each in coming if not (self._known(each) or each in self._ahead))
+            batch = [asked, *islice(unknown, self.summaries.slots() - 1)]
+            self._ahead |= zip(batch, self.summaries.of_tasks(map(self._task, batch)), strict=True)
+        outcome, case, keys = self._ahead.pop(asked), asked.case, dict(asked.keys)
+        self.count_run()
+        if outcome.error == DIED:
+            source = self.scenarios[case.name].source
+            raise InputError(f"{source}: a run could not be made. {DIED}")
+        # Made again here, a run that went wrong raises its own kind of error.
+        summary = outcome.summary or self.run(case, keys).summary
+        whole = None if summary["status"] == "complete" else partial(self.trial, case, keys, False)
+        self._done[asked] = Trial(case, summary, whole)
+        return self._done[asked]
+
+    def _task(self, asked: _Asked) -> Task:
+        scenario, screen_s = self.scenario_of(asked.case, dict(asked.keys)), asked.screen_s
+        if asked.look_ahead:
+            return Task(scenario, look_ahead="if it holds", screen_s=screen_s)
+        return Task(scenario, look_ahead="never", screen_s=screen_s)

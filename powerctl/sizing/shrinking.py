@@ -1,0 +1,90 @@
+"""Shrinks an ample store: first its power, and then its energy at that power."""
+
+from typing import Any
+
+from powerctl.batch.variants import Keys
+from powerctl.sizing.scales import full_load_mw
+from powerctl.sizing.search import MARGIN, Search
+from powerctl.sizing.trials import Case, Trial, Trials
+
+POWER, ENERGY, ENABLED = "site_storage.power_mw", "site_storage.energy_mwh", "site_storage.enabled"
+LEAST_SIZE, MOST_SIZE = 1e-6, 1e5  # that the two keys take
+SEARCHED_SHARE = {POWER: 1e-3, ENERGY: 1e-6}  # of an ample store, as the bottom of each search
+
+
+class Sizer:
+    """Searches on the case that is known to bind, and checks each answer on all of them."""
+
+    def __init__(self, trials: Trials, tolerance: float) -> None:
+        self._trials, self._tolerance = trials, tolerance
+        self._ample = ample_store(trials)
+        self._sizes = dict(self._ample)
+        self.binds: dict[str, tuple[float | None, Trial] | None] = {}
+        self.exceptions: list[str] = []
+        self.searched: dict[str, list[dict[str, Any]]] = {}
+
+    def run(self) -> dict[str, float]:
+        while True:
+            self._shrink(POWER)
+            self._shrink(ENERGY)
+            # With less energy the controller acts otherwise, and less power may then do.
+            less_mw = (1 - MARGIN) * self._sizes[POWER]
+            if less_mw < least_size(self._ample, POWER) or self._trials.failure(
+                self._sizes | {POWER: less_mw}, self._trials.cases
+            ):
+                return self._sizes
+            self._sizes[POWER] = less_mw
+
+    def _shrink(self, key: str) -> None:
+        """Search on one case. If another fails at its answer, search on that one from there up."""
+        case = max(self._trials.cases, key=lambda case: self._use(case, key))
+        low, most = least_size(self._ample, key), self._sizes[key]
+        failed: dict[float, bool] = {}  # the values that earlier cases ruled out
+
+        def failure(value: float) -> Trial | None:
+            return self._trials.failure(self._sizes | {key: value}, [case])
+
+        while True:
+            search = Search(
+                lambda value: not failure(value), low, most, tolerance=self._tolerance, scan=4
+            )
+            sizes = self._sizes | {key: search.run() or most}
+            other = self._trials.failure(sizes, self._trials.cases)
+            if other is None or sizes[key] == most:
+                break
+            case, low = other.case, sizes[key]
+            failed |= {value: False for value in search.tried if value <= low}
+        trial = None if search.beyond is None else failure(search.beyond)
+        self.binds[key] = trial and (search.beyond, trial)
+        self.exceptions += [
+            f"Holding is not monotonic in {key}: it holds at {sizes[key]:g}, but not at {each:g}."
+            for each in search.exceptions
+        ]
+        self.searched[key] = [
+            {"value": each, "holds": held} for each, held in sorted((failed | search.tried).items())
+        ]
+        self._sizes = sizes
+
+    def _use(self, case: Case, key: str) -> float:
+        """Return how much of an ample store the case takes."""
+        store = self._trials.trial(case, self._ample).summary["stores"]["site_storage"]
+        if key == POWER:
+            return max(store["discharge_peak_mw"], store["charge_peak_mw"])
+        return store["soc_max"] - store["soc_min"]
+
+
+def least_size(ample: Keys, key: str) -> float:
+    return max(SEARCHED_SHARE[key] * ample[key], LEAST_SIZE)
+
+
+def ample_store(trials: Trials) -> dict[str, float]:
+    """Return a store that could carry the whole site through the longest case."""
+    first = trials.cases[0]
+    bare = trials.trial(
+        first, {ENABLED: False}, look_ahead=False
+    ).summary  # a site trace has no nameplate
+    peak_mw = bare["grid_peak_mw"] + bare["generation_peak_mw"]
+    power_mw = max(full_load_mw(trials.scenarios[first.name]), peak_mw)
+    hours = max(each.run.duration_s for each in trials.scenarios.values()) / 3600
+    sizes: Keys = {POWER: power_mw, ENERGY: 2.5 * power_mw * hours}
+    return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}

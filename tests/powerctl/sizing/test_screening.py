@@ -1,0 +1,56 @@
+"""Trials that end early, or run on several workers, must answer as whole runs do."""
+
+import math
+
+import pytest
+
+import powerctl
+from powerctl.batch.screening import screen
+from powerctl.batch.summaries import Summaries
+from powerctl.batch.workers import InProcess
+from powerctl.scenario.inputs import InputFiles
+from powerctl.sizing import size_storage
+from powerctl.sizing.cases import storage_cases
+from powerctl.sizing.trials import Case, Trials
+
+COARSE = {"run.step_s": 0.1, "run.duration_s": 320}
+LATE_START = COARSE | {"jobs.pretrain.start_s": 50}
+RAMP = {"limits.ramp": {"kind": "ramp", "window_s": 10, "max_mw": 0.5}}
+
+
+@pytest.mark.parametrize("keys", [{"site.ceiling_mw": 1.5}, RAMP])
+def test_a_trial_ends_soon_after_its_first_failure_and_agrees_with_the_whole_run(site, keys):
+    scenario = site(LATE_START | keys)
+    short, whole = screen(powerctl.Emulator(scenario), math.inf), powerctl.run(scenario).summary
+    assert not short["holds"] and not whole["holds"]
+    assert 50 < short["duration_s"] <= 80
+    assert short["failures"][0]["kind"] == whole["failures"][0]["kind"]
+
+
+def test_a_throughput_that_the_rest_of_the_run_makes_good_does_not_end_a_trial(site):
+    pause = {"at_s": 0, "kind": "pause_job", "target": "pretrain", "duration_s": 60}
+    scenario = site(COARSE | RAMP | {"limits.ramp.max_mw": 9, "site.min_throughput": 0.7}, pause)
+    assert powerctl.run(scenario).summary["holds"]
+    assert screen(powerctl.Emulator(scenario), math.inf) is None
+    assert screen(powerctl.Emulator(scenario), 70)["holds"]
+
+
+def test_a_case_that_has_failed_after_its_change_is_run_whole_from_then_on(site):
+    """The flat load is 0.1 MW over the ceiling, so 36 MJ last for 360 s at the most."""
+    flat = {"run.step_s": 0.1, "run.duration_s": 600, "jobs.pretrain.swing": 0}
+    load_mw = powerctl.run(site(flat)).summary["grid_mean_mw"]
+    store = {"power_mw": 2, "energy_mwh": 0.01, "target_soc": 0.99, "margin_share": 0}
+    scenario = site(flat | {"site.ceiling_mw": load_mw - 0.1, "site_storage": store})
+    name = "start-pretrain"
+    with Summaries(InputFiles(), InProcess) as summaries:
+        trials = Trials({name: storage_cases(scenario, None, 1)[name]}, summaries, screens=True)
+        assert trials.failure({}, [Case(name, 0)]) is None
+        assert trials.failure({}).binding()["kind"] == "over_ceiling"
+        assert trials.failure({}, [Case(name, 0)]).case.name == name
+
+
+def test_a_store_is_the_same_size_on_any_number_of_workers(site):
+    scenario = site({"run.step_s": 0.25, "run.duration_s": 20, "site.ceiling_mw": 2.3})
+    one, two = (size_storage(scenario, tolerance=0.1, workers=each) for each in (1, 2))
+    assert one["power_mw"] > 0
+    assert one == two
