@@ -14,7 +14,7 @@ from powerctl.models.distribution.ride_through import RideThrough
 
 NEVER_TICK = 2**60
 COUNT = record_type(
-    floats="dip_pu",
+    floats="dip_pu clear_pu",
     ints="window_ticks transfer_ticks dips cleared_tick back_tick",
     flags="in_dip transferred",
 )
@@ -34,7 +34,7 @@ class DipCounter(Device):
         keys, run, now = spec.ride_through or RideThrough(), spec.run, np.zeros(1, COUNT)
         now["dip_pu"], now["window_ticks"] = keys.dip_pu, run.ticks(keys.dip_window_s)
         now["transfer_ticks"] = run.period_ticks(keys.transfer_s) if keys.transfer_s else NEVER_TICK
-        now["cleared_tick"] = -1
+        now["clear_pu"], now["cleared_tick"] = keys.dip_pu + keys.dip_hysteresis_pu, -1
         self._transferred = False
         self._first_s: float | None = None
         return Counter(now, np.full(keys.dips_to_transfer or 0, -NEVER_TICK))
@@ -71,7 +71,7 @@ def count_dips(counter: Counter, voltage_pu: float, tick: int) -> bool:
     A dip that begins at the very tick at which another ends is the same dip, at a new depth.
     """
     now, began = counter.now[0], counter.began
-    was, in_dip = now.transferred, voltage_pu < now.dip_pu
+    was, in_dip = now.transferred, voltage_pu < (now.clear_pu if now.in_dip else now.dip_pu)
     now.transferred = was and tick < now.back_tick
     if now.in_dip and not in_dip:
         now.cleared_tick = tick

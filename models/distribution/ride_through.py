@@ -57,6 +57,8 @@ class RideThrough(Parameters):
     """The time over which dips are counted."""
     dip_pu: float = assumed(0.9, (0.8, 0.9), gt=0, lt=1)
     """A fall under this voltage counts as a dip."""
+    dip_hysteresis_pu: float = assumed(0.02, (0.01, 0.05), ge=0, lt=1)
+    """A dip ends only once the voltage is this far above dip_pu."""
     transfer_s: float | None = key(None, gt=0, le=YEAR_S)
     """How long the site then stays off the mains; default: to the end."""
 
@@ -67,7 +69,7 @@ class RideThrough(Parameters):
         return self
 
     def uses(self, name: str, scenario: Any) -> bool:
-        counts = name != "dip_pu" or self.dips_to_transfer is not None
+        counts = not name.startswith("dip_") or self.dips_to_transfer is not None
         return counts and supply_may_fail(scenario)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
+_SITE_OFF_MAINS = ("utility_loss", "dip_transfer", "voltage_collapse", "island_blackout")
+
 
 def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
     happened, buildings = {each.kind for each in plant.log}, scenario.buildings
@@ -27,12 +29,18 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"The dip counter took the site off the mains, and there are no standby generators "
             f"in {bare}. Add [buildings.NAME.standby], or leave out dips_to_transfer."
         )
+    given = sum(each.kind == "voltage_dip" for each in plant.log)
+    if "dip_transfer" in happened and (counted := plant.state.dip_counter.now["dips"][0]) > given:
+        yield (
+            f"The dip counter saw {counted} dips in {given} voltage_dip events, because the site's "
+            "own load moves its voltage. Check ride_through.dip_pu and dip_hysteresis_pu."
+        )
     on_batteries = [
         name
         for name, keys in buildings.items()
         if keys.cooling == "air" and (keys.rack_battery or scenario.rack_battery) and not keys.ups
     ]
-    if on_batteries and happened & {"utility_loss", "mains_lost", "supplies_dropped"}:
+    if on_batteries and happened & {*_SITE_OFF_MAINS, "feeds_lost", "supplies_dropped"}:
         yield (
             f"The rack batteries of {', '.join(on_batteries)} are not charged for the servers' "
             "fans, which draw up to cooling.air.server_fan_share of the nameplate. Allow for that."

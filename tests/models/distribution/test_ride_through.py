@@ -114,3 +114,13 @@ def test_a_dip_in_stages_counts_once_and_a_transfer_can_end(watch):
     run = watch(SHORT | BATTERIES | keys, dip(0.8, 1), dip(0.85, 1, 3), dip(0.85, 0.1, 5))
     assert (run.times("dip_transfer"), run.times("dip_transfer_end")) == ([5], [7.55])
     assert np.isclose(run.at(11).grid_mw, run.at(1).grid_mw, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("hysteresis_pu", "once"), [(0.02, True), (0, False)])
+def test_a_sag_that_the_swing_takes_across_the_level_counts_once(site, hysteresis_pu, once):
+    """Behind this transformer the load's swing moves the bus by about 1.5 %, around 0.9 pu."""
+    counter = {"dips_to_transfer": 3, "dip_hysteresis_pu": hysteresis_pu}
+    keys = {"run.duration_s": 30, "utility.transformer_mva": 2.5, "ride_through": counter}
+    summary = powerctl.run(site(keys, dip(0.925, 15, 5))).summary
+    assert (summary["ride_through"]["dips"] == 1) == summary["holds"] == once
+    assert any("dip counter saw" in each for each in summary["warnings"]) != once
