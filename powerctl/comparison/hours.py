@@ -116,7 +116,7 @@ def island_most_mw(scenario: Scenario) -> float:
 
 def _dispatch_w(scenario: Scenario) -> float | None:
     """Return what the generators give beside the utility, or None for an island."""
-    if scenario.utility and not scenario.utility.connected:
+    if scenario.is_island:
         return None
     tables = scenario.generators.values()
     return 1e6 * sum(e.most_mw if e.dispatch_mw is None else e.dispatch_mw for e in tables)

@@ -91,7 +91,8 @@ def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[
         record = read_record(scenario)
         air, warnings = record.air, record.warnings
         time_s = HOUR_S * np.arange(max(round((air.time_s[-1] + record.interval_s) / HOUR_S), 1))
-        stamps = record.first and record.first + pd.to_timedelta(time_s, unit="s")
+        first = record.first_on(run.start_time)
+        stamps = first and first + pd.to_timedelta(time_s, unit="s")
     else:
         air = generate(scenario.weather, run)
         time_s = HOUR_S * (1 + np.arange(math.ceil(run.duration_s / HOUR_S), dtype=float))

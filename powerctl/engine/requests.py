@@ -1,6 +1,6 @@
 """From an inference job's request log to the shape of its demand."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -66,6 +66,12 @@ def _from_log(job: Job, path: str, scenario: Scenario) -> tuple[DemandShape, lis
     length_s, start = len(per_s) * interval_s, scenario.run.start_time
     from_s = job.demand_from_s or 0.0
     if job.demand_from_s is None and start and log.start_s is not None:
+        if log.in_utc and start.tzinfo:
+            start = start.astimezone(UTC)
+        elif log.in_utc:
+            warnings.append(
+                "Its times were put in UTC, so run.start_time was read as UTC. Give it an offset."
+            )
         from_s = (start.replace(tzinfo=None) - EPOCH).total_seconds() - log.start_s
         if not 0 <= from_s < length_s:
             from_s = from_s % DAY_S if from_s % DAY_S < length_s else 0.0

@@ -1,6 +1,6 @@
 """From a scenario's weather file to the air that its plant sees."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +23,17 @@ class Record(NamedTuple):
     air: Air
     first: datetime | None
     warnings: list[str]
+    zone: timezone | None  # of the file's clock, where it says
 
     @property
     def interval_s(self) -> float:
         return float(np.median(np.diff(self.air.time_s)))
+
+    def first_on(self, start: datetime | None) -> datetime | None:
+        """Return the first reading's time on the wall clock of `start`, where both have zones."""
+        if not (self.first and self.zone and start and start.tzinfo):
+            return self.first
+        return self.first.replace(tzinfo=self.zone).astimezone(start.tzinfo).replace(tzinfo=None)
 
 
 def read_record(scenario: Scenario) -> Record:
@@ -42,7 +49,9 @@ def read_record(scenario: Scenario) -> Record:
         )
     air = Air(file.time_s - file.time_s[0], file.dry_c, wet_c, dew_c)
     first = EPOCH + timedelta(seconds=file.time_s[0]) if file.dated else None
-    return Record(air, first, [f"weather.file: {each}" for each in (*file.warnings, *warnings)])
+    zone = None if file.utc_offset_s is None else timezone(timedelta(seconds=file.utc_offset_s))
+    warnings = [f"weather.file: {each}" for each in (*file.warnings, *warnings)]
+    return Record(air, first, warnings, zone)
 
 
 def _moisture(file: WeatherFile) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -90,7 +99,8 @@ def load_air(scenario: Scenario) -> tuple[Air | None, list[str]]:
 
 def _start_s(record: Record, scenario: Scenario) -> float:
     """Where `run.start_time` is in the file: in its own year, or else in one of the file's."""
-    start, first = scenario.run.start_time, record.first
+    start = scenario.run.start_time
+    first = record.first_on(start)
     if start is None or first is None:
         return 0.0
     start, last = start.replace(tzinfo=None), first + timedelta(seconds=record.air.time_s[-1])

@@ -1,6 +1,7 @@
 """Each warning appears where its cause does, and nowhere else."""
 
 import re
+from datetime import datetime
 
 import pytest
 
@@ -123,3 +124,26 @@ def test_a_breach_in_a_traces_first_window_alone_is_told_of(site, tmp_path, ceil
     mean_mw = powerctl.run(site(keys)).summary["grid_mean_mw"]
     summary = powerctl.run(site(keys | {"site.ceiling_mw": ceiling_share * mean_mw})).summary
     assert any("only in the first 15 s" in each for each in summary["warnings"]) == told
+
+
+def test_batteries_that_carry_an_air_hall_through_a_lost_feed_warn_of_its_fans(site):
+    hall = {"racks": 8, "platform": "hgx-h100", "cooling": "air", "feeds": ["a"]}
+    keys = {"buildings.hall": hall, "feeds.a.rating_mw": 5, "rack_battery": {}}
+    loss = {"kind": "feed_loss", "target": "a", "at_s": 5, "duration_s": 2}
+    assert warned(site(keys, loss), "not charged for the servers' fans")
+    assert not warned(site(keys), "not charged for the servers' fans")
+
+
+@pytest.mark.parametrize(("offset", "busy"), [("-05:00", True), ("", False)])
+def test_a_request_log_with_a_zone_opens_at_the_starts_moment_or_warns(tmp_path, offset, busy):
+    """Demand is high only around 19:00 at UTC+2, which is noon at UTC−5."""
+    rows = [
+        f"2026-07-15T{at:02}:00:00+02:00,{9000 if 18 <= at <= 20 else 3000}" for at in range(24)
+    ]
+    (log := tmp_path / "requests.csv").write_text("\n".join(["time,requests", *rows]))
+    job = {"preset": "inference", "requests": str(log), "utilisation": 0.3}
+    run = {"duration_s": 2, "start_time": datetime.fromisoformat(f"2026-07-15T12:00:00{offset}")}
+    tables = {"site": {"ceiling_mw": 9}, "buildings": {"hall": {"racks": 8}}, "jobs": {"j": job}}
+    result = powerctl.run(powerctl.load(tables | {"run": run}))
+    assert result.timeseries["job.j.demand_share"][0] == pytest.approx(0.72 if busy else 0.24)
+    assert any("read as UTC" in each for each in result.summary["warnings"]) != busy

@@ -47,6 +47,7 @@ class Demand:
     request_unit: str  # what a row holds, as in RequestOptions
     notes: tuple[str, ...]  # how it was read
     warnings: tuple[str, ...]
+    in_utc: bool = False  # whether `start_s` is, as where the log's times have a zone
 
     def total(self, per_s: Floats | None) -> float | None:
         return None if per_s is None else round(float(per_s @ np.diff(self.edges_s)), 3)
@@ -102,6 +103,7 @@ def _demand(rows: Rows, options: RequestOptions, remarks: Remarks) -> Demand:
         rows.units[0],
         tuple(remarks.notes),
         remarks.warnings,
+        rows.in_utc,
     )
 
 

@@ -32,6 +32,7 @@ class Rows:
     names: list[str]  # of each quantity's column; empty where it has none
     units: list[str]  # of each quantity, as in RequestOptions
     labels: dict[str, pa.ChunkedArray]  # what may tell series apart
+    in_utc: bool  # or else on a wall clock whose zone is not known
 
 
 def read_rows(
@@ -77,6 +78,7 @@ def read_rows(
         [table.names[own[0]] if own else "" for own in columns],
         [],
         {table.names[at]: loaded[at].filter(timed) for at in labels},
+        not local,
     )
     unit = options.request_unit or _request_unit(rows, remarks)
     if unit == "row":

@@ -15,8 +15,10 @@ from powerctl.traces.weather.values import Column, numbers_of
 
 TYPICAL_YEAR, TYPICAL_LEAP_YEAR = 2001, 2004
 YEARS_S = (-5.3e9, 7.2e9)  # 1802 to 2198, within what pandas and datetime hold
+READ_AS_UTC = "so a run.start_time with no offset is read as UTC."
 _ZONE = re.compile(r"(?<=\d:\d\d)(\.\d+)? ?(Z|UTC|GMT)? ?([-+]\d\d:?(\d\d)?)?$", re.IGNORECASE)
 _OFFSET = re.compile(r"(?<=\d:\d\d)(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$")
+_UNIX = re.compile(r"1\d{9}(\d{3})*(\.\d+)?")
 _DIGITS = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d):?([0-2]\d)([0-5]\d)?(?:00)?")
 # 24:00, as a spreadsheet saves it.
 _HOUR_24 = re.compile(r"^\S*(1900|00)\S* (0?0:00(:00)?|12:00(:00)? AM)$")
@@ -102,11 +104,11 @@ def _stamps_s(column: Column, remarks: Remarks) -> Floats:
         if 20_000 < middle < 80_000 and np.nanmedian(np.abs(np.diff(number))) <= 1:
             return np.round((number - SERIAL_1970) * 1440) * 60
         if middle > 1e8:
-            remarks.warn("Its times are Unix times, so run.start_time is read as UTC.")
+            remarks.warn(f"Its times are Unix times, {READ_AS_UTC}")
             return number / 1000 ** round(np.log10(middle / 1e9) / 3)
         return np.full(len(number), np.nan)  # seconds or hours: only the column's name can say
-    if re.search(r"\d ?(Z|UTC|GMT|\+00:?00)$", column.cells[0]) or "utc" in column.name:
-        remarks.warn("Its times are in UTC, so run.start_time is read as UTC.")
+    if _is_in_utc(column):
+        remarks.warn(f"Its times are in UTC, {READ_AS_UTC}")
     column = column._replace(cells=plain_column(pa.chunked_array([column.cells])).to_pylist())
     cells = pa.chunked_array([[_ZONE.sub("", cell) for cell in column.cells]])
     orders = ("dmy", "mdy") if "." in column.cells[0][:6] else ("mdy", "dmy")
@@ -121,21 +123,34 @@ def _stamps_s(column: Column, remarks: Remarks) -> Floats:
     return min(first, second, key=faults) - _summer_time_s(column.cells, remarks)
 
 
+def utc_offset_s(column: Column) -> float | None:
+    """Return how far the clock that `read_times` gives is ahead of UTC, if the times say so."""
+    if offsets_s := [each for each in _offsets_s(column.cells) if each is not None]:
+        return min(offsets_s) if abs(min(offsets_s)) < DAY_S else None
+    return 0.0 if _is_in_utc(column) or _UNIX.fullmatch(column.cells[0]) else None
+
+
+def _is_in_utc(column: Column) -> bool:
+    return bool(re.search(r"\d ?(Z|UTC|GMT|\+00:?00)$", column.cells[0])) or "utc" in column.name
+
+
+def _offsets_s(cells: list[str]) -> list[float | None]:
+    return [
+        each and int(f"{each[1]}1") * (int(each[2]) * HOUR_S + int(each[3] or 0) * 60)
+        for each in map(_OFFSET.search, cells)
+    ]
+
+
 def _summer_time_s(cells: list[str], remarks: Remarks) -> Floats | float:
     """How far each row's offset from UTC is ahead of the file's lowest, its standard time."""
-    found = [_OFFSET.search(cell) for cell in cells]
-    offsets = {each[0]: each for each in found if each}
-    by_text = {
-        text: int(f"{each[1]}1") * (int(each[2]) * HOUR_S + int(each[3] or 0) * 60)
-        for text, each in offsets.items()
-    }
-    if len(set(by_text.values())) < 2:
+    offsets_s = _offsets_s(cells)
+    if len(given := {each for each in offsets_s if each is not None}) < 2:
         return 0.0
-    lowest = min(by_text, key=by_text.__getitem__)
+    lowest_s = min(given)
     remarks.warn(
-        f"Its offset from UTC changes, so all times were put at UTC{by_text[lowest] / HOUR_S:+g}."
+        f"Its offset from UTC changes, so all times were put at UTC{lowest_s / HOUR_S:+g}."
     )
-    return np.array([by_text[each[0]] - by_text[lowest] if each else 0.0 for each in found])
+    return np.array([0.0 if each is None else each - lowest_s for each in offsets_s])
 
 
 def _in_one_year(time_s: Floats, may_be_typical: bool) -> Floats:

@@ -15,7 +15,7 @@ from powerctl.traces.opening.source import Source, naming
 from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.trace import TraceError
 from powerctl.traces.weather import roles, series, values
-from powerctl.traces.weather.calendar import read_times
+from powerctl.traces.weather.calendar import read_times, utc_offset_s
 from powerctl.traces.weather.choosing import TITLES, choose_columns
 from powerctl.traces.weather.sheet import Sheet, read_sheet
 from powerctl.traces.weather.values import Column
@@ -41,6 +41,7 @@ class WeatherFile:
     warnings: tuple[str, ...]
     elevation_m: float | None = None  # where the file states it
     notes: tuple[str, ...] = ()  # how it was read
+    utc_offset_s: float | None = None  # of its clock, where its times say so
 
     def summary(self) -> dict[str, Any]:
         """What `powerctl trace --json` prints."""
@@ -128,6 +129,7 @@ def _from_sheet(sheet: Sheet, remarks: Remarks) -> WeatherFile:
         remarks.warnings,
         elevation_m,
         (*_described(columns, unit), *remarks.notes),
+        utc_offset_s(first) if dated else None,
     )
 
 

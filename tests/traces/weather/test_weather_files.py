@@ -171,3 +171,19 @@ def test_a_packed_file_is_refused_by_its_packing_or_its_unpacked_size(tmp_path, 
     monkeypatch.setattr(reading, "MAX_BYTES", len(text) - 1)
     with pytest.raises(TraceError, match="too large"):
         read_weather(path)
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        lambda hour: f"2026-07-15T{hour + 2:02}:00:00+02:00",
+        lambda hour: f"2026-07-15 {hour:02}:00Z",
+        lambda hour: str(1784073600 + 3600 * hour),
+    ],
+)
+def test_a_start_with_an_offset_is_that_moment_in_a_file_with_a_zone(outdoors, saved, stamp):
+    """The dry bulb is the hour in UTC, and noon at UTC−5 is 17:00 there."""
+    rows = "".join(f"{stamp(hour)},{hour}\n" for hour in range(22))
+    start = datetime.fromisoformat("2026-07-15T12:00:00-05:00")
+    keys = {"weather.file": saved(f"time,dry_bulb_c\n{rows}"), "run.start_time": start}
+    assert outdoors(keys).dry_bulb_c[0] == approx(17)
