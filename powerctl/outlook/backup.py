@@ -1,27 +1,19 @@
-"""Where the feeds' breakers, the UPS batteries and the transfer switches are heading."""
+"""Where the UPS batteries and the generators' speed are heading."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from powerctl.models.core.arrays import Floats
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat
 
 SLOWING_HZ = 0.002  # from one window to the next
 
 
-def feed_goal_heat(future: Future, first: Window, last: Window) -> Floats:
-    """Return the heat at which each feed's breaker comes to rest, from τ dH/dt = goal − H."""
-    kept = math.exp(-(last.end_s - first.end_s) / future.plant.state.feeds.tau_s)
-    return (last.feed_heat - kept * first.feed_heat) / (1 - kept)
-
-
 def backup_threats(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    """Return the first feed to trip and the first UPS to run out, if all stays as it is."""
-    found = _feed_trips(future, windows), _empty_batteries(future, windows[-3:])
-    threats = [first for each in found if (first := min(each, key=_in_s, default=None))]
+    """Return the first UPS to run out, and any generators that slow down, if all stays as it is."""
+    threats = sorted(_empty_batteries(future, windows[-3:]), key=lambda each: each.in_s)[:1]
     return threats + [Threat("frequency", "site", future.elapsed_s)] * is_slowing(windows)
 
 
@@ -29,18 +21,6 @@ def is_slowing(windows: Sequence[Window]) -> bool:
     """Generators that are only just overloaded slow down for minutes before a relay trips them."""
     falls_hz = -np.diff([each.frequency_hz for each in windows[-3:]], axis=0)
     return len(falls_hz) == 2 and bool((falls_hz > SLOWING_HZ).all(axis=0).any())
-
-
-def _in_s(threat: Threat) -> float:
-    return threat.in_s
-
-
-def _feed_trips(future: Future, windows: Sequence[Window]) -> Iterator[Threat]:
-    device, last = future.plant.devices["feeds"], windows[-1]
-    feeds, goal = device.state, feed_goal_heat(future, windows[max(len(windows) - 3, 0)], last)
-    for at in np.flatnonzero((goal > feeds.trip_heat) & ~feeds.breakers["tripped"]):
-        ratio = (goal[at] - last.feed_heat[at]) / (goal[at] - feeds.trip_heat)
-        yield Threat("breaker_trip", device.ids[at], last.end_s + feeds.tau_s * math.log(ratio))
 
 
 def _empty_batteries(future: Future, windows: Sequence[Window]) -> Iterator[Threat]:

@@ -33,8 +33,7 @@ class Window(NamedTuple):
     resting: bool  # whether a job that will come back did not train in full
     charges: dict[str, Charge]
     battery_soc: Floats  # by rack, the mean charge of its battery
-    heat: Floats  # of each breaker, as the window ends
-    feed_heat: Floats
+    heat: Floats  # of each node's breaker and then each feed's, as the window ends
     ups_j: Floats  # by building, the energy in its UPS as the window ends
     supply_c: Floats  # by building, the mean of the warmest coolant
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
@@ -195,8 +194,7 @@ class Future:
             resting=bool((resting & ~self._kept).any()),
             charges=charges,
             battery_soc=battery_soc,
-            heat=plant.state.tree.heat.copy(),
-            feed_heat=plant.state.feeds.breakers["heat"].copy(),
+            heat=np.r_[plant.state.tree.heat, plant.state.feeds.breakers["heat"]],
             ups_j=plant.state.ups.units["energy_j"].copy(),
             supply_c=np.array([mean(f"building.{name}.supply_max_c") for name in names]),
             kept_j=buildings["made_j"] - buildings["rejected_j"],

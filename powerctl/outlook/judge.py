@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.topology import BUILDING
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s
-from powerctl.outlook.backup import backup_threats, feed_goal_heat, is_slowing
+from powerctl.outlook.backup import backup_threats, is_slowing
+from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.pace import too_slow
@@ -108,7 +108,7 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         windows.append(future.watch())
     if threats:
         return threats, windows
-    slow = _heading_for_a_trip(future, windows) + backup_threats(future, windows)
+    slow = first_trip(future, windows) + backup_threats(future, windows)
     return slow + too_slow(future, windows), windows
 
 
@@ -130,7 +130,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
     # A recharge is load that will end, and so may the overload or the capping that it causes.
     passing = _recharging(first, last) and (
-        _heading_for_a_trip(future, windows) or too_slow(future, windows)
+        first_trip(future, windows) or too_slow(future, windows)
     )
     if heating_up or passing or is_slowing(windows) or _caps_lift_the_load(first, middle, last):
         return False
@@ -143,10 +143,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
         > 1e-6
         for name, charge in last.charges.items()
     )
-    earlier, goal = (
-        np.r_[_goal_heat(future, *pair), feed_goal_heat(future, *pair)]
-        for pair in ((first, middle), (middle, last))
-    )
+    earlier, goal = goal_heat(future, first, middle), goal_heat(future, middle, last)
     overloaded = goal > plant.state.tree.trip_heat
     easing = (goal < (1 - STEADY_HEAT_SHARE) * earlier)[overloaded].any()
     controlled = overloaded.any() and plant.spec.controller.kind not in ("none", "static")
@@ -165,28 +162,3 @@ def _caps_lift_the_load(first: Window, middle: Window, last: Window) -> bool:
     """A controller that is still raising caps has yet to show where it will stop."""
     rising = last.cap_w > (1 + RISING_SHARE) * middle.cap_w > (1 + RISING_SHARE) * first.cap_w
     return rising and last.grid_mw > first.grid_mw
-
-
-def _taus_s(future: Future) -> np.ndarray:
-    tree = future.plant.state.tree
-    return np.array(tree.taus_s)[np.maximum(tree.kind - BUILDING, 0)]
-
-
-def _goal_heat(future: Future, first: Window, last: Window) -> np.ndarray:
-    """Return the heat at which each breaker comes to rest, from τ dH/dt = goal − H."""
-    kept = np.exp(-(last.end_s - first.end_s) / _taus_s(future))
-    return (last.heat - kept * first.heat) / (1 - kept)
-
-
-def _heading_for_a_trip(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    tree, last = future.plant.state.tree, windows[-1]
-    goal = _goal_heat(future, windows[max(len(windows) - 3, 0)], last)
-    nodes = np.flatnonzero((goal > tree.trip_heat) & ~tree.dead)
-    left_s = _taus_s(future)[nodes] * np.log(
-        (goal - last.heat)[nodes] / (goal[nodes] - tree.trip_heat)
-    )
-    ids = future.plant.spec.topology.ids
-    return [
-        Threat("breaker_trip", ids[nodes[at]], last.end_s + float(left_s[at]))
-        for at in left_s.argsort()[:1]
-    ]
