@@ -7,9 +7,8 @@ import pytest
 import powerctl
 from powerctl.batch.screening import screen
 from powerctl.batch.summaries import Summaries
-from powerctl.batch.workers import InProcess
+from powerctl.batch.workers import InProcess, choose_workers
 from powerctl.scenario.inputs import InputFiles
-from powerctl.sizing import size_storage
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.trials import Case, Trials
 
@@ -40,6 +39,7 @@ def test_a_case_that_has_failed_after_its_change_is_run_whole_from_then_on(site)
     flat = {"run.step_s": 0.1, "run.duration_s": 600, "jobs.pretrain.swing": 0}
     load_mw = powerctl.run(site(flat)).summary["grid_mean_mw"]
     store = {"power_mw": 2, "energy_mwh": 0.01, "target_soc": 0.99, "margin_share": 0}
+    store |= {"delay_s": 0, "response_s": 0}
     scenario = site(flat | {"site.ceiling_mw": load_mw - 0.1, "site_storage": store})
     name = "start-pretrain"
     with Summaries(InputFiles(), InProcess) as summaries:
@@ -49,8 +49,14 @@ def test_a_case_that_has_failed_after_its_change_is_run_whole_from_then_on(site)
         assert trials.failure({}, [Case(name, 0)]).case.name == name
 
 
-def test_a_store_is_the_same_size_on_any_number_of_workers(site):
-    scenario = site({"run.step_s": 0.25, "run.duration_s": 20, "site.ceiling_mw": 2.3})
-    one, two = (size_storage(scenario, tolerance=0.1, workers=each) for each in (1, 2))
-    assert one["power_mw"] > 0
-    assert one == two
+def test_spare_workers_change_neither_the_first_failure_nor_the_count_of_runs(site):
+    """With this store the start and the stop both fail, and two workers try them at once."""
+    scenario = site(RAMP | {"run.step_s": 0.25, "jobs.pretrain.swing": 0, "site_storage": {}})
+    cases, found = storage_cases(scenario, None, 1), []
+    del cases["steady"]
+    for workers in (1, 2):
+        with Summaries(InputFiles(), choose_workers(workers, None)) as summaries:
+            trials = Trials(cases, summaries, screens=True)
+            failure = trials.failure({"site_storage.power_mw": 0.01}, trials.cases)
+            found.append((failure.case.name, trials.runs))
+    assert found == [("start-pretrain", 1)] * 2
