@@ -7,23 +7,28 @@ from typing import Any
 import numpy as np
 
 from powerctl.controllers import burn_in
-from powerctl.controllers.capping import Capping, placed
-from powerctl.controllers.dimmer import Dimmer
+from powerctl.controllers.capping import Capping
+from powerctl.controllers.predictive.edges import LeakGauge
 from powerctl.controllers.predictive.estimates import Estimates
+from powerctl.controllers.predictive.fallback import Fallback, eased_setpoint_mw
 from powerctl.controllers.predictive.following import (
     Levels,
+    extents,
     follow,
+    highest_setpoint_mw,
     is_calm,
     levels_now,
     starting_caps,
 )
-from powerctl.controllers.predictive.horizon import blocks_of, needed_horizon_s, slowest_mw_per_s
+from powerctl.controllers.predictive.horizon import blocks_of
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.plan import Plan
-from powerctl.controllers.predictive.planner import Planner, Situation, edges_mw
-from powerctl.controllers.predictive.rules import Past, leak_per_mw, rules_of
+from powerctl.controllers.predictive.planner import Planner, Situation, ceiling_leak_mw
+from powerctl.controllers.predictive.replanning import Premises, facts_of
+from powerctl.controllers.predictive.rules import Past, rules_of
 from powerctl.controllers.predictive.schedule import build_schedule
-from powerctl.controllers.predictive.store import ChargeObserver, LeakGauge, battery_of
+from powerctl.controllers.predictive.sensor import SiteSensor
+from powerctl.controllers.predictive.store import ChargeObserver, battery_of
 from powerctl.controllers.predictive.surprises import Surprises
 from powerctl.controllers.program import Unsolved
 from powerctl.controllers.settings import ControllerSettings
@@ -32,15 +37,10 @@ from powerctl.models.core.signals import Command, Telemetry
 
 OWN_FIELDS = ("meter_setpoint_mw", "gpu_floor_share")
 """What it commands beside the caps."""
-SETTLING_PLANS, BLOCKS_A_FREE_PLAN = 8, 3
-MOVED_SHARE, NOTICE_MOVED_S, ASTRAY_SOC = 0.004, 2.0, 0.02
-"""It plans anew when the other loads move by this share of the ceiling, a notice by that time, or
-the charge that far from the plan."""
-LONGEST_HOLD_S = 60.0
-"""After a surprise the load may be low only for now, so no cap rises for up to this long."""
+SETTLING_PLANS = 8
+STEP_CAP_SHARE = 0.005  # a smaller rise of a cap adds next to nothing to the edges
 RETURN_POLLS = 4
 """The meter misses load that is on backup. Nothing is learnt until this many polls after that."""
-FALLBACK_RAMP_SHARE = 0.6  # of the grid limits' rate
 
 
 class Predictive(Capping):
@@ -56,17 +56,15 @@ class Predictive(Capping):
         self.notes: list[tuple[str, str]] = []  # a kind and a detail each, for the event log
         self.owns: tuple[str, ...] = OWN_FIELDS
         self.time_limit_s: float | None = None
-        self._dimmer = Dimmer()
-        self._dimmer_settings: ControllerSettings | None = None
+        self._fallback, self._sensor = Fallback(), SiteSensor()
         self._jobs: JobModels | None = None
         self._estimates, self._charge = Estimates(), ChargeObserver()
         self._surprises, self._past, self._leak = Surprises(), Past(), LeakGauge()
         self._now: Situation | None = None  # what the plan was made from
         self._known: Any = None  # the facts at the last call
-        self._figures: Floats = np.zeros(0)  # and the figures for the plan
-        self._fell_back_s: float | None = None
+        self._premises: Premises | None = None
         self._return_s: float | None = None  # when the polls will show the whole load again
-        self._retry_s = self._time_s = self._acted_s = self._calm_until_s = -math.inf
+        self._time_s = self._rise_s = self._acted_s = self._calm_until_s = -math.inf
         self._period_s, self._settled = self.settings.period_s, 0
         self._setpoint_mw: float | None = None
         self._meter_mw: float | None = None
@@ -92,7 +90,7 @@ class Predictive(Capping):
             except Unsolved:
                 self.plan = None
         if self.plan is None or self._now is None:
-            return self._fallback_dimmer().settle(telemetry)
+            return self._fallback.settle(telemetry, self.settings)
         # The middle of the horizon is free of what its two ends do to the charge.
         caps, floors = follow(
             self.plan, self._now, self.plan.times_s[len(self.plan.times_s) // 2], 0
@@ -104,7 +102,7 @@ class Predictive(Capping):
         first, elapsed_s = self._time_s == -math.inf, telemetry.time_s - self._acted_s
         if not first and telemetry.time_s > self._time_s:
             self._period_s = telemetry.time_s - self._time_s
-        self._time_s, facts = telemetry.time_s, self._facts(telemetry)
+        self._time_s, facts = telemetry.time_s, (*facts_of(telemetry), self.settings)
         if (
             telemetry.poll == self.poll
             and self._time_s < self._calm_until_s
@@ -127,31 +125,27 @@ class Predictive(Capping):
             self._return_s = None if returned else self._return_s
             self._estimates.open(seen, jobs, in_force)
         elif telemetry.poll != self.poll and self._return_s is None:
-            self._estimates.take(seen, jobs)
+            self._estimates.take(seen, jobs, self._sensor.quality)
             self._leak.take(seen)
+            self._past.take(seen)
         self.poll = telemetry.poll
         self._charge.take(seen, elapsed_s, jobs.period_s.max())
 
-        # The Dimmer sees every poll, so that its averages are ready when it has to take over.
-        dimmer = self._fallback_dimmer()
-        dimmer.shares = self.shares.copy()
-        dimmer.step(telemetry)
+        self._fallback.watch(telemetry, self.settings, self.shares)
         if first:
             self._open_past(seen)
         surprise = self._surprises.take(seen, jobs, self._period_s)
         reason = surprise or self._blind(seen, jobs) or self._replan(seen, changed)
         if not reason:
-            if self._fell_back_s is not None:
+            if self._fallback.since_s is not None:
                 self.notes.append(("controller_plans", "it follows a plan again"))
-            self._fell_back_s = None
+            self._fallback.since_s = None
             return self._follow_plan(seen)
-        if self._fell_back_s is None:
+        if self._fallback.since_s is None:
             self.notes.append(("controller_fallback", reason))
-            self._fell_back_s = seen.time_s
-        self.plan, caps = None, dimmer.shares
-        if surprise and seen.time_s < self._fell_back_s + LONGEST_HOLD_S:
-            caps = np.minimum(caps, self.shares)
-        return self._fall_back(seen, caps)
+            self._fallback.since_s = seen.time_s
+        self.plan = None
+        return self._fall_back(seen, self._fallback.caps(seen.time_s, self.shares, bool(surprise)))
 
     def released(self) -> Command:
         """Return the command that hands all but the caps back to the firmware."""
@@ -160,7 +154,7 @@ class Predictive(Capping):
 
     def _look(self, telemetry: Telemetry) -> Telemetry:
         """Return the telemetry with any burn-in as a job, and without what it may not command."""
-        before, seen = self._layout, self._follow_layout(telemetry)
+        before, seen = self._layout, self._sensor.corrected(self._follow_layout(telemetry))
         if self._jobs is None:
             self._jobs = JobModels(self.allotment, self.settings.speed_by_cap)
         elif telemetry.layout is not before:
@@ -170,13 +164,6 @@ class Predictive(Capping):
             stores = {name: each for name, each in seen.stores.items() if name != "site_storage"}
             seen = replace(seen, stores=stores)
         return seen
-
-    def _fallback_dimmer(self) -> Dimmer:
-        """It aims at the peaks, as a plan does."""
-        if self._dimmer_settings is not self.settings:
-            self._dimmer_settings = self.settings
-            self._dimmer.settings = self.settings.model_copy(update={"aim": "peak"})
-        return self._dimmer
 
     def _blind(self, telemetry: Telemetry, jobs: JobModels) -> str | None:
         if not jobs.mw.any():
@@ -198,7 +185,7 @@ class Predictive(Capping):
         block_s, whole = blocks_of(rules, jobs, keys, self._period_s)
         schedule = build_schedule(telemetry, jobs, block_s, blocks or whole, self._period_s)
         battery, may_lift = battery_of(telemetry, jobs), "gpu_floor_share" in self.owns
-        return Situation(
+        now = Situation(
             telemetry=telemetry,
             settings=keys,
             jobs=jobs,
@@ -212,56 +199,22 @@ class Predictive(Capping):
             caps=jobs.high(self.shares),
             meter_mw=self._meter_mw,
             reach=self._surprises.reach(telemetry, jobs, schedule.times_s) if may_lift else None,
-            leak_share=self._leak.share(telemetry, jobs),
+            leak_share=1.0,
         )
-
-    def _facts(self, telemetry: Telemetry) -> tuple:
-        """Return what calls for a new plan whenever it changes."""
-        return (
-            [job.state for job in telemetry.jobs.values()],
-            {name: each.in_service_share for name, each in telemetry.stores.items()},
-            [(each.job, each.kind, each.in_s < 0) for each in telemetry.notices],
-            (telemetry.next_ceiling_mw, telemetry.generation_available_mw),
-            (telemetry.utility_lost, telemetry.islanded),
-            telemetry.layout,
-            self.settings,
-        )
+        leak_mw = ceiling_leak_mw(now, now.caps)
+        return now._replace(leak_share=self._leak.share(telemetry, jobs, leak_mw))
 
     def _replan(self, telemetry: Telemetry, changed: bool) -> str | None:
         """Make a new plan if one is due. Returns why there is none, if there is none."""
-        now_s, ceiling_mw = telemetry.time_s, telemetry.ceiling_mw
-        capacity_mj = self._now.battery.capacity_mj if self._now else 0.0
-        soc = self._charge.charge_mj / capacity_mj if capacity_mj else 0.0
-        moving = telemetry.next_ceiling_mw != ceiling_mw
-        assert self._jobs is not None
-        moved_mw = MOVED_SHARE * ceiling_mw
-        figures = np.array(
-            [
-                self._estimates.other_mw[0] / moved_mw,
-                self._estimates.peak_error_mw(telemetry, self._jobs) / moved_mw,
-                self._jobs.mw @ self._jobs.top / moved_mw,
-                moving * (now_s + telemetry.next_ceiling_in_s) / NOTICE_MOVED_S,
-                *((now_s + each.in_s) / NOTICE_MOVED_S for each in telemetry.notices),
-            ]
-        )
-        if (
-            self.plan
-            and now_s < self._retry_s
-            and not changed
-            and abs(figures - self._figures).max() < 1 + self._estimates.doubt_mw / moved_mw
-            and abs(np.interp(now_s, self.plan.times_s, self.plan.store_soc) - soc) < ASTRAY_SOC
-            and not any(each.in_s == 0 for each in telemetry.notices)
-        ):
-            return None
-        if self.plan is None and now_s < self._retry_s and self._unsolved:
+        premises, jobs, plan = self._premises, self._jobs, self.plan
+        if premises and jobs and plan and not changed:
+            if premises.hold(plan, telemetry, jobs, self._estimates, self._charge.charge_mj):
+                return None
+        elif premises and not plan and self._unsolved and telemetry.time_s < premises.due_s:
             return self._unsolved
         self._now = now = self._situation(telemetry)
         block_s = blocks_of(now.rules, now.jobs, self.settings, self._period_s)[0]
-        # Under grid limits a solve is dear, and a plan that caps nothing lasts longer.
-        free = bool(now.rules) and (self.shares == 1)[now.schedule.may_run[0]].all()
-        blocks = BLOCKS_A_FREE_PLAN if free else 1
-        self._retry_s = (math.floor(now_s / block_s + 1e-6) + blocks) * block_s - 1e-6
-        self._figures = figures
+        self._premises = Premises(now, block_s, self.shares)
         try:
             self.plan, self._unsolved = Planner(now).solve(self.time_limit_s), None
         except Unsolved as error:
@@ -274,21 +227,34 @@ class Predictive(Capping):
         lead_s = self._period_s + telemetry.layout.cap_delay_s
         caps, floors = follow(plan, now, telemetry.time_s, lead_s)
         block = int(np.searchsorted(plan.times_s, telemetry.time_s + 1e-6)) - 1
-        self.shares = starting_caps(now, caps, block)
+        shares = starting_caps(now, caps, block)
         if floors is not None:  # a floor that holds an idle job up needs a cap as high
-            lifted = np.maximum(self.shares, floors)
-            self.shares = np.where(now.schedule.may_run[block], self.shares, lifted)
+            shares = np.where(now.schedule.may_run[block], shares, np.maximum(shares, floors))
+        room_mw = highest_setpoint_mw(plan, now, block, shares)
+        if waiting := self._waits(now, shares, room_mw, telemetry.time_s):
+            caps, shares = np.minimum(caps, self.shares), np.minimum(shares, self.shares)
+        self.shares = shares
         levels = levels_now(now, block, caps, floors, self._charge.drift_mw)
         setpoint_mw = levels.setpoint_mw(plan, now.battery, block, telemetry.time_s, lead_s)
+        setpoint_mw = min(setpoint_mw, room_mw)
         self._meter_mw = float(plan.meter_mw[block])
         self._remember(now, block, levels, setpoint_mw, telemetry.time_s)
         self._gauge_leak(now, block, levels, setpoint_mw, telemetry.time_s)
-        if is_calm(plan, now, block, setpoint_mw):
+        if is_calm(plan, now, block, setpoint_mw) and not waiting:
             self._calm_until_s = plan.times_s[block + 1] - lead_s
         sure = not (now.schedule.may_run[block] & (now.schedule.running[block] < 1)).any()
         sure |= all(job.state in ("paused", "stalled") for job in telemetry.jobs.values())
         self._charge.expected_mw = levels.stored_mw(now.battery, setpoint_mw) if sure else None
         return self._commanded(telemetry, floors, setpoint_mw if now.battery.power_mw else None)
+
+    def _waits(self, now: Situation, caps: Floats, room_mw: float, time_s: float) -> bool:
+        """Higher caps make higher edges, so the setpoint makes room for them a window before."""
+        if not now.battery.power_mw or (caps <= self.shares + STEP_CAP_SHARE).all():
+            return False
+        slack_mw = self.settings.margin_share * now.telemetry.ceiling_mw / 2
+        if (self._setpoint_mw or 0.0) > room_mw + slack_mw:
+            self._rise_s = time_s + now.telemetry.layout.ceiling_window_s
+        return time_s < self._rise_s - 1e-6
 
     def _gauge_leak(
         self, now: Situation, block: int, levels: Levels, setpoint_mw: float, time_s: float
@@ -298,29 +264,16 @@ class Predictive(Capping):
         changing = (schedule.may_run[block] & schedule.may_rest[block]).any()
         if changing or not battery.power_mw or setpoint_mw < levels.high_mw - battery.power_mw:
             return self._leak.interrupt(forget=False)
-        edge_mw = min(edges_mw(now, self.shares)[block], 2 * battery.rated_mw)
-        per_mw = leak_per_mw(now.telemetry.layout.ceiling_window_s, battery.lag_s)
-        self._leak.note(time_s, setpoint_mw, per_mw * edge_mw)
+        self._leak.note(time_s, setpoint_mw, ceiling_leak_mw(now, self.shares, block))
 
     def _fall_back(self, telemetry: Telemetry, caps: Floats) -> Command:
-        """The floor and the store go back to their firmware, which knows no grid limit.
-
-        So where there is one, the meter is moved toward the usual load at a rate within it.
-        """
+        """The floor goes back to its firmware, and without grid limits so does the store."""
         now = self._situation(telemetry, blocks=2)
         self.shares, self._charge.expected_mw, self._meter_mw = caps, None, None
-        jobs, setpoint_mw = now.jobs, None
         self._leak.interrupt(forget=False)
-        levels = levels_now(now, 0, caps, None, now.drift_mw)
-        if now.rules and now.battery.power_mw and jobs.mw.any() and not telemetry.islanded:
-            usual = np.where(placed(telemetry), jobs.mean(caps), jobs.idle)
-            goal_mw = now.other_mw + now.drift_mw + jobs.mw @ usual
-            goal_mw += (now.battery.target_mj - now.charge_mj) / needed_horizon_s(now.rules, jobs)
-            most_mw = FALLBACK_RAMP_SHARE * slowest_mw_per_s(now.rules) * self._period_s
-            before_mw = telemetry.grid_mw if self._setpoint_mw is None else self._setpoint_mw
-            setpoint_mw = min(max(goal_mw, before_mw - most_mw), before_mw + most_mw)
-            highest_mw = telemetry.ceiling_mw - telemetry.site_storage_margin_mw
-            setpoint_mw = max(min(setpoint_mw, highest_mw), 0.0)
+        floors = np.minimum(now.reach.highest_floor[0], now.jobs.high(caps)) if now.reach else None
+        levels = levels_now(now, 0, caps, floors, now.drift_mw)
+        setpoint_mw = eased_setpoint_mw(now, caps, self._setpoint_mw, self._period_s)
         held_mw = levels.mean_mw if setpoint_mw is None else setpoint_mw
         self._remember(now, 0, levels, held_mw, telemetry.time_s)
         return self._commanded(telemetry, None, setpoint_mw)
@@ -336,11 +289,8 @@ class Predictive(Capping):
         self, now: Situation, block: int, levels: Levels, setpoint_mw: float, time_s: float
     ) -> None:
         if now.rules:
-            edge_mw = min(edges_mw(now, self.shares)[block], 2 * now.battery.rated_mw)
-            low_mw, high_mw = levels.band_mw(now.battery, setpoint_mw)
-            self._past.add(
-                time_s, low_mw, high_mw, edge_mw, max(each.window_s for each in now.rules)
-            )
+            wary, steady = extents(now, block, self.shares, levels, setpoint_mw)
+            self._past.add(time_s, wary, steady, max(each.window_s for each in now.rules))
 
     def _commanded(
         self, telemetry: Telemetry, floors: Floats | None, setpoint_mw: float | None

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from powerctl.controllers.predictive.jobs import METER_FACTOR, JobModels
+from powerctl.controllers.predictive.sensor import Quality
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
 
@@ -13,10 +14,12 @@ FOLLOW_RANGE, USUAL_SCATTER_SHARE = (0.03, 0.4), 0.0012
 this range at the usual scatter."""
 SCATTER_FOLLOW, MOST_NOISE_SHARE = 0.1, 0.02
 """Polls that scatter by more than that share are of single moments, and have the swing in them."""
+RISE_FOLLOW = 0.3  # of each poll, in the mean by which the other loads run ahead of their estimate
 STEADY_CAP_SHARE = 0.02
 PEAK_POLLS, PERIODS_TO_WATCH, UNSEEN_PEAK_SHARE = 60, 3, 0.003
 """The peak is the highest of this many polls. Until the longest step has been watched that often,
 it is taken to be that share of the load above the model's."""
+UNMET_PEAK_SHARE = 0.001  # of the ceiling: room for the model's error where peaks have not met
 CAP_MEMORY_S = 120.0
 
 
@@ -24,7 +27,7 @@ class Estimates:
     def __init__(self) -> None:
         self.other_mw: Floats = np.zeros(0)  # by device: all but the working GPUs
         self.doubt_mw = 0.0  # how much higher the site's may well be
-        self._scatter_mw = 0.0
+        self._scatter_mw = self._rise_mw = 0.0
         self._caps: deque[tuple[float, Floats]] = deque()  # those in force, with their times
         self._peaks_mw: deque[float] = deque(maxlen=PEAK_POLLS)  # each less the model's
         self._opening_peak_mw = 0.0
@@ -50,9 +53,10 @@ class Estimates:
         self._opening_peak_mw = UNSEEN_PEAK_SHARE * top_mw
         self._opening_peak_mw += max(telemetry.load_peak_mw - top_mw, 0.0)
 
-    def take(self, telemetry: Telemetry, jobs: JobModels) -> None:
+    def take(self, telemetry: Telemetry, jobs: JobModels, quality: Quality) -> None:
         """Learn from a new poll."""
         error_mw = self._other_mw(telemetry) - self.other_mw
+        error_mw[0] *= quality != "unchecked"
         load_mw = max(telemetry.device_mw[0], 1e-9)
         # One large error is a change in the load, and must not pass for noise.
         miss_mw = min(abs(error_mw[0]), 4 * self._scatter_mw + 1e-4 * load_mw)
@@ -61,7 +65,11 @@ class Estimates:
         follow = max(FOLLOW_RANGE[1] * (USUAL_SCATTER_SHARE / scatter) ** 0.5, FOLLOW_RANGE[0])
         fresh = telemetry.device_age_s <= telemetry.device_age_s.min() + 1e-6
         self.other_mw = self.other_mw + follow * fresh * error_mw
-        self.doubt_mw = 2 * follow**0.5 * self._scatter_mw
+        self._rise_mw += RISE_FOLLOW * (fresh[0] * error_mw[0] - self._rise_mw)
+        # What scatter is left in exact polls is the model's own, and the highest peak has it too.
+        exact = quality != "noisy" and scatter < MOST_NOISE_SHARE
+        doubt_mw = max(self._rise_mw, 0.0) if exact else follow**0.5 * self._scatter_mw
+        self.doubt_mw = 2 * doubt_mw
 
         running = _running(telemetry)
         if not np.array_equal(running, self._running):
@@ -75,7 +83,7 @@ class Estimates:
         if fresh[0] and np.array_equal(steady, running):
             peak = ceiling_peak(jobs, caps.max(axis=0), telemetry.layout.ceiling_window_s)
             # The peak and the mean of a poll have the same noise, which their difference lacks.
-            noise_mw = (1 - follow) * error_mw[0] * (scatter < MOST_NOISE_SHARE)
+            noise_mw = (1 - follow) * error_mw[0] * (scatter < MOST_NOISE_SHARE and not exact)
             model_mw = self.other_mw[0] + noise_mw + jobs.mw @ np.where(running, peak, drawn)
             self._peaks_mw.append(telemetry.load_peak_mw - model_mw)
 
@@ -92,7 +100,7 @@ class Estimates:
         unsure = swinging.sum() > 1 or (swinging & jobs.traced).any()
         whole = jobs.seen_shares(telemetry.layout.ceiling_window_s)[0][swinging] == 1
         if unsure and whole.all() and "capacitor" not in telemetry.stores:
-            return max(seen_mw, 0.0)
+            return max(seen_mw, 0.0) + UNMET_PEAK_SHARE * telemetry.ceiling_mw
         return seen_mw
 
     def _other_mw(self, telemetry: Telemetry) -> Floats:

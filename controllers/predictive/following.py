@@ -10,9 +10,12 @@ from powerctl.controllers.predictive.planner import (
     BAND_POWER_SHARE,
     COOLING_SHARE,
     Situation,
+    ceiling_leak_mw,
+    edges_mw,
     seen_levels,
     tray_relief_mw,
 )
+from powerctl.controllers.predictive.rules import Extent, leak_per_mw
 from powerctl.controllers.predictive.store import Battery, charging_mw, setpoint_mw
 from powerctl.models.core.arrays import Floats
 
@@ -42,6 +45,16 @@ def is_calm(plan: Plan, now: Situation, block: int, setpoint_mw: float) -> bool:
         and (in_band or not now.battery.power_mw)
         and plan.ceiling_mw[block + 1] >= plan.ceiling_mw[block]
     )
+
+
+def highest_setpoint_mw(plan: Plan, now: Situation, block: int, caps: Floats) -> float:
+    """A plan's margin is for the edges under the caps that it began with, and caps may rise."""
+    grown_mw = ceiling_leak_mw(now, caps, block) - ceiling_leak_mw(now, now.caps, block)
+    # A cap that rises from under a job's trough is an edge of its own.
+    jobs, per_mw = now.jobs, leak_per_mw(now.telemetry.layout.ceiling_window_s, now.battery.lag_s)
+    stepped_mw = (jobs.mw * now.schedule.may_run[block]) @ (jobs.low(caps) - jobs.low(now.caps))
+    grown_mw = max(grown_mw, 0.0) + per_mw * max(stepped_mw, 0.0)
+    return max(plan.ceiling_mw[block : block + 2].max() - grown_mw, 0.0)
 
 
 def starting_caps(now: Situation, caps: Floats, block: int = 0) -> Floats:
@@ -136,3 +149,18 @@ def levels_now(
         lowest_mw=min(total_mw(low, ~schedule.may_rest[block]) + sure_mw, mean_mw),
         drift_mw=drift_mw,
     )
+
+
+def extents(
+    now: Situation, block: int, caps: Floats, levels: Levels, setpoint_mw: float
+) -> tuple[Extent, Extent]:
+    """Return how far the meter may go under a setpoint, and how far if no job turns out to rest."""
+    jobs, schedule, most_mw = now.jobs, now.schedule, 2 * now.battery.rated_mw
+    edge_mw = min(edges_mw(now, caps)[block], most_mw)
+    wary = Extent(*levels.band_mw(now.battery, setpoint_mw), edge_mw)
+    doubted = jobs.rests_unannounced & (schedule.running[block] == 1)
+    if not doubted.any() or (schedule.may_run[block] & schedule.may_rest[block] & ~doubted).any():
+        return wary, wary
+    fall_mw = jobs.mw @ (doubted * (jobs.low(caps) - jobs.idle))
+    band_mw = levels._replace(lowest_mw=levels.low_mw).band_mw(now.battery, setpoint_mw)
+    return wary, Extent(*band_mw, min(edges_mw(now, caps)[block] - fall_mw, most_mw))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.schedule import Schedule, at_ends
@@ -118,8 +119,14 @@ class Forecast:
         return Sum(weight @ level[0] + (whole - weight) @ jobs.idle, tuple(terms))
 
     def caps_in(self, solved: Floats) -> Floats:
-        """Return the caps, by [end, job]."""
-        return self.jobs.lowest + solved[self.pieces] @ np.eye(len(self.jobs.mw))[self._job]
+        """Return the caps, by [end, job].
+
+        A job that has stopped keeps its last. One that fell would be sent early, and pull the GPUs
+        under their floor.
+        """
+        caps = self.jobs.lowest + solved[self.pieces] @ np.eye(len(self.jobs.mw))[self._job]
+        last_run = np.maximum.accumulate(self.may_run * np.arange(len(caps))[:, None])
+        return np.take_along_axis(caps, last_run, axis=0)
 
     def floors_in(self, solved: Floats) -> Floats | None:
         if self.lifts is None:
@@ -135,7 +142,11 @@ class Forecast:
         return np.diff(level, axis=0)[self._piece, self._job] / self._widths
 
     def _worth(self, floors: Floats) -> Floats:
-        """Return what each piece is worth. It falls from piece to piece, so they fill in order."""
+        """Return what each piece is worth. It falls from piece to piece, so they fill in order.
+
+        Over a job's trough, a watt of cap adds less than a watt of mean load, so the work for each
+        watt of load jumps up there. The concave envelope bridges that jump, and is exact elsewhere.
+        """
         jobs, ranks = self.jobs, np.unique(self.jobs.priority, return_inverse=True)[1]
         tiers = ranks * min((MOST_TIERS - 1) / max(ranks.max(), 1), 1)
         under_floor = self.corners[self._piece + 1, self._job] <= floors[self._job] + 1e-9
@@ -145,7 +156,12 @@ class Forecast:
         load = np.maximum(self._slopes(jobs.mean(self.corners)), 1e-3)
         for job in range(len(jobs.mw)):
             own = self._job == job
-            per_load = np.minimum.accumulate(worth[own] / load[own])
+            if not own.any():
+                continue
+            weights = load[own] * self._widths[own]
+            per_load = isotonic_regression(
+                worth[own] / load[own], weights=weights, increasing=False
+            ).x
             falling = np.minimum.accumulate(per_load * load[own])
             worth[own] = falling * (1 - 1e-3 * np.arange(own.sum()))
         return worth

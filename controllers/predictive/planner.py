@@ -70,6 +70,12 @@ def edges_mw(now: Situation, caps: Floats) -> Floats:
     return (schedule.may_run * (swing + schedule.sharp * (low - jobs.idle))) @ jobs.mw
 
 
+def ceiling_leak_mw(now: Situation, caps: Floats, block: int = 0) -> float:
+    """Return how far the model expects a block's edges to take the meter over its setpoint."""
+    edge_mw = min(edges_mw(now, caps)[block], 2 * now.battery.rated_mw)
+    return edge_mw * leak_per_mw(now.telemetry.layout.ceiling_window_s, now.battery.lag_s)
+
+
 def tray_relief_mw(now: Situation) -> float:
     """Return what the trays take off each side of the swing, however their firmware is tuned."""
     jobs, trays = now.jobs, now.telemetry.stores.get("capacitor")
@@ -286,7 +292,7 @@ class Planner:
         covered = battery.power_mw / (COOLING_SHARE * jobs.mw @ (jobs.top - jobs.idle) + 1e-9)
         share = 1 - COOLING_SHARE * max(1 - covered, 0) * bool(telemetry.cooling)
         for rule in now.rules:
-            past = now.past.rows(telemetry.time_s, rule.window_s)
+            past = now.past.rows(telemetry.time_s, rule)
             past[:, 3] = leak_mw(past[:, 3], rule.average_s, battery.lag_s, telemetry)
             leak = leak_mw(self._edges_mw, rule.average_s, battery.lag_s, telemetry)
             keep_rule(program, band, rule._replace(max_mw=share * rule.max_mw), leak, past)

@@ -65,28 +65,62 @@ def leak_mw(edge_mw: Floats, mean_s: float, lag_s: float, telemetry: Telemetry) 
     return hard_mw * leak_per_mw(mean_s, lag_s) + soft_mw * leak_per_mw(soft_s, lag_s)
 
 
+class Extent(NamedTuple):
+    """The lowest and the highest that the meter may read, and the largest edge of the load."""
+
+    low_mw: float
+    high_mw: float
+    edge_mw: float
+
+
 class Past:
-    """The band in which the meter has been, and the size of the load's edges, by time."""
+    """The band in which the meter has been, and the size of the load's edges, by time.
+
+    A band allows for a rest that may come with no notice. Once a poll shows that no job rested, the
+    narrower band of steady training counts for that time, which leaves more of each limit.
+    """
 
     def __init__(self) -> None:
-        self._rows: deque[tuple[float, float, float, float]] = deque()
+        self._rows: deque[tuple[float, ...]] = deque()
+        self._steady_s: list[tuple[float, float]] = []  # the stretches in which no job rested
 
-    def add(
-        self, time_s: float, low_mw: float, high_mw: float, edge_mw: float, keep_s: float
-    ) -> None:
-        self._rows.append((time_s, low_mw, high_mw, edge_mw))
+    def add(self, time_s: float, wary: Extent, steady: Extent, keep_s: float) -> None:
+        self._rows.append((time_s, *wary, *steady))
         while len(self._rows) > 1 and self._rows[1][0] < time_s - keep_s:
             self._rows.popleft()
 
-    def rows(self, now_s: float, window_s: float) -> Floats:
+    def take(self, telemetry: Telemetry) -> None:
+        """Learn from a new poll."""
+        end_s, jobs = telemetry.time_s - telemetry.device_age_s.max(), telemetry.jobs.values()
+        if any(job.rest_share > 0 for job in jobs if job.state not in ("waiting", "finished")):
+            return
+        begin_s, stretches = end_s - telemetry.poll_s, self._steady_s
+        if stretches and begin_s <= stretches[-1][1] + 1e-6:
+            begin_s = stretches.pop()[0]
+        oldest_s = self._rows[0][0] if self._rows else math.inf
+        self._steady_s = [*(each for each in stretches if each[1] > oldest_s), (begin_s, end_s)]
+
+    def rows(self, now_s: float, rule: Rule) -> Floats:
         """Return the window before now, with times from now. Before the first row, it was so."""
         if not self._rows:
             return np.zeros((0, 4))
-        rows = np.array(self._rows) - [now_s, 0, 0, 0]
-        count = min(max(math.ceil(window_s), 2), MOST_PAST_POINTS)
-        times_s = np.linspace(-window_s, 0, count, endpoint=False)
-        at = np.maximum(np.searchsorted(rows[:, 0], times_s + 1e-6) - 1, 0)
-        return np.column_stack([times_s, rows[at, 1:]])
+        rows = np.array(self._rows)
+        count = min(max(math.ceil(rule.window_s), 2), MOST_PAST_POINTS)
+        times_s, apart_s = np.linspace(-rule.window_s, 0, count, endpoint=False, retstep=True)
+        at = np.maximum(np.searchsorted(rows[:, 0] - now_s, times_s + 1e-6) - 1, 0)
+        steady = np.zeros(count, np.bool_)
+        for first_s, last_s in self._steady_s:
+            after = now_s + times_s >= first_s + rule.average_s + apart_s
+            steady |= after & (now_s + times_s <= last_s - apart_s)
+        return np.column_stack([times_s, np.where(steady[:, None], rows[at, 4:], rows[at, 1:4])])
+
+    def reach_mw(self, now_s: float, rule: Rule) -> tuple[float, float]:
+        """Return the lowest and the highest that a rule lets the meter be now."""
+        rows = self.rows(now_s, rule)[: None if rule.is_range else 2]
+        return (
+            rows[:, 2].max(initial=-np.inf) - rule.max_mw,
+            rows[:, 1].min(initial=np.inf) + rule.max_mw,
+        )
 
 
 class Band(NamedTuple):

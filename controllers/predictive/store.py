@@ -1,6 +1,5 @@
 """Site storage as the controller sees it: what it can do, and where its charge is."""
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +10,10 @@ from powerctl.models.core.signals import Telemetry
 RESERVE_SHARE, MOST_RESERVE_SHARE = 0.04, 0.4
 """A plan keeps this much of the store free at each end for its own errors, beside the room for the
 swing and the taper. A store that would need more than the second share is planned at less power."""
+UNANNOUNCED_REST_S, LEAST_TARGET_SOC = 15.0, 0.35
+"""Under grid limits, a checkpoint with no notice goes into the store. So its charge is kept low
+enough to take one of that length, but no lower than that."""
 CHARGE_FOLLOW_S, MOST_DRIFT_SHARE = 12.0, 0.1
-LEAK_POLLS, LEAK_PERIODS, LEAK_ROOMS = 100, (3, 8), (1.1, 1.4)
-"""The leak is the highest of that many polls, once so many steps have been watched, times a factor
-for room. The pairs are for one job and for several."""
-LEAST_LEAK_SHARE, MOST_LEAK_SHARE = 0.1, 1.5
 
 
 class Battery(NamedTuple):
@@ -52,6 +50,11 @@ def battery_of(telemetry: Telemetry, jobs: JobModels) -> Battery:
         power_mw = float(np.interp(most_mj, [needed_mj(each) for each in powers_mw], powers_mw))
     reserve_mj = RESERVE_SHARE * capacity_mj + min(needed_mj(used_mw), most_mj)
     target_mj = min(max(size.target_soc * capacity_mj, reserve_mj), capacity_mj - reserve_mj)
+    running = np.array([job.state == "running" for job in telemetry.jobs.values()])
+    if telemetry.layout.limits and (running & jobs.rests_unannounced).any():
+        fall_mw = (jobs.mw * running * jobs.rests_unannounced) @ (jobs.mean(jobs.top) - jobs.idle)
+        roomy_mj = capacity_mj - reserve_mj - min(fall_mw, power_mw) * UNANNOUNCED_REST_S
+        target_mj = min(target_mj, max(roomy_mj, LEAST_TARGET_SOC * capacity_mj, reserve_mj))
     one_way = inverter.round_trip_efficiency**0.5
     return Battery(
         power_mw, size.power_mw, capacity_mj, reserve_mj, target_mj, one_way, inverter.lag_s
@@ -84,41 +87,6 @@ class ChargeObserver:
         most_mw = MOST_DRIFT_SHARE * telemetry.device_mw[0]
         drift_mw = self.drift_mw - error_mj * elapsed_s / (2 * follow_s) ** 2
         self.drift_mw = min(max(drift_mw, -most_mw), most_mw)
-
-
-class LeakGauge:
-    """Measures how far the swing's edges take the meter over its setpoint, against the model."""
-
-    def __init__(self) -> None:
-        self._sent: deque[tuple[float, float, float]] = deque()
-        self._shares: deque[float] = deque(maxlen=LEAK_POLLS)
-
-    def note(self, time_s: float, setpoint_mw: float, leak_mw: float) -> None:
-        """Note a setpoint in steady training, and the leak that the model expects with it."""
-        self._sent.append((time_s, setpoint_mw, leak_mw))
-
-    def interrupt(self, forget: bool) -> None:
-        self._sent.clear()
-        if forget:
-            self._shares.clear()
-
-    def take(self, telemetry: Telemetry) -> None:
-        since_s = telemetry.time_s - telemetry.device_age_s[0] - telemetry.poll_s
-        since_s -= telemetry.layout.ceiling_window_s
-        while len(self._sent) > 1 and self._sent[1][0] <= since_s:
-            self._sent.popleft()
-        if self._sent and self._sent[0][0] <= since_s:
-            _, setpoint_mw, leak_mw = np.max(self._sent, axis=0)
-            self._shares.append((telemetry.meter_peak_mw - setpoint_mw) / max(leak_mw, 1e-9))
-
-    def share(self, telemetry: Telemetry, jobs: JobModels) -> float:
-        watched_s, period_s = len(self._shares) * telemetry.poll_s, jobs.period_s.max()
-        seen = max(self._shares, default=1.0)
-        # The edges of several jobs, or of a trace, may not have met at their worst yet.
-        varied = jobs.swings.sum() > 1 or jobs.traced.any()
-        with_room = min(LEAK_ROOMS[int(varied)] * seen, max(LEAK_ROOMS[0] * seen, 1.0))
-        least = LEAST_LEAK_SHARE if watched_s >= LEAK_PERIODS[int(varied)] * period_s else 1.0
-        return min(max(with_room, least), MOST_LEAK_SHARE)
 
 
 def charging_mw(

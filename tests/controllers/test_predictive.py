@@ -69,6 +69,34 @@ def test_with_no_store_it_caps_for_the_peak_and_for_an_announced_cut(run):
     assert (judged_mw[400:500].max(), judged_mw[900:].max()) == approx((2.1, 1.8), rel=0.01)
 
 
+@pytest.mark.parametrize("bias", [-0.03, 0.03])
+def test_with_no_store_the_fast_meter_takes_out_the_sensors_noise_and_bias(run, bias):
+    sensors = {"sensors.noise_share": 0.01, "sensors.bias_share": bias}
+    result = run({"site.ceiling_mw": 2.0} | sensors)
+    peaks_mw = result.timeseries.grid_mw.rolling(10).mean().rolling(60).max()
+    assert result.summary["holds"] and peaks_mw[600:].min() > 0.998 * 2.0
+
+
+def test_the_setpoint_makes_room_before_a_cap_rises(run):
+    keys = STORE | RAMP | {"site.ceiling_mw": 1.9, "controller.initial_cap_w": 1100}
+    assert run(keys | job(stop_s=150, notice_s=100), seconds=70).summary["holds"]
+
+
+def test_the_store_keeps_room_for_a_checkpoint_that_has_no_notice(run):
+    """At its usual 60 % this store has room for 7 MJ, and the checkpoint brings it 8."""
+    keys = RAMP | {"site_storage": {"power_mw": 0.8, "energy_mwh": 0.005}}
+    assert run(keys | job(checkpoint_every_s=80)).summary["holds"]
+
+
+@pytest.mark.parametrize(
+    "change", [job(stop_s=70, notice_s=70), job(checkpoint_every_s=30)], ids=["stop", "checkpoint"]
+)
+def test_the_floor_alone_keeps_a_ramp_limit_with_cooling_that_lags(run, change):
+    limit = {"limits.ramp": RAMP["limits.ramp"] | {"max_mw": 0.3}}
+    keys = limit | {"gpu_floor": {}, "buildings.hall.cooling": "aalc"} | change
+    assert run(keys, seconds=90).summary["holds"]
+
+
 def test_it_keeps_breakers_at_their_target_and_caps_the_lower_priority_first(run):
     rows = {"buildings.hall.racks_per_row": 16, "buildings.hall.row_rating_kw": 1750}
     result = run(TWO_JOBS | rows | job(priority=2) | job(swing=0) | job("other", swing=0))
