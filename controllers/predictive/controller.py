@@ -13,6 +13,7 @@ from powerctl.controllers.predictive.estimates import Estimates
 from powerctl.controllers.predictive.fallback import Fallback, eased_setpoint_mw
 from powerctl.controllers.predictive.following import (
     Levels,
+    cap_lead_s,
     extents,
     follow,
     highest_setpoint_mw,
@@ -225,12 +226,14 @@ class Predictive(Capping):
         plan, now = self.plan, self._now
         assert plan is not None and now is not None
         lead_s = self._period_s + telemetry.layout.cap_delay_s
-        caps, floors = follow(plan, now, telemetry.time_s, lead_s)
+        caps, floors = follow(plan, now, telemetry.time_s, cap_lead_s(now, lead_s))
         block = int(np.searchsorted(plan.times_s, telemetry.time_s + 1e-6)) - 1
         shares = starting_caps(now, caps, block)
         if floors is not None:  # a floor that holds an idle job up needs a cap as high
             shares = np.where(now.schedule.may_run[block], shares, np.maximum(shares, floors))
-        room_mw = highest_setpoint_mw(plan, now, block, shares)
+        changing = (now.schedule.may_run[block] & now.schedule.may_rest[block]).any()
+        planned_mw = highest_setpoint_mw(plan, now, block, shares)
+        room_mw = self._leak.room_mw(telemetry, planned_mw, changing, lead_s)
         if waiting := self._waits(now, shares, room_mw, telemetry.time_s):
             caps, shares = np.minimum(caps, self.shares), np.minimum(shares, self.shares)
         self.shares = shares
@@ -239,9 +242,17 @@ class Predictive(Capping):
         setpoint_mw = min(setpoint_mw, room_mw)
         self._meter_mw = float(plan.meter_mw[block])
         self._remember(now, block, levels, setpoint_mw, telemetry.time_s)
-        self._gauge_leak(now, block, levels, setpoint_mw, telemetry.time_s)
-        if is_calm(plan, now, block, setpoint_mw) and not waiting:
-            self._calm_until_s = plan.times_s[block + 1] - lead_s
+        # A store that is flat out at the peak lets more than the edges through.
+        if (
+            changing
+            or not now.battery.power_mw
+            or setpoint_mw < levels.high_mw - now.battery.power_mw
+        ):
+            self._leak.interrupt(forget=False)
+        else:
+            self._leak.note(telemetry.time_s, setpoint_mw, ceiling_leak_mw(now, shares, block))
+        if is_calm(plan, now, block, setpoint_mw) and not waiting and room_mw == planned_mw:
+            self._calm_until_s = plan.times_s[block + 1] - cap_lead_s(now, lead_s)
         sure = not (now.schedule.may_run[block] & (now.schedule.running[block] < 1)).any()
         sure |= all(job.state in ("paused", "stalled") for job in telemetry.jobs.values())
         self._charge.expected_mw = levels.stored_mw(now.battery, setpoint_mw) if sure else None
@@ -256,21 +267,11 @@ class Predictive(Capping):
             self._rise_s = time_s + now.telemetry.layout.ceiling_window_s
         return time_s < self._rise_s - 1e-6
 
-    def _gauge_leak(
-        self, now: Situation, block: int, levels: Levels, setpoint_mw: float, time_s: float
-    ) -> None:
-        """A store that is flat out at the peak lets more than the edges through."""
-        schedule, battery = now.schedule, now.battery
-        changing = (schedule.may_run[block] & schedule.may_rest[block]).any()
-        if changing or not battery.power_mw or setpoint_mw < levels.high_mw - battery.power_mw:
-            return self._leak.interrupt(forget=False)
-        self._leak.note(time_s, setpoint_mw, ceiling_leak_mw(now, self.shares, block))
-
     def _fall_back(self, telemetry: Telemetry, caps: Floats) -> Command:
         """The floor goes back to its firmware, and without grid limits so does the store."""
         now = self._situation(telemetry, blocks=2)
         self.shares, self._charge.expected_mw, self._meter_mw = caps, None, None
-        self._leak.interrupt(forget=False)
+        self._leak.distrust()
         floors = np.minimum(now.reach.highest_floor[0], now.jobs.high(caps)) if now.reach else None
         levels = levels_now(now, 0, caps, floors, now.drift_mw)
         setpoint_mw = eased_setpoint_mw(now, caps, self._setpoint_mw, self._period_s)

@@ -26,6 +26,8 @@ class LeakGauge:
     def __init__(self) -> None:
         self._sent: deque[tuple[float, float, float]] = deque()
         self._leaks_mw: deque[tuple[float, float]] = deque(maxlen=LEAK_POLLS)  # seen and modelled
+        self._steady_polls = 0  # since a job last changed
+        self._held = (-math.inf, 0.0)  # until when, and the highest setpoint
 
     def note(self, time_s: float, setpoint_mw: float, leak_mw: float) -> None:
         """Note a setpoint in steady training, and the leak that the model expects with it."""
@@ -36,6 +38,22 @@ class LeakGauge:
         if forget:
             self._leaks_mw.clear()
 
+    def distrust(self) -> None:
+        """A change in the load may have emptied the trays, so the leak must be watched anew."""
+        self._sent.clear()
+        self._steady_polls = 0
+
+    def room_mw(self, telemetry: Telemetry, room_mw: float, changing: bool, lead_s: float) -> float:
+        """Return the highest setpoint, given the plan's, while a job is changing or just after.
+
+        The edge that ends a change stays in the ceiling's window after its notice has gone.
+        """
+        until_s, held_mw = self._held
+        if changing:
+            self.distrust()
+            self._held = telemetry.time_s + lead_s + telemetry.layout.ceiling_window_s, room_mw
+        return min(room_mw, held_mw) if not changing and telemetry.time_s < until_s else room_mw
+
     def take(self, telemetry: Telemetry) -> None:
         since_s = telemetry.time_s - telemetry.device_age_s[0] - telemetry.poll_s
         since_s -= telemetry.layout.ceiling_window_s
@@ -44,6 +62,7 @@ class LeakGauge:
         if self._sent and self._sent[0][0] <= since_s:
             _, setpoint_mw, leak_mw = np.max(self._sent, axis=0)
             self._leaks_mw.append((telemetry.meter_peak_mw - setpoint_mw, max(leak_mw, 1e-9)))
+            self._steady_polls += 1
 
     def share(self, telemetry: Telemetry, jobs: JobModels, leak_mw: float) -> float:
         """Return the leak to plan for, as a share of the model's `leak_mw`.
@@ -55,7 +74,8 @@ class LeakGauge:
         seen_mw, then_mw = np.array(self._leaks_mw).T
         shares = (seen_mw + np.maximum(leak_mw - then_mw, 0)) / np.maximum(then_mw, leak_mw)
         seen = float(shares.max(initial=1e-9))
-        steps = len(seen_mw) * telemetry.poll_s / max(jobs.period_s.max(), telemetry.poll_s)
+        polls = min(len(seen_mw), self._steady_polls)
+        steps = polls * telemetry.poll_s / max(jobs.period_s.max(), telemetry.poll_s)
         varied = jobs.swings.sum() > 1 or jobs.traced.any()
         least_steps, least_room, first_room = SEVERAL_JOBS if varied else ONE_JOB
         highest = max((1 + ONE_JOB[2] / 2) * seen, 1.0)  # the model has every edge at once

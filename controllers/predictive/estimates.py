@@ -15,6 +15,9 @@ this range at the usual scatter."""
 SCATTER_FOLLOW, MOST_NOISE_SHARE = 0.1, 0.02
 """Polls that scatter by more than that share are of single moments, and have the swing in them."""
 RISE_FOLLOW = 0.3  # of each poll, in the mean by which the other loads run ahead of their estimate
+WARMING_SHARE, WARMING_S = 0.008, 300.0
+"""For about that long after the jobs' load rises, fans may speed up faster than polls can follow.
+Exact polls leave no margin for noise to cover that, so this share of the rise is kept free."""
 STEADY_CAP_SHARE = 0.02
 PEAK_POLLS, PERIODS_TO_WATCH, UNSEEN_PEAK_SHARE = 60, 3, 0.003
 """The peak is the highest of this many polls. Until the longest step has been watched that often,
@@ -28,6 +31,7 @@ class Estimates:
         self.other_mw: Floats = np.zeros(0)  # by device: all but the working GPUs
         self.doubt_mw = 0.0  # how much higher the site's may well be
         self._scatter_mw = self._rise_mw = 0.0
+        self._cooled_mw = 0.0  # the jobs' load with which cooling has caught up
         self._caps: deque[tuple[float, Floats]] = deque()  # those in force, with their times
         self._peaks_mw: deque[float] = deque(maxlen=PEAK_POLLS)  # each less the model's
         self._opening_peak_mw = 0.0
@@ -49,6 +53,7 @@ class Estimates:
         self._running = running = _running(telemetry)
         speed, drawn, rested = _polled(telemetry, jobs)
         jobs.learn(caps, speed, drawn, running & ~rested & (telemetry.poll == 0), np.inf)
+        self._cooled_mw = _jobs_mw(jobs, caps, running)
         top_mw = self.other_mw[0] + jobs.mw @ np.where(running, jobs.high(caps), drawn)
         self._opening_peak_mw = UNSEEN_PEAK_SHARE * top_mw
         self._opening_peak_mw += max(telemetry.load_peak_mw - top_mw, 0.0)
@@ -69,15 +74,20 @@ class Estimates:
         # What scatter is left in exact polls is the model's own, and the highest peak has it too.
         exact = quality != "noisy" and scatter < MOST_NOISE_SHARE
         doubt_mw = max(self._rise_mw, 0.0) if exact else follow**0.5 * self._scatter_mw
-        self.doubt_mw = 2 * doubt_mw
-
         running = _running(telemetry)
+        risen_mw = _jobs_mw(jobs, self._caps[-1][1], running) - self._cooled_mw
+        self._cooled_mw += risen_mw * min(telemetry.poll_s / WARMING_S, 1.0)
+        warming_mw = WARMING_SHARE * max(risen_mw, 0.0) * (exact and bool(telemetry.cooling))
+        self.doubt_mw = 2 * doubt_mw + warming_mw
+
         if not np.array_equal(running, self._running):
             self._running = running
             self._peaks_mw.clear()
         since_s = telemetry.time_s - telemetry.device_age_s[0] - telemetry.poll_s
         caps = np.array([each for at_s, each in self._caps if at_s >= since_s])
         speed, drawn, rested = _polled(telemetry, jobs)
+        if "capacitor" in telemetry.stores and (running & rested).any():
+            self._peaks_mw.clear()  # the end of a rest empties the trays, which then hide less
         steady = running & ~rested & (np.ptp(caps, axis=0) < STEADY_CAP_SHARE)
         jobs.learn(caps.mean(axis=0), speed, drawn, steady, telemetry.poll_s)
         if fresh[0] and np.array_equal(steady, running):
@@ -114,6 +124,10 @@ def ceiling_peak(jobs: JobModels, caps: Floats, window_s: float) -> Floats:
     """Return each job's highest draw, as a mean over the ceiling's window."""
     mean = jobs.mean(caps)
     return mean + jobs.seen_shares(window_s)[0] * (jobs.high(caps) - mean)
+
+
+def _jobs_mw(jobs: JobModels, caps: Floats, running: np.ndarray) -> float:
+    return float(jobs.mw @ np.where(running, jobs.mean(caps), jobs.idle))
 
 
 def _running(telemetry: Telemetry) -> np.ndarray:

@@ -20,6 +20,13 @@ from powerctl.controllers.predictive.store import Battery, charging_mw, setpoint
 from powerctl.models.core.arrays import Floats
 
 CALM_SHARE = 0.002
+TRAY_LEAD_S = 12.0
+"""Trays smooth a cut in a cap like any fall, so it takes about this long to reach the meter."""
+
+
+def cap_lead_s(now: Situation, lead_s: float) -> float:
+    """Return how early a falling cap is sent. Under grid limits, an early fall is no safer."""
+    return lead_s + TRAY_LEAD_S * ("capacitor" in now.telemetry.stores and not now.rules)
 
 
 def follow(
@@ -30,7 +37,8 @@ def follow(
     def at(by_job: dict[str, Floats], *times_s: float) -> Floats:
         return np.array([np.interp(times_s, plan.times_s, each) for each in by_job.values()])
 
-    caps = at(plan.cap_share, time_s, time_s + lead_s).min(axis=1)
+    between_s = plan.times_s[(plan.times_s > time_s) & (plan.times_s < time_s + lead_s)]
+    caps = at(plan.cap_share, time_s, *between_s, time_s + lead_s).min(axis=1)
     floors = at(plan.floor_share, time_s)[:, 0] if plan.floor_share else None
     return caps, floors
 
@@ -42,6 +50,7 @@ def is_calm(plan: Plan, now: Situation, block: int, setpoint_mw: float) -> bool:
     in_band = plan.meter_low_mw[ends].max() <= setpoint_mw <= plan.meter_high_mw[ends].min()
     return (
         all(abs(each[block + 1] - each[block]) < CALM_SHARE for each in shares)
+        and not any(each.in_s == 0 for each in now.telemetry.notices)
         and (in_band or not now.battery.power_mw)
         and plan.ceiling_mw[block + 1] >= plan.ceiling_mw[block]
     )

@@ -201,9 +201,10 @@ class Planner:
         running = np.array([job.state == "running" for job in telemetry.jobs.values()])
         drawn = np.where(running, ceiling_peak(jobs, now.caps, window_s), jobs.idle)
         room_mw -= COOLING_SHARE * np.maximum(room_mw - error_mw - jobs.mw @ drawn, 0)
+        unsteady_mw = np.where(same, 0.0, max(-error_mw, 0.0))  # a change may empty the trays
         # Trays take no more than the whole swing, so the mean must fit too.
         for each, lift, over_mw in (
-            (level, lifted, error_mw),
+            (level, lifted, error_mw + unsteady_mw),
             (jobs.mean(load.corners), self._waiting, 0.0),
         )[: 1 + (error_mw < 0)]:
             peak = load.at_ends(each, lift, load.may_run)

@@ -23,7 +23,7 @@ def facts_of(telemetry: Telemetry) -> tuple:
     return (
         [job.state for job in telemetry.jobs.values()],
         {name: each.in_service_share for name, each in telemetry.stores.items()},
-        [(each.job, each.kind, each.in_s < 0) for each in telemetry.notices],
+        [(each.job, each.kind, np.sign(each.in_s)) for each in telemetry.notices],
         (telemetry.next_ceiling_mw, telemetry.generation_available_mw),
         (telemetry.utility_lost, telemetry.islanded),
         telemetry.layout,

@@ -43,10 +43,12 @@ def build_schedule(
 ) -> Schedule:
     """Blocks end on multiples of `block_s`, and `guard_s` before and after each change."""
     regular_s = block_s * np.arange(1, blocks + 1) - (telemetry.time_s + 1e-6) % block_s + 1e-6
-    notices = [_doubted(each, telemetry) for each in telemetry.notices]
+    notices = [_doubted(each, telemetry, guard_s) for each in telemetry.notices]
     changes = [_in_doubt_s(each, guard_s) for each in notices]
     cut_s = telemetry.next_ceiling_in_s - np.array([telemetry.next_ceiling_ramp_s, 0]) - guard_s
-    marks_s = np.array([*cut_s, *(at_s for span in changes for at_s in span)])
+    # Until an overdue change is expected, a block must not count on the room that it will make.
+    overdue_s = [each.spread_s / 2 for each in notices if each.in_s == 0]
+    marks_s = np.array([*cut_s, *overdue_s, *(at_s for span in changes for at_s in span)])
     marks_s = marks_s[(marks_s > 0) & (marks_s < regular_s[-1])]
     times_s = np.unique(np.concatenate([[0.0], regular_s, marks_s]))
     times_s = times_s[np.append(True, np.diff(times_s) > LEAST_BLOCK_S)]
@@ -92,11 +94,14 @@ def build_schedule(
     )
 
 
-def _doubted(notice: Notice, telemetry: Telemetry) -> Notice:
-    if notice.in_s != 0 or notice.kind == "checkpoint":  # which is overdue until its step ends
+def _doubted(notice: Notice, telemetry: Telemetry, guard_s: float) -> Notice:
+    """An overdue change is never expected before the next plan can have acted."""
+    if notice.in_s != 0:
         return notice
-    notice_s = telemetry.layout.job_shapes[notice.job].notice_s
-    return notice._replace(spread_s=OVERDUE_SHARE * notice_s)
+    spread_s = notice.spread_s  # a checkpoint is overdue until its step ends
+    if notice.kind != "checkpoint":
+        spread_s = OVERDUE_SHARE * telemetry.layout.job_shapes[notice.job].notice_s
+    return notice._replace(spread_s=max(spread_s, 4 * guard_s))
 
 
 def _in_doubt_s(notice: Notice, guard_s: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import powerctl
 BASE = {"controller.kind": "predictive", "run.step_s": 0.1, "buildings.hall.cooling": "none"}
 STORE = {"site_storage": {"power_mw": 0.9, "energy_mwh": 0.02}}
 RAMP = {"limits.ramp": {"kind": "ramp", "window_s": 20, "max_mw": 0.4, "average_s": 2}}
+TRAYS = {"capacitor": {}}
 TWO_JOBS = {"jobs.pretrain.racks": 8, "jobs.other.racks": 8, "jobs.other.period_s": 2.7}
 TRACE = str(Path(__file__).parents[1] / "fixtures/format-1/node.csv")
 
@@ -72,7 +73,7 @@ def test_with_no_store_it_caps_for_the_peak_and_for_an_announced_cut(run):
 @pytest.mark.parametrize("bias", [-0.03, 0.03])
 def test_with_no_store_the_fast_meter_takes_out_the_sensors_noise_and_bias(run, bias):
     sensors = {"sensors.noise_share": 0.01, "sensors.bias_share": bias}
-    result = run({"site.ceiling_mw": 2.0} | sensors)
+    result = run({"site.ceiling_mw": 2.0} | sensors, seconds=90)
     peaks_mw = result.timeseries.grid_mw.rolling(10).mean().rolling(60).max()
     assert result.summary["holds"] and peaks_mw[600:].min() > 0.998 * 2.0
 
@@ -97,9 +98,49 @@ def test_the_floor_alone_keeps_a_ramp_limit_with_cooling_that_lags(run, change):
     assert run(keys, seconds=90).summary["holds"]
 
 
+def test_a_small_store_is_not_spent_on_a_checkpoint_that_is_overdue(run):
+    keys = TWO_JOBS | {"site_storage": {"power_mw": 0.3, "energy_mwh": 0.0015}}
+    keys |= job(period_s=4, checkpoint_every_s=50, notice_s=50, notice_error_share=-0.3)
+    summary = run(keys | job(checkpoint_s=16) | {"site.ceiling_mw": 1.9}, seconds=55).summary
+    assert summary["holds"] and summary["stores"]["site_storage"]["soc_min"] > 0.02
+
+
+@pytest.mark.parametrize(
+    ("keys", "seconds"),
+    [
+        (STORE | job(checkpoint_every_s=25, checkpoint_s=5.5), 70),
+        (STORE | TRAYS | job(checkpoint_every_s=30, checkpoint_s=10), 55),
+        (
+            TRAYS
+            | job(checkpoint_every_s=30, checkpoint_s=8, period_s=2)
+            | {"site.ceiling_mw": 1.95},
+            55,
+        ),
+    ],
+    ids=["store", "store and trays", "trays"],
+)
+def test_the_end_of_a_checkpoint_stays_under_the_ceiling(run, keys, seconds):
+    keys = {"site.ceiling_mw": 1.8} | job(notice_s=10) | keys
+    assert run(keys, seconds=seconds).summary["holds"]
+
+
+def test_caps_fall_early_where_trays_would_hold_the_load_up(run):
+    cut = {"kind": "ceiling", "at_s": 5, "notice_s": 25, "ceiling_mw": 1.8}
+    start = TWO_JOBS | job("other", start_s=30, notice_s=30, ramp_s=1.5)
+    assert run(TRAYS | {"site.ceiling_mw": 2.1}, cut, seconds=35).summary["holds"]
+    assert run(TRAYS | {"site.ceiling_mw": 1.8} | start, seconds=40).summary["holds"]
+
+
+def test_it_leaves_room_for_fans_that_speed_up_a_minute_after_a_start(run):
+    keys = {"site.ceiling_mw": 1.75, "buildings.hall.cooling": "aalc"}
+    assert run(keys | job(start_s=10, notice_s=10), seconds=110).summary["holds"]
+
+
 def test_it_keeps_breakers_at_their_target_and_caps_the_lower_priority_first(run):
     rows = {"buildings.hall.racks_per_row": 16, "buildings.hall.row_rating_kw": 1750}
-    result = run(TWO_JOBS | rows | job(priority=2) | job(swing=0) | job("other", swing=0))
+    result = run(
+        TWO_JOBS | rows | job(priority=2) | job(swing=0) | job("other", swing=0), seconds=40
+    )
     jobs, row = result.summary["jobs"], result.devices.set_index("id").iloc[-1]
     assert row.peak_share == approx(0.99, abs=0.005)
     assert jobs["other"]["gpu_cap_end_w"] == approx(0.7 * 1400)
@@ -110,8 +151,8 @@ def test_it_keeps_breakers_at_their_target_and_caps_the_lower_priority_first(run
     ("notice_s", "error", "told"), [(40, 0, 0), (40, -0.2, 0), (40, 0.2, 1), (0, 0, 1)]
 )
 def test_a_start_holds_whatever_its_notice_and_a_surprise_is_told(run, notice_s, error, told):
-    other = job("other", start_s=60, notice_s=notice_s, notice_error_share=error)
-    result = run(TWO_JOBS | other | {"site.ceiling_mw": 1.9})
+    other = job("other", start_s=45, notice_s=notice_s, notice_error_share=error)
+    result = run(TWO_JOBS | other | {"site.ceiling_mw": 1.9}, seconds=80)
     assert result.summary["holds"] and result.summary["throughput"] > 0.8
     assert fallbacks(result).detail.tolist() == ["job other started with no notice"] * told
     assert any("fell back" in each for each in result.summary["warnings"]) == told
@@ -120,8 +161,8 @@ def test_a_start_holds_whatever_its_notice_and_a_surprise_is_told(run, notice_s,
 def test_a_late_solve_leaves_the_site_to_the_dimmer(run):
     keys = STORE | {"site.ceiling_mw": 1.85, "controller.aim": "peak"}
     late, dimmed = (
-        run(keys | {"controller.max_iterations": 1}),
-        run(keys | {"controller.kind": "dimmer"}),
+        run(keys | {"controller.max_iterations": 1}, seconds=40),
+        run(keys | {"controller.kind": "dimmer"}, seconds=40),
     )
     assert fallbacks(late).detail.tolist() == ["the solve was late"]
     assert late.timeseries.grid_mw.to_numpy() == approx(dimmed.timeseries.grid_mw.to_numpy())
@@ -137,7 +178,8 @@ def test_a_late_solve_leaves_the_site_to_the_dimmer(run):
 )
 def test_it_falls_back_in_an_outage_and_plans_again(run, event, reason):
     keys = STORE | TWO_JOBS | {"rack_battery.reserve_share": 1, "site.ceiling_mw": 2.1}
-    result = run(keys | job(trace=TRACE, trace_loop=True), event | {"at_s": 20, "duration_s": 30})
+    outage = event | {"at_s": 10, "duration_s": 30}
+    result = run(keys | job(trace=TRACE, trace_loop=True), outage, seconds=80)
     assert result.summary["holds"] and fallbacks(result).detail.iloc[0] == reason
     assert (
         result.events.kind[result.events.kind.str.startswith("controller")].iloc[-1]
@@ -171,7 +213,7 @@ def test_the_plan_comes_true_and_a_fork_and_a_pickle_go_on_alike(site):
 def test_training_gets_what_inference_and_the_generators_leave(run):
     serve = job("serve", racks=8, preset="inference", priority=2) | job(racks=8)
     gas = {"generators": {"gas": {"count": 1, "power_mw": 1, "dispatch_mw": 0.5}}}
-    summary = run(serve | gas | {"site.ceiling_mw": 1.4}).summary
+    summary = run(serve | gas | {"site.ceiling_mw": 1.4}, seconds=60).summary
     assert summary["holds"] and summary["grid_peak_mw"] > 0.97 * 1.4
     assert summary["jobs"]["serve"]["served_share"] == approx(1, abs=0.005)
     assert summary["jobs"]["pretrain"]["throughput"] < 0.99
