@@ -5,10 +5,11 @@ Usage: predictive.py CHECK [SITES [FIRST_SEED]]. The checks are:
     storage   the store that `size --storage` gives under a ramp limit, over the bounds
     ceiling   throughput under a tight ceiling, against the best safe static cap and the ideal
     notices   what fails with wrong or missing notices, that does not under the Dimmer
+    mixed     the same on sites with any mix of stores, the GPU floor, tight rows and bad sensors
     trays     whether a site with small trays can be sized, with and without their taper
     speed     the time of a decision on `gigawatt`, and of a run of `prometheus`
 
-Seeds under 100 were used while the controller was written and tuned. The default is 100.
+Seeds under 200 were used while the controller was written and tuned. The default is 200.
 """
 
 import random
@@ -75,7 +76,8 @@ def static(cap_w: float) -> dict[str, Any]:
     return quiet | {"controller.kind": "static", "controller.gpu_cap_w": min(cap_w, 1400)}
 
 
-def storage(seed: int) -> None:
+def ramp_site(seed: int) -> dict[str, Any]:
+    """Return a site whose largest job takes 70 to 130 s to ramp within its limit."""
     draw = random.Random(seed)
     site = random_site(draw, 2 if seed % 4 == 3 else 1, duration_s=120)
     window_s, ramp_s = draw.choice([15, 20, 30]), draw.uniform(70, 130)
@@ -87,6 +89,12 @@ def storage(seed: int) -> None:
     site["run"]["step_s"] = 0.25
     for job in site["jobs"].values():
         job["notice_s"] = round(1.5 * ramp_s)
+    return site
+
+
+def storage(seed: int) -> None:
+    site = ramp_site(seed)
+    max_mw, window_s = (site["limits"]["ramp"][name] for name in ("max_mw", "window_s"))
     answer = powerctl.size_storage(powerctl.load(site, PREDICTIVE), tolerance=0.03, workers=1)
     line = f"{len(site['jobs'])} jobs, {max_mw} MW in {window_s} s, {answer['runs']} runs: "
     if not answer["power_mw"]:
@@ -104,8 +112,8 @@ def storage(seed: int) -> None:
     )
 
 
-def ceiling(seed: int) -> None:
-    """The ideal is the static cap whose mean load is the ceiling. With no store, its peak is."""
+def tight_site(seed: int) -> tuple[dict[str, Any], str]:
+    """Return a site whose ceiling is under its mean load, and the stores that it has."""
     draw = random.Random(seed)
     site = random_site(draw, draw.choice([1, 1, 2, 3]))
     free = summary(powerctl.load(site), {}, look_ahead=False)
@@ -119,21 +127,46 @@ def ceiling(seed: int) -> None:
         }
     if "trays" in stores:
         site["capacitor"] = {}
+    return site, stores
+
+
+def ceiling(seed: int) -> None:
+    """The ideal is the static cap whose mean load is the ceiling. With no store, its peak is."""
+    site, stores = tight_site(seed)
+    ceiling_mw = site["site"]["ceiling_mw"]
     scenario = powerctl.load(site)
     best_w = highest_cap_w(lambda cap_w: is_safe(scenario, static(cap_w)))
     best = ideal = summary(scenario, static(best_w), look_ahead=False)["throughput"]
+    own, lost = powerctl.run(powerctl.load(site, PREDICTIVE)), ""
     if stores != "none":
         bare = powerctl.load(site, {"site_storage.enabled": False})
         ideal_w = highest_cap_w(
             lambda cap_w: summary(bare, static(cap_w), False)["grid_mean_mw"] <= ceiling_mw
         )
         ideal = summary(bare, static(ideal_w), look_ahead=False)["throughput"]
-    own = summary(scenario, PREDICTIVE)
+        lost = "; of the ceiling, " + shortfalls(own, ceiling_mw)
+    found = own.summary
     print(
-        f"seed {seed}: {len(site['jobs'])} jobs, stores: {stores}; holds {own['holds']}, sustained "
-        f"{own['sustained']}; throughput {own['throughput']:.4f}, {own['throughput'] / best:.4f} "
-        f"of the best static cap's, {own['throughput'] / ideal:.4f} of the ideal"
+        f"seed {seed}: {len(site['jobs'])} jobs, stores: {stores}; holds {found['holds']}, "
+        f"sustained {found['sustained']}; throughput {found['throughput']:.4f}, "
+        f"{found['throughput'] / best:.4f} of the best static cap's, "
+        f"{found['throughput'] / ideal:.4f} of the ideal{lost}"
     )
+
+
+def shortfalls(result: powerctl.Result, ceiling_mw: float) -> str:
+    """Say where the power goes that the ideal has. The edges are read once it has settled."""
+    series = result.timeseries
+    judged_mw = series.grid_mw.rolling(round(1 / STEP_S)).mean()[len(series) // 2 :]
+    edges_mw = judged_mw.max() - judged_mw.mean()
+    soc, store = series.site_storage_soc, result.scenario.site_storage
+    gained_mwh = (soc.iloc[-1] - soc.iloc[0]) * (store.energy_mwh if store else 0)
+    parts = {
+        "store losses": -series.site_storage_mw.mean() - gained_mwh * 3600 / series.time_s.max(),
+        "edges": edges_mw,
+        "margins": ceiling_mw - series.grid_mw.mean() - edges_mw,
+    }
+    return ", ".join(f"{name} {each / ceiling_mw:.2%}" for name, each in parts.items())
 
 
 def notices(seed: int) -> None:
@@ -167,6 +200,41 @@ def notices(seed: int) -> None:
         found[label] = failures(PREDICTIVE | keys)
     dimmed = failures({"controller.kind": "dimmer"})
     print(f"seed {seed}: no control {failures({})}, Dimmer {dimmed}, predictive {found}")
+
+
+def mixed_site(seed: int) -> dict[str, Any]:
+    """Return a site under a tight ceiling, on which each job may start, stop or checkpoint."""
+    draw = random.Random(seed)
+    site = random_site(draw, draw.choice([1, 2, 3]))
+    mean_mw = summary(powerctl.load(site), {"run.duration_s": 30}, False)["grid_mean_mw"]
+    site["site"]["ceiling_mw"] = ceiling_mw = mean_mw * draw.uniform(0.78, 1.02)
+    if draw.random() < 0.7:
+        power_mw, hours = ceiling_mw * draw.uniform(0.05, 0.45), draw.choice([0.005, 0.02, 0.2])
+        site["site_storage"] = {"power_mw": power_mw, "energy_mwh": power_mw * hours}
+    if draw.random() < 0.3:
+        site["capacitor"] = {}
+    if draw.random() < 0.2:
+        site["gpu_floor"] = {}
+    if draw.random() < 0.3:
+        site["sensors"] = {"noise_share": 0.01, "bias_share": draw.choice([-0.02, 0.02])}
+    if draw.random() < 0.5:
+        site["buildings"]["hall"] |= {"racks_per_row": 4, "row_rating_kw": draw.uniform(380, 480)}
+        site["breakers"] = {"row_tau_s": draw.choice([20, 60])}
+    notice_s, error = draw.choice([(60, 0), (60, -0.2), (60, 0.2), (0, 0)])
+    for job in site["jobs"].values():
+        job |= {"notice_s": notice_s, "notice_error_share": error}
+        if change := draw.choice(["start_s", "stop_s", "checkpoint_every_s", None]):
+            job[change] = draw.uniform(70, 200)
+    return site
+
+
+def mixed(seed: int) -> None:
+    scenario, lines = powerctl.load(mixed_site(seed)), []
+    for kind in ("predictive", "dimmer"):
+        found = summary(scenario, {"controller.kind": kind, "controller.aim": "peak"}, False)
+        kinds = sorted(each["kind"] for each in found["failures"])
+        lines.append(f"{kind} {kinds}, {found['over_ceiling_s']:g} s over the ceiling")
+    print(f"seed {seed}: {'; '.join(lines)}")
 
 
 def trays(seed: int) -> None:
@@ -218,11 +286,12 @@ def speed(seed: int) -> None:
         )
 
 
-def main(check: str, sites: str = "", first_seed: str = "100") -> None:
+def main(check: str, sites: str = "", first_seed: str = "200") -> None:
     run, usual = {
         "storage": (storage, 4),
         "ceiling": (ceiling, 16),
         "notices": (notices, 12),
+        "mixed": (mixed, 100),
         "trays": (trays, 2),
         "speed": (speed, 1),
     }[check]
