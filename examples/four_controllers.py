@@ -22,6 +22,7 @@ def each_job(key, value):
 
 RAMP = {"limits.ramp": {"kind": "ramp", "window_s": 20, "max_mw": 6, "average_s": 2}}
 SLOW = [[0.25, 0.16], [0.5, 0.46], [0.75, 0.75], [1, 1]]
+EARLY = {"jobs.first.checkpoint_every_s": 60}
 CASES = {
     "Ceiling alone": {},
     "Ramp limit": RAMP,
@@ -29,6 +30,7 @@ CASES = {
     "Notices 20 % early": RAMP | each_job("notice_error_share", -0.2),
     "Notices 20 % late": RAMP | each_job("notice_error_share", 0.2),
     "No notices": RAMP | each_job("notice_s", 0),
+    "No notices, early checkpoint": RAMP | each_job("notice_s", 0) | EARLY,
     "Wrong speed table": RAMP | each_job("speed_by_cap", SLOW),
 }
 FIRMWARE = {"site_storage.ramp_mw_per_s": 0.25}  # so that the others keep the limit where they can
@@ -50,7 +52,9 @@ def best_static(keys):
 
 
 def cell(summary):
-    broken = " and ".join(each["kind"].removeprefix("over_") for each in summary["failures"])
+    broken = " and ".join(
+        sorted(each["kind"].removeprefix("over_") for each in summary["failures"])
+    )
     return f"{summary['throughput']:.3f}" + f", breaks {broken}" * bool(broken)
 
 
