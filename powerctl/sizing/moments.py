@@ -33,8 +33,8 @@ SPREAD_SHARES, SPREAD_MOMENTS = (0.98, 0.95, 0.9, 0.82, 0.7), 5
 def moments_of(trials: Trials, name: str) -> list[Case]:
     """Return a change at other moments, each with a seed of its own.
 
-    They cover a training step, or as much of a trace as the case runs. Where there is a trace, its
-    highest and lowest points come first.
+    They cover a training step and a poll, or as much of a trace as the case runs. Where there is a
+    trace, its highest and lowest points come first.
     """
     scenario = trials.scenarios[name]
     shapes, _ = trials.summaries.inputs.opened(scenario, load_shapes, "jobs")
@@ -47,9 +47,11 @@ def moments_of(trials: Trials, name: str) -> list[Case]:
     # One job has only the phase of its step. Several drift against each other too.
     spans_s = [LEAD_S if swinging > 1 else 1.0, *(each.period_s for each in stepping)]
     spans_s += [len(each.level) * each.interval_s for each in shapes.values()]
-    count = (
-        MOST_MOMENTS if shapes else min(max(MOMENTS_A_JOB * swinging, NEAR_MOMENTS), MOST_MOMENTS)
-    )
+    # A controller answers a change sooner or later, by where it falls between two polls.
+    polled = scenario.controller.kind not in ("none", "static")
+    spans_s += [scenario.sensors.poll_s, scenario.controller.period_s] * polled
+    count = min(max(MOMENTS_A_JOB * max(swinging, polled), NEAR_MOMENTS), MOST_MOMENTS)
+    count = MOST_MOMENTS if shapes else count
     at_s = change_at_s(scenario, name)
     laters_s = [each for shape in shapes.values() for each in _extremes_s(shape, at_s, reach_s)]
     laters_s += [min(max(spans_s), reach_s) * ((index + 1) * GOLDEN % 1) for index in range(count)]

@@ -249,3 +249,21 @@ def test_a_stop_is_followed_until_the_gpu_floor_has_let_go():
     }
     stop = storage_cases(powerctl.load(tables), None, 0)["stop-j"]
     assert [each["kind"] for each in powerctl.run(stop).summary["failures"]] == ["limit"]
+
+
+def test_a_scenario_may_be_given_as_load_takes_it(site):
+    assert size_storage(site(QUICK | {"run.step_s": 1}).tables())["power_mw"] == 0
+    assert size_key(site(QUICK).tables(), "site.ceiling_mw", 50, 100)["value"] == 50
+
+
+def test_a_store_holds_wherever_between_two_polls_a_flat_job_starts(site):
+    """The store carries the start until the Dimmer has capped it, which waits for a poll."""
+    keys = {"run.step_s": 0.25, "site.ceiling_mw": 1.96, "controller.kind": "dimmer"}
+    keys |= {"jobs.pretrain": {"racks": 8, "swing": 0}, "jobs.late": {"racks": 8, "swing": 0}}
+    answer = size_storage(scenario := site(keys), job="late")
+    store = {f"site_storage.{key}": answer[key] for key in ("power_mw", "energy_mwh")}
+    for start_s in (30, 30.5, 31, 31.5, 32, 32.5):
+        later = powerctl.load(
+            scenario, store | {"jobs.late.start_s": start_s, "run.duration_s": 99}
+        )
+        assert powerctl.run(later).summary["holds"]
