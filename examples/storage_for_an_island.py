@@ -26,7 +26,7 @@ def row(remedy: str) -> str:
     binding = ", ".join(each["case"] for each in answer["binds"].values() if each)
     return (
         f"| {remedy} | {bare['frequency_min_hz']:.1f} to {bare['frequency_max_hz']:.1f} Hz "
-        f"| {answer['power_mw'] * SCALE:.0f} | {answer['energy_mwh'] * SCALE:.2g} | {binding} |"
+        f"| {answer['power_mw'] * SCALE:.4g} | {answer['energy_mwh'] * SCALE:.4g} | {binding} |"
     )
 
 

@@ -20,7 +20,7 @@ for rules, step_s in STEP_S.items():
     binds, bound = answer["binds"], answer["bound"]
     ramp = answer["settings"].get("site_storage.ramp_mw_per_s", "any")
     print(
-        f"| `{rules}` | {answer['power_mw']:.3g} | {binds['power']['case']} "
-        f"| {answer['energy_mwh']:.2g} | {binds['energy']['case']} | {ramp} "
+        f"| `{rules}` | {answer['power_mw']:g} | {binds['power']['case']} "
+        f"| {answer['energy_mwh']:g} | {binds['energy']['case']} | {ramp} "
         f"| {bound['power_mw']:.2g} MW, {bound['energy_mwh']:.2g} MWh |"
     )

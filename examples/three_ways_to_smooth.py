@@ -27,7 +27,7 @@ for remedy, (fixed, ranges) in REMEDIES.items():
     summary, meter_mw = result.summary, result.timeseries["grid_mw"]
     lost_mwh = summary["burnt_mwh"] + sum(each["loss_mwh"] for each in summary["stores"].values())
     drawn_mwh = summary["grid_mean_mw"] * summary["duration_s"] / 3600
-    least = ", ".join(f"`{key.partition('.')[2]}` {size:.3g}" for key, size in sizes.items())
+    least = ", ".join(f"`{key.partition('.')[2]}` {size:g}" for key, size in sizes.items())
     print(
         f"| {remedy} | {least} | {summary['limits'][0]['measured_mw']:.1f} "
         f"| {meter_mw.max() - meter_mw.min():.0f} | {lost_mwh / drawn_mwh:.1%} |"
