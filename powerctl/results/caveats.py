@@ -44,7 +44,9 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         for event in scenario.events
     )
     if late:
-        found.append(f"{late} of the events come after run.duration_s, and did not happen.")
+        found.append(
+            f"The run ended before {late} of its events. Raise run.duration_s to see them."
+        )
     found += [
         f"jobs.{name} starts at {job.start_s:,g} s, after the run, so neither the figures nor the "
         "verdict include its load. Raise run.duration_s, or lower its start_s."

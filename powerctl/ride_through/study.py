@@ -12,6 +12,7 @@ from powerctl.ride_through.clauses import STAYS_BACK_S, cases_of, judge
 from powerctl.ride_through.code import Code, read_code
 from powerctl.ride_through.envelope import site_envelope
 from powerctl.ride_through.fitting import Fit, fit_perc1
+from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
 
 DEFAULT_CODE = "ercot-nogrr-282"
@@ -28,11 +29,12 @@ class Study(NamedTuple):
 
 
 def ride_through(
-    scenario: Scenario,
+    scenario: Source,
     code: str | Path | Code = DEFAULT_CODE,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Study:
     """Try the site, in steady training, on each case of a bundled code or of a code's file."""
+    scenario = as_scenario(scenario)
     rule = code if isinstance(code, Code) else read_code(code)
     if rule.nominal_hz not in (None, own_hz := nominal_hz_of(scenario)):
         cause = f"its code is for a {rule.nominal_hz:g} Hz grid, and the site's is {own_hz:g} Hz."

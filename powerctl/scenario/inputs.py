@@ -35,7 +35,7 @@ class InputFiles:
                 raise InputError(f"{scenario.source}: {dotted}: {error}") from None
             return path
 
-        schema.map_paths(_tables(scenario), keep)
+        schema.map_paths(scenario.model_dump(exclude_none=True, exclude={"events"}), keep)
         return files
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -74,8 +74,7 @@ class InputFiles:
     def opened(self, scenario: Scenario, read: Callable[[Scenario], T], group: str) -> T:
         """Call a reader that needs paths, with one table's files as temporary copies of these."""
         paths: dict[str, str] = {}
-        schema.map_paths(_tables(scenario), paths.setdefault)
-        paths = {key: path for key, path in paths.items() if key.startswith(f"{group}.")}
+        schema.map_paths(scenario.model_dump(exclude_none=True, include={group}), paths.setdefault)
         if not paths:
             return read(scenario)
         with writing(Path("the temporary folder (TMPDIR)")):
@@ -97,10 +96,6 @@ class InputFiles:
                 for path, folder in folders.items():
                     message = message.replace(str(folder), str(Path(path).parent))
                 raise InputError(message) from None
-
-
-def _tables(scenario: Scenario) -> dict[str, Any]:
-    return scenario.model_dump(exclude_none=True, exclude={"events"})
 
 
 def _read_file(path: Path) -> bytes:

@@ -58,6 +58,10 @@ def load(source: Source = bundled.DEFAULT, overrides: Mapping[str, Any] | None =
     return scenario
 
 
+def as_scenario(source: Source) -> Scenario:
+    return source if isinstance(source, Scenario) else load(source)
+
+
 def _refusal(label: str, mistakes: list[SpecError], overridden: Iterable[str]) -> InputError:
     ours = any(f"{key}.".startswith(f"{each.place}.") for key in overridden for each in mistakes)
     return InputError(f"{label}{' (as overridden)' if ours else ''}: {in_words(mistakes)}")

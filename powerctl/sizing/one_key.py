@@ -11,6 +11,7 @@ from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.scenario import schema
 from powerctl.scenario.inputs import InputFiles
+from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.confident import ConfidentSearch, Found
@@ -26,7 +27,7 @@ _BUILDING_SIZES = ("racks", "fill_mw", "working_gpus", "count")
 
 
 def size_key(
-    scenario: Scenario,
+    scenario: Source,
     key: str,
     low: float,
     high: float,
@@ -51,7 +52,7 @@ def size_key(
     With `confidence`, the answer holds in that share of the sampled assumptions. The arguments
     after it are then as for `sensitivity`, and the search resumes from what `out` holds.
     """
-    whole = _is_whole(key)
+    scenario, whole = as_scenario(scenario), _is_whole(key)
     low, high = _checked_range(low, high, whole)
     asked = Confidence.asked(scenario, confidence, samples, vary, with_assumed)
     if asked:

@@ -8,6 +8,7 @@ from powerctl.batch.variants import Keys, variant
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.scenario.inputs import InputFiles
+from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job
 from powerctl.sizing import trade
@@ -41,7 +42,7 @@ NOT_EVERY_MOMENT = (
 
 
 def size_storage(
-    scenario: Scenario,
+    scenario: Source,
     *,
     job: str | None = None,
     seeds: int = 1,
@@ -61,6 +62,7 @@ def size_storage(
 
     `confidence` and the arguments after it are as for `size_key`.
     """
+    scenario = as_scenario(scenario)
     check_job(scenario, job)
     if scenario.is_island and not scenario.generators:
         what = "no store can be sustained in an island with no generators."

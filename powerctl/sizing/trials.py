@@ -59,7 +59,7 @@ class Trial(NamedTuple):
             alone = {"stores": {}, "outlook": {"threats": [threat]}}
             words = wording.threat_lines(self.summary if threat["kind"] == "draining" else alone)
             cause = {name: threat[name] for name in ("kind", "where")} | {
-                "detail": words[0].removesuffix(".")
+                "detail": words[0].removesuffix(".").replace("If the run", "if the run", 1)
             }
         return self.case.figures() | cause
 

@@ -17,8 +17,7 @@ from powerctl.batch.work import Outcome
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.scenario.inputs import InputFiles
-from powerctl.scenario.loading import Source, load
-from powerctl.scenario.model import Scenario
+from powerctl.scenario.loading import Source, as_scenario
 from powerctl.uncertainty import wording
 from powerctl.uncertainty.assumption import Assumption
 from powerctl.uncertainty.choosing import Ranges, choose, stated_keys
@@ -55,7 +54,7 @@ def sensitivity(
     """
     if samples is not None:
         check_count(samples)
-    scenario = scenario if isinstance(scenario, Scenario) else load(scenario)
+    scenario = as_scenario(scenario)
     folder, inputs = None if out is None else Path(out), InputFiles.read(scenario)
     stated = stated_keys(scenario)
     chosen = choose([scenario], stated, vary, with_assumed)

@@ -21,7 +21,7 @@ LOW_SHARE = {"jobs.pretrain.compute_share": 0.2}
         ({"run.step_s": 1}, "a phase of 1.2 s"),
         ({"site.ceiling_window_s": 30}, "Raise run.duration_s to at least 60"),
         ({"run.step_s": 1, "jobs.pretrain.swing": 0}, None),
-        ({"events": [{"kind": "pause_job", "at_s": 40}]}, "1 of the events come after"),
+        ({"events": [{"kind": "pause_job", "at_s": 40}]}, "ended before 1 of its events"),
     ],
 )
 def test_a_run_warns_of_what_weakens_its_figures(site, keys, words):

@@ -188,3 +188,7 @@ def test_published_tables(file, count, name, speed, power_w):
     assert found[0].speeds[0] == pytest.approx(speed, rel=1e-5)
     assert all(bool(each.power_w) == bool(power_w) for each in found)
     assert not power_w or found[0].power_w[0] == pytest.approx(power_w, rel=1e-5)
+
+
+def test_a_comment_with_as_many_commas_as_the_header_is_not_the_header(caps):
+    check(caps("# Made up, for a test\n" + table("power_cap_w,tokens_per_s", "{c},{r}")))

@@ -198,7 +198,8 @@ def _header_position(
     """The row that best names the columns of values. Titles, notes and units do it worse.
 
     A row with other values under it than the table's heads a table of its own, such as a meter's
-    details. It gives way to any later row that names every column.
+    details. It gives way to any later row that names every column. So does a comment that names
+    the columns no better than that row.
     """
     best, run, heads_another = None, 0, False
     for at, row in enumerate(rows):
@@ -211,7 +212,9 @@ def _header_position(
         if roles or named or _names_slots(row):
             score = (len(cells) == len(valued), sum(map(bool, cells)), roles)
             whole = len(texts) == len(valued) and not any(row[width:])
-            takes_over = heads_another and whole and not any(map(names.is_unit, texts))
+            under_a_note = best and score == best[0] and is_comment(rows[best[1]][0])
+            gives_way = heads_another or (under_a_note and not is_comment(row[0]))
+            takes_over = gives_way and whole and not any(map(names.is_unit, texts))
             if best is None or score > best[0] or (score == best[0] and run) or takes_over:
                 best, heads_another = (score, at), any(row[width:])
             elif any(map(is_value, row)):
