@@ -10,9 +10,9 @@ from typing import Any
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.errors import InputError
-from powerctl.limits.assessment import Finding, nominal_hz_of, rules_of, slowest_trace_s
+from powerctl.limits.assessment import Finding, nominal_hz_of, rules_of
 from powerctl.limits.meter_record import MeterRecord
-from powerctl.limits.readings import BUS_COLUMNS
+from powerctl.limits.readings import BUS_COLUMNS, Traced
 from powerctl.limits.so_far import SoFar
 from powerctl.models.core.device import Entry
 from powerctl.models.core.parameters import SpecError
@@ -37,12 +37,11 @@ class JudgedRun:
         self.rules = rules_of(opening)
         on_bus = any(isinstance(each, BusLimit) for each in self.rules.values())
         self.meter = MeterRecord(BUS_COLUMNS if on_bus else ())
-        trace_s = slowest_trace_s(emulator.trace_notes.values())
         self.limits = SoFar(
             opening.site.ceiling_mw,
             self.step_s,
             emulator.meter_interval_s,
-            trace_s,
+            Traced.by(emulator.trace_notes.values()),
             nominal_hz_of(opening),
         )
         self.on_rows: Callable[[MemorySeries], None] = lambda rows: None

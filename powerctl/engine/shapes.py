@@ -93,7 +93,7 @@ def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str
         level = np.clip(device_w / limit_w, 0, 1)
     interval_s = trace.duration_s / (len(trace.time_s) - 1)
     note = {"format": trace.format, "scope": scope, "limit_w": limit_w, "warnings": warnings}
-    note |= {"devices": trace.devices, "resolution_s": trace.resolution_s}
+    note |= {"devices": trace.devices, "resolution_s": trace.resolution_s, "interval_s": interval_s}
     return MeasuredShape(np.array(level, float), interval_s, scope), note
 
 

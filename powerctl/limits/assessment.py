@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from powerctl.limits import spectrum
 from powerctl.limits.bus import UNITS, BusGauge
 from powerctl.limits.meter_record import whole_meter
 from powerctl.limits.method import method
-from powerctl.limits.readings import BUS_COLUMNS, BusRecord, Gauge, Power
+from powerctl.limits.readings import BUS_COLUMNS, BusRecord, Gauge, Power, Traced
 from powerctl.limits.windows import Blocks
 from powerctl.limits.wording import with_units
 from powerctl.models.core.arrays import Floats
@@ -24,6 +25,7 @@ from powerctl.scenario.model import Scenario
 
 Finding = dict[str, Any]  # an entry of a summary's `limits`
 ROUNDING = 1e-9
+_TOO_NEAR = "it is too near its limit to tell"
 
 
 def rules_of(scenario: Scenario) -> Rules:
@@ -56,7 +58,7 @@ def assess(
     trace_s: float = 0.0,
 ) -> list[Finding]:
     """An evenly spaced series against the scenario's limits, as in a summary's `limits`."""
-    power = Power.of(mw, step_s, interval_s, start_s)._replace(trace_s=trace_s)
+    power = Power.of(mw, step_s, interval_s, start_s)._replace(traced=Traced(trace_s))
     return assess_rules(power, rules_of(scenario), scenario.site.ceiling_mw)
 
 
@@ -66,18 +68,20 @@ def assess_run(
     if not (rules := rules_of(scenario)):
         return []
     power = meter_of(series, scenario, interval_s)
-    power = power._replace(trace_s=slowest_trace_s(traces))
+    power = power._replace(traced=Traced.by(traces))
     return assess_rules(power, rules, scenario.site.ceiling_mw)
 
 
-def slowest_trace_s(traces: Iterable[Any]) -> float:
-    """Return the coarsest resolution among jobs' traces, each as a summary describes it."""
-    return max((each["resolution_s"] for each in traces if each), default=0.0)
+def is_too_near(finding: Finding) -> bool:
+    """Return whether a limit was not assessed because its reading is within its own error."""
+    return (finding["reason"] or "").startswith(_TOO_NEAR)
 
 
 def combined(latest: Finding, earlier: Finding) -> Finding:
     """Return a rule's finding over two stretches of one run."""
     pair = latest, earlier
+    if all(each["verdict"] != "fail" for each in pair) and any(map(is_too_near, pair)):
+        return next(filter(is_too_near, pair))
     latest_mw, earlier_mw = (each["measured_mw"] for each in pair)
     worse = earlier_mw is None or (latest_mw or 0) > earlier_mw * (1 + ROUNDING)
     found = latest if worse else earlier
@@ -117,7 +121,7 @@ def saved_power(result: RunRecord) -> Power:
     summary = result.summary
     power = meter_of(result.series, result.scenario, summary["meter_interval_s"])
     traces = (job.get("trace") for job in summary["jobs"].values())
-    return power._replace(trace_s=slowest_trace_s(traces))
+    return power._replace(traced=Traced.by(traces))
 
 
 def assess_saved(result: RunRecord, rules: Rules, rating_mw: float | None = None) -> list[Finding]:
@@ -174,8 +178,8 @@ def _measure(limit: Limit, power: Power, rating_mw: float | None) -> Finding:
         if (peak_mw := float(mw.max())) > worst_mw * (1 + ROUNDING):
             worst_mw, at_s = peak_mw, float(time_s[np.argmax(mw >= peak_mw * (1 - ROUNDING))])
     passes = first_at_s is None
-    if passes and gauge.doubt:
-        return known | {"reason": gauge.doubt}
+    if passes and (doubt := gauge.doubt or _too_near(gauge, worst_mw, max_mw)):
+        return known | {"reason": doubt}
     if limit.filtered:
         known |= _unfiltered(limit, power)
     return known | {
@@ -185,6 +189,22 @@ def _measure(limit: Limit, power: Power, rating_mw: float | None) -> Finding:
         "verdict": "pass" if passes else "fail",
         "margin_mw": max_mw - worst_mw,
     }
+
+
+def _too_near(gauge: Gauge, worst_mw: float, max_mw: float) -> str | None:
+    """A job's trace is only part of the load, so what its straight lines hide is only bounded."""
+    traced, power = gauge.power.traced, gauge.power
+    if gauge.limit.kind != "spectrum" or traced.is_site or not traced.interval_s:
+        return None
+    if worst_mw <= spectrum.LEAST_KEPT_SHARE * max_mw:
+        return None
+    whole = Gauge(gauge.limit, power._replace(traced=traced._replace(is_site=True)))
+    if (most_mw := max(float(mw.max()) for _, mw in whole.readings())) <= max_mw:
+        return None
+    return (
+        f"{_TOO_NEAR}. It reads {worst_mw:.3g} MW, but may be up to {most_mw:.3g} MW, since a "
+        f"job's trace has a reading only every {traced.interval_s:.3g} s"
+    )
 
 
 def _unfiltered(limit: Limit, power: Power) -> Finding:

@@ -70,9 +70,10 @@ class BusGauge:
         power = self.power
         if power.gap_s:
             return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
-        if self.limit.kind == "flicker" and power.trace_s > flicker.SLOWEST_TRACE_S * (1 + 1e-6):
+        trace_s = power.traced.resolution_s
+        if self.limit.kind == "flicker" and trace_s > flicker.SLOWEST_TRACE_S * (1 + 1e-6):
             return (
-                f"a job's trace has a reading only every {power.trace_s:.3g} s, too slow to show "
+                f"a job's trace has a reading only every {trace_s:.3g} s, too slow to show "
                 "the edges that are seen as flicker"
             )
         return None

@@ -10,6 +10,7 @@ def method(gauge: Gauge) -> str:
         what = "sum of the sinusoids" if limit.combine == "sum" else "largest sinusoid"
         band = f"{limit.low_hz:g}-{limit.high_hz:g} Hz"
         text = f"{what} in {band}, zero to peak, in Hann windows of {window}"
+        text += ", corrected for the lines between the log's readings" * gauge.power.traced.is_site
     else:
         text = f"{'max - min in' if limit.kind == 'range' else 'change across'} any {window}"
     if limit.or_longer:

@@ -1,9 +1,9 @@
 """What one rule reads through a series, and whether the series can tell."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,24 @@ class BusRecord(NamedTuple):
     nominal_hz: float
 
 
+class Traced(NamedTuple):
+    """The slowest of the traces that drove a run's load."""
+
+    resolution_s: float = 0.0
+    interval_s: float = 0.0  # between the readings, which the run joins with straight lines
+    is_site: bool = False  # whether it was the whole load
+
+    @classmethod
+    def by(cls, traces: Iterable[Any]) -> "Traced":
+        """Each trace is as a summary describes it. The first release gave only its resolution."""
+        notes = [each for each in traces if each]
+        return cls(
+            max((each["resolution_s"] for each in notes), default=0.0),
+            max((each.get("interval_s", each["resolution_s"]) for each in notes), default=0.0),
+            any(each["scope"] == "site" for each in notes),
+        )
+
+
 class Power(NamedTuple):
     """An evenly spaced series in MW, which can be read more than once."""
 
@@ -35,7 +53,7 @@ class Power(NamedTuple):
     interval_s: float  # at which it was really sampled, before any resampling
     start_s: float = 0.0
     gap_s: float = 0.0  # the longest stretch without a sample: a hole, or a start that was not kept
-    trace_s: float = 0.0  # the resolution of the slowest trace that drove a part of the load
+    traced: Traced = Traced()
     counts_from_s: float = 0.0  # earlier readings are left out, because they were assessed before
     bus: BusRecord | None = None  # the voltage and frequency that went with it, if they are known
 
@@ -99,9 +117,10 @@ class Gauge:
         power = self.power
         if power.gap_s > max(coarsest_interval_s(self.limit), GAP_INTERVALS * power.interval_s):
             return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
-        if power.trace_s > (needed_s := coarsest_interval_s(self.limit)) * (1 + 1e-6):
+        trace_s, needed_s = power.traced.resolution_s, coarsest_interval_s(self.limit)
+        if trace_s > needed_s * (1 + 1e-6):
             return (
-                f"a job's trace has a reading only every {power.trace_s:.3g} s, too slow to show "
+                f"a job's trace has a reading only every {trace_s:.3g} s, too slow to show "
                 f"a swing that takes one every {needed_s:.3g} s or less"
             )
         return None
@@ -116,8 +135,9 @@ class Gauge:
         its middle."""
         power = self.power
         if self.limit.kind == "spectrum":
-            blocks = self._averaged(power.blocks())
-            for starts, mw in spectrum.amplitudes(blocks, self.limit, self._size, power.step_s):
+            blocks, joined_s = self._averaged(power.blocks()), power.traced.interval_s
+            sizes = self._size, power.step_s, joined_s * power.traced.is_site
+            for starts, mw in spectrum.amplitudes(blocks, self.limit, *sizes):
                 yield self._time_s(starts + self._size // 2), mw
             return
         done, opening_mw = 0, self._opening_mw()

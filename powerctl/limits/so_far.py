@@ -4,7 +4,7 @@ import threading
 
 from powerctl.limits.assessment import Finding, assess_rules, combined
 from powerctl.limits.meter_record import MeterRecord
-from powerctl.limits.readings import BusRecord, Gauge, Power
+from powerctl.limits.readings import BusRecord, Gauge, Power, Traced
 from powerctl.scenario.bodies import Rules
 from powerctl.scenario.limits import BusLimit, Limit
 
@@ -17,11 +17,11 @@ class SoFar:
         rating_mw: float,
         step_s: float,
         interval_s: float,
-        trace_s: float,
+        traced: Traced,
         nominal_hz: float = 60.0,
     ) -> None:
         self._rating_mw = rating_mw
-        self._power = Power(lambda: (), 0, step_s, interval_s, trace_s=trace_s)
+        self._power = Power(lambda: (), 0, step_s, interval_s, traced=traced)
         self._nominal_hz = nominal_hz
         self._known: dict[tuple[str, str], tuple[int, Finding]] = {}  # with the rows that it saw
         self._lock = threading.Lock()
@@ -29,7 +29,7 @@ class SoFar:
     def branch(self) -> "SoFar":
         power = self._power
         twin = SoFar(
-            self._rating_mw, power.step_s, power.interval_s, power.trace_s, self._nominal_hz
+            self._rating_mw, power.step_s, power.interval_s, power.traced, self._nominal_hz
         )
         twin._known = dict(self._known)
         return twin
