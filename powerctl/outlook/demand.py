@@ -66,6 +66,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
         ],
         "watched_s": now["watched_s"] + then["watched_s"],
         "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK))),
+        "marginal": now["marginal"] or then["marginal"],
     }
 
 

@@ -16,6 +16,15 @@ DRAINING_JOB_SHARE = 0.2
 SPENT_WINDOWS = 3
 FAR_OFF_S = 4 * 3600.0
 """Site storage that would lose all its charge sooner than this is watched, even if it recovers."""
+WANDER_SHARE = 0.1  # of its ripple: a charge that rises by this in a window is not simply falling
+MAY_LEVEL_OFF = (
+    "Site storage gained charge in some of the time watched, so it may level off before it is "
+    "spent. A run of some hours would tell."
+)
+ONLY_JUST = (
+    "Site storage only just keeps its charge: it fell and then levelled off, and it did not "
+    "recover when it was tried nearly empty. It may yet run out, so confirm with a long run."
+)
 
 
 class Drains:
@@ -33,6 +42,7 @@ class Drains:
             for name, fall in self._steady_falls.items()
         }
         self.note, self._patient = "", False
+        self.marginal = False  # whether site storage keeps its charge, but only just
 
     @property
     def unsure(self) -> bool:
@@ -66,6 +76,19 @@ class Drains:
             self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)
             for name in self._falls:
                 self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)
+
+    def weigh(self, draining: bool, windows: Sequence[Window]) -> None:
+        """Say if site storage, which fell at first, is on the edge. There its charge wanders.
+
+        `draining` is what a longer watch, of those `windows`, has found.
+        """
+        name, last = "site_storage", self._last.charges["site_storage"]
+        if draining:
+            rises = np.diff([each.charges.get(name, last).mean for each in windows])
+            if (rises > WANDER_SHARE * (last.high - last.low) + 1e-9).any():
+                self.note = f"{MAY_LEVEL_OFF} {self.note}".rstrip()
+        elif not (self._falls[name] or stores.recovers_when_low(self._future, name, last, True)):
+            self.marginal, self.note = True, f"{ONLY_JUST} {self.note}".rstrip()
 
     def _in_s(self, name: str, soc: float, fall: float, units: Flags | bool = True) -> float:
         left_s = (soc - stores.floor_soc(self._future, name, units)) / fall

@@ -79,6 +79,7 @@ class Future:
         self._due_in_s = self._every_s - jobs["since_checkpoint_s"]
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
         self.worked_s = np.array([jobs["work_s"], jobs["running_s"]])  # in the run itself
+        self.path: tuple[tuple[float, Floats], ...] = ((0.0, self.worked_s),)  # of that, with times
         self._logged, self._watched_tick = len(plant.log), plant.tick
         self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
         plant.state.meter.record[["over_ticks", "over_first_tick"]] = 0, -1
@@ -207,15 +208,21 @@ class Future:
         )
 
     def _advance(self, by_rack: bool) -> Floats:
-        """Run a window. The series has only the site's charge, which hides one job's drain."""
-        batteries = self.plant.devices["rack_battery"]
-        if not (batteries.keys and by_rack):
+        """Run a window. The series has only the site's charge, which hides one job's drain.
+
+        A mean throughput can dip under its minimum and come back within a window.
+        """
+        batteries, spec = self.plant.devices["rack_battery"], self.plant.spec
+        paced = any(each.min_throughput for each in (spec.site, *spec.jobs.values()))
+        if not (by_rack and (batteries.keys or paced)):
             self.run.advance(self.window_s)
             return np.zeros(0)
+        jobs = self.plant.state.jobs.jobs
         sum_j = np.zeros(self.plant.spec.rack_count)
         for share, weight in zip(np.diff(_SAMPLED_AT, prepend=0), _SAMPLE_WEIGHTS, strict=True):
             self.run.advance(share * self.window_s)
             sum_j += weight * batteries.state.energy_j
+            self.path += ((self.elapsed_s, np.array([jobs["work_s"], jobs["running_s"]])),) * paced
         return sum_j / np.maximum(batteries.capacities_j(), 1e-30)
 
     def resume_checkpoints(self) -> None:

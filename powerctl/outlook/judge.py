@@ -31,6 +31,7 @@ class Findings(NamedTuple):
     threats: list[Threat]  # the earliest first
     note: str  # anything else that the reader should know
     watched_on: bool  # whether the site was also watched with its checkpoints as they fell due
+    marginal: bool
 
 
 def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
@@ -47,6 +48,7 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
         "threats": [each.figures() for each in found.threats or still_dark(future)],
         "watched_s": future.elapsed_s,
         "assumes": " ".join(filter(None, (held, *_doubts(future), found.note))) or None,
+        "marginal": found.marginal,
     }
 
 
@@ -79,7 +81,9 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
         later = checkpoints.watch_on(future)
         if not (threats := failures(future)) or not draining:
             drains.revise(later)
-            draining = list(drains.threats())
+            fell, draining = bool(draining), list(drains.threats())
+            if fell:
+                drains.weigh(any(each.where == "site_storage" for each in draining), later)
     dropped = [each for each in threats if each.kind == "racks_dropped"]
     if on_batteries and dropped:  # which is when they ran out, whatever came after
         draining = [
@@ -87,7 +91,7 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
             for each in draining
         ]
     threats = sorted(threats + draining, key=lambda each: each.in_s)
-    return Findings(threats, drains.note, len(later) >= LEAST_WINDOWS)
+    return Findings(threats, drains.note, len(later) >= LEAST_WINDOWS, drains.marginal)
 
 
 def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:

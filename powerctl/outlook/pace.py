@@ -22,17 +22,16 @@ def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
     found = []
     for where, (weights, least) in [*shares.items(), ("site", (rated_w, spec.site.min_throughput))]:
         work_s, running_s = lately @ weights
-        # The work in hand above the minimum, as the run ends and after each window.
-        times_s = [0.0, *(each.end_s for each in windows)]
-        worked_s = np.array([future.worked_s, *(each.worked_s for each in windows)]) @ weights
+        # The work in hand above the minimum, as the run ends and through the windows.
+        times_s = [time_s for time_s, _ in future.path]
+        worked_s = np.array([each for _, each in future.path]) @ weights
         spare_s = worked_s @ [1, -least]
         spent = np.flatnonzero(spare_s < -PACE_RIPPLE * (worked_s[:, 1] - worked_s[0, 1]) - 1e-9)
         if len(spent) and (after := spent[0]):
             before = np.flatnonzero(spare_s[:after] >= -1e-9)[-1]
             between = spare_s[before] / (spare_s[before] - spare_s[before + 1])
-            found.append(
-                Threat("throughput", where, times_s[before] + float(between) * future.window_s)
-            )
+            in_s = times_s[before] + float(between) * (times_s[before + 1] - times_s[before])
+            found.append(Threat("throughput", where, in_s))
         elif work_s < (least - PACE_RIPPLE) * running_s:
             lately_s = windows[-1].end_s - windows[max(len(windows) - 3, 0)].end_s
             left_s = spare_s[-1] * lately_s / (least * running_s - work_s)

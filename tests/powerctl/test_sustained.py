@@ -1,10 +1,13 @@
 import math
+from pathlib import Path
 
 import pytest
 
 import powerctl
 from powerctl.results.wording import reasons
+from powerctl.sizing.trials import Case, Trial
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORE = {"site_storage.energy_mwh": 0.1, "site_storage.power_mw": 1, "run.duration_s": 600}
 
 
@@ -448,3 +451,25 @@ def test_checkpoints_more_frequent_than_a_window_are_judged_after_a_short_watch(
     short = powerctl.run(powerctl.load(scenario)).summary
     long = powerctl.run(powerctl.load(scenario, {"run.duration_s": 1800})).summary
     assert (short["holds"] and short["sustained"]) == (long["holds"] and long["sustained"])
+
+
+def test_a_store_whose_charge_wanders_to_empty_is_not_plainly_sustained_or_a_size():
+    """An 8-hour run of this site goes over the ceiling after 5.7 hours."""
+    found = powerctl.run(powerctl.load(FIXTURES / "wandering-charge/site.toml")).summary
+    assert found["holds"] and not Trial(Case("steady", 0), found).passes
+    assert not found["sustained"] or "only just" in found["outlook"]["assumes"]
+    assert Trial(Case("steady", 0), found).binding()["where"] == "site_storage"
+
+
+def test_a_throughput_that_will_dip_under_its_minimum_within_a_window_shows(site):
+    """The floor ramps the job up slowly as it restarts, and 100 s steps make windows of 600 s."""
+    keys = {"gpu_floor.ramp_up_w_per_s": 20, "site.min_throughput": 0.9, "run.step_s": 0.25}
+    keys |= {"jobs.pretrain.period_s": 100, "jobs.pretrain.restart_s": 60}
+    fault = {"kind": "interruption", "at_s": 20, "target": "pretrain", "radius": "job"}
+    short, longer, long = (
+        powerctl.run(site(keys | {"run.duration_s": each}, fault)).summary
+        for each in (50, 110, 650)
+    )
+    assert short["holds"] and long["holds"] and not longer["holds"]
+    (threat,) = short["outlook"]["threats"]
+    assert threat["kind"] == "throughput" and threat["in_s"] < 60
