@@ -19,6 +19,7 @@ from powerctl.report.timeline import Line
 TYPE_PX = 12  # what figures are laid out for
 POINTS = 1000  # a line; each pair is the lowest and highest of its interval
 LEAST_PLOT_PX, LEAST_PANEL_PX = 360, 90
+LEAST_TICKS = 5  # asked for fewer, Plotly may draw only one, which is no scale
 SIDES_PX, ROW_PX = 100, 19  # a chart's margins with its card's, and a row of a legend
 
 
@@ -101,7 +102,7 @@ def headed(
             "fixedrange": True,
             "domain": [low, high],
         }
-        layout[f"yaxis{suffix}"]["nticks"] = 3 + int(13 * (high - low))
+        layout[f"yaxis{suffix}"]["nticks"] = max(3 + int(13 * (high - low)), LEAST_TICKS)
         layout[f"legend{suffix}"] = heading(name, high, rows[index] > 1)
     layout["xaxis"] |= {"range": list(span), "tickformat": ",~f", "hoverformat": ",.2f"}
     layout |= event_marks(marks, *span, plot_px)

@@ -80,7 +80,6 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
     time = {"time": Reading(clock(figures["duration_s"]), snapshot.pace)}
     if not snapshot.series.rows:
         return dict.fromkeys(TILES, UNKNOWN) | (time if snapshot.pace else {})
-    pue = figures.get("pue") or None
     tiles = time | {
         "meter": Reading(megawatts(now(snapshot.supply)), f"load {megawatts(now('load_mw'))}"),
         "headroom": _headroom(snapshot),
@@ -94,7 +93,7 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
         ),
         **{store: store_reading(snapshot, store) for store in STORE_LABELS},
         "gpu": _hottest(snapshot),
-        "pue": Reading(shown(pue, "{:.3f}"), "mean of the run") if pue else UNKNOWN,
+        "pue": _pue(snapshot),
     }
     return tiles | dict.fromkeys(("cap", "throughput") * snapshot.metered, NOT_MODELLED)
 
@@ -128,6 +127,12 @@ def _hottest(snapshot: Snapshot) -> Reading:
     if throttled > 0:
         return Reading(value, f"{throttled:,.0f} throttled", "warn")
     return Reading(value, shown(snapshot.last("dry_bulb_c"), "outdoors {:.0f} °C", ""))
+
+
+def _pue(snapshot: Snapshot) -> Reading:
+    if pue := snapshot.figures.get("pue"):
+        return Reading(f"{pue:.3f}", "mean of the run")
+    return NOT_MODELLED if snapshot.metered or snapshot.figures.get("pue_reason") else UNKNOWN
 
 
 def store_reading(snapshot: Snapshot, store: str) -> Reading:

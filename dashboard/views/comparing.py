@@ -1,5 +1,6 @@
 """Two runs side by side: their series overlaid, why each fails, and how their figures differ."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -153,7 +154,7 @@ def figure_rows(figures: list[dict[str, Any]]) -> list[list[str]]:
     rows = []
     for label in dict.fromkeys(label for each in figures for label in each):
         values: list[Any] = [each.get(label) for each in figures]
-        changes = [_signed(each - values[0]) if None not in values else "" for each in values[1:]]
+        changes = [_change(values[0], each) if None not in values else "" for each in values[1:]]
         rows.append([label, *("–" if each is None else amount(each) for each in values), *changes])
     return rows
 
@@ -161,6 +162,8 @@ def figure_rows(figures: list[dict[str, Any]]) -> list[list[str]]:
 @lru_cache(maxsize=2)
 def _figures(run: Snapshot) -> dict[str, Any]:
     found = {label: run.figures.get(name) for name, label in FIGURES.items()}
+    if run.is_island:
+        del found[FIGURES["grid_mean_mw"]], found[FIGURES["grid_peak_mw"]]
     if run.every_step and run.series.rows:
         if run.scenario.generators:
             found["Generators, mean (MW)"] = float(run.column("generation_mw").mean())
@@ -203,5 +206,8 @@ def _finding(finding: dict[str, Any]) -> Any:
     return html.Span(words, className="good" if finding["verdict"] == "pass" else "bad")
 
 
-def _signed(change: float) -> str:
-    return "0" if abs(change) < 1e-9 else f"{'+' if change > 0 else '−'}{amount(abs(change))}"
+def _change(before: float, after: float) -> str:
+    """A change far beneath the four figures that are shown is no difference to an engineer."""
+    if math.isclose(before, after, rel_tol=1e-5, abs_tol=1e-9):
+        return "0"
+    return f"{'+' if after > before else '−'}{amount(abs(after - before))}"

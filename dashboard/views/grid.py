@@ -1,6 +1,5 @@
 """The meter's swing, ramp and spectrum against the chosen limits."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -81,15 +80,17 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
         return dict(zip(PANES, (empty, blank(), [], []), strict=True)) | {"bodies.value": tried}
     bodies = list(dict.fromkeys([*scenario.site.grid_rules, *tried]))
     rules = gather(bodies, scenario.limits)
-    limits = {name: rule for name, rule in rules.items() if isinstance(rule, Limit)}
     own = {each["name"]: each for each in snapshot.figures["limits"]}  # as the verdict has them
     others = {name: rule for name, rule in rules.items() if name not in own}
     findings = own | {each["name"]: each for each in room.source(choices.source).findings(others)}
+    failed_first = sorted(findings.values(), key=lambda each: each["verdict"] != "fail")
+    ranked = ((each["name"], rules.get(each["name"])) for each in failed_first)
+    limits = {name: rule for name, rule in ranked if isinstance(rule, Limit)}
     width_px = figures.half_px(choices)
     return {
         "swing-chart.figure": _swing_chart(snapshot, limits, span, width_px),
         "spectrum-chart.figure": _spectrum_chart(snapshot, limits, findings, span, width_px),
-        "findings.children": _table(findings.values()),
+        "findings.children": _table(failed_first),
         "sources.children": [note(each) for each in wording.sources(bodies)],
         "bodies.value": tried,
     }
@@ -140,6 +141,7 @@ def _swing_chart(
 
 
 def _moving_rules(limits: dict[str, Limit]) -> dict[str, Limit]:
+    """There is room for only the first few of each kind."""
     rules: dict[str, Limit] = {}
     for kind, window_s in UNLIMITED_WINDOWS_S.items():
         of_kind = [(name, rule) for name, rule in limits.items() if rule.kind == kind]
@@ -191,12 +193,11 @@ def _spectrum_chart(
     return fitted(figure, t=11 + figures.ROW_PX * rows) | {"least_px": 240}
 
 
-def _table(findings: Iterable[Finding]) -> Any:
-    failed_first = sorted(findings, key=lambda each: each["verdict"] != "fail")
-    if not failed_first:
+def _table(findings: list[Finding]) -> Any:
+    if not findings:
         return note("The scenario has no limits. Choose some to try.")
     rows = [
         (name, html.B(verdict, className=TONES.get(verdict, "warn")), *others)
-        for name, verdict, *others in wording.rows(failed_first)
+        for name, verdict, *others in wording.rows(findings)
     ]
     return table(wording.HEAD, rows, wide=True)

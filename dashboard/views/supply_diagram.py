@@ -72,7 +72,10 @@ def _bus_words(snapshot: Snapshot) -> str:
         return "Site bus"
     if not frequency_hz:
         return "Site bus: <b>dead</b>"
-    return f"Site bus: <b>{voltage_pu:.3f} pu, {frequency_hz:.2f} Hz</b>"
+    words = f"Site bus: <b>{voltage_pu:.3f} pu, {frequency_hz:.2f} Hz</b>"
+    if len(snapshot.figures.get("generators", {})) > 1:  # the series has only their sum
+        words += f". Generators: <b>{power_words(snapshot.last('generation_mw'))}</b>"
+    return words
 
 
 def _sources(snapshot: Snapshot) -> Iterator[Unit]:

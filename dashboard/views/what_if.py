@@ -134,7 +134,8 @@ def _figures(future: Snapshot, moving: list[str]) -> dict[str, Any]:
     for name in moving:
         found[LOWEST[name]] = future.column(name).min()
     if not future.metered:
-        found["Throughput while running"] = round(future.column("throughput").mean(), 3)
+        pace = future.column("throughput")  # which is 0 while no job runs
+        found["Throughput while running"] = round(pace[pace > 0].mean(), 3) if pace.any() else None
         found["Goodput since the start"] = round(future.figures["goodput"], 3)
         found["Hottest GPU (°C)"] = round(future.column("gpu_max_c").max(), 1) or None
     for store in future.figures["stores"]:

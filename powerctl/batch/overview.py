@@ -36,7 +36,7 @@ _NARROW = {
         "automargin": False,
         "tickfont": {"size": 10},
     },
-    "xaxis": {"nticks": 7, "tickfont": {"size": 9}},
+    "xaxis": {"fixedrange": True, "nticks": 7, "tickfont": {"size": 9}},
     "xaxis2": {"title": {"text": "Over the<br>ceiling (s)"}, "nticks": 4, "tickfont": {"size": 9}},
     "xaxis3": {"title": {"text": "Through-<br>put"}, "nticks": 4, "tickfont": {"size": 9}},
 }
@@ -133,8 +133,7 @@ def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:
     def axis(name: str, title: str, domain: list[float], *also: float) -> dict[str, Any]:
         keys = [mark[0] for mark in _MARKS if mark[-1] == name]
         values = [*also, *(row.summary[key] for row in among if row.summary for key in keys)]
-        ends = [min(values, default=0), max(values, default=1)]
-        return style.axis(title, domain=domain, autorangeoptions={"include": ends}, tickangle=0)
+        return style.axis(title, domain=domain, range=style.range_around(values), tickangle=0)
 
     ticks = ["✕ " * (tone(row) == "bad") + _shortened(row.name) for row, _ in shown]
     layout = style.base_layout(150 + ROW_PX * len(shown)) | {

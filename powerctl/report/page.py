@@ -91,6 +91,13 @@ def _assumptions(result: RunRecord) -> str:
     lead = (
         "These keys stand at defaults that no source gives. Set your own before you size from this."
     )
-    listing = html.table(assumed.items(), ("Key", "Value"))
+    listing = html.table(((key, _written(each)) for key, each in assumed.items()), ("Key", "Value"))
     folded = f"<details>{html.tag('summary', f'{len(assumed)} assumed values')}{listing}</details>"
     return html.section("What the verdict rests on", lead, folded)
+
+
+def _written(value: object) -> object:
+    """As a scenario would give it, to six figures."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.6g}" if isinstance(value, float) else value

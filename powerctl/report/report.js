@@ -76,6 +76,7 @@
     layout.yaxis.range[1] = Math.min(layout.yaxis.range[1], -0.8);
     Object.assign(layout, { height: layout.height + LABEL_PX * (rows + 1), bargap: 0.6 });
     layout.margin.l = 12;
+    layout.xaxis.fixedrange = true; // see style.range_around
   }
 
   function draw(paper) {

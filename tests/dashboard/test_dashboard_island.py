@@ -8,7 +8,8 @@ from powerctl.dashboard.futures import WITH
 
 ISLAND = {
     "utility.connected": False,
-    "generators.gas": {"count": 4, "power_mw": 1.5},
+    "generators.gas": {"count": 3, "power_mw": 1.5},
+    "generators.diesel": {"count": 1, "power_mw": 1.5},
     "run.step_s": 0.05,
 }
 
@@ -21,10 +22,13 @@ def test_the_figures_and_the_futures_are_the_generators(serve, small, screen, pa
     assert screen.number("meter") == pytest.approx(generation_mw, abs=0.005)
     screen.says("one-line", f"Generators{generation_mw:.2f} MW")
     expect(page.locator("#one-line")).not_to_contain_text("Utility")
+    page.click("#tab-supply")
+    screen.says("supply-diagram", f"Generators: {live.snapshot().last('generation_mw'):.2f} MW")
     page.click("#tab-grid")
     screen.says("spectrum-chart", "Generators")
     page.click("#tab-runs")
     screen.says("differences", "Generators, peak")
+    expect(page.locator("#differences")).not_to_contain_text("Meter")
 
     screen.fill_event("Generator trip", Target="gas", Count="1")
     page.click("#ask-event")

@@ -40,7 +40,7 @@ def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, scr
     screen.says("detail-headroom", "to 55.0 MW")
     screen.says("verdict-reason", "limit aeso-2026.ramp failed")
     screen.says("verdict-reason", "over the ceiling")
-    for tile in ("capacitor", "rack_battery", "cap", "throughput"):
+    for tile in ("capacitor", "rack_battery", "cap", "throughput", "pue"):
         screen.says(f"detail-{tile}", "not modelled")
     expect(page.locator("#switch-capacitor")).to_be_disabled()
     screen.fire("Pause job")

@@ -54,6 +54,7 @@ def test_a_dip_shows_its_voltage_and_the_work_that_it_costs(small, until, tmp_pa
     assert [cell.children for cell in rows["Voltage, lowest (pu)"]] == ["1", "0.3"]
     without, with_it = (float(cell.children) for cell in rows["Goodput since the start"])
     assert with_it < 0.2 < 0.9 < without
+    assert float(rows["Throughput while running"][1].children) > 0.9  # an outage is no slow pace
     assert "voltage_pu" in [each.get("meta") for each in panes["futures.figure"]["data"]]
 
 

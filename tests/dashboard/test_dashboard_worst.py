@@ -12,7 +12,7 @@ from powerctl.dashboard.address import Choices
 from powerctl.dashboard.figures import unpacked
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.room import LIVE, Room
-from powerctl.dashboard.views import batches, cooling, differences
+from powerctl.dashboard.views import batches, comparing, cooling, differences, grid
 
 TWO_DESIGNS = {"buildings.wet.racks": 8, "buildings.wet.cooling": "facility", "run.step_s": 0.1}
 
@@ -115,3 +115,19 @@ def test_events_are_paired_by_what_they_do(small):
         "Only in B, at 1 s: Site storage off.",
         "At 4 s in A, and at 5 s in B: Pause job for 3 s.",
     ]
+
+
+def test_a_difference_far_beneath_the_figures_shown_is_none():
+    rows = comparing.figure_rows([{"a": 70.42, "b": 0.0}, {"a": 70.419998, "b": 0.002}])
+    assert [row[-1] for row in rows] == ["0", "+0.002"]
+
+
+def test_a_limit_that_fails_is_charted_before_those_that_pass(site, tmp_path):
+    limits = {
+        name: {"kind": "range", "window_s": 2, "max_mw": max_mw}
+        for name, max_mw in (("loose", 9), ("looser", 99), ("tight", 0.01))
+    }
+    with closing(Room(site({"limits": limits}), Library(tmp_path))) as room:
+        room.live.step(5)
+        panes = grid.draw(room, room.live.snapshot(), Choices("grid", LIVE, {}))
+    assert {"tight", "loose"} <= {line["name"] for line in panes["swing-chart.figure"]["data"]}

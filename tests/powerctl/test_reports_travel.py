@@ -12,6 +12,7 @@ CHARTS = """() => [...document.querySelectorAll(".js-plotly-plot")].map((plot) =
   const apart = (a, b) => a.bottom <= b.top + 2 || a.top >= b.bottom - 2;
   return {
     width: box.width, height: box.height, plot: plot._fullLayout._size.w, legends: legends.length,
+    searches: Boolean(plot.layout.yaxis.ticktext && plot.layout.xaxis.autorange),
     inside: legends.every((each) => each.right <= box.right + 1 && each.top >= box.top - 1),
     clear: legends.every((a) => panels.every((b) => apart(a, b))),
   };
@@ -32,10 +33,12 @@ def reports(site, tmp_path_factory):
     scenario = site(keys | {"run.step_s": 0.1}, {"kind": "pause_job", "at_s": 9, "duration_s": 3})
     powerctl.sweep(scenario, {"site.ceiling_mw": [9, 1]}, out=folder / "batch", workers=1)
     run = next(folder.glob("batch/*/report.html"))
-    return {"run": run, "batch": folder / "batch" / "report.html"}
+    vary = {"jobs.pretrain.swing": (0.1, 0.3), "weather.dry_bulb_c": (10, 40)}
+    powerctl.sensitivity(scenario, "grid_peak_mw", vary=vary, out=folder / "tornado", workers=1)
+    return {"run": run} | {name: folder / name / "report.html" for name in ("batch", "tornado")}
 
 
-@pytest.mark.parametrize("kind", ["run", "batch"])
+@pytest.mark.parametrize("kind", ["run", "batch", "tornado"])
 def test_on_a_phone_and_on_paper(reports, page, kind):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(reports[kind].as_uri())
@@ -43,6 +46,7 @@ def test_on_a_phone_and_on_paper(reports, page, kind):
     assert charts and all(
         each["plot"] > 270 and each["inside"] and each["clear"] for each in charts
     )
+    assert not any(each["searches"] for each in charts)  # which can hang the page
     tables = [each.bounding_box() for each in page.locator("section > table").all()]
     assert max(each["x"] + each["width"] for each in tables) <= 390
     assert page.evaluate("document.documentElement.scrollWidth") == 390
