@@ -3,6 +3,9 @@
 The page asks for the next frame only when it has drawn this one (assets/frames.js), so a slow
 browser gets fewer frames and never a queue of them. Dash draws the PANES. Any other pane is a text
 or an attribute, which the page sets itself: those change too often to go by React.
+
+Even an empty frame costs a browser some 50 ms. So while nothing changes, the page asks only for
+the run's stamp.
 """
 
 import time
@@ -10,6 +13,7 @@ import zlib
 from typing import Any
 
 from dash import ClientsideFunction, Dash, Input, Output, State, no_update
+from flask import Response, jsonify, request
 from plotly.io.json import to_json_plotly
 
 from powerctl.dashboard import event_log, hands_on, inputs_form, orders, status, transport
@@ -31,6 +35,7 @@ PANES = [
     *(pane for part in (event_log, inputs_form, orders, *VIEWS.values()) for pane in part.PANES),
 ]
 REM_PX = 13.2
+LONGEST_REST_S = 60.0
 
 
 def connect(app: Dash, room: Room) -> None:
@@ -51,6 +56,10 @@ def connect(app: Dash, room: Room) -> None:
 
     app.clientside_callback(ClientsideFunction("powerctl", "drawn"), Input("frame", "data"))
 
+    @app.server.get("/stamp")
+    def stamp() -> Response:
+        return jsonify(room.snapshot(request.args.get("run") or room.first).stamp)
+
 
 def controls(room: Room, source: str) -> Panes:
     live = room.live if source == LIVE else None
@@ -66,7 +75,8 @@ def next_frame(
     view, snapshot = VIEWS[choices.view], room.snapshot(choices.source)
     frame = before | {"stamp": snapshot.stamp, "asked": asked}
     panes: Panes = {"window.value": f"{choices.window_s:g}"}
-    if moved or snapshot.stamp != before.get("stamp"):
+    changed = snapshot.stamp != before.get("stamp")
+    if moved or changed:
         panes |= _around_the_view(room, snapshot, choices)
     stale, now = snapshot.stamp != before.get("view_stamp") or view.ALWAYS, time.monotonic()
     if moved or (stale and abs(now - before.get("view_at", 0)) >= view.EVERY_S):
@@ -75,6 +85,9 @@ def next_frame(
             panes |= view.draw(room, snapshot, choices)
         except Exception as error:  # a damaged run, say; the rest of the page goes on
             tell(failure_words(error), "bad")
+    waiting = view.ALWAYS or frame.get("view_stamp") != snapshot.stamp
+    due_in_s = frame.get("view_at", 0) + view.EVERY_S - now if waiting else LONGEST_REST_S
+    frame["rest_s"] = 0 if changed else min(due_in_s, LONGEST_REST_S)
     for name in [pane.removesuffix(".figure") for pane in panes if pane.endswith(".figure")]:
         figure = panes[f"{name}.figure"]
         panes[f"{name}.--least"] = f"{figure.pop('least_px', 0) / REM_PX:.1f}rem"

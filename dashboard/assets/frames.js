@@ -1,6 +1,7 @@
 // Paces the page's frames, sets their texts, and says when they have stopped coming.
 (() => {
   const FRAME_MS = 180; // at most five or six frames a second
+  const GLANCE_MS = 100; // between two looks at the stamp of a run that stands still
   const REST_MS = 20; // left between frames, so that a click always gets its turn
   const YIELD_MS = 150; // after a press, so that its answer does not wait behind a frame
   const DRAG_MS = 3000; // at most, so that a chart does not move under a drag
@@ -13,6 +14,7 @@
   let heldUntil = 0;
   let pressed = { at: 0, texts: {} };
   let reachedAt = 0;
+  let latest;
   let timer;
 
   function ask() {
@@ -21,6 +23,19 @@
     waitingSince ||= askedAt;
     window.dash_clientside.set_props("tick", { data: askedAt });
     later(askAgain, RETRY_MS);
+  }
+
+  // Until `until`, a frame is needed only if the run's stamp has changed.
+  async function rest(frame, until) {
+    if (document.hidden || performance.now() >= until) return ask();
+    waitingSince ||= performance.now();
+    const query = new URLSearchParams({ run: frame.asked.place.run ?? "" });
+    const options = { cache: "no-store", signal: AbortSignal.timeout(RETRY_MS) };
+    const stamp = await fetch(`/stamp?${query}`, options).then((answer) => answer.json()).catch(() => null);
+    if (frame !== latest) return;
+    if (stamp !== frame.stamp) return ask();
+    [waitingSince, drawnAt] = [0, performance.now()];
+    later(() => rest(frame, until), GLANCE_MS);
   }
 
   // It asks again only when the server is back, and has no frame of this page in hand.
@@ -62,10 +77,11 @@
   powerctl.drawn = (frame) => {
     if (!frame) return;
     document.body.classList.remove("offline");
-    [waitingSince, drawnAt] = [0, performance.now()];
+    [latest, waitingSince, drawnAt] = [frame, 0, performance.now()];
     // A frame that was asked for before the last press may not know of it yet.
     setTexts({ ...frame.texts, ...(frame.tick < pressed.at ? pressed.texts : {}) });
-    later(ask, Math.max(REST_MS, askedAt + FRAME_MS - drawnAt));
+    const until = drawnAt + 1000 * frame.rest_s;
+    later(() => rest(frame, until), Math.max(REST_MS, askedAt + FRAME_MS - drawnAt));
   };
 
   // A server that is only slow to draw, as under a slow controller, can still be told to pause.

@@ -124,7 +124,20 @@ def _cells(row: Row, limits: dict[str, Any], batch: str, choices: Choices) -> li
 def _chart(shown: list[Row], rows: list[Row], choices: Choices) -> dict[str, Any]:
     figure = overview.comparison_chart(shown, rows)
     layout = figure["layout"]
-    for name, changes in layout.pop("meta")["narrow"].items() if choices.narrow else ():
-        layout[name] = layout[name] | changes
-    names_px = overview.NAME_PX * len(shown) * choices.narrow  # each stands above its row
-    return figure | {"least_px": layout.pop("height") + names_px}
+    if choices.narrow:
+        for name, changes in layout.pop("meta")["narrow"].items():
+            layout[name] = layout[name] | changes
+        _name_above_rows(layout)
+    return figure | {"least_px": layout.pop("height")}
+
+
+def _name_above_rows(layout: dict[str, Any]) -> None:
+    """A phone has no room beside the rows. In a report, `nameRows` in report.js does this."""
+    axis = layout["yaxis"]
+    above = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "yshift": 9}
+    layout["annotations"] = [
+        above | {"text": name, "y": row, "showarrow": False, "font": axis["tickfont"]}
+        for name, row in zip(axis["ticktext"], axis["tickvals"], strict=True)
+    ]
+    axis |= {"showticklabels": False, "automargin": False}
+    layout["height"] += overview.NAME_PX * len(axis["tickvals"])

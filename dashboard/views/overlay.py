@@ -54,6 +54,8 @@ def overlay(
     figure["data"] = []
     for index, name in enumerate(columns):
         suffix = str(index + 1) if index else ""
+        if name == "throughput":  # or a line that is flat at 1 would get an axis up to 2
+            figure["layout"][f"yaxis{suffix}"]["autorangeoptions"] = {"clipmax": SHARE_RANGE[1]}
         place = {"yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
         figure["data"] += [each | place for each in _lines(runs, name, span, not index)]
     return headed(figure, panels, span, width_px, marks)

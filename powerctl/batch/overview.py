@@ -30,13 +30,8 @@ _TONES = {"does not hold": "bad", "failed": "bad", "holds": "good"}
 _NARROW = {
     "margin": {"l": 12, "r": 16, "t": 70, "b": 60},
     "legend": {"maxheight": 70, "font": {"size": 11}},
-    "yaxis": {
-        "ticklabelposition": "inside top",
-        "ticklabelshift": 8,
-        "automargin": False,
-        "tickfont": {"size": 10},
-    },
-    "xaxis": {"fixedrange": True, "nticks": 7, "tickfont": {"size": 9}},
+    "yaxis": {"tickfont": {"size": 10}},
+    "xaxis": {"nticks": 7, "tickfont": {"size": 9}},
     "xaxis2": {"title": {"text": "Over the<br>ceiling (s)"}, "nticks": 4, "tickfont": {"size": 9}},
     "xaxis3": {"title": {"text": "Through-<br>put"}, "nticks": 4, "tickfont": {"size": 9}},
 }
@@ -133,7 +128,8 @@ def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:
     def axis(name: str, title: str, domain: list[float], *also: float) -> dict[str, Any]:
         keys = [mark[0] for mark in _MARKS if mark[-1] == name]
         values = [*also, *(row.summary[key] for row in among if row.summary for key in keys)]
-        return style.axis(title, domain=domain, range=style.range_around(values), tickangle=0)
+        ends = [min(values, default=0), max(values, default=1)]
+        return style.axis(title, domain=domain, autorangeoptions={"include": ends}, tickangle=0)
 
     ticks = ["✕ " * (tone(row) == "bad") + _shortened(row.name) for row, _ in shown]
     layout = style.base_layout(150 + ROW_PX * len(shown)) | {

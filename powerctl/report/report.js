@@ -66,17 +66,16 @@
   }
 
   // Where a chart has a row for each name, a phone has no room for the names beside the rows.
-  function nameRows(layout, phone) {
-    const rows = layout.yaxis?.ticktext?.length;
-    if (!rows) return;
-    const above = { ticklabelposition: "inside top", ticklabelshift: 8, automargin: false, tickfont: { size: 11 } };
-    const beside = { ticklabelposition: "outside", ticklabelshift: 0, automargin: true };
-    Object.assign(layout.yaxis, phone ? above : beside);
-    if (!phone) return;
+  // Plotly's own labels inside a chart would hide the other axis's ticks, and can hang the page.
+  function nameRows(layout) {
+    const { ticktext: names, tickvals: rows } = layout.yaxis ?? {};
+    if (!names) return;
+    const above = { xref: "paper", x: 0, xanchor: "left", yanchor: "bottom", yshift: 9, showarrow: false, font: { size: 11 } };
+    layout.annotations = [...(layout.annotations ?? []), ...names.map((text, at) => ({ ...above, text, y: rows[at] }))];
+    Object.assign(layout.yaxis, { showticklabels: false, automargin: false });
     layout.yaxis.range[1] = Math.min(layout.yaxis.range[1], -0.8);
-    Object.assign(layout, { height: layout.height + LABEL_PX * (rows + 1), bargap: 0.6 });
+    Object.assign(layout, { height: layout.height + LABEL_PX * (names.length + 1), bargap: 0.7 });
     layout.margin.l = 12;
-    layout.xaxis.fixedrange = true; // see style.range_around
   }
 
   function draw(paper) {
@@ -90,7 +89,7 @@
           Object.assign(figure.layout[name], changes);
         }
         if (!figure.layout.meta?.narrow) compact(figure, width, paper ? PAPER.height : Infinity);
-        nameRows(figure.layout, width < PHONE_PX);
+        if (width < PHONE_PX) nameRows(figure.layout);
       }
       const displayModeBar = width < NARROW_PX ? false : "hover";
       Plotly.newPlot(chart.place, figure.data, { ...figure.layout, width }, { ...CONFIG, responsive: false, displayModeBar });

@@ -1,6 +1,5 @@
 """One colour and one label for each signal, everywhere. The palette is Okabe and Ito's."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
@@ -62,15 +61,3 @@ def base_layout(height_px: int) -> dict[str, Any]:
 
 def axis(title: str, **more: Any) -> dict[str, Any]:
     return {"title": {"text": title}, "gridcolor": GRID, "zerolinecolor": GRID, **more}
-
-
-def range_around(values: Iterable[float]) -> list[float]:
-    """An axis's range with a little room at each end.
-
-    A chart with a name for each row needs one. On a phone the names stand inside the chart, and
-    Plotly can then search for a range that clears them without end.
-    """
-    known = list(values) or [0.0]
-    low, high = min(known), max(known)
-    room = 0.08 * (high - low or abs(high) or 1)
-    return [low - room, high + room]

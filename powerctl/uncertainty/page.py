@@ -58,12 +58,10 @@ def _tornado(answer: Answer, rows: list[dict[str, Any]]) -> Figure:
         for end, colour in (("low", style.BLUE), ("high", style.ORANGE))
     ]
     labels = [escape(f"{row['key']}{_range(row)}", quote=False) for row in rows]
-    ends = (row[end] for row in rows for end in ("at_low", "at_high"))
-    span = style.range_around([base, *(each for each in ends if each is not None)])
     layout = style.base_layout(110 + ROW_PX * len(rows)) | {
         "barmode": "group",  # both ends may move the figure the same way
         "hovermode": "closest",
-        "xaxis": style.axis(escape(answer["figure"], quote=False), range=span, zeroline=False),
+        "xaxis": style.axis(escape(answer["figure"], quote=False), zeroline=False),
         "yaxis": style.axis(
             "",
             tickvals=places,

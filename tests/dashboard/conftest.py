@@ -73,6 +73,7 @@ def serve(port, tmp_path, monkeypatch):
     running = []
 
     def start(scenario, paused_at_s=None, **more):
+        """A run that plays keeps the browser busy, so a test that has no need of that pauses it."""
         room = Room(scenario, Library(Path("runs")), **more)
         if paused_at_s is not None:
             room.start(scenario, playing=False)

@@ -31,7 +31,7 @@ def test_the_place_and_the_limits_are_kept(serve, small, screen, page):
 
 
 def test_a_saved_run_has_an_address_and_one_that_is_gone_shows_nothing(serve, small, screen, page):
-    served = serve(small())
+    served = serve(small(), paused_at_s=1)
     for name in ("low", "damaged"):
         powerctl.run(small({"site.ceiling_mw": 0.5, "run.duration_s": 3}), out=f"runs/{name}")
     Path("runs/damaged/timeseries.parquet").unlink()

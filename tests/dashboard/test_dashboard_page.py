@@ -46,7 +46,7 @@ def test_it_opens_running_and_a_reload_rejoins_the_run(serve, screen, page):
 
 
 def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, small, screen, page):
-    served = serve(small())
+    served = serve(small(), paused_at_s=4)
     screen.open(served.url)
     opening_w = screen.number("cap")
     page.fill("#ceiling", "lots")
@@ -55,12 +55,16 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     page.fill("#ceiling", "1.8")
     page.press("#ceiling", "Enter")
     page.click("#speed-20")
+    page.click("#play")
     screen.until_number("cap", f"< {opening_w - 100}")
-    page.click("#speed-1")  # or a slow browser would leave a long run to repeat
+    page.click("#play")
+    expect(page.locator("#detail-time")).to_have_text("paused")
     page.click("#switch-capacitor")
     expect(page.locator("#tile-capacitor")).to_have_text("off")
     page.click("#controller-static")
     screen.fire("Pause job", Target="pretrain", Duration="2")
+    screen.tells("good", "Pause job fired")
+    served.room.live.step(3)
     for words in (
         "ceiling 1.8 MW, ramp 10 s",
         "Capacitor trays off",
@@ -69,8 +73,6 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     ):
         expect(page.locator("#log")).to_contain_text(words)
 
-    page.click("#play")
-    expect(page.locator("#detail-time")).to_have_text("paused")
     page.click("#tab-runs")
     shown = pd.read_parquet(screen.download("parquet"))
     again = powerctl.run(powerctl.load(screen.download("scenario")))
@@ -81,11 +83,13 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
 
 
 def test_a_pump_failure_heats_the_gpus(serve, small, screen, page):
-    screen.open(f"{serve(small()).url}#cooling", "aalc-chart")
+    served = serve(small(), paused_at_s=4)
+    screen.open(f"{served.url}#cooling", "aalc-chart")
     opening_c = screen.number("gpu")
-    page.click("#window >> text=All")  # so that the peak cannot scroll by between two frames
+    page.click("#window >> text=All")
     screen.fire("Pump failure")
-    page.click("#speed-5")
+    screen.tells("good", "Pump failure fired")
+    served.room.live.step(70)
     hotter = f"Math.max(...plot._fullData[0].y) > {opening_c + 10}"
     screen.until_drawn("aalc-chart", f"plot._fullData[0].meta == 'gpu_max_c' && {hotter}")
     expect(page.locator("#verdict-reason")).to_contain_text("shut down from heat")
@@ -114,7 +118,7 @@ def test_uploads_good_and_bad(serve, small, screen, page, tmp_path):
 
 
 def test_two_runs_are_compared_and_one_is_opened_and_zoomed(serve, small, screen, page):
-    served = serve(small())
+    served = serve(small(), paused_at_s=1)
     a = powerctl.run(small(), out="runs/a")
     b = powerctl.run(small({"site.ceiling_mw": 1.8}), out="runs/b")
     screen.open(f"{served.url}#runs", "overlay")
@@ -148,9 +152,8 @@ def test_two_runs_are_compared_and_one_is_opened_and_zoomed(serve, small, screen
 
 
 def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page, until):
-    screen.open(f"{serve(small({'buildings.hall.count': 2})).url}#site", "one-line")
-    page.click("#play")
-    expect(page.locator("#detail-time")).to_have_text("paused")
+    served = serve(small({"buildings.hall.count": 2}), paused_at_s=4)
+    screen.open(f"{served.url}#site", "one-line")
     breakers = page.locator("#one-line .trace").last
 
     def press(name):
@@ -166,3 +169,19 @@ def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page, 
     expect(page.locator("#focus")).to_contain_text("hall-2/row-1")
     page.click("#focus-up")
     expect(page.locator("#focus")).to_contain_text("hall-2/switchboard-1")
+
+
+def test_a_page_that_stands_still_asks_for_no_frames_and_misses_no_change(
+    serve, small, screen, page
+):
+    live = (served := serve(small(), paused_at_s=2)).room.live
+    screen.open(served.url)
+    screen.verdict()
+    with page.expect_request("**/stamp?*"):
+        pass
+    for _ in range(3):
+        with page.expect_request("**/*") as asked:
+            pass
+        assert "/stamp?" in asked.value.url
+    live.step(1)
+    screen.says("tile-time", "0:00:03")

@@ -46,7 +46,7 @@ def test_a_lost_broker_and_a_silent_plant_are_told_apart(
     save_scenario(small(keys, {"kind": "utility_loss", "at_s": 2, "duration_s": 1}), tmp_path)
     served = serve(small(), first=WATCHED, broker=broker.address)
     verdict, watched = page.locator("#verdict-words"), served.room.watched
-    page.goto(f"{served.url}#power?window=0")
+    page.goto(f"{served.url}#runs?part=watch&window=0")  # which has no chart to redraw
     with command("hil", "scenario.toml", "--broker", broker.address.url, "--out", "rig") as plant:
         expect(verdict).to_have_text("Does not hold")
         for stop, start, words in (
@@ -67,6 +67,7 @@ def test_a_lost_broker_and_a_silent_plant_are_told_apart(
             expect(page.locator("#tiles")).to_have_css("filter", "grayscale(1)")
             start()
             expect(verdict).to_have_text("Does not hold")
+        page.click("#tab-power")
         page.reload()
         screen.says("log", "broker lost")
         screen.says("log", "may be missing")

@@ -1,5 +1,7 @@
 """An upload never swaps the user's site."""
 
+from functools import partial
+
 from playwright.sync_api import expect
 
 MINE = """extends = "prometheus"
@@ -18,7 +20,8 @@ GPU = "time_s,power_w\n" + "".join(f"{t / 2},{700 if t % 8 < 4 else 300}\n" for 
 
 
 def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, screen, page):
-    room = (served := serve(small())).room
+    room = (served := serve(small(), paused_at_s=1)).room
+    room.start = partial(room.start, playing=False)
     screen.open(served.url)
     page.click("text=Scenario and trace")
     screen.upload(mine_toml=MINE, gpu_csv=GPU)

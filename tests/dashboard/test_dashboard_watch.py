@@ -18,7 +18,7 @@ def test_the_page_follows_a_plant_on_mqtt(serve, small, screen, page, until):
     hil = {"mode": "realtime", "speed": 20, "start_wait_s": 0}
     lower = {"kind": "ceiling", "at_s": 5, "ceiling_mw": 2.5}
     plant = small({"name": "rig", "hil": hil, "run.duration_s": 20}, lower)
-    served = serve(small())
+    served = serve(small(), paused_at_s=1)
     screen.open(f"{served.url}#runs", "overlay")
     page.click("text=Hardware in the loop")
     with embedded_broker() as broker:

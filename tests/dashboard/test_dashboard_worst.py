@@ -81,8 +81,10 @@ def test_a_batch_puts_failing_items_first_and_sorts_pages_and_opens(
     screen.says("batch-lead", "4 to 4 of 4")
     first.get_by_role("link").click()
     screen.says("verdict-words", "Does not hold")
+    page.set_viewport_size({"width": 390, "height": 800})
     page.go_back()
     screen.says("batch-lead", "4 to 4 of 4")
+    expect(screen.marks("batch-chart")).to_have_text(["✕ ceiling_mw-1"])
 
 
 def test_compare_tells_what_differs_and_why_each_fails(serve, site, screen, page):
@@ -92,7 +94,7 @@ def test_compare_tells_what_differs_and_why_each_fails(serve, site, screen, page
         site(keys | {"site_storage": {"power_mw": 2, "energy_mwh": 0.3}}), out="runs/b"
     )
     page.set_viewport_size({"width": 390, "height": 800})
-    screen.open(f"{serve(site()).url}#runs?a=runs/a&b=runs/b", "overlay")
+    screen.open(f"{serve(site(), paused_at_s=1).url}#runs?a=runs/a&b=runs/b", "overlay")
     for words in ("Only B has Site storage: power 2 MW, energy 0.3 MWh", "A: Does not hold. First"):
         screen.says("differences", words)
     swing = page.locator("tr", has_text="Largest swing").locator("td").all_inner_texts()

@@ -12,18 +12,17 @@ CHARTS = """() => [...document.querySelectorAll(".js-plotly-plot")].map((plot) =
   const apart = (a, b) => a.bottom <= b.top + 2 || a.top >= b.bottom - 2;
   return {
     width: box.width, height: box.height, plot: plot._fullLayout._size.w, legends: legends.length,
-    searches: Boolean(plot.layout.yaxis.ticktext && plot.layout.xaxis.autorange),
+    ticks: boxes(".xtick text").filter((each) => each.width).length,
     inside: legends.every((each) => each.right <= box.right + 1 && each.top >= box.top - 1),
     clear: legends.every((a) => panels.every((b) => apart(a, b))),
   };
 })"""
-# The names of rows that touch a marker, and the labels of events that lie inside a panel.
-OVERPRINTED = """() => [[".ytick text", ".point"], [".annotation-text", ".nsewdrag"]].flatMap(
-  ([words, marks]) => [...document.querySelectorAll(words)].filter((text) => {
+# The labels that touch one of `marks`. An event's must clear the panels, and a row's its markers.
+OVERPRINTED = """(marks) => [...document.querySelectorAll(".annotation-text")].filter((text) => {
     const a = text.getBoundingClientRect();
     return [...document.querySelectorAll(marks)].map((each) => each.getBoundingClientRect()).some(
       (b) => a.left < b.right && b.left < a.right && a.top < b.bottom - 1 && b.top < a.bottom - 1);
-  }).map((text) => text.textContent))"""
+  }).map((text) => text.textContent)"""
 
 
 @pytest.fixture(scope="module")
@@ -46,11 +45,11 @@ def test_on_a_phone_and_on_paper(reports, page, kind):
     assert charts and all(
         each["plot"] > 270 and each["inside"] and each["clear"] for each in charts
     )
-    assert not any(each["searches"] for each in charts)  # which can hang the page
+    assert min(each["ticks"] for each in charts) >= 2
     tables = [each.bounding_box() for each in page.locator("section > table").all()]
     assert max(each["x"] + each["width"] for each in tables) <= 390
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-    assert page.evaluate(OVERPRINTED) == []
+    assert page.evaluate(OVERPRINTED, ".nsewdrag" if kind == "run" else ".point") == []
     assert page.locator("th").count() == page.locator("thead th").count()  # so each sheet has it
 
     page.set_viewport_size({"width": 1280, "height": 900})
