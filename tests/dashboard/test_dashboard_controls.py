@@ -136,7 +136,7 @@ def test_a_store_that_was_switched_off_is_saved_as_off_with_what_it_did(small, t
         ('trace_scope = "site" is meant (in replay, --scope site).', "Trace scope site is meant."),
         ('For shape, set the scope "node".', "For shape, set Trace scope node."),
         (
-            'To unscale, use --scope site (in a scenario, trace_scope = "site"), with no other job.',
+            'To unscale, use --scope site (in a scenario, trace_scope = "site"), with one job.',
             "To unscale, upload it with Trace scope site.",
         ),
         ("trace_a.csv: empty.", "trace_a.csv: empty."),
