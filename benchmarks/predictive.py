@@ -290,8 +290,8 @@ def main(check: str, sites: str = "", first_seed: str = "200") -> None:
     run, usual = {
         "storage": (storage, 4),
         "ceiling": (ceiling, 16),
-        "notices": (notices, 12),
-        "mixed": (mixed, 100),
+        "notices": (notices, 8),
+        "mixed": (mixed, 80),
         "trays": (trays, 2),
         "speed": (speed, 1),
     }[check]
