@@ -13,6 +13,7 @@ from powerctl.models.loads.fleet.device import Fault
 from powerctl.models.loads.fleet.pool import Repair
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
+from powerctl.results.verdict import store_states
 
 LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
 MOST_CHECKPOINTS = 3  # of the largest jobs, which bounds the time that a site of many jobs takes
@@ -185,8 +186,8 @@ class Future:
                 rows.column(f"{name}_soc").min(),
                 rows.column(f"{name}_soc").max(),
             )
-            for name in plant.layout.stores
-            if plant.devices[name].enabled
+            for name, store in store_states(plant).items()
+            if store["enabled"]
         }
         names, buildings = plant.spec.topology.building_ids, plant.state.cooling.buildings
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working

@@ -144,6 +144,7 @@ def test_a_site_trace_replays_as_the_whole_load(tmp_path):
         room.replay(trace, Reading(scope="site"))
         room.live.step(20)
         snapshot = room.live.snapshot()
+        assert room.live.result().summary["sustained"]  # the racks' stores are not modelled
     assert snapshot.site is None
     assert snapshot.scenario.site.ceiling_mw == 152
     assert snapshot.column("grid_mw").max() <= read_trace(trace).peak_w / 1e6
