@@ -3,7 +3,7 @@
 from typing import Any
 
 from powerctl.engine.emulator import Emulator
-from powerctl.limits.assessment import rules_of
+from powerctl.limits.assessment import is_too_near, rules_of
 from powerctl.results.verdict import has_given_way
 
 LOOKS, LOOKS_AT_LIMITS = 32, (4, 8, 16)
@@ -24,7 +24,9 @@ def screen(emulator: Emulator, until_s: float) -> dict[str, Any] | None:
         gave_way = has_given_way(emulator.plant)
         if gave_way or look == LOOKS or (has_limits and look in LOOKS_AT_LIMITS):
             summary = emulator.result(look_ahead=False).summary
-            broken = any(each["verdict"] == "fail" for each in summary["limits"])
+            broken = any(
+                each["verdict"] == "fail" or is_too_near(each) for each in summary["limits"]
+            )
             summary["holds"] = not (broken or gave_way)
             if look == LOOKS or not summary["holds"]:
                 return summary

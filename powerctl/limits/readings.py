@@ -121,7 +121,7 @@ class Gauge:
         if trace_s > needed_s * (1 + 1e-6):
             return (
                 f"a job's trace has a reading only every {trace_s:.3g} s, too slow to show "
-                f"a swing that takes one every {needed_s:.3g} s or less"
+                f"this limit's swing, which needs a reading every {needed_s:.3g} s or less"
             )
         return None
 

@@ -71,6 +71,7 @@ def shortfall(finding: dict[str, Any]) -> str:
         "it needs a sample": "run.step_s, or use a finer site trace",
         "it needs": "run.duration_s",
         "a job's trace": "the job's trace to a finer log",
+        "it is too near": "the job's trace to a finer log",
     }
     fix = next((f" (set {key})" for start, key in keys.items() if reason.startswith(start)), "")
     return f"{name} was not assessed, which is not a pass: {reason}{fix}"

@@ -16,6 +16,7 @@ from powerctl.engine.shapes import load_shapes
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.sizing.cases import LEAD_S, change_at_s
 from powerctl.sizing.search import Search
+from powerctl.sizing.shrinking import LEAST_SIZE, MOST_SIZE
 from powerctl.sizing.trials import Case, Trial, Trials
 
 MOMENTS_A_JOB, MOST_MOMENTS = 6, 18
@@ -94,22 +95,42 @@ class Moments:
             if (cured := self._cure(trial.case, sizes, most)) is None:
                 return None
             sizes, left = cured, left[left.index(trial.case) + 1 :]
-        # More power can need more energy, so a case that held may have to be cured again.
+        return self._cured(sizes, self._trials.cases, most)
+
+    def with_room(
+        self, sizes: dict[str, float], binding: dict[str, Case | None], most: Keys
+    ) -> dict[str, float] | None:
+        """Return the sizes with room for the moments that were not tried, or None if that fails.
+
+        More power can need more energy, so the energy's room is added to what it then needs.
+        """
+        shares = {key: self._room_share(sizes, key, binding[key]) for key in sizes}
+        cases = list(filter(None, binding.values()))
+        for key, share in shares.items():
+            if (cured := self._cured(_scaled(sizes, [key], 1 + share), cases, most)) is None:
+                return None
+            sizes = cured
+        return self._cured(sizes, self._trials.cases, most)
+
+    def _cured(
+        self, sizes: dict[str, float], cases: list[Case], most: Keys
+    ) -> dict[str, float] | None:
+        """Curing one case can fail another that held, so this may take a few rounds."""
         for _ in range(MOST_CURES_AGAIN):
-            if not (trial := self._trials.failure(sizes, self._trials.cases)):
+            if not (trial := self._trials.failure(sizes, cases)):
                 return sizes
             if (cured := self._cure(trial.case, sizes, most)) is None:
                 break
             sizes = cured
         return None
 
-    def room_share(self, sizes: dict[str, float], key: str, name: str | None) -> float:
-        """Return what to add to a size that the case of that name binds."""
-        if not self._changes or name not in self._changes:
+    def _room_share(self, sizes: dict[str, float], key: str, binding: Case | None) -> float:
+        """Return what to add to a size that this case binds."""
+        if binding is None or binding.name not in self._changes:
             return LEAST_ROOM_SHARE * bool(self._changes)
         needs = (
             self._need_share(case, sizes, key)
-            for case in moments_of(self._trials, name)[:SPREAD_MOMENTS]
+            for case in moments_of(self._trials, binding.name)[:SPREAD_MOMENTS]
         )
         return LEAST_ROOM_SHARE + ROOM_PER_SPREAD * (1 - statistics.median_high(needs))
 
@@ -149,4 +170,8 @@ class Moments:
 
 
 def _scaled(sizes: dict[str, float], keys: Iterable[str], share: float) -> dict[str, float]:
-    return sizes | {key: max(float(f"{share * sizes[key]:.4g}"), 1e-6) for key in keys}
+    return sizes | {key: _allowed(float(f"{share * sizes[key]:.4g}")) for key in keys}
+
+
+def _allowed(size: float) -> float:
+    return min(max(size, LEAST_SIZE), MOST_SIZE)

@@ -23,7 +23,6 @@ from powerctl.sizing.scales import limits_mw_per_s, meter_lag_s
 from powerctl.sizing.shrinking import (
     ENABLED,
     ENERGY,
-    MOST_SIZE,
     POWER,
     Sizer,
     ample_store,
@@ -38,6 +37,10 @@ RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the i
 NOT_EVERY_MOMENT = (
     "The answer fails if a job starts, stops or checkpoints at some other moments, and no larger "
     "store that was tried holds at all of them."
+)
+NO_ROOM = (
+    "A slightly larger store fails, so the answer has no room for the moments of a change that "
+    "were not tried. Check it with more --seeds."
 )
 
 
@@ -172,15 +175,14 @@ def _plain_size(
         trials.worst.clear()
         trials.worst.update(hardest)
         sizer.exceptions.append(NOT_EVERY_MOMENT)
-    failing = sizer.binds | moments.binds
-    roomier = {}
-    for key, size in sizes.items():
-        name = each[1].case.name if (each := failing[key]) else None
-        roomier[key] = float(f"{size * (1 + moments.room_share(sizes, key, name)):.4g}")
-    if max(roomier.values()) <= MOST_SIZE and trials.failure(roomier) is None:
+    failing, no_room = sizer.binds | moments.binds, []
+    hardest_at = {key: each[1].case if each else None for key, each in failing.items()}
+    roomier = moments.with_room(sizes, hardest_at, ample_store(trials))
+    if roomier and trials.failure(roomier) is None:
         sizes = roomier
     else:
-        trials.failure(sizes)
+        trials.failure(sizes)  # on whole runs, which may show a late failure
+        no_room = [NO_ROOM]
     if trials.late != late:  # the search screened a case that has now failed late in its run
         first.runs = trials.runs
         return _plain_size(scenario, first, job, tolerance, rounds)
@@ -189,7 +191,8 @@ def _plain_size(
     answer |= {"job": next(filter(None, binding), answer["job"]), "searched": sizer.searched}
     answer |= {"power_mw": sizes[POWER], "energy_mwh": sizes[ENERGY]}
     answer |= {"binds": {"power": causes[POWER], "energy": causes[ENERGY]}}
-    return answer | {"monotonic": not sizer.exceptions, "warnings": sizer.exceptions}, trials
+    warnings = sizer.exceptions + no_room
+    return answer | {"monotonic": not sizer.exceptions, "warnings": warnings}, trials
 
 
 def _make_confident(

@@ -15,7 +15,6 @@ from powerctl.batch.workers import DIED
 from powerctl.engine import running
 from powerctl.engine.result import Result
 from powerctl.errors import InputError
-from powerctl.limits.assessment import is_too_near
 from powerctl.results import wording
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.cases import settled_by_s, shifted
@@ -45,18 +44,9 @@ class Trial(NamedTuple):
 
     @property
     def passes(self) -> bool:
+        """No size may rest on a store that only just keeps its charge."""
         holds = self.summary["holds"] and self.summary["sustained"] is not False
-        return holds and not self._doubt()
-
-    def _doubt(self) -> dict[str, str] | None:
-        """No size may rest on a run that is too near to giving way for its verdict to be sure."""
-        for each in filter(is_too_near, self.summary["limits"]):
-            detail = f"{each['name']} was not assessed, as {each['reason']}"
-            return {"kind": "limit", "where": "site", "detail": detail}
-        if (self.summary["outlook"] or {}).get("marginal"):
-            detail = "site storage only just keeps its charge, and may run out over hours"
-            return {"kind": "draining", "where": "site_storage", "detail": detail}
-        return None
+        return holds and not (self.summary["outlook"] or {}).get("marginal")
 
     def binding(self) -> dict[str, Any]:
         """Return what gave way first."""
@@ -66,8 +56,9 @@ class Trial(NamedTuple):
             cause = {
                 name: self.summary["failures"][0][name] for name in ("kind", "where", "detail")
             }
-        elif self.summary["sustained"] is not False and (doubt := self._doubt()):
-            cause = doubt
+        elif self.summary["sustained"]:
+            detail = "site storage only just keeps its charge, and may run out over hours"
+            cause = {"kind": "draining", "where": "site_storage", "detail": detail}
         else:
             threat = self.summary["outlook"]["threats"][0]
             alone = {"stores": {}, "outlook": {"threats": [threat]}}

@@ -5,7 +5,6 @@ import pytest
 
 import powerctl
 from powerctl.limits.assessment import assess_saved, combined, rules_of
-from powerctl.sizing.trials import Case, Trial
 
 INTERVAL_S = 0.5
 
@@ -43,5 +42,4 @@ def test_a_jobs_log_passes_only_if_its_own_tone_would(replayed):
     )
     assert [each["limits"][0]["verdict"] for each in (near, clear)] == ["not_assessed", "pass"]
     assert combined(clear["limits"][0], near["limits"][0])["verdict"] == "not_assessed"
-    assert not Trial(Case("steady", 0), near).passes
-    assert "too near" in Trial(Case("steady", 0), near).binding()["detail"]
+    assert not near["holds"] and clear["holds"]

@@ -7,6 +7,9 @@ import powerctl
 from powerctl.scenario.saving import to_toml
 from powerctl.sizing import size_key, size_storage
 from powerctl.sizing.cases import storage_cases
+from powerctl.sizing.moments import Moments
+from powerctl.sizing.shrinking import ENERGY, POWER
+from powerctl.sizing.trials import Case, Trial
 
 QUICK = {"run.step_s": 0.1, "run.duration_s": 20}
 INSTANT = {"site_storage.delay_s": 0, "site_storage.response_s": 0}
@@ -267,3 +270,19 @@ def test_a_store_holds_wherever_between_two_polls_a_flat_job_starts(site):
             scenario, store | {"jobs.late.start_s": start_s, "run.duration_s": 99}
         )
         assert powerctl.run(later).summary["holds"]
+
+
+def test_room_is_kept_where_more_power_needs_more_energy():
+    """A stand-in for the plant holds from 1 MW up, with 0.01 MWh for each MW."""
+
+    class Plant:
+        scenarios = ("start-a",)
+        cases = (Case("steady", 0),)
+
+        def failure(self, sizes, cases):
+            short = sizes[POWER] < 1 or sizes[ENERGY] < 0.01 * sizes[POWER] - 1e-12
+            return Trial(self.cases[0], {}) if short else None
+
+    least, binding = {POWER: 1, ENERGY: 0.01}, dict.fromkeys((POWER, ENERGY), Plant.cases[0])
+    sizes = Moments(Plant(), 0.001).with_room(least, binding, {POWER: 9, ENERGY: 9})
+    assert sizes == {POWER: 1.03, ENERGY: pytest.approx(0.01 * 1.03**2, rel=0.002)}
