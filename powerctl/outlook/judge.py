@@ -9,6 +9,7 @@ import numpy as np
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s
 from powerctl.outlook.backup import backup_threats, is_slowing
+from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
@@ -123,6 +124,8 @@ def _doubts(future: Future) -> Iterator[str]:
         yield "The standby generators are taken never to run out of fuel."
     if future.cut_in_s() < math.inf:
         yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
+    if beat := slowest_beat(future.plant.spec):
+        yield beat.words
     if future.has_unseen_trace:
         yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."
 

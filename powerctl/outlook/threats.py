@@ -36,29 +36,31 @@ class Threat(NamedTuple):
 
 
 def failures(future: Future) -> list[Threat]:
-    """Return the first failure of each kind so far."""
-    found: dict[str, Threat] = {}
-    for entry in future.news():
-        if entry.kind in FAILURE_WORDS:
-            found.setdefault(
-                entry.kind, Threat(entry.kind, entry.target, future.since_end_s(entry.time_s))
-            )
-    # The log tells only of a building's first rack, which may have shut down in the run itself.
-    for index in np.flatnonzero(
-        future.plant.state.cooling.buildings["shutdowns"] > future.shutdowns
-    ):
-        name = future.plant.spec.topology.building_ids[index]
-        found.setdefault("heat_shutdown", Threat("heat_shutdown", name, future.elapsed_s))
+    """Return the first failure of each kind so far, with each building where racks went down."""
+    plant, found = future.plant, dict[str, Threat]()
+    news = [each for each in future.news() if each.kind in FAILURE_WORDS]
+    for each in news:
+        found.setdefault(each.kind, Threat(each.kind, each.target, future.since_end_s(each.time_s)))
+    # The log tells only of a building's first hot rack, which may have shut down in the run itself.
+    hot = np.flatnonzero(plant.state.cooling.buildings["shutdowns"] > future.shutdowns)
+    down = {
+        "racks_dropped": [each.target for each in news if each.kind == "racks_dropped"],
+        "heat_shutdown": [plant.spec.topology.building_ids[each] for each in hot],
+    }
+    for kind, names in down.items():
+        if names:
+            in_s = found[kind].in_s if kind in found else future.elapsed_s
+            found[kind] = Threat(kind, ", ".join(dict.fromkeys(names)), in_s)
     if (over_s := future.over_ceiling_in_s()) is not None:
         found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
     return list(found.values())
 
 
 def still_dark(future: Future) -> list[Threat]:
-    """Return the first building whose racks lost power in the run, and have not got it back."""
+    """Return the buildings whose racks lost power in the run, and have not got it back."""
     plant = future.plant
     dark = plant.spec.topology.sum_racks(plant.racks.is_out(LOST_POWER)) > 0
     nodes = np.flatnonzero(dark & (plant.spec.topology.kind == BUILDING))
-    where = [plant.spec.topology.ids[node] for node in nodes[:1]]
+    where = ", ".join(plant.spec.topology.ids[node] for node in nodes)
     unserved = plant.ledger.last[plant.columns["unserved_mw"]] > 0
-    return [Threat("still_dark", each, 0.0) for each in where or ["site"] * bool(unserved)]
+    return [Threat("still_dark", where or "site", 0.0)] * bool(where or unserved)

@@ -7,12 +7,15 @@ from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.shapes import load_shapes
 from powerctl.limits.assessment import rules_of
+from powerctl.outlook.allowance import LONGEST_S
+from powerctl.outlook.beats import slowest_beat
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import meter_lag_s
 
 LEAD_S = 60.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
+BEATS = 10  # of two jobs that drift in and out of step, for which steady training is run
 
 
 def storage_cases(
@@ -41,6 +44,9 @@ def storage_cases(
             pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S), 2 * lead_s)
             pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}
             cases[f"checkpoint-{name}"] = variant(steady, pause)
+    if beat := slowest_beat(steady):
+        beats_s = round(min(BEATS * beat.every_s, LONGEST_S))
+        cases["steady"] = variant(steady, {"run.duration_s": max(own_s, beats_s)})
     return cases if scenario == steady else cases | {"scenario": scenario}
 
 

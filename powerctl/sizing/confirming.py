@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.errors import InputError
+from powerctl.outlook.beats import slowest_beat
 from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.trials import Keys, Trial, Trials
 from powerctl.sizing.worth import store_worth
@@ -56,6 +57,8 @@ def confirm(
             "Set site.min_throughput to the least that you would accept."
         )
     warnings += _longer_run_warnings(trials, keys)
+    if beat := slowest_beat(result.scenario):
+        warnings.append(beat.words)
     first = trials_made[0]
     return {
         "throughput": throughput,

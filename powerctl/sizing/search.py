@@ -94,7 +94,8 @@ class Search:
         return middle if low < middle < high else best
 
     def _past(self, best: float) -> float:
-        value = best + (1 if self.largest else -1) * MARGIN * abs(best)
+        past = max(MARGIN * abs(best), 2 * self.whole)  # the next whole number has failed already
+        value = best + (past if self.largest else -past)
         return (
             (math.ceil if self.largest else math.floor)(value) if self.whole else _short(value, 9)
         )

@@ -5,6 +5,7 @@ import pytest
 
 import powerctl
 from powerctl.results.wording import reasons
+from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.trials import Case, Trial
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -473,3 +474,29 @@ def test_a_throughput_that_will_dip_under_its_minimum_within_a_window_shows(site
     assert short["holds"] and long["holds"] and not longer["holds"]
     (threat,) = short["outlook"]["threats"]
     assert threat["kind"] == "throughput" and threat["in_s"] < 60
+
+
+def test_a_blackout_that_is_coming_or_lasts_names_every_building(site):
+    keys = {"buildings.hall.count": 3, "buildings.hall.racks": 4, "run.step_s": 0.1}
+    keys |= {"site_storage": {"power_mw": 3, "energy_mwh": 0.05, "grid_forming": True}}
+    for duration_s, kind in ((10, "racks_dropped"), (200, "still_dark")):
+        scenario = site(keys | {"run.duration_s": duration_s}, {"kind": "utility_loss", "at_s": 5})
+        threats = powerctl.run(scenario).summary["outlook"]["threats"]
+        named = [each["where"] for each in threats if each["kind"] == kind]
+        assert named == ["hall-1, hall-2, hall-3"]
+
+
+@pytest.mark.parametrize(
+    ("other", "steady_s"),
+    [({"period_s": 4.2}, 840), ({"period_s": 4.01}, 3600), ({"period_s": 2.6}, 40), ({}, 40)],
+)
+def test_jobs_that_drift_slowly_into_step_are_told_of_and_sized_over_ten_beats(
+    site, other, steady_s
+):
+    """Steps of 4 s and 4.2 s come back into step every 84 s."""
+    scenario = site(
+        {"jobs.pretrain.racks": 8, "jobs.other": {"racks": 8} | other, "run.step_s": 0.1}
+    )
+    assumes = powerctl.run(scenario).summary["outlook"]["assumes"] or ""
+    assert ("drift in and out of step" in assumes) == (steady_s > 40)
+    assert storage_cases(scenario, None, 1)["steady"].run.duration_s == steady_s

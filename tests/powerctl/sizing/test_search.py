@@ -37,3 +37,8 @@ def test_a_narrow_gap_just_under_the_answer_does_not_end_the_search():
 
 def test_none_when_nothing_passes():
     assert Search(lambda value: False, 1, 9).run() is None
+
+
+def test_a_whole_number_that_holds_just_past_one_that_fails_is_found():
+    search = Search(lambda racks: racks <= 15 and racks != 14, 4, 30, largest=True, whole=True)
+    assert (search.run(), search.exceptions) == (15, [14])
