@@ -12,7 +12,7 @@ dashboard: setup
 	$(BIN)/powerctl dashboard $(ARGS)
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(if $(SLOW),,-m "not slow") $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ def is_shown(line, output):
     return any(list(map(float, each.groups())) == shown for each in matches if each)
 
 
+@pytest.mark.slow
 def test_the_tutorial(cli, monkeypatch):
     page, output = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), ""
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):

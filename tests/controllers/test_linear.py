@@ -74,6 +74,7 @@ def test_it_holds_the_site_at_its_target_and_recovers_from_no_cap(site):
         assert series["gpu_cap_mean_w"][7050] < 1400
 
 
+@pytest.mark.slow
 def test_it_drives_site_storage_from_the_fast_meter(site):
     keys = FLAT | {"site_storage.power_mw": 1, "controller.period_s": 0.1}
     series = powerctl.run(site(keys), LinearController(2 / S, "site_storage_mw")).timeseries

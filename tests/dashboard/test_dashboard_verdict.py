@@ -21,6 +21,7 @@ COARSE = {"run.step_s": 0.1}
 RAMP = {"kind": "ramp", "window_s": 20, "max_mw": 0.5}
 
 
+@pytest.mark.slow
 def test_an_hour_of_the_untouched_prometheus_never_warns(until):
     """It waits for a new outlook where the stores are hardest at work: in and after the pauses."""
     outlooks_s = {210, 230, 310, 350, 380, 450, 1800, 3600}

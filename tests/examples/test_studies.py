@@ -13,6 +13,7 @@ STUDIES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", STUDIES)
 def test_the_page_shows_the_tables_that_the_script_prints(study, capsys):
     page = (ROOT / "docs/studies.md").read_text(encoding="utf-8")
@@ -22,6 +23,7 @@ def test_the_page_shows_the_tables_that_the_script_prints(study, capsys):
     assert capsys.readouterr().out.splitlines() == tables.splitlines()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remedy", ["Neither", "Both"])  # all four rows take a minute
 def test_the_page_shows_the_islands_rows(remedy):
     row = runpy.run_path(str(ROOT / "examples/storage_for_an_island.py"))["row"](remedy)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 ROOT = Path(__file__).parents[2]
@@ -41,6 +42,7 @@ def insert(path, name, before, line):
     path.write_text(text.replace(before, f"    {line}\n{before}"), encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_toy_device_reaches_the_series_the_balance_the_summary_and_telemetry(tmp_path):
     package = tmp_path / "powerctl"
     skipped = shutil.ignore_patterns("__pycache__", *MAPPED)

@@ -174,6 +174,7 @@ def test_each_store_can_be_switched_off_or_fail(site, store):
         assert min(power_mw.loc[:10].max(), power_mw.loc[20:].max()) > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step_s", [0.001, 0.01, 0.05, 0.5])
 def test_the_same_energy_passes_the_inverter_at_any_step(site, step_s):
     keys = {"site_storage.delay_s": 0.03, "site_storage.response_s": 0.02, "run.step_s": step_s}

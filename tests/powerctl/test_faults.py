@@ -49,6 +49,7 @@ def test_a_killed_overwrite_leaves_the_earlier_run(cli):
     assert len(powerctl.open_run("a").timeseries) == 2000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most_bytes", [20_000, 2_000_000], ids=["series", "report"])
 def test_a_full_disk_leaves_the_earlier_run(cli, most_bytes):
     cli(*SHORT, "--out", "a")
@@ -76,6 +77,7 @@ def test_with_nowhere_to_write_there_is_no_cache(tmp_path, monkeypatch):
     assert compiled.cache_folder.__wrapped__() is None
 
 
+@pytest.mark.slow
 def test_another_process_on_another_thread_count_repeats_a_run(tmp_path):
     here = powerctl.run(powerctl.load("gigawatt", {"run.duration_s": 5})).timeseries
     command = [*COMMAND, "run", "gigawatt", "--set", "run.duration_s=5", "--out", tmp_path]

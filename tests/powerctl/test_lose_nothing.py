@@ -114,6 +114,7 @@ def test_a_run_that_outgrows_the_disk_says_that_it_is_lost(site, tmp_path):
     assert done.returncode == 2 and done.stderr.endswith("s emulated so far are lost.\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
 def test_a_narrow_console_gets_the_verdict(tmp_path, encoding):
     done = subprocess.run(

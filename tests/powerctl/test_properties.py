@@ -93,6 +93,7 @@ SCENARIO = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @given(SCENARIO, st.lists(st.tuples(between(0, 19), EVENT), max_size=4))
 def test_energy_closes_and_no_store_leaves_its_limits(tables, events):
     scenario = powerctl.load(
@@ -139,6 +140,7 @@ def test_dropping_any_loss_breaks_the_balance(site, term):
     assert emulator.plant.energy_balance_error() > 1e-5
 
 
+@pytest.mark.slow
 @given(SCENARIO, st.lists(st.tuples(between(0, 4), st.none() | EVENT), max_size=6))
 def test_a_run_in_odd_pieces_equals_the_rerun_of_its_saved_scenario(tables, pieces):
 
@@ -156,6 +158,7 @@ def test_a_run_in_odd_pieces_equals_the_rerun_of_its_saved_scenario(tables, piec
     pd.testing.assert_frame_equal(again.events, result.events)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["prometheus", "single-job", "battery-recharge"])
 def test_halving_the_step_moves_the_figures_by_under_one_percent(name):
     quiet = {f"jobs.{job}.jitter_share": 0 for job in powerctl.load(name).jobs} | {

@@ -138,6 +138,7 @@ EDITS = st.tuples(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=400)
 @given(st.sampled_from(range(len(WHOLE))), st.lists(EDITS, min_size=1, max_size=5))

@@ -107,6 +107,7 @@ def random_log(seed):
     return text, (devices, (count - 1) * step_s, mean_w)
 
 
+@pytest.mark.slow
 def test_a_random_log_is_read_right_or_refused_with_its_cause(read):
     refusals = []
     for seed in SEEDS:

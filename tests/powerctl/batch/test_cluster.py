@@ -22,6 +22,7 @@ def dask():
         )
 
 
+@pytest.mark.slow
 def test_one_worker_two_workers_and_dask_with_one_killed_agree(cli, desk, dask):
     trace = f"jobs.pretrain.trace={desk.trace('log.csv')}"
     command = desk.sweep("first,wait", "--vary", "run.seed=0,1,2", "--set", trace)
@@ -73,6 +74,7 @@ def test_a_scheduler_that_is_not_there_is_bad_input(cli, desk, monkeypatch):
     assert not (desk.path / "out").exists()
 
 
+@pytest.mark.slow
 def test_losing_the_scheduler_stops_the_batch_and_keeps_what_is_done(cli, desk, dask):
     """Last in the file, because it ends the cluster."""
 

@@ -44,6 +44,7 @@ def flags(keys):
     return [f"--set={key}={value}" for key, value in keys.items()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "study",
     [
@@ -63,6 +64,7 @@ def test_files_that_go_or_change_after_the_start_change_nothing(desk, own, study
     assert not (desk.path / "log.csv").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_study_that_is_stopped_resumes_to_the_same_answer(cli, desk, own, how):
     vary = (f"--vary={NETWORK}", "--vary=controller.options.x=0,1", "--samples=4", "--json")
@@ -88,6 +90,7 @@ def test_a_study_that_is_stopped_resumes_to_the_same_answer(cli, desk, own, how)
     assert changed["base"] < json.loads(resumed.stdout)["base"]
 
 
+@pytest.mark.slow
 def test_one_worker_two_workers_and_dask_agree(cli, desk, own):
     distributed = pytest.importorskip("distributed")
     sure = ("--confidence=0.5", "--samples=10", f"--vary={NETWORK}=0,0.5", "--json", *flags(own))

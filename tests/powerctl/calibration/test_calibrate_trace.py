@@ -21,6 +21,7 @@ def assert_recovered(result, job):
     assert keys["compute_share"] == pytest.approx(job["compute_share"], abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "sensor"),
     [

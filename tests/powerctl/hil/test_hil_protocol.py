@@ -68,6 +68,7 @@ def test_the_example_inverter_delivers_the_sites_storage_power(mosquitto_with, r
     assert inverter.wait(120) == 0
 
 
+@pytest.mark.slow
 def test_the_example_test_passes(tmp_path):
     example = runpy.run_path(str(ROOT / "examples/test_mqtt_controller.py"))
     example["test_the_controller_meets_a_curtailment_within_its_grace"](tmp_path)

@@ -89,6 +89,7 @@ def test_each_breakers_peak_is_in_the_result_and_in_its_folder(site, tmp_path):
     assert "hall/row-1" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_storage_is_sized_for_the_job_that_binds_and_not_for_the_largest():
     limit = {"kind": "ramp", "window_s": 60, "max_mw": 20, "average_s": 1}
     keys = {

@@ -33,6 +33,7 @@ def test_the_failures_allowed_are_the_most_that_leave_the_share_nine_times_in_te
     assert assured(asked.allowed(sizes)) >= share > assured(asked.allowed(sizes) + 1)
 
 
+@pytest.mark.slow
 def test_the_ceiling_is_the_peak_load_at_that_quantile_of_the_range(cli, site, tmp_path):
     (tmp_path / "site.toml").write_text(to_toml(site(QUICK | LOSSLESS).tables()))
     command = (
@@ -58,6 +59,7 @@ def test_the_ceiling_is_the_peak_load_at_that_quantile_of_the_range(cli, site, t
     assert page.count("Plain answer") == 3  # in the table, and as a line on each chart
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", ["largest", "most_work"])
 def test_the_most_racks_are_those_that_fit_at_that_quantile(site, goal):
     scenario = site(QUICK | LOSSLESS | {CEILING: 7})
@@ -87,6 +89,7 @@ def test_the_answer_is_never_less_safe_than_the_plain_one(site):
     assert any("4 samples can only show" in each for each in answer["warnings"])
 
 
+@pytest.mark.slow
 def test_a_sample_that_fails_only_past_the_plain_answer_still_counts(site, tmp_path):
     """Under this controller, the samples that need the least fail in a band above that."""
     (tmp_path / "own.py").write_text(
@@ -100,6 +103,7 @@ def test_a_sample_that_fails_only_past_the_plain_answer_still_counts(site, tmp_p
     assert answer["value"] == approx(6, rel=0.01) and answer["confidence"]["holds_share"] == 1
 
 
+@pytest.mark.slow
 def test_the_store_carries_the_peak_over_the_ceiling_at_that_quantile(site):
     instant = {f"site_storage.{each}": 0 for each in ("delay_s", "response_s", "smoothing_s")}
     # With long troughs and the whole inverter to recharge by, only the peak asks for power.
@@ -131,6 +135,7 @@ def test_bad_input_gets_its_cause_and_its_fix(cli, arguments, words):
     assert done.returncode == 2 and words in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fitted", "advice"),
     [

@@ -36,6 +36,7 @@ def test_the_least_ceiling_is_the_peak_of_the_meters_mean(size, site):
     assert powerctl.open_run("sized").scenario.site.ceiling_mw == answer["value"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "low", "high", "largest", "keys"),
     [
@@ -99,6 +100,7 @@ def test_bad_input(size, arguments, words):
     assert words in done.stderr
 
 
+@pytest.mark.slow
 def test_storage_for_a_ramp_limit_is_near_the_closed_form_in_the_binding_case(site, tmp_path):
     limit = {"kind": "ramp", "window_s": 0.5, "max_mw": 0.02}
     keys = {"limits.ramp": limit, "site.ceiling_mw": 3, "site_storage.smoothing_s": 0}
@@ -126,6 +128,7 @@ def test_storage_for_a_ramp_limit_is_near_the_closed_form_in_the_binding_case(si
     assert "job_start" in kinds["start"] - kinds["steady"]
 
 
+@pytest.mark.slow
 def test_storage_also_carries_the_scenarios_own_events(site):
     curtailed = {"kind": "ceiling", "at_s": 5, "duration_s": 5, "ceiling_mw": 1.5, "notice_s": 2}
     answer = size_storage(
@@ -185,6 +188,7 @@ def test_an_answer_that_could_not_be_tried_for_longer_says_so(site, tmp_path):
     assert "could not be tried for 240 s" in str(answer["warnings"])
 
 
+@pytest.mark.slow
 def test_a_store_holds_wherever_in_the_other_jobs_steps_one_stops(site):
     """The ramp at the meter differs by a sixth between these moments."""
     jobs = {
@@ -208,6 +212,7 @@ def test_a_store_holds_wherever_in_the_other_jobs_steps_one_stops(site):
         ]
 
 
+@pytest.mark.slow
 def test_a_store_holds_wherever_in_a_slow_trace_its_job_stops(site, tmp_path):
     rows = (f"{at},{1400 if 80 <= at % 120 < 115 else 840}" for at in range(241))
     (tmp_path / "log.csv").write_text("\n".join(["time_s,gpu_power_w", *rows]))
@@ -259,6 +264,7 @@ def test_a_scenario_may_be_given_as_load_takes_it(site):
     assert size_key(site(QUICK).tables(), "site.ceiling_mw", 50, 100)["value"] == 50
 
 
+@pytest.mark.slow
 def test_a_store_holds_wherever_between_two_polls_a_flat_job_starts(site):
     """The store carries the start until the Dimmer has capped it, which waits for a poll."""
     keys = {"run.step_s": 0.25, "site.ceiling_mw": 1.96, "controller.kind": "dimmer"}

@@ -66,6 +66,7 @@ def test_an_assumption_whose_ends_both_raise_the_figure_has_that_effect(site):
     assert row["effect"] == approx(max(row["at_low"], row["at_high"]) - answer["base"])
 
 
+@pytest.mark.slow
 def test_on_a_tenth_of_the_campus_the_weather_and_the_training_swing_are_near_the_top():
     tenth = {"buildings.infer.racks": 350, "jobs.serve.racks": 350, "buildings.train.racks": 150}
     scenario = powerctl.load(CAMPUS, tenth | {"site.ceiling_mw": 30})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -79,6 +80,7 @@ SCENARIO = table(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(SCENARIO, st.lists(st.tuples(SECONDS, st.none() | EVENT), min_size=3, max_size=8))
 def test_time_and_energy_close_and_the_saved_scenario_repeats(tables, pieces):

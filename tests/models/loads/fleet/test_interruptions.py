@@ -60,6 +60,7 @@ def test_faults_come_every_1_43_hours_with_their_mix_of_causes():
     assert causes.count("nvlink_switch") / len(causes) == approx(0.1, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "stall_s"), [("blocking", 20), ("async", 2)])
 def test_goodput_and_the_rate_match_the_renewal_formula(site, mode, stall_s):
     job = {"racks": 2, "mtbi_gpu_h": 128 * 400 / 3600, "period_s": 2, "restart_s": 40}
