@@ -83,7 +83,8 @@ def _govern(station: Station, speed_pu: float, rise_per_s: float, step_s: float)
         unit, group = station.units[index], station.groups[index]
         if group.running > 0:
             electrical_pu = unit.mechanical_pu - 2.0 * unit.inertia_s * rise_per_s
-            group.peak_pu = max(group.peak_pu, step_governor(unit, speed_pu, electrical_pu, step_s))
+            step_governor(unit, speed_pu, electrical_pu, step_s)
+            group.peak_pu = max(group.peak_pu, electrical_pu)
     return _mechanical_w(station)
 
 

@@ -196,3 +196,11 @@ def test_an_island_that_is_only_just_overloaded_is_not_sustained(site, short_sha
     keys |= {"generators.gas": GAS | {"power_mw": (1 - short_share) * load_mw / 4}}
     assert powerctl.run(site(keys | {"run.duration_s": 900})).summary["holds"] == sustained
     assert powerctl.run(site(keys)).summary["sustained"] == sustained
+
+
+def test_an_islands_peak_load_is_electrical_although_its_inertia_carries_the_edges(site):
+    keys = {"utility.connected": False, "jobs.pretrain.period_s": 2, "run.duration_s": 10}
+    keys["generators.g"] = {"count": 2, "power_mw": 2, "inertia_s": 5}
+    result = powerctl.run(site(keys))
+    peak_share = result.summary["generators"]["g"]["peak_load_share"]
+    assert peak_share == pytest.approx(result.timeseries.generation_mw.max() / 4, rel=0.01)
