@@ -118,10 +118,11 @@ class Bench:
         for event in disturbance.events(site.time_s):
             site.inject(event)
         logged = len(site.plant.log)
-        mw, voltage_pu, generation_mw = _run(site, length_s)
-        usual_mw, _, usual_generation_mw = self._usual_until(length_s)[:, : len(mw)]
-        if disturbance.frequency_hz:  # generators that answer it by droop are no loss of load
-            mw = mw + generation_mw - usual_generation_mw
+        mw, voltage_pu, own_mw = _run(site, length_s)
+        usual_mw, _, usual_own_mw = self._usual_until(length_s)[:, : len(mw)]
+        # Generators that answer it by droop are no loss of load, nor is storage that answers them.
+        if disturbance.frequency_hz and self.scenario.generators:
+            mw = mw + own_mw - usual_own_mw
         return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, site.plant.log[logged:])
 
     def _peak_in_s(self, twin: Emulator) -> float:
@@ -147,12 +148,11 @@ class Bench:
 
 
 def _run(site: Emulator, length_s: float) -> Floats:
-    """Return the meter's power and voltage, and the generation, through the next `length_s`."""
+    """Return the meter's power and voltage, and the site's own supply, for the next `length_s`."""
     rows = round(length_s / site.in_force.run.step_s)
     site.advance(rows * site.in_force.run.step_s)
     series = site.recorder.series()
     assert isinstance(series, MemorySeries)
     latest = series.between(series.rows - rows, series.rows)
-    return np.array(
-        [latest.column(name) for name in ("grid_mw", "meter_voltage_pu", "generation_mw")]
-    )
+    own_mw = latest.column("generation_mw") + latest.column("site_storage_mw")
+    return np.array([latest.column("grid_mw"), latest.column("meter_voltage_pu"), own_mw])

@@ -167,3 +167,11 @@ def test_generators_that_answer_the_frequency_are_no_lost_load(frequency_hz):
     case = Case("", Disturbance(20, frequency_hz=frequency_hz), "")
     found = judge(case, bench.trial(case.disturbance, 5), ERCOT, bench.most_current_mw)
     assert (found["verdict"], found["dropped_mw"]) == ("pass", approx(0, abs=1e-6))
+
+
+@pytest.mark.parametrize("hertz", [57.5, 63])
+def test_storage_that_answers_the_generators_droop_is_no_change_of_load(site, hertz):
+    keys = {"generators.gas": {"count": 3, "power_mw": 0.6, "dispatch_mw": 0.8}}
+    bench = Bench(site(keys | {"site_storage": {"power_mw": 0.8, "energy_mwh": 0.2}}))
+    response = bench.trial(Disturbance(10, frequency_hz=hertz), 5)
+    assert response.mw == pytest.approx(response.usual_mw, abs=0.01)
