@@ -8,6 +8,7 @@ import numpy as np
 
 from powerctl.models.cooling import steady
 from powerctl.models.cooling.design import (
+    AALC,
     AIR,
     KINDS,
     NONE,
@@ -20,6 +21,7 @@ from powerctl.models.cooling.events import FAULTS, Fault, left_in_buildings, lef
 from powerctl.models.cooling.heating import opening_heating
 from powerctl.models.cooling.opening import settle_cooling
 from powerctl.models.cooling.state import Thermal, build_thermal, designs_of, heat_balance_error
+from powerctl.models.core.arrays import Floats
 from powerctl.models.core.commands import Checker, CommandError, Commands
 from powerctl.models.core.device import J_PER_MWH, Device, Fields, Opening, Poll
 from powerctl.models.core.ledger import Channel
@@ -81,6 +83,13 @@ class CoolingPlant(Device):
                 records[field] = values
         running = np.minimum(buildings["chillers_running"], buildings["chillers_left"])
         buildings["chillers_running"], buildings["pumps_moving"] = running, True
+
+    def chillers_due_s(self) -> Floats:
+        """Return, by building, how soon its chillers restart, or infinity if none is waiting to."""
+        each = self.state.buildings
+        waiting = each["powered"] & (each["chillers_left"] > each["chillers_running"])
+        waiting &= (each["chiller_wait_s"] > 0) & ~np.isin(self.state.designs["kind"], (NONE, AALC))
+        return np.where(waiting, each["chiller_wait_s"], np.inf)
 
     def settle(self, opening: Opening) -> None:
         racks, air = self.racks, self.shared.devices["weather"].state.now.item(0)[:3]

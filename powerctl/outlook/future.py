@@ -41,6 +41,7 @@ class Window(NamedTuple):
     made_j: Floats
     peak_share: float  # the meter's highest trailing mean since the last window ÷ the ceiling
     grid_mw: float  # with any generation; the means through the window
+    cooling_mw: float
     cap_w: float
     frequency_hz: Floats  # of the site bus, and of the slowest standby generators
     worked_s: Floats  # by job, its work so far and the time for which it has run
@@ -140,7 +141,7 @@ class Future:
         """Return how soon the next thing that is under way comes to its end, or else infinity.
 
         That is an event, its notice, ramp or grace period, a restart, a repair that a job waits
-        for, a maintenance train's work, or the wait of a transfer switch.
+        for, a maintenance train's work, or the wait of a transfer switch or of a chiller.
         """
         plant, fleet, ceiling = (
             self.plant,
@@ -161,7 +162,8 @@ class Future:
         ticks.append(plant.devices["intake"].next_switch_ticks().min())
         ticks.append(plant.devices["dip_counter"].next_tick)
         moving_s = ceiling.outlook().in_s or math.inf
-        return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s)
+        chillers_s = plant.devices["cooling"].chillers_due_s().min()
+        return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s, chillers_s)
 
     def cut_in_s(self) -> float:
         """Return how soon the ceiling begins to fall: 0 while it does, and infinity for never."""
@@ -203,6 +205,7 @@ class Future:
             made_j=buildings["made_j"].copy(),
             peak_share=self._peak_share(series),
             grid_mw=mean("grid_mw") + mean("generation_mw"),
+            cooling_mw=mean("cooling_mw"),
             cap_w=mean("gpu_cap_mean_w"),
             frequency_hz=np.array([mean("frequency_hz"), mean("standby_hz")]),
             worked_s=np.array([jobs["work_s"], jobs["running_s"]]),

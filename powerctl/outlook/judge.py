@@ -23,6 +23,7 @@ USUAL_WINDOWS while a breaker's load or a low store still moves."""
 WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 """A building is still heating up while its coolant warms faster than this, or while it keeps more
 than this share of the heat that it makes."""
+COOLING_RISE_SHARE = 0.02  # of its power, from one window to the next, as when chillers load up
 STEADY_HEAT_SHARE = 0.01
 RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
@@ -135,6 +136,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     kept_share = (last.kept_j - first.kept_j) / np.maximum(last.made_j - first.made_j, 1.0)
     rise_k_per_s = (last.supply_c - middle.supply_c) / future.window_s
     heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
+    heating_up |= last.cooling_mw > (1 + COOLING_RISE_SHARE) * middle.cooling_mw + 1e-9
     # A recharge is load that will end, and so may the overload or the capping that it causes.
     passing = _recharging(first, last) and (
         first_trip(future, windows) or too_slow(future, windows)

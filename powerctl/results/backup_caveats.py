@@ -1,11 +1,15 @@
 """What a reader should know of a run's feeds, backup and dips."""
 
 from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
 
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 _SITE_OFF_MAINS = ("utility_loss", "dip_transfer", "voltage_collapse", "island_blackout")
+WARM_K = 0.5  # over its setpoint, water would have the chillers running
 
 
 def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
@@ -45,6 +49,7 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"The rack batteries of {', '.join(on_batteries)} are not charged for the servers' "
             "fans, which draw up to cooling.air.server_fan_share of the nameplate. Allow for that."
         )
+    yield from _waiting_chillers(plant)
     if "voltage_dip" in happened and plant.metered:
         yield (
             "A site trace has no racks whose supplies could drop out, so it draws its load through "
@@ -56,4 +61,17 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         yield (
             f"A dip that is shorter than run.step_s lasts a whole step of {step_s:g} s, which "
             "overstates it. Lower run.step_s."
+        )
+
+
+def _waiting_chillers(plant: Plant) -> Iterator[str]:
+    """Chillers that restart on warm water run flat out, which is often a supply's highest load."""
+    due_s, water = plant.devices["cooling"].chillers_due_s(), plant.state.cooling.buildings
+    needed = np.isfinite(due_s) & (water["water_c"] > water["water_setpoint_c"] + WARM_K)
+    if needed.any():
+        names = ", ".join(compress(plant.spec.topology.building_ids, needed))
+        yield (
+            f"The chillers of {names} had yet to restart as the run ended, so its peaks leave out "
+            f"their return. Run well past {plant.time_s + due_s[needed].max():,.0f} s before you "
+            "size a supply."
         )

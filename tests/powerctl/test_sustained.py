@@ -500,3 +500,31 @@ def test_jobs_that_drift_slowly_into_step_are_told_of_and_sized_over_ten_beats(
     assumes = powerctl.run(scenario).summary["outlook"]["assumes"] or ""
     assert ("drift in and out of step" in assumes) == (steady_s > 40)
     assert storage_cases(scenario, None, 1)["steady"].run.duration_s == steady_s
+
+
+HOT_WATER = {"weather.dry_bulb_c": 38, "buildings.hall.cooling": "facility", "run.step_s": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("keys", "event"),
+    [
+        ({"site.ceiling_mw": 1.64}, {"kind": "chiller_trip", "duration_s": 5}),
+        (
+            {"buildings.hall.ups.power_mw": 2, "buildings.hall.standby.power_mw": 1.5}
+            | {"jobs.pretrain.synchronised": False},
+            {"kind": "utility_loss"},
+        ),
+    ],
+)
+def test_chillers_that_have_yet_to_restart_are_waited_for_and_told_of(site, keys, event):
+    keys = HOT_WATER | keys | {"buildings.hall.racks": 10}
+    short, long = (
+        powerctl.run(
+            site(keys | {"run.duration_s": each}, event | {"at_s": 20}, exact=False)
+        ).summary
+        for each in (300, 900)
+    )
+    assert short["holds"] and not long["holds"]
+    first_s = 300 + short["outlook"]["threats"][0]["in_s"]
+    assert first_s == pytest.approx(long["failures"][0]["at_s"], abs=30)
+    assert any("yet to restart" in each for each in short["warnings"])
