@@ -6,6 +6,7 @@ from powerctl.engine.scaling import full_rack_w, kinds_of_racks
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
 
+HIDDEN_SHARE = 0.1  # of a log's excess over the ceiling: less than this may go unseen
 LOST_SWING_SHARE = 0.02  # a smaller loss is within a log's own noise
 SEAM_RATIO, SEAM_RANGE_SHARE = 1.2, 0.1
 """A seam counts if it is this much larger than the log's steps, and this share of its range."""
@@ -43,4 +44,21 @@ def seam(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]:
         f"Where the trace repeats, the load jumps by {jump / np.ptp(level):.0%} of its range, more "
         "than between any two of its readings. Limits and storage meet that jump as a real one. "
         "To avoid it, cut the trace at like levels with trace_from_s and trace_to_s."
+    ]
+
+
+def hidden_peak(shape: MeasuredShape, scenario: Scenario, name: str) -> list[str]:
+    """Over its own interval, the lines between readings keep only three quarters of a lone peak."""
+    count = max(round(scenario.site.ceiling_window_s / shape.interval_s), 1)
+    if shape.scope != "site" or count > len(shape.level):
+        return []
+    joined = np.convolve(np.pad(shape.level, 1, "edge"), [1 / 8, 3 / 4, 1 / 8], "valid")
+    sums = (np.r_[0, each.cumsum()] / count / 1e6 for each in (shape.level, joined))
+    own_mw, seen_mw = ((each[count:] - each[:-count]).max() for each in sums)
+    if not 0 < own_mw - scenario.site.ceiling_mw < (own_mw - seen_mw) / HIDDEN_SHARE:
+        return []
+    return [
+        f"Over the ceiling's window its readings reach {own_mw:.4g} MW, which is over the ceiling. "
+        f"The run joins them with straight lines, and so sees only about {seen_mw:.4g} MW. Allow "
+        "for that, or use a finer log."
     ]

@@ -147,3 +147,16 @@ def test_a_request_log_with_a_zone_opens_at_the_starts_moment_or_warns(tmp_path,
     result = powerctl.run(powerctl.load(tables | {"run": run}))
     assert result.timeseries["job.j.demand_share"][0] == pytest.approx(0.72 if busy else 0.24)
     assert any("read as UTC" in each for each in result.summary["warnings"]) != busy
+
+
+@pytest.mark.parametrize(("ceiling_mw", "told"), [(66, True), (71, False), (10, False)])
+def test_a_lone_peak_that_the_lines_between_readings_hide_is_told_of(
+    site, tmp_path, ceiling_mw, told
+):
+    rows = [f"{at},{70 if at == 20 else 50}" for at in range(50)]
+    (log := tmp_path / "meter.csv").write_text("\n".join(["time_s,power_mw", *rows]))
+    keys = {"jobs.pretrain.trace": str(log), "jobs.pretrain.trace_scope": "site"}
+    found = warned(
+        site(keys | {"site.ceiling_mw": ceiling_mw}, exact=False), "sees only about 65 MW"
+    )
+    assert bool(found) == told
