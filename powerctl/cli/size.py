@@ -75,7 +75,7 @@ def size(
     loaded = options.load_scenario(scenario, settings, limits)
     if confidence is not None:  # it needs its folder from the start, to be able to resume
         out = out or new_folder(f"{loaded.name}-size")
-    elif (workers or scheduler) and not storage:
+    elif ((workers or 1) > 1 or scheduler) and not storage:
         what = "--workers and --scheduler share out the runs of --storage or --confidence."
         raise InputError(f"{what} Add one of those, or leave them out.")
     elif out is not None:

@@ -13,7 +13,7 @@ from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
-from powerctl.outlook.pace import too_slow
+from powerctl.outlook.pace import slowed_by_checkpoints, too_slow
 from powerctl.outlook.threats import Threat, failures, still_dark
 from powerctl.outlook.trends import Wake, fall_per_s
 
@@ -62,8 +62,9 @@ def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
     threats, held_s = found.threats, future.first_checkpoint_s
     if found.watched_on:
         return False
+    threats = [each for each in threats if each.kind != "throughput"]
     if held_s is None:
-        return any(each.kind != "throughput" for each in threats)
+        return bool(threats)
     return held_s > every_s and any(
         each.kind != "draining" or each.in_s < held_s for each in threats
     )
@@ -75,9 +76,11 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
     wakes: list[Wake] = []
     if not threats:
         threats, wakes = checkpoints.watch_wakes(future, windows)
+    slow = slowed_by_checkpoints(future, windows, wakes) if wakes else []
+    deep = checkpoints.drew_deep(future, windows, wakes)
     drains = Drains(future, windows, wakes)
     draining = list(drains.threats())
-    doubtful, later = doubtful or bool(draining) or drains.unsure, []
+    doubtful, later = doubtful or bool(draining) or drains.unsure or deep, []
     doubtful = doubtful or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)
     if doubtful and not threats and all(each.where == "site_storage" for each in draining):
         later = checkpoints.watch_on(future)
@@ -92,8 +95,9 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
             each._replace(in_s=dropped[0].in_s) if each.where == "rack_battery" else each
             for each in draining
         ]
-    threats = sorted(threats + draining, key=lambda each: each.in_s)
-    return Findings(threats, drains.note, len(later) >= LEAST_WINDOWS, drains.marginal)
+    threats = sorted(threats + draining + slow, key=lambda each: each.in_s)
+    note = f"{drains.note} {checkpoints.DREW_DEEP * (deep and not threats)}".strip()
+    return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
 
 
 def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:

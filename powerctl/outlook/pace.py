@@ -7,20 +7,15 @@ import numpy as np
 from powerctl.models.core.arrays import Floats
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat
+from powerctl.outlook.trends import Wake
 
 PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that is at rest
 
 
 def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
     """Return the minimums that throughput, as a mean since the run began, falls under."""
-    spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
-    lately = _lately(future, windows)
-    shares = {
-        name: (np.eye(len(rated_w))[index], keys.min_throughput)
-        for index, (name, keys) in enumerate(spec.jobs.items())
-    }
-    found = []
-    for where, (weights, least) in [*shares.items(), ("site", (rated_w, spec.site.min_throughput))]:
+    lately, found = _lately(future, windows), []
+    for where, weights, least in _minimums(future):
         work_s, running_s = lately @ weights
         # The work in hand above the minimum, as the run ends and through the windows.
         times_s = [time_s for time_s, _ in future.path]
@@ -33,10 +28,64 @@ def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
             in_s = times_s[before] + float(between) * (times_s[before + 1] - times_s[before])
             found.append(Threat("throughput", where, in_s))
         elif work_s < (least - PACE_RIPPLE) * running_s:
-            lately_s = windows[-1].end_s - windows[max(len(windows) - 3, 0)].end_s
-            left_s = spare_s[-1] * lately_s / (least * running_s - work_s)
+            left_s = spare_s[-1] * _lately_s(windows) / (least * running_s - work_s)
             found.append(Threat("throughput", where, max(times_s[-1] + float(left_s), 0.0)))
     return found
+
+
+def slowed_by_checkpoints(
+    future: Future, steady: Sequence[Window], wakes: Sequence[Wake]
+) -> list[Threat]:
+    """Return the minimums that are missed for the work that checkpoints cost in their wake.
+
+    A controller may cut caps as a job comes back. That loss comes once in each interval.
+    """
+    lately, found = _lately(future, steady), []
+    for where, weights, least in _minimums(future):
+        work_s, running_s = lately @ weights
+        if not running_s:
+            continue
+        pace, per_s = work_s / running_s, running_s / _lately_s(steady)
+        lost_s = [
+            (each.after[-1].worked_s - each.before.worked_s) @ weights @ [-1, pace]
+            for each in wakes
+        ]
+        spare_s, gain = (
+            future.worked_s @ weights @ [1, -least],
+            (pace - least + PACE_RIPPLE) * per_s,
+        )
+        times_s = [
+            due_s
+            for each, lost in zip(wakes, lost_s, strict=True)
+            if spare_s + gain * (due_s := each.due_in_s + each.after[-1].end_s - each.before.end_s)
+            < lost
+        ]
+        loss = sum(lost / each.every_s for each, lost in zip(wakes, lost_s, strict=True))
+        if loss > gain:
+            times_s.append(max(spare_s / (loss - (pace - least) * per_s), wakes[0].due_in_s))
+        found += [Threat("throughput", where, float(each)) for each in sorted(times_s)[:1]]
+    return found
+
+
+def is_still_slowed(future: Future, steady: Sequence[Window], after: Sequence[Window]) -> bool:
+    """Return whether a job with a minimum has yet to regain its pace in the last of `after`."""
+    usual, now = _lately(future, steady), after[-1].worked_s - after[-2].worked_s
+    pairs = ((usual @ weights, now @ weights) for _, weights, _ in _minimums(future))
+    return any(
+        now[0] * usual[1] < (usual[0] - PACE_RIPPLE * usual[1]) * now[1] for usual, now in pairs
+    )
+
+
+def _minimums(future: Future) -> list[tuple[str, Floats, float]]:
+    """Return each minimum that is set: whose it is, the jobs' weights in it, and its value."""
+    spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
+    own = zip(spec.jobs.items(), np.eye(len(rated_w)), strict=True)
+    every = [(name, weights, keys.min_throughput) for (name, keys), weights in own]
+    return [each for each in (*every, ("site", rated_w, spec.site.min_throughput)) if each[2]]
+
+
+def _lately_s(windows: Sequence[Window]) -> float:
+    return windows[-1].end_s - windows[max(len(windows) - 3, 0)].end_s
 
 
 def _lately(future: Future, windows: Sequence[Window]) -> Floats:

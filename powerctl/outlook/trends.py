@@ -24,6 +24,7 @@ class Wake(NamedTuple):
     every_s: float
     before: Window
     after: list[Window]
+    due_in_s: float  # when it would have come, from the end of the run
 
 
 def fall_per_s(future: Future, name: str, windows: Sequence[Window]) -> float:
@@ -72,7 +73,7 @@ def slope(windows: Sequence[Window], charge: Callable[[Window], Any]) -> Any:
 def cycle_slope(wakes: Sequence[Wake], charge: Callable[[Window], Any]) -> Any:
     """What was not watched of an interval is taken to go on as the last wake's later half did."""
     fall, unwatched = 0.0, 1.0
-    for every_s, before, after in wakes:
+    for every_s, before, after, _ in wakes:
         fall += (charge(before) - charge(after[-1])) / every_s
         unwatched -= (after[-1].end_s - before.end_s) / every_s
     tail = after[len(after) // 2 :]

@@ -11,7 +11,8 @@ from powerctl.sizing.trials import Keys, Trial, Trials
 from powerctl.sizing.worth import store_worth
 
 CRUSHED_THROUGHPUT = 0.95
-LONGER = 6
+LONGER, CHECKPOINTS, LONGEST_S = 6, 2.5, 7200.0
+"""The longer run lasts that many times the run, or that many checkpoint intervals up to a limit."""
 
 
 def confirm(
@@ -87,7 +88,9 @@ def _least_throughput(trials: list[Trial], job: str) -> float:
 def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
     """A rare peak can miss both a run and its outlook. One longer run looks for it."""
     case = trials.cases[0]
-    duration_s = LONGER * trials.scenarios[case.name].run.duration_s
+    scenario = trials.scenarios[case.name]
+    every_s = max(each.checkpoint_every_s or 0 for each in scenario.jobs.values())
+    duration_s = max(LONGER * scenario.run.duration_s, min(CHECKPOINTS * every_s, LONGEST_S))
     try:
         with tempfile.TemporaryDirectory() as folder:  # on disk, so that memory stays flat
             summary = trials.run(case, {**keys, "run.duration_s": duration_s}, folder).summary

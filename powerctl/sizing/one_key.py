@@ -114,12 +114,14 @@ def _size(
     beyond = valid[0 if goal.largest else -1] if value is None else search.beyond
     failing = [] if most_work else search.exceptions
     exceptions = [binding(each) for each in failing if each not in refused]
-    at_a_peak = most_work and value is not None and value != search.best
+    if most_work and value is not None:  # the next value that was tried holds, or else it binds
+        after = min((each for each in search.tried if each > value), default=None)
+        beyond = None if after is None or search.tried[after] else after
     answer = {
         "key": key,
         "value": value,
         "runs": 0,
-        "binds": None if beyond is None or at_a_peak else binding(beyond),
+        "binds": None if beyond is None else binding(beyond),
         "monotonic": not exceptions,
         "tried": [
             {"value": each, "holds": search.tried[each], "work_gpus": work_gpus(each)}
@@ -136,10 +138,8 @@ def _size(
         figures = unconfirmed()
     else:
         figures = confirm(trials, {key: answer["value"]}, key in _STORE_SIZES, out, overwrite)
-    at_the_end = value is not None and value == answer["value"] and beyond is None
-    figures["warnings"] += warnings + _warnings(
-        scenario, key, value, at_the_end and not at_a_peak, exceptions
-    )
+    at_the_end = value is not None and answer["value"] == value == search.best and beyond is None
+    figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, exceptions)
     return answer | figures | {"runs": trials.runs}
 
 

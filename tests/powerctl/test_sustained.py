@@ -528,3 +528,27 @@ def test_chillers_that_have_yet_to_restart_are_waited_for_and_told_of(site, keys
     first_s = 300 + short["outlook"]["threats"][0]["in_s"]
     assert first_s == pytest.approx(long["failures"][0]["at_s"], abs=30)
     assert any("yet to restart" in each for each in short["warnings"])
+
+
+def test_the_work_that_caps_cost_after_each_checkpoint_counts():
+    scenario = powerctl.load(FIXTURES / "checkpoints/capped.toml")
+    short, long = (
+        powerctl.run(powerctl.load(scenario, {"run.duration_s": each})).summary
+        for each in (120, 1200)
+    )
+    assert short["holds"] and [each["kind"] for each in long["failures"]] == ["throughput"]
+    (threat,) = short["outlook"]["threats"]
+    assert threat["kind"] == "throughput" and 900 < 120 + threat["in_s"] < 1200
+    assert powerctl.run(powerctl.load(scenario, {"site.min_throughput": 0.9})).summary["sustained"]
+
+
+def test_a_checkpoint_that_takes_much_of_a_store_beside_another_job_is_told_of(site):
+    """The store takes the step of 0.8 MW for about 10 s, which is 0.002 MWh."""
+    keys = {"jobs.pretrain.racks": 10, "jobs.other": {"racks": 6, "period_s": 7}}
+    keys |= {"jobs.pretrain.checkpoint_every_s": 1800, "jobs.pretrain.checkpoint_s": 90}
+    keys |= {"run.duration_s": 60, "run.step_s": 0.25, "site_storage.smoothing_s": 10}
+    notes = [
+        summary(site, keys | {"site_storage.energy_mwh": each})["outlook"]["assumes"] or ""
+        for each in (0.002, 0.2)
+    ]
+    assert ["A checkpoint took much" in each for each in notes] == [True, False]

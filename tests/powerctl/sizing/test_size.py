@@ -292,3 +292,13 @@ def test_room_is_kept_where_more_power_needs_more_energy():
     least, binding = {POWER: 1, ENERGY: 0.01}, dict.fromkeys((POWER, ENERGY), Plant.cases[0])
     sizes = Moments(Plant(), 0.001).with_room(least, binding, {POWER: 9, ENERGY: 9})
     assert sizes == {POWER: 1.03, ENERGY: pytest.approx(0.01 * 1.03**2, rel=0.002)}
+
+
+def test_the_most_work_is_bound_by_the_next_value_if_that_fails(site, monkeypatch):
+    """Here 17 racks do the most work of those that hold, 18 fail, and 20 hold but do less."""
+    work = {17: 9.0, 20: 8.0}
+    monkeypatch.setattr(Trial, "passes", property(lambda t: t.summary["racks"] not in (18, 19)))
+    monkeypatch.setattr(Trial, "work_gpus", property(lambda t: work.get(t.summary["racks"], 1.0)))
+    monkeypatch.setattr(Trial, "binding", lambda trial: {"kind": "over_ceiling"})
+    answer = size_key(site(QUICK), "buildings.hall.racks", 16, 20, most_work=True)
+    assert (answer["value"], answer["binds"]) == (17, {"value": 18, "kind": "over_ceiling"})
