@@ -25,7 +25,9 @@ from powerctl.scenario.validation import check_event, parse_event
 Change = Sequence[Mapping[str, Any]]  # events that belong together
 EVERY_WALL_S = 2.0
 REST_SHARE = 4  # between two outlooks it rests for this many times as long as one took
-QUIET_S = 0.3  # after a change, so that a run of clicks does not start an outlook each
+QUIET_S = 0.3
+"""After a change it waits this long, or as long as the last outlook took. Otherwise each of a run of
+clicks would start an outlook, which the next click would have to share the processor with."""
 
 
 class JudgedRun:
@@ -111,10 +113,10 @@ class Forecaster:
     def __init__(self) -> None:
         self.latest: tuple[int, dict[str, Any]] = 0, {"threats": []}  # its tick, and the outlook
         self._changed_tick, self._quiet_s, self._rested_s = 1, 0.0, 0.0
-        self._working = False
+        self._working, self._took_s = False, 0.0
 
     def changed(self, tick: int) -> None:
-        self._changed_tick, self._quiet_s = tick, time.monotonic() + QUIET_S
+        self._changed_tick, self._quiet_s = tick, time.monotonic() + max(QUIET_S, self._took_s)
 
     def is_outdated(self, tick: int, playing: bool) -> bool:
         """A run that plays is always a little ahead. One that is paused is judged as it stands."""
@@ -136,11 +138,11 @@ class Forecaster:
     def _work(self, lookahead: Lookahead, tick: int) -> None:
         began = time.monotonic()
         try:
-            self.take(tick, lookahead.outlook())
+            self.take(tick, lookahead.outlook(threads=1))  # the page needs the other cores
         except Exception:
             self._quiet_s = math.inf  # until the next change, or it would fail without a pause
             raise
         finally:
-            now = time.monotonic()
-            self._rested_s = now + max(EVERY_WALL_S, REST_SHARE * (now - began))
+            self._took_s = time.monotonic() - began
+            self._rested_s = time.monotonic() + max(EVERY_WALL_S, REST_SHARE * self._took_s)
             self._working = False

@@ -32,7 +32,8 @@ class Lookahead:
         """Whether a copy of the run's controller can be run ahead."""
         return self._controller is not None
 
-    def outlook(self) -> dict[str, Any]:
+    def outlook(self, threads: int | None = None) -> dict[str, Any]:
+        self._fork.plant.threads = threads or self._fork.plant.threads
         if self._controller is not None:
             fork = self._running(self._controller)
             # Any command that a built-in controller does not send came from a peer.
