@@ -228,7 +228,7 @@ class LiveRun:
         began, rows = time.monotonic(), self._run.meter.rows
         if rows > self._assessed_rows and (at_once or began >= self._assess_from_s + rest_s):
             self._findings, self._assessed_rows = self.findings(self._run.rules), rows
-            self._assess_from_s = began + 2 * REST_SHARE * (time.monotonic() - began)
+            self._assess_from_s = began + REST_SHARE * (time.monotonic() - began)
 
     def _keep_pace(self) -> None:
         owed_s, before = 0.0, time.monotonic()
