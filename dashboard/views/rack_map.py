@@ -16,6 +16,7 @@ from powerctl.report.panels import Figure
 
 WIDTH_PER_HEIGHT = 3.4
 MAX_LABELS = 64
+MOST_GAPPED_CELLS = 4000  # with gaps, Plotly paints the cells one by one
 
 
 def rack_map(
@@ -48,7 +49,7 @@ def rack_map(
         "x0": 1,
         "y0": 1,
     }
-    if width_px > 7 * racks.shape[1]:
+    if width_px > 7 * racks.shape[1] and racks.size < MOST_GAPPED_CELLS:
         cells |= {"xgap": 1, "ygap": 1}
     figure = blank()
     figure["data"] = [cells]

@@ -46,21 +46,14 @@ def slowed_by_checkpoints(
         if not running_s:
             continue
         pace, per_s = work_s / running_s, running_s / _lately_s(steady)
-        lost_s = [
-            (each.after[-1].worked_s - each.before.worked_s) @ weights @ [-1, pace]
-            for each in wakes
-        ]
-        spare_s, gain = (
-            future.worked_s @ weights @ [1, -least],
-            (pace - least + PACE_RIPPLE) * per_s,
-        )
-        times_s = [
-            due_s
-            for each, lost in zip(wakes, lost_s, strict=True)
-            if spare_s + gain * (due_s := each.due_in_s + each.after[-1].end_s - each.before.end_s)
-            < lost
-        ]
-        loss = sum(lost / each.every_s for each, lost in zip(wakes, lost_s, strict=True))
+        spare_s = future.worked_s @ weights @ [1, -least]  # the work in hand above the minimum
+        gain = (pace - least + PACE_RIPPLE) * per_s  # of that, in each second of steady training
+        times_s, loss = [], 0.0
+        for every_s, before, after, due_in_s in wakes:
+            lost_s = (after[-1].worked_s - before.worked_s) @ weights @ [-1, pace]
+            over_s, loss = due_in_s + after[-1].end_s - before.end_s, loss + lost_s / every_s
+            if spare_s + gain * over_s < lost_s:  # the next checkpoint alone takes it under
+                times_s.append(over_s)
         if loss > gain:
             times_s.append(max(spare_s / (loss - (pace - least) * per_s), wakes[0].due_in_s))
         found += [Threat("throughput", where, float(each)) for each in sorted(times_s)[:1]]
