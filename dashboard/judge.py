@@ -26,8 +26,8 @@ Change = Sequence[Mapping[str, Any]]  # events that belong together
 EVERY_WALL_S = 2.0
 REST_SHARE = 8  # between two outlooks it rests for this many times as long as one took
 QUIET_S = 0.3
-"""After a change it waits this long, or as long as the last outlook took. Otherwise each of a run of
-clicks would start an outlook, which the next click would have to share the processor with."""
+"""After a change it waits this long, or as long as the last outlook took. Otherwise each click of a
+quick run would start an outlook, and that would slow the next click."""
 
 
 class JudgedRun:
