@@ -94,6 +94,11 @@ class Spec(Parameters):
         return bool(self.utility and not self.utility.connected)
 
     @property
+    def has_min_throughput(self) -> bool:
+        """Whether the site or any job must keep a least throughput."""
+        return any(each.min_throughput for each in (self.site, *self.jobs.values()))
+
+    @property
     def ceiling_column(self) -> str:
         """The series column that is held to the ceiling."""
         return "generation_mw" if self.is_island else "grid_mw"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from powerctl.engine.scaling import full_rack_w, kinds_of_racks
+from powerctl.limits.windows import trailing_means
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
 
@@ -53,8 +54,10 @@ def hidden_peak(shape: MeasuredShape, scenario: Scenario, name: str) -> list[str
     if shape.scope != "site" or count > len(shape.level):
         return []
     joined = np.convolve(np.pad(shape.level, 1, "edge"), [1 / 8, 3 / 4, 1 / 8], "valid")
-    sums = (np.r_[0, each.cumsum()] / count / 1e6 for each in (shape.level, joined))
-    own_mw, seen_mw = ((each[count:] - each[:-count]).max() for each in sums)
+    own_mw, seen_mw = (
+        max(means.max() for means in trailing_means([each], count)) / 1e6
+        for each in (shape.level, joined)
+    )
     if not 0 < own_mw - scenario.site.ceiling_mw < (own_mw - seen_mw) / HIDDEN_SHARE:
         return []
     return [

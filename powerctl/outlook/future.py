@@ -216,8 +216,7 @@ class Future:
 
         A mean throughput can dip under its minimum and come back within a window.
         """
-        batteries, spec = self.plant.devices["rack_battery"], self.plant.spec
-        paced = any(each.min_throughput for each in (spec.site, *spec.jobs.values()))
+        batteries, paced = self.plant.devices["rack_battery"], self.plant.spec.has_min_throughput
         if not (by_rack and (batteries.keys or paced)):
             self.run.advance(self.window_s)
             return np.zeros(0)

@@ -84,9 +84,8 @@ def settled_by_s(scenario: Scenario, name: str) -> float:
 
     It is infinite where the rest matters too: to a minimum throughput, a trace or a demand.
     """
-    jobs = scenario.jobs.values()
-    varies = any(each.trace or each.serves for each in jobs)
-    if "-" not in name or varies or any(each.min_throughput for each in (scenario.site, *jobs)):
+    varies = any(each.trace or each.serves for each in scenario.jobs.values())
+    if "-" not in name or varies or scenario.has_min_throughput:
         return math.inf
     kind, _, job = name.partition("-")
     keys, limits = scenario.jobs[job], rules_of(scenario).values()

@@ -49,10 +49,7 @@ def confirm(
             name = case.name.removesuffix(f"-{job}") if row["job"] == job else case.name
             result.save(out / name if len(trials.scenarios) > 1 else out, overwrite)
     throughput = min(row["throughput"] for row in rows)
-    minimums = (
-        each.min_throughput for each in (result.scenario.site, *result.scenario.jobs.values())
-    )
-    if throughput < CRUSHED_THROUGHPUT and not any(minimums):
+    if throughput < CRUSHED_THROUGHPUT and not result.scenario.has_min_throughput:
         warnings.append(
             f"At this answer the jobs lose {1 - throughput:.0%} of their speed. "
             "Set site.min_throughput to the least that you would accept."

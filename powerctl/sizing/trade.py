@@ -23,7 +23,7 @@ def trades_work(scenario: Scenario) -> bool:
 def least_throughputs(trials: Trials, ample: Keys) -> dict[str, float]:
     """Return the throughput that each case must keep, or nothing if the scenario has its own."""
     first = next(iter(trials.scenarios.values()))
-    if any(each.min_throughput for each in (first.site, *first.jobs.values())):
+    if first.has_min_throughput:
         return {}
     least = {}
     for name in trials.scenarios:
