@@ -11,6 +11,9 @@ import numpy as np
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Layout, Telemetry
 
+LEAST_TROUGH_SHARE = 0.001
+"""Added to the share of a step spent communicating, which is 0 for a job that always computes."""
+
 
 class Allotment:
     def __init__(self, layout: Layout) -> None:
@@ -26,7 +29,9 @@ class Allotment:
         self._most_level = self.level
         self.dropped_gpus = _dropped_gpus(layout)
         self.gpus = layout.device_gpus() + self.dropped_gpus
-        self._trough_share = self.trough_w / self.limit_w
+        trough_share = 1 + LEAST_TROUGH_SHARE - self.compute_share
+        self.compute_s = self.trough_s * self.compute_share / trough_share
+        self._trough_share = self.trough_w / self.limit_w + 1e-9
         self._tiers = [priority == each for each in sorted(set(priority), reverse=True)]
 
     def follow_demand(self, telemetry: Telemetry) -> None:
@@ -49,7 +54,7 @@ class Allotment:
 
     def mw_per_share(self, shares: Floats) -> Floats:
         """[device, job]: how much the device's mean load rises with the job's cap."""
-        always = np.minimum(shares, self.level) <= self._trough_share + 1e-9
+        always = np.minimum(shares, self.level) <= self._trough_share
         capped_share = np.where(always, 1.0, self.compute_share)
         return self.gpus * (self.limit_w * capped_share / 1e6)
 
@@ -64,7 +69,8 @@ class Allotment:
         there, and waits for the turn of its priority.
         """
         slopes, drawn = self.mw_per_share(shares) * taking, np.minimum(shares, self.level)
-        if (change_mw >= slopes @ (self.level - drawn))[slopes.any(axis=1)].all():
+        short = change_mw < slopes @ (self.level - drawn)
+        if not np.count_nonzero(slopes[short]):
             return np.where(taking, 1.0, shares)
         new = self.min_share.copy()
         room_mw = change_mw + slopes @ (drawn - new)
@@ -92,7 +98,7 @@ def _dropped_gpus(layout: Layout) -> Floats:
 def _fill(shares: Floats, room_mw: Floats, slopes: Floats, rising: np.ndarray, top: Floats) -> None:
     """Raise the `rising` jobs together, in place. Each stops at `top` or under a full device."""
     rising = rising & (shares < top)
-    while rising.any():
+    while np.count_nonzero(rising):
         slope_mw = slopes @ rising
         reach = np.divide(room_mw, slope_mw, out=np.full_like(room_mw, np.inf), where=slope_mw > 0)
         rise = max(min(reach.min(), (top - shares)[rising].min()), 0.0)

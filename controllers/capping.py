@@ -42,11 +42,11 @@ class Capping:
             self.shares = self.allotment.shares_in_force(telemetry)
         shares = self.law(telemetry)
         stale = telemetry.device_age_s > telemetry.poll_s + self.settings.stale_s
-        if stale.any():
+        if np.count_nonzero(stale):
             safe = np.minimum(np.minimum(shares, self.shares), self.settings.safe_cap_share)
             shares = np.where(self.allotment.jobs_under(stale), safe, shares)
         shares = np.maximum(shares, self.allotment.min_share)
-        if not self._resend and np.array_equal(shares, self.shares):
+        if not self._resend and shares.tolist() == self.shares.tolist():
             return None
         self.shares, self._resend = shares, False
         return self._command(telemetry)

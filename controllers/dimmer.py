@@ -11,6 +11,7 @@ step_down_w or step_up_w. This is integral control with a rate limit.
 """
 
 from collections import deque
+from functools import reduce
 
 import numpy as np
 
@@ -28,8 +29,6 @@ RECHARGE_S, MAX_RECHARGE_SHARE = 600.0, 0.03
 TROUGH_BELOW_SHARE = 0.97
 """GPUs that averaged less than this share of their cap spent part of the poll not computing. The
 3 % allows for the racks' power offsets and for the edges of a phase."""
-LEAST_TROUGH_SHARE = 0.001
-"""Added to the share of a step spent communicating, which is 0 for a job that always computes."""
 
 
 class Dimmer(Capping):
@@ -82,13 +81,13 @@ class Dimmer(Capping):
     def _slow(self) -> np.ndarray:
         """Return, for each job, whether its phases are too long for the average to smooth."""
         allotment, average_s = self.allotment, self.settings.average_s
-        trough_share = 1 + LEAST_TROUGH_SHARE - allotment.compute_share
-        compute_s = allotment.trough_s * allotment.compute_share / trough_share
-        return (allotment.trough_s >= average_s) & (compute_s >= 2 * average_s)
+        return (allotment.trough_s >= average_s) & (allotment.compute_s >= 2 * average_s)
 
     def _allot(self, telemetry: Telemetry, change_mw: Floats) -> Floats:
         taking = placed(telemetry)
         shares = self.allotment.allot(self.shares, change_mw, taking, self.settings.floor_share)
+        if np.count_nonzero(taking) == len(taking):
+            return shares
         # On a site that is capping already, a job that is yet to start will start capped.
         return np.where(taking, shares, shares[taking].min(initial=1.0))
 
@@ -100,7 +99,7 @@ class Dimmer(Capping):
         if len(self._loads_mw) > max(round(self.settings.average_s / telemetry.poll_s), 1):
             self._loads_mw.popleft()
             self._peaks_mw.popleft()
-        return np.add.reduce(self._loads_mw) / len(self._loads_mw), max(self._peaks_mw)
+        return reduce(np.add, self._loads_mw) / len(self._loads_mw), max(self._peaks_mw)
 
     def _error_mw(self, telemetry: Telemetry, load_mw: Floats, peak_mw: float) -> Floats:
         """Return each device's target less its load. The site's is read behind its storage."""

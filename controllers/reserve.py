@@ -30,12 +30,13 @@ class Reserve:
         resting, gpus = rest_share > 0, allotment.gpus
         cap_w = allotment.drawn_w(shares * allotment.limit_w)
         usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, resting)
-        dropped = self._dropped(allotment, resting)
-        whole = dropped[0] == 0
-        self._overhead_w = np.where(whole, job_w - gpus[0] * gpu_w, self._overhead_w)
-        if not resting.any() and whole.all():
+        dropped, overhead_w = self._dropped(allotment, resting), job_w - gpus[0] * gpu_w
+        if not (np.count_nonzero(resting) or np.count_nonzero(dropped[0])):
+            self._overhead_w = overhead_w
             return np.zeros(len(gpus))
 
+        self._overhead_w = np.where(dropped[0] == 0, overhead_w, self._overhead_w)
+        usual_w = np.minimum(usual_w, cap_w) * placed(telemetry)
         wanted_w = np.where(resting, usual_w, np.minimum(gpu_w, cap_w))
         lacking_w = np.maximum(gpus[0] * wanted_w - (job_w - self._overhead_w), 0.0)
         # Dropped replicas lack it first, down to idle. A GPU floor may hold them far above that.
@@ -63,7 +64,7 @@ class Reserve:
             self._uncapped_part_w = np.resize(self._uncapped_part_w, len(cap_w))
         follow = min(telemetry.poll_s / MEMORY_S, 1.0) * ~resting
         self._uncapped_part_w += follow * (gpu_w - capped_part_w - self._uncapped_part_w)
-        return np.minimum(capped_part_w + self._uncapped_part_w, cap_w) * placed(telemetry)
+        return capped_part_w + self._uncapped_part_w
 
     def _dropped(self, allotment: Allotment, resting: np.ndarray) -> Floats:
         """Return the GPUs of dropped replicas, by device and job.
@@ -74,6 +75,8 @@ class Reserve:
         if self._dropped_gpus.shape[1:] != now.shape:  # at first, and as a burn-in comes or goes
             self._dropped_gpus = np.array([now, now])
             self._overhead_w = np.resize(self._overhead_w, now.shape[1])
+        if not (np.count_nonzero(now[0]) or np.count_nonzero(self._dropped_gpus[:, 0])):
+            return now
         dropped = np.minimum(np.maximum(self._dropped_gpus.max(axis=0), now), allotment.gpus)
         self._dropped_gpus = np.array([self._dropped_gpus[1], np.where(resting, dropped, now)])
         return dropped

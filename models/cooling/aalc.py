@@ -8,7 +8,7 @@ from pydantic import model_validator
 from powerctl.models.cooling.exchanger import Exchanger, crossflow
 from powerctl.models.cooling.fluids import AIR_J_M3_K, W_K_PER_L_MIN
 from powerctl.models.core.arrays import Record, Value
-from powerctl.models.core.compiled import clip, equation, kernel
+from powerctl.models.core.compiled import clip, equation, inlined
 from powerctl.models.core.parameters import Parameters, Source, assumed, published
 
 # Fan duty by temperature: each level applies up to its edge, and the last one past the last edge.
@@ -81,7 +81,7 @@ def fan_w(design: Record, fans_left: Value, speed: Value) -> Value:
     return design.fan_w * fans_left * speed * speed * speed
 
 
-@kernel
+@inlined
 def drive_sidecars(
     loop: Record, design: Record, air_c: float, base_duty: float, sample_s: float
 ) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Floats, Record, Value
-from powerctl.models.core.compiled import equation, kernel, span, within
+from powerctl.models.core.compiled import equation, higher, kernel, span, within
 from powerctl.models.core.racks import TOO_HOT, Racks
 
 GOVERNED_SHARE = 1.25  # of its limit: more than any rack's offset makes a GPU draw
@@ -76,8 +76,8 @@ def step_worst(
         die_c, plate_c = warm_chip(constants, chips.worst_die_c[rack], plate_c, power_w, kept_j)
         chips.worst_die_c[rack], chips.worst_plate_c[rack] = die_c, plate_c
     for rack in span(first, last):  # in the loop above, these would keep it from vectorising
-        hottest_die_c = max(hottest_die_c, chips.worst_die_c[rack])
-        hottest_plate_c = max(hottest_plate_c, chips.worst_plate_c[rack])
+        hottest_die_c = higher(hottest_die_c, chips.worst_die_c[rack])
+        hottest_plate_c = higher(hottest_plate_c, chips.worst_plate_c[rack])
     for rack in span(first, last):
         chips.gpu_j[rack] += racks.mean_gpu_w[rack] * racks.gpu_count[rack] * frame_s
         chips.it_j[rack] += racks.mean_it_w[rack] * frame_s

@@ -13,7 +13,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 import platformdirs
-from numba.extending import register_jitable, typeof_impl
+from numba.extending import intrinsic, register_jitable, typeof_impl
 
 from powerctl.models.core.arrays import Value
 
@@ -115,6 +115,19 @@ def span(first: int, last: int) -> range:
 @kernel
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
+
+
+@intrinsic
+def _higher(_: Any, one: Any, other: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, pair: Any) -> Any:
+        flags = "nnan", "nsz"
+        return builder.select(builder.fcmp_ordered(">", *pair, flags=flags), *pair, flags=flags)
+
+    return numba.float64(numba.float64, numba.float64), emit
+
+
+higher: Any = _higher
+"""`max` for the highest value in a loop. With Numba's own, such a loop is not vectorised."""
 
 
 @equation

@@ -26,10 +26,11 @@ field, their dictionaries are united and their numbers are added."""
 def unite(parts: Iterable[Fields]) -> Fields:
     whole: Fields = {}
     for part in filter(None, parts):
-        shared = {name: whole[name] for name in part if name in whole}
-        whole |= part
-        for name, had in shared.items():
-            whole[name] = unite((had, part[name])) if isinstance(had, dict) else had + part[name]
+        for name, value in part.items():
+            if name in whole:
+                had = whole[name]
+                value = unite((had, value)) if isinstance(had, dict) else had + value
+            whole[name] = value
     return whole
 
 
@@ -55,6 +56,8 @@ class Shared:
         self.ledger = build_ledger(self.places, self.columns, spec)
         self.rated_w = np.zeros(len(spec.topology.ids))  # by node, the most that hangs on it
         self.devices: dict[str, Any] = {}
+        self.polled: list[Any] = []  # those that have a `poll`, since most have none
+        self.readable: list[Any] = []  # and a `read`
         self.log: list[Entry] = []
 
     @property
@@ -135,6 +138,8 @@ class Device:
         self.shared, self.racks = shared, shared.racks
         self.places = tuple(shared.places[each] for each in self.channels)
         self.state = self.build(shared.spec)
+        shared.polled += [self] * (type(self).poll is not Device.poll)
+        shared.readable += [self] * (type(self).read is not Device.read)
 
     @property
     def spec(self) -> Spec:

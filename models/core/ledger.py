@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Flags, Floats, Ints
-from powerctl.models.core.compiled import clip, inlined, kernel
+from powerctl.models.core.compiled import clip, inlined
 from powerctl.models.core.spec import Spec
 
 USE, SOURCE = -1, 1
@@ -103,7 +103,7 @@ def book(values: Floats, places: tuple[int, ...], amounts: tuple[float, ...]) ->
         values[places[index]] += amounts[index]
 
 
-@kernel
+@inlined
 def sum_buildings(ledger: Ledger, step: int) -> float:
     """Add what the buildings booked to the site's values. Returns the load on their feeds."""
     values = ledger.values[step]
@@ -115,7 +115,7 @@ def sum_buildings(ledger: Ledger, step: int) -> float:
     return values[FEEDS]
 
 
-@kernel
+@inlined
 def close_step(ledger: Ledger, step: int, tick: int, step_s: float, row: Floats) -> None:
     """Add a step to the totals, write its row of the series, and clear it for the next frame."""
     values = ledger.values[step]

@@ -40,6 +40,7 @@ class Racks(NamedTuple):
     thermal_cap_w: Floats
     # `loads.pace` derives these from them.
     wave: NDArray[np.uint32]  # which of the jobs' skewed waveforms the rack follows
+    alike_until: Ints  # the next rack whose job or waveform differs, skew aside
     top_w: Floats  # a GPU's draw while it computes
     fixed_w: Floats  # overhead and spare GPUs; 0 without power
     gpu_count: Floats  # working GPUs times gain; 0 without power
@@ -79,6 +80,7 @@ def build_racks(spec: Spec) -> Racks:
         "cap_w": limit_w,
         "thermal_cap_w": limit_w.copy(),
         "wave": np.zeros(count, np.uint32),
+        "alike_until": np.arange(1, count + 1),
     }
     arrays = (given.get(name, np.zeros(count)) for name in Racks._fields)
     return Racks._make(aligned(each) if each.dtype == np.float64 else each for each in arrays)

@@ -1,10 +1,9 @@
 """What GPUs draw under a cap, and with it each rack's load."""
 
-from powerctl.models.core.arrays import Floats
 from powerctl.models.core.compiled import inlined, kernel, span
 from powerctl.models.core.parameters import Parameters, Source, assumed, published
 from powerctl.models.core.racks import Racks
-from powerctl.models.loads.wave import BUSY, REST_W
+from powerctl.models.loads.wave import BUSY, REST_W, SKEWS, Wave
 
 
 class Gpu(Parameters):
@@ -28,44 +27,25 @@ def gpu_draw_w(busy: float, rest_w: float, top_w: float) -> float:
     return busy * top_w + min(rest_w, max(1.0 - busy, 0.0) * top_w)
 
 
-@kernel
-def waves_followed(racks: Racks, first: int, last: int) -> tuple[int, int]:
-    """Return the lowest and the highest of the delayed waveforms that these racks follow."""
-    low = high = racks.wave[first]
-    for rack in span(first, last):
-        low, high = min(low, racks.wave[rack]), max(high, racks.wave[rack])
-    return low, high
-
-
 @inlined
-def is_level(skewed: Floats, step: int, followed: tuple[int, int]) -> bool:
-    """Return whether those waveforms are as they were in the step before, as most steps are."""
-    moved = 0
-    for at in span(followed[0], followed[1] + 1):
-        moved += skewed[step, at, BUSY] != skewed[step - 1, at, BUSY]
-        moved += skewed[step, at, REST_W] != skewed[step - 1, at, REST_W]
-    return moved == 0
-
-
-@inlined
-def step_gpus(
-    racks: Racks, skewed: Floats, followed: tuple[int, int], first: int, last: int
-) -> None:
+def step_gpus(racks: Racks, wave: Wave, step: int, afresh: bool, first: int, last: int) -> None:
     """Set each rack's GPU draw from its waveform.
 
     Away from a job's edges all skews agree, and the loop needs no look-up and can be vectorised.
+    The draw is then as it was in the step before, and is set only if that must be done `afresh`.
     """
-    low, high = followed
-    busy, rest_w, differing = skewed[low, BUSY], skewed[low, REST_W], 0
-    for column in span(low, high + 1):
-        differing += (skewed[column, BUSY] != busy) | (skewed[column, REST_W] != rest_w)
-    if not differing:
-        for rack in span(first, last):
-            racks.gpu_w[rack] = gpu_draw_w(busy, rest_w, racks.top_w[rack])
-        return
-    for rack in span(first, last):
-        at = racks.wave[rack]
-        racks.gpu_w[rack] = gpu_draw_w(skewed[at, BUSY], skewed[at, REST_W], racks.top_w[rack])
+    skewed = wave.skewed[step]
+    while first < last:
+        end, at = min(racks.alike_until[first], last), racks.wave[first]
+        if not wave.level[step, at // SKEWS]:
+            for rack in span(first, end):
+                at, top_w = racks.wave[rack], racks.top_w[rack]
+                racks.gpu_w[rack] = gpu_draw_w(skewed[at, BUSY], skewed[at, REST_W], top_w)
+        elif afresh:
+            busy, rest_w = skewed[at, BUSY], skewed[at, REST_W]
+            for rack in span(first, end):
+                racks.gpu_w[rack] = gpu_draw_w(busy, rest_w, racks.top_w[rack])
+        first = end
 
 
 @inlined

@@ -116,3 +116,8 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
         idling_w = (platform.gpus - gpus) * platform.idle_w
         racks.fixed_w[rack] = gain * (platform.overhead_w + idling_w)
         racks.gpu_count[rack] = gain * gpus
+    end = len(racks.job)
+    for rack in range(len(racks.job) - 1, -1, -1):
+        alike = racks.wave[rack] // SKEWS == racks.wave[end - 1] // SKEWS
+        end = end if alike and racks.job[rack] == racks.job[end - 1] else rack + 1
+        racks.alike_until[rack] = end

@@ -148,8 +148,7 @@ def _step_phases(job: Record, working: float, step_s: float) -> None:
         share = spent_s / step_s
         if job.phase == COMPUTE:
             job.busy += share
-            age_s = job.phase_age_s
-            job.overshoot += (_overshot_s(job, age_s + spent_s) - _overshot_s(job, age_s)) / step_s
+            job.overshoot += _overshot_s(job, spent_s) / step_s
         else:
             share *= job.checkpoint_level if job.phase == CHECKPOINT else 1.0
             job.active += share
@@ -188,15 +187,16 @@ def _next_phase(job: Record) -> None:
 
 
 @kernel
-def _overshot_s(job: Record, age_s: float) -> float:
-    """Return the excess energy since the compute phase began, in seconds at the full excess.
+def _overshot_s(job: Record, spent_s: float) -> float:
+    """Return the excess energy of the next `spent_s` of computing, in seconds at the full excess.
 
     After its rising edge a GPU overshoots for overshoot_s, and pays that back evenly over repay_s.
     """
-    after_edge_s = age_s - job.edge_s
-    taken_s = clip(after_edge_s, 0.0, job.overshoot_s)
-    repaid = clip((after_edge_s - job.overshoot_s) / job.repay_s, 0.0, 1.0)
-    return taken_s * (1.0 - repaid)
+    to_edge_s = job.edge_s - job.phase_age_s
+    rising_s = clip(to_edge_s, 0.0, spent_s)
+    risen_s = clip(to_edge_s + job.overshoot_s, 0.0, spent_s)
+    repaid_s = clip(to_edge_s + job.overshoot_s + job.repay_s, 0.0, spent_s)
+    return risen_s - rising_s - (repaid_s - risen_s) * job.overshoot_s / job.repay_s
 
 
 @kernel

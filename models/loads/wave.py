@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.models.core.arrays import Flags, Floats, Record, Records
-from powerctl.models.core.compiled import kernel
+from powerctl.models.core.arrays import Flags, Floats, Record, Records, record_type
+from powerctl.models.core.compiled import inlined, kernel, span
 from powerctl.models.loads.progress import peak_share
 
 SKEWS = 16
 BUSY, REST_W = 0, 1  # the share of a step at the cap; a GPU's mean draw from the remainder
 SPECIAL_JOBS = 2  # FULL_POWER and NO_JOB come before job 0
+STEADY = record_type(floats="overshoot", ints="steps")
 
 
 class Wave(NamedTuple):
@@ -23,6 +24,8 @@ class Wave(NamedTuple):
     edged: Floats  # and after them; both are rings
     skewed: Floats  # [step of the frame, waveform × SKEWS + skew, signal]
     working: Flags  # [step of the frame, job + SPECIAL_JOBS]
+    steady: Records  # by waveform: its last overshoot, and for how many steps nothing has changed
+    level: Flags  # [step of the frame, waveform]: every skew is alike, and as in the step before
 
 
 def build_wave(jobs: Records, platforms: Records, step_s: float, frame_ticks: int) -> Wave:
@@ -40,6 +43,8 @@ def build_wave(jobs: Records, platforms: Records, step_s: float, frame_ticks: in
         edged=np.zeros((waveforms, ring, 2)),
         skewed=skewed.reshape(frame_ticks, waveforms * SKEWS, 2),
         working=working,
+        steady=np.zeros(waveforms, STEADY),
+        level=np.ones((frame_ticks, waveforms), np.bool_),
     )
 
 
@@ -60,24 +65,45 @@ def rest_w(job: Record, platform: Record) -> float:
     return active_w + (1.0 - job.busy - job.active) * platform.idle_w
 
 
-@kernel
+@inlined
 def step_waveform(
     wave: Wave, waveform: int, job: Record, platform: Record, tick: int, step: int, step_s: float
 ) -> None:
     """Write one step of a waveform and of its delayed copies."""
     square, edged = wave.square[waveform], wave.edged[waveform]
-    mask = len(square) - 1
+    mask, steady = len(square) - 1, wave.steady[waveform]
     square[tick & mask, BUSY], square[tick & mask, REST_W] = job.busy, rest_w(job, platform)
     if tick == 0:
         _fill_ring(square)
     if not wave.used[waveform]:
         edged[tick & mask, BUSY] = square[tick & mask, BUSY]
         edged[tick & mask, REST_W] = square[tick & mask, REST_W]
+        steady.steps = 0
         return
 
+    now, before = square[tick & mask], square[(tick - 1) & mask]
+    same = now[BUSY] == before[BUSY] and now[REST_W] == before[REST_W]
+    steady.steps = steady.steps + 1 if same and job.overshoot == steady.overshoot else 0
+    steady.overshoot = job.overshoot
+    # Most steps come after the last change has passed through the edges and the skews.
+    level = steady.steps > (job.edge_s + job.skew_s) / step_s + 3
+    wave.level[step, waveform], skewed = level, wave.skewed[step]
+    if not level:
+        return _shape(square, edged, skewed[waveform * SKEWS :], job, tick, step_s)
+    for signal in range(2):
+        edged[tick & mask, signal] = value = edged[(tick - 1) & mask, signal]
+        for skew in span(waveform * SKEWS, (waveform + 1) * SKEWS):
+            skewed[skew, signal] = value
+
+
+@kernel
+def _shape(
+    square: Floats, edged: Floats, skewed: Floats, job: Record, tick: int, step_s: float
+) -> None:
+    """Give a step of the square wave its edges and its overshoot, and delay it by each skew."""
     # A moving mean turns a square edge into a ramp. Each end of the window weighs half a step,
     # which makes it the exact mean of that ramp over the step.
-    width = job.edge_s / step_s
+    width, mask = job.edge_s / step_s, len(square) - 1
     for signal in range(2):
         mean = square[tick & mask, signal]
         if width > 0.0:
@@ -90,13 +116,13 @@ def step_waveform(
     if tick == 0:
         _fill_ring(edged)
 
+    skew_steps = job.skew_s / step_s
     for skew in range(SKEWS):
-        delay = job.skew_s / step_s * skew / (SKEWS - 1)
+        delay = skew_steps * skew / (SKEWS - 1)
         lag = int(delay)
         for signal in range(2):
             late, later = edged[(tick - lag) & mask, signal], edged[(tick - lag - 1) & mask, signal]
-            delayed = late + (delay - lag) * (later - late)
-            wave.skewed[step, waveform * SKEWS + skew, signal] = delayed
+            skewed[skew, signal] = late + (delay - lag) * (later - late)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Floats, Ints, Record, Records, record_type
-from powerctl.models.core.compiled import kernel, span
+from powerctl.models.core.compiled import inlined, kernel, span
 from powerctl.models.core.draws import generator, stream_key
 from powerctl.models.core.ledger import book
 from powerctl.models.core.platforms import Platform
@@ -155,7 +155,7 @@ def _share_above(levels: Floats, least: float) -> float:
     return float(np.where(low >= least, 1.0, crossing).mean())
 
 
-@kernel
+@inlined
 def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: Floats) -> bool:
     """Move every job and its waveforms on. Returns whether one ended or began a checkpoint."""
     platforms, speeds, wave = workload.platforms, workload.speeds, workload.wave
@@ -192,9 +192,7 @@ def sum_jobs(sums: Records, racks: Racks, first: int, last: int) -> None:
     for each in sums:
         each.it_w = each.gpu_w = 0.0
     while first < last:
-        index, end = racks.job[first], first + 1
-        while end < last and racks.job[np.uint64(end)] == index:  # a job's racks lie in long runs
-            end += 1
+        index, end = racks.job[first], min(racks.alike_until[first], last)
         it_w = gpu_w = 0.0
         for rack in span(first, end):
             it_w += racks.mean_it_w[rack]

@@ -10,7 +10,7 @@ from powerctl.models.distribution import tree as distribution
 from powerctl.models.distribution.feeds import close_feeds, step_feeds
 from powerctl.models.distribution.ride_through import draw_supplies, entries, limit_supplies
 from powerctl.models.loads.floor import step_floors
-from powerctl.models.loads.gpu import is_level, step_gpus, step_loads, waves_followed
+from powerctl.models.loads.gpu import step_gpus, step_loads
 from powerctl.models.loads.metered import step_metered
 from powerctl.models.loads.pace import find_slowest, set_rack_loads
 from powerctl.models.loads.workload import close_jobs, step_jobs, sum_jobs
@@ -138,15 +138,14 @@ def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
     clock, racks, tree, jobs = plant.clock[0], plant.racks, plant.tree, plant.jobs
     first, last = tree.feeds[building].first_rack, tree.feeds[building].last_rack
     supplies, intake = plant.supplies, plant.intake.buildings[building]
-    hall, followed = supplies.halls[building], waves_followed(racks, first, last)
+    hall = supplies.halls[building]
     fed, riding, logged = intake.fed, hall.riding, entries(hall)
     moved, short, floor_on = False, False, plant.gpu_floor.setting.on
     if clock.frame_steps == plant.work[threads.STEPS]:  # the frame's first steps
         distribution.gather_support_loads(tree, plant.cooling.node_w, building, intake)
     for step in range(plant.work[threads.STEPS]):
         booked = plant.ledger.by_building[building, step]
-        if step == 0 or floor_on or not is_level(jobs.wave.skewed, step, followed):
-            step_gpus(racks, jobs.wave.skewed[step], followed, first, last)
+        step_gpus(racks, jobs.wave, step, step == 0 or floor_on, first, last)
         if floor_on:
             moved |= step_floors(plant.gpu_floor, jobs, racks, step, first, last, booked)
         on_supplies = intake.fed and not hall.recovering

@@ -140,9 +140,9 @@ class Plant(Shared):
 
     def telemetry(self) -> Telemetry:
         polled = self.devices["sensors"].arrived
-        fields = unite([polled, *(each.read(polled) for each in self.devices.values())])
+        fields = unite([polled, *[each.read(polled) for each in self.readable]])
         others = {name: fields.pop(name) for name in fields.keys() - _TELEMETRY}
-        readings = {name: others[name] for name in sorted(others) if not name.startswith("_")}
+        readings = {name: others[name] for name in sorted(others) if name[0] != "_"}
         fields |= {name: _read_only(fields[name]) for name in ("device_mw", "device_hidden_mw")}
         fields |= {name: dict(fields.get(name, ())) for name in ("cooling", "stores")}
         return Telemetry(**fields, layout=self.layout, readings=readings)
@@ -249,5 +249,5 @@ def _read_only(value: Any) -> Any:
     """Return a copy of an array that a controller cannot change for those that come after it."""
     if isinstance(value, np.ndarray):
         value = value.copy()
-        value.flags.writeable = False
+        value.setflags(write=False)
     return value

@@ -95,7 +95,7 @@ class Poller(Device):
         poll = Poll(period_s, averaged, bias_mw, bias_mw * noise, self._counters)
         read_s = np.full(len(noise), shared.time_s)
         own = {"poll": shared.tick // self.every_ticks, "_device_read_s": read_s}
-        return unite(device.poll(poll) for device in shared.devices.values()) | own
+        return unite([own, *[device.poll(poll) for device in shared.polled]])
 
     def _with_losses(self, new: Fields, old: Fields, lost: Flags) -> Fields:
         """What did not answer keeps its old reading. The site's collector gives the rest."""

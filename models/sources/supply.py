@@ -1,7 +1,7 @@
 """Joins the sources on the site bus: site storage, the generators and the utility."""
 
 from powerctl.models.core.arrays import Floats
-from powerctl.models.core.compiled import kernel
+from powerctl.models.core.compiled import inlined, kernel
 from powerctl.models.sources.bus import Bus, solve_bus, step_bus
 from powerctl.models.sources.site_storage import (
     SiteStore,
@@ -42,7 +42,7 @@ def switch_supply(bus: Bus, station: Station, site: SiteStore) -> None:
     solve_bus(now, grid)
 
 
-@kernel
+@inlined
 def step_supply(
     bus: Bus,
     station: Station,
