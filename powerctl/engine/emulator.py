@@ -71,7 +71,7 @@ class Emulator:
         self.plant = Plant(scenario, shapes, air, limits_for_controllers(scenario), demands)
         self._supervisor.open(self.plant)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
-        self.recorder = Recorder(list(self.plant.columns), keep_rows, stream_to)
+        self.recorder = Recorder(list(self.plant.columns), keep_rows, stream_to, scenario.run.steps)
         self.wall_s, self._owed_steps, self._steps = 0.0, 0.0, scenario.run.steps
         self._controlled_tick, self._stepped = -1, False
         self._journal: list[Event] = []

@@ -7,36 +7,40 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
-from powerctl.errors import writing
 from powerctl.models.core.arrays import Floats
-from powerctl.results.series import PARQUET_OPTIONS, FileSeries, MemorySeries, Series, to_arrow
+from powerctl.results.series import FileSeries, MemorySeries, Series
+from powerctl.results.series_writer import SeriesWriter
 
 # A block is a Parquet row group. Each adds an entry for every column to the file's footer, which is
 # held in memory, so small blocks would make memory grow with the length of the run.
 BLOCK_CELLS = 1 << 22
+LEAST_BLOCKS = 6  # of a run that streams, since the run waits only for the last to be written
 
 
 class Recorder:
-    def __init__(self, names: list[str], keep_rows: int | None, stream_to: Path | None) -> None:
+    def __init__(
+        self, names: list[str], keep_rows: int | None, stream_to: Path | None, rows: int = 0
+    ) -> None:
+        """`rows` is how many a run that streams will have."""
         self.names = names
         self._block_rows = min(
             max(BLOCK_CELLS // len(names), 1000), max(keep_rows or 1 << 15, 1000)
         )
         if stream_to and keep_rows is None:
             keep_rows = self._block_rows
+        if stream_to:
+            self._block_rows = min(self._block_rows, max(rows // LEAST_BLOCKS + 1, 1000))
         kept = None if keep_rows is None else -(-keep_rows // self._block_rows)
         self._full: deque[Floats] = deque(maxlen=kept)
         self._open, self._filled = np.empty((self._block_rows, len(names))), 0
-        self._path = stream_to
-        self._writer: pq.ParquetWriter | None = None
+        self._file = SeriesWriter(stream_to, names) if stream_to else None
         self._closed = False
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy streams to no file, and from then on keeps every row of a run that did."""
-        full = deque(self._full, None if self._path else self._full.maxlen)
-        unfiled = {"_path": None, "_writer": None, "_closed": False}
+        full = deque(self._full, None if self._file else self._full.maxlen)
+        unfiled = {"_file": None, "_closed": False}
         return vars(self) | unfiled | {"_full": full, "_open": self._open[: self._filled]}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Recorder":
@@ -55,7 +59,8 @@ class Recorder:
     def commit(self, rows: int) -> None:
         self._filled += rows
         if self._filled == self._block_rows:
-            self._stream(self._open)
+            if self._file:
+                self._file.add(self._open)
             self._full.append(self._open)
             self._open, self._filled = np.empty_like(self._open), 0
 
@@ -68,32 +73,16 @@ class Recorder:
         return MemorySeries(self.names, parts[::-1]).frame()
 
     def series(self) -> Series:
-        if self._path is None:
+        if self._file is None:
             return MemorySeries(self.names, self._blocks())
         self.close()
-        return FileSeries(self._path)
+        return FileSeries(self._file.path)
 
     def close(self) -> None:
         """Finish the file, even if an earlier call was interrupted."""
-        if not self._closed:
-            self._closed = True
-            self._stream(self._open[: self._filled])
-        elif self._writer:
-            self._writer.close()
-            self._writer = None
+        closed, self._closed = self._closed, True
+        if self._file:
+            self._file.close(self._open[: 0 if closed else self._filled])
 
     def _blocks(self) -> list[Floats]:
         return [*self._full, self._open[: self._filled]]
-
-    def _stream(self, block: Floats) -> None:
-        if self._path is None:
-            return
-        table = to_arrow(self.names, block)
-        with writing(self._path):
-            self._writer = self._writer or pq.ParquetWriter(
-                self._path, table.schema, **PARQUET_OPTIONS
-            )
-            self._writer.write_table(table)
-            if self._closed:
-                self._writer.close()
-                self._writer = None

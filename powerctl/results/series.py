@@ -16,11 +16,15 @@ PARQUET_OPTIONS = {"compression": "lz4", "use_dictionary": False, "write_statist
 TURNED_ROWS = 256
 
 
-def to_arrow(names: Sequence[str], rows: Floats) -> pa.Table:
+def arrow_schema(names: Sequence[str]) -> pa.Schema:
+    return pa.schema(dict.fromkeys(names, pa.float64()))
+
+
+def to_arrow(schema: pa.Schema, rows: Floats) -> pa.Table:
     columns = np.empty(rows.shape[::-1])
     for first in range(0, len(rows), TURNED_ROWS):  # a piece at a time stays in the cache
         columns[:, first : first + TURNED_ROWS] = rows[first : first + TURNED_ROWS].T
-    return pa.table(list(columns), names=list(names))
+    return pa.table(list(columns), schema=schema)
 
 
 class MemorySeries:
@@ -47,10 +51,10 @@ class MemorySeries:
         return pd.DataFrame(np.concatenate(self._blocks), columns=self.names, copy=False)
 
     def write(self, path: Path) -> None:
-        schema = to_arrow(self.names, self._blocks[0][:0]).schema
+        schema = arrow_schema(self.names)
         with pq.ParquetWriter(path, schema, **PARQUET_OPTIONS) as writer:
             for block in self._blocks:
-                writer.write_table(to_arrow(self.names, block))
+                writer.write_table(to_arrow(schema, block))
 
 
 class FileSeries:
