@@ -74,6 +74,9 @@ class PowerTree(Device):
         """Set each rating: the scenario's, or what carries the nameplate and the most cooling."""
         tree, racks = self.state, self.racks
         flows_w = self.steady_flows_w(racks.rated_w * racks.gain, self.shared.rated_w)
+        for index, table in enumerate(spec.topology.tables):
+            if ups := spec.buildings[table].ups:
+                flows_w[1 + index] = ups.most_input_w(flows_w[1 + index])
         tree.rating_w[1:] = flows_w[1:] / spec.breakers.default_loading_share
         for index, keys in enumerate(spec.buildings[table] for table in spec.topology.tables):
             for kind, rating, unit_w in (
@@ -114,7 +117,13 @@ class PowerTree(Device):
         peak_it_w = racks.fixed_w + racks.gpu_count * opening.top_w
         opening.peak_w += self.steady_flows_w(peak_it_w, opening.cooling_w)[0]
         opening.load_w += self.steady_flows_w(it_w - opening.shaved_w, opening.cooling_w)[0]
-        deviation_w = shared.spec.topology.sum_racks(opening.deviation_w)
+        self.settle_breakers(opening)
+
+    def settle_breakers(self, opening: Opening, ups_w: Floats | float = 0.0) -> None:
+        """Set their heat by the opening flows, with what each building's UPS adds to its own."""
+        tree = self.state
+        tree.flow_w[tree.kind == BUILDING] += ups_w * (not self.racks.is_out(METERED).any())
+        deviation_w = self.spec.topology.sum_racks(opening.deviation_w)
         heat = (tree.flow_w**2 + deviation_w**2)[1:] / tree.rating_w[1:] ** 2
         # An overload that trips has no equilibrium. It opens as if it had been at its rating.
         tree.heat[1:] = np.where(heat < tree.trip_heat, heat, np.nextafter(1.0, 0.0))

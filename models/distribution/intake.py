@@ -1,7 +1,7 @@
 """Whether each building is fed, and from what: the mains, its standby generators or its UPS.
 
-    bus ─► feeds ─► transfer switch ─┬─► UPS ─► racks, network (and cooling, if it carries that)
-    standby generators ─┘            └─► cooling
+    bus ─► feeds ─► transfer switch ─► breaker ─┬─► UPS ─► racks, network (and maybe cooling)
+    standby generators ─┘                       └─► cooling
 
 All of this is decided as a frame opens, and holds through that frame.
 """

@@ -13,11 +13,12 @@ from powerctl.models.distribution.losses import shed_shortfall, step_supplies
 
 FEED = record_type(
     floats="""supply_idle_w supply_per_w distribution_per_w cooling_w fans_w network_w unserved_w
-        loss_w""",
+        loss_w ups_w""",
     ints="first_rack last_rack first_switchboard last_switchboard first_row last_row",
 )
 """A building's feed. Its loads other than the racks hold for a frame. The racks that are stepped
-run from `first_rack` to just before `last_rack`. `loss_w` is a sum over the frame's steps.
+run from `first_rack` to just before `last_rack`. `loss_w` is a sum over the frame's steps, and so
+is `ups_w`, which is what a UPS takes less what it gives.
 `fans_w` is the part of `cooling_w` that servers' own fans draw."""
 
 
@@ -142,8 +143,9 @@ def close_building(
         tree.flow_w[tree.parent[row]] += flow_w
     for switchboard in span(feed.first_switchboard, feed.last_switchboard):
         tree.flow_w[1 + building] += tree.flow_w[switchboard]
-    tree.flow_w[1 + building] += feed.loss_w / clock.frame_steps
-    feed.loss_w = 0.0
+    beside_w = (feed.loss_w + feed.ups_w) / clock.frame_steps
+    tree.flow_w[1 + building] = max(tree.flow_w[1 + building] + beside_w, 0.0)
+    feed.loss_w = feed.ups_w = 0.0
     for first, last in levels:
         tripped |= _warm_breakers(tree, first, last, clock)
     return tripped

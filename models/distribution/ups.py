@@ -81,6 +81,10 @@ class Ups(Parameters):
     def capacity_j(self) -> float:
         return (self.energy_mwh or self.power_mw * DEFAULT_BATTERY_S / 3600) * J_PER_MWH
 
+    def most_input_w(self, load_w: float) -> float:
+        """Return what it draws while it carries a load and recharges."""
+        return load_w / self.efficiency + self.charge_share * self.power_mw * 1e6
+
 
 class UpsState(NamedTuple):
     places: tuple[int, ...]
@@ -123,6 +127,7 @@ class UpsUnits(Device):
         loss_w = load_w * units["loss_share"] * ~units["overloaded"]
         units["need_w"] = load_w + loss_w
         added_w = loss_w + units["charge_w"] * (units["energy_j"] < units["capacity_j"])
+        self.shared.devices["tree"].settle_breakers(opening, added_w)
         opening.building_w = opening.building_w + added_w
         opening.load_w += added_w.sum()
         opening.peak_w += added_w.sum()

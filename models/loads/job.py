@@ -119,6 +119,11 @@ class Job(TraceKeys, InferenceKeys, RecoveryKeys):
         return self.speed_by_cap or (self.capacity_by_cap if self.serves else None)
 
     @property
+    def steps(self) -> bool:
+        """Whether its load swings with training steps of its own."""
+        return bool(self.swing and self.synchronised and not (self.trace or self.serves))
+
+    @property
     def checkpoint_stall_s(self) -> float:
         blocking = self.checkpoint_mode == "blocking"
         return self.checkpoint_s if blocking else min(self.checkpoint_copy_s, self.checkpoint_s)

@@ -38,7 +38,11 @@ def step_backup(plant: PlantState, building: int, step: int, booked: Floats) -> 
     if ups.present:
         feed = plant.tree.feeds[building]
         beside_w = 0.0 if ups.carries_cooling else feed.cooling_w - feed.fans_w
-        draw_w = beside_w + step_ups(plant.ups, building, draw_w - beside_w, step_s, booked)
+        ups.may_charge &= not plant.tree.dead[1 + building]
+        given_w = draw_w - beside_w
+        taken_w = step_ups(plant.ups, building, given_w, step_s, booked)
+        feed.ups_w += taken_w - given_w if feed.last_rack > feed.first_rack else 0.0
+        draw_w = beside_w + taken_w
     load_w = book_draw(plant.intake, building, draw_w, booked, values)
     booked[plant.standby.places[0]] += load_w
     if step_standby(plant.standby, building, step, intake.on_standby, load_w, step_s):

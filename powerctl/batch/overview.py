@@ -12,7 +12,7 @@ from powerctl.engine.folder import REPORT
 from powerctl.limits.wording import with_units
 from powerctl.report import html, style
 from powerctl.report.panels import Figure
-from powerctl.results.wording import amount
+from powerctl.results.wording import amount, cautions
 
 MAX_CHART_ITEMS, ITEMS_A_CHART = 200, 25  # so that each chart fits a sheet of paper
 MAX_LABEL = 48
@@ -57,7 +57,7 @@ def overview_html(batch: Batch) -> str:
         parts.append(html.section("Side by side", cut, *charts))
     parts.append(html.section("Items", lead, _table(rows)))
     warned = [
-        f"{row.name}: {each}" for row in rows if row.summary for each in row.summary["warnings"]
+        f"{row.name}: {each}" for row in rows if row.summary for each in cautions(row.summary)
     ]
     if warned:
         parts.append(html.section("Warnings", "", html.bullets(warned)))

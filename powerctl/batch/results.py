@@ -12,6 +12,7 @@ from powerctl.batch.items import MANIFEST
 from powerctl.engine.folder import SUMMARY
 from powerctl.engine.result import Result, open_run
 from powerctl.errors import InputError
+from powerctl.results.wording import cautions
 
 FORMAT = 1
 _NOT_FIGURES = ("format", "powerctl", "name", "status")
@@ -111,4 +112,4 @@ def _figures(summary: dict[str, Any]) -> dict[str, Any]:
         figures[f"jobs.{job}.throughput"] = own["throughput"]
         for name in ("scope", "limit_w", "scale") if own.get("trace") else ():
             figures[f"jobs.{job}.trace.{name}"] = own["trace"].get(name)
-    return figures | {"warnings": " ".join(summary["warnings"])}
+    return figures | {"warnings": " ".join(cautions(summary))}

@@ -177,14 +177,14 @@ def _run(
 def _report(batch: "Batch", as_json: bool) -> None:
     from powerctl.batch import wording
     from powerctl.batch.items import OVERVIEW, RESULTS
-    from powerctl.results.wording import scalings
+    from powerctl.results.wording import cautions, scalings
 
     shown = batch.rows[:MAX_PRINTED_ROWS]
     output.warn(
         f"{row.name}: {with_flags(each) if 'trace' in row.varied else each}"
         for row in shown
         if row.summary
-        for each in row.summary["warnings"]
+        for each in cautions(row.summary)
     )
     for row in shown:
         for note in scalings(row.summary) if row.summary else ():

@@ -86,6 +86,10 @@ def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Pow
         f"{path}: {trace.format}, {trace.devices:,} device(s), {trace.duration_s:,g} s at "
         f"{trace.interval_s:.3g} s, mean {trace.mean_w / 1e6:,.4g} MW"
     )
+    if trace_options.from_s:
+        output.tell(
+            f"Times count from --from-s, which is {trace_options.from_s:,g} s into the log."
+        )
     output.warn(trace.warnings)
     step_s = trace.duration_s / (len(trace.time_s) - 1)
     clocks = (np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device)

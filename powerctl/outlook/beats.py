@@ -28,11 +28,7 @@ class Beat(NamedTuple):
 
 def slowest_beat(spec: Spec) -> Beat | None:
     """Equal periods count only if the jobs start apart. Otherwise a run opens with them in step."""
-    stepping = {
-        name: each
-        for name, each in spec.jobs.items()
-        if each.swing and each.synchronised and not (each.trace or each.serves)
-    }
+    stepping = {name: each for name, each in spec.jobs.items() if each.steps}
     beats = []
     for (one, first), (other, second) in combinations(stepping.items(), 2):
         gap_s = abs(first.period_s - second.period_s)

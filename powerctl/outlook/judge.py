@@ -103,9 +103,16 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
 def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
     windows: list[Window] = []
     calm = 0  # windows in a row in which nothing rested or was waited for
+    unchanged = 0  # and in which nothing that was under way came to its end
+
+    def watch() -> None:
+        nonlocal unchanged
+        unchanged = 0 if future.next_change_s() <= future.window_s else unchanged + 1
+        windows.append(future.watch())
+
     while not failures(future):
         waiting = min(future.next_change_s(), future.cut_in_s()) <= LONGEST_S - future.elapsed_s
-        windows.append(future.watch())
+        watch()
         calm = 0 if waiting or windows[-1].resting else calm + 1
         if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= max(LONGEST_S, future.lag_s):
             break
@@ -114,9 +121,15 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         if waited and not unseen and _is_clear(future, windows, calm):
             break
     threats = failures(future)
-    while len(windows) < 2:
-        windows.append(future.watch())
     if threats:
+        # A store's course is read from the last two windows, so no event may end within them,
+        # unless it is the store's running out that has to be shown.
+        ran_out = any(each.kind == "racks_dropped" for each in threats) or any(
+            each.low < stores.SPENT_SHARE for last in windows[-1:] for each in last.charges.values()
+        )
+        for _ in range(USUAL_WINDOWS):
+            if len(windows) < 2 or (unchanged < 2 and not ran_out):
+                watch()
         return threats, windows
     slow = first_trip(future, windows) + backup_threats(future, windows)
     return slow + too_slow(future, windows), windows
@@ -124,7 +137,10 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
 
 def _doubts(future: Future) -> Iterator[str]:
     if future.next_change_s() < math.inf:
-        yield "An event, a repair or maintenance outlasts the time watched, and is taken to last."
+        yield (
+            "An event, a repair or maintenance outlasts the time watched, so what follows its end "
+            "was not seen. To see that, raise run.duration_s past it."
+        )
     if future.plant.state.intake.buildings["on_standby"].any():
         yield "The standby generators are taken never to run out of fuel."
     if future.cut_in_s() < math.inf:

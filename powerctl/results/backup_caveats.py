@@ -27,6 +27,12 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"The UPS of {', '.join(overloaded)} was overloaded, and protected nothing in that "
             "time. Raise its power_mw."
         )
+    for name, each in plant.devices["standby"].figures()["standby"].items():
+        if each["peak_share"] > 1 and not each["trips"]:
+            yield (
+                f"The standby generators of {name} carried up to {each['peak_share']:.0%} of their "
+                "rating. They trip here only on low frequency, so check their overload rating."
+            )
     if "dip_transfer" in happened and not all(keys.standby for keys in buildings.values()):
         bare = ", ".join(name for name, keys in buildings.items() if not keys.standby)
         yield (

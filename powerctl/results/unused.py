@@ -26,6 +26,11 @@ _OF_FAULTS = (
     *("cooling.pump_droop_share", "cooling.hall.fan_banks", "cooling.facility.*_pumps"),
     *("cooling.facility.cooler_fans", "cooling.facility.chillers"),
 )
+# These entries of the log tell of jobs and of the ceiling. No equipment fails in them.
+_ROUTINE = {
+    *("checkpoint", "job_start", "job_stop", "pause_job", "pause_job_end"),
+    *("ceiling", "ceiling_end", "telemetry_loss", "telemetry_loss_end", "end_missed"),
+}
 _OF_CAPPING = ("gain", "step_down_w", "step_up_w", "floor_share", "cap_to_share", "uncap_*")
 _OF_A_UPS_ON_BATTERY = ("low_pu", "high_pu", "restart_delay_s", "walk_in_s")
 _OF_A_DISCHARGE = ("energy_kwh", "power_kw", "charge_kw", "round_trip_efficiency")
@@ -33,7 +38,7 @@ _OF_A_DISCHARGE = ("energy_kwh", "power_kw", "charge_kw", "round_trip_efficiency
 
 def never_read(scenario: Scenario) -> Iterator[str]:
     """Yield those that the scenario's other keys put out of use."""
-    if not any(job.swing and job.synchronised and not job.trace for job in scenario.jobs.values()):
+    if not any(job.steps for job in scenario.jobs.values()):
         yield from ("gpu.repay_s", "gpu.overshoot_*")
     if not any(isinstance(each, Fault) for each in scenario.events):
         yield from _OF_FAULTS
@@ -52,15 +57,18 @@ def unused_in_run(scenario: Scenario, plant: Plant, controller: str) -> Iterator
     if "heat_shutdown" not in happened:
         yield "cooling.restart_under_k"
     yield from _of_backup(plant, happened)
-    if not happened - {"checkpoint"}:
+    for name, job in zip(scenario.jobs, plant.state.jobs.jobs, strict=True):
+        if not job["ramping_s"] and job["running_s"] > plant.time_s - scenario.run.step_s / 2:
+            yield f"jobs.{name}.ramp_s"
+    if not happened - _ROUTINE:
         yield from ("cooling.facility.chiller_restart_s", "cooling.coast_s", "fleet.*")
-        yield from (f"jobs.*.{each}" for each in ("ramp_s", "restart_s", "rejoin_s"))
+        yield from (f"jobs.*.{each}" for each in ("restart_s", "rejoin_s"))
     if not (happened or any(job.trace for job in scenario.jobs.values())):
         yield from ("gpu_floor.ramp_*", "gpu_floor.hold_s")
     tree, feeds = plant.state.tree, plant.state.feeds.breakers
     if (tree.peak_w <= tree.rating_w)[1:].all() and (feeds["peak_w"] <= feeds["rating_w"]).all():
         yield "breakers.*"
-    if not (happened or plant.state.rack_battery.moved_j.any()):
+    if not (happened - _ROUTINE or plant.state.rack_battery.moved_j.any()):
         yield from (f"*rack_battery.{each}" for each in _OF_A_DISCHARGE)
 
 
@@ -96,7 +104,8 @@ def _of_control(
         yield "controller.lookahead_s"
     keys, sensors = scenario.controller, scenario.sensors
     soonest_stale_s = min(keys.stale_s, *keys.plausible("stale_s") or ())
-    if not (happened or scenario.hil or sensors.loss_share) and sensors.delay_s < soonest_stale_s:
+    silenced = happened & {"telemetry_loss", "set"} or scenario.hil or sensors.loss_share
+    if not silenced and sensors.delay_s < soonest_stale_s:
         yield from ("controller.stale_s", "controller.safe_cap_share")
 
 

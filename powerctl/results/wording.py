@@ -96,6 +96,12 @@ def threat_lines(summary: Summary) -> list[str]:
     return lines
 
 
+def cautions(summary: Summary) -> list[str]:
+    """The warnings, and what `sustained` takes for granted, for a study that shows no more."""
+    assumes = (summary.get("outlook") or {}).get("assumes")
+    return summary["warnings"] + [f"On whether the site is sustained: {assumes}"] * bool(assumes)
+
+
 def scalings(summary: Summary) -> list[str]:
     """For each job whose log was scaled: by what factor, and how to have it unscaled."""
     traces = {name: job.get("trace") or {} for name, job in summary["jobs"].items()}

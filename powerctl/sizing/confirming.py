@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.errors import InputError
-from powerctl.outlook.beats import slowest_beat
+from powerctl.results.wording import cautions
+from powerctl.scenario.model import Scenario
 from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.trials import Keys, Trial, Trials
 from powerctl.sizing.worth import store_worth
@@ -44,20 +45,15 @@ def confirm(
         if with_bound:
             row["bound"] = bound_of(result, warnings.append)._asdict()
         rows.append(row)
-        warnings += summary["warnings"]
+        warnings += cautions(summary)
         if out is not None and first_seed:
             name = case.name.removesuffix(f"-{job}") if row["job"] == job else case.name
             result.save(out / name if len(trials.scenarios) > 1 else out, overwrite)
     throughput = min(row["throughput"] for row in rows)
-    if throughput < CRUSHED_THROUGHPUT and not result.scenario.has_min_throughput:
-        warnings.append(
-            f"At this answer the jobs lose {1 - throughput:.0%} of their speed. "
-            "Set site.min_throughput to the least that you would accept."
-        )
-    warnings += _longer_run_warnings(trials, keys)
-    if beat := slowest_beat(result.scenario):
-        warnings.append(beat.words)
     first = trials_made[0]
+    speeds = {name: _least_throughput(trials_made, name) for name in first.summary["jobs"]}
+    warnings += _speed_warnings(result.scenario, throughput, speeds)
+    warnings += _longer_run_warnings(trials, keys)
     return {
         "throughput": throughput,
         "gpus_working": summary["gpus_working"],
@@ -65,7 +61,7 @@ def confirm(
             each.work_gpus for each in trials_made if each.case.name == first.case.name
         ),
         "jobs": {
-            name: {"racks": each["racks"], "throughput": _least_throughput(trials_made, name)}
+            name: {"racks": each["racks"], "throughput": speeds[name]}
             for name, each in first.summary["jobs"].items()
         },
         "bound": {name: max(row["bound"][name] for row in rows) for name in Bound._fields}
@@ -75,6 +71,22 @@ def confirm(
         "cases": rows,
         "warnings": list(dict.fromkeys(warnings)),
     }
+
+
+def _speed_warnings(scenario: Scenario, throughput: float, speeds: dict[str, float]) -> list[str]:
+    """Name what is slow and has no minimum. A job that never ran has a speed of 0."""
+    if throughput < CRUSHED_THROUGHPUT and not scenario.has_min_throughput:
+        return [
+            f"At this answer the jobs lose {1 - throughput:.0%} of their speed. "
+            "Set site.min_throughput to the least that you would accept."
+        ]
+    return [
+        f"At this answer job {name} loses {1 - speed:.0%} of its speed. "
+        f"Set jobs.{name}.min_throughput to the least that you would accept."
+        for name, speed in speeds.items()
+        if 0 < speed < CRUSHED_THROUGHPUT
+        and not (scenario.site.min_throughput or scenario.jobs[name].min_throughput)
+    ]
 
 
 def _least_throughput(trials: list[Trial], job: str) -> float:

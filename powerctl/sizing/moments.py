@@ -39,11 +39,7 @@ def moments_of(trials: Trials, name: str) -> list[Case]:
     """
     scenario = trials.scenarios[name]
     shapes, _ = trials.summaries.inputs.opened(scenario, load_shapes, "jobs")
-    stepping = [
-        each
-        for each in scenario.jobs.values()
-        if each.swing and each.synchronised and not each.trace
-    ]
+    stepping = [each for each in scenario.jobs.values() if each.steps]
     swinging, reach_s = len(stepping) + len(shapes), scenario.run.duration_s
     # One job has only the phase of its step. Several drift against each other too.
     spans_s = [LEAD_S if swinging > 1 else 1.0, *(each.period_s for each in stepping)]

@@ -9,6 +9,7 @@ from powerctl.batch.summaries import Summaries
 from powerctl.batch.variants import variant
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
+from powerctl.results.wording import cautions
 from powerctl.scenario import schema
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import Source, as_scenario
@@ -136,6 +137,8 @@ def _size(
         warnings = _make_confident(answer, asked, trials, goal, holding)
     if answer["value"] is None:
         figures = unconfirmed()
+        if value is None and beyond is not None and (trial := trials.failure({key: beyond})):
+            figures["warnings"] += cautions(trial.summary)
     else:
         figures = confirm(trials, {key: answer["value"]}, key in _STORE_SIZES, out, overwrite)
     at_the_end = value is not None and answer["value"] == value == search.best and beyond is None

@@ -7,6 +7,7 @@ from powerctl.batch.summaries import Summaries
 from powerctl.batch.variants import Keys, variant
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
+from powerctl.results.wording import cautions
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
@@ -158,7 +159,8 @@ def _plain_size(
         trials = trials.with_cases(cases, same_moments=True)
         failure = trials.failure(ample_store(trials))
     if failure:
-        advice = _advice(trials.run(failure.case, ample_store(trials)).summary)  # with its outlook
+        summary = trials.run(failure.case, ample_store(trials)).summary  # with its outlook
+        advice = _advice(summary) + cautions(summary)
         binds = dict.fromkeys(("power", "energy"), failure.binding())
         answer["job"] = failure.binding()["job"] or answer["job"]
         return answer | {"binds": binds, "warnings": advice}, trials

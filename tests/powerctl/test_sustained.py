@@ -552,3 +552,12 @@ def test_a_checkpoint_that_takes_much_of_a_store_beside_another_job_is_told_of(s
         for each in (0.002, 0.2)
     ]
     assert ["A checkpoint took much" in each for each in notes] == [True, False]
+
+
+@pytest.mark.parametrize("duration_s", [100, 120, 135])
+def test_batteries_that_recharge_after_an_outage_are_not_called_spent(site, duration_s):
+    keys = {"run.step_s": 0.2, "site.ceiling_mw": 2.5, "rack_battery": {}}
+    outage = {"kind": "utility_loss", "at_s": 80, "duration_s": 60}
+    found = powerctl.run(site(keys | {"run.duration_s": duration_s}, outage, exact=False)).summary
+    assert [each["kind"] for each in found["outlook"]["threats"]] == ["over_ceiling"]
+    assert not found["stores"]["rack_battery"]["draining"]

@@ -184,3 +184,30 @@ def test_no_assumed_key_that_is_left_out_changes_the_run(site, log, keys, scope)
     if scope == "site":  # whose series repeats the weather, though nothing feels it
         del changed["weather.dry_bulb_c"]
     assert powerctl.run(powerctl.load(scenario, changed)).timeseries.equals(result.timeseries)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"kind": "pause_job", "target": "other", "duration_s": 2},
+        {"kind": "ceiling", "ceiling_mw": 1.5, "duration_s": 4},
+    ],
+)
+def test_a_routine_change_lists_no_key_of_a_fault_and_loses_none_of_its_own(site, event):
+    keys = SHORT | {"controller.kind": "dimmer", "buildings.hall.cooling": "facility"}
+    keys |= {"jobs.pretrain.racks": 8, "jobs.other.racks": 8, "jobs.other.start_s": 1}
+    scenario = site(keys, event | {"at_s": 3}, exact=False)
+    unused = {
+        "jobs.pretrain.ramp_s": 9,
+        "cooling.coast_s": 9,
+        "cooling.facility.chiller_restart_s": 9,
+    }
+    unused |= {
+        "controller.stale_s": 30,
+        "controller.safe_cap_share": 0.4,
+        "jobs.other.restart_s": 9,
+    }
+    result = powerctl.run(scenario)
+    assert "jobs.other.ramp_s" in result.summary["assumed"]
+    assert not unused.keys() & result.summary["assumed"].keys()
+    assert powerctl.run(powerctl.load(scenario, unused)).timeseries.equals(result.timeseries)

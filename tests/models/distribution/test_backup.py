@@ -171,3 +171,44 @@ def test_a_ups_carries_the_fans_of_an_air_cooled_halls_servers(watch):
     row = watch(UPS | air | {"run.duration_s": 8}, loss()).at(6)
     assert row.cooling_mw > 0 and row.grid_mw == pytest.approx(0, abs=1e-12)
     assert row.ups_mw == pytest.approx(row.it_mw + row.cooling_mw + row.network_mw + row.loss_mw)
+
+
+def in_series(rating_mw):
+    """A feed has the same thermal model as the building's breaker, and is ahead of it."""
+    return {"feeds.f.rating_mw": rating_mw, "buildings.hall.feeds": ["f"]}
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, COOLED, COOLED | {"buildings.hall.ups.carries_cooling": True}]
+)
+def test_a_buildings_breaker_carries_its_ups_as_its_feed_does(watch, keys):
+    ups = {"buildings.hall.ups": {"power_mw": 3, "initial_soc": 0.5}, "run.duration_s": 60}
+    run = watch(ups | keys | in_series(4) | {"buildings.hall.rating_mw": 4}, loss(20))
+    state, meter_mw = run.emulator.plant.state, run.series.grid_mw
+    assert state.tree.energy_j[1] == pytest.approx(meter_mw.mean() * 60e6)
+    assert state.tree.heat[1] == pytest.approx(state.feeds.breakers["heat"][0], rel=2e-3)
+
+
+def test_a_recharge_trips_a_buildings_breaker_and_then_stops(watch):
+    rating_mw = watch(UPS | {"run.duration_s": 1}).at(0).grid_mw
+    ups = {"buildings.hall.ups": {"power_mw": 3, "initial_soc": 0}, "run.duration_s": 80}
+    run = watch(ups | {"buildings.hall.rating_mw": rating_mw})
+    # It opens at its rating, and τ dH/dt = m² − H.
+    heat = (1 + 0.3 / rating_mw) ** 2
+    trip_s = 120 * np.log((heat - 1) / (heat - 1.05**2))
+    assert run.times("breaker_trip") == pytest.approx([trip_s], abs=0.2)
+    assert run.at(79).grid_mw == 0
+
+
+def test_a_rating_that_is_left_out_allows_for_the_recharge(watch):
+    ups = {"power_mw": 6, "initial_soc": 0, "charge_share": 0.25}
+    tree = watch({"buildings.hall.ups": ups}).emulator.plant.state.tree
+    assert 0.85 < tree.peak_w[1] / tree.rating_w[1] <= 0.95
+
+
+def test_standby_generators_that_carry_peaks_over_their_rating_are_pointed_out(watch):
+    keys = {"jobs.pretrain.swing": 0.3, "gpu.overshoot_share": 0.15, "run.duration_s": 40}
+    peak_mw = watch(UPS | keys).series.grid_mw.max()
+    for share, warned in ((1.02, True), (0.9, False)):
+        run = watch(UPS | keys | {"buildings.hall.standby.power_mw": peak_mw / share}, loss())
+        assert any("102% of their rating" in each for each in run.emulator.warnings()) == warned

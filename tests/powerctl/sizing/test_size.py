@@ -302,3 +302,25 @@ def test_the_most_work_is_bound_by_the_next_value_if_that_fails(site, monkeypatc
     monkeypatch.setattr(Trial, "binding", lambda trial: {"kind": "over_ceiling"})
     answer = size_key(site(QUICK), "buildings.hall.racks", 16, 20, most_work=True)
     assert (answer["value"], answer["binds"]) == (17, {"value": 18, "kind": "over_ceiling"})
+
+
+@pytest.mark.parametrize(
+    ("event", "key", "low", "high", "found"),
+    [
+        ({"duration_s": 7200, "grace_s": 5}, ENERGY, 3.99, 4, False),
+        ({"notice_s": 7200}, "site.ceiling_mw", 3, 3.01, True),
+    ],
+)
+def test_an_answer_says_if_an_event_outlasts_what_was_watched(site, event, key, low, high, found):
+    keys = {"run.step_s": 1, "sensors.poll_s": 60, "site_storage": {"power_mw": 1, "energy_mwh": 4}}
+    cut = {"kind": "ceiling", "at_s": 10, "ceiling_mw": 2} | event
+    answer = size_key(site(keys, cut), key, low, high)
+    assert (answer["value"] is not None) == found
+    assert any("outlasts the time watched" in each for each in answer["warnings"])
+
+
+def test_a_slow_job_is_pointed_out_though_another_has_a_minimum(site):
+    jobs = {"jobs.pretrain": {"racks": 8, "min_throughput": 0.5}, "jobs.other.racks": 8}
+    capped = {"controller.kind": "static", "controller.gpu_cap_w": 1000}
+    warnings = size_key(site(QUICK | jobs | capped), "site.ceiling_mw", 3, 3.01)["warnings"]
+    assert [each.split()[4] for each in warnings if "of its speed" in each] == ["other"]
