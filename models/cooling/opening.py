@@ -8,6 +8,7 @@ from powerctl.models.cooling import aalc, steady
 from powerctl.models.cooling.design import AALC, AIR, FACILITY, NONE, Design
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.loop import plate_conductances_w_k
+from powerctl.models.cooling.solved import solve_again
 from powerctl.models.cooling.state import Thermal, stored_heat_j
 from powerctl.models.cooling.steady import Outdoors
 from powerctl.models.core.arrays import Floats, Ints
@@ -52,7 +53,7 @@ def _settle_alike(
     by_loop_w = np.add.reduceat(liquid_w, np.cumsum(counts) - counts, axis=1) / counts
     gpu_w = heating.gpu_w[:, np.cumsum(counts) - counts]
     load = steady.Load(by_loop_w, counts / design.racks, air_w.mean(axis=1, keepdims=True), gpu_w)
-    rest = steady.solve(design, thermal.tables[first["table"]], load, air)
+    rest = solve_again(design, thermal.tables[first["table"]], load, air)
 
     at = thermal.buildings["first_loop"][indices, None] + np.arange(len(counts))
     _set_loops(thermal, design, at, rest)
