@@ -12,7 +12,7 @@ from powerctl.batch.folder import REPLACED, BatchFolder
 from powerctl.batch.inputs import Fingerprints
 from powerctl.batch.items import Item, Task
 from powerctl.batch.results import Batch, Row
-from powerctl.batch.workers import Tell, Workers, dispatch
+from powerctl.batch.workers import Dispatcher, Tell, Workers
 from powerctl.engine.stopping import deferred_interrupt
 from powerctl.errors import InputError, writing
 
@@ -95,9 +95,8 @@ def _run(
     write_at, done = time.monotonic() + WRITE_EVERY_S, len(batch.rows) - len(due)
     progress(done)
     tasks = ((each, each.task) for each in due)
-    for (row, _, fingerprint), place, outcome in dispatch(
-        workers, tasks, stop, tell, folder.scratch
-    ):
+    dispatcher = Dispatcher[_Due](workers, tell, folder.scratch)
+    for (row, _, fingerprint), place, outcome in dispatcher.round(tasks, stop):
         assert place is not None
         if outcome.disk_fault:
             with writing(batch.path):

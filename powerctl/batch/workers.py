@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from powerctl.batch.cluster import Cluster
 from powerctl.batch.items import Task
@@ -70,41 +70,54 @@ class _Started(NamedTuple):
     tries: int
 
 
-def dispatch(
-    workers: Workers,
-    tasks: Iterable[tuple[Label, Task]],
-    stop: threading.Event,
-    tell: Tell,
-    new_folder: Callable[[], Path | None] = lambda: None,
-) -> Iterator[tuple[Label, Path | None, Outcome]]:
-    """Yield each task's label, folder and outcome as it ends, until all have or `stop` is set.
+class Dispatcher(Generic[Label]):
+    """Keeps workers busy. Tasks that one round leaves running end in the next."""
 
-    A task is taken from `tasks` only when a worker is free for it.
-    """
-    fresh = ((label, task, 1) for label, task in tasks)
-    again: deque[tuple[Label, Task, int]] = deque()
-    busy: dict[Future, tuple[Label, _Started]] = {}
-    upcoming, told = next(fresh, None), False
-    while (upcoming or busy) and not stop.is_set():
-        slots = workers.slots()
-        while upcoming and len(busy) < slots and not stop.is_set():
-            (label, task, tries), folder = upcoming, new_folder()
-            busy[workers.start(task, folder)] = label, _Started(task, folder, tries)
-            upcoming = next(fresh, None) or (again.popleft() if again else None)
-        if not slots and not told:
-            told = True
-            tell("The scheduler has no workers. Waiting for one.")
-        if not busy:
-            stop.wait(POLL_S)
-        for future in wait(busy, POLL_S, FIRST_COMPLETED).done:
-            label, started = busy.pop(future)
-            try:
-                outcome = workers.finish(future, started.folder)
-            except WorkerDied:
-                outcome = Outcome(DIED)
-            if outcome.error == DIED and started.tries < TRIES:
-                again.append((label, started.task, started.tries + 1))
-                upcoming = upcoming or again.popleft()
-            # Ctrl-C reaches the workers too, and is no fault of their tasks.
-            elif not (outcome.error and stop.is_set()):
-                yield label, started.folder, outcome
+    def __init__(
+        self, workers: Workers, tell: Tell, new_folder: Callable[[], Path | None] = lambda: None
+    ) -> None:
+        self._workers, self._tell, self._new_folder = workers, tell, new_folder
+        self._busy: dict[Future, tuple[Label, _Started]] = {}
+        self._again: deque[tuple[Label, Task, int]] = deque()
+
+    def has(self, label: Label) -> bool:
+        """Return whether that task is running, or waits to be tried again."""
+        return any(each[0] == label for each in (*self._busy.values(), *self._again))
+
+    def start(self, label: Label, task: Task, tries: int = 1) -> None:
+        folder = self._new_folder()
+        self._busy[self._workers.start(task, folder)] = label, _Started(task, folder, tries)
+
+    def round(
+        self, tasks: Iterable[tuple[Label, Task]], stop: threading.Event
+    ) -> Iterator[tuple[Label, Path | None, Outcome]]:
+        """Yield each task's label, folder and outcome as it ends, until all have or `stop` is set.
+
+        Only one task is taken from `tasks` before a worker is free for it.
+        """
+        fresh, busy, again = iter(tasks), self._busy, self._again
+        upcoming, told = next(fresh, None), False
+        while (upcoming or again or busy) and not stop.is_set():
+            slots = self._workers.slots()
+            while (upcoming or again) and len(busy) < slots and not stop.is_set():
+                if upcoming:
+                    self.start(*upcoming)
+                    upcoming = next(fresh, None)
+                else:
+                    self.start(*again.popleft())
+            if not slots and not told:
+                told = True
+                self._tell("The scheduler has no workers. Waiting for one.")
+            if not busy:
+                stop.wait(POLL_S)
+            for future in wait(busy, POLL_S, FIRST_COMPLETED).done:
+                label, started = busy.pop(future)
+                try:
+                    outcome = self._workers.finish(future, started.folder)
+                except WorkerDied:
+                    outcome = Outcome(DIED)
+                if outcome.error == DIED and started.tries < TRIES:
+                    again.append((label, started.task, started.tries + 1))
+                # Ctrl-C reaches the workers too, and is no fault of their tasks.
+                elif not (outcome.error and stop.is_set()):
+                    yield label, started.folder, outcome

@@ -75,9 +75,6 @@ def size(
     loaded = options.load_scenario(scenario, settings, limits)
     if confidence is not None:  # it needs its folder from the start, to be able to resume
         out = out or new_folder(f"{loaded.name}-size")
-    elif ((workers or 1) > 1 or scheduler) and not storage:
-        what = "--workers and --scheduler share out the runs of --storage or --confidence."
-        raise InputError(f"{what} Add one of those, or leave them out.")
     elif out is not None:
         _claim(out, force)
 
@@ -100,9 +97,9 @@ def size(
         expected_runs += asked.samples * seeds * (6 + 6 * jobs if storage else 4)
         common |= {"confidence": confidence, "samples": samples, "tell": output.tell}
         common |= {"vary": varied, "with_assumed": with_assumed}
-    if asked or storage:
-        common["scheduler"] = scheduler
-        common["workers"] = workers if scheduler else workers or usable_cores()
+    # A plain search of one key is often over before other processes would have started.
+    usual = usable_cores() if (asked or storage) and not scheduler else None
+    common |= {"scheduler": scheduler, "workers": workers or usual}
     with (
         batches.resumable(out) if asked and out else nullcontext(),
         blaming_controller(),

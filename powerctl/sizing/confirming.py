@@ -1,6 +1,5 @@
 """Runs an answer once more, and says what it costs."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,8 @@ def confirm(
     """
     rows, trials_made = [], list[Trial]()
     warnings: list[str] = []
+    longer = {**keys, "run.duration_s": _longer_s(trials.scenarios[trials.cases[0].name])}
+    trials.begin(trials.cases[0], longer)
     for case in trials.cases:
         result = trials.run(case, keys)
         summary, first_seed = (
@@ -53,7 +54,7 @@ def confirm(
     first = trials_made[0]
     speeds = {name: _least_throughput(trials_made, name) for name in first.summary["jobs"]}
     warnings += _speed_warnings(result.scenario, throughput, speeds)
-    warnings += _longer_run_warnings(trials, keys)
+    warnings += _longer_run_warnings(trials, longer)
     return {
         "throughput": throughput,
         "gpus_working": summary["gpus_working"],
@@ -94,18 +95,19 @@ def _least_throughput(trials: list[Trial], job: str) -> float:
     return min((each["throughput"] for each in runs if each["running_s"]), default=0.0)
 
 
+def _longer_s(scenario: Scenario) -> float:
+    every_s = max(each.checkpoint_every_s or 0 for each in scenario.jobs.values())
+    return max(LONGER * scenario.run.duration_s, min(CHECKPOINTS * every_s, LONGEST_S))
+
+
 def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
     """A rare peak can miss both a run and its outlook. One longer run looks for it."""
-    case = trials.cases[0]
-    scenario = trials.scenarios[case.name]
-    every_s = max(each.checkpoint_every_s or 0 for each in scenario.jobs.values())
-    duration_s = max(LONGER * scenario.run.duration_s, min(CHECKPOINTS * every_s, LONGEST_S))
+    duration_s = keys["run.duration_s"]
     try:
-        with tempfile.TemporaryDirectory() as folder:  # on disk, so that memory stays flat
-            summary = trials.run(case, {**keys, "run.duration_s": duration_s}, folder).summary
+        trial = trials.trial(trials.cases[0], keys)
     except InputError as error:  # the limit on steps, the end of the weather, or a full disk
         return [f"The answer could not be tried for {duration_s:,g} s. {error}"]
-    if (trial := Trial(case, summary)).passes:
+    if trial.passes:
         return []
     return [
         f"The answer does not last for {duration_s:,g} s: {trial.binding()['detail']}. Size again "

@@ -15,8 +15,7 @@ from powerctl.batch.variants import Keys
 from powerctl.engine.shapes import load_shapes
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.sizing.cases import LEAD_S, change_at_s
-from powerctl.sizing.search import Search
-from powerctl.sizing.shrinking import LEAST_SIZE, MOST_SIZE
+from powerctl.sizing.shrinking import LEAST_SIZE, MOST_SIZE, size_search, what_binds
 from powerctl.sizing.trials import Case, Trial, Trials
 
 MOMENTS_A_JOB, MOST_MOMENTS = 6, 18
@@ -80,11 +79,9 @@ class Moments:
     def grown(self, sizes: dict[str, float], most: Keys) -> dict[str, float] | None:
         """Return sizes that hold at every moment, or None if one fails at any size tried."""
         smaller = _scaled(sizes, sizes, NEAR_SHARE)
-        near = [
-            name
-            for name in self._changes
-            if self._trials.failure(smaller, moments_of(self._trials, name)[:NEAR_MOMENTS])
-        ]
+        few = {name: moments_of(self._trials, name)[:NEAR_MOMENTS] for name in self._changes}
+        self._trials.expect([smaller], [cases[0] for cases in few.values()])
+        near = [name for name, cases in few.items() if self._trials.failure(smaller, cases)]
         left = [case for name in near for case in moments_of(self._trials, name)]
         while trial := self._trials.failure(sizes, left):
             self._trials.worst[trial.case.name] = trial.case
@@ -124,10 +121,9 @@ class Moments:
         """Return what to add to a size that this case binds."""
         if binding is None or binding.name not in self._changes:
             return LEAST_ROOM_SHARE * bool(self._changes)
-        needs = (
-            self._need_share(case, sizes, key)
-            for case in moments_of(self._trials, binding.name)[:SPREAD_MOMENTS]
-        )
+        cases = moments_of(self._trials, binding.name)[:SPREAD_MOMENTS]
+        self._trials.expect((_scaled(sizes, [key], share) for share in SPREAD_SHARES), cases)
+        needs = (self._need_share(case, sizes, key) for case in cases)
         return LEAST_ROOM_SHARE + ROOM_PER_SPREAD * (1 - statistics.median_high(needs))
 
     def _need_share(self, case: Case, sizes: dict[str, float], key: str) -> float:
@@ -142,6 +138,7 @@ class Moments:
     def _cure(self, case: Case, sizes: dict[str, float], most: Keys) -> dict[str, float] | None:
         """Return the least growth of one size, or else of both, with which a moment holds."""
         choices = [*([key] for key in sizes), list(sizes)]
+        self._trials.expect((_scaled(sizes, keys, GROWTHS[0]) for keys in choices), [case])
         for growth, keys in product(GROWTHS, choices):
             larger = _scaled(sizes, keys, growth)
             if all(larger[key] <= most[key] for key in keys) and not self._trials.failure(
@@ -153,15 +150,10 @@ class Moments:
         return None
 
     def _least(self, case: Case, sizes: dict[str, float], key: str, low: float) -> float:
-        def failure(value: float) -> Trial | None:
-            return self._trials.failure(sizes | {key: value}, [case])
-
-        search = Search(
-            lambda value: not failure(value), low, sizes[key], tolerance=self._tolerance, scan=2
-        )
+        search = size_search(self._trials, case, sizes, key, low, self._tolerance, scan=2)
         least = search.run() or sizes[key]
-        if search.beyond is not None and (trial := failure(search.beyond)):
-            self.binds[key] = search.beyond, trial
+        if binds := what_binds(self._trials, case, sizes, key, search):
+            self.binds[key] = binds
         return least
 
 

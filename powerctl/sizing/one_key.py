@@ -91,6 +91,7 @@ def _size(
         except InputError as error:  # such as a store of no size, or too few racks for a job
             refused[value] = str(error)
             return False
+        trials.expect({key: each} for each in search.after(value))
         return trials.failure({key: value}) is None
 
     def binding(value: float) -> dict[str, Any]:

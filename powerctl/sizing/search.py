@@ -1,8 +1,10 @@
 """The smallest or largest number that passes a test which need not be monotonic."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -10,6 +12,14 @@ MARGIN = 0.05  # an answer is checked to fail when it is this much better
 DIGITS = 4  # so that the value printed is the value that was run
 WIDE = 20  # past this ratio of its ends, a range is scanned and halved in logarithms
 SMALLEST_SHARE = 1e-6  # of the range: where to stop closing in on zero
+
+
+class _UntriedError(Exception):
+    """Stops a rehearsal of a search at the first value whose outcome it has not been given."""
+
+
+def _stop_at(value: float) -> NoReturn:
+    raise _UntriedError(value)
 
 
 @dataclass
@@ -52,6 +62,24 @@ class Search:
             for value in middles:
                 self._try(value)
         return None
+
+    def after(self, value: float) -> Iterator[float]:
+        """Yield what `run` may try after the value that it is trying now, the soonest first.
+
+        What follows a pass comes before what follows a failure, because a run that passes takes
+        longer, and so leaves more time for another beside it.
+        """
+        branches, seen = deque([(self.tried, value)]), {value}
+        while branches:
+            known, last = branches.popleft()
+            for tried in (known | {last: True}, known | {last: False}):
+                try:
+                    replace(self, passes=_stop_at, tried=tried).run()
+                except _UntriedError as untried:
+                    if (coming := untried.args[0]) not in seen:
+                        seen.add(coming)
+                        branches.append((tried, coming))
+                        yield coming
 
     @property
     def best(self) -> float | None:

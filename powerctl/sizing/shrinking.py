@@ -29,8 +29,10 @@ class Sizer:
             self._shrink(ENERGY)
             # With less energy the controller acts otherwise, and less power may then do.
             less_mw = (1 - MARGIN) * self._sizes[POWER]
+            binding = [each[1].case for each in self.binds.values() if each]
+            cases = sorted(self._trials.cases, key=lambda case: case not in binding)
             if less_mw < least_size(self._ample, POWER) or self._trials.failure(
-                self._sizes | {POWER: less_mw}, self._trials.cases
+                self._sizes | {POWER: less_mw}, cases
             ):
                 return self._sizes
             self._sizes[POWER] = less_mw
@@ -40,22 +42,15 @@ class Sizer:
         case = max(self._trials.cases, key=lambda case: self._use(case, key))
         low, most = least_size(self._ample, key), self._sizes[key]
         failed: dict[float, bool] = {}  # the values that earlier cases ruled out
-
-        def failure(value: float) -> Trial | None:
-            return self._trials.failure(self._sizes | {key: value}, [case])
-
         while True:
-            search = Search(
-                lambda value: not failure(value), low, most, tolerance=self._tolerance, scan=4
-            )
+            search = size_search(self._trials, case, self._sizes, key, low, self._tolerance, scan=4)
             sizes = self._sizes | {key: search.run() or most}
             other = self._trials.failure(sizes, self._trials.cases)
             if other is None or sizes[key] == most:
                 break
             case, low = other.case, sizes[key]
             failed |= {value: False for value in search.tried if value <= low}
-        trial = None if search.beyond is None else failure(search.beyond)
-        self.binds[key] = trial and (search.beyond, trial)
+        self.binds[key] = what_binds(self._trials, case, self._sizes, key, search)
         self.exceptions += [
             f"Holding is not monotonic in {key}: it holds at {sizes[key]:g}, but not at {each:g}."
             for each in search.exceptions
@@ -71,6 +66,33 @@ class Sizer:
         if key == POWER:
             return max(store["discharge_peak_mw"], store["charge_peak_mw"])
         return store["soc_max"] - store["soc_min"]
+
+
+def size_search(
+    trials: Trials,
+    case: Case,
+    sizes: dict[str, float],
+    key: str,
+    low: float,
+    tolerance: float,
+    scan: int,
+) -> Search:
+    """Return a search of one case for the least of one size, from `low` up to what it is now."""
+
+    def passes(value: float) -> bool:
+        trials.expect((sizes | {key: each} for each in search.after(value)), [case])
+        return not trials.failure(sizes | {key: value}, [case])
+
+    search = Search(passes, low, sizes[key], tolerance=tolerance, scan=scan)
+    return search
+
+
+def what_binds(
+    trials: Trials, case: Case, sizes: dict[str, float], key: str, search: Search
+) -> tuple[float | None, Trial] | None:
+    """Return the failing value next to a search's answer, with its run."""
+    trial = None if search.beyond is None else trials.failure(sizes | {key: search.beyond}, [case])
+    return trial and (search.beyond, trial)
 
 
 def least_size(ample: Keys, key: str) -> float:

@@ -1,7 +1,8 @@
 """Runs a site's cases under trial values of some keys, and remembers what came of each."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, product
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple
 from powerctl.batch.items import Task
 from powerctl.batch.summaries import Summaries
 from powerctl.batch.variants import Keys, variant
-from powerctl.batch.work import Outcome
 from powerctl.batch.workers import DIED
 from powerctl.engine import running
 from powerctl.engine.result import Result
@@ -101,12 +101,14 @@ class Trials:
     late: set[str] = field(default_factory=set)  # the cases that have failed after their change
     screens: bool = False  # whether `failure` may cut a run short
     _done: dict[_Asked, Trial] = field(default_factory=dict)
-    _ahead: dict[_Asked, Outcome] = field(default_factory=dict)  # made on spare workers
+    _expected: list[_Asked] = field(default_factory=list)
+    _label: object = field(default_factory=object)  # which tells its tasks from other trials'
 
     def with_cases(self, scenarios: dict[str, Scenario], same_moments: bool = False) -> "Trials":
         """Return trials of other cases, which go on counting from these."""
         worst, late = (self.worst, self.late) if same_moments else ({}, set())
-        return replace(self, scenarios=scenarios, worst=worst, late=late, _done={}, _ahead={})
+        fresh: dict[str, Any] = {"_done": {}, "_expected": [], "_label": object()}
+        return replace(self, scenarios=scenarios, worst=worst, late=late, **fresh)
 
     @property
     def cases(self) -> list[Case]:
@@ -126,15 +128,30 @@ class Trials:
         if self.progress:
             self.progress(self.runs)
 
-    def run(self, case: Case, keys: Keys, out: str | None = None) -> Result:
+    def run(self, case: Case, keys: Keys) -> Result:
         """Make a whole run, with its series and its outlook."""
-        result = running.run(self.scenario_of(case, keys), out=out, inputs=self.summaries.inputs)
+        result = running.run(self.scenario_of(case, keys), inputs=self.summaries.inputs)
         self.count_run()
         return result
 
     def trial(self, case: Case, keys: Keys, look_ahead: bool = True) -> Trial:
         """Make a whole run. A site that does not hold is not asked whether it is sustained."""
         return self._made(_Asked(case, tuple(sorted(keys.items())), look_ahead, None))
+
+    def begin(self, case: Case, keys: Keys) -> None:
+        """Have a spare worker begin a `trial`, while this process goes on with something else."""
+        self.summaries.begin(self._tasks([_Asked(case, tuple(sorted(keys.items())), True, None)]))
+
+    def expect(self, keys: Iterable[Keys], cases: Sequence[Case] | None = None) -> None:
+        """Say what `failure` is likely to be asked next, for any workers that would stand idle.
+
+        This changes no answer, and a run that is never asked for is not counted.
+        """
+        self._expected = [
+            self._ask(case, each, cases is not None)
+            for each in islice(keys, 2 * (self.summaries.slots() - 1))
+            for case in (self.cases if cases is None else cases)
+        ]
 
     def failure(self, keys: Keys, cases: Iterable[Case] | None = None) -> Trial | None:
         """Return the first of the cases in which the site does not hold, or is not sustained.
@@ -175,14 +192,12 @@ class Trials:
         return None
 
     def _made(self, asked: _Asked, coming: Iterable[_Asked] = ()) -> Trial:
-        """Return a trial. Spare workers begin those that are `coming`, which count only if used."""
+        """Return a trial. Spare workers begin those that are `coming`, and then the expected."""
         if known := self._known(asked):
             return known
-        if asked not in self._ahead:
-            unknown = (each for each in coming if not (self._known(each) or each in self._ahead))
-            batch = [asked, *islice(unknown, self.summaries.slots() - 1)]
-            self._ahead |= zip(batch, self.summaries.of_tasks(map(self._task, batch)), strict=True)
-        outcome, case, keys = self._ahead.pop(asked), asked.case, dict(asked.keys)
+        others = (each for each in dict.fromkeys((*coming, *self._expected)) if each != asked)
+        label, case, keys = (self._label, asked), asked.case, dict(asked.keys)
+        outcome = self.summaries.outcome(label, self._task(asked), self._tasks(others))
         self.count_run()
         if outcome.error == DIED:
             source = self.scenarios[case.name].source
@@ -192,6 +207,13 @@ class Trials:
         whole = None if summary["status"] == "complete" else partial(self.trial, case, keys, False)
         self._done[asked] = Trial(case, summary, whole)
         return self._done[asked]
+
+    def _tasks(self, asked: Iterable[_Asked]) -> Iterator[tuple[Hashable, Task]]:
+        """Yield the runs that have not been begun. One that is refused waits until it is needed."""
+        for each in asked:
+            if not (self._known(each) or self.summaries.has((self._label, each))):
+                with suppress(InputError):
+                    yield (self._label, each), self._task(each)
 
     def _task(self, asked: _Asked) -> Task:
         scenario, screen_s = self.scenario_of(asked.case, dict(asked.keys)), asked.screen_s

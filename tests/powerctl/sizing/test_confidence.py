@@ -126,7 +126,6 @@ def test_the_store_carries_the_peak_over_the_ceiling_at_that_quantile(site):
         (["--confidence=90"], "such as 0.9"),
         (["--confidence=1"], "up to 0.999"),
         (["--samples=50"], "need --confidence"),
-        (["--workers=2"], "--confidence"),
         (["--confidence=0.9", f"--vary={CEILING}=1,2"], "the search sets this key"),
     ],
 )

@@ -9,6 +9,7 @@ from powerctl.batch.screening import screen
 from powerctl.batch.summaries import Summaries
 from powerctl.batch.workers import InProcess, choose_workers
 from powerctl.scenario.inputs import InputFiles
+from powerctl.sizing import size_key
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.trials import Case, Trials
 
@@ -60,3 +61,10 @@ def test_spare_workers_change_neither_the_first_failure_nor_the_count_of_runs(si
             failure = trials.failure({"site_storage.power_mw": 0.01}, trials.cases)
             found.append((failure.case.name, trials.runs))
     assert found == [("start-pretrain", 1)] * 2
+
+
+def test_trials_that_are_begun_early_change_no_answer(site):
+    """The range starts at a ceiling that is refused, which no spare worker may trip over."""
+    scenario = site({"run.step_s": 0.25, "run.duration_s": 20})
+    alone, shared = (size_key(scenario, "site.ceiling_mw", 0, 4, workers=each) for each in (1, 2))
+    assert alone["value"] and shared == alone

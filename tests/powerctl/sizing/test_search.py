@@ -1,3 +1,5 @@
+from itertools import islice
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,3 +44,17 @@ def test_none_when_nothing_passes():
 def test_a_whole_number_that_holds_just_past_one_that_fails_is_found():
     search = Search(lambda racks: racks <= 15 and racks != 14, 4, 30, largest=True, whole=True)
     assert (search.run(), search.exceptions) == (15, [14])
+
+
+@given(st.floats(1.1, 999), st.booleans())
+def test_the_next_value_is_always_one_of_the_first_two_foreseen(edge, largest):
+    foreseen = []
+
+    def passes(value):
+        assert not foreseen or value in foreseen[-1]
+        foreseen.append(list(islice(search.after(value), 2)))
+        return value <= edge if largest else value >= edge
+
+    search = Search(passes, 1, 1000, largest)
+    assert search.run() == pytest.approx(edge, rel=0.01)
+    assert len(foreseen) == len(search.tried)
