@@ -64,9 +64,11 @@ def reasons(summary: Summary) -> list[str]:
     """What gave way, in order, and what is draining."""
     lines = []
     for index, failure in enumerate(summary["failures"]):
-        when = "" if failure["at_s"] is None else f" at {failure['at_s']:,g} s"
         where = "" if failure["where"] == "site" else f" in {failure['where']}"
-        lines.append(f"{'Then' if index else 'First'}{when}{where}, {failure['detail']}.")
+        when = "Over the whole run"
+        if failure["at_s"] is not None:
+            when = f"{'Then' if index else 'First'} at {failure['at_s']:,g} s"
+        lines.append(f"{when}{where}, {failure['detail']}.")
     lines += threat_lines(summary)
     return lines
 

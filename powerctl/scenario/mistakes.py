@@ -147,13 +147,17 @@ class _Search:
 
     def _set_aside(self, place: Place) -> bool:
         place = place[:2] if place[:1] == ("events",) else place
-        table, stand_in = self._at(place[:-1]), _stand_in(place)
+        table, stand_in, kept = self._at(place[:-1]), _stand_in(place), {}
+        if fnmatchcase(_dotted(place), "buildings.*") and self._at((*place, "platform")):
+            # A platform's name is right or wrong whatever else is amiss in its building.
+            kept = {"platform": self._at((*place, "platform"))}
+            stand_in = stand_in and stand_in | kept
         if not place or not isinstance(table, dict | list) or self._at(place) == stand_in:
             return False
         self.aside.add(_dotted(place))
         if len(place) == 2 and isinstance(stand_in, dict):
             keys = ("size", "platform", "cooling") if place[0] == "buildings" else ("racks",)
-            self.aside.update(_dotted((*place, each)) for each in keys)
+            self.aside.update(_dotted((*place, each)) for each in keys if each not in kept)
         if stand_in is None:
             del table[place[-1]]
         else:

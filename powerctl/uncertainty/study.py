@@ -16,6 +16,7 @@ from powerctl.batch.variants import variant
 from powerctl.batch.work import Outcome
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
+from powerctl.results.wording import cautions
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import Source, as_scenario
 from powerctl.uncertainty import wording
@@ -100,7 +101,7 @@ def sensitivity(
             "stated": sorted((stated & first.summary["assumed"].keys()) - set(vary or ())),
             "runs": 1 + len(outcomes),
             "failed_runs": sum(bool(each.error) for each in outcomes),
-            "warnings": first.summary["warnings"] + warnings,
+            "warnings": cautions(first.summary) + warnings,
         }
         answer["advice"] = wording.advice(answer)
         if folder is not None:

@@ -65,6 +65,12 @@ def test_one_mistake_does_not_pass_for_several(mistake):
     assert len(places(GOOD | {"jobs": {"j": {"racks": 12}, "k": {}}}, mistake)) == 1
 
 
+@pytest.mark.parametrize("size", [{"racks": 0}, {"racks": "many"}, {}, {"racks": 8, "fill_mw": 1}])
+def test_a_mistake_in_a_buildings_size_does_not_hide_one_in_its_platform(size):
+    found = places(GOOD | {"buildings": {"a": size | {"platform": "nope"}}}, {})
+    assert len(found) == 2 and "buildings.a.platform" in found
+
+
 def test_upper_case_keys_get_their_names(tmp_path):
     (tmp_path / "a.toml").write_text(SMALLEST.replace("[site]\nceiling_mw", "[SITE]\nCEILING_MW"))
     with pytest.raises(powerctl.InputError, match=r"(?s)2 mistakes.*mean 'site'.*'ceiling_mw'"):
