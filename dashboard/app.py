@@ -30,6 +30,7 @@ def make_app(room: Room, host: str) -> Dash:
         title="powerctl",
         update_title=None,
         assets_folder=str(Path(__file__).with_name("assets")),
+        external_scripts=[drawing.PLOTLY_PATH],
         index_string=shell.INDEX,
         on_error=lambda error: tell(actions.failure_words(error), "bad"),
         add_log_handler=False,

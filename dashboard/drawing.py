@@ -1,20 +1,19 @@
-"""The one callback that draws: it sends a page what has changed since its last frame.
+"""Frames: each has what has changed on a page since its last one.
 
 The page asks for the next frame only when it has drawn this one (assets/frames.js), so a slow
-browser gets fewer frames and never a queue of them. Dash draws the PANES. Any other pane is a text
-or an attribute, which the page sets itself: those change too often to go by React.
-
-Even an empty frame costs a browser some 50 ms. So while nothing changes, the page asks only for
-the run's stamp.
+browser gets fewer frames and never a queue of them. A frame is no Dash callback, because even an
+empty one of those costs a browser some 50 ms. Of the PANES, the page gives figures straight to
+Plotly and the rest to Dash. Any other pane is a text or an attribute, which it sets itself.
 """
 
 import time
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
-from dash import ClientsideFunction, Dash, Input, Output, State, no_update
+from dash import Dash
 from flask import Response, jsonify, request
 from plotly.io.json import to_json_plotly
+from plotly.offline import get_plotlyjs, get_plotlyjs_version
 
 from powerctl.dashboard import event_log, hands_on, inputs_form, orders, status, transport
 from powerctl.dashboard.actions import failure_words
@@ -23,7 +22,7 @@ from powerctl.dashboard.figures import TYPE_PX, set_type_size
 from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views import VIEWS
-from powerctl.dashboard.widgets import Panes, tell
+from powerctl.dashboard.widgets import Panes
 
 WINDOWS_S = {"10": "10 s", "60": "1 min", "300": "5 min", "0": "All"}
 CONTROLS = {"window": "window"} | {
@@ -35,30 +34,30 @@ PANES = [
     *(pane for part in (event_log, inputs_form, orders, *VIEWS.values()) for pane in part.PANES),
 ]
 REM_PX = 13.2
-LONGEST_REST_S = 60.0
+PLOTLY_PATH = f"/plotly-{get_plotlyjs_version()}.js"
+
+
+class Answer(NamedTuple):
+    frame: dict[str, Any]  # which the page sends back when it asks for the next
+    texts: Panes
+    panes: Panes  # those that differ from the frame before
+    failure: str
 
 
 def connect(app: Dash, room: Room) -> None:
-    @app.callback(
-        output={
-            "frame": Output("frame", "data"),
-            "panes": {pane: Output(*pane.split(".")) for pane in PANES},
-        },
-        inputs={
-            "tick": Input("tick", "data"),
-            "asked": {name: Input(name, "data") for name in ("place", "zoom", "screen")},
-            "before": State("frame", "data"),
-        },
-    )
-    def draw(tick: Any, asked: dict[str, Any], before: dict[str, Any] | None) -> dict[str, Any]:
-        frame, panes = next_frame(room, asked, before or {})
-        return {"frame": frame | {"tick": tick}, "panes": dict.fromkeys(PANES, no_update) | panes}
+    @app.server.post("/frame")
+    def draw() -> Response:
+        sent: Any = request.get_json()
+        try:
+            answer = next_frame(room, sent["asked"], sent["before"])
+            return Response(to_json_plotly(answer._asdict()), mimetype="application/json")
+        except Exception as error:
+            return jsonify(failure=failure_words(error))
 
-    app.clientside_callback(ClientsideFunction("powerctl", "drawn"), Input("frame", "data"))
-
-    @app.server.get("/stamp")
-    def stamp() -> Response:
-        return jsonify(room.snapshot(request.args.get("run") or room.first).stamp)
+    @app.server.get(PLOTLY_PATH)
+    def plotly() -> Response:
+        kept = {"Cache-Control": "max-age=31536000, immutable"}  # its path has its version
+        return Response(get_plotlyjs(), mimetype="text/javascript", headers=kept)
 
 
 def controls(room: Room, source: str) -> Panes:
@@ -66,28 +65,22 @@ def controls(room: Room, source: str) -> Panes:
     return transport.draw(live) | hands_on.draw(live.in_force if live else None)
 
 
-def next_frame(
-    room: Room, asked: dict[str, Any], before: dict[str, Any]
-) -> tuple[dict[str, Any], Panes]:
-    """What the page keeps of this frame, and the panes that differ from the one before."""
+def next_frame(room: Room, asked: dict[str, Any], before: dict[str, Any]) -> Answer:
     screen = asked.get("screen") or {"type_px": TYPE_PX, "width_px": 960}
     choices, moved = _choices(room, asked, screen), asked != before.get("asked")
     view, snapshot = VIEWS[choices.view], room.snapshot(choices.source)
-    frame = before | {"stamp": snapshot.stamp, "asked": asked}
+    frame, failure = before | {"stamp": snapshot.stamp, "asked": asked}, ""
     panes: Panes = {"window.value": f"{choices.window_s:g}"}
-    changed = snapshot.stamp != before.get("stamp")
-    if moved or changed:
+    if moved or snapshot.stamp != before.get("stamp"):
         panes |= _around_the_view(room, snapshot, choices)
     stale, now = snapshot.stamp != before.get("view_stamp") or view.ALWAYS, time.monotonic()
     if moved or (stale and abs(now - before.get("view_at", 0)) >= view.EVERY_S):
         frame |= {"view_stamp": snapshot.stamp, "view_at": now}
+        panes["time-tools.hidden"] = False  # unless the view has no chart over time
         try:
             panes |= view.draw(room, snapshot, choices)
         except Exception as error:  # a damaged run, say; the rest of the page goes on
-            tell(failure_words(error), "bad")
-    waiting = view.ALWAYS or frame.get("view_stamp") != snapshot.stamp
-    due_in_s = frame.get("view_at", 0) + view.EVERY_S - now if waiting else LONGEST_REST_S
-    frame["rest_s"] = 0 if changed else min(due_in_s, LONGEST_REST_S)
+            failure = failure_words(error)
     for name in [pane.removesuffix(".figure") for pane in panes if pane.endswith(".figure")]:
         figure = panes[f"{name}.figure"]
         panes[f"{name}.--least"] = f"{figure.pop('least_px', 0) / REM_PX:.1f}rem"
@@ -100,9 +93,9 @@ def next_frame(
     known = before.get("sums", {})
     if moved:  # the user may have changed a control since it was drawn
         known = {pane: known[pane] for pane in known if not pane.endswith(".value")}
-    frame |= {"sums": known | sums, "texts": before.get("texts", {}) | texts}
-    frame["values"] = before.get("values", {}) | values
-    return frame, {pane: value for pane, value in panes.items() if sums[pane] != known.get(pane)}
+    frame |= {"sums": known | sums, "values": before.get("values", {}) | values}
+    changed = {pane: value for pane, value in panes.items() if sums[pane] != known.get(pane)}
+    return Answer(frame, texts, changed, failure)
 
 
 def _choices(room: Room, asked: dict[str, Any], screen: dict[str, float]) -> Choices:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html
+from dash import ClientsideFunction, Dash, Input, dcc, html
 
 from powerctl.dashboard import event_log, hands_on, orders, status, transport
 from powerctl.dashboard.drawing import CONTROLS, WINDOWS_S
@@ -11,14 +11,19 @@ from powerctl.dashboard.room import Room
 from powerctl.dashboard.uploads import MAX_UPLOAD_BYTES, TOO_LARGE
 from powerctl.dashboard.views import VIEWS
 from powerctl.dashboard.widgets import button, segments
+from powerctl.report import style
 
+CHARTS = {
+    "config": style.CONFIG
+    | {"responsive": False, "displayModeBar": False, "doubleClick": False, "showTips": False},
+    "timeCharts": [name for view in VIEWS.values() for name in view.TIME_CHARTS],
+}
 INDEX = f"""<!doctype html>
 <html lang="en"><head>{{%metas%}}<title>{{%title%}}</title>{{%css%}}
 <link rel="icon" href="/assets/icon.svg"></head>
 <body data-upload-bytes="{MAX_UPLOAD_BYTES}" data-too-large="{TOO_LARGE}"
- data-controls='{json.dumps(CONTROLS)}'>
+ data-controls='{json.dumps(CONTROLS)}' data-charts='{json.dumps(CHARTS)}'>
 {{%app_entry%}}<footer>{{%config%}}{{%scripts%}}{{%renderer%}}</footer></body></html>"""
-STORES = ("place", "screen", "zoom", "tick", "frame", "go")
 
 
 def layout(room: Room) -> html.Div:
@@ -36,9 +41,8 @@ def layout(room: Room) -> html.Div:
                 [html.Span(id="message-text", role="alert"), button("Dismiss", "dismiss")],
                 id="message",
             ),
-            dcc.Location(id="address"),
             dcc.Store(id="first-view", data="runs" if room.opens_on_batch else "power"),
-            *(dcc.Store(id=name) for name in STORES),
+            *(dcc.Store(id=name) for name in ("go", "told")),
         ],
         id="page",
     )
@@ -57,7 +61,7 @@ def _view_bar() -> html.Div:
         button("Leave zoom", "unzoom", "Or double-click the chart", hidden=True),
         segments("Time shown", "window", WINDOWS_S),
     ]
-    return html.Div([html.Nav(tabs), *tools], id="view-bar")
+    return html.Div([html.Nav(tabs), html.Div(tools, id="time-tools")], id="view-bar")
 
 
 def connect(app: Dash, room: Room) -> None:
@@ -65,22 +69,7 @@ def connect(app: Dash, room: Room) -> None:
         function = ClientsideFunction("powerctl", name)
         app.clientside_callback(function, *dependencies, prevent_initial_call=not at_load)
 
-    in_page(
-        "arrive",
-        Output("place", "data"),
-        Output("screen", "data"),
-        [Output(f"view-{name}", "hidden") for name in VIEWS],
-        Input("address", "hash"),
-        State("first-view", "data"),
-        at_load=True,
-    )
-    in_page("choose", [Input(name, "value") for name in CONTROLS], State("frame", "data"))
+    in_page("open", Input("first-view", "data"), at_load=True)
+    in_page("choose", [Input(name, "value") for name in CONTROLS])
     in_page("go", Input("go", "data"))
-    charts = [name for view in VIEWS.values() for name in view.TIME_CHARTS]
-    in_page(
-        "zoom",
-        Output("zoom", "data"),
-        Output("unzoom", "hidden"),
-        Input("unzoom", "n_clicks"),
-        [Input(name, "relayoutData") for name in charts],
-    )
+    in_page("told", Input("told", "data"))

@@ -1,19 +1,17 @@
 """Small pieces that the page is made of."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dash import dcc, html, set_props
-
-from powerctl.report import style
 
 Panes = dict[str, Any]  # new values, by "id.property"
 
 
 def tell(message: str, tone: str = "good") -> None:
     """From inside a callback: show a message in the page."""
-    set_props("message-text", {"children": message})
-    set_props("message", {"className": tone})
+    set_props("told", {"data": [message, tone, time.time()]})  # the same words may come again
 
 
 def go(**changes: str | None) -> None:
@@ -63,12 +61,11 @@ def field(label: str, control: Any, hint: str | None = None) -> html.Label:
     return html.Label([html.Span(label), control], className="field", title=hint)
 
 
-def graph(name: str) -> dcc.Graph:
-    config: Any = style.CONFIG | {"displayModeBar": False, "doubleClick": False, "showTips": False}
-    blank = style.base_layout(100) | {"xaxis": {"visible": False}, "yaxis": {"visible": False}}
-    return dcc.Graph(
-        id=name, figure={"layout": blank}, config=config, responsive=True, className="chart"
-    )
+def graph(name: str, clicks: str | None = None) -> html.Div:
+    """A place for a figure (assets/charts.js). A click on a point sends its `customdata` to the
+    action that `clicks` names, with the page's address as the fields."""
+    more: dict[str, Any] = {"data-clicks": clicks} if clicks else {}
+    return html.Div(html.Div(), id=name, className="chart", **more)
 
 
 def card(title: str, *children: Any, tools: Sequence[Any] = (), **more: Any) -> html.Section:

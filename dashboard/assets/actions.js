@@ -3,17 +3,17 @@
   const DOUBLE_MS = 500;
   const PATIENCE_MS = 120_000;
   const powerctl = ((window.dash_clientside ??= {}).powerctl ??= {});
-  const setProps = (id, props) => window.dash_clientside.set_props(id, props);
   let queue = Promise.resolve();
   let last = {};
 
   powerctl.tell = (text, tone) => {
-    if (!text && !document.getElementById("message").className) return;
-    setProps("message-text", { children: text });
-    setProps("message", { className: text ? tone : "" });
+    document.getElementById("message-text").textContent = text;
+    document.getElementById("message").className = text ? tone : "";
   };
 
-  async function send(name, body) {
+  powerctl.told = ([text, tone]) => powerctl.tell(text, tone);
+
+  async function post(name, body) {
     const request = { method: "POST", headers: { "Content-Type": "application/json" }, body };
     try {
       const response = await fetch(`/act/${name}`, { ...request, signal: AbortSignal.timeout(PATIENCE_MS) });
@@ -26,6 +26,11 @@
     }
   }
 
+  powerctl.send = (name, argument, typed) => {
+    const body = JSON.stringify({ argument, typed, source: powerctl.place().run });
+    queue = queue.then(() => post(name, body));
+  };
+
   function press(button, { detail, timeStamp }) {
     const { act, argument, clears, once } = button.dataset;
     if (powerctl.unreachable()) {
@@ -33,14 +38,14 @@
     }
     const fields = [...(button.closest("[data-form]")?.querySelectorAll("input[name]") ?? [])];
     const typed = Object.fromEntries(fields.map((each) => [each.name, each.value]));
-    const body = JSON.stringify({ argument, typed, source: powerctl.place().run });
+    const body = JSON.stringify({ argument, typed });
     const emptied = clears && fields.every((each) => !each.value);
     const again = button === last.button && (emptied || body === last.body) && timeStamp - last.at < DOUBLE_MS;
     if (once && (detail > 1 || again)) return;
     last = { button, body, at: timeStamp };
     // An empty field shows the value in force.
-    for (const id of clears?.split(" ") ?? []) setProps(id, { value: "" });
-    queue = queue.then(() => send(act, body));
+    for (const id of clears?.split(" ") ?? []) window.dash_clientside.set_props(id, { value: "" });
+    powerctl.send(act, argument, typed);
   }
 
   document.addEventListener("click", (event) => {

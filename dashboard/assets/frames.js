@@ -1,52 +1,57 @@
-// Paces the page's frames, sets their texts, and says when they have stopped coming.
+// Asks for the page's frames one after another, draws them, and says when they have stopped coming.
 (() => {
   const FRAME_MS = 180; // at most five or six frames a second
-  const GLANCE_MS = 100; // between two looks at the stamp of a run that stands still
   const REST_MS = 20; // left between frames, so that a click always gets its turn
   const YIELD_MS = 150; // after a press, so that its answer does not wait behind a frame
   const DRAG_MS = 3000; // at most, so that a chart does not move under a drag
   const STALE_MS = 3500;
   const RETRY_MS = 2000;
+  const PATIENCE_MS = 120_000;
   const powerctl = ((window.dash_clientside ??= {}).powerctl ??= {});
+  const texts = {};
   let askedAt = 0;
   let drawnAt = 0;
   let waitingSince = 0;
   let heldUntil = 0;
   let pressed = { at: 0, texts: {} };
   let reachedAt = 0;
-  let latest;
+  let latest = {};
   let timer;
 
-  function ask() {
-    if (document.hidden || performance.now() < heldUntil) return later(ask, 40);
-    askedAt = performance.now();
-    waitingSince ||= askedAt;
-    window.dash_clientside.set_props("tick", { data: askedAt });
-    later(askAgain, RETRY_MS);
+  function askWhenFree() {
+    if (document.hidden || performance.now() < heldUntil) later(askWhenFree, 40);
+    else ask();
   }
 
-  // Until `until`, a frame is needed only if the run's stamp has changed.
-  async function rest(frame, until) {
-    if (document.hidden || performance.now() >= until) return ask();
-    waitingSince ||= performance.now();
-    const query = new URLSearchParams({ run: frame.asked.place.run ?? "" });
-    const options = { cache: "no-store", signal: AbortSignal.timeout(RETRY_MS) };
-    const stamp = await fetch(`/stamp?${query}`, options).then((answer) => answer.json()).catch(() => null);
-    if (frame !== latest) return;
-    if (stamp !== frame.stamp) return ask();
-    [waitingSince, drawnAt] = [0, performance.now()];
-    later(() => rest(frame, until), GLANCE_MS);
+  async function ask() {
+    const at = (askedAt = performance.now());
+    waitingSince ||= at;
+    later(probe, RETRY_MS);
+    const body = JSON.stringify({ asked: powerctl.asked(), before: latest });
+    const request = { method: "POST", headers: { "Content-Type": "application/json" }, body };
+    const answer = await fetch("/frame", { ...request, signal: AbortSignal.timeout(PATIENCE_MS) })
+      .then((response) => response.json())
+      .catch(() => null);
+    if (at !== askedAt) return; // the page has moved, and has asked again
+    if (answer?.failure) powerctl.tell(answer.failure, "bad");
+    if (!answer?.frame) {
+      reachedAt = answer ? performance.now() : 0;
+      return later(askWhenFree, RETRY_MS);
+    }
+    try {
+      draw(answer);
+    } finally {
+      later(askWhenFree, Math.max(REST_MS, at + FRAME_MS - performance.now()));
+    }
   }
 
-  // It asks again only when the server is back, and has no frame of this page in hand.
-  async function askAgain() {
+  // While a frame is overdue, this tells a server that is slow to draw from one that hangs.
+  async function probe() {
     const options = { cache: "no-store", signal: AbortSignal.timeout(RETRY_MS) };
-    const since = waitingSince;
+    const waiting = timer;
     const reached = await fetch("/assets/icon.svg", options).then(() => true, () => false);
     reachedAt = reached ? performance.now() : 0;
-    if (since !== waitingSince) return;
-    if (reached && !document.querySelector("#log[data-dash-is-loading]")) ask();
-    else later(askAgain, RETRY_MS / 4);
+    if (timer === waiting) later(probe, RETRY_MS / 4);
   }
 
   function later(action, wait_ms) {
@@ -74,15 +79,27 @@
     }
   }
 
-  powerctl.drawn = (frame) => {
-    if (!frame) return;
-    document.body.classList.remove("offline");
-    [latest, waitingSince, drawnAt] = [frame, 0, performance.now()];
+  function draw(answer) {
+    document.body.classList.toggle("offline", false);
+    [latest, waitingSince, drawnAt] = [answer.frame, 0, performance.now()];
     // A frame that was asked for before the last press may not know of it yet.
-    setTexts({ ...frame.texts, ...(frame.tick < pressed.at ? pressed.texts : {}) });
-    const until = drawnAt + 1000 * frame.rest_s;
-    later(() => rest(frame, until), Math.max(REST_MS, askedAt + FRAME_MS - drawnAt));
-  };
+    setTexts({ ...Object.assign(texts, answer.texts), ...(askedAt < pressed.at ? pressed.texts : {}) });
+    const figures = {};
+    for (const [pane, value] of Object.entries(answer.panes)) {
+      const [id, name] = pane.split(".");
+      if (name === "figure") figures[id] = value;
+      else setProp(id, name, value);
+    }
+    powerctl.drawCharts(figures);
+  }
+
+  // Every change goes past all of Dash's components, so one that changes nothing is left out.
+  function setProp(id, name, value) {
+    if (window.dash_component_api.getLayout(id).props[name] !== value) window.dash_clientside.set_props(id, { [name]: value });
+  }
+
+  powerctl.redraw = ask;
+  powerctl.frame = () => latest;
 
   // A server that is only slow to draw, as under a slow controller, can still be told to pause.
   powerctl.unreachable = () => document.body.classList.contains("offline") && reachedAt < waitingSince;

@@ -1,7 +1,8 @@
 """The views. Each is a module with:
 
 - `TITLE`; `layout(room)`, its components; and `draw(room, snapshot, choices)`, their new values;
-- `PANES`, those of the values that Dash draws, and `TIME_CHARTS`, its charts that zoom in time;
+- `PANES`, those of the values that Plotly or Dash draws, and `TIME_CHARTS`, its charts
+  that zoom in time;
 - `CONTROLS`: by the id of a control, the key of the address that it sets;
 - `EVERY_S`, the least time between its redraws, and `ALWAYS`, to redraw while the run stands too;
 - if it has them, `ACTIONS` for its buttons and `connect(app, room)` for its callbacks.

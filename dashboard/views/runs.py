@@ -56,6 +56,7 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     usual = ["batches"] * room.library.is_batch(choices.source)
     part = choices.one_of("part", [*usual, *PARTS])
     panes: Panes = {f"part-{name}.hidden": name != part for name in PARTS} | {"part.value": part}
+    panes["time-tools.hidden"] = part != "compare"
     panes["save-run.hidden"] = choices.source not in SAVING
     panes["save-run.textContent"] = SAVING.get(choices.source, "")
     if part == "watch":

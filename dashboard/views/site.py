@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from dash import Dash, Input, State, ctx, html
+from dash import html
 
+from powerctl.dashboard.actions import Press, Reply
 from powerctl.dashboard.address import Choices
 from powerctl.dashboard.figures import span_of, strip_chart
 from powerctl.dashboard.room import Room
@@ -12,7 +13,7 @@ from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views import measures, ranking
 from powerctl.dashboard.views.one_line import one_line, own_loads
 from powerctl.dashboard.views.rack_map import rack_map
-from powerctl.dashboard.widgets import Panes, card, field, go, graph, segments, select
+from powerctl.dashboard.widgets import Panes, card, field, graph, segments, select
 from powerctl.models.core.topology import BUILDING, ROW, Topology
 from powerctl.report.charts import named_lines
 from powerctl.report.panels import Panel
@@ -32,16 +33,18 @@ def layout(room: Room) -> list[Any]:
         segments("Colour by", "measure", measures.LABELS),
     ]
     beneath, hint = (html.P(id=name, className="note") for name in ("one-line-note", "map-note"))
+    diagram, racks = graph("one-line", "go-to-device"), graph("rack-map", "go-to-rack")
     return [
         ranking.layout(),
-        card("One-line diagram", graph("one-line"), beneath, tools=tools, id="one-line-card"),
-        card("Racks", graph("rack-map"), tools=[hint], id="racks-card"),
+        card("One-line diagram", diagram, beneath, tools=tools, id="one-line-card"),
+        card("Racks", racks, tools=[hint], id="racks-card"),
     ]
 
 
 def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     topology, site = snapshot.scenario.topology, snapshot.site
     panes: Panes = {"racks-card.hidden": site is None, "ranking.hidden": site is None}
+    panes["time-tools.hidden"] = site is not None
     if site is None:
         lines = named_lines("building", list(topology.building_ids), "power_mw")
         span = span_of(snapshot, choices)
@@ -66,23 +69,20 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     }  # fmt: skip
 
 
-def connect(app: Dash, room: Room) -> None:
-    @app.callback(
-        Input("one-line", "clickData"),
-        Input("rack-map", "clickData"),
-        State("place", "data"),
-        prevent_initial_call=True,
-    )
-    def move(breaker: Any, rack: Any, place: dict[str, str]) -> None:
-        topology = room.snapshot(place.get("run") or room.first).scenario.topology
-        clicked = breaker if ctx.triggered_id == "one-line" else rack
-        if (device := clicked["points"][0].get("customdata")) is None:
-            return
-        if ctx.triggered_id == "rack-map":
-            kind = ROW if _device(topology, place.get("focus")) else BUILDING
-            feeds = (topology.first_rack < device) & (device <= topology.last_rack)
-            device = np.flatnonzero(feeds & (topology.kind == kind))[0]
-        go(focus=topology.ids[device])
+def _go_to_device(room: Room, press: Press) -> Reply:
+    topology = room.snapshot(press.source).scenario.topology
+    return Reply(go={"focus": topology.ids[int(press.argument)]})
+
+
+def _go_to_rack(room: Room, press: Press) -> Reply:
+    """From the whole site it goes to the rack's building, and from there to its row."""
+    topology, rack = room.snapshot(press.source).scenario.topology, int(press.argument)
+    kind = ROW if _device(topology, press.typed.get("focus")) else BUILDING
+    feeds = (topology.first_rack < rack) & (rack <= topology.last_rack) & (topology.kind == kind)
+    return Reply(go={"focus": topology.ids[np.flatnonzero(feeds)[0]]})
+
+
+ACTIONS = {"go-to-device": _go_to_device, "go-to-rack": _go_to_rack}
 
 
 def _device(topology: Topology, name: str | None) -> int:

@@ -148,5 +148,5 @@ def test_messages_name_what_the_page_has(message, words):
 
 def test_a_zoom_that_a_reset_has_emptied_says_so(small, tmp_path):
     with closing(Room(small(), Library(tmp_path))) as room:
-        _, panes = next_frame(room, {"place": {"view": "power"}, "zoom": [5000, 5010]}, {})
+        panes = next_frame(room, {"place": {"view": "power"}, "zoom": [5000, 5010]}, {}).panes
     assert "may have been reset" in panes["power-chart.figure"]["layout"]["annotations"][0]["text"]

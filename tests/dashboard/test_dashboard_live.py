@@ -101,13 +101,14 @@ def test_every_view_draws_before_the_first_step_and_in_a_blackout(small, tmp_pat
     choices = {"place": {"view": view, "measure": "temperature", "limits": "lipa-2026"}}
     with closing(room):
         room.start(room.opening, playing=False)
-        frame, panes = next_frame(room, choices, {})
-        assert frame["texts"]["verdict-words.textContent"] == "Not started"
-        assert next_frame(room, choices, frame)[1] == {}  # nothing is sent twice
+        first = next_frame(room, choices, {})
+        assert first.texts["verdict-words.textContent"] == "Not started"
+        assert next_frame(room, choices, first.frame).panes == {}  # nothing is sent twice
         room.live.inject({"kind": "utility_loss"})
         room.live.step(10)
-        frame, panes = next_frame(room, choices, {})
-    assert frame["texts"]["verdict-words.textContent"] == "Does not hold"
+        _, texts, panes, failure = next_frame(room, choices, {})
+    assert first.failure == failure == ""
+    assert texts["verdict-words.textContent"] == "Does not hold"
     assert any(pane.endswith(".figure") and each["data"] for pane, each in panes.items())
 
 
@@ -155,5 +156,5 @@ def test_a_site_trace_replays_as_the_whole_load(tmp_path):
 def test_every_view_draws_for_an_address_that_names_no_run(small, tmp_path, view, run):
     keys = dict.fromkeys(("window", "focus", "measure", "limits", "b", "sort", "page"), "?")
     with closing(Room(small(), Library(tmp_path))) as room:
-        frame, _ = next_frame(room, {"place": keys | {"view": view, "run": run}}, {})
-    assert frame["texts"]["verdict-words.textContent"] == "No run to show"
+        answer = next_frame(room, {"place": keys | {"view": view, "run": run}}, {})
+    assert (answer.texts["verdict-words.textContent"], answer.failure) == ("No run to show", "")

@@ -171,17 +171,13 @@ def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page, 
     expect(page.locator("#focus")).to_contain_text("hall-2/switchboard-1")
 
 
-def test_a_page_that_stands_still_asks_for_no_frames_and_misses_no_change(
-    serve, small, screen, page
-):
+def test_a_page_that_stands_still_is_sent_nothing_and_misses_no_change(serve, small, screen, page):
     live = (served := serve(small(), paused_at_s=2)).room.live
     screen.open(served.url)
     screen.verdict()
-    with page.expect_request("**/stamp?*"):
-        pass
     for _ in range(3):
-        with page.expect_request("**/*") as asked:
+        with page.expect_response("**/frame") as response:
             pass
-        assert "/stamp?" in asked.value.url
+        assert response.value.json()["panes"] == response.value.json()["texts"] == {}
     live.step(1)
     screen.says("tile-time", "0:00:03")
