@@ -14,6 +14,7 @@ from powerctl.dashboard.figures import blank
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.widgets import Panes, field, graph, select, table
 from powerctl.errors import InputError
+from powerctl.report.narrow import changed
 
 CONTROLS = {"batch": "batch"}
 PANES = ["batch.options", "batch-chart.figure", "batch-table.children", "batch-lead.children"]
@@ -123,21 +124,7 @@ def _cells(row: Row, limits: dict[str, Any], batch: str, choices: Choices) -> li
 
 def _chart(shown: list[Row], rows: list[Row], choices: Choices) -> dict[str, Any]:
     figure = overview.comparison_chart(shown, rows)
-    layout = figure["layout"]
+    layout, changes = figure["layout"], figure["layout"].pop("meta")
     if choices.narrow:
-        for name, changes in layout.pop("meta")["narrow"].items():
-            layout[name] = layout[name] | changes
-        _name_above_rows(layout)
-    return figure | {"least_px": layout.pop("height")}
-
-
-def _name_above_rows(layout: dict[str, Any]) -> None:
-    """A phone has no room beside the rows. In a report, `nameRows` in report.js does this."""
-    axis = layout["yaxis"]
-    above = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "yshift": 9}
-    layout["annotations"] = [
-        above | {"text": name, "y": row, "showarrow": False, "font": axis["tickfont"]}
-        for name, row in zip(axis["ticktext"], axis["tickvals"], strict=True)
-    ]
-    axis |= {"showticklabels": False, "automargin": False}
-    layout["height"] += overview.NAME_PX * len(axis["tickvals"])
+        layout = changed(changed(layout, changes["narrow"]), changes["phone"])
+    return figure | {"layout": layout, "least_px": layout.pop("height")}

@@ -11,13 +11,14 @@ from powerctl.batch.wording import verdict
 from powerctl.engine.folder import REPORT
 from powerctl.limits.wording import with_units
 from powerctl.report import html, style
+from powerctl.report.narrow import names_above_rows
 from powerctl.report.panels import Figure
 from powerctl.results.wording import amount, cautions
 
 MAX_CHART_ITEMS, ITEMS_A_CHART = 200, 25  # so that each chart fits a sheet of paper
 MAX_LABEL = 48
 MAX_LIMIT_COLUMNS = 3
-ROW_PX, NAME_PX = 26, 16
+ROW_PX = 26
 # Summary key, label, colour, marker, and which of the three panels.
 _MARKS = (
     ("grid_mean_mw", "Meter, mean", style.BLUE, "circle", "x"),
@@ -143,8 +144,8 @@ def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:
             "", tickvals=places, ticktext=ticks, range=[len(shown) - 0.5, -1], automargin=True
         ),
         "shapes": [_band(at) for at, (row, _) in enumerate(shown) if tone(row) == "bad"],
-        "meta": {"narrow": _NARROW},
     }
+    layout["meta"] = {"narrow": _NARROW, "phone": names_above_rows(layout)}
     return {"data": data, "layout": layout}
 
 

@@ -5,7 +5,7 @@
   const LETTER_PX = 6.4;
   const PHONE_PX = 500;
   const ROW_PX = 20; // of a legend
-  const LABEL_PX = 16; // a line of an event's label, or of a row's name
+  const LABEL_PX = 16; // a line of an event's label
   const charts = [...document.querySelectorAll("script.figure")].map((source) => ({
     place: source.previousElementSibling,
     text: source.textContent,
@@ -24,7 +24,7 @@
   function compact(figure, width, tallest) {
     const { layout } = figure;
     const panels = Object.keys(layout).filter((name) => /^yaxis\d*$/.test(name) && !layout[name].overlaying);
-    const margin = { l: 56, r: 12, t: layout.title ? 30 : 4, b: layout.margin.b };
+    const margin = { l: layout.yaxis.showticklabels === false ? 12 : 56, r: 12, t: layout.title ? 30 : 4, b: layout.margin.b };
     const plot = layout.height - layout.margin.t - layout.margin.b;
     const legends = panels.map((name) => name.replace("yaxis", "legend"));
     const gaps = legends.map((name) => 12 + ROW_PX * legendRows(figure, name, width - margin.l - margin.r));
@@ -65,17 +65,11 @@
     }
   }
 
-  // Where a chart has a row for each name, a phone has no room for the names beside the rows.
-  // Plotly's own labels inside a chart would hide the other axis's ticks, and can hang the page.
-  function nameRows(layout) {
-    const { ticktext: names, tickvals: rows } = layout.yaxis ?? {};
-    if (!names) return;
-    const above = { xref: "paper", x: 0, xanchor: "left", yanchor: "bottom", yshift: 9, showarrow: false, font: { size: 11 } };
-    layout.annotations = [...(layout.annotations ?? []), ...names.map((text, at) => ({ ...above, text, y: rows[at] }))];
-    Object.assign(layout.yaxis, { showticklabels: false, automargin: false });
-    layout.yaxis.range[1] = Math.min(layout.yaxis.range[1], -0.8);
-    Object.assign(layout, { height: layout.height + LABEL_PX * (names.length + 1), bargap: 0.7 });
-    layout.margin.l = 12;
+  // The changes are those of narrow.py.
+  function change(layout, changes = {}) {
+    for (const [name, value] of Object.entries(changes)) {
+      layout[name] = value.constructor === Object ? { ...layout[name], ...value } : value;
+    }
   }
 
   function draw(paper) {
@@ -85,11 +79,10 @@
       chart.width = width;
       const figure = JSON.parse(chart.text);
       if (width < NARROW_PX) {
-        for (const [name, changes] of Object.entries(figure.layout.meta?.narrow ?? {})) {
-          Object.assign(figure.layout[name], changes);
-        }
-        if (!figure.layout.meta?.narrow) compact(figure, width, paper ? PAPER.height : Infinity);
-        if (width < PHONE_PX) nameRows(figure.layout);
+        const { narrow, phone } = figure.layout.meta ?? {};
+        change(figure.layout, narrow);
+        if (width < PHONE_PX) change(figure.layout, phone);
+        if (!narrow) compact(figure, width, paper ? PAPER.height : Infinity);
       }
       const displayModeBar = width < NARROW_PX ? false : "hover";
       Plotly.newPlot(chart.place, figure.data, { ...figure.layout, width }, { ...CONFIG, responsive: false, displayModeBar });

@@ -4,6 +4,7 @@ from html import escape
 from typing import Any
 
 from powerctl.report import html, style
+from powerctl.report.narrow import names_above_rows
 from powerctl.report.panels import Figure
 from powerctl.uncertainty import wording
 from powerctl.uncertainty.wording import Answer
@@ -72,6 +73,7 @@ def _tornado(answer: Answer, rows: list[dict[str, Any]]) -> Figure:
         ),
         "shapes": [_upright(base, "The scenario", style.INK)],
     }
+    layout["meta"] = {"phone": names_above_rows(layout)}
     return {"data": data, "layout": layout}
 
 
