@@ -13,7 +13,7 @@ from flask import Response, jsonify, request
 
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes
-from powerctl.dashboard.wording import plain
+from powerctl.dashboard.wording import ScenarioFileError, plain
 from powerctl.errors import InputError
 
 
@@ -33,6 +33,8 @@ Action = Callable[[Room, Press], Reply | None]
 
 
 def failure_words(error: Exception) -> str:
+    if isinstance(error, ScenarioFileError):
+        return str(error)
     if isinstance(error, InputError):
         return plain(str(error))
     logging.getLogger(__name__).error("The dashboard failed", exc_info=error)

@@ -1,6 +1,6 @@
 """The controls that start another scenario, or the present one with a trace."""
 
-from typing import Any
+from typing import Any, get_args
 
 from dash import Dash, Input, Output, State, dcc, html, set_props
 
@@ -9,10 +9,11 @@ from powerctl.dashboard.replaying import Reading, sample_traces
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes, field, go, select, tell
 from powerctl.dashboard.wording import plain
+from powerctl.traces.options import Unit
 
 PANES = ["scenario.options", "trace-job.options", "trace-job.placeholder", "live-id.data"]
 DETECTED = "detected"
-OPTIONS = {"trace-scope": ["gpu", "node", "site"], "trace-unit": ["W", "kW", "MW"]}
+OPTIONS = {"trace-scope": ["gpu", "node", "site"], "trace-unit": list(get_args(Unit))}
 SAMPLE_SCOPES = {"generated-site-meter.csv": "site"}  # which its format cannot tell
 MAX_NAMES = 3
 

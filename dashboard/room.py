@@ -13,6 +13,7 @@ from powerctl.dashboard.readings import nothing
 from powerctl.dashboard.replaying import Reading, with_trace
 from powerctl.dashboard.snapshot import Snapshot, Source, Verdict
 from powerctl.dashboard.watching import WatchedRun, local_broker
+from powerctl.dashboard.wording import ScenarioFileError
 from powerctl.errors import InputError
 from powerctl.hil.address import Broker
 from powerctl.scenario.loading import load
@@ -125,6 +126,7 @@ class Room:
         """A scenario with its input files, or else the files of one trace."""
         files = uploads.receive(names, contents, Path(self._uploads.name))
         folder, notes = files[0].parent, []
+        kind: type[InputError] = ScenarioFileError
         try:
             if scenario := uploads.scenario_among(files):
                 self.start(scenario)
@@ -132,11 +134,12 @@ class Room:
                 kept = [*self._uploaded.items(), (UPLOADED + scenario.name, scenario)]
                 self._uploaded = dict(kept[-MAX_UPLOADED:])
             else:
+                kind = InputError
                 notes = self.replay(files[0] if len(files) == 1 else folder, how)
         except InputError as error:
             shutil.rmtree(folder.parent)
             words = str(error).replace(f"{folder}/", "").replace(str(folder), "The upload")
-            raise InputError(words) from None
+            raise kind(words) from None
         scenarios = self.live.opening, self.site, *self._uploaded.values()
         in_use = str([each.tables() for each in scenarios])
         for each in Path(self._uploads.name).iterdir():

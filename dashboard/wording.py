@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from powerctl.errors import InputError
 from powerctl.models.core.device import Entry
 from powerctl.models.core.events import Event, SetKey
 from powerctl.models.loads.job import Job
@@ -25,9 +26,14 @@ _REWORDED = {
     r"Use a plain number[^.]*\.": "Type a number.",
     r",? without quotes( or a decimal point)?": "",
     r"\s*\(set run\.duration_s\)": "",
-    r" \(in replay, [^)]*\)": "",
+    r'trace_scope = "site" is probably meant \(in replay, [^)]*\)': (
+        "If it is a site's meter, choose Trace scope site and upload it again by itself"
+    ),
+    r'set the scope "(\w+)"': r"choose Trace scope \1",
+    r"Keep the files of one kind with trace_select, or read": "Upload the files of one kind, or",
+    r"\bread one at a time(, with trace_select)?": "upload one at a time",
+    r" \(see trace_select\)| See trace_select( and trace_align)?\.": "",
     r"use --scope (\w+) \(in a scenario, [^)]*\)[^.]*": r"upload it with Trace scope \1",
-    r'(?:trace_scope = |(?<=set )the scope )"(\w+)"': r"Trace scope \1",
     r"jobs\.[^.:]+\.trace: ": "",
     r"\btrace_(scope|unit)\b": r"Trace \1",
     r"\b(weather: |(weather\.)?(?=(dry|wet)_bulb_c\b(?!=)))": "",
@@ -40,6 +46,10 @@ _REWORDED = {
 _TRACE_KEYS = "|".join(name for name in Job.model_fields if name.startswith("trace_"))
 _TRACE_KEY = rf"(?<![\w/])({_TRACE_KEYS})\b(?!\.\w)"
 _NO_FIELD = "The page has no field for that key: upload a scenario that sets it, with the trace."
+
+
+class ScenarioFileError(InputError):
+    """A mistake in an uploaded scenario. Its message keeps the file's own keys."""
 
 
 def plain(message: str) -> str:

@@ -133,8 +133,6 @@ def test_a_store_that_was_switched_off_is_saved_as_off_with_what_it_did(small, t
     [
         ("it needs 60 s (set run.duration_s).", "it needs 60 s."),
         ("Set trace_unit to W.", "Set Trace unit to W."),
-        ('trace_scope = "site" is meant (in replay, --scope site).', "Trace scope site is meant."),
-        ('For shape, set the scope "node".', "For shape, set Trace scope node."),
         (
             'To unscale, use --scope site (in a scenario, trace_scope = "site"), with one job.',
             "To unscale, upload it with Trace scope site.",

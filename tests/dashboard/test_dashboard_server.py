@@ -3,9 +3,11 @@
 import base64
 import http.client
 import json
+import re
 import subprocess
 import sys
 import zipfile
+from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,10 +16,15 @@ import pytest
 
 import powerctl
 from powerctl.dashboard import serving, uploads
-from powerctl.dashboard.replaying import Reading
+from powerctl.dashboard.actions import failure_words
+from powerctl.dashboard.library import Library
+from powerctl.dashboard.replaying import Reading, sample_traces
+from powerctl.dashboard.room import Room
+from powerctl.dashboard.wording import plain
 
 TRACE = "time_s,power_w\n0,300\n1,700\n2,300\n3,700\n"
 EXTENDS = 'extends = "single-job"\n'
+SMI = sample_traces()["generated-nvidia-smi.csv"].read_text()
 
 
 def ask(url, path="/", method="GET", headers=None, body=None):
@@ -32,6 +39,13 @@ def ask(url, path="/", method="GET", headers=None, body=None):
 def upload(room, files):
     contents = [f"data:,{base64.b64encode(text.encode()).decode()}" for text in files.values()]
     room.upload(list(files), contents, Reading())
+
+
+@pytest.fixture
+def room(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with closing(Room(small(), Library(Path("runs")))) as opened:
+        yield opened
 
 
 def press_pause(url, headers):
@@ -82,8 +96,8 @@ def test_a_page_can_open_only_listed_runs(serve, small):
         ("[site", "up.toml: not valid TOML"),
     ],
 )
-def test_an_upload_cannot_reach_code_or_files(serve, small, tmp_path, text, words):
-    room, code = serve(small()).room, "open('ran', 'w')"
+def test_an_upload_cannot_reach_code_or_files(room, tmp_path, text, words):
+    code = "open('ran', 'w')"
     for name, kept in (("kept.csv", TRACE), ("kept.toml", EXTENDS), ("own.py", code)):
         Path(name).write_text(kept)
     before = room.live
@@ -93,8 +107,8 @@ def test_an_upload_cannot_reach_code_or_files(serve, small, tmp_path, text, word
 
 
 @pytest.mark.parametrize("path", ["../../kept.csv", "HERE/kept.csv"])
-def test_an_archive_can_name_only_what_it_holds(serve, small, tmp_path, path):
-    room, packed = serve(small()).room, BytesIO()
+def test_an_archive_can_name_only_what_it_holds(room, tmp_path, path):
+    packed = BytesIO()
     Path("kept.csv").write_text(TRACE)
     with zipfile.ZipFile(packed, "w") as archive:
         trace = path.replace("HERE", tmp_path.as_posix())
@@ -103,6 +117,39 @@ def test_an_archive_can_name_only_what_it_holds(serve, small, tmp_path, path):
         room.upload(
             ["up.zip"], [f"data:,{base64.b64encode(packed.getvalue()).decode()}"], Reading()
         )
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"m.csv": "time_s,power\n0,40\n1,50\n2,45\n"}, "Set Trace unit to mW, W, kW or MW."),
+        ({"m.csv": TRACE.replace("_w", " (MW)")}, "choose Trace scope site"),
+        ({"a.csv": TRACE, "b.csv": SMI}, "Upload the files of one kind, or one file at a time."),
+        (dict.fromkeys(("g0.csv", "g1.csv", "g2.csv"), TRACE), "upload one at a time"),
+    ],
+)
+def test_what_is_said_of_a_trace_names_no_key_flag_or_folder(room, files, words):
+    try:
+        upload(room, files)
+        said = plain(" ".join(room.live.warnings))
+    except powerctl.InputError as error:
+        said = failure_words(error)
+    assert words in said
+    assert not re.search(r"trace_|--|powerctl-uploads", said)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('site.ceiling_mw = "9"', "site.ceiling_mw: '9' is not valid here.*without quotes"),
+        ('site.grid_rules = "ercot-2026"', "site.grid_rules: .* in square brackets"),
+        ("[buildings.hall]\ncooling = facility", 'buildings.hall.cooling: .* = "facility"'),
+    ],
+)
+def test_what_is_said_of_a_scenario_keeps_its_own_keys(room, line, words):
+    with pytest.raises(powerctl.InputError) as refused:
+        upload(room, {"win (1).TOML": EXTENDS + line})
+    assert re.match(rf"win \(1\).TOML: .*{words}", failure_words(refused.value))
 
 
 def test_the_server_has_its_own_size_limits(serve, small, monkeypatch):
