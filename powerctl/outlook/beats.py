@@ -5,7 +5,8 @@ others, so the hardest stretch may come only after many beats.
 """
 
 import math
-from itertools import combinations
+from collections.abc import Iterable
+from itertools import combinations, compress
 from typing import NamedTuple
 
 from powerctl.models.core.spec import Spec
@@ -26,9 +27,10 @@ class Beat(NamedTuple):
         )
 
 
-def slowest_beat(spec: Spec) -> Beat | None:
+def slowest_beat(spec: Spec, working: Iterable[bool] | None = None) -> Beat | None:
     """Equal periods count only if the jobs start apart. Otherwise a run opens with them in step."""
-    stepping = {name: each for name, each in spec.jobs.items() if each.steps}
+    jobs = spec.jobs.items() if working is None else compress(spec.jobs.items(), working)
+    stepping = {name: each for name, each in jobs if each.steps}
     beats = []
     for (one, first), (other, second) in combinations(stepping.items(), 2):
         gap_s = abs(first.period_s - second.period_s)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from powerctl.models.cooling.weather import Air
-from powerctl.models.core.arrays import Flags, Floats
+from powerctl.models.core.arrays import Flags, Floats, Records
 from powerctl.models.core.queue import Rank
 from powerctl.models.loads.fleet.device import Fault
 from powerctl.models.loads.fleet.pool import Repair
@@ -44,7 +44,7 @@ class Window(NamedTuple):
     cooling_mw: float
     cap_w: float
     frequency_hz: Floats  # of the site bus, and of the slowest standby generators
-    worked_s: Floats  # by job, its work so far and the time for which it has run
+    worked_s: Floats  # as `worked_so_far` gives it
 
 
 class Checkpoint(NamedTuple):
@@ -53,6 +53,15 @@ class Checkpoint(NamedTuple):
     jobs: Flags
     every_s: float
     due_in_s: float  # from the end of the run
+
+
+def worked_so_far(jobs: Records) -> Floats:
+    """Return what has been done and what could have been, as two rows.
+
+    There is a column for each job's work and running time. Then there is one for each job's served
+    and offered demand, which goes on coming while an inference job is paused or down.
+    """
+    return np.block([[jobs["work_s"], jobs["served_s"]], [jobs["running_s"], jobs["demand_s"]]])
 
 
 class Future:
@@ -80,7 +89,7 @@ class Future:
         self.first_checkpoint_s: float | None = None  # when one was first brought forward
         self._due_in_s = self._every_s - jobs["since_checkpoint_s"]
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
-        self.worked_s = np.array([jobs["work_s"], jobs["running_s"]])  # in the run itself
+        self.worked_s = worked_so_far(jobs)  # in the run itself
         self.path: tuple[tuple[float, Floats], ...] = ((0.0, self.worked_s),)  # of that, with times
         self._logged, self._watched_tick = len(plant.log), plant.tick
         self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
@@ -106,7 +115,8 @@ class Future:
     def has_unseen_trace(self) -> bool:
         """Whether a job has yet to go through all of its trace, which a cap makes longer."""
         jobs = self.plant.state.jobs.jobs
-        return bool(((jobs["work_s"] - self.worked_s[0] < self.traced_s) & ~jobs["stalled"]).any())
+        seen_s = jobs["work_s"] - self.worked_s[0, : len(jobs)]
+        return bool(((seen_s < self.traced_s) & ~jobs["stalled"]).any())
 
     @property
     def lag_s(self) -> float:
@@ -208,7 +218,7 @@ class Future:
             cooling_mw=mean("cooling_mw"),
             cap_w=mean("gpu_cap_mean_w"),
             frequency_hz=np.array([mean("frequency_hz"), mean("standby_hz")]),
-            worked_s=np.array([jobs["work_s"], jobs["running_s"]]),
+            worked_s=worked_so_far(jobs),
         )
 
     def _advance(self, by_rack: bool) -> Floats:
@@ -225,7 +235,7 @@ class Future:
         for share, weight in zip(np.diff(_SAMPLED_AT, prepend=0), _SAMPLE_WEIGHTS, strict=True):
             self.run.advance(share * self.window_s)
             sum_j += weight * batteries.state.energy_j
-            self.path += ((self.elapsed_s, np.array([jobs["work_s"], jobs["running_s"]])),) * paced
+            self.path += ((self.elapsed_s, worked_so_far(jobs)),) * paced
         return sum_j / np.maximum(batteries.capacities_j(), 1e-30)
 
     def resume_checkpoints(self) -> None:

@@ -145,7 +145,7 @@ def _doubts(future: Future) -> Iterator[str]:
         yield "The standby generators are taken never to run out of fuel."
     if future.cut_in_s() < math.inf:
         yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
-    if beat := slowest_beat(future.plant.spec):
+    if beat := slowest_beat(future.plant.spec, future.working):
         yield beat.words
     if future.has_unseen_trace:
         yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."

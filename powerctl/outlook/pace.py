@@ -70,11 +70,17 @@ def is_still_slowed(future: Future, steady: Sequence[Window], after: Sequence[Wi
 
 
 def _minimums(future: Future) -> list[tuple[str, Floats, float]]:
-    """Return each minimum that is set: whose it is, the jobs' weights in it, and its value."""
-    spec, rated_w = future.plant.spec, future.plant.state.jobs.jobs["rated_w"]
-    own = zip(spec.jobs.items(), np.eye(len(rated_w)), strict=True)
+    """Return each minimum that is set: whose it is, its weights, and its value.
+
+    The weights are for the columns of `worked_so_far`. As in the verdict, an inference job's own
+    minimum is on its served share.
+    """
+    spec, jobs = future.plant.spec, future.plant.state.jobs.jobs
+    columns = np.arange(len(jobs)) + len(jobs) * jobs["serves"]
+    own = zip(spec.jobs.items(), np.eye(2 * len(jobs))[columns], strict=True)
     every = [(name, weights, keys.min_throughput) for (name, keys), weights in own]
-    return [each for each in (*every, ("site", rated_w, spec.site.min_throughput)) if each[2]]
+    every.append(("site", np.pad(jobs["rated_w"], (0, len(jobs))), spec.site.min_throughput))
+    return [each for each in every if each[2]]
 
 
 def _lately_s(windows: Sequence[Window]) -> float:
@@ -82,7 +88,7 @@ def _lately_s(windows: Sequence[Window]) -> float:
 
 
 def _lately(future: Future, windows: Sequence[Window]) -> Floats:
-    """Return each job's work and its running time, over the last two windows.
+    """Return what `worked_so_far` gained over the last two windows.
 
     Those may hold only the slow part of a long trace, so such a job's pace is that of a whole pass.
     Until one has been seen, nothing says that it is slow.

@@ -1,6 +1,7 @@
 """Warnings for caps at which a job's speed table may mislead."""
 
 from collections.abc import Iterator
+from math import floor
 
 import numpy as np
 
@@ -18,7 +19,8 @@ def deep_cap_warnings(plant: Plant) -> Iterator[str]:
     platforms, owner = list(plant.spec.platforms_used().values()), plant.devices["fleet"].pool.owner
     for index, (name, keys) in enumerate(plant.spec.jobs.items()):
         lowest_share = plant.state.jobs.jobs["lowest_share"][index]
-        went = f"The caps of jobs.{name} went down to {lowest_share:.0%} of the limit"
+        percent = floor(round(100 * lowest_share, 6))  # so it never reads as a point it is under
+        went = f"The caps of jobs.{name} went down to {percent}% of the limit"
         for kind in np.unique(plant.racks.platform[owner == index]) if not plant.metered else ():
             table = keys.speed_table or platforms[kind].speed_by_cap
             if table in (A100_SPEED, BLACKWELL_SPEED, INFERENCE_SPEED):

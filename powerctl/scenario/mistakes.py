@@ -188,7 +188,9 @@ class _Search:
         if event["kind"] == "set":
             table = str(event.get("key")).rpartition(".")[0]
             return self._touched(table, f"{table}.*", *_PLATFORMS * (table == "controller"))
-        optional = [name for name in self.aside if schema.fields_at([name]) and name != "site"]
+        # The event may be for equipment whose table has been set aside.
+        tables = (tuple(name.split(".")) for name in self.aside if name != "site")
+        optional = [each for each in tables if schema.fields_at(each) and self._at(each) is None]
         in_building = str(event.get("target")).partition("/")[0].rstrip("-0123456789")
         return bool(optional) or self._touched(
             f"buildings.{in_building}*", "*.cooling", "*.enabled", "*.chiller"

@@ -71,6 +71,11 @@ def test_a_mistake_in_a_buildings_size_does_not_hide_one_in_its_platform(size):
     assert len(found) == 2 and "buildings.a.platform" in found
 
 
+def test_an_event_is_not_blamed_for_a_mistake_in_its_equipment():
+    tables = {"generators": {"g": {"count": 2}}, "events": [{"kind": "generator_trip", "at_s": 3}]}
+    assert places(GOOD | tables, {}) == ["generators.g.power_mw"]
+
+
 def test_upper_case_keys_get_their_names(tmp_path):
     (tmp_path / "a.toml").write_text(SMALLEST.replace("[site]\nceiling_mw", "[SITE]\nCEILING_MW"))
     with pytest.raises(powerctl.InputError, match=r"(?s)2 mistakes.*mean 'site'.*'ceiling_mw'"):

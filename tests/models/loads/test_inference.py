@@ -216,6 +216,34 @@ def test_a_hot_hall_opens_throttled_under_any_demand(site):
     assert high.summary["gpu_max_c"] == pytest.approx(full.summary["gpu_max_c"], abs=0.5)
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"kind": "pause_job", "duration_s": 30},
+        {"kind": "pause_job"},
+        {"kind": "burn_in", "target": "hall"},
+    ],
+)
+def test_demand_that_is_lost_after_the_run_counts_toward_the_minimum(site, event):
+    """Nothing is served from 38 s on, so the served share is 38 ÷ t."""
+    keys = FLAT | {f"{JOB}.min_throughput": 0.9}
+    summary = powerctl.run(site(keys, event | {"at_s": 38})).summary
+    [threat] = summary["outlook"]["threats"]
+    assert summary["holds"] and threat["kind"] == "throughput"
+    assert threat["in_s"] == pytest.approx(38 / 0.9 - 40, abs=0.15)
+
+
+def test_demand_that_was_lost_in_the_run_brings_the_minimum_nearer(site):
+    keys = FLAT | LINEAR | {f"{JOB}.utilisation": 1, f"{JOB}.min_throughput": 0.9}
+    keys |= static(700) | {"run.duration_s": 200}
+    pause = {"kind": "pause_job", "at_s": 10, "duration_s": 15}
+    cut = {"kind": "set", "at_s": 190, "key": "controller.gpu_cap_w", "value": 0.8 * 700}
+    summary = powerctl.run(site(keys, pause, cut)).summary
+    in_hand_s = 200 * (summary["jobs"]["pretrain"]["served_share"] - 0.9)
+    [threat] = summary["outlook"]["threats"]
+    assert threat["in_s"] == pytest.approx(in_hand_s / (0.9 - 0.8), rel=0.02)
+
+
 def test_bursts_that_will_break_the_minimum_are_not_sustained(site):
     keys = SERVING | {f"{JOB}.utilisation": 0.8, f"{JOB}.burst_share": 0.25, "run.step_s": 1}
     keys |= {f"{JOB}.daily_swing_share": 0, f"{JOB}.min_throughput": 0.999}
