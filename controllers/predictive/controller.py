@@ -14,6 +14,7 @@ from powerctl.controllers.predictive.fallback import Fallback, eased_setpoint_mw
 from powerctl.controllers.predictive.following import (
     Levels,
     cap_lead_s,
+    discharging,
     extents,
     follow,
     highest_setpoint_mw,
@@ -21,14 +22,15 @@ from powerctl.controllers.predictive.following import (
     levels_now,
     starting_caps,
 )
-from powerctl.controllers.predictive.horizon import blocks_of
+from powerctl.controllers.predictive.horizon import blocks_of, slowest_window_s
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.plan import Plan
-from powerctl.controllers.predictive.planner import Planner, Situation, ceiling_leak_mw
+from powerctl.controllers.predictive.planner import Planner
 from powerctl.controllers.predictive.replanning import Premises, facts_of
 from powerctl.controllers.predictive.rules import Past, rules_of
 from powerctl.controllers.predictive.schedule import build_schedule
 from powerctl.controllers.predictive.sensor import SiteSensor
+from powerctl.controllers.predictive.situation import Situation, ceiling_leak_mw
 from powerctl.controllers.predictive.store import ChargeObserver, battery_of
 from powerctl.controllers.predictive.surprises import Surprises
 from powerctl.controllers.program import Unsolved
@@ -161,6 +163,7 @@ class Predictive(Capping):
         elif telemetry.layout is not before:
             self._jobs.follow(self.allotment)
         self._jobs.follow_demand(seen)
+        self._jobs.follow_rests(seen)
         if "meter_setpoint_mw" not in self.owns:
             stores = {name: each for name, each in seen.stores.items() if name != "site_storage"}
             seen = replace(seen, stores=stores)
@@ -184,7 +187,9 @@ class Predictive(Capping):
         assert jobs is not None
         rules = rules_of(telemetry.layout.limits, jobs, keys.limit_share)
         block_s, whole = blocks_of(rules, jobs, keys, self._period_s)
-        schedule = build_schedule(telemetry, jobs, block_s, blocks or whole, self._period_s)
+        schedule = build_schedule(
+            telemetry, jobs, block_s, blocks or whole, self._period_s, slowest_window_s(rules)
+        )
         battery, may_lift = battery_of(telemetry, jobs), "gpu_floor_share" in self.owns
         now = Situation(
             telemetry=telemetry,
@@ -199,6 +204,7 @@ class Predictive(Capping):
             drift_mw=self._charge.drift_mw if battery.power_mw else 0.0,
             caps=jobs.high(self.shares),
             meter_mw=self._meter_mw,
+            discharging=discharging(self.plan, telemetry.time_s + schedule.times_s),
             reach=self._surprises.reach(telemetry, jobs, schedule.times_s) if may_lift else None,
             leak_share=1.0,
         )

@@ -5,7 +5,7 @@ import numpy as np
 from powerctl.controllers.capping import placed
 from powerctl.controllers.dimmer import Dimmer
 from powerctl.controllers.predictive.horizon import needed_horizon_s, slowest_mw_per_s
-from powerctl.controllers.predictive.planner import Situation
+from powerctl.controllers.predictive.situation import Situation
 from powerctl.controllers.settings import ControllerSettings
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Command, Telemetry

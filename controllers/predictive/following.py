@@ -6,18 +6,18 @@ import numpy as np
 
 from powerctl.controllers.predictive.estimates import ceiling_peak
 from powerctl.controllers.predictive.plan import Plan
-from powerctl.controllers.predictive.planner import (
-    BAND_POWER_SHARE,
-    COOLING_SHARE,
+from powerctl.controllers.predictive.planner import BAND_POWER_SHARE, COOLING_SHARE
+from powerctl.controllers.predictive.rules import Extent, leak_per_mw
+from powerctl.controllers.predictive.situation import (
     Situation,
     ceiling_leak_mw,
     edges_mw,
+    parts_of_mean,
     seen_levels,
     tray_relief_mw,
 )
-from powerctl.controllers.predictive.rules import Extent, leak_per_mw
 from powerctl.controllers.predictive.store import Battery, charging_mw, setpoint_mw
-from powerctl.models.core.arrays import Floats
+from powerctl.models.core.arrays import Flags, Floats
 
 CALM_SHARE = 0.002
 TRAY_LEAD_S = 12.0
@@ -41,6 +41,12 @@ def follow(
     caps = at(plan.cap_share, time_s, *between_s, time_s + lead_s).min(axis=1)
     floors = at(plan.floor_share, time_s)[:, 0] if plan.floor_share else None
     return caps, floors
+
+
+def discharging(plan: Plan | None, times_s: Floats) -> Flags:
+    """Return whether a plan draws on the store, between each of some times and the next."""
+    soc = np.interp(times_s, plan.times_s, plan.store_soc) if plan else np.zeros(len(times_s))
+    return np.diff(soc) < 0
 
 
 def is_calm(plan: Plan, now: Situation, block: int, setpoint_mw: float) -> bool:
@@ -97,9 +103,11 @@ class Levels(NamedTuple):
     high_mw: float
     mean_mw: float
     low_mw: float
-    highest_mw: float
-    lowest_mw: float
-    drift_mw: float  # which all of those include
+    parts: Floats  # as `parts_of_mean`; the next three have a value for each
+    highest_mw: Floats
+    lowest_mw: Floats
+    troughs_mw: Floats  # the lowest, if the jobs run as they are expected to
+    drift_mw: float  # which all of those levels include
 
     def setpoint_mw(
         self, plan: Plan, battery: Battery, block: int, time_s: float, lead_s: float
@@ -116,15 +124,21 @@ class Levels(NamedTuple):
             np.interp(time_s, plan.times_s, each)
             for each in (plan.meter_low_mw, plan.meter_high_mw)
         )
+        # Where a short phase puts the store flat out, the setpoint keeps clear of the band's edge.
+        part, power_mw = self.parts[:-1], BAND_POWER_SHARE * battery.power_mw
+        least_mw = (low_mw - part * (self.lowest_mw[:-1] + power_mw)) / (1 - part)
+        most_mw = (high_mw - part * (self.highest_mw[:-1] - power_mw)) / (1 - part)
+        aim_mw = min(max([aim_mw, *least_mw]), most_mw.min(initial=np.inf))
         ceiling_mw = np.interp([time_s, time_s + lead_s], plan.times_s, plan.ceiling_mw).min()
         return float(max(min(max(aim_mw, low_mw), high_mw, ceiling_mw), 0.0))
 
     def band_mw(self, battery: Battery, setpoint_mw: float) -> tuple[float, float]:
         """Return the lowest and the highest that the meter may read under a setpoint."""
         power_mw = BAND_POWER_SHARE * battery.power_mw
-        low_mw = np.clip(setpoint_mw, self.lowest_mw - power_mw, self.lowest_mw + power_mw)
-        high_mw = np.clip(setpoint_mw, self.highest_mw - power_mw, self.highest_mw + power_mw)
-        return float(low_mw), float(high_mw)
+        far_mw = np.array([self.lowest_mw, self.highest_mw])
+        off_mw = np.clip(setpoint_mw, far_mw - power_mw, far_mw + power_mw) - setpoint_mw
+        low_mw, high_mw = setpoint_mw + self.parts * off_mw
+        return float(low_mw.min()), float(high_mw.max())
 
     def stored_mw(self, battery: Battery, setpoint_mw: float) -> float:
         """Return the power into the cells under a setpoint, were there no drift."""
@@ -137,7 +151,8 @@ def levels_now(
     now: Situation, block: int, caps: Floats, floors: Floats | None, drift_mw: float
 ) -> Levels:
     jobs, schedule = now.jobs, now.schedule
-    (high, low), mean, idle = seen_levels(now, caps), jobs.mean(caps), jobs.idle
+    parts, mean, idle = parts_of_mean(now), jobs.mean(caps), jobs.rest
+    high, low = np.swapaxes([seen_levels(now, caps, each) for each in parts], 0, 1)
     if floors is not None:
         lift = np.maximum(np.minimum(floors, caps) - jobs.low(caps), 0.0)
         mean, idle = mean + (1 - jobs.busy(caps)) * lift, np.maximum(idle, floors)
@@ -145,17 +160,20 @@ def levels_now(
     drift_mw *= bool(now.battery.power_mw)
     running, base_mw = schedule.running[block], now.other_mw + drift_mw
 
-    def total_mw(level: Floats, share: np.ndarray) -> float:
-        return float(base_mw + jobs.mw @ (idle + share * (level - idle)))
+    def total_mw(level: Floats, share: np.ndarray) -> Floats:
+        return base_mw + (idle + share * (level - idle)) @ jobs.mw
 
-    mean_mw, relief_mw = total_mw(mean, running), tray_relief_mw(now)
+    mean_mw, relief_mw = float(total_mw(mean, running)), tray_relief_mw(now)
     sure_mw = relief_mw * (schedule.may_run[block] != schedule.may_rest[block]).all()
+    troughs_mw = np.minimum(total_mw(low, running) + relief_mw, mean_mw)
     return Levels(
-        high_mw=max(total_mw(high, running) - relief_mw, mean_mw),
+        high_mw=max(total_mw(high, running)[-1] - relief_mw, mean_mw),
         mean_mw=mean_mw,
-        low_mw=min(total_mw(low, running) + relief_mw, mean_mw),
-        highest_mw=max(total_mw(high, schedule.may_run[block]) - sure_mw, mean_mw),
-        lowest_mw=min(total_mw(low, ~schedule.may_rest[block]) + sure_mw, mean_mw),
+        low_mw=troughs_mw[-1],
+        parts=parts,
+        highest_mw=np.maximum(total_mw(high, schedule.may_run[block]) - sure_mw, mean_mw),
+        lowest_mw=np.minimum(total_mw(low, ~schedule.may_rest[block]) + sure_mw, mean_mw),
+        troughs_mw=troughs_mw,
         drift_mw=drift_mw,
     )
 
@@ -164,12 +182,10 @@ def extents(
     now: Situation, block: int, caps: Floats, levels: Levels, setpoint_mw: float
 ) -> tuple[Extent, Extent]:
     """Return how far the meter may go under a setpoint, and how far if no job turns out to rest."""
-    jobs, schedule, most_mw = now.jobs, now.schedule, 2 * now.battery.rated_mw
-    edge_mw = min(edges_mw(now, caps)[block], most_mw)
-    wary = Extent(*levels.band_mw(now.battery, setpoint_mw), edge_mw)
+    jobs, schedule = now.jobs, now.schedule
+    wary = Extent(*levels.band_mw(now.battery, setpoint_mw), edges_mw(now, caps)[block])
     doubted = jobs.rests_unannounced & (schedule.running[block] == 1)
     if not doubted.any() or (schedule.may_run[block] & schedule.may_rest[block] & ~doubted).any():
         return wary, wary
-    fall_mw = jobs.mw @ (doubted * (jobs.low(caps) - jobs.idle))
-    band_mw = levels._replace(lowest_mw=levels.low_mw).band_mw(now.battery, setpoint_mw)
-    return wary, Extent(*band_mw, min(edges_mw(now, caps)[block] - fall_mw, most_mw))
+    band_mw = levels._replace(lowest_mw=levels.troughs_mw).band_mw(now.battery, setpoint_mw)
+    return wary, Extent(*band_mw, edges_mw(now, caps, doubted)[block])

@@ -85,7 +85,7 @@ class Forecast:
         """Return the jobs' load at each end. Those that are `counted` draw a level, by [corner,
         job], plus the share `lifted` of the floor's lift. The others idle, on the floor."""
         weight = counted * self.jobs.mw
-        constant = weight @ level[0] + ~counted @ (self.jobs.mw * self.jobs.idle)
+        constant = weight @ level[0] + ~counted @ (self.jobs.mw * self.jobs.rest)
         terms: list[Term] = [(weight[:, self._job] * self._slopes(level), self.pieces)]
         if self.lifts is not None:
             terms += [(weight * lifted, self.lifts[0]), (~counted * self.jobs.mw, self.lifts[1])]
@@ -94,7 +94,7 @@ class Forecast:
     def by_block(self, level: Floats, lifted: Floats) -> Sum:
         """The same as a mean over each block, for the jobs as they are expected to run."""
         mw, running = self.jobs.mw, self.schedule.running
-        constant = (running * level[0] + (1 - running) * self.jobs.idle) @ mw
+        constant = (running * level[0] + (1 - running) * self.jobs.rest) @ mw
         parts = [((running * mw)[:, self._job] * self._slopes(level), self.pieces)]
         if self.lifts is not None:
             parts += [(running * mw * lifted, self.lifts[0]), ((1 - running) * mw, self.lifts[1])]

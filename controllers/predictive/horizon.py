@@ -15,6 +15,10 @@ def slowest_mw_per_s(rules: list[Rule]) -> float:
     return min(rule.max_mw / rule.window_s for rule in rules)
 
 
+def slowest_window_s(rules: list[Rule]) -> float | None:
+    return min(rules, key=lambda rule: rule.max_mw / rule.window_s).window_s if rules else None
+
+
 def needed_horizon_s(rules: list[Rule], jobs: JobModels) -> float:
     if not rules:
         return LEAST_HORIZON_S
@@ -28,8 +32,6 @@ def blocks_of(
     """Return a block's length, and their number. Whole blocks fill the slowest rule's window."""
     horizon_s = keys.horizon_s or needed_horizon_s(rules, jobs)
     block_s = max(horizon_s / MOST_BLOCKS, LEAST_BLOCK_S, 2 * period_s)
-    if rules:
-        window_s = min(rules, key=lambda rule: rule.max_mw / rule.window_s).window_s
-        if window_s >= block_s:
-            block_s = window_s / math.floor(window_s / block_s)
+    if (window_s := slowest_window_s(rules)) and window_s >= block_s:
+        block_s = window_s / math.floor(window_s / block_s)
     return block_s, max(math.ceil(horizon_s / block_s), 3)

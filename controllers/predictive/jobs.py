@@ -33,6 +33,7 @@ class JobModels:
         curve = PchipInterpolator(caps, speeds)(np.maximum(_CAPS, caps[0]))
         self._speeds = np.maximum(curve * np.minimum(_CAPS / caps[0], 1), 1e-3)
         self._steepness, self._trace_error = np.ones(0), np.zeros(0)
+        self._checkpoint = np.zeros(0)  # the draw in one; 0 until a poll has shown it
         self.follow(allotment)
 
     def follow(self, allotment: Allotment) -> None:
@@ -69,6 +70,8 @@ class JobModels:
         count = len(self.names)  # which changes as a burn-in comes or goes
         self._steepness = np.append(self._steepness, np.ones(count))[:count]
         self._trace_error = np.append(self._trace_error, np.zeros(count))[:count]
+        self._checkpoint = np.append(self._checkpoint, np.zeros(count))[:count]
+        self.rest = self.idle  # what a job draws when it next ceases to train
 
     def follow_demand(self, telemetry: Telemetry) -> None:
         for name, demand in telemetry.demand.items():
@@ -76,6 +79,24 @@ class JobModels:
             share = demand.uncapped_w / self.limit_w[job] + DEMAND_ROOM_SHARE
             self.top[job] = self.trough[job] = min(max(share, self._gpu_min[job]), 1.0)
             self.lowest[job] = min(self._floor[job], self.top[job])
+
+    def follow_rests(self, telemetry: Telemetry) -> None:
+        """Learn what a checkpoint draws, from a poll that lay wholly within one.
+
+        A job whose next rest may be anything else is taken to fall to idle. So is every job on a
+        site with a GPU floor, which hides the draw.
+        """
+        readings = list(telemetry.jobs.values())
+        trains = np.array([job.state == "running" for job in readings]) & ~self.rests_unannounced
+        trains &= telemetry.layout.gpu_floor is None
+        polled_s = telemetry.device_age_s.max() + telemetry.poll_s
+        for notice in telemetry.notices:
+            job = self.names.index(notice.job)
+            trains[job] &= notice.kind == "checkpoint"
+            if trains[job] and notice.in_s < -polled_s:
+                self._checkpoint[job] = readings[job].gpu_w / self.limit_w[job]
+        caps = np.array([job.cap_w for job in readings]) / self.limit_w
+        self.rest = np.maximum(trains * np.minimum(self._checkpoint, self.low(caps)), self.idle)
 
     def speed(self, cap: Floats) -> Floats:
         return self._table_speed(cap) ** self._steepness

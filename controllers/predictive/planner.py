@@ -7,21 +7,23 @@ Costs are in MJ of GPU work. Breaking a breaker's target, the ceiling or a grid 
 than any work, in that order. Work costs more than burning power, which costs more than storing it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from powerctl.controllers.predictive.estimates import Estimates, ceiling_peak
-from powerctl.controllers.predictive.forecast import FloorReach, Forecast, Sum
-from powerctl.controllers.predictive.jobs import JobModels
+from powerctl.controllers.predictive.estimates import ceiling_peak
+from powerctl.controllers.predictive.forecast import Forecast, Sum
 from powerctl.controllers.predictive.plan import Plan
-from powerctl.controllers.predictive.rules import Band, Past, Rule, keep_rule, leak_mw, leak_per_mw
-from powerctl.controllers.predictive.schedule import Schedule, at_ends
-from powerctl.controllers.predictive.store import Battery
+from powerctl.controllers.predictive.rules import Band, keep_rule, leak_mw, leak_per_mw
+from powerctl.controllers.predictive.schedule import at_ends
+from powerctl.controllers.predictive.situation import (
+    Situation,
+    edges_mw,
+    limit_mean_s,
+    parts_of_mean,
+    seen_levels,
+    tray_relief_mw,
+)
 from powerctl.controllers.program import Program, Term
-from powerctl.controllers.settings import ControllerSettings
 from powerctl.models.core.arrays import Floats, Ints
-from powerctl.models.core.signals import Telemetry
 
 LIMIT_COST, CEILING_COST, BREAKER_COST = 5.0, 15.0, 45.0  # of a MW, as if for the whole horizon
 RESERVE_COST, SHORT_COST = 4.0, 3.0  # of a MJ in the reserve, and of one that it lacks at the end
@@ -38,61 +40,6 @@ BAND_POWER_SHARE = 0.96
 """The band counts on this share of the inverter, for the same reason."""
 
 
-class Situation(NamedTuple):
-    """All that a plan is made from."""
-
-    telemetry: Telemetry
-    settings: ControllerSettings
-    jobs: JobModels
-    estimates: Estimates
-    schedule: Schedule
-    rules: list[Rule]
-    past: Past
-    battery: Battery
-    charge_mj: float
-    drift_mw: float
-    caps: Floats
-    meter_mw: float | None  # its mean as last planned
-    reach: FloorReach | None
-    leak_share: float  # of what the swing's edges are expected to put on the meter
-
-    @property
-    def other_mw(self) -> float:
-        """The site's load apart from its working GPUs, less what its generators carry."""
-        return self.estimates.other_mw[0] - self.telemetry.generation_available_mw
-
-
-def edges_mw(now: Situation, caps: Floats) -> Floats:
-    """Return, by block, the largest step that the load behind site storage may take at once."""
-    jobs, schedule = now.jobs, now.schedule
-    low, high = jobs.low(caps), jobs.high(caps)
-    swing = jobs.swings * (high - low + jobs.overshoot)
-    return (schedule.may_run * (swing + schedule.sharp * (low - jobs.idle))) @ jobs.mw
-
-
-def ceiling_leak_mw(now: Situation, caps: Floats, block: int = 0) -> float:
-    """Return how far the model expects a block's edges to take the meter over its setpoint."""
-    edge_mw = min(edges_mw(now, caps)[block], 2 * now.battery.rated_mw)
-    return edge_mw * leak_per_mw(now.telemetry.layout.ceiling_window_s, now.battery.lag_s)
-
-
-def tray_relief_mw(now: Situation) -> float:
-    """Return what the trays take off each side of the swing, however their firmware is tuned."""
-    jobs, trays = now.jobs, now.telemetry.stores.get("capacitor")
-    if not (trays and jobs.swings.any()):
-        return 0.0
-    return trays.in_service_share * max(-now.estimates.peak_error_mw(now.telemetry, jobs), 0.0)
-
-
-def seen_levels(now: Situation, caps: Floats) -> tuple[Floats, Floats]:
-    """Return each job's highest and lowest draw, as the limit that averages least reads them."""
-    jobs, mean_s = now.jobs, min((rule.average_s for rule in now.rules), default=0.0)
-    (above, below), mean = jobs.seen_shares(mean_s), jobs.mean(caps)
-    spike = jobs.overshoot * np.minimum(jobs.overshoot_s / max(mean_s, 1e-9), 1) * bool(now.rules)
-    high = mean + above * (jobs.high(caps) - mean + spike)
-    return high, mean - below * (mean - jobs.low(caps))
-
-
 class Planner:
     def __init__(self, now: Situation) -> None:
         self._now, self._program = now, Program()
@@ -105,7 +52,7 @@ class Planner:
         self._other_mw = now.other_mw
         self._waiting = 1 - jobs.busy(now.caps)  # the share of the floor's lift that is drawn
         self._mean = self._by_block(jobs.mean(load.corners), self._waiting)
-        self._edges_mw = np.minimum(at_ends(edges_mw(now, now.caps)), 2 * now.battery.rated_mw)
+        self._edges_mw = at_ends(edges_mw(now, now.caps))
         self._add_store()
         self._keep_ceiling()
         self._keep_breakers()
@@ -159,7 +106,7 @@ class Planner:
         highest_mj = max(battery.capacity_mj - battery.reserve_mj, begin_mj)
         inside = self._excess(self._ends, RESERVE_COST * dearest)
         program.require((1, charge), (1, inside), low=lowest_mj)
-        program.require((1, charge), (-1, inside), high=highest_mj)
+        program.require((1, self._fullest(begin_mj)), (-1, inside), high=highest_mj)
         away = program.variables(self._blocks, 0, cost=AWAY_COST * block_s / horizon_s)
         program.require((1, charge[1:]), (1, away), low=battery.target_mj)
         program.require((1, charge[1:]), (-1, away), high=battery.target_mj)
@@ -179,6 +126,20 @@ class Planner:
         if now.meter_mw is not None:
             first = (1, meter[:1]), (-1, up[:1]), (1, down[:1])
             program.require(*first, low=now.meter_mw, high=now.meter_mw)
+
+    def _fullest(self, begin_mj: float) -> Ints:
+        """Return the charge at each end, without losses that a real store would not have.
+
+        The program could make room by charging and discharging at once. Here each block has one
+        efficiency, for the way that the last plan went. If that is wrong, the charge is too high.
+        """
+        now, program = self._now, self._program
+        fullest = program.variables(self._ends)
+        kept_s = now.schedule.block_s * now.battery.one_way ** np.where(now.discharging, -1, 1)
+        program.require((1, fullest[:1]), low=begin_mj, high=begin_mj)
+        flows = (kept_s, self._out), (-kept_s, self._into)
+        program.require((1, fullest[1:]), (-1, fullest[:-1]), *flows, low=0, high=0)
+        return fullest
 
     def _keep_ceiling(self) -> None:
         """The peak must fit with the store flat out, and the store must get its charge between."""
@@ -249,9 +210,8 @@ class Planner:
 
     def _keep_rules(self) -> Band:
         """The band holds whatever the store cannot take of the load, and the meter's mean."""
-        now, program, load, jobs = self._now, self._program, self._load, self._now.jobs
+        now, program, jobs = self._now, self._program, self._now.jobs
         telemetry, battery, schedule = now.telemetry, now.battery, now.schedule
-        power_mw = BAND_POWER_SHARE * battery.power_mw
         highest_mw = now.estimates.other_mw[0] + 2 * jobs.mw.sum() + battery.rated_mw
         low = program.variables(self._ends, 0, cost=WIDTH_WORTH)
         high = program.variables(self._ends, 0, highest_mw, cost=-WIDTH_WORTH)
@@ -262,32 +222,12 @@ class Planner:
             up, down = (self._excess(self._blocks, MOVE_COST / 4) for _ in "ud")
             program.require((1, edge[1:]), (-1, edge[:-1]), (-1, up), (1, down), low=0, high=0)
 
-        above, below = jobs.seen_shares(min(rule.average_s for rule in now.rules))
-        tops, bottoms = seen_levels(now, load.corners)
-        lifted = self._waiting * (1 - above), self._waiting + below * (1 - self._waiting)
-        base_mw, relief_mw = self._other_mw + now.drift_mw, tray_relief_mw(now)
-        relief = relief_mw * (load.may_run != load.may_rest).all(axis=1) * load.may_run.any(axis=1)
-        top = load.at_ends(tops, lifted[0], load.may_run)
-        bottom = load.at_ends(bottoms, lifted[1], ~load.may_rest)
-        program.require(*top.terms, (-1, high), high=power_mw + relief - base_mw - top.constant)
-        program.require(
-            *bottom.terms, (-1, low), low=-power_mw - relief - base_mw - bottom.constant
-        )
-
-        def halves(edge: Ints, factor: float | Floats) -> tuple[Term, Term]:
-            return (factor / 2, edge[:-1]), (factor / 2, edge[1:])
-
-        meter = (*self._mean.terms, *self._charging)
-        program.require(*meter, *halves(high, -1.0), high=-self._mean.constant)
-        program.require(*meter, *halves(low, -1.0), low=-self._mean.constant)
-        if battery.power_mw:
-            duty = self._duty()
-            rest = (1 - duty) * (duty > 0)
-            top, bottom = self._by_block(tops, lifted[0]), self._by_block(bottoms, lifted[1])
-            most_mw = (1 - duty) * battery.power_mw - duty * (top.constant - relief_mw)
-            program.require(*self._charging, *top.times(duty), *halves(high, -duty), high=most_mw)
-            least_mw = -(1 - rest) * battery.power_mw - rest * (bottom.constant + relief_mw)
-            program.require(*self._charging, *bottom.times(rest), *halves(low, -rest), low=least_mw)
+        charging = ((sign, each[:, None]) for sign, each in self._charging)
+        meter = self._mean._replace(terms=(*self._mean.terms, *charging))
+        program.require(*meter.terms, *_halves(high, -1.0), high=-meter.constant)
+        program.require(*meter.terms, *_halves(low, -1.0), low=-meter.constant)
+        for part in parts_of_mean(now):
+            self._cover_load(band, meter, part)
 
         # Cooling follows a step late. A store hides that, and otherwise the limits leave room.
         covered = battery.power_mw / (COOLING_SHARE * jobs.mw @ (jobs.top - jobs.idle) + 1e-9)
@@ -298,3 +238,39 @@ class Planner:
             leak = leak_mw(self._edges_mw, rule.average_s, battery.lag_s, telemetry)
             keep_rule(program, band, rule._replace(max_mw=share * rule.max_mw), leak, past)
         return band
+
+    def _cover_load(self, band: Band, meter: Sum, part: float) -> None:
+        """Widen the band by what the store cannot take, for one of `parts_of_mean`."""
+        now, program, load, battery = self._now, self._program, self._load, self._now.battery
+        above, below = now.jobs.seen_shares(part * limit_mean_s(now))
+        tops, bottoms = seen_levels(now, load.corners, part)
+        lifted = self._waiting * (1 - above), self._waiting + below * (1 - self._waiting)
+        base_mw, relief_mw = self._other_mw + now.drift_mw, tray_relief_mw(now)
+        relief = relief_mw * (load.may_run != load.may_rest).all(axis=1) * load.may_run.any(axis=1)
+        reach_mw = BAND_POWER_SHARE * battery.power_mw + relief
+        duty = self._duty()
+        # With the sign 1 these rows are for the top of the band, and with -1 for its bottom.
+        for sign, edge, other, level, lift, counted, spent in (
+            (1, band.high, band.low, tops, lifted[0], load.may_run, duty),
+            (-1, band.low, band.high, bottoms, lifted[1], ~load.may_rest, (1 - duty) * (duty > 0)),
+        ):
+            # At each end, the setpoint may be as far away as the band's other edge.
+            far = load.at_ends(level, lift, counted)
+            terms = *far.times(sign * part), (sign * (1 - part), other), (-sign, edge)
+            program.require(*terms, high=part * (reach_mw - sign * (base_mw + far.constant)))
+            far = self._by_block(level, lift)
+            over_mw = sign * far.constant - relief_mw
+            if part < 1:  # through a block, it is about the meter's mean
+                terms = *far.times(sign * part), *meter.times(sign * (1 - part))
+                most_mw = part * (BAND_POWER_SHARE * battery.power_mw - over_mw)
+                most_mw -= sign * (1 - part) * meter.constant
+                program.require(*terms, *_halves(edge, -sign), high=most_mw)
+            elif battery.power_mw:  # the store must get its mean power in the other phase
+                terms = (sign, self._into), (-sign, self._out), *far.times(sign * spent)
+                most_mw = (1 - spent) * battery.power_mw - spent * over_mw
+                program.require(*terms, *_halves(edge, -sign * spent), high=most_mw)
+
+
+def _halves(edge: Ints, factor: float | Floats) -> tuple[Term, Term]:
+    """Return the terms for the mean of a band's edge over each block, times a factor."""
+    return (factor / 2, edge[:-1]), (factor / 2, edge[1:])

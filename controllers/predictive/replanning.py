@@ -7,7 +7,7 @@ import numpy as np
 from powerctl.controllers.predictive.estimates import Estimates
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.plan import Plan
-from powerctl.controllers.predictive.planner import Situation
+from powerctl.controllers.predictive.situation import Situation
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
 
@@ -70,6 +70,7 @@ def _figures(telemetry: Telemetry, jobs: JobModels, estimates: Estimates) -> Flo
             estimates.other_mw[0] / moved_mw,
             estimates.peak_error_mw(telemetry, jobs) / moved_mw,
             jobs.mw @ jobs.top / moved_mw,
+            jobs.mw @ jobs.rest / moved_mw,
             moving * (now_s + telemetry.next_ceiling_in_s) / NOTICE_MOVED_S,
             *((now_s + each.in_s) / NOTICE_MOVED_S for each in telemetry.notices),
         ]

@@ -12,6 +12,10 @@ LEAST_BLOCK_S = 0.2
 OVERDUE_SHARE = 0.4
 """A start or a stop that is overdue may come at any time in this share of its notice. A plan that
 expected it at once would go on filling or emptying the store."""
+STAIRS, STAIR_PERIODS = 3, 2
+"""A limit lets the meter take its whole move at once, and again a window later. Such stairs, timed
+from a change, need less of the store than a slope does. This many on each side get blocks of their
+own, of that many control periods. Stairs further off save little, and make the program larger."""
 SHARP_RAMP_S = 1.0
 """A start or a stop that is slower than this, and than every mean that the meter is judged on, puts
 only a share of its step in any one edge."""
@@ -39,16 +43,26 @@ def at_ends(by_block: np.ndarray) -> np.ndarray:
 
 
 def build_schedule(
-    telemetry: Telemetry, jobs: JobModels, block_s: float, blocks: int, guard_s: float
+    telemetry: Telemetry,
+    jobs: JobModels,
+    block_s: float,
+    blocks: int,
+    guard_s: float,
+    window_s: float | None,
 ) -> Schedule:
-    """Blocks end on multiples of `block_s`, and `guard_s` before and after each change."""
+    """Blocks end on multiples of `block_s`, and `guard_s` before and after each change.
+
+    With the `window_s` of a grid limit, they also end at the stairs around the next change.
+    """
     regular_s = block_s * np.arange(1, blocks + 1) - (telemetry.time_s + 1e-6) % block_s + 1e-6
     notices = [_doubted(each, telemetry, guard_s) for each in telemetry.notices]
     changes = [_in_doubt_s(each, guard_s) for each in notices]
     cut_s = telemetry.next_ceiling_in_s - np.array([telemetry.next_ceiling_ramp_s, 0]) - guard_s
     # Until an overdue change is expected, a block must not count on the room that it will make.
-    overdue_s = [each.spread_s / 2 for each in notices if each.in_s == 0]
+    overdue_s = [_expected_s(each) for each in notices if each.in_s == 0]
     marks_s = np.array([*cut_s, *overdue_s, *(at_s for span in changes for at_s in span)])
+    if window_s and changes:
+        marks_s = np.append(marks_s, _stairs_s(*changes[0], window_s, STAIR_PERIODS * guard_s))
     marks_s = marks_s[(marks_s > 0) & (marks_s < regular_s[-1])]
     times_s = np.unique(np.concatenate([[0.0], regular_s, marks_s]))
     times_s = times_s[np.append(True, np.diff(times_s) > LEAST_BLOCK_S)]
@@ -66,11 +80,11 @@ def build_schedule(
     sharp_s = max(SHARP_RAMP_S, telemetry.layout.ceiling_window_s, *means_s)
     for notice, span in zip(notices, changes, strict=True):
         job = jobs.names.index(notice.job)
-        middle_s = notice.in_s + notice.spread_s / 2
+        expected_s = _expected_s(notice)
         if notice.kind == "checkpoint":
-            running[:, job] *= 1 - share_of_blocks(middle_s, middle_s + notice.duration_s)
+            running[:, job] *= 1 - share_of_blocks(expected_s, expected_s + notice.duration_s)
         else:
-            after = share_of_blocks(middle_s + notice.duration_s / 2, np.inf)
+            after = share_of_blocks(expected_s + notice.duration_s / 2, np.inf)
             if notice.kind == "start":
                 running[:, job] = after * (not held[job])
             else:
@@ -98,10 +112,22 @@ def _doubted(notice: Notice, telemetry: Telemetry, guard_s: float) -> Notice:
     """An overdue change is never expected before the next plan can have acted."""
     if notice.in_s != 0:
         return notice
-    spread_s = notice.spread_s  # a checkpoint is overdue until its step ends
-    if notice.kind != "checkpoint":
-        spread_s = OVERDUE_SHARE * telemetry.layout.job_shapes[notice.job].notice_s
+    if notice.kind == "checkpoint":  # which is overdue until its step ends
+        return notice._replace(spread_s=max(notice.spread_s, 2 * guard_s))
+    spread_s = OVERDUE_SHARE * telemetry.layout.job_shapes[notice.job].notice_s
     return notice._replace(spread_s=max(spread_s, 4 * guard_s))
+
+
+def _expected_s(notice: Notice) -> float:
+    """A checkpoint is expected at its latest, so that the store has the charge to wait for it."""
+    return notice.in_s + notice.spread_s / (1 if notice.kind == "checkpoint" else 2)
+
+
+def _stairs_s(begin_s: float, end_s: float, window_s: float, stair_s: float) -> Floats:
+    """Return when each stair begins and ends, before and after the stretch of a change."""
+    apart_s = window_s * np.arange(STAIRS)
+    begins_s = np.append(begin_s - stair_s - apart_s, end_s + apart_s)
+    return np.append(begins_s, begins_s + stair_s)
 
 
 def _in_doubt_s(notice: Notice, guard_s: float) -> tuple[float, float]:

@@ -45,6 +45,50 @@ def test_a_foreseen_step_takes_half_the_power_and_a_quarter_of_the_energy(run, c
     assert fallbacks(result).empty
 
 
+def test_the_meter_takes_stairs_that_are_timed_from_a_change(run):
+    """A slope of 0.4 MW in 20 s would take only 0.06 MW in these 3 s, a window before the stop."""
+    keys = RAMP | {"site_storage": {"power_mw": 0.6, "energy_mwh": 0.0035}}
+    result = run(keys | job(swing=0, ramp_s=1, notice_s=100, stop_s=97), seconds=140)
+    meter_mw = result.timeseries.set_index("time_s").grid_mw
+    before_mw, after_mw = np.interp([73.5, 76.5], meter_mw.index, meter_mw)
+    assert before_mw - after_mw > 0.2
+    assert result.summary["holds"] and result.summary["throughput"] > 0.998
+
+
+def test_a_plan_makes_no_room_by_charging_and_discharging_at_once(site):
+    keys = BASE | RAMP | job(stop_s=60, notice_s=60) | {"run.duration_s": 90}
+    emulator = powerctl.Emulator(
+        site(keys | {"site_storage": {"power_mw": 0.8, "energy_mwh": 0.002}})
+    )
+    emulator.advance(50)
+    plan, one_way = emulator.plan, 0.92**0.5
+    out_mj = plan.store_mw[:-1] * np.diff(plan.times_s)
+    drawn_mj = np.where(out_mj > 0, out_mj / one_way, out_mj * one_way)
+    assert -np.diff(plan.store_soc) * 0.002 * 3600 == approx(drawn_mj, abs=1e-4)
+    assert np.ptp(plan.store_soc) > 0.5
+
+
+def test_troughs_that_put_the_store_flat_out_keep_a_limit_that_averages_over_them(run):
+    """The 2 s mean hides half of each trough, but the firmware answers all of it."""
+    keys = TWO_JOBS | job(period_s=4, swing=0.38) | job("other", swing=0.38, stop_s=90, notice_s=90)
+    keys |= {"limits.ramp": RAMP["limits.ramp"] | {"max_mw": 0.15}}
+    keys |= {"site_storage": {"power_mw": 0.45, "energy_mwh": 0.02}}
+    summary = run(keys, seconds=140).summary
+    assert summary["holds"] and summary["throughput"] > 0.998
+
+
+def test_it_learns_what_a_checkpoint_draws_and_expects_the_next_at_its_latest(site):
+    keys = job(checkpoint_every_s=40, checkpoint_s=20, checkpoint_level=0.6, notice_s=40)
+    emulator = powerctl.Emulator(site(BASE | STORE | keys | {"run.duration_s": 90}))
+    emulator.advance(80)
+    plan, series = emulator.plan, emulator.series()
+    assert plan.load_mw.min() == approx((series.grid_mw + series.site_storage_mw).min(), rel=0.03)
+    notice = emulator.telemetry().notices[0]
+    trains = plan.load_mw > 0.999 * plan.load_mw.max()
+    latest_s = 80 + notice.in_s + notice.spread_s
+    assert plan.times_s[trains.argmin() + 1] > latest_s > plan.times_s[trains.argmin()]
+
+
 def test_with_no_store_it_ramps_the_gpus_and_burns_less_than_the_floors_firmware(run):
     keys = RAMP | {"gpu_floor": {}} | job(notice_s=100, checkpoint_every_s=70, stop_s=180)
     own, fixed = (
