@@ -8,6 +8,7 @@ import numpy as np
 
 from powerctl.controllers import burn_in
 from powerctl.controllers.capping import Capping
+from powerctl.controllers.predictive.changes import Stairs, changes_of
 from powerctl.controllers.predictive.edges import LeakGauge
 from powerctl.controllers.predictive.estimates import Estimates
 from powerctl.controllers.predictive.fallback import Fallback, eased_setpoint_mw
@@ -28,7 +29,7 @@ from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.planner import Planner
 from powerctl.controllers.predictive.replanning import Premises, facts_of
 from powerctl.controllers.predictive.rules import Past, rules_of
-from powerctl.controllers.predictive.schedule import build_schedule
+from powerctl.controllers.predictive.schedule import block_ends_s, build_schedule
 from powerctl.controllers.predictive.sensor import SiteSensor
 from powerctl.controllers.predictive.situation import Situation, ceiling_leak_mw
 from powerctl.controllers.predictive.store import ChargeObserver, battery_of
@@ -59,7 +60,7 @@ class Predictive(Capping):
         self.notes: list[tuple[str, str]] = []  # a kind and a detail each, for the event log
         self.owns: tuple[str, ...] = OWN_FIELDS
         self.time_limit_s: float | None = None
-        self._fallback, self._sensor = Fallback(), SiteSensor()
+        self._fallback, self._sensor, self._stairs = Fallback(), SiteSensor(), Stairs()
         self._jobs: JobModels | None = None
         self._estimates, self._charge = Estimates(), ChargeObserver()
         self._surprises, self._past, self._leak = Surprises(), Past(), LeakGauge()
@@ -187,9 +188,11 @@ class Predictive(Capping):
         assert jobs is not None
         rules = rules_of(telemetry.layout.limits, jobs, keys.limit_share)
         block_s, whole = blocks_of(rules, jobs, keys, self._period_s)
-        schedule = build_schedule(
-            telemetry, jobs, block_s, blocks or whole, self._period_s, slowest_window_s(rules)
-        )
+        period_s, window_s = self._period_s, slowest_window_s(rules)
+        changes = changes_of(telemetry, jobs, period_s)
+        stairs_s = self._stairs.times_s(telemetry.time_s, changes, window_s, period_s)
+        times_s = block_ends_s(telemetry, changes, stairs_s, block_s, blocks or whole, period_s)
+        schedule = build_schedule(telemetry, jobs, changes, times_s, period_s)
         battery, may_lift = battery_of(telemetry, jobs), "gpu_floor_share" in self.owns
         now = Situation(
             telemetry=telemetry,
@@ -243,7 +246,8 @@ class Predictive(Capping):
         if waiting := self._waits(now, shares, room_mw, telemetry.time_s):
             caps, shares = np.minimum(caps, self.shares), np.minimum(shares, self.shares)
         self.shares = shares
-        levels = levels_now(now, block, caps, floors, self._charge.drift_mw)
+        in_s = telemetry.time_s - now.telemetry.time_s
+        levels = levels_now(now, block, in_s, caps, floors, self._charge.drift_mw)
         setpoint_mw = levels.setpoint_mw(plan, now.battery, block, telemetry.time_s, lead_s)
         setpoint_mw = min(setpoint_mw, room_mw)
         self._meter_mw = float(plan.meter_mw[block])
@@ -279,7 +283,7 @@ class Predictive(Capping):
         self.shares, self._charge.expected_mw, self._meter_mw = caps, None, None
         self._leak.distrust()
         floors = np.minimum(now.reach.highest_floor[0], now.jobs.high(caps)) if now.reach else None
-        levels = levels_now(now, 0, caps, floors, now.drift_mw)
+        levels = levels_now(now, 0, 0.0, caps, floors, now.drift_mw)
         setpoint_mw = eased_setpoint_mw(now, caps, self._setpoint_mw, self._period_s)
         held_mw = levels.mean_mw if setpoint_mw is None else setpoint_mw
         self._remember(now, 0, levels, held_mw, telemetry.time_s)
@@ -288,7 +292,7 @@ class Predictive(Capping):
     def _open_past(self, telemetry: Telemetry) -> None:
         """Before the first call, the meter is taken to have stood at the mean load."""
         now = self._situation(replace(telemetry, notices=[]), blocks=2)
-        levels = levels_now(now, 0, self.shares, self._floors, 0.0)
+        levels = levels_now(now, 0, 0.0, self.shares, self._floors, 0.0)
         self._setpoint_mw = self._meter_mw = levels.mean_mw
         self._remember(now, 0, levels, levels.mean_mw, telemetry.time_s - self._period_s)
 

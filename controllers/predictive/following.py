@@ -57,6 +57,7 @@ def is_calm(plan: Plan, now: Situation, block: int, setpoint_mw: float) -> bool:
     return (
         all(abs(each[block + 1] - each[block]) < CALM_SHARE for each in shares)
         and not any(each.in_s == 0 for each in now.telemetry.notices)
+        and not now.schedule.ramps_in(block)
         and (in_band or not now.battery.power_mw)
         and plan.ceiling_mw[block + 1] >= plan.ceiling_mw[block]
     )
@@ -148,9 +149,11 @@ class Levels(NamedTuple):
 
 
 def levels_now(
-    now: Situation, block: int, caps: Floats, floors: Floats | None, drift_mw: float
+    now: Situation, block: int, in_s: float, caps: Floats, floors: Floats | None, drift_mw: float
 ) -> Levels:
+    """`in_s` is a time in the block, from when the situation was taken."""
     jobs, schedule = now.jobs, now.schedule
+    most, least = schedule.shares_at(block, in_s)
     parts, mean, idle = parts_of_mean(now), jobs.mean(caps), jobs.rest
     high, low = np.swapaxes([seen_levels(now, caps, each) for each in parts], 0, 1)
     if floors is not None:
@@ -171,8 +174,8 @@ def levels_now(
         mean_mw=mean_mw,
         low_mw=troughs_mw[-1],
         parts=parts,
-        highest_mw=np.maximum(total_mw(high, schedule.may_run[block]) - sure_mw, mean_mw),
-        lowest_mw=np.minimum(total_mw(low, ~schedule.may_rest[block]) + sure_mw, mean_mw),
+        highest_mw=np.maximum(total_mw(high, most) - sure_mw, mean_mw),
+        lowest_mw=np.minimum(total_mw(low, least) + sure_mw, mean_mw),
         troughs_mw=troughs_mw,
         drift_mw=drift_mw,
     )

@@ -82,13 +82,13 @@ class Forecast:
         self.lifts = self._add_floor(program, reach, half_s) if reach else None
 
     def at_ends(self, level: Floats, lifted: Floats, counted: np.ndarray) -> Sum:
-        """Return the jobs' load at each end. Those that are `counted` draw a level, by [corner,
-        job], plus the share `lifted` of the floor's lift. The others idle, on the floor."""
-        weight = counted * self.jobs.mw
-        constant = weight @ level[0] + ~counted @ (self.jobs.mw * self.jobs.rest)
+        """Return the jobs' load at each end. The share `counted` of each draws a level, by [corner,
+        job], plus the share `lifted` of the floor's lift. The remainder rests, on the floor."""
+        weight, resting = counted * self.jobs.mw, (1 - counted) * self.jobs.mw
+        constant = weight @ level[0] + resting @ self.jobs.rest
         terms: list[Term] = [(weight[:, self._job] * self._slopes(level), self.pieces)]
         if self.lifts is not None:
-            terms += [(weight * lifted, self.lifts[0]), (~counted * self.jobs.mw, self.lifts[1])]
+            terms += [(weight * lifted, self.lifts[0]), (resting, self.lifts[1])]
         return Sum(constant, tuple(terms))
 
     def by_block(self, level: Floats, lifted: Floats) -> Sum:

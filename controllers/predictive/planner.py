@@ -251,8 +251,16 @@ class Planner:
         duty = self._duty()
         # With the sign 1 these rows are for the top of the band, and with -1 for its bottom.
         for sign, edge, other, level, lift, counted, spent in (
-            (1, band.high, band.low, tops, lifted[0], load.may_run, duty),
-            (-1, band.low, band.high, bottoms, lifted[1], ~load.may_rest, (1 - duty) * (duty > 0)),
+            (1, band.high, band.low, tops, lifted[0], now.schedule.most, duty),
+            (
+                -1,
+                band.low,
+                band.high,
+                bottoms,
+                lifted[1],
+                now.schedule.least,
+                (1 - duty) * (duty > 0),
+            ),
         ):
             # At each end, the setpoint may be as far away as the band's other edge.
             far = load.at_ends(level, lift, counted)
@@ -260,15 +268,26 @@ class Planner:
             program.require(*terms, high=part * (reach_mw - sign * (base_mw + far.constant)))
             far = self._by_block(level, lift)
             over_mw = sign * far.constant - relief_mw
-            if part < 1:  # through a block, it is about the meter's mean
-                terms = *far.times(sign * part), *meter.times(sign * (1 - part))
-                most_mw = part * (BAND_POWER_SHARE * battery.power_mw - over_mw)
-                most_mw -= sign * (1 - part) * meter.constant
+            if part < 1:  # through a block, the band's edge is tied to the meter's mean
+                beyond = self._beyond_mean(part, 1 - self._waiting if sign > 0 else self._waiting)
+                terms = *far.times(sign * beyond), *meter.times(sign * (1 - beyond))
+                most_mw = beyond * (BAND_POWER_SHARE * battery.power_mw - over_mw)
+                most_mw -= sign * (1 - beyond) * meter.constant
                 program.require(*terms, *_halves(edge, -sign), high=most_mw)
             elif battery.power_mw:  # the store must get its mean power in the other phase
                 terms = (sign, self._into), (-sign, self._out), *far.times(sign * spent)
                 most_mw = (1 - spent) * battery.power_mw - spent * over_mw
                 program.require(*terms, *_halves(edge, -sign * spent), high=most_mw)
+
+    def _beyond_mean(self, part: float, phase: Floats) -> Floats:
+        """Return, by block, how far a limit's mean goes from the meter's mean toward its extreme.
+
+        The meter's mean has that extreme in it already, for the share d of the time in which all
+        jobs are in one phase. That leaves (part − d) ÷ (1 − d). `phase` is each job's own share.
+        """
+        swings = (self._now.schedule.running > 0) & self._now.jobs.swings
+        together = np.where(swings, phase, 1.0).prod(axis=1)
+        return np.maximum(part - together, 0) / np.maximum(1 - together, 1e-9)
 
 
 def _halves(edge: Ints, factor: float | Floats) -> tuple[Term, Term]:

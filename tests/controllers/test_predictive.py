@@ -55,6 +55,18 @@ def test_the_meter_takes_stairs_that_are_timed_from_a_change(run):
     assert result.summary["holds"] and result.summary["throughput"] > 0.998
 
 
+@pytest.mark.parametrize("change", ["start_s", "stop_s"])
+def test_the_stairs_go_on_through_a_slow_ramp_and_after_its_notice_has_gone(run, change):
+    """The ramp's middle is at 103 s, so there is a stair there and one a window to each side."""
+    keys = RAMP | {"site_storage": {"power_mw": 0.56, "energy_mwh": 0.0035}}
+    result = run(keys | job(swing=0, ramp_s=12, notice_s=100, **{change: 97}), seconds=140)
+    meter_mw = result.timeseries.set_index("time_s").grid_mw
+    at_s = np.add.outer([83, 103, 123], [-3.5, 3.5])
+    moves_mw = abs(np.diff(np.interp(at_s, meter_mw.index, meter_mw)))
+    assert result.summary["holds"] and result.summary["throughput"] > 0.998
+    assert moves_mw.min() > 0.2
+
+
 def test_a_plan_makes_no_room_by_charging_and_discharging_at_once(site):
     keys = BASE | RAMP | job(stop_s=60, notice_s=60) | {"run.duration_s": 90}
     emulator = powerctl.Emulator(
@@ -75,6 +87,20 @@ def test_troughs_that_put_the_store_flat_out_keep_a_limit_that_averages_over_the
     keys |= {"site_storage": {"power_mw": 0.45, "energy_mwh": 0.02}}
     summary = run(keys, seconds=140).summary
     assert summary["holds"] and summary["throughput"] > 0.998
+
+
+def test_the_planned_charge_comes_true_while_short_troughs_put_the_store_flat_out(site):
+    keys = TWO_JOBS | job(period_s=2.4, swing=0.38) | job("other", stop_s=90, notice_s=90)
+    keys |= {"limits.ramp": RAMP["limits.ramp"] | {"max_mw": 0.2}, "run.duration_s": 140}
+    emulator = powerctl.Emulator(
+        site(BASE | keys | {"site_storage": {"power_mw": 0.4, "energy_mwh": 0.003}})
+    )
+    emulator.advance(97)
+    plan = emulator.plan
+    emulator.advance(43)
+    soc = emulator.series().site_storage_soc.to_numpy()
+    assert soc[-1] == approx(np.interp(140, plan.times_s, plan.store_soc), abs=0.05)
+    assert soc[-1] - soc[970] > 0.5
 
 
 def test_it_learns_what_a_checkpoint_draws_and_expects_the_next_at_its_latest(site):
