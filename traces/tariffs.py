@@ -2,6 +2,9 @@
 
 import os
 import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,17 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from powerctl.traces import names
-from powerctl.traces.cells import dates, numbers
+from powerctl.traces.cells import numbers
 from powerctl.traces.cells.clock_changes import typical_step
 from powerctl.traces.cells.dates import DAY_S, HOUR_S
 from powerctl.traces.cells.numbers import Floats, NumberReader
-from powerctl.traces.columns.clock import EPOCH_S, Clock, find_clocks, read_clock
+from powerctl.traces.columns.clock import EPOCH_S
 from powerctl.traces.columns.tabular import check_times
 from powerctl.traces.opening.source import Source, naming
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.tables.finding import table_in
 from powerctl.traces.tables.table import Table
+from powerctl.traces.tariff_times import Times, find_clock, read_times, starts_of
 from powerctl.traces.trace import TraceError
 
 Quantity = Literal["energy", "carbon"]
@@ -34,7 +38,12 @@ _NAMED = {
 }
 # Of what a name's unit counts, in currency or in kg.
 _AMOUNTS = {
-    "energy": {r"\b(c|ct|cents?|p|pence|[oø]re)\b|¢": 0.01},
+    "energy": {
+        r"(?<!zone )(?<!node )(?<!area )(?<!tariff )\b[cp]\b|¢|(?<!per)(?<!re)cents?(\b|per|kwh)"
+        r"|\b(eur?o?|usd?)?cts?(\b|per|kwh)|\b(usc|eurc|ceur|gbx|[cp](per)?kwh)\b|pence|penny"
+        r"|\b([oøö]re|oere)(\b|per|kwh)|c[eé]ntim|centavo|centesim|rappen|\bpais[ae]|\bgrosz": 0.01,
+        r"\bmills?\b": 0.001,
+    },
     "carbon": {
         r"\bkg": 1.0,
         r"\bg(co|\b|ram)": 1e-3,
@@ -44,9 +53,10 @@ _AMOUNTS = {
 }
 _USUAL = {"energy": "a price for each MWh", "carbon": "kg for each MWh"}
 _EXAMPLE = {"energy": "price_per_mwh or price_per_kwh", "carbon": "carbon_g_per_kwh"}
-_LOCAL_OFFSET = r"(\d:\d\d(?:\.\d+)?) ?[-+](?:0[1-9]|1\d):?(?:\d\d)?$"
 _CURRENCY = r"[$€£¥]"
-_ENDING = re.compile(r"(?i)end(ing)?\b|^he$")
+DEAREST_PER_KWH = 3.0  # in dollars, euros or pounds
+_SMALL_CURRENCY = r"[¥₹₩]|\b(jpy|yen|krw|won|inr|rs|huf|czk|sek|nok|dkk|isk|rub|twd|thb|php|zar)\b"
+_FLAG_ADVICE = re.compile(r"(?<=\. )[A-Z][^.]* --[a-z]{2}.*?\.(?= |$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,21 +75,15 @@ def read_tariff(
 ) -> Tariff:
     """Raises TraceError, with a message that names the file."""
     remarks, file, options = Remarks(), Path(path), TraceOptions()
-    with naming(file):
+    with naming(file), _advising():
         table = table_in(Source(file, remarks), options, remarks)
         table.names = [name or f"column {at + 1}" for at, name in enumerate(table.names)]
-        clock, hours = _clock(table)
+        clock, hours = find_clock(table)
         at = _column(table, quantity, column, [*clock.columns, *hours])
-        loaded = table.load([*clock.columns, *hours, at], [])
+        loaded = table.load(sorted({*clock.columns, *hours, at}), [])
         sample = (cell for cells in table.sample[:200] for cell in cells[:100])
         reader = NumberReader(None, sample, table.delimiter, remarks)
-        # A run starts at a local time, so a stamp with a local offset is read as the wall clock.
-        if pa.types.is_string(loaded[clock.column].type):
-            stamps = loaded[clock.column]
-            loaded[clock.column] = pc.replace_substring_regex(stamps, _LOCAL_OFFSET, r"\1")
-        time_s, local = read_clock(clock, table, loaded, reader, options, remarks)
-        for each in hours:
-            time_s = time_s + HOUR_S * _from_zero(reader.read(loaded[each], "").values)
+        times = read_times(clock, hours, table, loaded, reader, remarks)
         cells = loaded[at]
         if not numbers.is_numeric(cells):
             cells = pc.replace_substring_regex(cells.cast(pa.string()), _CURRENCY, "")
@@ -87,39 +91,28 @@ def read_tariff(
         values = np.where(np.abs(values) < 1e12, values, np.nan)
         if quantity == "carbon":
             values[values < 0] = np.nan
-        check_times(time_s, np.isfinite(values), loaded[clock.column], remarks)
-        values *= _scale(table.names[at], quantity, remarks)
-        ending = not hours and bool(_ENDING.search(table.names[clock.column]))
-        daily = clock.date is None and dates.is_clock(table.sample[clock.column][0])
-        return _tariff(time_s, values, local, daily, ending, remarks)
+        check_times(times.time_s, np.isfinite(values), loaded[clock.column], remarks)
+        name = f"{table.names[at]} {numbers.suffix_of(table.sample[at])}".strip()
+        return _tariff(times, values * _scale(name, values, quantity, remarks), remarks)
 
 
-def _clock(table: Table) -> tuple[Clock, list[int]]:
-    """Return the time, and the column of whole hours that goes with it where it is only a date."""
+def _without_flags(message: str) -> str:
+    """The table reader's advice names flags of `powerctl trace`, which a tariff does not have."""
+
+    def advice(found: re.Match[str]) -> str:
+        if re.search("--(time|date)", found[0]):
+            return "Write times as 2026-07-15 14:00, as 14:00, or as seconds in a column time_s."
+        return "To be sure of it, save the table alone as CSV, with one header and decimal points."
+
+    return _FLAG_ADVICE.sub(advice, message)
+
+
+@contextmanager
+def _advising() -> Iterator[None]:
     try:
-        clocks = find_clocks(table, [], None)
-    except TraceError:
-        raise TraceError(
-            f"no time column was found among {some(table.names, 8)}. Name one `time`, and write "
-            "it as 2026-07-15 14:00, or as 14:00 for a tariff that is the same every day."
-        ) from None
-    for is_meant in (lambda name: not _ENDING.search(name), lambda name: "utc" not in name.lower()):
-        clocks = [each for each in clocks if is_meant(table.names[each.column])] or clocks
-    hours = [
-        at
-        for at, name in enumerate(table.names)
-        if re.fullmatch(r"(?i)(delivery.?)?(hour|hr|he)(.?(ending|beginning))?", name)
-        and all(cell.isdigit() for cell in table.sample[at])
-    ][:1]
-    for at, cells in enumerate(table.sample):
-        if hours and dates.has_date(cells[0]) and ":" not in cells[0]:
-            return Clock(at), hours
-    return clocks[0], []
-
-
-def _from_zero(hour: Floats) -> Floats:
-    """Markets count the hours of a day from 1 to 24, by their ends."""
-    return hour - (np.nanmin(hour) >= 1 and np.nanmax(hour) >= 24)
+        yield
+    except TraceError as error:
+        raise TraceError(_without_flags(str(error))) from None
 
 
 def _column(table: Table, quantity: Quantity, given: str | None, times: list[int]) -> int:
@@ -141,10 +134,12 @@ def _column(table: Table, quantity: Quantity, given: str | None, times: list[int
     return found[0]
 
 
-def _scale(name: str, quantity: Quantity, remarks: Remarks) -> float:
+def _scale(name: str, values: Floats, quantity: Quantity, remarks: Remarks) -> float:
     """Return what takes the unit in a column's name to currency or kg for each MWh."""
-    text = name.lower().replace("_", " ")
-    per = 1e3 if "kwh" in text else 1.0 if "mwh" in text else None
+    text = unicodedata.normalize("NFC", name).replace("_", " ").replace("GBp", "pence")
+    per = 1e3 if "kwh" in text.lower() else 1.0 if "mwh" in text.lower() else None
+    apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
+    text = f"{text}, {apart}".lower()  # both 'EURct' and 'centsPerKwh'
     stated = (each for pattern, each in _AMOUNTS[quantity].items() if re.search(pattern, text))
     amount = next(stated, 1.0 if quantity == "energy" else None)
     if per is None or amount is None:
@@ -153,13 +148,17 @@ def _scale(name: str, quantity: Quantity, remarks: Remarks) -> float:
             f"what it is, name it as in {_EXAMPLE[quantity]}."
         )
         return 1.0
+    whole = quantity == "energy" and per * amount == 1e3 and not re.search(_SMALL_CURRENCY, text)
+    if whole and (values > DEAREST_PER_KWH).mean() > 0.5:
+        remarks.warn(
+            f"{quote(name)} was read in whole units of currency, and is then very dear. If it is "
+            "in hundredths, name it price_cents_per_kwh."
+        )
     return per * amount
 
 
-def _tariff(
-    time_s: Floats, values: Floats, local: bool, daily: bool, ending: bool, remarks: Remarks
-) -> Tariff:
-    timed = np.isfinite(time_s)
+def _tariff(times: Times, values: Floats, remarks: Remarks) -> Tariff:
+    timed = np.isfinite(times.time_s)
     known = timed & np.isfinite(values)
     if known.sum() < max(2, (1 - MAX_MISSING_SHARE) * timed.sum()):
         raise TraceError(
@@ -167,19 +166,21 @@ def _tariff(
             "give a constant in place of the file."
         )
     remarks.warn("Rows with no value took that of the row before", count=(timed & ~known).sum())
-    step_s = typical_step(np.unique(time_s[timed]))
-    if daily:  # it may open at any hour, and its last row holds through midnight
-        time_s = (time_s - ending * step_s) % DAY_S
+    time_s, end_s = starts_of(times, remarks)
     starts_s, values = _once_each(time_s[known], values[known], remarks)
-    if daily:
+    if times.daily:  # it may open at any hour, and its last row holds through midnight
         edges_s = np.r_[0, starts_s, DAY_S]
-        return Tariff(edges_s, np.r_[values[-1], values], "daily", remarks.warnings)
-    edges_s = np.r_[starts_s, time_s[timed].max() + step_s] - ending * step_s
+        return Tariff(edges_s, np.r_[values[-1], values], "daily", _warnings(remarks))
+    edges_s, step_s = np.r_[starts_s, end_s], typical_step(np.unique(time_s[timed]))
     if (gap_s := np.diff(edges_s).max()) > max(4 * step_s, DAY_S):
         remarks.warn(f"One row holds for {gap_s / HOUR_S:,.0f} h. Check that none is lost there.")
     if edges_s[0] < EPOCH_S[0]:
-        return Tariff(edges_s - edges_s[0], values, "elapsed", remarks.warnings)
-    return Tariff(edges_s, values, "local" if local else "utc", remarks.warnings)
+        return Tariff(edges_s - edges_s[0], values, "elapsed", _warnings(remarks))
+    return Tariff(edges_s, values, "local" if times.local else "utc", _warnings(remarks))
+
+
+def _warnings(remarks: Remarks) -> tuple[str, ...]:
+    return tuple(map(_without_flags, remarks.warnings))
 
 
 def _once_each(time_s: Floats, values: Floats, remarks: Remarks) -> tuple[Floats, Floats]:
