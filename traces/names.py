@@ -64,7 +64,10 @@ ENERGY_COUNTER = _set("counter cumulative accumulated register lifetime total z�
 ENERGY_INTERVAL = _set("interval incremental")
 AVERAGE = _set("average avg mean averaged smoothed")
 INSTANT = _set("instant instantaneous inst current now raw")
-TOTAL = _set("total totals sum all overall aggregate combined gesamt summe totale totaal 合計 合计")
+TOTAL = _set(
+    "total totals subtotal subtotals grandtotal sum all overall aggregate combined gesamt summe"
+    " zwischensumme totale totaal 合計 合计"
+)
 RUN = _set("run trial experiment exp rep repeat seed test attempt scenario config")
 METER = _set("meter sensor source method")
 GPU = _set("gpu gpus card nvml dcgm nvidia")
@@ -92,6 +95,15 @@ _SHORT = {"powinst": "power instant", "pmlmt": "power limit", "eplmt": "enforced
 _GLUED = re.compile(r"\b(gpu|card|dev|device|node|host|meter|rack|pdu|psu)(id|idx|index|no|num)\b")
 _READING = _set("reading readings over during sample sampling period")
 _SIDES = _set("north south east west left right")
+LETTERED = _set("rack row aisle cabinet cab hall room zone phase")  # as in 'Rack J01'
+_LONE_UNIT = re.compile(r"(?:(?<![A-Za-z])[jwJW]|(?<=[a-z]{3})[JW])(?![A-Za-z])")
+_ADDRESS = re.compile(
+    rf"(?i)^[a-z][ _.-]?\d\d|\b({'|'.join(sorted(LETTERED))})[ _-]?[a-z](?![a-z])"
+)
+_SPAN = re.compile(
+    r"(\d+(?:\.\d+)?)([ _-]?)((?i:ms(?:ec)?|sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|days?|[smh]))"
+    r"(?:(?![A-Za-z\d])|(?=(?!Wh)[A-Z][a-z]))"
+)
 _LABEL_FILLERS = _set("id index idx name number no num nr label labels tags")
 _LABELS: dict[LabelKind, frozenset[str]] = {
     "slice": _set("mig xcp partition pod container namespace pid"),
@@ -133,8 +145,37 @@ def has(name: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(words(name))
 
 
+def _with_addresses(name: str) -> str:
+    """The J of 'Rack J01' and the W of 'kW Feed W' get an accent, so that they spell no unit."""
+
+    def marked(found: re.Match[str]) -> str:
+        letter, after = found[0], name[found.end() :]
+        before = "".join(words(name[: found.start()])[-1:])
+        if before in (POWER if letter in "wW" else _ENERGY) and not re.match(r"\d\d", after):
+            return letter
+        numbered = re.match(r"[ _.-]?\d" if before in LETTERED or not before else r"-?\d", after)
+        stated = any(len(word) > 1 and word in _UNITS for word in words(name))
+        # 'rack_w' and 'Rack W' are watts, but nobody logs a rack in joules.
+        lettered = before in (LETTERED if letter in "jJ" else ("row", "aisle") * letter.isupper())
+        placed = before in PLACE | LETTERED or (letter in "jJ" and before in POWER)
+        if letter in "wW" and before and not (placed or stated or re.match(r"-?0\d", after)):
+            return letter  # 'SystemW1'
+        if numbered or lettered or (stated and (placed or before in _UNITS) and _bare(name, found)):
+            return " ĵ" if letter in "jJ" else " ŵ"
+        return letter
+
+    return _LONE_UNIT.sub(marked, name[:300])
+
+
+def _bare(name: str, letter: re.Match[str]) -> bool:
+    """Not in brackets, and not after a rating, as the last letter of 'pdu_17kw_w' is."""
+    return not re.search(r"(?i)([\[(]|\d ?kw[ _-])$", name[: letter.start()])
+
+
+@lru_cache(4096)
 def unit_of(name: str) -> str | None:
     """A unit of power or energy. A lone W or J counts only as the last word, or in brackets."""
+    name = _with_addresses(name)
     bracketed = [each for inside in re.findall(r"[\[(](\w+)[\])]", name) for each in words(inside)]
     letters = [word for word in words(name) if not word.isdigit() and word not in AVERAGE | INSTANT]
     after_power = [word for before, word in pairwise(letters) if before in POWER]
@@ -170,6 +211,8 @@ def time_unit_of(name: str) -> str | None:
 
 def is_time(name: str) -> bool:
     """Whether it names the time and nothing else, unlike 'step_time' or 'reading-time[ns]'."""
+    if _ADDRESS.search(name):  # 'H01' and 'T01' are racks
+        return False
     own = {word for word in words(name) if not word.isdigit()} - _TIME_FILLERS
     return bool(own) and all(word in TIME or word in _TIME_UNITS for word in own)
 
@@ -183,7 +226,7 @@ def role_of(name: str, cell_unit: str | None = None) -> Role:
         return "other"
     if has(name, _LIMIT):
         return "limit" if unit in (*WATTS, MILLI_OR_MEGA) or has(name, POWER) else "other"
-    if has(plain, _OTHER) or (unit is None and has(name, TIME)):
+    if has(plain, _OTHER) or (unit is None and has(_ADDRESS.sub(" ", name), TIME)):
         return "other"
     if unit:
         return "energy" if unit in JOULES else "power"
@@ -220,16 +263,41 @@ def label_kind(name: str) -> LabelKind | None:
 def stem(name: str) -> tuple[str, ...]:
     """The same for the average and the instant reading of one thing, in any unit."""
     dropped = AVERAGE | INSTANT | POWER | (_READING if has(name, POWER) else set())
-    return tuple(word for word in words(name) if word not in dropped and word not in _UNITS)
+    own = words(_with_addresses(name))
+    return tuple(word for word in own if word not in dropped and word not in _UNITS)
+
+
+@lru_cache(4096)
+def split_windows(name: str) -> tuple[str, tuple[float, ...]]:
+    """The name without its spans of time, and those in seconds: 300 for 'demand_5min_kw'."""
+    name, spans_s = name[:300], []
+
+    def taken(found: re.Match[str]) -> str:
+        number, gap, unit = found.groups()
+        head, tail = name[: found.start()], name[found.end() :]
+        before = "".join(words(head)[-1:])
+        address = before in PLACE | LETTERED | GPU or (len(before) < 2 and before != "p")
+        # 'Rack 1H', 'rack1h' and 'feed_1_s' are places, and 'gpu0_m_w' is in milliwatts.
+        if len(unit) == 1 and address and (unit.isupper() or head[-1:].isalpha() or (gap and head)):
+            return found[0]
+        if gap and unit in "mM" and re.match(r"(?i)[ _]wh?(?![a-z])", tail):
+            return found[0]
+        unit = {"m": "min", "day": "d"}.get(unit.lower()) or _TIME_UNITS[unit.lower()]
+        spans_s.append(float(number) * SECONDS[unit])
+        return " "
+
+    return _SPAN.sub(taken, name), tuple(spans_s)
 
 
 def family(name: str) -> tuple[str, ...]:
     """The same for 'PDU 1' and 'PDU 2', or 'Feed A' and 'Feed B', but not for '1s' and '10s'."""
-    if re.search(r"\d ?(m?s|min)\b|(column|unnamed) \d", name):
+    if re.search(r"(column|unnamed) \d", name):
         return words(name)
+    name, windows_s = split_windows(name)
     name = re.sub(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4,12})*", " 0 ", name)
     kept = tuple(w for w in stem(name) if not (w.isdigit() or len(w) == 1 or w in _SIDES))
-    return (*kept, "#") if kept != stem(name) else kept  # 'power' may be the sum of 'power 1' on
+    numbered = ("#",) * (kept != stem(name))  # 'power' may be the sum of 'power 1' on
+    return (*kept, *numbered, *(f"{each:g} s" for each in windows_s))
 
 
 def matching(wanted: str, names: list[str]) -> list[int]:

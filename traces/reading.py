@@ -55,7 +55,7 @@ def files_in(folder: Path) -> list[Path]:
 
 def _read_folder(folder: Path, options: TraceOptions, remarks: Remarks) -> Devices:
     files = files_in(folder)
-    chosen = _chosen(files, options.select)
+    chosen = chosen_files(files, options.select)
     if chosen:
         files, options = chosen, replace(options, select=None)
     with naming(folder):
@@ -76,7 +76,7 @@ def _read_folder(folder: Path, options: TraceOptions, remarks: Remarks) -> Devic
         return _joined(parts, bool(chosen), remarks)
 
 
-def _chosen(files: list[Path], select: str | None) -> list[Path]:
+def chosen_files(files: list[Path], select: str | None) -> list[Path]:
     """The files that --select names. It may name devices inside them instead."""
     titles = [*(file.name for file in files), *(file.stem for file in files)]
     found = {at % len(files) for at in names.matching(select, titles)} if select else set()
@@ -95,18 +95,16 @@ def _joined(parts: dict[str, Devices], chosen: bool, remarks: Remarks) -> Device
             f"{some(kinds.values())} are different kinds of log, and may measure the same load. "
             "Keep the files of one kind with --select, or read one file at a time."
         )
-    channels = [
-        replace(each, name=f"{title}/{each.name}".rstrip("/"))
+    files = {
+        title: [replace(each, name=f"{title}/{each.name}".rstrip("/")) for each in part.channels]
         for title, part in parts.items()
-        for each in part.channels
-    ]
-    if len(parts) > 1 and channels[0].time_s[0] < EPOCH_S[0]:
+    }
+    if len(parts) > 1 and next(iter(files.values()))[0].time_s[0] < EPOCH_S[0]:
         remarks.warn(
             "The files' times have no date, and the files were added up. If they are separate "
             "runs, read one at a time."
         )
-    if all(len(part.channels) == 1 for part in parts.values()):
-        channels = totals.without_totals(channels, remarks)
+    channels = totals.without_total_files(files, remarks)
     if not chosen:
         titles = sorted({each.name.partition("/")[0] for each in channels})
         stems = [Path(title).stem for title in titles]

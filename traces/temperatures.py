@@ -14,7 +14,7 @@ from powerctl.traces.columns.channel import Channel
 from powerctl.traces.columns.logs import read_log
 from powerctl.traces.opening.source import Source
 from powerctl.traces.options import TraceOptions
-from powerctl.traces.reading import files_in, read_file
+from powerctl.traces.reading import chosen_files, files_in, read_file
 from powerctl.traces.remarks import Remarks
 from powerctl.traces.trace import TraceError
 
@@ -38,10 +38,8 @@ def read_temperatures(path: Path, options: TraceOptions) -> list[GpuLog]:
     """Return the first few GPUs that have both a power and one temperature. There may be none."""
     found: list[GpuLog] = []
     files = files_in(path) if path.is_dir() else [path]
-    if path.is_dir() and options.select:
-        titles = [*(each.name for each in files), *(each.stem for each in files)]
-        if chosen := {at % len(files) for at in names.matching(options.select, titles)}:
-            files, options = [files[at] for at in sorted(chosen)], replace(options, select=None)
+    if path.is_dir() and (chosen := chosen_files(files, options.select)):
+        files, options = chosen, replace(options, select=None)
     for file in files[:MAX_GPUS]:
         prefix = f"{file.name}/" if path.is_dir() else ""
         found += (each._replace(name=prefix + each.name) for each in _of_file(file, options))

@@ -30,12 +30,17 @@ _ROLES: tuple[tuple[RequestRole, str], ...] = (
     ("generated", rf"(gen|generat\w+|output|out|completion|decode|response|new) ?{_SIZE}"),
     ("generated", rf"{_SIZE} (out|output|generated|completion)|osl|eval count"),
     ("id", "(request|req) ?(id|uuid)"),
-    ("rate", rf"[rq]p[smh]|{_REQUEST} (rate|{_PER})$|{_REQUEST} (rate|per)(?! \d| interval)"),
+    ("rate", rf"[rq]p[smh]|{_REQUEST} (rate|{_PER})$|{_REQUEST} (rate|per(?! \d| interval))"),
+    ("rate", rf"{_REQUEST} {_PER} (\d+ [a-z]+|avg|average|mean)"),
+    # As Prometheus's rules and queries are named: job:requests:rate5m, rate(requests_total[5m]).
+    ("rate", rf"{_REQUEST} (\w+ )*(irate|rate \d+ [a-z]+)"),
+    ("rate", rf"^(sum (\w+ )*)?i?rate (?!limit)(\w+ )*{_REQUEST}"),
     ("count", rf"{_REQUESTS}|{_REQUEST} (count|total|success total)|(num|n) {_REQUEST}|^count$"),
     ("end", r"end(ed)?|finish(ed)?|complet(ed|ion)|done|response"),
     ("arrival", rf"^({_AROUND} )*{_ARRIVAL}( {_AROUND})*$"),
 )
 _PER_SECONDS = {"rpm": 60.0, "qpm": 60.0, "rph": 3600.0, "qph": 3600.0, "rps": 1.0, "qps": 1.0}
+_PROMETHEUS_RATE = re.compile(r":\w*rate\d+[smh]|\bi?rate\(")
 
 
 def role_of(name: str) -> RequestRole:
@@ -44,6 +49,11 @@ def role_of(name: str) -> RequestRole:
 
 
 def period_s(name: str) -> float | None:
-    """The time that a rate is for, where its name says."""
+    """The time that a rate is for, where its name says. A window that it is a mean over is not."""
     short = (_PER_SECONDS[word] for word in names.words(name) if word in _PER_SECONDS)
-    return next(short, names.SECONDS.get(names.time_unit_of(name) or ""))
+    rest = " ".join(names.words(names.split_windows(name)[0].replace("/", " per ")))
+    per = re.search(r"\bper (\w+)", rest)
+    unit = (per and names.time_unit_of(per[1].replace("day", "d"))) or names.time_unit_of(rest)
+    if not unit and _PROMETHEUS_RATE.search(name) and "*" not in name:
+        unit = "s"
+    return next(short, names.SECONDS.get(unit or ""))

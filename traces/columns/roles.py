@@ -1,5 +1,6 @@
 """What each column of a table is for."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -112,6 +113,8 @@ def _values(
 ) -> dict[int, Role]:
     roles = {at: _role(table, at, format) for at in free}
     given = named_by(table, options, "power_column")
+    if not given:
+        _refuse_lettered([table.names[at] for at in free], [roles[at] for at in free])
     if "*" in (options.power_column or ""):
         given = [at for at in given if roles.get(at) in ("power", "energy", "unknown")] or given
     numeric = [at for at in free if any(map(numbers.split, table.sample[at]))]
@@ -124,6 +127,24 @@ def _values(
     if not chosen or all(role == "limit" for role in chosen.values()):
         raise no_power(table.names)
     return chosen
+
+
+def _refuse_lettered(titles: list[str], roles: list[Role]) -> None:
+    """'Rack W' alone is in watts. Beside 'Rack X' it may be one more rack."""
+    places = defaultdict(list)
+    for title, role in zip(titles, roles, strict=True):
+        found = re.fullmatch(r"([A-Za-z]+)[ _\d-]+([BDEGHJ-UW-Z])", title)  # not A, C, F or V
+        found = found if found and found[1].lower() in names.LETTERED else None
+        if found := found or re.fullmatch(r"(.+)[ _]([BDEGHJ-UW-Z])-?\d\d+", title):
+            places[found[1]].append((title, role))
+    for group in places.values():
+        read = [title for title, role in group if role in ("power", "energy")]
+        if 0 < len(read) < len(group):
+            raise TraceError(
+                f"the lone letter in {some(read)} may be a unit, or a place as in "
+                f"{some(title for title, _ in group if title not in read)}. Name the columns to "
+                "read with --power-column, and set --unit."
+            )
 
 
 def choose(roles: dict[int, Role], given: list[int], numeric: set[int]) -> dict[int, Role]:

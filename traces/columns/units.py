@@ -1,5 +1,7 @@
 """The unit of a channel."""
 
+import re
+
 import numpy as np
 
 from powerctl.traces import names
@@ -12,6 +14,8 @@ from powerctl.traces.trace import TraceError
 
 GPU_W = (20, 2500)  # the range of a GPU's peak
 LARGEST_SITE_W = 1e10
+# What holds GPUs is often named for them: 'gpu-node-1', or 'gpu001', which is no GPU's index.
+_HOLDS_GPUS = re.compile(r"\bgpus? (\d{3,}|(node|host|server|machine|rack|cluster|hall)s?\b)")
 
 
 def settle_units(
@@ -58,10 +62,22 @@ def _peaks(channels: list[Channel]) -> Floats:
 
 
 def is_gpu(channel: Channel) -> bool:
-    return any(
-        names.has(text, names.GPU)
-        for text in (channel.quantity, *channel.labels, *channel.labels.values())
-    )
+    """By its names. That of its host or its rack says nothing of what is measured."""
+    own = (text for key, text in channel.labels.items() if not names.has(key, names.PLACE))
+    return any(map(_names_gpu, (channel.quantity, *channel.labels, *own)))
+
+
+def is_too_large_for_gpu(channel: Channel, unit_w: float) -> bool:
+    """Whether a device that is only called 'gpu1', as a server may be, draws more than a GPU."""
+    numbered = re.search(r"\bgpu \d", " ".join(names.words(channel.quantity)))
+    if any(map(_names_gpu, channel.labels)) or (_names_gpu(channel.quantity) and not numbered):
+        return False
+    drawn_w = np.abs(channel.values[np.abs(channel.values) > 0]) * unit_w
+    return len(drawn_w) > 0 and bool(np.percentile(drawn_w, 90) > GPU_W[1])
+
+
+def _names_gpu(text: str) -> bool:
+    return not names.GPU.isdisjoint(_HOLDS_GPUS.sub("", " ".join(names.words(text))).split())
 
 
 def _milli_or_mega(channels: list[Channel], remarks: Remarks) -> str:

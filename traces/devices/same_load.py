@@ -79,7 +79,10 @@ def _letters(title: str) -> tuple[str, ...]:
 
 
 def refuse_views(titles: list[str], select: str | None) -> None:
-    """Devices, or files, with names such as 'bmc' and 'pdu', or 'node' and 'gpu'."""
+    """Devices, or files, with names such as 'bmc' and 'pdu', or 'meter 1m' and 'meter 5m'."""
+    split = {(names.stem(rest), spans_s) for rest, spans_s in map(names.split_windows, titles)}
+    if len({rest for rest, _ in split}) < len(split):
+        _unless_selected(titles, select)
     if len({names.VIEWS.intersection(names.words(title)) for title in titles} - {frozenset()}) > 1:
         _unless_selected(titles, select)
 

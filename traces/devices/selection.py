@@ -35,7 +35,7 @@ def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
     channels = _separated(channels, log.format, options, remarks)
     same_load.refuse_both_ways(channels, options)
     unit_source = units.settle_units(channels, log.format, options.unit, remarks)
-    never_off = _scope(log, channels) in ("gpu", "node")
+    never_off = _scope(log, channels, in_watts=False) in ("gpu", "node")
     for each in channels:
         _to_watts(each, log, never_off, options, remarks)
     channels = _long_enough(channels, remarks)
@@ -44,7 +44,7 @@ def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
     same_load.refuse_same_load(channels, log.guessed, options)
     if not (options.select or options.power_column):
         totals.refuse_levels(channels)
-    scope = _scope(log, channels)
+    scope = _scope(log, channels, in_watts=True)
     read = some(dict.fromkeys(each.quantity for each in channels))
     in_units = " and ".join(dict.fromkeys(each.unit or "" for each in channels))
     remarks.note(f"Power: {read}, in {in_units}. The unit is from {unit_source}.")
@@ -57,8 +57,14 @@ def devices_of(log: Log, options: TraceOptions, remarks: Remarks) -> Devices:
     return Devices(log.format.name, channels, scope, limit_w, averaging_s, log.one_clock)
 
 
-def _scope(log: Log, channels: list[Channel]) -> Scope | None:
-    return log.format.scope or ("gpu" if all(map(units.is_gpu, channels)) else None)
+def _scope(log: Log, channels: list[Channel], in_watts: bool) -> Scope | None:
+    if log.format.scope or not all(map(units.is_gpu, channels)):
+        return log.format.scope
+    for each in channels:
+        unit_w = 1.0 if in_watts else names.WATTS.get(each.unit or "")  # energy has no size yet
+        if unit_w and units.is_too_large_for_gpu(each, unit_w):
+            return None
+    return "gpu"
 
 
 def _with_readings(channels: list[Channel], remarks: Remarks) -> list[Channel]:

@@ -1,10 +1,13 @@
 """Series that are the sum of others. The channels here are in watts, and in order."""
 
+import re
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from powerctl.traces import names
+from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.columns.channel import Channel
 from powerctl.traces.remarks import Remarks, quote, some
 from powerctl.traces.trace import TraceError
@@ -12,6 +15,7 @@ from powerctl.traces.trace import TraceError
 SAMPLE = 2000  # readings that are compared
 TOLERANCE = 0.02  # between a total and the sum of its parts
 MOST_LEVELS = 8
+_WHOLE = names.TOTAL | {"grand", "site", "facility", "campus", "plant", "datacenter", "load"}
 
 
 def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
@@ -21,6 +25,11 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
         totals = _unnamed_total(devices, remarks)
     summaries = {*totals, *means}
     parts = [each for each in devices if each not in summaries]
+    if len(totals) > 1 and not (parts and _add_up(totals, parts)):
+        totals, subtotals = _split_levels(totals, parts, remarks)
+        if subtotals and parts:
+            remarks.warn(f"The subtotals {some(each.name for each in subtotals)} were not added.")
+        parts = parts or _finest(totals, subtotals)
     if not summaries or not parts:
         return devices
     adding_up = not totals or _add_up(totals, parts)
@@ -36,6 +45,17 @@ def without_totals(devices: list[Channel], remarks: Remarks) -> list[Channel]:
     left_out = some(each.name for each in (*totals, *means))
     remarks.warn(f"The total {left_out} was not added to its parts.")
     return parts
+
+
+def without_total_files(files: dict[str, list[Channel]], remarks: Remarks) -> list[Channel]:
+    """A file of a folder may be the total of the others, however many devices each holds."""
+    if all(len(channels) == 1 for channels in files.values()):
+        return without_totals([channels[0] for channels in files.values()], remarks)
+    sums = [
+        replace(own[0], name=title, labels={}, values=_sum_at(own[0].time_s, own))
+        for title, own in files.items()
+    ]
+    return [each for kept in without_totals(sums, remarks) for each in files[kept.name]]
 
 
 def refuse_levels(devices: list[Channel]) -> None:
@@ -58,6 +78,57 @@ def refuse_levels(devices: list[Channel]) -> None:
                     f"{some(each.name for each in many)}, so they may be their totals. Name the "
                     "devices to read, or all with '*', with --select."
                 )
+
+
+def _levels(totals: list[Channel]) -> list[list[Channel]]:
+    """Those that are named alike, with the largest total's first."""
+    levels = defaultdict(list)
+    for each in sorted(totals, key=lambda each: -each.values.mean()):
+        levels[names.family(each.name)].append(each)
+    return [sorted(level, key=totals.index) for level in levels.values()]
+
+
+def _split_levels(
+    totals: list[Channel], parts: list[Channel], remarks: Remarks
+) -> tuple[list[Channel], list[Channel]]:
+    """Return the outermost totals, and the subtotals that they hold."""
+    top, *lower = _levels(totals)
+    if not lower:
+        _unnamed_total(totals, remarks)  # it warns if one of them is the sum of the others
+        return totals, []
+    rest = [each for each in totals if each not in top]
+    groups = [rest, *(level for level in lower[:MOST_LEVELS] if len(level) > 1)]
+    if any(len(top) < len(group) and _add_up(top, group) for group in (*groups, parts)):
+        return top, rest
+    if all(_mean_w(top) < (1 - TOLERANCE) * _mean_w(group) for group in groups):
+        return totals, []
+    if _is_whole(top[0].name):
+        return top, rest
+    remarks.warn(
+        f"{some(each.name for each in top)} may hold {some(each.name for each in rest)}, but "
+        "these totals were added. If it does, name those to read with --select."
+    )
+    return totals, []
+
+
+def _finest(totals: list[Channel], subtotals: list[Channel]) -> list[Channel]:
+    """The subtotals that stand for the parts, in a log that has nothing but totals."""
+    levels = sorted(_levels(subtotals), key=len, reverse=True)[:MOST_LEVELS]
+    return next((level for level in levels if _add_up(totals, level)), subtotals)
+
+
+def _is_whole(name: str) -> bool:
+    """'Total', 'Site total' or 'total.csv', but not 'Site 2 total'."""
+    return _WHOLE.issuperset(names.stem(re.sub(r"(\.[a-z]{2,7})+$", "", name)))
+
+
+def _mean_w(channels: list[Channel]) -> float:
+    return sum(float(each.values.mean()) for each in channels)
+
+
+def _sum_at(time_s: Floats, channels: list[Channel]) -> Floats:
+    start = np.zeros(len(time_s))
+    return sum((np.interp(time_s, each.time_s, each.values) for each in channels), start)
 
 
 def _once_each(totals: list[Channel], parts: list[Channel]) -> list[Channel]:
@@ -98,8 +169,5 @@ def _numbered(channel: Channel) -> bool:
 
 def _add_up(totals: list[Channel], parts: list[Channel]) -> bool:
     time_s = totals[0].time_s[:SAMPLE]
-    whole_w, parts_w = (
-        sum(np.interp(time_s, each.time_s, each.values) for each in group)
-        for group in (totals, parts)
-    )
+    whole_w, parts_w = _sum_at(time_s, totals), _sum_at(time_s, parts)
     return bool(np.isclose(parts_w, whole_w, TOLERANCE).mean() > 0.9)

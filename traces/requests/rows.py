@@ -134,6 +134,8 @@ def _request_unit(rows: Rows, remarks: Remarks) -> str:
     name, regular = rows.names[0], is_regular(rows.time_s)
     ones = (rows.values[0] == 1).all() and not (regular and np.diff(np.sort(rows.time_s)).all())
     if name and role_of(name) != "rate" and not ones:
+        if regular:
+            _check_window(name, typical_step(np.unique(rows.time_s)), remarks)
         return "count"
     # A benchmark writes the rate that it aims at beside each request.
     if role_of(name) == "rate" and (regular or not any(rows.names[1:])):
@@ -163,6 +165,16 @@ def _request_unit(rows: Rows, remarks: Remarks) -> str:
             f"requests was found. Name it with --request-column. {IF_ROWS}"
         )
     return "row"
+
+
+def _check_window(name: str, step_s: float, remarks: Remarks) -> None:
+    """A count over the last 5 minutes, logged each minute, holds each request five times."""
+    for window_s in names.split_windows(name)[1][:1]:
+        what = f"{quote(name)} may count over {window_s:,g} s, but its rows are {step_s:,g} s apart"
+        if window_s > 1.2 * step_s:
+            raise TraceError(f"{what}. Give it as a rate, or set --request-unit to what it holds.")
+        if window_s < step_s / 1.2:
+            remarks.warn(f"{what}. Each was taken as all the requests until the next row.")
 
 
 def _token_unit(name: str, request_unit: str) -> str:

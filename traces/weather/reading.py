@@ -147,6 +147,12 @@ def _pressure_pa(
 ) -> float | None:
     """At the station. Some files give none, or give the pressure at sea level in its place."""
     logged_pa = values.pressure_pa(column) if column else None
+    least_pa = (1 - PRESSURE_SPREAD) * values.standard_pressure_pa(elevation_m or 0)
+    if column and logged_pa and logged_pa < least_pa and values.may_be_mmhg(column):
+        remarks.warn(
+            f"{quote(column.title)} has no unit, and was read as hPa. If it is in millimetres of "
+            "mercury, end its name in _mmhg."
+        )
     if elevation_m is None:
         return logged_pa
     standard_pa = values.standard_pressure_pa(elevation_m)

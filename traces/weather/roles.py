@@ -13,7 +13,7 @@ _ROLES = {
     "other": r".*\b(source|uncert\w*|flag|quality|soil|ground|sky|apparent|feels|min|max|sea|units"
     r"|zone|timezone|minimum|maximum|tempmin|tempmax|msl|slp|sealevel\w*|tendency|change"
     r"|chill|index|departure|depression|skin|radiant|potential|attributes|code"
-    r"|relative pressure)\b",
+    r"|relative pressure|\w*globe\w*|wbgt\w*|natural wet ?bulb)\b",
     "wet": r".*(wet ?bulb|feuchtkugel|bulbo humedo)|(t ?)?wb\b|t ?wet|temp wet",
     "dew": r".*(dew|taupunkt|rosee|rocio|rugiada|dauwpunt)|dwp[cft]|d2m|td\b",
     "humidity": r"(?!.*(ratio|specific|absolut))"

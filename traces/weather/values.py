@@ -15,6 +15,15 @@ COLDEST_C, HOTTEST_C = -70.0, 60.0
 ELEVATION_M = (-500, 6000)
 FOOT_M = 0.3048
 PRESSURE_PA = (50_000, 110_000)
+MMHG_PA = 133.322
+# Units of pressure that the size of the readings does not give away.
+_STATED_PA = {
+    r"mm ?hg|\bmm\b|torr|millimet": MMHG_PA,
+    r"cm ?hg": 10 * MMHG_PA,
+    r"\bpsia?\b": 6894.76,
+    r"\batm\b": 101_325.0,
+    r"\bbar\b": 1e5,
+}
 _EVIDENCE = ("dry", "dew", "humidity", "pressure")
 _UNITS = {
     "c": r"\b(deg ?)?c\b|celsius|tmpc|dwpc",
@@ -44,7 +53,7 @@ def numbers_of(cells: list[str]) -> Floats:
 
 
 def unit_of(column: Column) -> str | None:
-    words = f"{column.name} {numbers.suffix_of(column.cells[:20]).strip('°').lower()}"
+    words = _with_suffix(column)
     return next((unit for unit, pattern in _UNITS.items() if re.search(pattern, words)), None)
 
 
@@ -74,10 +83,23 @@ def humidity_shares(column: Column) -> Floats:
     return np.minimum(values / (1 if np.nanmax(values, initial=0) <= 1.1 else 100), 1.0)
 
 
-def pressure_pa(column: Column) -> float | None:
-    """The median, in whichever of Pa, hPa, kPa and inches of mercury puts it on Earth."""
+def _with_suffix(column: Column) -> str:
+    return f"{column.name} {numbers.suffix_of(column.cells[:20]).strip('°').lower()}"
+
+
+def may_be_mmhg(column: Column) -> bool:
+    """With no unit, 755 is hPa on a mountain, or millimetres of mercury by the sea."""
+    if re.search(r"pa\b|pascal|\bmb\b|bar\b|hg|\bmm\b|torr|millimet", _with_suffix(column)):
+        return False
     values = numbers_of(column.cells)
-    for unit_pa in (1, 100, 1000, 3386.4):
+    return bool(((values > 500) & (values < 800)).mean() > 0.5)
+
+
+def pressure_pa(column: Column) -> float | None:
+    """The median, in its stated unit or whichever of Pa, hPa, kPa and inHg puts it on Earth."""
+    values, words = numbers_of(column.cells), _with_suffix(column)
+    stated = (unit_pa for pattern, unit_pa in _STATED_PA.items() if re.search(pattern, words))
+    for unit_pa in (*stated, 1, 100, 1000, 3386.4):
         fits = (values * unit_pa > PRESSURE_PA[0]) & (values * unit_pa < PRESSURE_PA[1])
         if fits.mean() > 0.5:
             return float(np.median(values[fits]) * unit_pa)
