@@ -136,8 +136,8 @@ def cool_servers(
         chips.it_j[rack], chips.gpu_j[rack], chips.inlet_c[rack] = 0.0, 0.0, inlet_c
 
         # The die's mean over the sample, which a job's period cannot alias.
-        over_k = design.junction_k_w * gpus_w / max(working_gpus[rack], 1.0)
-        die_c = chips.worst_plate_c[rack] + over_k
+        gpus = working_gpus[rack] if working_gpus[rack] > 0.0 else design.gpus  # or else all idle
+        die_c = chips.worst_plate_c[rack] + design.junction_k_w * gpus_w / gpus
         loop.sensed_c += (die_c - loop.sensed_c) * sample_s / design.sensor_s
         trim = design.gain_per_k * (loop.sensed_c - design.gpu_target_c)
         gained = trim * sample_s / design.integral_s

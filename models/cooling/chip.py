@@ -103,7 +103,7 @@ def protect(chips: Chips, racks: Racks, design: Record, building: Record) -> tup
         building.shut_down += down
         building.shutdowns += down and not was_down
         cap_w = governed_w(design, chips.worst_plate_c[rack], racks.gain[rack])
-        if cap_w >= racks.cap_w[rack] or down:
+        if cap_w >= min(racks.cap_w[rack], racks.uncapped_w[rack]) or down:
             cap_w = design.limit_w
         building.throttled += cap_w < design.limit_w
         recapped |= cap_w != racks.thermal_cap_w[rack]

@@ -131,5 +131,5 @@ def _throttle(
     cap_w = np.maximum(room * top_w / racks.gain[own], design.min_w)
     computing = top_w / racks.gain[own] >= racks.top_w[own] - 1e-6
     # An inference rack draws less than its cap, and may be too hot all the same.
-    biting = (computing | (room < 1)) & (cap_w < racks.cap_w[own])
+    biting = (computing | (room < 1)) & (cap_w < np.minimum(racks.cap_w, racks.uncapped_w)[own])
     racks.thermal_cap_w[own] = np.where(biting, cap_w, design.limit_w)

@@ -13,14 +13,14 @@ from powerctl.models.core.clock import Run
 from powerctl.models.core.commands import Commands
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.device import Device, Fields, Poll
-from powerctl.models.core.events import Event
+from powerctl.models.core.events import SetKey
 from powerctl.models.core.ledger import Channel
 from powerctl.models.core.parameters import YEAR_S, Parameters, Source, assumed, key, published
 from powerctl.models.core.spec import Spec
 
 DAY_S, HOUR_S = 86400.0, 3600.0
 SPACING_S = 300.0
-HOTTEST_HOUR, DEFAULT_START_HOUR = 15, 12
+HOTTEST_HOUR = 15
 COLDEST_C, HOTTEST_C = -60.0, 60.0
 
 
@@ -86,11 +86,7 @@ def generate(keys: Weather, run: Run) -> Air:
         # The times do not depend on the run's length, so a shorter run is the start of a longer.
         time_s = np.arange(0, run.duration_s + 2 * SPACING_S, SPACING_S)
         time_s = np.union1d(time_s, corners_s[corners_s < time_s[-1]])
-        start = run.start_time
-        start_s = DEFAULT_START_HOUR * HOUR_S
-        if start:
-            start_s = start.hour * HOUR_S + start.minute * 60 + start.second
-        angle = 2 * np.pi * (start_s + time_s - HOTTEST_HOUR * HOUR_S) / DAY_S
+        angle = 2 * np.pi * (run.time_of_day_s + time_s - HOTTEST_HOUR * HOUR_S) / DAY_S
         rise_k = keys.daily_range_k * (np.cos(angle) - 1) / 2
     if keys.kind == "heat-wave":
         rise_k += keys.wave_rise_k * np.interp(time_s, corners_s, [0, 1, 1, 0])
@@ -114,6 +110,7 @@ class Outdoors(NamedTuple):
 
 class OutdoorAir(Device):
     name, channels = "weather", (Channel("dry_bulb_c"), Channel("wet_bulb_c"))
+    heeds = ("set",)
 
     class Tables(Parameters):
         weather: Weather = Weather()
@@ -127,9 +124,12 @@ class OutdoorAir(Device):
         now[0] = (*(each[0] for each in self.opening[1:]), 0)
         return Outdoors(self.opening, now, self.places)
 
-    def in_force(self, spec: Spec, events: Sequence[Event], commands: Commands) -> Air:
-        """A file's weather gives way for as long as a `set` event changes either bulb."""
-        return self.opening if spec.weather == self._keys else generate(spec.weather, spec.run)
+    def in_force(self, spec: Spec, events: Sequence[SetKey], commands: Commands) -> Air:
+        """A file's weather gives way for as long as a `set` event holds either bulb."""
+        overridden = spec.weather.file and any(each.key.startswith("weather.") for each in events)
+        if spec.weather == self._keys and not overridden:
+            return self.opening
+        return generate(spec.weather, spec.run)
 
     def follow(self, setting: Air) -> None:
         self.state.now["index"] = 0

@@ -1,6 +1,6 @@
 """Time as integer ticks, grouped into frames of about 0.1 s."""
 
-from datetime import datetime
+from datetime import datetime, time
 from typing import Self
 
 from pydantic import model_validator
@@ -9,7 +9,8 @@ from powerctl.models.core.arrays import record_type
 from powerctl.models.core.parameters import YEAR_S, Parameters, key
 
 FRAME_S = 0.1
-MAX_STEPS = 50_000_000
+MAX_STEPS, NEVER_TICK = 50_000_000, 2**60
+DEFAULT_START_HOUR = 12
 
 CLOCK = record_type(floats="step_s", ints="tick frame_ticks frame_steps", flags="derive to_log")
 """The compiled loop's own record. `frame_steps` counts the steps taken in the open frame. As that
@@ -47,6 +48,12 @@ class Run(Parameters):
     @property
     def frame_ticks(self) -> int:
         return self.period_ticks(FRAME_S)
+
+    @property
+    def time_of_day_s(self) -> float:
+        """How long after midnight the run opens."""
+        start = self.start_time or time(DEFAULT_START_HOUR)
+        return start.hour * 3600.0 + start.minute * 60 + start.second
 
     def ticks(self, seconds: float) -> int:
         return round(seconds / self.step_s)

@@ -84,7 +84,7 @@ class Opening:
     busy_s: Any = None  # how long it stays there
     period_s: Any = None
     deviation_w: Any = None  # the standard deviation over time of the rack's load
-    shaved_w: Any = 0.0  # what its stores take off its mean load
+    shaved_w: Any = 0.0  # what its stores take off its mean load; negative in a recharge
     # For the site.
     earlier_s: Any = None  # by step of the ceiling's window; see `loads.opening.earlier_surplus_s`
     cooling_w: Any = None  # by node

@@ -42,6 +42,7 @@ class Racks(NamedTuple):
     wave: NDArray[np.uint32]  # which of the jobs' skewed waveforms the rack follows
     alike_until: Ints  # the next rack whose job or waveform differs, skew aside
     top_w: Floats  # a GPU's draw while it computes
+    uncapped_w: Floats  # and the most that it would draw with no cap
     fixed_w: Floats  # overhead and spare GPUs; 0 without power
     gpu_count: Floats  # working GPUs times gain; 0 without power
     # These hold the present step.

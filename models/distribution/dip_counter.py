@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Ints, Records, record_type
+from powerctl.models.core.clock import NEVER_TICK
 from powerctl.models.core.compiled import inlined
 from powerctl.models.core.device import Device, Fields
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.spec import Spec
 from powerctl.models.distribution.ride_through import RideThrough
 
-NEVER_TICK = 2**60
 COUNT = record_type(
     floats="dip_pu clear_pu",
     ints="window_ticks transfer_ticks dips cleared_tick back_tick",

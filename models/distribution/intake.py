@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Flags, Floats, Record, Records, record_type
+from powerctl.models.core.clock import NEVER_TICK
 from powerctl.models.core.compiled import inlined, kernel
 from powerctl.models.core.device import Device, Fields, Opening
 from powerctl.models.core.ledger import BUILDING_POWER, FEEDS
 from powerctl.models.core.queue import Rank
 from powerctl.models.core.spec import Spec
-from powerctl.models.distribution.dip_counter import NEVER_TICK
 from powerctl.models.distribution.ride_through import (
     RideThrough,
     SupplyKeys,
@@ -112,12 +112,14 @@ def _move_switch(intake: Record, good: bool, tick: int) -> None:
     """Go to standby once the mains have been bad for start_s, and back after return_s of good.
 
     A weak supply recovers as the load leaves it, and sags again as the load walks back in. So the
-    mains count as bad throughout, unless they stayed good for the whole of that walk-in.
+    mains count as bad throughout, unless they stayed good for the whole of that walk-in. The load
+    cannot be what kills them outright, so then the wait always begins afresh.
     """
     if good and not intake.mains_good:
         intake.back_tick = tick
-    elif intake.mains_good and not good and tick > intake.back_tick + intake.proving_ticks:
-        intake.lost_tick = tick
+    elif intake.mains_good and not good:
+        proved = tick > intake.back_tick + intake.proving_ticks
+        intake.lost_tick = tick if proved or not intake.mains else intake.lost_tick
     intake.mains_good = good
     if intake.standby_failed:  # they stay out until the mains are back
         intake.standby_failed, intake.on_standby = intake.on_standby or not good, False

@@ -24,13 +24,13 @@ DEFAULT_BATTERY_S = 300.0
 
 UNIT = record_type(
     floats="""rating_w capacity_j loss_share one_way charge_w fall_w low_pu high_pu delay_s
-        walk_in_s overload_w overload_s energy_j need_w given_w input_pu back_s over_s
+        walk_in_s overload_w overload_s energy_j need_w input_pu back_s over_s
         lowest_j discharge_peak_w charge_peak_w load_peak_w on_battery_s""",
     flags="""present carries_cooling charges_on_standby
         input_good may_charge inverting on_battery overloaded empty""",
 )
-"""`need_w` is what the inverter last took, and `given_w` the battery's part of that. `back_s` is
-the time since the rectifier's walk-in began. A UPS that is not `inverting` is on its bypass."""
+"""`need_w` is what the inverter last took. `back_s` is the time since the rectifier's walk-in
+began. A UPS that is not `inverting` is on its bypass."""
 
 
 class Ups(Parameters):
@@ -245,7 +245,7 @@ def step_ups(ups: UpsState, building: int, load_w: float, step_s: float, booked:
         spare_w = max(most_w - need_w, 0.0) if unit.inverting else unit.charge_w
         given_w = -min(min(unit.charge_w, spare_w), tapered_w(room_w, unit.fall_w))
     cells_w = given_w / unit.one_way if given_w > 0.0 else given_w * unit.one_way
-    unit.energy_j, unit.given_w = unit.energy_j - cells_w * step_s, given_w
+    unit.energy_j -= cells_w * step_s
 
     severity = unit.overload_s / SEVERE_OVERLOAD_S if load_w > unit.overload_w else 1.0
     # Once it has run out, the timer stays there until the frame ends and the bypass acts.

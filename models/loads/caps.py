@@ -60,7 +60,7 @@ class Caps(Device):
             caps, unit_w = command.gpu_cap_w, np.ones(len(unit_w))  # type: ignore[assignment]
         if caps is KEEP:
             return
-        before_w = self._commanded_w[self._takes_from]
+        before_w = self.commanded_w
         caps_w = before_w.copy()
         for name, cap in caps.items() if isinstance(caps, Mapping) else [(None, caps)]:
             own = slice(None) if name is None else self._racks_of(name)
@@ -72,6 +72,11 @@ class Caps(Device):
                 return self.handle(self._commanded_w)
             due_tick = self.shared.tick + self.spec.run.ticks(self.spec.gpu.cap_delay_s)
             self.shared.queue.add(due_tick, Rank.CAPS, self.name, self._commanded_w.copy())
+
+    @property
+    def commanded_w(self) -> Floats:
+        """By rack, the cap that will be in force once every command on its way has arrived."""
+        return self._commanded_w[self._takes_from]
 
     def handle(self, item: Floats) -> None:
         self.racks.cap_w[:] = item[self._takes_from]

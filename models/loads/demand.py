@@ -15,7 +15,7 @@ from powerctl.models.core.draws import generator
 from powerctl.models.core.parameters import YEAR_S, Parameters, Source, assumed, key, published
 from powerctl.models.core.platforms import FASTEST_SPEED, SLOWEST_SPEED, SpeedTable
 
-DAY_S, HOUR_S, NOON_S = 86400.0, 3600.0, 43200.0
+DAY_S, HOUR_S = 86400.0, 3600.0
 INFERENCE_SPEED = [
     [0.25, 0.23],
     [0.5, 0.78],
@@ -96,9 +96,7 @@ def generated_day(name: str, keys: InferenceKeys, run: Run) -> DemandShape:
     sigma = np.sqrt(np.log1p(keys.burst_share**2))
     bursts = generator(run.seed, f"bursts of {name}").lognormal(0, sigma, count)
     level = (1 + keys.daily_swing_share * np.cos(2 * np.pi * from_peak)) * bursts
-    start = run.start_time
-    clock_s = start.hour * HOUR_S + start.minute * 60 + start.second if start else NOON_S
-    from_s = clock_s if keys.demand_from_s is None else keys.demand_from_s
+    from_s = run.time_of_day_s if keys.demand_from_s is None else keys.demand_from_s
     return DemandShape(level / level.mean(), DAY_S / count, 1.0, from_s)
 
 

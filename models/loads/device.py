@@ -156,7 +156,11 @@ class Jobs(Device):
             level = float(job["compute_level"])
             swing = float(1 - job["trough"]) * (1 if job["per_gpu"] else per_level - 1 + level)
             floor = self.spec.gpu_floor  # which can lift a GPU above its job's own level
-            most = 1.0 if job["outside"] else max(level, floor.share if floor else 0.0)
+            most = (
+                1.0
+                if job["outside"]
+                else max(level, floor.share if floor and floor.enabled else 0.0)
+            )
             trough_s = 0.0 if job["trace_count"] else float(job["communicate_s"])
             figures = (
                 round(each, 6)

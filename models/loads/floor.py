@@ -15,7 +15,7 @@ from powerctl.models.core.parameters import Parameters, Source, assumed, key, pu
 from powerctl.models.core.racks import FULL_POWER, UNPOWERED, Racks
 from powerctl.models.core.signals import KEEP, Command, FloorLayout
 from powerctl.models.core.spec import Spec
-from powerctl.models.loads.wave import BUSY, SPECIAL_JOBS
+from powerctl.models.loads.wave import BUSY, REST_W, SPECIAL_JOBS
 from powerctl.models.loads.workload import Workload
 
 
@@ -130,9 +130,12 @@ def step_floors(
         share = min(floors.share[rack], floor.most_share[racks.job[rack] + SPECIAL_JOBS])
         floor_w = min(share * platform.limit_w, cap_w)
         busy, top_w = skewed[racks.wave[rack], BUSY], racks.top_w[rack]
-        # Each part of the step is lifted apart, or a coarse step would hide the trough.
-        other_w = racks.gpu_w[rack] - busy * top_w
-        lifted_w = busy * max(top_w, floor_w) + max(other_w, (1.0 - busy) * floor_w)
+        # Each part of the step is lifted apart, or a coarse step would hide the trough. The payback
+        # of an overshoot lowers `busy` too, but that is no time in a trough, which draws idle_w.
+        other_w, rest_w = racks.gpu_w[rack] - busy * top_w, skewed[racks.wave[rack], REST_W]
+        resting = 1.0 - busy
+        resting = rest_w / platform.idle_w if rest_w < resting * platform.idle_w else resting
+        lifted_w = busy * max(top_w, floor_w) + max(other_w, resting * floor_w)
         burnt_w += (lifted_w - racks.gpu_w[rack]) * racks.gpu_count[rack]
         racks.gpu_w[rack] = lifted_w
     into[floors.place] += burnt_w

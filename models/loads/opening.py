@@ -26,8 +26,8 @@ def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Float
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
         if floor.on:
             share = min(floor.share, floor.most_share[SPECIAL_JOBS + index])
-            floor_w = np.minimum(share * platform["limit_w"], racks.cap_w[own])
-            draw_w = np.maximum(draw_w, floor_w)
+            cap_w = np.minimum(racks.cap_w[own], racks.thermal_cap_w[own])
+            draw_w = np.maximum(draw_w, np.minimum(share * platform["limit_w"], cap_w))
         mean_w[own] = np.average(draw_w, axis=0, weights=weights)
         deviation_w[own] = np.sqrt(np.average((draw_w - mean_w[own]) ** 2, axis=0, weights=weights))
     return mean_w, deviation_w

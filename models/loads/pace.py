@@ -85,6 +85,7 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
     """Set what each rack's GPUs draw while they compute, and which waveform they follow."""
     for waveform in range(len(workload.wave.used)):
         workload.wave.used[waveform] = False
+    floor_share = floors.setting.share if floors.setting.on else 0.0
     for rack in range(len(racks.job)):
         kind = racks.platform[rack]
         platform = workload.platforms[kind]
@@ -92,8 +93,10 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
         index, gpus = racks.job[rack], racks.working_gpus[rack]
         if gpus == 0.0:  # its replica is out, so its GPUs idle, or fall from their floor
             index, gpus = NO_JOB, platform.working_gpus
+        most_share = floor_share if index == NO_JOB else 1.0
         if index >= 0:
             job = workload.jobs[index]
+            most_share = 1.0 if job.outside else max(job.compute_level, floor_share)
             if job.outside:
                 share = 2.0  # the measured device has had the cap already
             elif not job.serves and (share > job.cap_share or kind != job.platform):
@@ -112,6 +115,7 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
         workload.wave.used[waveform] = True
         racks.wave[rack] = waveform * SKEWS + workload.skew[rack]
         racks.top_w[rack] = share * platform.limit_w
+        racks.uncapped_w[rack] = most_share * platform.limit_w
         gain = 0.0 if racks.out[rack] & (UNPOWERED | METERED) else racks.gain[rack]
         idling_w = (platform.gpus - gpus) * platform.idle_w
         racks.fixed_w[rack] = gain * (platform.overhead_w + idling_w)

@@ -152,7 +152,7 @@ def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
         booked[jobs.places[0]] += step_loads(racks, on_supplies, first, last)
         if riding:
             fed = limit_supplies(supplies, racks, hall, first, last)
-        bus = RackBus(racks.bus_w, supplies.most_w, building, first, last, fed, riding)
+        bus = RackBus(racks.bus_w, supplies.most_w, building, first, last, fed)
         step_capacitors(plant.capacitor, bus, booked)
         step_rack_batteries(plant.rack_battery, bus, booked)
         if riding:

@@ -102,12 +102,22 @@ class RackBatteries(RackStore):
         return self.by_rack(lambda keys: keys.reserve_share)
 
     def settle(self, opening: Opening) -> None:
-        """Batteries with charge to spare shave a mean load that is over their fixed threshold."""
+        """Take the mean of `shaving_w` off the opening load.
+
+        A full battery shaves only a mean load that is over its fixed threshold. For one that is
+        part full, the load is taken to be one standard deviation to either side of its mean.
+        """
         super().settle(opening)
-        threshold_w = self.by_rack(lambda keys: (keys.threshold_kw or 0) * 1e3 * keys.enabled)
-        able = (self.state.energy_j > self.reserves() * self.capacities_j()) & (threshold_w > 0)
-        power_w = self.by_rack(lambda keys: keys.power_kw * 1e3)
-        opening.shaved_w = np.clip(self.racks.mean_it_w - threshold_w, 0, power_w) * able
+        mean_w, soc = self.racks.mean_it_w, self.state.energy_j / self.capacities_j().clip(1e-30)
+        threshold_w = self.by_rack(lambda keys: (keys.threshold_kw or 0) * 1e3)
+        spike_w = mean_w * self.by_rack(lambda keys: keys.spike_share)
+        above_w = np.where(threshold_w > 0, mean_w - threshold_w, -spike_w)
+        out_w = self.by_rack(lambda keys: keys.power_kw * 1e3 * keys.enabled)
+        out_w *= soc > self.reserves()
+        in_w = self.by_rack(lambda keys: keys.charge_kw * 1e3 * keys.enabled) * (soc < 1)
+        swing_w = np.multiply.outer([-1, 1], opening.deviation_w * (soc < 1))
+        shaved_w = np.clip(above_w + swing_w, -in_w, out_w).mean(axis=0)
+        opening.shaved_w = np.where(soc < self.reserves() - 1e-9, -in_w, shaved_w) * (mean_w > 0)
 
     def poll(self, poll: Poll) -> Fields:
         """A recharge is left out of the hidden load: it lasts, so it counts as load."""
@@ -144,7 +154,7 @@ def step_rack_batteries(batteries: Shelves, bus: RackBus, booked: Floats) -> Non
     While any of its supplies falls short, each battery gives at least what its own supply cannot,
     until it is empty, and none recharges.
     """
-    fitting, (bus_w, most_w, building, first, last, fed, _) = batteries.setting, bus
+    fitting, (bus_w, most_w, building, first, last, fed) = batteries.setting, bus
     if not fitting.on[building]:
         return
     shelf = _shelf(fitting.constants[building])

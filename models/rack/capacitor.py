@@ -180,19 +180,19 @@ def step_capacitors(trays: Trays, bus: RackBus, booked: Floats) -> None:
     """Step a building's trays, and take their power off each rack's bus.
 
     A tray is asked for P = load − mean − (target − E) ÷ restore_s, in watts, where the mean is the
-    load through a first-order lag of smoothing_s. It never charges without a supply. While the
-    supplies ride through a disturbance, it also gives what they cannot.
+    load through a first-order lag of smoothing_s. While any supply of the building falls short,
+    it gives what its own cannot, and does not charge.
 
     What the taper keeps it from giving or taking is added to the mean. The supply has that load
     already, and a tray that still counted it as its own would let as much of the next edge pass.
     """
-    fitting, (bus_w, most_w, building, first, last, fed, riding) = trays.setting, bus
+    fitting, (bus_w, most_w, building, first, last, fed) = trays.setting, bus
     if not fitting.on[building]:
         return
     tray, wanted_w = _tray(fitting.constants[building]), trays.wanted_w
     # Each stage has a loop of its own: one long chain of sums would leave the core idle.
     _follow_loads(trays, tray, bus_w, -tray.power_w if fed else 0.0, first, last)
-    for rack in span(first, last if riding and not fed else first):
+    for rack in span(first, first if fed else last):
         short_w = min(bus_w[rack] - most_w[rack], tray.power_w) * fitting.service[rack]
         wanted_w[rack] = max(wanted_w[rack], short_w)
     near_an_end = 0

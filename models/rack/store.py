@@ -23,7 +23,6 @@ class RackBus(NamedTuple):
     first: int
     last: int
     fed: bool  # every supply can carry its rack
-    riding: bool  # the supplies are riding through a disturbance
 
 
 class Fitting(NamedTuple):

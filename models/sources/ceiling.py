@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Floats, Record, Records, record_type
+from powerctl.models.core.clock import NEVER_TICK
 from powerctl.models.core.commands import Commands
 from powerctl.models.core.compiled import clip, inlined, kernel
 from powerctl.models.core.device import Device, Fields
@@ -19,7 +20,6 @@ MOVE = record_type(floats="from_w to_w grace_w", ints="start_tick ramp_ticks")
 """The ceiling moves from `from_w` to `to_w` over `ramp_ticks`, starting at `start_tick`. The meter
 is judged against `grace_w` where that is higher."""
 PRESENT, COMING = range(2)  # the move in force, and the next that is announced
-NEVER_TICK = 2**60
 
 
 class Ceiling(Event):

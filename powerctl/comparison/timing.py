@@ -7,8 +7,8 @@ import pandas as pd
 
 from powerctl.comparison.loads import hourly_demand
 from powerctl.engine.prices import EPOCH, TYPICAL_START, bill
-from powerctl.models.cooling.weather import DEFAULT_START_HOUR
 from powerctl.models.core.arrays import Floats
+from powerctl.models.core.clock import DEFAULT_START_HOUR
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.prices import Prices
 from powerctl.traces import TraceError

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from powerctl.errors import InputError
-from powerctl.models.cooling.weather import DAY_S, DEFAULT_START_HOUR, HOUR_S
+from powerctl.models.cooling.weather import DAY_S, HOUR_S
 from powerctl.models.core.arrays import Floats
+from powerctl.models.core.clock import DEFAULT_START_HOUR
 from powerctl.results.cost import Rate, Rates
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.prices import Prices

@@ -303,7 +303,7 @@ class Future:
 def _hold_weather(plant: Plant) -> None:
     """Hold the scenario's own weather as it is now. A `set` event overrides it until it ends."""
     weather = plant.devices["weather"]
-    own, overridden = weather.opening, plant.spec.weather != plant.scenario.weather
+    own, overridden = weather.opening, weather.setting is not weather.opening
     now = (np.full(2, np.interp(plant.time_s, own.time_s, each)) for each in own[1:])
     weather.opening = Air(np.arange(2.0), *now)
     if not overridden:
