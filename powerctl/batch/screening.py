@@ -4,6 +4,7 @@ from typing import Any
 
 from powerctl.engine.emulator import Emulator
 from powerctl.limits.assessment import is_too_near, rules_of
+from powerctl.limits.readings import window_still_grows
 from powerctl.results.verdict import has_given_way
 
 LOOKS, LOOKS_AT_LIMITS = 32, (4, 8, 16)
@@ -16,16 +17,18 @@ def screen(emulator: Emulator, until_s: float) -> dict[str, Any] | None:
     Its `holds` then counts only what no later part of the run could undo.
     """
     scenario = emulator.scenario
-    span_s, has_limits = min(until_s, scenario.run.duration_s), bool(rules_of(scenario))
+    span_s, rules = min(until_s, scenario.run.duration_s), rules_of(scenario)
     for look in range(1, LOOKS + 1):
         emulator.advance(span_s / LOOKS)
         if emulator.finished or (look == LOOKS and until_s >= scenario.run.duration_s):
             break
         gave_way = has_given_way(emulator.plant)
-        if gave_way or look == LOOKS or (has_limits and look in LOOKS_AT_LIMITS):
+        if gave_way or look == LOOKS or (rules and look in LOOKS_AT_LIMITS):
             summary = emulator.result(look_ahead=False).summary
             broken = any(
-                each["verdict"] == "fail" or is_too_near(each) for each in summary["limits"]
+                each["verdict"] == "fail" or is_too_near(each)
+                for each in summary["limits"]
+                if not window_still_grows(rules[each["name"]], emulator.time_s)
             )
             summary["holds"] = not (broken or gave_way)
             if look == LOOKS or not summary["holds"]:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from powerctl.limits.windows import BLOCK
 from powerctl.models.core.arrays import Floats
-from powerctl.results.series import PARQUET_OPTIONS, FileSeries, Series, to_arrow
+from powerctl.results.series import PARQUET_OPTIONS, FileSeries, Series, arrow_schema, to_arrow
 
 WHOLE_METER = "meter.parquet"
 
@@ -68,10 +68,10 @@ class MeterRecord:
             yield np.concatenate(self._tail)[max(first - self._spooled * BLOCK, 0) :]
 
     def write(self, path: Path) -> None:
-        schema = to_arrow(["grid_mw"], np.empty((0, 1))).schema
+        schema = arrow_schema(["grid_mw"])
         with pq.ParquetWriter(path, schema, **PARQUET_OPTIONS) as writer:
             for block in self.blocks():
-                writer.write_table(to_arrow(["grid_mw"], block[:, None]))
+                writer.write_table(to_arrow(schema, block[:, None]))
 
 
 def whole_meter(series: Series, rows: int) -> FileSeries | None:

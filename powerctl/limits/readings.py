@@ -9,7 +9,7 @@ import numpy as np
 
 from powerctl.limits import band_filter, spectrum, windows
 from powerctl.models.core.arrays import Floats
-from powerctl.scenario.limits import MIN_CYCLES, Limit
+from powerctl.scenario.limits import MIN_CYCLES, BusLimit, Limit
 
 BUS_COLUMNS = ("voltage_pu", "meter_voltage_pu", "frequency_hz")
 DEFAULT_CYCLES = 10
@@ -77,6 +77,13 @@ def coarsest_interval_s(limit: Limit) -> float:
     if limit.low_hz:
         bounds.append(0.25 / limit.low_hz)
     return min(bounds)
+
+
+def window_still_grows(rule: Limit | BusLimit, series_s: float) -> bool:
+    """A spectrum rule with no window takes all of a short series, so more of it may read lower."""
+    if not isinstance(rule, Limit) or rule.window_s:
+        return False
+    return series_s < DEFAULT_CYCLES / (rule.low_hz or 1) + (rule.average_s or 0)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import threading
 
 from powerctl.limits.assessment import Finding, assess_rules, combined
 from powerctl.limits.meter_record import MeterRecord
-from powerctl.limits.readings import BusRecord, Gauge, Power, Traced
+from powerctl.limits.readings import BusRecord, Gauge, Power, Traced, window_still_grows
 from powerctl.scenario.bodies import Rules
 from powerctl.scenario.limits import BusLimit, Limit
 
@@ -43,7 +43,11 @@ class SoFar:
             if earlier and seen >= meter.rows:
                 return earlier
             power, first = self._power._replace(rows=meter.rows), 0
-            if isinstance(rule, Limit) and not Gauge(rule, power._replace(rows=seen)).obstacle:
+            # How far an `or_longer` ramp is over its limit can depend on all of the past.
+            over_long = earlier and earlier["verdict"] == "fail" and getattr(rule, "or_longer", 0)
+            if over_long or window_still_grows(rule, seen * power.step_s):
+                earlier = None
+            elif isinstance(rule, Limit) and not Gauge(rule, power._replace(rows=seen)).obstacle:
                 gauge = Gauge(rule, power)
                 first = max(seen - gauge.run_up_rows, 0)
                 # A filter starts afresh at `first`, so the readings just after that do not count.

@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 
 from powerctl.limits import wording
-from powerctl.limits.assessment import meter_of, rules_of
+from powerctl.limits.assessment import rules_of, saved_power
 from powerctl.limits.bus import BusGauge
 from powerctl.limits.readings import Gauge, Power
 from powerctl.models.core.arrays import Floats
@@ -61,7 +61,6 @@ def limits_section(result: RunRecord) -> str:
         return ""
     parts = [html.table(wording.rows(findings), wording.HEAD)]
     if any(each["at_s"] is not None for each in findings):
-        power = meter_of(result.series, scenario, result.summary["meter_interval_s"])
-        parts.append(html.chart(limits_chart(power, scenario)))
+        parts.append(html.chart(limits_chart(saved_power(result), scenario)))
     sources = wording.sources(scenario.site.grid_rules)
     return html.section("Grid limits", wording.SCREENING, *parts, html.bullets(sources, "lead"))

@@ -5,6 +5,8 @@ import pytest
 
 import powerctl
 from powerctl.limits.assessment import assess_saved, combined, rules_of
+from powerctl.report import html
+from powerctl.report.limits import limits_section
 
 INTERVAL_S = 0.5
 
@@ -43,3 +45,10 @@ def test_a_jobs_log_passes_only_if_its_own_tone_would(replayed):
     assert [each["limits"][0]["verdict"] for each in (near, clear)] == ["not_assessed", "pass"]
     assert combined(clear["limits"][0], near["limits"][0])["verdict"] == "not_assessed"
     assert not near["holds"] and clear["holds"]
+
+
+def test_the_reports_chart_reads_as_its_table_does(replayed, monkeypatch):
+    result, drawn = replayed(0.77, {"jobs.pretrain.trace_scope": "site"}, 3e6, 7e4, 0.05), []
+    monkeypatch.setattr(html, "chart", lambda figure: drawn.append(figure) or "")
+    limits_section(result)
+    assert max(drawn[0]["data"][1]["y"]) == pytest.approx(100 * 0.07 / 0.05, rel=0.02)

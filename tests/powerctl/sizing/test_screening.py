@@ -68,3 +68,14 @@ def test_trials_that_are_begun_early_change_no_answer(site):
     scenario = site({"run.step_s": 0.25, "run.duration_s": 20})
     alone, shared = (size_key(scenario, "site.ceiling_mw", 0, 4, workers=each) for each in (1, 2))
     assert alone["value"] and shared == alone
+
+
+def test_a_spectrum_is_not_judged_early_on_a_window_that_is_still_growing(site):
+    """A step reads higher in a short window than in the 200 s that the rule comes to take."""
+    band = {"kind": "spectrum", "low_hz": 0.05, "high_hz": 5, "max_mw": 0.14}
+    keys = {"run.step_s": 0.1, "run.duration_s": 400, "jobs.pretrain.swing": 0, "limits.band": band}
+    start = storage_cases(site(keys), None, 1)["start-pretrain"]
+    early = powerctl.run(powerctl.load(start, {"run.duration_s": 100})).summary
+    assert not early["holds"] and powerctl.run(start).summary["holds"]
+    with Summaries(InputFiles(), InProcess) as summaries:
+        assert Trials({"start-pretrain": start}, summaries, screens=True).failure({}) is None
