@@ -1,6 +1,7 @@
 """Whether throughput, as a mean since the run began, is heading under a minimum."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,25 +10,34 @@ from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat
 from powerctl.outlook.trends import Wake
 
-PACE_RIPPLE = 0.005  # of throughput over two windows, under a controller that is at rest
+MOST_RIPPLE, RIPPLE_PER_LOSS, ROUNDING = 0.005, 0.1, 1e-6
+"""Under a controller at rest, throughput over two windows differs from its lasting mean by up to
+MOST_RIPPLE. No more than this share of the loss that a minimum allows is put down to that."""
+
+
+class Minimum(NamedTuple):
+    where: str
+    weights: Floats  # for the columns of `worked_so_far`
+    least: float
+    ripple: float  # a shortfall this small may not last
 
 
 def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
     """Return the minimums that throughput, as a mean since the run began, falls under."""
     lately, found = _lately(future, windows), []
-    for where, weights, least in _minimums(future):
+    for where, weights, least, ripple in _minimums(future, windows):
         work_s, running_s = lately @ weights
         # The work in hand above the minimum, as the run ends and through the windows.
         times_s = [time_s for time_s, _ in future.path]
         worked_s = np.array([each for _, each in future.path]) @ weights
         spare_s = worked_s @ [1, -least]
-        spent = np.flatnonzero(spare_s < -PACE_RIPPLE * (worked_s[:, 1] - worked_s[0, 1]) - 1e-9)
+        spent = np.flatnonzero(spare_s < -ripple * (worked_s[:, 1] - worked_s[0, 1]) - 1e-9)
         if len(spent) and (after := spent[0]):
             before = np.flatnonzero(spare_s[:after] >= -1e-9)[-1]
             between = spare_s[before] / (spare_s[before] - spare_s[before + 1])
             in_s = times_s[before] + float(between) * (times_s[before + 1] - times_s[before])
             found.append(Threat("throughput", where, in_s))
-        elif work_s < (least - PACE_RIPPLE) * running_s:
+        elif work_s < (least - ripple) * running_s:
             left_s = spare_s[-1] * _lately_s(windows) / (least * running_s - work_s)
             found.append(Threat("throughput", where, max(times_s[-1] + float(left_s), 0.0)))
     return found
@@ -41,13 +51,13 @@ def slowed_by_checkpoints(
     A controller may cut caps as a job comes back. That loss comes once in each interval.
     """
     lately, found = _lately(future, steady), []
-    for where, weights, least in _minimums(future):
+    for where, weights, least, ripple in _minimums(future, steady):
         work_s, running_s = lately @ weights
         if not running_s:
             continue
         pace, per_s = work_s / running_s, running_s / _lately_s(steady)
         spare_s = future.worked_s @ weights @ [1, -least]  # the work in hand above the minimum
-        gain = (pace - least + PACE_RIPPLE) * per_s  # of that, in each second of steady training
+        gain = (pace - least + ripple) * per_s  # of that, in each second of steady training
         times_s, loss = [], 0.0
         for every_s, before, after, due_in_s in wakes:
             lost_s = (after[-1].worked_s - before.worked_s) @ weights @ [-1, pace]
@@ -63,24 +73,34 @@ def slowed_by_checkpoints(
 def is_still_slowed(future: Future, steady: Sequence[Window], after: Sequence[Window]) -> bool:
     """Return whether a job with a minimum has yet to regain its pace in the last of `after`."""
     usual, now = _lately(future, steady), after[-1].worked_s - after[-2].worked_s
-    pairs = ((usual @ weights, now @ weights) for _, weights, _ in _minimums(future))
+    paces = ((usual @ e.weights, now @ e.weights, e.ripple) for e in _minimums(future, steady))
     return any(
-        now[0] * usual[1] < (usual[0] - PACE_RIPPLE * usual[1]) * now[1] for usual, now in pairs
+        now[0] * usual[1] < (usual[0] - ripple * usual[1]) * now[1] for usual, now, ripple in paces
     )
 
 
-def _minimums(future: Future) -> list[tuple[str, Floats, float]]:
-    """Return each minimum that is set: whose it is, its weights, and its value.
-
-    The weights are for the columns of `worked_so_far`. As in the verdict, an inference job's own
-    minimum is on its served share.
-    """
+def _minimums(future: Future, windows: Sequence[Window]) -> list[Minimum]:
+    """Return those that are set. As in the verdict, an inference job's is on its served share."""
     spec, jobs = future.plant.spec, future.plant.state.jobs.jobs
     columns = np.arange(len(jobs)) + len(jobs) * jobs["serves"]
     own = zip(spec.jobs.items(), np.eye(2 * len(jobs))[columns], strict=True)
     every = [(name, weights, keys.min_throughput) for (name, keys), weights in own]
     every.append(("site", np.pad(jobs["rated_w"], (0, len(jobs))), spec.site.min_throughput))
-    return [each for each in every if each[2]]
+    return [
+        Minimum(where, weights, least, _ripple(future, windows, weights, least))
+        for where, weights, least in every
+        if least
+    ]
+
+
+def _ripple(future: Future, windows: Sequence[Window], weights: Floats, least: float) -> float:
+    """A pace that did not move through the last two windows, as under a static cap, has none."""
+    end_s = windows[-1].end_s
+    lately = [each for at_s, each in future.path if end_s - _lately_s(windows) <= at_s <= end_s]
+    work_s, running_s = np.diff(np.array(lately) @ weights, axis=0).T
+    paces = work_s[running_s > 0] / running_s[running_s > 0]
+    moved = float(np.ptp(paces)) if len(paces) else 0.0
+    return max(min(MOST_RIPPLE, RIPPLE_PER_LOSS * (1 - least), moved), ROUNDING)
 
 
 def _lately_s(windows: Sequence[Window]) -> float:

@@ -51,9 +51,10 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
     for kind, entries in logged.items():
         where, detail = OUTAGES[kind](plant, entries)
         listed.append(Failure(kind, where, entries[0].time_s, f"{FAILURE_WORDS[kind]}: {detail}"))
-    if totals["unserved_first_tick"] >= 0 and not listed:
+    if totals["unserved_first_tick"] >= 0:
         at_s = run.seconds(int(totals["unserved_first_tick"]))
-        listed.append(Failure("unserved", "site", at_s, "load went unserved"))
+        if not any(_explains(each, at_s, run.seconds(run.frame_ticks)) for each in listed):
+            listed.append(Failure("unserved", "site", at_s, "load went unserved"))
     if totals["over_ticks"]:
         judged = "the meter" if connected else "the generators"
         detail = (
@@ -80,6 +81,15 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
         if each["verdict"] != "pass"
     ]
     return sorted(listed, key=lambda each: (each.at_s is None, each.at_s, each.kind not in CAUSES))
+
+
+def _explains(logged: Failure, unserved_at_s: float, frame_s: float) -> bool:
+    """Return whether it is why load first went unserved. An entry can be up to a frame late.
+
+    A loss of supply can take its load later, once the stores are spent. Heat does so at once.
+    """
+    late_s = round((logged.at_s or 0.0) - unserved_at_s, 6)
+    return late_s <= frame_s and (logged.kind != "heat_shutdown" or late_s >= -frame_s)
 
 
 def _under(throughput: float, table: str, least: float, what: str = "throughput") -> str:
@@ -135,5 +145,6 @@ def store_figures(plant: Plant, series: Series) -> dict[str, dict[str, Any]]:
             "soc_end": float(soc[-1]),
         }
         moved_share = float(device.state.moved_j.sum()) / (store.energy_mwh * J_PER_MWH)
-        figures[name] |= wear_figures(soc, plant.spec.run.step_s, moved_share, plant.time_s)
+        series_s = series.rows * plant.spec.run.step_s
+        figures[name] |= wear_figures(soc, series_s, moved_share, plant.time_s)
     return figures

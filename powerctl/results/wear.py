@@ -13,11 +13,14 @@ RESOLUTION_DIGITS = 9  # of the charge; a smaller wiggle is rounding
 
 
 def wear_figures(
-    soc: Floats, step_s: float, moved_share: float, duration_s: float
+    soc: Floats, series_s: float, moved_share: float, duration_s: float
 ) -> dict[str, Any]:
-    """`moved_share` is all that went into and out of the cells, as a share of their energy."""
+    """`soc` is the charge while the store was on, within a series that spans `series_s`.
+
+    `moved_share` is all that went into and out of the cells in the run, as a share of their energy.
+    """
     depths, counts = rainflow_cycles(soc)
-    per_day = counts * DAY_S / (len(soc) * step_s)
+    per_day = counts * DAY_S / series_s
     by_depth = np.bincount(np.searchsorted(DEPTHS[:-1], depths), per_day, len(DEPTHS))
     return {
         "equivalent_cycles_per_day": moved_share / 2 * DAY_S / duration_s,

@@ -48,11 +48,10 @@ def _only_unassessed(summary: Summary) -> bool:
 def headline(summary: Summary) -> str:
     if _only_unassessed(summary):
         verdict = "is not shown to hold, because limits were not assessed"
-        verdict += "" if summary["sustained"] else ", and is not sustained"
+        verdict += ", and is not sustained" * (summary["sustained"] is False)
     elif summary["holds"]:
-        verdict = (
-            "holds and is sustained" if summary["sustained"] else "holds, but is not sustained"
-        )
+        endings = {True: " and is sustained", False: ", but is not sustained", None: ""}
+        verdict = f"holds{endings[summary['sustained']]}"
     else:
         verdict = "does not hold" + (", and is not sustained" if threat_lines(summary) else "")
     if summary["status"] != "complete":
@@ -202,7 +201,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         rate = amount(water_m3 * 3600 / summary["duration_s"])
         rows.append(("Water", f"{rate} m³/h in the mean: {', '.join(words)}"))
     rows += backup_details(summary, amount, span)
-    if assumes := summary.get("outlook", {}).get("assumes"):
+    if assumes := (summary.get("outlook") or {}).get("assumes"):
         rows.append(("Sustained", assumes))
     rows += hil_details(summary.get("hil"))
     rows += fleet_details(summary)

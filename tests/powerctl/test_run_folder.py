@@ -110,3 +110,10 @@ def test_the_report_draws_offline_and_keeps_names_as_text(site, tmp_path, page):
     page.wait_for_selector(".scatterlayer .trace")
     assert page.inner_text("h1") == "The site holds and is sustained."
     assert page.locator(".lead").first.inner_text() == "<img src=x>"
+
+
+def test_a_result_that_did_not_look_ahead_can_be_saved(site, tmp_path):
+    emulator = powerctl.Emulator(site({"run.duration_s": 1}))
+    emulator.advance(1)
+    report = (emulator.result(look_ahead=False).save(tmp_path / "run") / "report.html").read_text()
+    assert "The site holds." in report

@@ -19,7 +19,7 @@ def test_rainflow_gives_the_example_of_astm_e1049():
     ("soc", "cycles"), [([1.0], 0), ([0.6, 0.6 + 1e-15] * 9, 0), ([1, 0], 0.5)]
 )
 def test_a_store_that_hardly_moves(soc, cycles):
-    figures = wear_figures(np.array(soc, float), 86400 / len(soc), 0, 86400)
+    figures = wear_figures(np.array(soc, float), 86400, 0, 86400)
     assert figures["rainflow_cycles_per_day"] == cycles
 
 
@@ -58,3 +58,10 @@ def test_a_battery_that_carries_its_rack_once(site):
     figures = result.summary["stores"]["rack_battery"]
     assert figures["deepest_cycle_share"] == approx(1 - figures["soc_end"])
     assert figures["equivalent_cycles_per_day"] == approx((1 - figures["soc_end"]) / 2 * 2160)
+
+
+def test_cycles_a_day_count_the_time_for_which_a_store_was_off(site):
+    keys = {"run.step_s": 0.1, "run.duration_s": 160, "site_storage": {"power_mw": 1}}
+    off = {"kind": "set", "at_s": 40, "key": "site_storage.enabled", "value": False}
+    store = powerctl.run(site(keys, off)).summary["stores"]["site_storage"]
+    assert store["rainflow_cycles_per_day"] == pytest.approx(86400 / 4 / 4, rel=0.11)

@@ -211,3 +211,15 @@ def test_a_routine_change_lists_no_key_of_a_fault_and_loses_none_of_its_own(site
     assert "jobs.other.ramp_s" in result.summary["assumed"]
     assert not unused.keys() & result.summary["assumed"].keys()
     assert powerctl.run(powerctl.load(scenario, unused)).timeseries.equals(result.timeseries)
+
+
+@pytest.mark.parametrize(
+    ("cooling", "then"), [("none", "racks_dropped"), ("aalc", "heat_shutdown")]
+)
+def test_a_later_failure_does_not_hide_the_network_going_unserved(site, cooling, then):
+    keys = {"run.step_s": 0.1, "run.duration_s": 150, "buildings.hall.cooling": cooling}
+    keys |= {"site.support_on_backup": False, "rack_battery.power_kw": 200}
+    first, second = powerctl.run(site(keys, {"kind": "utility_loss", "at_s": 5})).summary[
+        "failures"
+    ]
+    assert (first["kind"], first["at_s"], second["kind"]) == ("unserved", 5, then)

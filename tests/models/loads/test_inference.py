@@ -244,6 +244,17 @@ def test_demand_that_was_lost_in_the_run_brings_the_minimum_nearer(site):
     assert threat["in_s"] == pytest.approx(in_hand_s / (0.9 - 0.8), rel=0.02)
 
 
+@pytest.mark.parametrize("least", [0.999, 0.954])
+def test_a_steady_pace_just_under_the_minimum_is_not_sustained(site, least):
+    pace = least - 0.003
+    keys = FLAT | LINEAR | static(700) | {f"{JOB}.utilisation": 1, f"{JOB}.min_throughput": least}
+    cut = {"kind": "set", "at_s": 35, "key": "controller.gpu_cap_w", "value": pace * 700}
+    summary = powerctl.run(site(keys, cut)).summary
+    in_hand_s = 40 * (summary["jobs"]["pretrain"]["served_share"] - least)
+    [threat] = summary["outlook"]["threats"]
+    assert summary["holds"] and threat["in_s"] == pytest.approx(in_hand_s / 0.003, rel=0.01)
+
+
 def test_bursts_that_will_break_the_minimum_are_not_sustained(site):
     keys = SERVING | {f"{JOB}.utilisation": 0.8, f"{JOB}.burst_share": 0.25, "run.step_s": 1}
     keys |= {f"{JOB}.daily_swing_share": 0, f"{JOB}.min_throughput": 0.999}
