@@ -104,7 +104,7 @@ def run_parcel(parcel: Parcel) -> tuple[Outcome, Files]:
             return copy
 
         _write(parcel.inputs, inputs)
-        tables = parcel.task.scenario.tables()
+        tables = parcel.task.scenario.tables_to_vary()
         schema.map_paths(tables, moved)
         scenario = validate(tables, parcel.task.scenario.source)
         task = replace(parcel.task, scenario=scenario)

@@ -25,9 +25,7 @@ class Refused(InputError):
 
 def variant(scenario: Scenario, keys: Keys) -> Scenario:
     """Like `load`, but for keys that name no file. It does not look for the files on the disk."""
-    tables = scenario.tables()
-    for name, platform in scenario.platforms.items():  # so that an heir follows its parent
-        tables["platforms"][name] = platform.model_dump(exclude_unset=True, exclude_none=True)
+    tables = scenario.tables_to_vary()
     try:
         return validate(merge(tables, nest(tables, keys)), scenario.source)
     except SpecError as error:

@@ -47,6 +47,8 @@ def guess_scope(trace: Trace, scenario: Scenario, job: str) -> Scope:
 
 def hidden_by_site(scenario: Scenario) -> str:
     """Return why the site's meter does not show one job's levels, if it does not."""
+    if scenario.is_island:
+        return "An island has no meter. Use a log of this job's own GPUs or nodes."
     if len(scenario.jobs) > 1:
         return "A site's meter adds up all its jobs. Use a log of this job's own GPUs or nodes."
     tables = {name: getattr(scenario, name) for name in _STORES}

@@ -119,6 +119,8 @@ def fit_sweeps(
 
 def _mean_share(platform: Platform, keys: Job, level: float) -> float:
     """Return an uncapped GPU's mean draw over a step, as a share of its limit."""
+    if keys.serves:  # a sweep is taken at saturation, where inference has no trough
+        return level
     trough = bench.gpu_share_of(platform, (1 - keys.swing) * bench.rack_w_of(platform, level))
     return keys.compute_share * level + (1 - keys.compute_share) * trough
 
@@ -153,16 +155,16 @@ def _fit_level(
         level = min(float(np.median(levels)), 1.0)
         lowest = _lowest_level(scenario, job)
         if level < lowest:
-            found.give_up(
-                table,
-                ("compute_level",),
-                f"The sweep's GPUs average only {100 * mean:.0f} % of their limit, which is too "
-                f"little for a swing of {keys.swing:g}. Fit the swing too, with --trace.",
-            )
+            why = f"too little for a swing of {keys.swing:g}. Fit the swing too, with --trace."
+            if keys.serves:
+                why = "no more than idle GPUs draw. Take the sweep with the servers saturated."
+            what = f"The sweep's GPUs average only {100 * mean:.0f} % of their limit, which is"
+            found.give_up(table, ("compute_level",), f"{what} {why}")
             return
         # With no swing the level is the mean. With twice the job's, it is as far above.
         ends = min(means), 2 * levels.max() - max(means)
-        if {f"{table}.swing", f"{table}.compute_share"} <= set(scenario.fitted_ranges()):
+        shape = {f"{table}.swing", f"{table}.compute_share"}
+        if keys.serves or shape <= set(scenario.fitted_ranges()):
             ends = levels.min() - LEAST_ERROR, levels.max() + LEAST_ERROR
         found.add(f"{table}.compute_level", Range(level, max(ends[0], lowest), ends[1]), source)
     if abs(error := _mean_share(platform, keys, level) / mean - 1) > POOR:
@@ -181,6 +183,7 @@ def _fit_level(
 def _lowest_level(scenario: Scenario, job: str) -> float:
     """Return the compute level at which the job's troughs are at idle power."""
     swing = scenario.fitted_ranges().get(f"jobs.{job}.swing", [scenario.jobs[job].swing])[-1]
+    swing *= not scenario.jobs[job].serves
     return 1e-3 + max(
         bench.gpu_share_of(
             each, bench.rack_w_of(each, each.gpu_idle_w / each.gpu_limit_w) / (1 - swing)

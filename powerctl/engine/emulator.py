@@ -22,6 +22,7 @@ from powerctl.engine.supervision import Supervisor
 from powerctl.engine.weather import load_air
 from powerctl.errors import InputError
 from powerctl.limits.assessment import limits_for_controllers
+from powerctl.models.core.clock import NEVER_TICK
 from powerctl.models.core.commands import CommandError
 from powerctl.models.core.device import Entry
 from powerctl.models.core.events import Event
@@ -209,9 +210,14 @@ class Emulator:
         """Return a copy of the run as it stands, whose `outlook` says whether it is sustained."""
         return Lookahead(self, self._supervisor.controller, self._stepped)
 
+    def drop_the_end(self) -> None:
+        """Let the run go on past `run.duration_s`. Where its weather ends, the last of it holds."""
+        self._steps, self._owed_steps = NEVER_TICK, 0.0
+
     def run_past_the_end(self, controller: Controller, history_s: float) -> None:
         """Let a fork go on without end under a controller, with a fresh series of that length."""
-        self._supervisor.controller, self._steps, self._owed_steps = controller, 2**60, 0.0
+        self.drop_the_end()
+        self._supervisor.controller = controller
         self.recorder = Recorder(
             self.recorder.names, self._opening.run.period_ticks(history_s), None
         )

@@ -36,7 +36,7 @@ class PeerState:
         # What it has in force, apart from caps: for the whole site, and on top of that by name.
         self._whole: dict[str, Any] = {}
         self._named: dict[str, dict[str, float | None]] = {}
-        self._caps_w: Floats | None = None  # those that were in force when it was lost
+        self._caps_w: Floats | None = None  # those that it had commanded when it was lost
 
     def answered(self, step: int, payload: bytes, command: Command) -> None:
         self.last_step, self.last_payload = step, payload
@@ -61,9 +61,9 @@ class PeerState:
         fields: dict[str, Any] = {field: dict.fromkeys(each) for field, each in self._named.items()}
         fields |= dict.fromkeys(self._whole)
         if CAPS in self.terms.owns:
-            layout, self._caps_w = plant.layout, plant.state.racks.cap_w.copy()
+            layout, self._caps_w = plant.layout, plant.devices["caps"].commanded_w
             safe_w = np.maximum(safe_cap_share * layout.rack_cap_max_w, layout.rack_cap_min_w)
-            fields[CAPS] = np.minimum(self._caps_w, safe_w)
+            fields[CAPS] = np.minimum(np.minimum(self._caps_w, plant.racks.cap_w), safe_w)
         return Command(**fields)
 
     def regain(self) -> list[Command]:

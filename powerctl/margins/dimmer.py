@@ -55,9 +55,13 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
     site_mw -= before.site_storage_margin_mw / keys.target_share
     limit_mw, load_mw = np.append(site_mw, layout.device_rating_mw[1:]), before.device_mw.copy()
     store_mw = layout.stores["site_storage"].power_mw if "site_storage" in before.stores else 0
-    peak_leads = keys.aim == "peak" and before.load_peak_mw - store_mw > load_mw[0]
-    if peak_leads:
-        load_mw[0] = before.load_peak_mw - store_mw
+    # In an island the Dimmer holds the peak under what the generators give, whatever its aim.
+    peak_mw = before.load_peak_mw - store_mw
+    peak_limit_mw = site_mw if keys.aim == "peak" else np.inf
+    if before.islanded:
+        peak_limit_mw = min(peak_limit_mw, max(before.generation_available_mw, 1e-9))
+    if peak_leads := peak_mw / peak_limit_mw > load_mw[0] / site_mw:
+        load_mw[0], limit_mw[0] = peak_mw, peak_limit_mw
     device = int(np.argmax(load_mw / limit_mw * allotment.gpus.any(axis=1)))
     on_peak = peak_leads and device == 0
 

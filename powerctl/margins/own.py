@@ -19,7 +19,8 @@ def own_loop(scenario: Scenario, plant: Plant, controller: object) -> Loop:
         raise NoLoop("it is neither the Dimmer nor a LinearController")
     if controller.actuator != "gpu_cap_w" or controller.error is not None:
         raise NoLoop("only a LinearController on gpu_cap_w, with its default error, has a model")
-    target_mw = controller.target_share * scenario.site.ceiling_mw
+    reading = plant.telemetry()
+    target_mw = controller.target_share * reading.most_load_mw(reading.ceiling_mw)
 
     def excess_mw(cap_w: float) -> float:
         return caps.steady_under(plant, Command(gpu_cap_w=cap_w)).device_mw[0] - target_mw

@@ -18,7 +18,7 @@ COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
 LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
 PEAK_S = 0.5
 """A disturbance begins where the load is highest over this long, since stores then last least."""
-LEAST_WATCH_S, HISTORY_S = 20.0, 1e5
+LEAST_WATCH_S, MOST_WEATHER_S = 20.0, 3600.0
 
 
 class Disturbance(NamedTuple):
@@ -74,7 +74,7 @@ class Bench:
             raise InputError(f"{scenario.source}: an island has no grid code to meet. {fix}")
         keys = {
             "run.step_s": min(scenario.run.step_s, COARSEST_STEP_S),
-            "run.duration_s": HISTORY_S,
+            "run.duration_s": min(scenario.run.duration_s, MOST_WEATHER_S),
         }
         inputs = InputFiles.read(scenario)
         self.scenario = variant(
@@ -86,6 +86,7 @@ class Bench:
             fix = "Use a trace of GPUs or nodes, or a generated job."
             raise InputError(f"{scenario.source}: a meter's log cannot show a dip's effect. {fix}")
         self.step_s = self.scenario.run.step_s
+        emulator.drop_the_end()
         emulator.advance(LEAD_S)
         emulator.advance(self._peak_in_s(emulator.fork()))
         self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((3, 0))

@@ -49,9 +49,7 @@ def edited_text(
             text = _with_fits(document, wanted, comments)
             if _loads_as(text, folder, wanted):
                 return text
-    tables = wanted.tables()
-    for name, platform in wanted.platforms.items():
-        tables["platforms"][name] = platform.model_dump(exclude_unset=True, exclude_none=True)
+    tables = wanted.tables_to_vary()
     schema.map_paths(tables, lambda _, each: _moved(each, Path(), folder, always=True))
     return _with_fits(tomlkit.parse(to_toml(tables)), wanted, comments)
 

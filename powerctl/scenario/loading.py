@@ -28,9 +28,7 @@ def load(source: Source = bundled.DEFAULT, overrides: Mapping[str, Any] | None =
     `overrides` maps dotted keys to values. Paths in it are relative to the working folder.
     """
     if isinstance(source, Scenario):
-        label, tables = source.source, source.tables()
-        for name, platform in source.platforms.items():
-            tables["platforms"][name] = platform.model_dump(exclude_unset=True, exclude_none=True)
+        label, tables = source.source, source.tables_to_vary()
     elif isinstance(source, Mapping):
         refuse_many_events(source.get("events"), "scenario")
         label, tables = "scenario", _resolved(copy.deepcopy(dict(source)), Path.cwd(), ())

@@ -44,6 +44,9 @@ _CAUSES: dict[str, tuple[str, ...]] = {
     "buildings.*.fill_mw": _PLATFORMS,
     "jobs.*.swing": (*_PLATFORMS, "jobs.*.racks", "jobs.*.buildings", "jobs.*.trace"),
     "jobs.*": (*_RACKS, "buildings.*.name", "jobs.*.racks", "jobs.*.buildings"),
+    "buildings.*.feeds": ("feeds", "feeds.*"),
+    "maintenance.*.target": (*_RACKS, *_PLATFORMS, "buildings.*.name"),
+    "utility.*": ("utility*", "generators*", "site_storage*"),
     "controller.*": _PLATFORMS,
     "site.grid_rules": (),
 }

@@ -50,6 +50,13 @@ class Scenario(PlantSpec):
         """Every key that has a value, as nested dictionaries."""
         return self.model_dump(exclude_none=True)
 
+    def tables_to_vary(self) -> dict[str, Any]:
+        """The same, but each platform has only its own keys, and so still follows its parent."""
+        tables = self.tables()
+        for name, platform in self.platforms.items():
+            tables["platforms"][name] = platform.model_dump(exclude_unset=True, exclude_none=True)
+        return tables
+
     def value_of(self, dotted: str) -> Any:
         """Return a dotted key's value, or None. A bundled platform in use counts as a table."""
         value: Any = self

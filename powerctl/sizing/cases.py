@@ -1,6 +1,7 @@
 """The cases that site storage must carry: steady training, a start, a stop and a checkpoint."""
 
 import math
+from functools import partial
 
 from powerctl.batch.variants import in_steady_training, variant
 from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON_S
@@ -30,7 +31,8 @@ def storage_cases(
     shapes, _ = (inputs or InputFiles()).opened(scenario, load_shapes, "jobs")
     if any(shape.scope == "site" for shape in shapes.values()):
         return {"scenario": scenario}
-    steady = in_steady_training(scenario, inputs or InputFiles(), LEAD_S)
+    peaking_at = partial(in_steady_training, scenario, inputs or InputFiles())
+    steady = peaking_at(LEAD_S)
     cases, own_s = {"steady": steady}, scenario.run.duration_s
     follow_s += _floor_lag_s(scenario)
     for name in [job] if job else scenario.jobs:
@@ -38,12 +40,13 @@ def storage_cases(
         lead_s = max(LEAD_S, _useful_notice_s(scenario, keys.notice_s, follow_s))
         change = {"run.duration_s": max(own_s, round(lead_s + keys.ramp_s + follow_s + SETTLE_S))}
         start = change | {f"jobs.{name}.start_s": lead_s}
-        cases[f"start-{name}"] = variant(steady, start | _excused(scenario, name))
-        cases[f"stop-{name}"] = variant(steady, change | {f"jobs.{name}.stop_s": lead_s})
+        cases[f"start-{name}"] = variant(peaking_at(lead_s), start | _excused(scenario, name))
+        stop = change | {f"jobs.{name}.stop_s": lead_s}
+        cases[f"stop-{name}"] = variant(peaking_at(lead_s), stop)
         if keys.synchronised and keys.trace is None:  # no other load pauses for a checkpoint
             pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S), 2 * lead_s)
             pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}
-            cases[f"checkpoint-{name}"] = variant(steady, pause)
+            cases[f"checkpoint-{name}"] = variant(peaking_at(pause_s / 2), pause)
     if beat := slowest_beat(steady):
         beats_s = round(min(BEATS * beat.every_s, LONGEST_S))
         cases["steady"] = variant(steady, {"run.duration_s": max(own_s, beats_s)})

@@ -101,9 +101,9 @@ def _size(
         return {"value": value, "case": "scenario", "job": None, "seed": scenario.run.seed} | cause
 
     def made(value: float) -> list[Trial]:
-        """The runs of a value, up to the first that failed."""
-        runs = (trials.trial(case, {key: value}) for case in trials.cases)
-        return list(runs) if search.tried[value] else [next(runs)]
+        """Return the first run of a value that failed, or else all of its runs."""
+        failure = trials.failure({key: value})
+        return [failure] if failure else [trials.trial(case, {key: value}) for case in trials.cases]
 
     def work_gpus(value: float) -> float:
         return min(each.work_gpus for each in made(value))

@@ -47,7 +47,7 @@ def _served_with(trials: Trials, keys: Keys) -> Keys:
     for case in trials.cases:
         for name, figures in trials.trial(case, keys).summary["jobs"].items():
             if (job := trials.scenarios[case.name].jobs[name]).serves:
-                own = max(figures["throughput"] - SERVED_TOLERANCE, job.min_throughput)
+                own = max(figures["served_share"] - SERVED_TOLERANCE, job.min_throughput)
                 least[name] = min(own, least.get(name, 1.0))
     return {f"jobs.{name}.min_throughput": each for name, each in least.items()}
 

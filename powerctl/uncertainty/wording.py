@@ -51,7 +51,9 @@ def moving(answer: Answer) -> list[dict[str, Any]]:
 
 
 def label(row: dict[str, Any]) -> str:
-    return row["key"] + " and the rest of the weather" * bool(row["with"])
+    if row["with"] and row["key"].startswith("weather."):
+        return f"{row['key']} and the rest of the weather"
+    return " and ".join([row["key"], *(each.rpartition(".")[2] for each in row["with"])])
 
 
 def cells(answer: Answer, row: dict[str, Any]) -> tuple[str, ...]:

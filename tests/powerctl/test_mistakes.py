@@ -76,6 +76,13 @@ def test_an_event_is_not_blamed_for_a_mistake_in_its_equipment():
     assert places(GOOD | tables, {}) == ["generators.g.power_mw"]
 
 
+@pytest.mark.parametrize(
+    "mistake", [{"buildings.a.feeds": ["nope"]}, {"maintenance.m.target": "nope"}]
+)
+def test_an_unknown_name_is_reported_beside_a_mistake_that_cannot_cause_it(mistake):
+    assert places(GOOD, mistake | {"site.ceiling_mw": -1}) == [*mistake, "site.ceiling_mw"]
+
+
 def test_upper_case_keys_get_their_names(tmp_path):
     (tmp_path / "a.toml").write_text(SMALLEST.replace("[site]\nceiling_mw", "[SITE]\nCEILING_MW"))
     with pytest.raises(powerctl.InputError, match=r"(?s)2 mistakes.*mean 'site'.*'ceiling_mw'"):

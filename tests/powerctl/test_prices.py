@@ -5,8 +5,13 @@ import pandas as pd
 import pytest
 
 import powerctl
+from powerctl.batch.summaries import Summaries
+from powerctl.batch.workers import InProcess
 from powerctl.engine.prices import bill
+from powerctl.scenario.inputs import InputFiles
+from powerctl.sizing.trials import Trials
 from powerctl.sizing.wording import key_lines
+from powerctl.sizing.worth import store_worth
 from powerctl.traces import TraceError
 from powerctl.traces.tariffs import read_tariff
 
@@ -157,3 +162,11 @@ def test_a_store_is_not_set_against_dropping_requests():
     }
     answer = powerctl.size_key(powerctl.load(tables), "site_storage.power_mw", 0.05, 0.06)
     assert "peaks" not in (answer["cost"]["without_storage"] or "")
+
+
+def test_inference_that_is_paused_does_not_hide_the_ways_to_do_without_a_store(site):
+    keys = {"run.step_s": 0.25, "jobs.pretrain.preset": "inference", "site_storage": {}}
+    pause = {"kind": "pause_job", "at_s": 5, "duration_s": 5}
+    scenario = site(keys | {"prices.gpu_per_hour": 2}, pause)
+    with Summaries(InputFiles(), InProcess) as summaries:
+        assert store_worth(Trials({"scenario": scenario}, summaries), {})["without_storage"]

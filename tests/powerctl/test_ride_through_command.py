@@ -175,3 +175,10 @@ def test_storage_that_answers_the_generators_droop_is_no_change_of_load(site, he
     bench = Bench(site(keys | {"site_storage": {"power_mw": 0.8, "energy_mwh": 0.2}}))
     response = bench.trial(Disturbance(10, frequency_hz=hertz), 5)
     assert response.mw == pytest.approx(response.usual_mw, abs=0.01)
+
+
+def test_a_trial_may_outlast_the_scenario_and_its_weather(site, tmp_path):
+    (tmp_path / "air.csv").write_text("time_s,dry_bulb_c,wet_bulb_c\n0,30,22\n5,30,22\n10,30,22\n")
+    keys = {"run.duration_s": 5, "run.step_s": 0.001, "weather.file": str(tmp_path / "air.csv")}
+    response = Bench(site(keys)).trial(Disturbance(0.1, 0.95), 12)
+    assert len(response.mw) == 12_100 and response.share[-1] == approx(1, rel=1e-3)

@@ -82,3 +82,11 @@ def test_a_log_gives_the_level_and_the_sweep_checks_it(hall, series, log, tmp_pa
     assert "log.csv" in result.scenario.fitted[LEVEL].source
     assert SPEED in result.fitted
     assert abs(result.errors["power.pretrain"]) < 0.01
+
+
+def test_an_inference_jobs_level_is_the_sweeps_own_mean(site, tmp_path):
+    rows = "cap_w,throughput,power_w\n1400,100,980\n1200,98,950\n1000,92,900\n700,65,690\n"
+    (tmp_path / "caps.csv").write_text(rows)
+    serving = site({"jobs.pretrain.preset": "inference"})
+    result = powerctl.calibrate(serving, caps=tmp_path / "caps.csv")
+    assert result.fitted[LEVEL] == pytest.approx(980 / 1400)

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 import powerctl
 from powerctl.hil import messages, reference
+from powerctl.hil.peers import PeerState
 from powerctl.hil.serving import serve
 from powerctl.models.core.signals import KEEP, Command, Telemetry
+from powerctl.scenario.hil import Hil
 from powerctl.wire import build, encode, plain
 
 ROOT = Path(__file__).parents[3]
@@ -72,3 +74,17 @@ def test_the_example_inverter_delivers_the_sites_storage_power(mosquitto_with, r
 def test_the_example_test_passes(tmp_path):
     example = runpy.run_path(str(ROOT / "examples/test_mqtt_controller.py"))
     example["test_the_controller_meets_a_curtailment_within_its_grace"](tmp_path)
+
+
+def test_the_watchdog_keeps_a_cut_that_was_still_on_its_way(site):
+    scenario = site({"gpu.cap_delay_s": 10, "run.step_s": 0.1})
+    emulator, peer = powerctl.Emulator(scenario), PeerState("controller", scenario, Hil())
+    plant = emulator.plant
+    emulator.advance(1)
+    plant.apply(Command(gpu_cap_w=500.0))
+    emulator.advance(4)
+    for commands in ([peer.lose(plant, 0.6)], peer.regain()):
+        for each in commands:
+            plant.apply(each)
+        emulator.advance(15)
+        assert set(plant.racks.cap_w) == {500}

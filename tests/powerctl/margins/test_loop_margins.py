@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import control
 import numpy as np
 import pytest
 from pytest import approx
@@ -14,6 +15,7 @@ from powerctl.margins.caps import settled_plant
 from powerctl.margins.dimmer import operating_point
 from powerctl.margins.loop import Loop, Response
 from powerctl.margins.loops import find_loops
+from powerctl.margins.own import own_loop
 from tests.validation.record import agrees
 
 DIMMED = {"controller.kind": "dimmer", "site.ceiling_mw": 1.75, "run.step_s": 0.1}
@@ -204,3 +206,18 @@ def test_the_command_gives_margins_and_plots(cli, page):
 def test_an_islands_frequency_loop_is_named_as_left_out(site):
     keys = {"utility.connected": False, "generators.gas": {"count": 4, "power_mw": 1}}
     assert "droop" in find_loops(site(keys))[1]["frequency"]
+
+
+def test_in_an_island_the_dimmer_is_on_the_peak_whatever_its_aim(site):
+    island = DIMMED | {"site.ceiling_mw": 9, "utility.connected": False}
+    island |= {"generators.gas.power_mw": 2.1}
+    mean, peak = (loop_of(site(island | {"controller.aim": e}), "dimmer") for e in ("mean", "peak"))
+    assert "the peak load" in mean.note and mean.note == peak.note
+
+
+def test_generators_raise_the_target_of_a_users_controller_as_a_ceiling_would(site):
+    law = powerctl.LinearController(control.tf([20], [1, 0]), target_share=1)
+    beside = {"site.ceiling_mw": 1.25, "generators.gas": {"power_mw": 2, "dispatch_mw": 0.5}}
+    sites = (site(DIMMED | {"controller.kind": "none"} | each) for each in ({}, beside))
+    alone, helped = (own_loop(each, settled_plant(each), law).note for each in sites)
+    assert helped == alone
