@@ -285,6 +285,9 @@ def test_room_is_kept_where_more_power_needs_more_energy():
         scenarios = ("start-a",)
         cases = (Case("steady", 0),)
 
+        def expect(self, keys, cases):
+            """It has no spare workers."""
+
         def failure(self, sizes, cases):
             short = sizes[POWER] < 1 or sizes[ENERGY] < 0.01 * sizes[POWER] - 1e-12
             return Trial(self.cases[0], {}) if short else None
