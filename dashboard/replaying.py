@@ -67,10 +67,11 @@ def _other_loads(site: Scenario, job: str) -> tuple[dict[str, Any], list[str]]:
     keys |= {"events": events, "hil": None, "fitted": None}
     gone = [f"job {name}" for name in others] + ["the maintenance"] * bool(site.maintenance)
     gone += ["the events on racks and jobs"] * (len(events) < len(site.events))
+    if not gone:
+        return keys, []
+    listed = ", and ".join(filter(None, (", ".join(gone[:-1]), gone[-1])))
     kept = "The ceiling, site storage and limits are unchanged."
-    return keys, [f"The log is the whole load, so it replaces {', '.join(gone)}. {kept}"] * bool(
-        gone
-    )
+    return keys, [f"The log is the whole load, so it replaces {listed}. {kept}"]
 
 
 def _needs_jobs(event: Event, site: Scenario) -> bool:

@@ -14,6 +14,11 @@
   document.addEventListener("keydown", ({ key }) => key === "Escape" && tell(""));
   document.addEventListener("animationend", ({ target }) => target.id === "message" && tell(""));
 
+  // An open list has its focus on the chosen option, where typing would do nothing.
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (/^\S$/.test(key)) target.closest(".dash-dropdown-content")?.querySelector("input[type=search]")?.focus();
+  });
+
   // One fold is open at a time, and it stays in sight as its fields come and go.
   const inSight = new ResizeObserver(([{ target }]) => target.open && target.scrollIntoView({ block: "nearest" }));
   document.addEventListener("toggle", ({ target }) => {

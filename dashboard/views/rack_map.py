@@ -38,6 +38,9 @@ def rack_map(
     for (top, left), each in zip(corners, blocks, strict=True):
         rows[top : top + each.shape[0], left : left + each.shape[1]] = 1 + np.arange(each.shape[1])
     name = "Rack %{customdata:,} in row-%{text}"
+    reading = (
+        f"{measure.title}: %{{z:,.{measure.digits}f}} {measure.unit}"  # which may be its row's
+    )
     cells = {
         "type": "heatmap",
         "z": packed(np.where(on, values, np.nan)),
@@ -45,7 +48,7 @@ def rack_map(
         "text": packed(rows, "i2"),
         "coloraxis": "coloraxis",
         "hoverongaps": False,
-        "hovertemplate": f"{name}: %{{z:,.{measure.digits}f}} {measure.unit}<extra></extra>",
+        "hovertemplate": f"{name}<br>{reading}<extra></extra>",
         "x0": 1,
         "y0": 1,
     }

@@ -10,7 +10,11 @@ import powerctl
 def test_the_place_and_the_limits_are_kept(serve, small, screen, page):
     served = serve(small({"buildings.hall.count": 2}), paused_at_s=3)
     screen.open(f"{served.url}#site", "one-line")
-    screen.choose("focus", "hall-2/row-1")
+    page.click("#focus")
+    expect(page.locator(".dash-dropdown-content :focus")).to_have_count(1)
+    page.keyboard.type("2/row-1")
+    expect(page.locator(".dash-dropdown-content").get_by_role("option")).to_have_count(1)
+    page.click(".dash-dropdown-content >> text=hall-2/row-1")
     screen.says("one-line", "rack 17")
     page.click("#focus-up")
     screen.says("focus", "hall-2/switchboard-1")
