@@ -10,10 +10,15 @@ from waitress import wasyncore
 from powerctl.dashboard import serving
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.room import Room
-from tests.conftest import open_tab
+from tests.conftest import CHROMIUM_FLAGS, open_tab
 from tests.dashboard.screen import Screen
 
 PATIENCE_S = 60
+# A test's page is gone before optimised code or a collection of its garbage would pay off.
+SHORT_LIVED = (
+    "--js-flags=--no-turbofan --no-maglev --no-flush-bytecode"
+    " --min-semi-space-size=64 --single-threaded-gc"
+)
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +27,7 @@ def until():
         deadline = time.monotonic() + PATIENCE_S
         while not test():
             assert time.monotonic() < deadline
-            time.sleep(0.01)
+            time.sleep(0.04)
 
     return wait
 
@@ -42,11 +47,11 @@ def small(site):
 
 
 @pytest.fixture(scope="session")
-def tab(browser):
+def tab(browser, program):
     """One tab and one address for all tests, so that Chromium compiles the page's scripts once."""
-    opened, faults = open_tab(browser)
-    yield opened, faults
-    opened.close()
+    flags = [*CHROMIUM_FLAGS, SHORT_LIVED]
+    with browser.browser_type.launch(executable_path=program("chromium"), args=flags) as own:
+        yield open_tab(own)
 
 
 @pytest.fixture(scope="session")

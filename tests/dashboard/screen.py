@@ -4,6 +4,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+POLL_MS = 100  # Playwright would otherwise have the page drawn 60 times a second
+
 
 class Screen:
     """The page, as a user reads and works it."""
@@ -15,13 +17,21 @@ class Screen:
         self.page.goto(url)
         self.page.wait_for_selector(f"#{chart} .scatterlayer path", state="attached")
 
+    def open_without_charts(self, url):
+        """For a test of the strip and the controls. Charts take most of a browser's time."""
+        self.page.goto(f"{url}#runs?part=watch")
+        self.says("tile-time", ":")
+
+    def go_to_compare(self):
+        self.page.click("#part >> text=Compare")
+
     def number(self, tile):
         return float(self.page.inner_text(f"#tile-{tile}").split()[0].replace(",", ""))
 
     def until_number(self, tile, test):
         """`test` is JavaScript, such as `< 900`."""
         text = f"document.getElementById('tile-{tile}').textContent.replace(',', '')"
-        self.page.wait_for_function(f"() => parseFloat({text}) {test}")
+        self.page.wait_for_function(f"() => parseFloat({text}) {test}", polling=POLL_MS)
 
     def lines(self, chart):
         """What Plotly has drawn: name, column, and the points of each line."""
@@ -37,11 +47,12 @@ class Screen:
     def until_drawn(self, chart, test):
         """`test` is JavaScript on `plot`."""
         plot = f"const plot = document.querySelector('#{chart} .js-plotly-plot')"
-        self.page.wait_for_function(f"() => {{ {plot}; return plot?._fullData && {test}; }}")
+        drawn = f"() => {{ {plot}; return plot?._fullData && {test}; }}"
+        self.page.wait_for_function(drawn, polling=POLL_MS)
 
     def choose(self, dropdown, label):
         self.page.click(f"#{dropdown}")
-        self.page.get_by_role("option", name=label, exact=True).click()
+        self.page.locator(".dash-dropdown-content").get_by_text(label, exact=True).click()
 
     def says(self, name, words):
         expect(self.page.locator(f"#{name}")).to_contain_text(words)

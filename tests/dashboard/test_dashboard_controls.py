@@ -19,7 +19,7 @@ CLICKS = "(ids) => ids.forEach((id) => document.getElementById(id).click())"
 
 def test_quick_clicks_are_neither_lost_nor_doubled_nor_reordered(serve, small, screen, page):
     served = serve(small({"site.ceiling_mw": 152}), paused_at_s=1)
-    screen.open(served.url)
+    screen.open_without_charts(served.url)
     page.dblclick("#ceiling-down")
     page.dblclick("#switch-capacitor")
     page.evaluate(CLICKS, ["step"] * 10)
@@ -39,6 +39,7 @@ def test_quick_clicks_are_neither_lost_nor_doubled_nor_reordered(serve, small, s
     screen.says("verdict-words", "Not started")
     expect(page.locator("#switch-capacitor")).to_have_attribute("aria-checked", "true")
     expect(page.locator("#wet-bulb")).to_have_value("")
+    page.click("#tab-power")
     screen.says("power-chart", "Nothing has run yet")
 
 
@@ -46,7 +47,7 @@ def test_events_are_listed_and_ended_and_the_download_repeats_that(serve, small,
     cut = {"kind": "ceiling", "ceiling_mw": 2, "notice_s": 100}
     served = serve(small({}, cut, {"kind": "leak", "at_s": 6}), paused_at_s=2)
     page.set_viewport_size({"width": 1366, "height": 650})
-    screen.open(served.url)
+    screen.open_without_charts(served.url)
     screen.says("orders", "announced for 100.0 s")
     page.click("#ceiling-up")
     screen.tells("warn", "the move to 2.00 MW at 100 s still stands")

@@ -47,7 +47,7 @@ def test_it_opens_running_and_a_reload_rejoins_the_run(serve, screen, page):
 
 def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, small, screen, page):
     served = serve(small(), paused_at_s=4)
-    screen.open(served.url)
+    screen.open_without_charts(served.url)
     opening_w = screen.number("cap")
     page.fill("#ceiling", "lots")
     page.press("#ceiling", "Enter")
@@ -73,7 +73,7 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     ):
         expect(page.locator("#log")).to_contain_text(words)
 
-    page.click("#tab-runs")
+    screen.go_to_compare()
     shown = pd.read_parquet(screen.download("parquet"))
     again = powerctl.run(powerctl.load(screen.download("scenario")))
     assert len(shown) > 1000
@@ -100,7 +100,7 @@ def test_a_pump_failure_heats_the_gpus(serve, small, screen, page):
 
 def test_uploads_good_and_bad(serve, small, screen, page, tmp_path):
     served = serve(small())
-    screen.open(served.url)
+    screen.open_without_charts(served.url)
     before = served.room.live
     screen.upload(bad_toml='extends = "single-job"\n[site]\nceiling_mv = 3\n')
     expect(page.locator("#message.bad")).to_contain_text("bad.toml: site.ceiling_mv: unknown key")
@@ -169,6 +169,12 @@ def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page, 
     expect(page.locator("#focus")).to_contain_text("hall-2/row-1")
     page.click("#focus-up")
     expect(page.locator("#focus")).to_contain_text("hall-2/switchboard-1")
+
+    cells = page.locator("#rack-map .nsewdrag")
+    cells.hover(position={"x": 20, "y": 5})
+    screen.says("rack-map", "Rack 17 in row-1Row's load: ")
+    cells.click(position={"x": 20, "y": 5}, delay=50)
+    expect(page.locator("#focus")).to_contain_text("hall-2/row-1")
 
 
 def test_a_page_that_stands_still_is_sent_nothing_and_misses_no_change(serve, small, screen, page):

@@ -2,7 +2,6 @@
 
 import base64
 import http.client
-import json
 import re
 import subprocess
 import sys
@@ -195,15 +194,3 @@ def test_the_command_shows_a_saved_run_without_running_its_code(small, tmp_path)
             server.terminate()
     assert server.returncode == 0
     assert not (tmp_path / "ran").exists()
-
-
-def test_what_a_controller_prints_stays_out_of_the_json(tmp_path):
-    (tmp_path / "own.py").write_text("class Own:\n  def step(self, t): print('a turn')")
-    command = [sys.executable, "-m", "powerctl", "dashboard", "single-job", "--port", "0", "--json"]
-    command += ["--set", "controller.kind=own.py:Own"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            printed = "".join(server.stdout.readline() for _ in range(3))
-        finally:
-            server.terminate()
-        assert json.loads(printed + server.stdout.read())["url"].startswith("http://127.0.0.1:")

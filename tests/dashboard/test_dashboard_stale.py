@@ -24,10 +24,13 @@ def command(*arguments):
             process.kill()
 
 
-def test_a_server_that_hangs_turns_the_page_grey(small, screen, page, tmp_path):
-    save_scenario(small(), tmp_path)
-    with command("dashboard", tmp_path / "scenario.toml", "--port", 0, "--json") as server:
-        screen.open(json.loads("".join(server.stdout.readline() for _ in range(3)))["url"])
+def test_the_command_prints_only_its_address_and_a_hang_turns_the_page_grey(screen, page, tmp_path):
+    (tmp_path / "own.py").write_text("class Own:\n  def step(self, t): print('a turn')")
+    keys = "--set", "controller.kind=own.py:Own", "--set", "run.step_s=0.1"
+    with command("dashboard", "single-job", *keys, "--port", 0, "--json") as server:
+        url = json.loads("".join(server.stdout.readline() for _ in range(3)))["url"]
+        assert url.startswith("http://127.0.0.1:")
+        screen.open_without_charts(url)
         server.send_signal(signal.SIGSTOP)
         screen.says("offline", "These figures are old")
         expect(page.locator("#status")).to_have_css("filter", "grayscale(1)")
@@ -36,6 +39,8 @@ def test_a_server_that_hangs_turns_the_page_grey(small, screen, page, tmp_path):
         server.send_signal(signal.SIGCONT)
         expect(page.locator("#offline")).to_be_hidden()
         page.goto("about:blank")
+        server.terminate()
+        assert server.stdout.read() == ""  # what the controller prints stays out of the JSON
 
 
 def test_a_lost_broker_and_a_silent_plant_are_told_apart(

@@ -22,7 +22,7 @@ GPU = "time_s,power_w\n" + "".join(f"{t / 2},{700 if t % 8 < 4 else 300}\n" for 
 def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, screen, page):
     room = (served := serve(small(), paused_at_s=1)).room
     room.start = partial(room.start, playing=False)
-    screen.open(served.url)
+    screen.open_without_charts(served.url)
     page.click("text=Scenario and trace")
     screen.upload(mine_toml=MINE, gpu_csv=GPU)
     screen.tells("bad", "mine.toml does not name gpu.csv")
@@ -35,7 +35,7 @@ def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, scr
     screen.tells("bad", "Trace unit")
     screen.choose("trace-unit", "MW")
     screen.upload(meter_csv=METER)
-    screen.tells("warn", "it replaces job finetune")
+    screen.tells("warn", "it replaces job finetune, and the events on racks and jobs.")
     screen.says("trace-scope", "detected")
     screen.says("run-origin", "the load is meter.csv")
 
@@ -49,8 +49,9 @@ def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, scr
     screen.fire("Pause job")
     screen.tells("warn", "Pause job had no effect: a meter's log")
 
-    page.click("#tab-runs")
+    screen.go_to_compare()
     archive = screen.download("scenario")
+    page.go_back()
     screen.upload(gpu_csv=GPU)
     screen.says("run-origin", "pretrain follows gpu.csv")
     assert list(room.live.opening.jobs) == ["pretrain", "finetune"]

@@ -19,7 +19,7 @@ from powerctl.dashboard.views import what_if
 def test_each_future_is_what_the_live_run_then_does(serve, small, screen, page):
     scenario = small({"rack_battery": False, "run.step_s": 0.1, "run.duration_s": 65})
     live = (served := serve(scenario, paused_at_s=5)).room.live
-    screen.open(served.url)
+    screen.open_without_charts(served.url)
     screen.fill_event("Utility loss", Duration="20")
     page.click("#ask-event")
     screen.says("answer", "Without it: Site holds")
