@@ -110,6 +110,8 @@ def _figures(summary: dict[str, Any]) -> dict[str, Any]:
             figures[f"limits.{limit['name']}.{name}"] = limit[name]
     for job, own in summary["jobs"].items():
         figures[f"jobs.{job}.throughput"] = own["throughput"]
+        if own.get("served_share") is not None:
+            figures[f"jobs.{job}.served_share"] = own["served_share"]
         for name in ("scope", "limit_w", "scale") if own.get("trace") else ():
             figures[f"jobs.{job}.trace.{name}"] = own["trace"].get(name)
     return figures | {"warnings": " ".join(cautions(summary))}

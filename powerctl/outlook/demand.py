@@ -1,7 +1,8 @@
 """Judges a site with inference twice: with demand as it is, and then at its peak.
 
-The peak may be hours away. A fork is led there by a slow ramp, goes through the highest burst as
-it would come, and then stays at the busiest quarter of an hour. All jobs peak together.
+The peak may be hours away. A fork first waits out the events that end before it. It is then led
+there by a slow ramp, goes through the highest burst as it would come, and stays at the busiest
+quarter of an hour. All jobs peak together.
 """
 
 from collections.abc import Iterable, Iterator
@@ -29,6 +30,7 @@ class Peak(NamedTuple):
     burst: Floats  # demand in each second around the peak
     busiest: float
     in_s: float
+    every_s: float
 
 
 def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
@@ -46,27 +48,42 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     later, now = fork.fork(), judge(fork, held)
     if now["threats"]:
         return now
-    lead = Future(later)
-    _lead_through(lead, peaks)
-    if threats := failures(lead):
-        then: dict[str, Any] = now | {
-            "threats": [each._replace(in_s=0.0).figures() for each in threats]
-        }
-        then["watched_s"] = lead.elapsed_s
-    else:
-        lead.resume_checkpoints()
-        lead_s, then = lead.elapsed_s, judge(later, held)
-        then["watched_s"] += lead_s
-        then["threats"] = then["threats"] or [each.figures() for each in _unserved(later, peaks)]
-    in_s = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])].in_s
+    lead, largest = Future(later), peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
+    in_s, watched_s = largest.in_s, now["watched_s"]
+    lead.wait_out(in_s)
+    # An event that lasts through this peak is over by the next, and either may be the harder.
+    again = lead.fork() if lead.next_change_s() < in_s + largest.every_s - lead.elapsed_s else None
+    then = _at_the_peak(lead, peaks, now, held)
+    if again and not then["threats"]:
+        in_s, watched_s = in_s + largest.every_s, watched_s + then["watched_s"]
+        again.wait_out(in_s)
+        then = _at_the_peak(again, peaks, then, held)
     return {
         "threats": [
             each | {"in_s": in_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
             for each in then["threats"]
         ],
-        "watched_s": now["watched_s"] + then["watched_s"],
+        "watched_s": watched_s + then["watched_s"],
         "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK))),
-        "marginal": now["marginal"] or then["marginal"],
+        "marginal": then["marginal"],
+    }
+
+
+def _at_the_peak(
+    lead: Future, peaks: dict[int, Peak], before: dict[str, Any], held: str | None
+) -> dict[str, Any]:
+    """Return the outlook from the peak on. `before` is the one that came before it."""
+    _lead_through(lead, peaks)
+    lead_s = lead.elapsed_s
+    if threats := failures(lead):
+        at_once = [each._replace(in_s=0.0).figures() for each in threats]
+        return before | {"threats": at_once, "watched_s": lead_s}
+    lead.resume_checkpoints()
+    then = judge(lead.run, held)
+    return then | {
+        "threats": then["threats"] or [each.figures() for each in _unserved(lead.run, peaks)],
+        "watched_s": lead_s + then["watched_s"],
+        "marginal": before["marginal"] or then["marginal"],
     }
 
 
@@ -84,10 +101,12 @@ def _peak(job: Record, samples: Floats, time_s: float) -> Peak:
     interval_s, middle = float(job["demand_interval_s"]), samples.argmax() + 0.5
     around = (middle + np.arange(-BURST_S, BURST_S + 1) / interval_s) % len(samples) + len(samples)
     width = int(np.clip(round(BUSIEST_S / interval_s), 1, len(samples)))
+    every_s = len(samples) * interval_s
     return Peak(
         np.array([demand_at(samples, each, job["demand_edge_share"]) for each in around]),
         float(uniform_filter1d(samples, width, mode="wrap").max()),
-        float((middle * interval_s - job["demand_from_s"] - time_s) % (len(samples) * interval_s)),
+        float((middle * interval_s - job["demand_from_s"] - time_s) % every_s),
+        every_s,
     )
 
 

@@ -13,9 +13,11 @@ from powerctl.models.loads.fleet.device import Fault
 from powerctl.models.loads.fleet.pool import Repair
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
+from powerctl.outlook.allowance import LONGEST_S
 from powerctl.results.verdict import store_states
 
 LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
+SETTLING_WINDOWS = 3
 MOST_CHECKPOINTS = 3  # of the largest jobs, which bounds the time that a site of many jobs takes
 _SAMPLED_AT = np.linspace(0, 1, 30)[1:]  # 29 times, out of step with a window's six cycles
 _SAMPLE_WEIGHTS = np.sin(np.pi * _SAMPLED_AT) ** 2 / (np.sin(np.pi * _SAMPLED_AT) ** 2).sum()
@@ -174,6 +176,23 @@ class Future:
         moving_s = ceiling.outlook().in_s or math.inf
         chillers_s = plant.devices["cooling"].chillers_due_s().min()
         return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s, chillers_s)
+
+    def wait_out(self, until_s: float) -> None:
+        """Run past the end of whatever ends within that time of the run's, and let the site settle.
+
+        Events that would take over LONGEST_S are ended early.
+        """
+        began_s, plant = self.elapsed_s, self.plant
+        while (in_s := self.next_change_s()) < min(until_s, began_s + LONGEST_S) - self.elapsed_s:
+            self.run.advance(max(in_s, 0.0) + 1.0)
+        until_tick = plant.tick + plant.spec.run.ticks(until_s - self.elapsed_s)
+        records = plant.queue.records
+        ending = [each for each in records if each.rank == Rank.END and each.tick < until_tick]
+        plant.queue.drop(lambda due: due in ending)
+        for each in ending:
+            plant.queue.add(plant.tick, each.rank, each.owner, each.item)
+        if ending or self.elapsed_s > began_s:
+            self.run.advance(SETTLING_WINDOWS * self.window_s + self.lag_s)
 
     def cut_in_s(self) -> float:
         """Return how soon the ceiling begins to fall: 0 while it does, and infinity for never."""

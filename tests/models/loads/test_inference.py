@@ -172,6 +172,25 @@ def test_a_run_at_night_is_judged_at_the_daily_peak(site, control):
         assert threat["detail"] == "the meter goes over the ceiling at peak demand"
 
 
+NIGHT = SERVING | {"run.start_time": "2026-07-01T03:00:00", f"{JOB}.burst_share": 0}
+NIGHT |= {"run.step_s": 0.5, "buildings.hall.cooling": "none"}
+
+
+@pytest.mark.parametrize(("hours", "peak_in_h"), [(0.25, 12), (3, 12), (20, 36)])
+def test_a_pause_does_not_hide_the_first_peak_after_it(site, hours, peak_in_h):
+    keys = NIGHT | {"site.ceiling_mw": 1.05 * ran(site(NIGHT)).summary["grid_peak_mw"]}
+    pause = {"kind": "pause_job", "at_s": 20, "duration_s": 3600 * hours}
+    [threat] = powerctl.run(site(keys, pause)).summary["outlook"]["threats"]
+    assert threat["in_s"] == pytest.approx(3600 * peak_in_h, rel=0.01)
+
+
+@pytest.mark.parametrize(("hours", "sustained"), [(0.25, True), (3, True), (20, False)])
+def test_a_cut_counts_at_the_peak_only_if_it_lasts_until_then(site, hours, sustained):
+    ceiling_mw = 1.05 * ran(site(NIGHT)).summary["grid_peak_mw"]
+    cut = {"kind": "ceiling", "at_s": 20, "duration_s": 3600 * hours, "ceiling_mw": ceiling_mw}
+    assert powerctl.run(site(NIGHT, cut)).summary["sustained"] == sustained
+
+
 def test_a_minimum_must_be_met_at_the_peak(site):
     keys = {"run.start_time": "2026-07-01T03:00:00", f"{JOB}.min_throughput": 0.99}
     summary = powerctl.run(site(SERVING | LINEAR | static(420) | keys)).summary
