@@ -85,9 +85,7 @@ def test_a_batch_puts_failing_items_first_and_sorts_pages_and_opens(
     page.go_back()
     screen.says("batch-lead", "4 to 4 of 4")
     expect(screen.marks("batch-chart")).to_have_text(["✕ ceiling_mw-1"])
-    first.evaluate("(row) => row.scrollIntoView()")
-    item, last = (page.locator("#batch-table th a").nth(at).bounding_box() for at in (0, -1))
-    assert item["y"] + item["height"] <= last["y"]  # wrapped headings stay apart as it scrolls
+    expect(page.locator("#batch-table th").first).to_have_css("position", "static")  # they wrap
 
 
 def test_compare_tells_what_differs_and_why_each_fails(serve, site, screen, page):
