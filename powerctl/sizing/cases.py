@@ -14,7 +14,7 @@ from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import meter_lag_s
 
-LEAD_S = 60.0
+LEAD_S, LEAST_LEAD_S = 60.0, 10.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
 BEATS = 10  # of two jobs that drift in and out of step, for which steady training is run
 
@@ -103,8 +103,19 @@ def change_at_s(scenario: Scenario, name: str) -> float:
     return scenario.value_of(_key_of(name))
 
 
+def earliest_s(scenario: Scenario, name: str) -> float:
+    """Return how early a case's change may be made to come.
+
+    It must leave time for its notice. An earlier checkpoint would be followed by a second.
+    """
+    (kind, _, job), at_s = name.partition("-"), change_at_s(scenario, name)
+    if kind == "checkpoint":
+        return at_s
+    return min(LEAST_LEAD_S + _useful_notice_s(scenario, scenario.jobs[job].notice_s, at_s), at_s)
+
+
 def shifted(scenario: Scenario, name: str, later_s: float) -> dict[str, float]:
-    """Return the keys that make a case's change come later."""
+    """Return the keys that make a case's change come later, or if that is negative, earlier."""
     duration_s = scenario.run.duration_s + round(later_s)
     return {_key_of(name): change_at_s(scenario, name) + later_s, "run.duration_s": duration_s}
 

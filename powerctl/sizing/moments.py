@@ -14,12 +14,15 @@ from scipy.ndimage import uniform_filter1d
 from powerctl.batch.variants import Keys
 from powerctl.engine.shapes import load_shapes
 from powerctl.models.loads.measured import MeasuredShape
-from powerctl.sizing.cases import LEAD_S, change_at_s
-from powerctl.sizing.shrinking import LEAST_SIZE, MOST_SIZE, size_search, what_binds
+from powerctl.sizing.cases import LEAD_S, change_at_s, earliest_s
+from powerctl.sizing.shrinking import ENERGY, LEAST_SIZE, MOST_SIZE, POWER, size_search, what_binds
 from powerctl.sizing.trials import Case, Trial, Trials
 
 MOMENTS_A_JOB, MOST_MOMENTS = 6, 18
 GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly, however many are taken
+MOST_TURNS, SEEDS_A_TURN = 3, 1000
+ENDS, DRIFT_RESTORES = 2, 2
+"""That many more moments are very early, and as many come after this many times `restore_s`."""
 NEAR_SHARE, NEAR_MOMENTS = 0.7, 3
 """A change is tried at every moment if it fails at one of a few with this share of the store."""
 PLATEAU_S = 5.0  # a trace's extremes are those of its mean over this, so that no spike is taken
@@ -30,11 +33,14 @@ median need and the greatest. For a bell-shaped spread that adds over one standa
 SPREAD_SHARES, SPREAD_MOMENTS = (0.98, 0.95, 0.9, 0.82, 0.7), 5
 
 
-def moments_of(trials: Trials, name: str) -> list[Case]:
-    """Return a change at other moments, each with a seed of its own.
+def moments_of(trials: Trials, name: str, turn: int = 0) -> list[Case]:
+    """Return a change at other moments, each with a seed of its own. Each turn has new ones.
 
     They cover a training step and a poll, or as much of a trace as the case runs. Where there is a
     trace, its highest and lowest points come first.
+
+    A store that the swing saturates drifts away from its target charge. So later turns also reach
+    back to when the run had just opened, and on to when that drift has had its time.
     """
     scenario = trials.scenarios[name]
     shapes, _ = trials.summaries.inputs.opened(scenario, load_shapes, "jobs")
@@ -49,10 +55,20 @@ def moments_of(trials: Trials, name: str) -> list[Case]:
     count = min(max(MOMENTS_A_JOB * max(swinging, polled), NEAR_MOMENTS), MOST_MOMENTS)
     count = MOST_MOMENTS if shapes else count
     at_s = change_at_s(scenario, name)
+    span_s = min(max(spans_s), reach_s)
+    shares = (turn * count + 1 + np.arange(count)) * GOLDEN % 1
     laters_s = [each for shape in shapes.values() for each in _extremes_s(shape, at_s, reach_s)]
-    laters_s += [min(max(spans_s), reach_s) * ((index + 1) * GOLDEN % 1) for index in range(count)]
-    first_seed = scenario.run.seed + trials.seeds
-    return [Case(name, (first_seed + index) % 2**32, each) for index, each in enumerate(laters_s)]
+    if turn:
+        earlier_s = at_s - earliest_s(scenario, name)
+        drift_s = min(DRIFT_RESTORES * scenario.site_storage.restore_s, reach_s)
+        laters_s += [-earlier_s * (1 - each / 2) for each in shares[:ENDS]] * (earlier_s > 0)
+        laters_s += [drift_s + span_s * each / 2 for each in shares[:ENDS]]
+        laters_s += ((span_s + earlier_s) * shares - earlier_s).tolist()
+    else:
+        laters_s += (span_s * shares).tolist()
+    first_seed = scenario.run.seed + trials.seeds + turn * SEEDS_A_TURN
+    seeded = enumerate(laters_s, first_seed)
+    return [Case(name, seed % 2**32, float(each)) for seed, each in seeded]
 
 
 def _extremes_s(shape: MeasuredShape, from_s: float, reach_s: float) -> list[float]:
@@ -67,6 +83,7 @@ class Moments:
     def __init__(self, trials: Trials, tolerance: float) -> None:
         self._trials, self._tolerance = trials, tolerance
         self._changes = [name for name in trials.scenarios if "-" in name]
+        self._near: list[str] = []  # the changes that come near to binding
         self.binds: dict[str, tuple[float | None, Trial]] = {}  # by key, where a moment grew it
 
     def failure(self, keys: Keys) -> Trial | None:
@@ -81,8 +98,13 @@ class Moments:
         smaller = _scaled(sizes, sizes, NEAR_SHARE)
         few = {name: moments_of(self._trials, name)[:NEAR_MOMENTS] for name in self._changes}
         self._trials.expect([smaller], [cases[0] for cases in few.values()])
-        near = [name for name, cases in few.items() if self._trials.failure(smaller, cases)]
-        left = [case for name in near for case in moments_of(self._trials, name)]
+        self._near = [name for name, cases in few.items() if self._trials.failure(smaller, cases)]
+        return self._at_every_moment(sizes, most, turn=0)
+
+    def _at_every_moment(
+        self, sizes: dict[str, float], most: Keys, turn: int
+    ) -> dict[str, float] | None:
+        left = [case for name in self._near for case in moments_of(self._trials, name, turn)]
         while trial := self._trials.failure(sizes, left):
             self._trials.worst[trial.case.name] = trial.case
             if (cured := self._cure(trial.case, sizes, most)) is None:
@@ -95,15 +117,20 @@ class Moments:
     ) -> dict[str, float] | None:
         """Return the sizes with room for the moments that were not tried, or None if that fails.
 
-        More power can need more energy, so the energy's room is added to what it then needs.
+        More power can need more energy, and at other moments than before. So the power gets its
+        room first. The store is then tried at new moments, and the energy's room comes last.
         """
-        shares = {key: self._room_share(sizes, key, binding[key]) for key in sizes}
-        cases = list(filter(None, binding.values()))
-        for key, share in shares.items():
-            if (cured := self._cured(_scaled(sizes, [key], 1 + share), cases, most)) is None:
+        share = self._room_share(sizes, POWER, binding[POWER])
+        for turn in range(1, MOST_TURNS + 1):
+            roomier = _scaled(sizes, [POWER], 1 + share)
+            if (grown := self._at_every_moment(roomier, most, turn)) is None:
                 return None
-            sizes = cured
-        return self._cured(sizes, self._trials.cases, most)
+            sizes, share = grown, LEAST_ROOM_SHARE
+            if grown[POWER] == roomier[POWER]:  # or else its room has been used up
+                break
+        binds = self.binds[ENERGY][1].case if ENERGY in self.binds else binding[ENERGY]
+        roomier = _scaled(sizes, [ENERGY], 1 + self._room_share(sizes, ENERGY, binds))
+        return self._cured(roomier, self._trials.cases, most)
 
     def _cured(
         self, sizes: dict[str, float], cases: list[Case], most: Keys

@@ -179,10 +179,13 @@ def _plain_size(
         sizer.exceptions.append(NOT_EVERY_MOMENT)
     failing, no_room = sizer.binds | moments.binds, []
     hardest_at = {key: each[1].case if each else None for key, each in failing.items()}
+    hardest = dict(trials.worst)
     roomier = moments.with_room(sizes, hardest_at, ample_store(trials))
     if roomier and trials.failure(roomier) is None:
-        sizes = roomier
+        sizes, failing = roomier, failing | moments.binds
     else:
+        trials.worst.clear()
+        trials.worst.update(hardest)
         trials.failure(sizes)  # on whole runs, which may show a late failure
         no_room = [NO_ROOM]
     if trials.late != late:  # the search screened a case that has now failed late in its run

@@ -327,3 +327,20 @@ def test_a_slow_job_is_pointed_out_though_another_has_a_minimum(site):
     capped = {"controller.kind": "static", "controller.gpu_cap_w": 1000}
     warnings = size_key(site(QUICK | jobs | capped), "site.ceiling_mw", 3, 3.01)["warnings"]
     assert [each.split()[4] for each in warnings if "of its speed" in each] == ["other"]
+
+
+@pytest.mark.slow
+def test_a_store_that_the_swing_saturates_holds_whenever_the_job_stops(site):
+    """Its charge sinks for minutes, so an early stop finds less room than a late one."""
+    a = {"racks": 10, "period_s": 5.34, "swing": 0.278, "ramp_s": 8}
+    b = {"racks": 6, "period_s": 4.44, "swing": 0.367, "ramp_s": 9.3}
+    ramp = {"kind": "ramp", "window_s": 10, "max_mw": 0.688, "average_s": 1}
+    keys = {"jobs.pretrain": a, "jobs.b": b, "limits.ramp": ramp, "buildings.hall.cooling": "none"}
+    scenario = site(keys | {"run.step_s": 0.25, "sensors.poll_s": 60}, exact=False)
+    answer = size_storage(scenario, job="pretrain")
+    store = {POWER: answer["power_mw"], ENERGY: answer["energy_mwh"], "run.duration_s": 160}
+    for at_s in range(21, 110, 3):
+        stop = {"jobs.pretrain.stop_s": at_s, "run.seed": 5000 + at_s}
+        emulator = powerctl.Emulator(powerctl.load(scenario, store | answer["settings"] | stop))
+        emulator.advance(160)
+        assert emulator.result(look_ahead=False).summary["holds"], at_s
