@@ -25,6 +25,9 @@ CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # A test's page is gone before optimised code or a collection of its garbage would pay off.
+    "--js-flags=--no-turbofan --no-maglev --no-flush-bytecode"
+    " --min-semi-space-size=64 --single-threaded-gc",
 ]
 # With nothing random and no overshoot, closed forms hold to rounding.
 EXACT = {

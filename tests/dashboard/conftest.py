@@ -14,11 +14,6 @@ from tests.conftest import CHROMIUM_FLAGS, open_tab
 from tests.dashboard.screen import Screen
 
 PATIENCE_S = 60
-# A test's page is gone before optimised code or a collection of its garbage would pay off.
-SHORT_LIVED = (
-    "--js-flags=--no-turbofan --no-maglev --no-flush-bytecode"
-    " --min-semi-space-size=64 --single-threaded-gc"
-)
 
 
 @pytest.fixture(scope="session")
@@ -49,8 +44,8 @@ def small(site):
 @pytest.fixture(scope="session")
 def tab(browser, program):
     """One tab and one address for all tests, so that Chromium compiles the page's scripts once."""
-    flags = [*CHROMIUM_FLAGS, SHORT_LIVED]
-    with browser.browser_type.launch(executable_path=program("chromium"), args=flags) as own:
+    chromium = program("chromium")
+    with browser.browser_type.launch(executable_path=chromium, args=CHROMIUM_FLAGS) as own:
         yield open_tab(own)
 
 
