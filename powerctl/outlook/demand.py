@@ -24,6 +24,10 @@ which is inside its margin."""
 BURST_S = 60  # either side of the peak
 BUSIEST_S = 900.0
 AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
+NOT_AGAIN = (
+    "Events that end before that peak were not tried at it. To size for an outage or a fault at "
+    "the peak, set run.start_time so that the event comes then."
+)
 
 
 class Peak(NamedTuple):
@@ -51,6 +55,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     lead, largest = Future(later), peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
     in_s, watched_s = largest.in_s, now["watched_s"]
     lead.wait_out(in_s)
+    ended = any(each.kind != "set" and each.duration_s for each in fork.scenario.events)
     # An event that lasts through this peak is over by the next, and either may be the harder.
     again = lead.fork() if lead.next_change_s() < in_s + largest.every_s - lead.elapsed_s else None
     then = _at_the_peak(lead, peaks, now, held)
@@ -64,7 +69,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
             for each in then["threats"]
         ],
         "watched_s": watched_s + then["watched_s"],
-        "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK))),
+        "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK, NOT_AGAIN * ended))),
         "marginal": then["marginal"],
     }
 

@@ -82,11 +82,14 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
     draining = list(drains.threats())
     doubtful, later = doubtful or bool(draining) or drains.unsure or deep, []
     doubtful = doubtful or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)
-    if doubtful and not threats and all(each.where == "site_storage" for each in draining):
+    # Rack batteries recharge no harder as they empty, so only a slow fall of theirs is in doubt.
+    plain = [each for each in draining if each.where != "site_storage" and each.in_s < LONGEST_S]
+    if doubtful and not (threats or plain):
         later = checkpoints.watch_on(future)
         if not (threats := failures(future)) or not draining:
             drains.revise(later)
-            fell, draining = bool(draining), list(drains.threats())
+            fell = any(each.where == "site_storage" for each in draining)
+            draining = list(drains.threats())
             if fell:
                 drains.weigh(any(each.where == "site_storage" for each in draining), later)
     dropped = [each for each in threats if each.kind == "racks_dropped"]

@@ -561,3 +561,17 @@ def test_batteries_that_recharge_after_an_outage_are_not_called_spent(site, dura
     found = powerctl.run(site(keys | {"run.duration_s": duration_s}, outage, exact=False)).summary
     assert [each["kind"] for each in found["outlook"]["threats"]] == ["over_ceiling"]
     assert not found["stores"]["rack_battery"]["draining"]
+
+
+@pytest.mark.parametrize(
+    ("job", "run", "cooling"),
+    [
+        ({"period_s": 3}, {"duration_s": 600, "seed": 105}, "aalc"),
+        ({"period_s": 11, "checkpoint_every_s": 500}, {"duration_s": 150}, "facility"),
+    ],
+)
+def test_rack_batteries_that_wander_near_full_are_not_draining(job, run, cooling):
+    """In runs of 36 h and 16 h their charge never falls under 0.97."""
+    tables = {"site": {"ceiling_mw": 5}, "rack_battery": {}, "run": run | {"step_s": 0.25}}
+    tables |= {"buildings": {"t": {"racks": 8, "cooling": cooling}}, "jobs": {"train": job}}
+    assert powerctl.run(powerctl.load(tables)).summary["sustained"]
