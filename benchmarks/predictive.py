@@ -9,7 +9,7 @@ Usage: predictive.py CHECK [SITES [FIRST_SEED]]. The checks are:
     trays     whether a site with small trays can be sized, with and without their taper
     speed     the time of a decision on `gigawatt`, and of a run of `prometheus`
 
-Seeds under 200 were used while the controller was written and tuned. The default is 200.
+Seeds under 300 were used while the controller was written and tuned. The default is 300.
 """
 
 import random
@@ -286,7 +286,7 @@ def speed(seed: int) -> None:
         )
 
 
-def main(check: str, sites: str = "", first_seed: str = "200") -> None:
+def main(check: str, sites: str = "", first_seed: str = "300") -> None:
     run, usual = {
         "storage": (storage, 4),
         "ceiling": (ceiling, 16),
