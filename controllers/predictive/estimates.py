@@ -23,6 +23,9 @@ PEAK_POLLS, PERIODS_TO_WATCH, UNSEEN_PEAK_SHARE = 60, 3, 0.003
 """The peak is the highest of this many polls. Until the longest step has been watched that often,
 it is taken to be that share of the load above the model's."""
 UNMET_PEAK_SHARE = 0.001  # of the ceiling: room for the model's error where peaks have not met
+TRUSTED_RELIEF_SHARE = 0.75
+"""What trays take off the peak of several jobs depends on how the jobs' steps line up, and the
+worst may not have come yet. With no site storage to catch it, only this share is counted on."""
 CAP_MEMORY_S = 120.0
 
 
@@ -111,6 +114,8 @@ class Estimates:
         whole = jobs.seen_shares(telemetry.layout.ceiling_window_s)[0][swinging] == 1
         if unsure and whole.all() and "capacitor" not in telemetry.stores:
             return max(seen_mw, 0.0) + UNMET_PEAK_SHARE * telemetry.ceiling_mw
+        if unsure and "capacitor" in telemetry.stores and "site_storage" not in telemetry.stores:
+            return max(seen_mw, TRUSTED_RELIEF_SHARE * seen_mw)
         return seen_mw
 
     def _other_mw(self, telemetry: Telemetry) -> Floats:

@@ -201,6 +201,15 @@ def test_caps_fall_early_where_trays_would_hold_the_load_up(run):
     assert run(TRAYS | {"site.ceiling_mw": 1.8} | start, seconds=40).summary["holds"]
 
 
+def test_trays_alone_are_not_trusted_with_peaks_of_several_jobs_that_have_yet_to_meet(run):
+    keys = TRAYS | {"gpu_floor": {}, "site.ceiling_mw": 4.2, "buildings.hall.racks": 34}
+    keys |= job(racks=11, period_s=7.23, compute_share=0.66, swing=0.34)
+    keys |= job("second", racks=11, period_s=5.5, compute_share=0.82, swing=0.32)
+    keys |= job("third", racks=12, period_s=2.24, compute_share=0.74, swing=0.36)
+    summary = run(keys, seconds=200).summary
+    assert summary["holds"] and summary["grid_mean_mw"] > 0.95 * 4.2
+
+
 def test_it_leaves_room_for_fans_that_speed_up_a_minute_after_a_start(run):
     keys = {"site.ceiling_mw": 1.75, "buildings.hall.cooling": "aalc"}
     assert run(keys | job(start_s=10, notice_s=10), seconds=110).summary["holds"]
