@@ -9,7 +9,7 @@ Usage: predictive.py CHECK [SITES [FIRST_SEED]]. The checks are:
     trays     whether a site with small trays can be sized, with and without their taper
     speed     the time of a decision on `gigawatt`, and of a run of `prometheus`
 
-Seeds under 300 were used while the controller was written and tuned. The default is 300.
+Seeds under 300, and 331 of `mixed`, were used to tune the controller. The default is 300.
 """
 
 import random
