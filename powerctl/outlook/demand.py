@@ -1,28 +1,27 @@
 """Judges a site with inference twice: with demand as it is, and then at its peak.
 
 The peak may be hours away. A fork first waits out the events that end before it. It is then led
-there by a slow ramp, goes through the highest burst as it would come, and stays at the busiest
-quarter of an hour. All jobs peak together.
+there by a slow ramp, goes through the hardest burst, and stays at the busiest quarter of an hour.
+All jobs peak together.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
-from powerctl.models.core.arrays import Floats, Record
-from powerctl.models.loads.demand import demand_at
-from powerctl.outlook.future import Future
+from powerctl.models.core.arrays import Floats
+from powerctl.outlook.future import Future, Window
 from powerctl.outlook.judge import judge
+from powerctl.outlook.pace import too_slow
+from powerctl.outlook.peaks import BUSIEST_S, Peak, peak_of
 from powerctl.outlook.threats import Threat, failures
 from powerctl.results.wording import AT_PEAK
 
 RAMP_S = 900.0
 """For demand to go from none to all. The Dimmer lags such a ramp by about 0.3 % of the job's load,
 which is inside its margin."""
-BURST_S = 60  # either side of the peak
-BUSIEST_S = 900.0
+IN_A_BURST = 0.01  # by which demand is over the level of the busiest quarter of an hour
 AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
 NOT_AGAIN = (
     "Events that end before that peak were not tried at it. To size for an outage or a fault at "
@@ -30,38 +29,34 @@ NOT_AGAIN = (
 )
 
 
-class Peak(NamedTuple):
-    burst: Floats  # demand in each second around the peak
-    busiest: float
-    in_s: float
-    every_s: float
-
-
 def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     """Return the summary's `outlook`, as `judge` does."""
     workload = fork.plant.state.jobs
     jobs = workload.jobs
-    jobs["demand_held"] = True
     peaks = {
-        int(job["index"]): _peak(job, samples, fork.time_s)
+        int(job["index"]): peak_of(job, samples, fork.time_s)
         for job in jobs[jobs["serves"] & jobs["scheduled"] & ~jobs["ended"]]
         if np.ptp(samples := workload.demands[job["demand_first"] :][: job["demand_count"]]) > 1e-9
     }
     if not peaks:
         return judge(fork, held)
+    burst_s, threats = _finish_burst(fork, peaks)
+    jobs["demand_held"] = True
     later, now = fork.fork(), judge(fork, held)
+    afterward = [each | {"in_s": burst_s + each["in_s"]} for each in now["threats"]]
+    now |= {"threats": threats or afterward, "watched_s": burst_s + now["watched_s"]}
     if now["threats"]:
         return now
     lead, largest = Future(later), peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
-    in_s, watched_s = largest.in_s, now["watched_s"]
-    lead.wait_out(in_s)
+    in_s, watched_s = largest.in_s + largest.every_s * (largest.in_s < burst_s), now["watched_s"]
+    lead.wait_out(in_s - burst_s)
     ended = any(each.kind != "set" and each.duration_s for each in fork.scenario.events)
     # An event that lasts through this peak is over by the next, and either may be the harder.
     again = lead.fork() if lead.next_change_s() < in_s + largest.every_s - lead.elapsed_s else None
     then = _at_the_peak(lead, peaks, now, held)
     if again and not then["threats"]:
         in_s, watched_s = in_s + largest.every_s, watched_s + then["watched_s"]
-        again.wait_out(in_s)
+        again.wait_out(in_s - burst_s)
         then = _at_the_peak(again, peaks, then, held)
     return {
         "threats": [
@@ -72,6 +67,23 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
         "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK, NOT_AGAIN * ended))),
         "marginal": then["marginal"],
     }
+
+
+def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[dict[str, Any]]]:
+    """If the run ends in a burst, go on to its end. Returns how long that took, and any threats."""
+    jobs, levels = fork.plant.state.jobs.jobs, np.array([each.busiest for each in peaks.values()])
+
+    def in_a_burst() -> bool:
+        return bool((jobs["demand"][list(peaks)] > levels + IN_A_BURST).any())
+
+    if not in_a_burst():
+        return 0.0, []
+    future, windows = Future(fork), list[Window]()
+    while in_a_burst() and future.elapsed_s < BUSIEST_S and not failures(future):
+        windows.append(future.watch())
+    slow = (each for each in too_slow(future, windows) if each.in_s <= future.elapsed_s)
+    future.resume_checkpoints()
+    return future.elapsed_s, [each.figures() for each in (*failures(future), *slow)]
 
 
 def _at_the_peak(
@@ -102,25 +114,14 @@ def _unserved(fork: Any, indices: Iterable[int]) -> Iterator[Threat]:
             yield Threat("throughput", name, 0.0)
 
 
-def _peak(job: Record, samples: Floats, time_s: float) -> Peak:
-    interval_s, middle = float(job["demand_interval_s"]), samples.argmax() + 0.5
-    around = (middle + np.arange(-BURST_S, BURST_S + 1) / interval_s) % len(samples) + len(samples)
-    width = int(np.clip(round(BUSIEST_S / interval_s), 1, len(samples)))
-    every_s = len(samples) * interval_s
-    return Peak(
-        np.array([demand_at(samples, each, job["demand_edge_share"]) for each in around]),
-        float(uniform_filter1d(samples, width, mode="wrap").max()),
-        float((middle * interval_s - job["demand_from_s"] - time_s) % every_s),
-        every_s,
-    )
-
-
 def _lead_through(future: Future, peaks: dict[int, Peak]) -> None:
     """Run up to the peak and past it, or until something gives way."""
     jobs, own = future.plant.state.jobs.jobs, list(peaks)
-    burst = np.column_stack([each.burst for each in peaks.values()])
-    busiest = np.array([each.busiest for each in peaks.values()])
-    for demand in (*_ramp(jobs["demand"][own], burst[0]), *burst, *_ramp(burst[-1], busiest)):
+    seconds = max(len(each.burst) for each in peaks.values())
+    burst = np.column_stack(
+        [np.pad(each.burst, (0, seconds - len(each.burst)), "edge") for each in peaks.values()]
+    )
+    for demand in (*_ramp(jobs["demand"][own], burst[0]), *burst):
         jobs["demand"][own] = demand
         future.run.advance(1.0)
         if failures(future):

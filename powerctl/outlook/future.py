@@ -17,7 +17,7 @@ from powerctl.outlook.allowance import LONGEST_S
 from powerctl.results.verdict import store_states
 
 LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
-SETTLING_WINDOWS = 3
+SETTLING_WINDOWS, CHARGED_SHARE = 3, 0.02
 MOST_CHECKPOINTS = 3  # of the largest jobs, which bounds the time that a site of many jobs takes
 _SAMPLED_AT = np.linspace(0, 1, 30)[1:]  # 29 times, out of step with a window's six cycles
 _SAMPLE_WEIGHTS = np.sin(np.pi * _SAMPLED_AT) ** 2 / (np.sin(np.pi * _SAMPLED_AT) ** 2).sum()
@@ -193,6 +193,20 @@ class Future:
             plant.queue.add(plant.tick, each.rank, each.owner, each.item)
         if ending or self.elapsed_s > began_s:
             self.run.advance(SETTLING_WINDOWS * self.window_s + self.lag_s)
+        self._recharge(min(until_s, self.elapsed_s + LONGEST_S))
+
+    def _recharge(self, until_s: float) -> None:
+        """Run on for as long as a battery is well under its target charge, and gaining."""
+        stores, before = self.plant.layout.stores, dict[str, float]()
+        names = [name for name in stores if name != "capacitor"]
+        while names and self.elapsed_s + self.window_s < until_s:
+            now = {name: each.mean for name, each in self.watch(by_rack=False).charges.items()}
+            names = [
+                name
+                for name in names
+                if before.get(name, -1) < now.get(name, 1) < stores[name].target_soc - CHARGED_SHARE
+            ]
+            before = now
 
     def cut_in_s(self) -> float:
         """Return how soon the ceiling begins to fall: 0 while it does, and infinity for never."""

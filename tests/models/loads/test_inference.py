@@ -191,6 +191,37 @@ def test_a_cut_counts_at_the_peak_only_if_it_lasts_until_then(site, hours, susta
     assert powerctl.run(site(NIGHT, cut)).summary["sustained"] == sustained
 
 
+@pytest.mark.parametrize("spike", [0.4, 1.0])
+@pytest.mark.parametrize("from_s", [0, 3540])
+@pytest.mark.parametrize(("share", "sustained"), [(0.7, False), (1.5, True)])
+def test_a_store_must_last_through_a_burst_of_minutes(
+    site, tmp_path, spike, from_s, share, sustained
+):
+    """Demand is 0.95 for 8 min. A run may end in that burst, and a shorter one may be higher."""
+    rates = np.full(180, 0.4)
+    rates[60:68], rates[120] = 0.95, spike
+    rows = "".join(f"{60 * minute},{rate}\n" for minute, rate in enumerate(rates))
+    (tmp_path / "requests.csv").write_text(f"time_s,requests_per_s\n{rows}")
+    plain = NIGHT | {f"{JOB}.daily_swing_share": 0, "run.duration_s": 120}
+    low_mw, high_mw = (
+        ran(site(plain | {f"{JOB}.utilisation": each})).summary["grid_mean_mw"]
+        for each in (0.8, 0.95)
+    )
+    needed_mwh = (high_mw - low_mw) * 480 / 3600 / 0.92**0.5 / 0.6
+    keys = plain | {
+        f"{JOB}.requests": str(tmp_path / "requests.csv"),
+        f"{JOB}.demand_from_s": from_s,
+    }
+    keys |= {f"{JOB}.utilisation": rates.mean(), "site.ceiling_mw": low_mw}
+    keys["site_storage"] = {
+        "power_mw": 0.1,
+        "energy_mwh": share * needed_mwh,
+        "margin_share": 0.001,
+    }
+    summary = powerctl.run(site(keys | {"site_storage.smoothing_s": 0.5})).summary
+    assert (summary["holds"], summary["sustained"]) == (True, sustained)
+
+
 def test_a_minimum_must_be_met_at_the_peak(site):
     keys = {"run.start_time": "2026-07-01T03:00:00", f"{JOB}.min_throughput": 0.99}
     summary = powerctl.run(site(SERVING | LINEAR | static(420) | keys)).summary
