@@ -40,33 +40,46 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     }
     if not peaks:
         return judge(fork, held)
-    burst_s, threats = _finish_burst(fork, peaks)
+    burst_s, in_the_burst = _finish_burst(fork, peaks)
     jobs["demand_held"] = True
     later, now = fork.fork(), judge(fork, held)
     afterward = [each | {"in_s": burst_s + each["in_s"]} for each in now["threats"]]
-    now |= {"threats": threats or afterward, "watched_s": burst_s + now["watched_s"]}
+    now |= {"threats": in_the_burst or afterward, "watched_s": burst_s + now["watched_s"]}
     if now["threats"]:
         return now
-    lead, largest = Future(later), peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
-    in_s, watched_s = largest.in_s + largest.every_s * (largest.in_s < burst_s), now["watched_s"]
-    lead.wait_out(in_s - burst_s)
+    largest = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
+    then = _at_high_demand(Future(later), peaks, largest.after(burst_s), now, held)
     ended = any(each.kind != "set" and each.duration_s for each in fork.scenario.events)
+    return then | {
+        "threats": [
+            each | {"in_s": burst_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
+            for each in then["threats"]
+        ],
+        "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK, NOT_AGAIN * ended))),
+    }
+
+
+def _at_high_demand(
+    lead: Future, peaks: dict[int, Peak], largest: Peak, now: dict[str, Any], held: str | None
+) -> dict[str, Any]:
+    """Try the peak and then the steepest rise, which come when those of the `largest` job do."""
+    spec, in_s, watched_s = lead.plant.spec, largest.in_s, now["watched_s"]
+    lags = spec.controller.kind not in ("none", "static") or spec.generators
+    rising = lead.fork() if lags else None
+    lead.wait_out(in_s)
     # An event that lasts through this peak is over by the next, and either may be the harder.
     again = lead.fork() if lead.next_change_s() < in_s + largest.every_s - lead.elapsed_s else None
     then = _at_the_peak(lead, peaks, now, held)
     if again and not then["threats"]:
         in_s, watched_s = in_s + largest.every_s, watched_s + then["watched_s"]
-        again.wait_out(in_s - burst_s)
+        again.wait_out(in_s)
         then = _at_the_peak(again, peaks, then, held)
-    return {
-        "threats": [
-            each | {"in_s": in_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
-            for each in then["threats"]
-        ],
-        "watched_s": watched_s + then["watched_s"],
-        "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK, NOT_AGAIN * ended))),
-        "marginal": then["marginal"],
-    }
+    if rising and not then["threats"]:
+        threats = _at_the_steepest_rise(rising, peaks, in_s := largest.steepest_in_s)
+        then["threats"] = [each._replace(in_s=0.0).figures() for each in threats]
+        watched_s += rising.elapsed_s
+    timed = [each | {"in_s": in_s + each["in_s"]} for each in then["threats"]]
+    return then | {"threats": timed, "watched_s": watched_s + then["watched_s"]}
 
 
 def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[dict[str, Any]]]:
@@ -90,7 +103,7 @@ def _at_the_peak(
     lead: Future, peaks: dict[int, Peak], before: dict[str, Any], held: str | None
 ) -> dict[str, Any]:
     """Return the outlook from the peak on. `before` is the one that came before it."""
-    _lead_through(lead, peaks)
+    _lead_through(lead, {index: each.burst for index, each in peaks.items()})
     lead_s = lead.elapsed_s
     if threats := failures(lead):
         at_once = [each._replace(in_s=0.0).figures() for each in threats]
@@ -114,13 +127,18 @@ def _unserved(fork: Any, indices: Iterable[int]) -> Iterator[Threat]:
             yield Threat("throughput", name, 0.0)
 
 
-def _lead_through(future: Future, peaks: dict[int, Peak]) -> None:
-    """Run up to the peak and past it, or until something gives way."""
-    jobs, own = future.plant.state.jobs.jobs, list(peaks)
-    seconds = max(len(each.burst) for each in peaks.values())
-    burst = np.column_stack(
-        [np.pad(each.burst, (0, seconds - len(each.burst)), "edge") for each in peaks.values()]
-    )
+def _at_the_steepest_rise(future: Future, peaks: dict[int, Peak], in_s: float) -> list[Threat]:
+    """A controller or a generator that follows the peak may lag a lower burst that is steeper."""
+    future.wait_out(in_s)
+    _lead_through(future, {index: each.steepest for index, each in peaks.items()})
+    return failures(future)
+
+
+def _lead_through(future: Future, bursts: dict[int, Floats]) -> None:
+    """Run up to each job's burst and through it, or until something gives way."""
+    jobs, own = future.plant.state.jobs.jobs, list(bursts)
+    seconds = max(map(len, bursts.values()))
+    burst = np.array([np.pad(each, (0, seconds - len(each)), "edge") for each in bursts.values()]).T
     for demand in (*_ramp(jobs["demand"][own], burst[0]), *burst):
         jobs["demand"][own] = demand
         future.run.advance(1.0)

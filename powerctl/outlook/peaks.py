@@ -1,4 +1,4 @@
-"""The hardest stretch of an inference job's demand, in a form that a fork can be led through."""
+"""The hardest stretches of an inference job's demand, for a fork to be led through."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from powerctl.models.core.arrays import Floats, Record
 from powerctl.models.loads.demand import demand_at
 
 LEAD_IN_S, BUSIEST_S = 60, 900.0
+RISE_S = 20.0  # about as long as a controller takes to answer a rise
 WIDTHS = 64  # of the windows in which the highest mean is looked for
 
 
@@ -18,20 +19,34 @@ class Peak(NamedTuple):
     busiest: float  # the highest mean over BUSIEST_S
     in_s: float
     every_s: float
+    steepest: Floats  # demand in each second, LEAD_IN_S to either side of its steepest rise
+    steepest_in_s: float
+
+    def after(self, seconds: float) -> "Peak":
+        """Return the same, with its times counted from that much later."""
+        in_s, rise_s = ((each - seconds) % self.every_s for each in (self.in_s, self.steepest_in_s))
+        return self._replace(in_s=in_s, steepest_in_s=rise_s)
 
 
 def peak_of(job: Record, samples: Floats, time_s: float) -> Peak:
     """The burst rises as the highest one does, and then lasts as long as any does."""
-    interval_s, middle = float(job["demand_interval_s"]), samples.argmax() + 0.5
-    rising = (middle + np.arange(-LEAD_IN_S, 1) / interval_s) % len(samples) + len(samples)
-    lead_in = [demand_at(samples, each, job["demand_edge_share"]) for each in rising]
-    width = int(np.clip(round(BUSIEST_S / interval_s), 1, len(samples)))
-    busiest, every_s = _highest_mean(samples, width), len(samples) * interval_s
-    # Demand beyond all that the racks can serve adds no load.
-    falling = _envelope(np.minimum(samples, 1), width, interval_s)
+    interval_s, count = float(job["demand_interval_s"]), len(samples)
+    width, every_s = int(np.clip(round(BUSIEST_S / interval_s), 1, count)), count * interval_s
+    busiest, loading = _highest_mean(samples, width), np.minimum(samples, 1)  # more adds no load
+    falling = _envelope(loading, width, interval_s)
     falling = falling[falling > busiest + 1e-9][round(min(interval_s / 2, LEAD_IN_S)) :]
-    in_s = float((middle * interval_s - job["demand_from_s"] - time_s) % every_s)
-    return Peak(np.r_[lead_in, falling, busiest], busiest, in_s, every_s)
+
+    def around(place: float, after_s: int) -> Floats:
+        places = (place + np.arange(-LEAD_IN_S, after_s + 1) / interval_s) % count + count
+        return np.array([demand_at(samples, each, job["demand_edge_share"]) for each in places])
+
+    def in_s(place: float) -> float:
+        return float((place * interval_s - job["demand_from_s"] - time_s) % every_s)
+
+    top, lag = samples.argmax() + 0.5, int(np.clip(round(RISE_S / interval_s), 1, count - 1))
+    rise = float((loading - np.roll(loading, lag)).argmax())
+    burst = np.r_[around(top, 0), falling, busiest]
+    return Peak(burst, busiest, in_s(top), every_s, around(rise, LEAD_IN_S), in_s(rise))
 
 
 def _highest_mean(samples: Floats, width: int) -> float:

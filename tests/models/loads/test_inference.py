@@ -222,6 +222,23 @@ def test_a_store_must_last_through_a_burst_of_minutes(
     assert (summary["holds"], summary["sustained"]) == (True, sustained)
 
 
+def test_the_dimmer_is_tried_on_a_burst_that_is_lower_than_the_peak_but_steeper(site, tmp_path):
+    """Demand climbs to 1 and back in 40 min, and later steps from 0.3 to 0.9."""
+    rates = (
+        np.interp(np.arange(360), [0, 120, 240, 299, 300, 310, 359], [3, 10, 3, 3, 9, 9, 3]) / 10
+    )
+    rows = "".join(f"{10 * at},{rate}\n" for at, rate in enumerate(rates))
+    (tmp_path / "requests.csv").write_text(f"time_s,requests_per_s\n{rows}")
+    middle = NIGHT | {f"{JOB}.daily_swing_share": 0, f"{JOB}.utilisation": 0.7}
+    keys = NIGHT | {f"{JOB}.requests": str(tmp_path / "requests.csv"), f"{JOB}.demand_from_s": 0}
+    keys |= {f"{JOB}.utilisation": rates.mean(), "controller.kind": "dimmer"}
+    keys["site.ceiling_mw"] = ran(site(middle)).summary["grid_mean_mw"]
+    [failure] = ran(site(keys | {"run.duration_s": 3100})).summary["failures"]
+    [threat] = powerctl.run(site(keys)).summary["outlook"]["threats"]
+    assert failure["at_s"] == pytest.approx(3000, abs=15)
+    assert (threat["kind"], threat["in_s"]) == ("over_ceiling", pytest.approx(3000 - 40, abs=15))
+
+
 def test_a_minimum_must_be_met_at_the_peak(site):
     keys = {"run.start_time": "2026-07-01T03:00:00", f"{JOB}.min_throughput": 0.99}
     summary = powerctl.run(site(SERVING | LINEAR | static(420) | keys)).summary
