@@ -68,7 +68,10 @@ class Drains:
                 yield Threat("draining", name, self._in_s(name, last.charges[name].mean, fall))
 
     def revise(self, windows: Sequence[Window]) -> None:
-        """Take the falls from a longer watch, if it holds three whole checkpoint intervals."""
+        """Take the falls from a longer watch, if it holds three whole checkpoint intervals.
+
+        Rack batteries wander so much that even two intervals tell more than a single wake does.
+        """
         window_s, self._patient = self._future.window_s, True
         interval = max((each.every_s for each in self._wakes), default=window_s) / window_s
         if len(windows) >= 3 and (intervals := int(len(windows) / 3 / interval)):
@@ -76,6 +79,9 @@ class Drains:
             self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)
             for name in self._falls:
                 self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)
+        elif len(windows) >= max(2 * interval, 3) and self._falls.get(name := "rack_battery"):
+            lasts = trends.long_fall_per_s(self._future, name, windows, len(windows) // 3) > 0
+            self._falls[name] *= lasts
 
     def weigh(self, draining: bool, windows: Sequence[Window]) -> None:
         """Say if site storage, which fell at first, is on the edge. There its charge wanders.

@@ -177,6 +177,11 @@ class Future:
         chillers_s = plant.devices["cooling"].chillers_due_s().min()
         return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s, chillers_s)
 
+    def next_end_s(self) -> float:
+        """Return when the next event ends, from the end of the run, or else infinity."""
+        ends = (each.tick for each in self.plant.queue.records if each.rank == Rank.END)
+        return min(ends, default=math.inf) * self.plant.spec.run.step_s - self._began_s
+
     def wait_out(self, until_s: float) -> None:
         """Run past the end of whatever ends within that time of the run's, and let the site settle.
 

@@ -27,6 +27,10 @@ COOLING_RISE_SHARE = 0.02  # of its power, from one window to the next, as when 
 STEADY_HEAT_SHARE = 0.01
 RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
+ENDED_EARLY = (
+    "An event of some hours was cut short to see what follows it, so the stores were fuller at its "
+    "end than they would be. To see the whole of their recharge, raise run.duration_s past it."
+)
 
 
 class Findings(NamedTuple):
@@ -46,12 +50,29 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     if again and _may_be_relieved(found, future, min(each.every_s for each in frequent)):
         again.watch_by_intervals(frequent[0])
         future, found = again, _findings(again, doubtful=True)
+    if found.threats and future.next_end_s() < found.threats[0].in_s:
+        found = _once_events_end(future, found)
     return {
         "threats": [each.figures() for each in found.threats or still_dark(future)],
         "watched_s": future.elapsed_s,
         "assumes": " ".join(filter(None, (held, *_doubts(future), found.note))) or None,
         "marginal": found.marginal,
     }
+
+
+def _once_events_end(future: Future, found: Findings) -> Findings:
+    """Keep the threats that are still there after the events that would end before they come."""
+    end_s, first = future.next_end_s(), {(each.kind, each.where): each for each in found.threats}
+    future.resume_checkpoints()
+    future.wait_out(found.threats[0].in_s)
+    at_once = [each._replace(in_s=0.0) for each in failures(future)]
+    then = found._replace(threats=at_once) if at_once else _findings(Future(future.run))
+    threats = (
+        first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
+        for each in then.threats
+    )
+    note = f"{then.note} {ENDED_EARLY}".strip()
+    return then._replace(threats=sorted(threats, key=lambda each: each.in_s), note=note)
 
 
 def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:

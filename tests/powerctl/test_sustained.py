@@ -575,3 +575,12 @@ def test_rack_batteries_that_wander_near_full_are_not_draining(job, run, cooling
     tables = {"site": {"ceiling_mw": 5}, "rack_battery": {}, "run": run | {"step_s": 0.25}}
     tables |= {"buildings": {"t": {"racks": 8, "cooling": cooling}}, "jobs": {"train": job}}
     assert powerctl.run(powerctl.load(tables)).summary["sustained"]
+
+
+@pytest.mark.parametrize(("hours", "sustained"), [(1.8, False), (2.2, True), (5, True)])
+def test_a_ups_need_only_outlast_an_outage_of_hours(site, hours, sustained):
+    keys = {"run.step_s": 1, "buildings.hall.cooling": "none", "jobs.pretrain.swing": 0}
+    load_mw = powerctl.run(site(keys)).summary["grid_mean_mw"]
+    keys["buildings.hall.ups"] = {"power_mw": 3, "energy_mwh": hours * load_mw / 0.92**0.5}
+    outage = {"kind": "utility_loss", "at_s": 30, "duration_s": 7200}
+    assert powerctl.run(site(keys, outage)).summary["sustained"] == sustained
