@@ -75,7 +75,7 @@ class Drains:
         window_s, self._patient = self._future.window_s, True
         interval = max((each.every_s for each in self._wakes), default=window_s) / window_s
         if len(windows) >= 3 and (intervals := int(len(windows) / 3 / interval)):
-            self._latest, span = windows, max(int(intervals * interval), 1)
+            self._latest, span = [*self._steady, *windows], max(int(intervals * interval), 1)
             self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)
             for name in self._falls:
                 self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)

@@ -154,6 +154,8 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         for _ in range(USUAL_WINDOWS):
             if len(windows) < 2 or (unchanged < 2 and not ran_out):
                 watch()
+        if stores.emptied_just_now(windows) and future.next_change_s() > future.window_s:
+            watch()  # which shows whether it stays empty
         return threats, windows
     slow = first_trip(future, windows) + backup_threats(future, windows)
     return slow + too_slow(future, windows), windows

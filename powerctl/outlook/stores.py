@@ -48,6 +48,12 @@ def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float |
     return max(next(end_s for end_s, low in lows if low <= floor + 1e-6) - future.window_s, 0.0)
 
 
+def emptied_just_now(windows: Sequence[Window]) -> bool:
+    """Return whether site storage came to its floor only within the last window."""
+    charge = windows[-1].charges.get("site_storage")
+    return bool(charge and charge.low < SPENT_SHARE <= charge.high)
+
+
 def just_recharged(future: Future, name: str, before: Window, last: Window) -> bool:
     """Return whether a store has just come up to its floor, and has yet to show if it stays."""
     now = last.charges[name]

@@ -584,3 +584,17 @@ def test_a_ups_need_only_outlast_an_outage_of_hours(site, hours, sustained):
     keys["buildings.hall.ups"] = {"power_mw": 3, "energy_mwh": hours * load_mw / 0.92**0.5}
     outage = {"kind": "utility_loss", "at_s": 30, "duration_s": 7200}
     assert powerctl.run(site(keys, outage)).summary["sustained"] == sustained
+
+
+@pytest.mark.parametrize("ceiling_share", [0.85, 1.005])
+@pytest.mark.parametrize("lasts_s", [30, 85, 115, 135])
+def test_a_store_that_empties_soon_is_named_with_its_time(site, ceiling_share, lasts_s):
+    """The store gives what is over 98 % of the ceiling. The time is rounded down to 30 s."""
+    keys = {"run.step_s": 0.5, "run.duration_s": 60, "jobs.pretrain.swing": 0}
+    load_mw = powerctl.run(site(keys)).summary["grid_mean_mw"]
+    mwh = load_mw * (1 - 0.98 * ceiling_share) * lasts_s / 3600 / 0.92**0.5 / 0.6
+    keys |= {"site.ceiling_mw": ceiling_share * load_mw}
+    keys["site_storage"] = {"power_mw": 1, "energy_mwh": mwh}
+    store = powerctl.run(site(keys)).summary["stores"]["site_storage"]
+    left_s = max(lasts_s - 60, 0)
+    assert store["draining"] and left_s - 31 <= store["empty_in_s"] <= left_s + 2
