@@ -290,7 +290,7 @@ def test_room_is_kept_where_more_power_needs_more_energy():
 
         def failure(self, sizes, cases):
             short = sizes[POWER] < 1 or sizes[ENERGY] < 0.01 * sizes[POWER] - 1e-12
-            return Trial(self.cases[0], {}) if short else None
+            return Trial(self.cases[0], {}) if short and cases else None
 
     least, binding = {POWER: 1, ENERGY: 0.01}, dict.fromkeys((POWER, ENERGY), Plant.cases[0])
     sizes = Moments(Plant(), 0.001).with_room(least, binding, {POWER: 9, ENERGY: 9})
@@ -308,18 +308,22 @@ def test_the_most_work_is_bound_by_the_next_value_if_that_fails(site, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("event", "key", "low", "high", "found"),
+    ("event", "key", "low", "high", "found", "words"),
     [
-        ({"duration_s": 7200, "grace_s": 5}, ENERGY, 3.99, 4, False),
-        ({"notice_s": 7200}, "site.ceiling_mw", 3, 3.01, True),
+        # The load is about 0.3 MW over the cut ceiling, and the store gives 2.3 MWh.
+        ({"duration_s": 7200, "grace_s": 5}, ENERGY, 3.99, 4, True, "was cut short"),
+        ({"duration_s": 72000, "grace_s": 5}, ENERGY, 3.99, 4, False, "outlasts the time watched"),
+        ({"notice_s": 7200}, "site.ceiling_mw", 3, 3.01, True, "outlasts the time watched"),
     ],
 )
-def test_an_answer_says_if_an_event_outlasts_what_was_watched(site, event, key, low, high, found):
+def test_an_answer_says_if_an_event_outlasts_what_was_watched(
+    site, event, key, low, high, found, words
+):
     keys = {"run.step_s": 1, "sensors.poll_s": 60, "site_storage": {"power_mw": 1, "energy_mwh": 4}}
     cut = {"kind": "ceiling", "at_s": 10, "ceiling_mw": 2} | event
     answer = size_key(site(keys, cut), key, low, high)
     assert (answer["value"] is not None) == found
-    assert any("outlasts the time watched" in each for each in answer["warnings"])
+    assert any(words in each for each in answer["warnings"])
 
 
 def test_a_slow_job_is_pointed_out_though_another_has_a_minimum(site):
