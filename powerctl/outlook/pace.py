@@ -96,7 +96,8 @@ def _minimums(future: Future, windows: Sequence[Window]) -> list[Minimum]:
 def _ripple(future: Future, windows: Sequence[Window], weights: Floats, least: float) -> float:
     """A pace that did not move through the last two windows, as under a static cap, has none."""
     end_s = windows[-1].end_s
-    lately = [each for at_s, each in future.path if end_s - _lately_s(windows) <= at_s <= end_s]
+    from_s = end_s - _lately_s(windows)
+    lately = [each for at_s, each in future.path if from_s <= at_s <= end_s]
     work_s, running_s = np.diff(np.array(lately) @ weights, axis=0).T
     paces = work_s[running_s > 0] / running_s[running_s > 0]
     moved = float(np.ptp(paces)) if len(paces) else 0.0

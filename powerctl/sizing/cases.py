@@ -40,9 +40,9 @@ def storage_cases(
         lead_s = max(LEAD_S, _useful_notice_s(scenario, keys.notice_s, follow_s))
         change = {"run.duration_s": max(own_s, round(lead_s + keys.ramp_s + follow_s + SETTLE_S))}
         start = change | {f"jobs.{name}.start_s": lead_s}
-        cases[f"start-{name}"] = variant(peaking_at(lead_s), start | _excused(scenario, name))
-        stop = change | {f"jobs.{name}.stop_s": lead_s}
-        cases[f"stop-{name}"] = variant(peaking_at(lead_s), stop)
+        peaking = peaking_at(lead_s)
+        cases[f"start-{name}"] = variant(peaking, start | _excused(scenario, name))
+        cases[f"stop-{name}"] = variant(peaking, change | {f"jobs.{name}.stop_s": lead_s})
         if keys.synchronised and keys.trace is None:  # no other load pauses for a checkpoint
             pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S), 2 * lead_s)
             pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}

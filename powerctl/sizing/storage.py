@@ -174,8 +174,7 @@ def _plain_size(
             first.runs = trials.runs
             return _plain_size(scenario, first, job, tolerance, rounds - 1)
         sizes, moments.binds = least, {}
-        trials.worst.clear()
-        trials.worst.update(hardest)
+        trials.go_back_to(hardest)
         sizer.exceptions.append(NOT_EVERY_MOMENT)
     failing, no_room = sizer.binds | moments.binds, []
     hardest_at = {key: each[1].case if each else None for key, each in failing.items()}
@@ -184,8 +183,7 @@ def _plain_size(
     if roomier and trials.failure(roomier) is None:
         sizes, failing = roomier, failing | moments.binds
     else:
-        trials.worst.clear()
-        trials.worst.update(hardest)
+        trials.go_back_to(hardest)
         trials.failure(sizes)  # on whole runs, which may show a late failure
         no_room = [NO_ROOM]
     if trials.late != late:  # the search screened a case that has now failed late in its run

@@ -89,6 +89,12 @@ class _Asked(NamedTuple):
     look_ahead: bool
     screen_s: float | None
 
+    @classmethod
+    def of(
+        cls, case: Case, keys: Keys, look_ahead: bool = True, screen_s: float | None = None
+    ) -> "_Asked":
+        return cls(case, tuple(sorted(keys.items())), look_ahead, screen_s)
+
 
 @dataclass
 class Trials:
@@ -120,6 +126,11 @@ class Trials:
             for case in [Case(name, (scenario.run.seed + offset) % 2**32)]
         ]
 
+    def go_back_to(self, worst: dict[str, Case]) -> None:
+        """Forget the hardest moments that were found since. Other trials may share the record."""
+        self.worst.clear()
+        self.worst.update(worst)
+
     def scenario_of(self, case: Case, keys: Keys) -> Scenario:
         return case.applied_to(self.scenarios[case.name], keys)
 
@@ -136,11 +147,11 @@ class Trials:
 
     def trial(self, case: Case, keys: Keys, look_ahead: bool = True) -> Trial:
         """Make a whole run. A site that does not hold is not asked whether it is sustained."""
-        return self._made(_Asked(case, tuple(sorted(keys.items())), look_ahead, None))
+        return self._made(_Asked.of(case, keys, look_ahead))
 
     def begin(self, case: Case, keys: Keys) -> None:
         """Have a spare worker begin a `trial`, while this process goes on with something else."""
-        self.summaries.begin(self._tasks([_Asked(case, tuple(sorted(keys.items())), True, None)]))
+        self.summaries.begin(self._tasks([_Asked.of(case, keys)]))
 
     def expect(self, keys: Iterable[Keys], cases: Sequence[Case] | None = None) -> None:
         """Say what `failure` is likely to be asked next, for any workers that would stand idle.
@@ -175,7 +186,7 @@ class Trials:
         briefly = briefly and "-" in case.name and case.name not in self.late
         until_s = settled_by_s(self.scenarios[case.name], case.name) if briefly else math.inf
         screen_s = until_s + case.later_s if self.screens else None
-        return _Asked(case, tuple(sorted(keys.items())), not briefly, screen_s)
+        return _Asked.of(case, keys, not briefly, screen_s)
 
     def _known(self, asked: _Asked) -> Trial | None:
         """Return an earlier trial that answers this question too."""
