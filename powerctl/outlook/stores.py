@@ -11,6 +11,9 @@ from powerctl.outlook.trends import mean_of, slope
 
 SPENT_SHARE = 0.05
 """A store is spent if its charge never gets this far above its floor, and is not rising."""
+HOVER_WINDOWS, HOVER_MARGIN = 3, 0.05
+"""A taper can keep a spent store just off its floor. It hovers there if it comes within this share
+of its ripple of the floor in each of this many windows."""
 LEAST_TRIAL_WINDOWS, TRIAL_MARGIN = 8, 0.1
 """A trial at low charge lasts up to this many windows, or longer if it is patient. The
 store starts this share of its ripple clear of its floor."""
@@ -37,15 +40,20 @@ def floor_soc(future: Future, name: str, units: Flags | bool = True) -> float:
 def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float | None:
     """Return when a store reached its floor, if it has done so and stays there."""
     floor, last = floor_soc(future, name), windows[-1].charges[name]
+    charges = [each.charges.get(name, last) for each in windows]
     in_service = future.plant.devices[name].setting.in_service.any()
-    rising = last.mean > windows[-2].charges.get(name, last).mean + 1e-9 and last.low > floor + 1e-9
+    spent = last.high < floor + SPENT_SHARE < future.plant.layout.stores[name].target_soc
     recharging = last.low < floor - 1e-6 and last.high > last.low  # from under its reserve
-    target = future.plant.layout.stores[name].target_soc
-    pinned = last.low <= floor + 1e-6 and last.high < floor + SPENT_SHARE < target
-    if not (in_service and pinned) or rising or recharging:
+    if not (in_service and spent) or recharging:
         return None
-    lows = ((each.end_s, each.charges.get(name, last).low) for each in windows)
-    return max(next(end_s for end_s, low in lows if low <= floor + 1e-6) - future.window_s, 0.0)
+    rising = last.mean > charges[-2].mean + 1e-9 and last.low > floor + 1e-9
+    margin = 1e-6
+    if rising or last.low > floor + margin:
+        margin += HOVER_MARGIN * (last.high - last.low)
+        if sum(each.low <= floor + margin for each in charges[-HOVER_WINDOWS:]) < HOVER_WINDOWS:
+            return None
+    first = next(at for at, each in enumerate(charges) if each.low <= floor + margin)
+    return max(windows[first].end_s - future.window_s, 0.0)
 
 
 def emptied_just_now(windows: Sequence[Window]) -> bool:

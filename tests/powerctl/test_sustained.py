@@ -598,3 +598,16 @@ def test_a_store_that_empties_soon_is_named_with_its_time(site, ceiling_share, l
     store = powerctl.run(site(keys)).summary["stores"]["site_storage"]
     left_s = max(lasts_s - 60, 0)
     assert store["draining"] and left_s - 31 <= store["empty_in_s"] <= left_s + 2
+
+
+@pytest.mark.parametrize("duration_s", [370, 3057])
+def test_a_store_that_its_taper_keeps_just_off_empty_is_spent(duration_s):
+    """Through the last hour of a 4-hour run, its charge stays under 1 %."""
+    job = {"period_s": 3.9553, "compute_share": 0.6034, "swing": 0.3233}
+    tables = {"run": {"duration_s": duration_s, "step_s": 0.25, "seed": 13017}, "jobs": {"a": job}}
+    tables |= {"site": {"ceiling_mw": 2.48}, "controller": {"kind": "none"}}
+    tables |= {"buildings": {"hall": {"racks": 16, "cooling": "facility"}}}
+    tables |= {"weather": {"dry_bulb_c": 18.5}}
+    tables["site_storage"] = {"energy_mwh": 0.007474, "power_mw": 0.09947}
+    (threat,) = powerctl.run(powerctl.load(tables)).summary["outlook"]["threats"]
+    assert (threat["kind"], threat["where"]) == ("draining", "site_storage")
