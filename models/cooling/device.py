@@ -29,6 +29,7 @@ from powerctl.models.core.parameters import Parameters
 from powerctl.models.core.signals import KEEP, Command, CoolingReading
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.topology import ROW
+from powerctl.words import count_of
 
 _HOTTEST = ("gpu_max_c", "supply_max_c")
 
@@ -146,7 +147,8 @@ class CoolingPlant(Device):
         shared, thermal, site = self.shared, self.state, self.state.site[0]
         it_j = shared.total_j("it_mw", "network_mw")  # the Green Grid counts the network as IT
         bare = thermal.designs["racks"] @ (thermal.designs["kind"] == NONE)
-        reason = f"{bare:,.0f} racks have no cooling model" if bare else None
+        have = "has" if bare == 1 else "have"
+        reason = f"{count_of(bare, 'rack')} {have} no cooling model" if bare else None
         if not reason and shared.devices["intake"].state.site["support_left_out"][0]:
             reason = "the power of cooling on backup is not modelled"
         pue = 1 + shared.total_j("cooling_mw", "loss_mw") / it_j if it_j and not reason else None

@@ -17,6 +17,7 @@ from powerctl.models.core.topology import BUILDING, KINDS, ROW, SWITCHBOARD
 from powerctl.models.distribution.breaker import Breakers
 from powerctl.models.distribution.losses import Fabric, Losses, fabric_factor
 from powerctl.models.distribution.tree import FEED, Supply, Tree
+from powerctl.words import count_of
 
 
 class UtilityLoss(Event):
@@ -135,10 +136,10 @@ class PowerTree(Device):
         for node in np.flatnonzero(tree.tripped & ~was_tripped):
             breaker = f"{KINDS[tree.kind[node]]} breaker rated {tree.rating_w[node] / 1e6:.4g} MW"
             racks = tree.last_rack[node] - tree.first_rack[node]
-            note("breaker_trip", nodes.ids[node], f"{breaker} dropped {racks:,} racks")
+            note("breaker_trip", nodes.ids[node], f"{breaker} dropped {count_of(racks, 'rack')}")
         by_node = nodes.sum_racks(dropped & ~was_dropped)
         for node in np.flatnonzero(by_node * (tree.kind == BUILDING)):
-            detail = f"{by_node[node]:,.0f} racks lost power: their stores could not carry them"
+            detail = f"{count_of(by_node[node], 'rack')} lost power: no store could carry the load"
             note("racks_dropped", nodes.ids[node], detail)
 
     def layout(self) -> Fields:

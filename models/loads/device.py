@@ -86,10 +86,11 @@ class Jobs(Device):
                     self.shared.queue.add(spec.run.ticks(at_s), Rank.JOB, self.name, (index, flag))
         inputs = self.shared.inputs
         workload = build_workload(spec, inputs["traces"], inputs["demands"], self.places)
-        by_platform = workload.platforms["working_gpus"] * workload.platforms["limit_w"]
         for index, job in enumerate(workload.jobs):
             job["rated_w"] = self.racks.rated_w[self.racks.job == index].sum()
-            job["full_w"] = by_platform[self.racks.platform[self.racks.job == index]].sum()
+            platforms = workload.platforms[self.racks.platform[self.racks.job == index]]
+            job["full_gpus"] = platforms["working_gpus"].sum()
+            job["full_w"] = (platforms["working_gpus"] * platforms["limit_w"]).sum()
         self._logged = workload.jobs.copy()
         return workload
 

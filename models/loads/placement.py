@@ -12,6 +12,7 @@ from powerctl.models.core.arrays import Flags, Ints
 from powerctl.models.core.parameters import SpecError, suggest
 from powerctl.models.core.racks import NO_JOB
 from powerctl.models.core.spec import Spec
+from powerctl.words import count_of
 
 
 def allowed_racks(spec: Spec, name: str) -> Flags:
@@ -92,8 +93,8 @@ def _check_enough(spec: Spec, name: str, got: int, installed: int) -> None:
         whose = "its buildings'" if job.buildings else "the site's"
         raise SpecError(
             f"jobs.{name}.racks",
-            f"the job needs {job.racks or 1:,} racks, but {got:,} of {whose} {installed:,} are "
-            "free. Give it or another job fewer, or add racks.",
+            f"the job needs {count_of(job.racks or 1, 'rack')}, but {got:,} of {whose} "
+            f"{installed:,} are free. Give it or another job fewer, or add racks.",
         )
     if (job.replicas or 1) > got:
         problem = f"each replica needs a rack, and the job has {got:,}. Use at most that."

@@ -28,7 +28,7 @@ JOB = record_type(
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
         demand demand_from_s demand_interval_s demand_edge_share base_power_share wake_share
-        full_w up_share capacity serving_level serving_pace demand_s served_s
+        full_w full_gpus up_share capacity serving_level serving_pace demand_s served_s
     """,
     ints="""index stream phase step_index platform trace_first trace_count checkpoints
         demand_first demand_count""",
@@ -81,8 +81,9 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
     if training:
         job.running_s += step_s
         job.work_s += job.pace * step_s
-        job.gpu_work_s += step_s * (job.paced_gpus if is_many_jobs(job) else job.gpus * job.pace)
         # The pace of inference has its lost racks in it already.
+        gpus = job.full_gpus if job.serves else job.gpus
+        job.gpu_work_s += step_s * (job.paced_gpus if is_many_jobs(job) else gpus * job.pace)
         job.whole_work_s += job.pace * (1.0 if job.serves else job.working_share) * step_s
     else:
         job.pace = 0.0

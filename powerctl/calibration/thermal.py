@@ -18,6 +18,7 @@ from powerctl.models.core.platforms import BUNDLED, Platform
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.traces.temperatures import GpuLog
+from powerctl.words import count_of
 
 KEYS = ("junction_k_w", "plate_w_k")
 SLOWEST_S = 1.1  # between readings; a slower log cannot part the die's stage from the plate's
@@ -144,7 +145,7 @@ def _add_constants(
         for key in start._fields[free:]
         for end in assumed[key] or ()
     ]
-    source = f"the temperatures of {len(gpus)} GPU{'s' * (len(gpus) > 1)} in {name}"
+    source = f"the temperatures of {count_of(len(gpus), 'GPU')} in {name}"
     keys = [f"{table}.{each}" for each in KEYS] + ["cooling.plate_s"]
     for at, per_key in enumerate((scale, 1 / scale, 1)[:free]):
         values = np.array([each.constants[at] for each in fits]) * per_key

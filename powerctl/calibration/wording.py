@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from powerctl.calibration.findings import Findings, Fit
+from powerctl.words import count_of
 
 FIT_HEAD = ("Key", "Value", "Range", "Fitted to")
 CHECK_HEAD = ("Predicted without being fitted", "Error")
@@ -11,7 +12,7 @@ CHECK_HEAD = ("Predicted without being fitted", "Error")
 
 def headline(found: Findings) -> str:
     count, left = len(found.fits), len(found.undetermined)
-    fitted = f"Fitted {count} key{'s' * (count > 1)}." if count else "No key could be fitted."
+    fitted = f"Fitted {count_of(count, 'key')}." if count else "No key could be fitted."
     return fitted + f" {left} could not be determined." * bool(left and count)
 
 

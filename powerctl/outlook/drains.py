@@ -10,6 +10,7 @@ from powerctl.outlook.checkpoints import watch_wakes
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat, failures
 from powerctl.outlook.trends import Wake
+from powerctl.words import count_of
 
 DRAINING_JOB_SHARE = 0.2
 """A job's batteries drain if they fall at least this share as fast as those that fall fastest."""
@@ -140,7 +141,7 @@ class Drains:
             yield from (each._replace(in_s=first_s) for each in found)
         else:
             self.note = (
-                f"The batteries of {racks.sum():,} racks fall to their reserve in about "
+                f"The batteries of {count_of(racks.sum(), 'rack')} fall to their reserve in about "
                 f"{in_s / 60:,.0f} min and stop shaving. The site was tried so, and holds."
             )
 

@@ -10,6 +10,7 @@ from powerctl.report.key_words import logged_words, setting_label, setting_words
 from powerctl.results.record import RunRecord
 from powerctl.results.verdict import FAILURE_WORDS
 from powerctl.scenario import schema
+from powerctl.words import count_of
 
 BURST_S = 5.0  # entries of one kind and place that follow each other this closely are one line
 MAX_NAMED = 3
@@ -30,7 +31,7 @@ NOT_DONE = {
 """Entries which say that an event had no effect, with the reason."""
 NAME_AN_EVENT = ("event_skipped", "end_missed", "scheduled", "cancelled")  # in their detail
 GAVE_WAY = ("supplies_dropped", "dip_transfer", "ups_empty", "ups_overload", "standby_trip")
-_COUNTED = re.compile(r"([\d,]+) (racks lost power.*)")
+_COUNTED = re.compile(r"([\d,]+) racks? (lost power.*)")
 
 
 class Line(NamedTuple):
@@ -133,7 +134,8 @@ class Timeline:
 def _folded(old: Line, new: Line) -> Line:
     detail = old.detail
     if (had := _COUNTED.match(old.detail)) and (more := _COUNTED.match(new.detail)):
-        detail = f"{sum(int(each[1].replace(',', '')) for each in (had, more)):,} {had[2]}"
+        racks = sum(int(each[1].replace(",", "")) for each in (had, more))
+        detail = f"{count_of(racks, 'rack')} {had[2]}"
     targets = old.targets + tuple(each for each in new.targets if each not in old.targets)
     return old._replace(detail=detail, targets=targets, entries=old.entries + 1, last_s=new.time_s)
 

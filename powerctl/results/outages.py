@@ -9,6 +9,7 @@ import numpy as np
 
 from powerctl.models.core.device import Entry
 from powerctl.models.plant.plant import Plant
+from powerctl.words import count_of
 
 _CAUSES = {
     "standby_trip": "the standby generators tripped",
@@ -47,9 +48,9 @@ def _blackout(plant: Plant, entries: list[Entry]) -> tuple[str, str]:
             again |= each.target in restored
         elif each.kind.endswith(("_loss_end", "_back", "standby_on")):
             restored |= racks.keys()
-    detail = f"{racks.total():,} racks lost power"
+    detail = f"{count_of(racks.total(), 'rack')} lost power"
     detail += ", counting a rack once for each outage" * again
-    detail += ": their stores could not carry them"
+    detail += ": no store could carry the load"
     detail += _cause(plant, entries[0])
     if entries[-1].time_s > entries[0].time_s:
         detail += f" (the last at {entries[-1].time_s:,g} s)"

@@ -5,6 +5,7 @@ from typing import Any
 from powerctl.results.backup_wording import backup_details
 from powerctl.results.fleet_wording import fleet_details
 from powerctl.results.hil_wording import hil_details
+from powerctl.words import count_of
 
 Summary = dict[str, Any]
 AT_PEAK = "at peak demand"  # ends the detail of a threat that waits for inference to peak
@@ -171,9 +172,10 @@ def supply_figures(summary: Summary) -> list[tuple[str, str]]:
 def details(summary: Summary) -> list[tuple[str, str]]:
     """The site, its jobs and its stores, a line each."""
     gpus = f"{summary['gpus_working']:,} of {summary['gpus_installed']:,} GPUs working"
-    rows = [("Site", f"{summary['racks']:,} racks, {gpus}"), ("Controller", summary["controller"])]
+    site = f"{count_of(summary['racks'], 'rack')}, {gpus}"
+    rows = [("Site", site), ("Controller", summary["controller"])]
     for name, job in summary["jobs"].items():
-        text = f"{job['racks']:,} racks, throughput {job['throughput']:.3f}, "
+        text = f"{count_of(job['racks'], 'rack')}, throughput {job['throughput']:.3f}, "
         if job.get("served_share") is not None:
             text += f"{job['served_share']:.2%} of its demand served, "
         text += f"last cap {job['gpu_cap_end_w']:,.0f} W"

@@ -160,7 +160,7 @@ def _plain_size(
         failure = trials.failure(ample_store(trials))
     if failure:
         summary = trials.run(failure.case, ample_store(trials)).summary  # with its outlook
-        advice = _advice(summary) + cautions(summary)
+        advice = _advice(scenario, summary) + cautions(summary)
         binds = dict.fromkeys(("power", "energy"), failure.binding())
         answer["job"] = failure.binding()["job"] or answer["job"]
         return answer | {"binds": binds, "warnings": advice}, trials
@@ -244,7 +244,7 @@ def _ramps_for_limits(scenario: Scenario) -> list[float]:
     return [float(f"{share * min(rates):.3g}") for share in RAMP_SHARES]
 
 
-def _advice(summary: dict[str, Any]) -> list[str]:
+def _advice(scenario: Scenario, summary: dict[str, Any]) -> list[str]:
     """Why no size helps."""
     kinds = {each["kind"] for each in summary["failures"]}
     advice = []
@@ -263,8 +263,17 @@ def _advice(summary: dict[str, Any]) -> list[str]:
         )
     if kinds & {"breaker_trip", "racks_dropped", "unserved"}:
         advice.append("Site storage is at the meter, and does nothing for the devices below it.")
+    if "over_ceiling" in kinds and any(_is_sudden_cut(each) for each in scenario.events):
+        advice.append(
+            "A ceiling event takes effect at once, and site storage of any size needs time to "
+            "answer it. Give the event the notice_s, ramp_s or grace_s that the utility allows."
+        )
     if any(store["draining"] for store in summary["stores"].values()):
         advice.append(
             "No store can carry a mean load above the ceiling: cap the jobs, or raise it."
         )
     return advice
+
+
+def _is_sudden_cut(event: Any) -> bool:
+    return event.kind == "ceiling" and not (event.notice_s or event.ramp_s or event.grace_s)

@@ -73,11 +73,9 @@ class Trial(NamedTuple):
         """The working GPUs times their pace, summed over the jobs, as a mean over the run."""
         jobs = self.summary["jobs"].values()
         factors = "gpus_working", "working_share", "throughput", "running_s"
-        # Inference serves its demand whichever racks are up, and older trials have no work_gpu_s.
+        # Trials that an earlier release saved have no work_gpu_s.
         work_s = sum(
-            math.prod(job[name] for name in factors)
-            if job.get("served_share") is not None or "work_gpu_s" not in job
-            else job["work_gpu_s"]
+            job["work_gpu_s"] if "work_gpu_s" in job else math.prod(job[name] for name in factors)
             for job in jobs
         )
         return work_s / self.summary["duration_s"]

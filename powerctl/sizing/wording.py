@@ -5,6 +5,7 @@ from typing import Any
 
 from powerctl.results.wording import amount
 from powerctl.uncertainty.wording import assumptions, how_to_know, percent
+from powerctl.words import count_of
 
 Answer = dict[str, Any]
 CASES_HEAD = ("Case", "Seed", "Throughput", "Bound (MW)", "Bound (MWh)")
@@ -111,12 +112,15 @@ def case_rows(answer: Answer) -> list[tuple[str, ...]]:
 
 def _cost(answer: Answer) -> list[tuple[str, str]]:
     least = ", the least of any run below" if len(answer["cases"]) > 1 else ""
+    first = answer["cases"][0]
+    one_case = all(each["case"] == first["case"] for each in answer["cases"])
+    where = "" if one_case else f", in the {_case_name(first)} case"
     rows = [
         ("Throughput (1 is uncapped)", f"{answer['throughput']:.3f}{least}"),
         ("Working GPUs", f"{answer['gpus_working']:,}"),
-        ("Work, as uncapped GPUs", f"{answer['work_gpus']:,.0f}"),
+        ("Work, as uncapped GPUs", f"{answer['work_gpus']:,.0f}{where}"),
         *(
-            (f"Job {name}", f"{job['racks']:,} racks, throughput {job['throughput']:.3f}")
+            (f"Job {name}", f"{count_of(job['racks'], 'rack')}, throughput {job['throughput']:.3f}")
             for name, job in answer["jobs"].items()
         ),
     ]

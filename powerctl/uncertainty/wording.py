@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from powerctl.words import count_of
+
 Answer = dict[str, Any]
 HEAD = ("Assumption", "Low", "High", "At low", "At high", "Effect", "Basis")
 SHOWN_CAP_SHARE = 0.7  # where a speed table is read, to stand for it in a cell
@@ -82,7 +84,7 @@ def sample_rows(answer: Answer) -> list[tuple[str, str]]:
 
 
 def assumptions(count: int) -> str:
-    return f"{count:,} assumption{'s' * (count != 1)}"
+    return count_of(count, "assumption")
 
 
 def percent(share: float) -> str:

@@ -223,3 +223,8 @@ def test_a_later_failure_does_not_hide_the_network_going_unserved(site, cooling,
         "failures"
     ]
     assert (first["kind"], first["at_s"], second["kind"]) == ("unserved", 5, then)
+
+
+def test_one_rack_is_one_rack(site):
+    summary = powerctl.run(site({"buildings.hall.racks": 1}, loss(10))).summary
+    assert ": 1 rack lost power: no store could" in summary["failures"][0]["detail"]

@@ -12,6 +12,7 @@ from powerctl.models.core.parameters import YEAR_S, Parameters, Source, assumed,
 from powerctl.models.core.racks import SERVICED, UNPLUGGED
 from powerctl.models.loads.fleet.pool import Pool
 from powerctl.models.loads.fleet.recovery import Recovery
+from powerctl.words import count_of
 
 
 class Maintenance(Parameters):
@@ -100,7 +101,7 @@ class Train:
         if self._stopped_tick is not None:
             self._stopped_ticks += shared.tick - self._stopped_tick
             self._stopped_tick = None
-        where = f"{len(racks):,} racks from {shared.spec.topology.row_of(racks[0])}"
+        where = f"{count_of(len(racks), 'rack')} from {shared.spec.topology.row_of(racks[0])}"
         shared.note("maintenance", self.name, f"{keys.work} on {where}")
 
     def _stop(self, why: str) -> None:

@@ -328,3 +328,11 @@ def test_bursts_that_will_break_the_minimum_are_not_sustained(site):
     keys |= {"buildings.hall.cooling": "none"}
     assert not ran(site(keys | {"run.duration_s": 7200})).summary["holds"]
     assert not powerctl.run(site(keys | {"run.duration_s": 5})).summary["sustained"]
+
+
+@pytest.mark.parametrize(("demand", "served"), [(0.25, 1), (1, 0.5)])
+def test_racks_that_are_taken_away_are_lost_from_the_work_once(site, demand, served):
+    taken = {"kind": "burn_in", "at_s": 20, "target": "other"}
+    halls = {"buildings.other": {"racks": 16, "platform": "hgx-h100"}}
+    job = ran(site(FLAT | halls | {f"{JOB}.utilisation": demand}, taken)).summary["jobs"]
+    assert job["pretrain"]["work_gpu_s"] == pytest.approx(32 * 32 * (20 + 20 * served), rel=0.01)

@@ -200,3 +200,9 @@ def test_a_throughput_just_under_its_least_is_printed_as_under(site):
     keys |= {"jobs.pretrain.speed_by_cap": [[0.5, 0.7998], [1, 1]], "run.duration_s": 2}
     (failure,) = powerctl.run(site(keys)).summary["failures"]
     assert failure["detail"] == "throughput is 0.7998, under site.min_throughput of 0.8"
+
+
+def test_a_sudden_cut_in_the_ceiling_is_named_when_no_store_helps(site):
+    cut = {"kind": "ceiling", "at_s": 20, "ceiling_mw": 1.2}
+    answer = powerctl.size_storage(site({"run.step_s": 0.25}, cut, exact=False), workers=1)
+    assert answer["power_mw"] is None and "notice_s, ramp_s or grace_s" in answer["warnings"][0]
