@@ -43,6 +43,7 @@ _CAUSES: dict[str, tuple[str, ...]] = {
     "buildings.*.platform": ("platforms", "platforms.*.name"),
     "buildings.*.fill_mw": _PLATFORMS,
     "jobs.*.swing": (*_PLATFORMS, "jobs.*.racks", "jobs.*.buildings", "jobs.*.trace"),
+    "jobs.*.buildings": ("buildings", "buildings.*.name", "buildings.*.count"),
     "jobs.*": (*_RACKS, "buildings.*.name", "jobs.*.racks", "jobs.*.buildings"),
     "buildings.*.feeds": ("feeds", "feeds.*"),
     "maintenance.*.target": (*_RACKS, *_PLATFORMS, "buildings.*.name"),
@@ -51,6 +52,7 @@ _CAUSES: dict[str, tuple[str, ...]] = {
     "site.grid_rules": (),
 }
 _FILLED = ("fill_mw", "working_gpus")
+_STAND_ALONE = ("platform", "count")
 
 
 def find_mistakes(tables: Mapping[str, Any]) -> list[SpecError]:
@@ -151,13 +153,15 @@ class _Search:
     def _set_aside(self, place: Place) -> bool:
         place = place[:2] if place[:1] == ("events",) else place
         table, stand_in, kept = self._at(place[:-1]), _stand_in(place), {}
-        if fnmatchcase(_dotted(place), "buildings.*") and self._at((*place, "platform")):
-            # A platform's name is right or wrong whatever else is amiss in its building.
-            kept = {"platform": self._at((*place, "platform"))}
+        if len(place) == 2 and place[0] == "buildings":
+            # These are right or wrong whatever else is amiss in their building.
+            kept = {key: value for key in _STAND_ALONE if (value := self._at((*place, key)))}
             stand_in = stand_in and stand_in | kept
         if not place or not isinstance(table, dict | list) or self._at(place) == stand_in:
             return False
         self.aside.add(_dotted(place))
+        if place[0] == "buildings" and len(place) == 2 and not isinstance(self._at(place), Mapping):
+            self.aside.add(_dotted((*place, "count")))
         if len(place) == 2 and isinstance(stand_in, dict):
             keys = ("size", "platform", "cooling") if place[0] == "buildings" else ("racks",)
             self.aside.update(_dotted((*place, each)) for each in keys if each not in kept)
@@ -192,12 +196,14 @@ class _Search:
             table = str(event.get("key")).rpartition(".")[0]
             return self._touched(table, f"{table}.*", *_PLATFORMS * (table == "controller"))
         # The event may be for equipment whose table has been set aside.
-        tables = (tuple(name.split(".")) for name in self.aside if name != "site")
+        places = (tuple(name.split(".")) for name in self.aside if name != "site")
+        tables = (each for each in places if each[0] != "limits")
         optional = [each for each in tables if schema.fields_at(each) and self._at(each) is None]
         in_building = str(event.get("target")).partition("/")[0].rstrip("-0123456789")
-        return bool(optional) or self._touched(
-            f"buildings.{in_building}*", "*.cooling", "*.enabled", "*.chiller"
-        )
+        if optional or self._touched(f"buildings.{in_building}*", "*.enabled"):
+            return True
+        unknown = mistake.problem.startswith("no building or device is named")
+        return not unknown and self._touched("*.cooling", "*.chiller")
 
     def _touched(self, *patterns: str) -> bool:
         return any(fnmatchcase(each, pattern) for each in self.aside for pattern in patterns)

@@ -43,6 +43,18 @@ def test_mistakes_of_every_stage_are_reported_together(count):
         assert places(GOOD, {each: MISTAKES[each] for each in chosen}) == sorted(chosen)
 
 
+def test_a_wrong_size_or_limit_does_not_hide_a_wrong_name():
+    wrong = {"buildings.a.racks": -1, "limits.r": {"kind": "ramp"}}
+    wrong |= {"jobs.j.buildings": ["nowhere"], "events.2.target": "nothing"}
+    assert places(GOOD, wrong) == sorted(wrong)
+
+
+@pytest.mark.parametrize("key", ["racks", "count"])
+def test_a_wrong_size_does_not_make_a_copy_of_its_building_unknown(key):
+    keys = {"buildings.a.count": 2, "jobs.j.buildings": ["a-2"], "events.2.target": "a-2"}
+    assert places(GOOD, keys | {f"buildings.a.{key}": -1}) == [f"buildings.a.{key}"]
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
