@@ -12,7 +12,12 @@ PLAN_POLLS = 10  # a call of the predictive controller is the work of about this
 
 def allowance_s(spec: Spec) -> float:
     """Return an hour, or the time that takes as much work as a default run, if that is shorter."""
+    return min(affordable_s(spec), LONGEST_S)
+
+
+def affordable_s(spec: Spec) -> float:
+    """Return the emulated time that takes as much work as a default run."""
     cost_per_s = (spec.rack_count + STEP_COST) / spec.run.step_s
     poll_cost = POLL_COST * (PLAN_POLLS if spec.controller.kind == "predictive" else 1)
     cost_per_s += poll_cost / spec.controller.period_s
-    return min(DEFAULT_RUN_COST / cost_per_s, LONGEST_S)
+    return DEFAULT_RUN_COST / cost_per_s

@@ -93,6 +93,7 @@ class Future:
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
         self.worked_s = worked_so_far(jobs)  # in the run itself
         self.path: tuple[tuple[float, Floats], ...] = ((0.0, self.worked_s),)  # of that, with times
+        self.highest_share = 0.0  # of the ceiling, or of the load that trips a breaker
         self._logged, self._watched_tick = len(plant.log), plant.tick
         self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
         plant.state.meter.record[["over_ticks", "over_first_tick"]] = 0, -1
@@ -241,17 +242,21 @@ class Future:
         }
         names, buildings = plant.spec.topology.building_ids, plant.state.cooling.buildings
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
+        heat = np.r_[plant.state.tree.heat, plant.state.feeds.breakers["heat"]]
+        load_share = math.sqrt(heat.max() / plant.state.tree.trip_heat)
+        peak_share = self._peak_share(series)
+        self.highest_share = max(self.highest_share, peak_share, load_share)
         return Window(
             end_s=self.elapsed_s,
             resting=bool((resting & ~self._kept).any()),
             charges=charges,
             battery_soc=battery_soc,
-            heat=np.r_[plant.state.tree.heat, plant.state.feeds.breakers["heat"]],
+            heat=heat,
             ups_j=plant.state.ups.units["energy_j"].copy(),
             supply_c=np.array([mean(f"building.{name}.supply_max_c") for name in names]),
             kept_j=buildings["made_j"] - buildings["rejected_j"],
             made_j=buildings["made_j"].copy(),
-            peak_share=self._peak_share(series),
+            peak_share=peak_share,
             grid_mw=mean("grid_mw") + mean("generation_mw"),
             cooling_mw=mean("cooling_mw"),
             cap_w=mean("gpu_cap_mean_w"),

@@ -13,6 +13,7 @@ from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
+from powerctl.outlook.left_alone import failures_left_alone
 from powerctl.outlook.pace import slowed_by_checkpoints, too_slow
 from powerctl.outlook.threats import Threat, failures, still_dark
 from powerctl.outlook.trends import Wake, fall_per_s
@@ -44,17 +45,19 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     """Return the summary's `outlook`, from a fork that may run past the end of its scenario."""
     future = Future(fork)
     frequent = [each for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
-    again = future.fork() if frequent else None
+    untouched = future.fork()
     found = _findings(future)
     # Checkpoints were held back, and their pauses may be what cools a breaker or refills a store.
-    if again and _may_be_relieved(found, future, min(each.every_s for each in frequent)):
-        again.watch_by_intervals(frequent[0])
-        future, found = again, _findings(again, doubtful=True)
+    if frequent and _may_be_relieved(found, future, min(each.every_s for each in frequent)):
+        future = untouched.fork()
+        future.watch_by_intervals(frequent[0])
+        found = _findings(future, doubtful=True)
     if found.threats and future.next_end_s() < found.threats[0].in_s:
         found = _once_events_end(future, found)
+    threats = found.threats or still_dark(future) or failures_left_alone(untouched, future)
     return {
-        "threats": [each.figures() for each in found.threats or still_dark(future)],
-        "watched_s": future.elapsed_s,
+        "threats": [each.figures() for each in threats],
+        "watched_s": max(future.elapsed_s, untouched.elapsed_s),
         "assumes": " ".join(filter(None, (held, *_doubts(future), found.note))) or None,
         "marginal": found.marginal,
     }

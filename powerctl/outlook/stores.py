@@ -11,7 +11,7 @@ from powerctl.outlook.trends import mean_of, slope
 
 SPENT_SHARE = 0.05
 """A store is spent if its charge never gets this far above its floor, and is not rising."""
-HOVER_WINDOWS, HOVER_MARGIN = 3, 0.05
+HOVER_WINDOWS, HOVER_MARGIN = 3, 0.25
 """A taper can keep a spent store just off its floor. It hovers there if it comes within this share
 of its ripple of the floor in each of this many windows."""
 LEAST_TRIAL_WINDOWS, TRIAL_MARGIN = 8, 0.1

@@ -1,0 +1,56 @@
+"""A site with little room gets the failure that a longer run shows, and its time."""
+
+import pytest
+
+import powerctl
+
+HUNTS_AFTER_A_CHECKPOINT = {
+    "run": {"duration_s": 219, "step_s": 0.25, "seed": 20058},
+    "site": {"ceiling_mw": 2.0153},
+    "buildings": {"hall": {"racks": 16, "cooling": "none", "row_rating_kw": 824.28}},
+    "jobs": {
+        "a": {"period_s": 2.1598, "compute_share": 0.74508, "swing": 0.076882}
+        | {"checkpoint_every_s": 392.84, "checkpoint_s": 15.37}
+    },
+    "site_storage": {"energy_mwh": 0.023249, "power_mw": 0.71665},
+    "controller": {"kind": "three-band"},
+}
+HUNTS_BY_CHANCE = {
+    "run": {"duration_s": 502, "step_s": 0.25, "seed": 20012},
+    "site": {"ceiling_mw": 2.25157},
+    "buildings": {"hall": {"racks": 16}},
+    "jobs": {"a": {"period_s": 6.406237, "compute_share": 0.752489, "swing": 0.379678}},
+    "weather": {"dry_bulb_c": 35.1365},
+    "capacitor": {"energy_kj": 93.668},
+    "site_storage": {"energy_mwh": 0.134335, "power_mw": 0.218971},
+    "controller": {"kind": "three-band"},
+}
+CHECKPOINTS_IN_A_RECHARGE = {
+    "run": {"duration_s": 240, "step_s": 0.1, "seed": 125},
+    "site": {"ceiling_mw": 4},
+    "feeds": {"x": {"rating_mw": 1.585}},
+    "buildings": {
+        "a": {"racks": 11, "cooling": "facility", "rating_mw": 1.798, "feeds": ["x"]}
+        | {"ups": {"power_mw": 2.201, "carries_cooling": True, "charge_share": 0.25}}
+    },
+    "weather": {"dry_bulb_c": 20},
+    "jobs": {"p": {"period_s": 9, "checkpoint_every_s": 200}},
+    "controller": {"kind": "three-band"},
+    "events": [{"kind": "utility_loss", "at_s": 168, "duration_s": 200}],
+}
+
+
+@pytest.mark.parametrize(
+    "tables", [HUNTS_AFTER_A_CHECKPOINT, HUNTS_BY_CHANCE, CHECKPOINTS_IN_A_RECHARGE]
+)
+def test_the_threat_is_the_first_failure_of_a_longer_run(tables):
+    short = powerctl.run(powerctl.load(tables)).summary
+    failure = powerctl.run(powerctl.load(tables, {"run.duration_s": 2400})).summary["failures"][0]
+    assert short["holds"] and not short["sustained"]
+    threat = short["outlook"]["threats"][0]
+    assert threat["kind"] == failure["kind"]
+    assert short["duration_s"] + threat["in_s"] == pytest.approx(failure["at_s"], abs=0.5)
+
+
+def test_a_site_with_room_is_watched_only_briefly(site):
+    assert powerctl.run(site()).summary["outlook"]["watched_s"] < 300
