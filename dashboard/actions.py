@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from dash import Dash
 from flask import Response, jsonify, request
 
+from powerctl.dashboard.messages import WordedError, plain
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes
-from powerctl.dashboard.wording import ScenarioFileError, plain
 from powerctl.errors import InputError
 
 
@@ -33,7 +33,7 @@ Action = Callable[[Room, Press], Reply | None]
 
 
 def failure_words(error: Exception) -> str:
-    if isinstance(error, ScenarioFileError):
+    if isinstance(error, WordedError):
         return str(error)
     if isinstance(error, InputError):
         return plain(str(error))

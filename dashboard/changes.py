@@ -4,11 +4,10 @@ import math
 from typing import Any
 
 from powerctl.dashboard.in_force import BULBS, InForce, ending
-from powerctl.dashboard.wording import key_label, plain
 from powerctl.errors import InputError
 from powerctl.models.cooling import moist_air
 from powerctl.models.cooling.weather import usual_dew_c
-from powerctl.report.key_words import SWITCHES
+from powerctl.report.key_words import SWITCHES, words_and_unit
 from powerctl.scenario import schema
 from powerctl.scenario.overrides import parse_value
 
@@ -32,7 +31,8 @@ def setting(name: str, text: str, in_force: InForce) -> Events:
     if name in SWITCHES:
         if text.lower() not in ("on", "off"):
             raise InputError("Type on or off.")
-        keys = in_force.switches(name) or [f"{name}.enabled"]  # which is refused with its reason
+        if not (keys := in_force.switches(name)):
+            raise InputError("This run has none to switch.")
         return [_set(key, text.lower() == "on") for key in keys]
     if name == "wet-bulb" and text.lower() in NOTHING:
         return _typical_wet_bulb(in_force)
@@ -51,15 +51,15 @@ def nudged(factor: float, in_force: InForce) -> Events:
 
 
 def from_form(kind: str, typed: dict[str, str], in_force: InForce) -> Events:
-    if kind.startswith(SETTING):
-        name = kind.removeprefix(SETTING)
-        if name in SETTINGS:
-            return setting(name, typed.get("value", "").strip(), in_force)
+    if kind.startswith(SETTING) and (name := kind.removeprefix(SETTING)) in SETTINGS:
+        return setting(name, typed.get("value", "").strip(), in_force)
     if kind not in schema.event_kinds():
         raise InputError("Choose a kind first.")
     event: dict[str, Any] = {"kind": kind}
     for name, field in schema.event_kinds()[kind].model_fields.items():
         text = typed.get(name, "").strip()
+        if name != "kind" and field.is_required() and not text:
+            raise InputError(f"{name}: Fill this in.")
         unset = ("", "none", default_words(field).lower()) if field.default is None else ("",)
         named = name == "target" and text in (*in_force.scenario.jobs, *in_force.scenario.buildings)
         if name != "kind" and (named or text.lower() not in unset):
@@ -82,16 +82,12 @@ def default_words(field: Any) -> str:
     return str(field.default).lower()
 
 
-def refusal(label: str, error: InputError) -> InputError:
-    """The emulator's message, under the name that the page gives the control and its fields."""
-    message = plain(str(error))
-    name, colon, rest = message.partition(": ")
-    if colon and name.isidentifier():
-        message = rest if key_label(name) == label else f"{key_label(name)}: {rest}"
-    return InputError(f"{label}: {message}")
-
-
 def _value(name: str, text: str, typed: dict[str, str]) -> Any:
+    if words_and_unit(name)[1]:
+        try:
+            return number(text)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
     dotted = typed.get("key", "").strip() if name == "value" else f"events.0.{name}"
     value = parse_value(dotted, text)
     return text if value is None else value

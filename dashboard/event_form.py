@@ -10,9 +10,10 @@ from powerctl.controllers.settings import BUILT_IN
 from powerctl.dashboard import changes
 from powerctl.dashboard.actions import Press, Reply
 from powerctl.dashboard.changes import SETTING, SETTINGS
+from powerctl.dashboard.messages import key_label, refusal
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import action, field, form, note, select
-from powerctl.dashboard.wording import key_label, kind_label, no_effect
+from powerctl.dashboard.wording import kind_label, no_effect
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError
 from powerctl.models.plant.devices import STORE_LABELS
@@ -75,7 +76,7 @@ def apply(room: Room, kind: str, typed: dict[str, str], done: str) -> Reply:
         change = changes.from_form(kind, typed, live.in_force)
         undone = live.inject(*change)
     except InputError as error:
-        raise changes.refusal(label, error) from None
+        raise refusal(label, error) from None
     if undone:
         return Reply(f"{label} had no effect: {no_effect(undone)}", "warn")
     at_s = next((each["at_s"] for each in change if "at_s" in each), None)

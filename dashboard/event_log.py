@@ -4,9 +4,10 @@ from functools import lru_cache
 
 from dash import html
 
+from powerctl.dashboard.messages import plain
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes, card
-from powerctl.dashboard.wording import plain, shown
+from powerctl.dashboard.wording import shown
 from powerctl.report.timeline import Line, most_telling
 
 PANES = ["log.children"]

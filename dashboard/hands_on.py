@@ -7,6 +7,7 @@ from powerctl.dashboard import changes, event_form, inputs_form
 from powerctl.dashboard.actions import Press, Reply
 from powerctl.dashboard.changes import NUMBERS, SETTINGS
 from powerctl.dashboard.in_force import InForce
+from powerctl.dashboard.messages import refusal
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes, action, card, field, form, group
 from powerctl.dashboard.wording import megawatts, no_effect, shown
@@ -96,7 +97,7 @@ def _change(room: Room, name: str, text: str) -> Reply | None:
     try:
         undone = room.live.inject(*changes.setting(name, text, before))
     except InputError as error:
-        raise changes.refusal(SETTINGS[name], error) from None
+        raise refusal(SETTINGS[name], error) from None
     if undone:
         return Reply(f"{SETTINGS[name]} had no effect: {no_effect(undone)}", "warn")
     if name == "wet-bulb" and text.lower() in changes.NOTHING and not before.follows_file:

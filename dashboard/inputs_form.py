@@ -5,10 +5,10 @@ from typing import Any, get_args
 from dash import Dash, Input, Output, State, dcc, html, set_props
 
 from powerctl.dashboard.changes import NUMBERS
+from powerctl.dashboard.messages import plain
 from powerctl.dashboard.replaying import Reading, sample_traces
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes, field, go, select, tell
-from powerctl.dashboard.wording import plain
 from powerctl.traces.options import Unit
 
 PANES = ["scenario.options", "trace-job.options", "trace-job.placeholder", "live-id.data"]

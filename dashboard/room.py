@@ -9,11 +9,11 @@ from powerctl import bundled
 from powerctl.dashboard import uploads
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.live import LiveRun
+from powerctl.dashboard.messages import WordedError
 from powerctl.dashboard.readings import nothing
 from powerctl.dashboard.replaying import Reading, with_trace
 from powerctl.dashboard.snapshot import Snapshot, Source, Verdict
 from powerctl.dashboard.watching import WatchedRun, local_broker
-from powerctl.dashboard.wording import ScenarioFileError
 from powerctl.errors import InputError
 from powerctl.hil.address import Broker
 from powerctl.scenario.loading import load
@@ -126,7 +126,7 @@ class Room:
         """A scenario with its input files, or else the files of one trace."""
         files = uploads.receive(names, contents, Path(self._uploads.name))
         folder, notes = files[0].parent, []
-        kind: type[InputError] = ScenarioFileError
+        kind: type[InputError] = WordedError
         try:
             if scenario := uploads.scenario_among(files):
                 self.start(scenario)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from dash import html
 
+from powerctl.dashboard.messages import plain
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes
-from powerctl.dashboard.wording import clock, megawatts, plain, shown
+from powerctl.dashboard.wording import clock, megawatts, shown
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
 from powerctl.results.wording import span

@@ -1,61 +1,16 @@
-"""Figures, events and messages in the page's own words."""
+"""Figures and events in the page's own words."""
 
 import math
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from powerctl.errors import InputError
+from powerctl.dashboard.messages import plain
 from powerctl.models.core.device import Entry
 from powerctl.models.core.events import Event, SetKey
-from powerctl.models.loads.job import Job
-from powerctl.report.key_words import (
-    key_words,
-    sentence_case,
-    setting_words,
-    spaced,
-    words_and_unit,
-)
+from powerctl.report.key_words import key_words, sentence_case, setting_words, spaced
 from powerctl.report.timeline import NOT_DONE
 from powerctl.scenario.model import Scenario
-
-# The emulator's messages are written for someone who edits a scenario or types a command.
-_REWORDED = {
-    r"^(event: )?(value: )?": "",
-    r"Use a plain number[^.]*\.": "Type a number.",
-    r",? without quotes( or a decimal point)?": "",
-    r"\s*\(set run\.duration_s\)": "",
-    r'trace_scope = "site" is probably meant \(in replay, [^)]*\)': (
-        "If it is a site's meter, choose Trace scope site and upload it again by itself"
-    ),
-    r'set the scope "(\w+)"': r"choose Trace scope \1",
-    r"Keep the files of one kind with trace_select, or read": "Upload the files of one kind, or",
-    r"\bread one at a time(, with trace_select)?": "upload one at a time",
-    r" \(see trace_select\)| See trace_select( and trace_align)?\.": "",
-    r"use --scope (\w+) \(in a scenario, [^)]*\)[^.]*": r"upload it with Trace scope \1",
-    r"jobs\.[^.:]+\.trace: ": "",
-    r"\btrace_(scope|unit)\b": r"Trace \1",
-    r"\b(weather: |(weather\.)?(?=(dry|wet)_bulb_c\b(?!=)))": "",
-    r"\b(dry|wet)_bulb_c\b(?!=)": r"the \1 bulb",
-    r"\bcontroller\.gpu_cap_w\b(?!=)": "the static cap",
-    r"\bsite\.ceiling_mw\b(?!=)": "the site's ceiling",
-    r"--broker:": "Broker:",
-    r"--site-id\b": "Site id",
-}
-_TRACE_KEYS = "|".join(name for name in Job.model_fields if name.startswith("trace_"))
-_TRACE_KEY = rf"(?<![\w/])({_TRACE_KEYS})\b(?!\.\w)"
-_NO_FIELD = "The page has no field for that key: upload a scenario that sets it, with the trace."
-
-
-class ScenarioFileError(InputError):
-    """A mistake in an uploaded scenario. Its message keeps the file's own keys."""
-
-
-def plain(message: str) -> str:
-    for pattern, words in _REWORDED.items():
-        message = re.sub(pattern, words, message)
-    return f"{message} {_NO_FIELD}" if re.search(_TRACE_KEY, message) else message
 
 
 def shown(value: Any, form: str, missing: str = "–") -> str:
@@ -75,11 +30,6 @@ def clock(time_s: float) -> str:
 
 def kind_label(kind: str) -> str:
     return sentence_case(spaced(kind))
-
-
-def key_label(name: str) -> str:
-    words, unit = words_and_unit(name)
-    return sentence_case(words) + (f" ({unit})" if unit else "")
 
 
 def event_words(event: Event) -> str:

@@ -93,7 +93,7 @@ def _joined(parts: dict[str, Devices], chosen: bool, remarks: Remarks) -> Device
     if len(kinds) > 1:
         raise TraceError(
             f"{some(kinds.values())} are different kinds of log, and may measure the same load. "
-            "Keep the files of one kind with --select, or read one file at a time."
+            "Keep the files of one kind (see --select), or read one file at a time."
         )
     files = {
         title: [replace(each, name=f"{title}/{each.name}".rstrip("/")) for each in part.channels]

@@ -10,13 +10,13 @@ from dash import html
 from powerctl.dashboard import downloads
 from powerctl.dashboard.address import Choices
 from powerctl.dashboard.figures import Span, blank, no_chart, span_of
+from powerctl.dashboard.messages import plain
 from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views import differences
 from powerctl.dashboard.views.grid import power_of
 from powerctl.dashboard.views.overlay import DIFFERENCE, Run, overlay
 from powerctl.dashboard.widgets import Panes, field, graph, group, note, select, table
-from powerctl.dashboard.wording import plain
 from powerctl.errors import InputError
 from powerctl.limits.readings import Gauge
 from powerctl.limits.wording import reading

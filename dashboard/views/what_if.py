@@ -11,6 +11,7 @@ from powerctl.dashboard.address import Choices
 from powerctl.dashboard.changes import SETTING, SETTINGS
 from powerctl.dashboard.figures import Span, blank
 from powerctl.dashboard.futures import WITH, WITHOUT, Question, WhatIf
+from powerctl.dashboard.messages import refusal
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views.comparing import TABLE_PX, figure_rows, lowest_charge, verdict_words
@@ -150,14 +151,14 @@ def _ask(room: Room, press: Press) -> Reply:
         if ahead_s < 1:
             raise InputError("Type more than a second.")
     except InputError as error:
-        raise changes.refusal("Ahead (min)", error) from None
+        raise refusal("Ahead (min)", error) from None
     try:
         if not (change := changes.from_form(kind, press.typed, live.in_force)):
             raise InputError("That is in force already.")
         words = "; ".join(_words(each) for each in change)
         live.ask(Question(kind, press.typed, words, ahead_s), change)
     except InputError as error:
-        raise changes.refusal(event_form.label_of(kind), error) from None
+        raise refusal(event_form.label_of(kind), error) from None
     return Reply(tone="", go={"view": "what-if"})
 
 

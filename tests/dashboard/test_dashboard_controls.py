@@ -6,12 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 import powerctl
-from powerctl.dashboard import changes, hands_on, status
+from powerctl.dashboard import changes, event_form, hands_on, status
+from powerctl.dashboard.actions import failure_words
 from powerctl.dashboard.drawing import next_frame
 from powerctl.dashboard.library import Library, SavedRun
 from powerctl.dashboard.live import LiveRun
+from powerctl.dashboard.messages import NEXT_UPLOAD, NO_FIELD, plain
 from powerctl.dashboard.room import Room
-from powerctl.dashboard.wording import plain
 from powerctl.report.charts import power_chart
 
 CLICKS = "(ids) => ids.forEach((id) => document.getElementById(id).click())"
@@ -133,16 +134,38 @@ def test_a_store_that_was_switched_off_is_saved_as_off_with_what_it_did(small, t
     ("message", "words"),
     [
         ("it needs 60 s (set run.duration_s).", "it needs 60 s."),
-        ("Set trace_unit to W.", "Set Trace unit to W."),
+        ("Set trace_unit to W.", f"Set Trace unit to W. {NEXT_UPLOAD}"),
         (
             'To unscale, use --scope site (in a scenario, trace_scope = "site"), with one job.',
-            "To unscale, upload it with Trace scope site.",
+            f"To unscale, use Trace scope site, with one job. {NEXT_UPLOAD}",
         ),
-        ("trace_a.csv: empty.", "trace_a.csv: empty."),
+        ("trace_unit.csv: empty.", "trace_unit.csv: empty."),
+        ("Set trace_align to start.", f"Set trace_align to start. {NO_FIELD}"),
     ],
 )
 def test_messages_name_what_the_page_has(message, words):
     assert plain(message) == words
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "words"),
+    [
+        ("setting:dry-bulb", {"value": "300"}, "Dry bulb (°C): 300.0 is out of range."),
+        ("setting:static-cap", {"value": "-3"}, "Static cap (W): -3.0 is out of range."),
+        ("setting:gpu_floor", {"value": "on"}, "GPU floor: This run has none to switch."),
+        ("ceiling", {}, "Ceiling: Ceiling (MW): Fill this in."),
+        ("leak", {"duration_s": "5 s"}, "Leak: Duration (s): '5 s' is not a number."),
+        ("set", {"key": "qq", "value": "1"}, "Use one of: site.ceiling_mw, weather.dry_bulb_c,"),
+    ],
+)
+def test_a_refusal_names_its_field_once_and_offers_what_can_be_typed(
+    small, tmp_path, kind, typed, words
+):
+    with closing(Room(small(), Library(tmp_path))) as room:
+        room.start(room.opening, playing=False)
+        with pytest.raises(powerctl.InputError) as refused:
+            event_form.apply(room, kind, typed, "fired")
+    assert words in failure_words(refused.value)
 
 
 def test_a_zoom_that_a_reset_has_emptied_says_so(small, tmp_path):

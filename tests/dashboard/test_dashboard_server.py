@@ -17,9 +17,9 @@ import powerctl
 from powerctl.dashboard import serving, uploads
 from powerctl.dashboard.actions import failure_words
 from powerctl.dashboard.library import Library
+from powerctl.dashboard.messages import plain
 from powerctl.dashboard.replaying import Reading, sample_traces
 from powerctl.dashboard.room import Room
-from powerctl.dashboard.wording import plain
 
 TRACE = "time_s,power_w\n0,300\n1,700\n2,300\n3,700\n"
 EXTENDS = 'extends = "single-job"\n'
@@ -122,9 +122,9 @@ def test_an_archive_can_name_only_what_it_holds(room, tmp_path, path):
     ("files", "words"),
     [
         ({"m.csv": "time_s,power\n0,40\n1,50\n2,45\n"}, "Set Trace unit to mW, W, kW or MW."),
-        ({"m.csv": TRACE.replace("_w", " (MW)")}, "choose Trace scope site"),
-        ({"a.csv": TRACE, "b.csv": SMI}, "Upload the files of one kind, or one file at a time."),
-        (dict.fromkeys(("g0.csv", "g1.csv", "g2.csv"), TRACE), "upload one at a time"),
+        ({"m.csv": TRACE.replace("_w", " (MW)")}, 'Trace scope "site" is probably meant. To'),
+        ({"a.csv": TRACE, "b.csv": SMI}, "Keep the files of one kind, or read one file at a time."),
+        (dict.fromkeys(("g0.csv", "g1.csv", "g2.csv"), TRACE), "read one at a time."),
     ],
 )
 def test_what_is_said_of_a_trace_names_no_key_flag_or_folder(room, files, words):

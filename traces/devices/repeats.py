@@ -27,7 +27,7 @@ def mark_statistics(channels: list[Channel], select: str | None, remarks: Remark
         if not 0 < len(roles) < len(texts) or names.matching(select or "\0", list(roles)):
             continue
         remarks.warn(
-            f"The series labelled {some(roles)} are not the draw, and were not added. See --select."
+            f"The series labelled {some(roles)} are not the draw and were not added (see --select)."
         )
         for each in draws:
             each.role = roles.get(each.labels.get(key, ""), each.role)

@@ -78,7 +78,7 @@ def _in_window(
         clocks = " Only if they ran together and their clocks disagree, set --align to start."
         raise TraceError(
             f"its devices share no time: {apart}. If they are one device that was renamed, give "
-            "them one name. If they are separate runs, read one at a time, with --select."
+            "them one name. If they are separate runs, read one at a time (see --select)."
             + clocks
             * (not found.one_clock)
         )
@@ -89,7 +89,7 @@ def _in_window(
         remarks.warn(
             f"All devices cover only {shared_s:,.6g} s of the log's {longest_s:,.6g} s, and "
             "the rest was "
-            f"dropped; {quote(shortest)} ends first. See --select and --align."
+            f"dropped; {quote(shortest)} ends first (see --select and --align)."
         )
     from_s, to_s = options.from_s or 0.0, min(options.to_s or shared_s, shared_s)
     if to_s - from_s < 1e-6:
