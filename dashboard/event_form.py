@@ -10,10 +10,11 @@ from powerctl.controllers.settings import BUILT_IN
 from powerctl.dashboard import changes
 from powerctl.dashboard.actions import Press, Reply
 from powerctl.dashboard.changes import SETTING, SETTINGS
+from powerctl.dashboard.in_force import InForce
 from powerctl.dashboard.messages import key_label, refusal
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import action, field, form, note, select
-from powerctl.dashboard.wording import kind_label, no_effect
+from powerctl.dashboard.wording import kind_label, megawatts, no_effect
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError
 from powerctl.models.plant.devices import STORE_LABELS
@@ -71,16 +72,27 @@ def connect_fields(app: Dash, room: Room, prefix: str) -> None:
 
 
 def apply(room: Room, kind: str, typed: dict[str, str], done: str) -> Reply:
+    """Make a change. The reply's tone is good if it did all that was asked."""
     live, label = room.live, label_of(kind)
     try:
-        change = changes.from_form(kind, typed, live.in_force)
+        change = changes.from_form(kind, typed, before := live.in_force)
         undone = live.inject(*change)
     except InputError as error:
         raise refusal(label, error) from None
     if undone:
         return Reply(f"{label} had no effect: {no_effect(undone)}", "warn")
+    if kind == f"{SETTING}ceiling" and (warning := still_announced(before)):
+        return warning
     at_s = next((each["at_s"] for each in change if "at_s" in each), None)
     return Reply(f"{label} {done if at_s is None else f'is set for {at_s:,g} s'}.")
+
+
+def still_announced(in_force: InForce) -> Reply | None:
+    if in_force.ceiling.announced is None:
+        return None
+    at_s, ceiling_mw = in_force.ceiling.announced
+    move = f"the move to {megawatts(ceiling_mw)} at {at_s:,g} s"
+    return Reply(f"The ceiling is set, but {move} still stands.", "warn")
 
 
 def _fire(room: Room, press: Press) -> Reply:

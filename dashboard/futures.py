@@ -23,7 +23,12 @@ COLUMNS += ["generation_mw", "voltage_pu", "frequency_hz"]
 COLUMNS += [f"{store}_soc" for store in STORE_LABELS]
 PIECES = 10  # after each it looks whether the answer is still wanted
 MAX_STEPS = 1_000_000
-TOTALS = ("over_ceiling_s", "unserved_mwh", "breaker_trips", "heat_shutdowns")
+TOTALS = {
+    "over_ceiling_s": "Over the ceiling (s)",
+    "unserved_mwh": "Unserved (MWh)",
+    "breaker_trips": "Breaker trips",
+    "heat_shutdowns": "Heat shutdowns",
+}
 
 
 class Question(NamedTuple):

@@ -5,19 +5,17 @@ from dash import dcc, html
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.dashboard import changes, event_form, inputs_form
 from powerctl.dashboard.actions import Press, Reply
-from powerctl.dashboard.changes import NUMBERS, SETTINGS
+from powerctl.dashboard.changes import NUMBERS, SETTING
 from powerctl.dashboard.in_force import InForce
-from powerctl.dashboard.messages import refusal
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes, action, card, field, form, group
-from powerctl.dashboard.wording import megawatts, no_effect, shown
-from powerctl.errors import InputError
+from powerctl.dashboard.wording import shown
 from powerctl.report.key_words import SWITCHES
 
 NUDGES = {"down": (0.95, "−5 %"), "up": (1.05, "+5 %")}
 
 
-def layout(room: Room) -> html.Section:
+def layout() -> html.Section:
     nudges = [
         action(label, "nudge", way, id=f"ceiling-{way}") for way, (_, label) in NUDGES.items()
     ]
@@ -94,29 +92,16 @@ def _note(in_force: InForce) -> str:
 
 def _change(room: Room, name: str, text: str) -> Reply | None:
     before = room.live.in_force
-    try:
-        undone = room.live.inject(*changes.setting(name, text, before))
-    except InputError as error:
-        raise refusal(SETTINGS[name], error) from None
-    if undone:
-        return Reply(f"{SETTINGS[name]} had no effect: {no_effect(undone)}", "warn")
+    reply = event_form.apply(room, SETTING + name, {"value": text}, "is set")
+    if reply.tone != "good":
+        return reply
     if name == "wet-bulb" and text.lower() in changes.NOTHING and not before.follows_file:
         return Reply("The wet bulb is now the typical one for the dry bulb.")
     if before.follows_file and not (after := room.live.in_force).follows_file:
         air = after.scenario.weather
         held = f"{air.dry_bulb_c:g} °C, with a wet bulb of {air.wet_bulb_c:g} °C"
         return Reply(f"The air now stays at {held}. End either to go back to the weather file.")
-    return _still_announced(before) if name == "ceiling" else None
-
-
-def _still_announced(in_force: InForce) -> Reply | None:
-    if in_force.ceiling.announced is None:
-        return None
-    at_s, ceiling_mw = in_force.ceiling.announced
-    words = (
-        f"The ceiling is set, but the move to {megawatts(ceiling_mw)} at {at_s:,g} s still stands."
-    )
-    return Reply(words, "warn")
+    return None  # the control itself shows the change
 
 
 def _set(room: Room, press: Press) -> Reply | None:
@@ -126,7 +111,7 @@ def _set(room: Room, press: Press) -> Reply | None:
 def _nudge(room: Room, press: Press) -> Reply | None:
     in_force = room.live.in_force
     room.live.inject(*changes.nudged(NUDGES[press.argument][0], in_force))
-    return _still_announced(in_force)
+    return event_form.still_announced(in_force)
 
 
 def _controller(room: Room, press: Press) -> Reply | None:

@@ -1,5 +1,6 @@
 """An emulator that runs in a thread of its own, paced by the wall clock."""
 
+import logging
 import threading
 import time
 import uuid
@@ -60,7 +61,7 @@ class LiveRun:
         for warning in self.warnings:
             self._note("warning", warning)
         self._lock, self._closing = threading.RLock(), threading.Event()
-        self._thread = threading.Thread(target=self._keep_pace, name="emulator", daemon=True)
+        self._thread = threading.Thread(target=self._run_thread, name="emulator", daemon=True)
         self._thread.start()
 
     @property
@@ -230,6 +231,13 @@ class LiveRun:
             self._findings, self._assessed_rows = self.findings(self._run.rules), rows
             self._assess_from_s = began + REST_SHARE * (time.monotonic() - began)
 
+    def _run_thread(self) -> None:
+        try:
+            self._keep_pace()
+        except Exception as error:  # or the page would go on saying that the run plays
+            with self._lock:
+                self._stop(error)
+
     def _keep_pace(self) -> None:
         owed_s, before = 0.0, time.monotonic()
         # Even when it is behind it lets go of the lock for a moment, or no page would get it.
@@ -282,7 +290,9 @@ class LiveRun:
     def _stop(self, error: Exception) -> None:
         emulator, self.playing = self._emulator, False
         self.fault = f"The emulator failed at {emulator.time_s:,g} s: {error!r}."
-        if isinstance(error, ControllerError):
+        if not isinstance(error, ControllerError):
+            logging.getLogger(__name__).error("The emulator failed", exc_info=error)
+        else:
             emulator.plant.note("controller_error", emulator.controller_name, str(error))
             self.fault = str(error)
         self._changes += 1

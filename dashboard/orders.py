@@ -9,7 +9,7 @@ from powerctl.dashboard.address import Choices
 from powerctl.dashboard.in_force import BULBS, InForce, Order
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.widgets import Panes, action, card
-from powerctl.dashboard.wording import event_words, no_effect
+from powerctl.dashboard.wording import event_words, lasting_words, no_effect
 from powerctl.errors import InputError
 from powerctl.models.core.events import SetKey
 
@@ -43,10 +43,7 @@ def _item(run_id: str, order: Order, in_force: InForce, choices: Choices) -> htm
     when = f"{'at' if order.scheduled else 'since'} {at_s:,.1f} s"
     if not order.scheduled and (notice_s := getattr(event, "notice_s", 0)):
         when = f"announced for {at_s + notice_s:,.1f} s"
-    if order.until_s:
-        when += f", until {order.until_s:,.1f} s"
-    elif event.duration_s:
-        when += f", for {event.duration_s:,g} s"
+    when += f", until {order.until_s:,.1f} s" if order.until_s else lasting_words(event)
     words: Any = event_words(event)
     if event.target in in_force.scenario.topology.ids:
         words = html.A(words, href=choices.link("site", focus=event.target))

@@ -36,7 +36,7 @@ def layout(room: Room) -> html.Div:
             _header(),
             html.Div([status.layout(), html.P(id="offline", role="alert")], id="strip"),
             html.Main([_view_bar(), *views]),
-            html.Aside([hands_on.layout(room), orders.layout(), event_log.layout()]),
+            html.Aside([hands_on.layout(), orders.layout(), event_log.layout()]),
             html.Div(
                 [html.Span(id="message-text", role="alert"), button("Dismiss", "dismiss")],
                 id="message",

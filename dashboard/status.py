@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from dash import html
 
+from powerctl.dashboard.designs import DESIGNS, heat_trouble
 from powerctl.dashboard.messages import plain
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.widgets import Panes
-from powerctl.dashboard.wording import clock, megawatts, shown
+from powerctl.dashboard.wording import clock, flow_words, megawatts, shown
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
 from powerctl.results.wording import span
@@ -64,7 +65,7 @@ def draw(snapshot: Snapshot) -> Panes:
         "verdict.aria-busy": str(verdict.looking_ahead).lower(),
         "verdict-words.textContent": verdict.words,
         "verdict-note.textContent": "Looking ahead…" * verdict.looking_ahead,
-        "verdict-reason.textContent": " ".join(reasons) or holding,
+        "verdict-reason.textContent": " ".join([*(reasons or [holding]), *_too_hot(snapshot)]),
         "basis.textContent": basis * snapshot.every_step,
         "label-meter.textContent": supply.label,
         "meter-tile.--signal": supply.colour,
@@ -74,6 +75,15 @@ def draw(snapshot: Snapshot) -> Panes:
         panes |= {f"tile-{name}.textContent": reading.value, f"tile-{name}.className": reading.tone}
         panes[f"detail-{name}.textContent"] = reading.detail
     return panes
+
+
+def _too_hot(snapshot: Snapshot) -> list[str]:
+    """The tile has room only for a count of these racks, so this says which cooling they have."""
+    return [
+        f"{title} cooling has {trouble} now."
+        for design, title in DESIGNS.items()
+        if (trouble := heat_trouble(snapshot, design))
+    ]
 
 
 def readings(snapshot: Snapshot) -> dict[str, Reading]:
@@ -150,5 +160,4 @@ def store_reading(snapshot: Snapshot, store: str) -> Reading:
     value = shown(100 * soc, "{:.0f} %")
     if in_service < 1:
         return Reading(value, f"{100 * (1 - in_service):.2g} % are out", "warn")
-    flow = f"{megawatts(abs(power_mw))} {'out' if power_mw > 0 else 'in'}"
-    return Reading(value, flow if abs(power_mw) >= 5e-4 else "idle", "warn" * (soc < 0.02))
+    return Reading(value, flow_words(power_mw), "warn" * (soc < 0.02))

@@ -40,7 +40,7 @@ def layout() -> list[Any]:
 
 def title(snapshot: Snapshot, choices: Choices) -> Panes:
     source = choices.source
-    what = {LIVE: "live", WATCHED: snapshot.origin}.get(source, snapshot.origin)
+    what = "live" if source == LIVE else snapshot.origin
     origin = " · ".join(filter(None, (what, inputs_words(snapshot.scenario, snapshot.figures))))
     return {
         "run-name.textContent": snapshot.scenario.name if source in (LIVE, WATCHED) else source,

@@ -31,7 +31,9 @@ def receive(names: list[str], contents: list[str], inside: Path) -> list[Path]:
     if sum(map(len, blobs)) > MAX_UPLOAD_BYTES:
         raise InputError(TOO_LARGE)
     with writing(inside):
-        folder = Path(tempfile.mkdtemp(dir=inside), "the uploaded files")
+        # The files of one trace go by their folder's name, as in the head of the page.
+        title = _plain(f"{PureWindowsPath(names[0]).stem} and {len(names) - 1} more")
+        folder = Path(tempfile.mkdtemp(dir=inside), title)
         folder.mkdir()
         paths = [folder / _plain(name) for name in names]
         if len(set(paths)) < len(paths):

@@ -1,5 +1,6 @@
 """A `powerctl hil` run, as its telemetry shows it. Nothing is published to its broker."""
 
+import logging
 import threading
 from collections import deque
 from dataclasses import replace
@@ -47,6 +48,7 @@ class WatchedRun:
         self._health, self._state = Health(self._watch), State.WAITING
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._scenario, self._stores = stand_in(site_id, None), dict[str, dict]()
+        self._fault = ""
         self._begin("", ["time_s"])
         threading.Thread(target=self._record, name="watcher", daemon=True).start()
 
@@ -86,7 +88,7 @@ class WatchedRun:
             verdict=verdict,
             pace=terms.mode if terms and state == State.RUNNING else state.value,
             every_step=False,
-            stale=state in LOST,
+            stale=state in LOST or bool(self._fault),
             origin=f"watching '{self.site_id}' at {self.broker.url}",
         )
 
@@ -116,6 +118,8 @@ class WatchedRun:
             ),
             State.RUNNING: ("idle", "Does not hold" if failed else "Watching", SENSORS_ONLY),
         }[state]
+        if self._fault and state != State.NO_BROKER:
+            tone, words, reason = "warn", "No telemetry", self._fault
         return Verdict("bad" if failed else tone, words, [*failed, reason])
 
     def _begin(self, run: str, names: list[str]) -> None:
@@ -125,18 +129,28 @@ class WatchedRun:
         self._broken = False
 
     def _record(self) -> None:
-        watch = self._watch
         while not self._closing.wait(LOOK_EVERY_S):
-            news = watch.news.is_set()
-            watch.news.clear()
-            terms, telemetry = watch.terms, watch.telemetry() if news else None
-            with self._lock:
-                if terms and telemetry:
-                    self._take(terms.run, terms.name, telemetry)
-                while watch.log and terms and terms.run == self._run:
-                    if (line := watch.log.popleft()).run == self._run:
-                        self._note(Entry(line.time_s, line.kind, line.target, line.detail))
-                self._follow(self._health.look(telemetry))
+            try:
+                self._look()
+            except Exception as error:  # a dead thread would leave old figures that look live
+                if not self._fault:
+                    logging.getLogger(__name__).exception("Telemetry could not be read")
+                self._fault = f"The dashboard cannot read the plant's telemetry: {error!r}."
+
+    def _look(self) -> None:
+        watch = self._watch
+        news = watch.news.is_set()
+        watch.news.clear()
+        terms, telemetry = watch.terms, watch.telemetry() if news else None
+        with self._lock:
+            if terms and telemetry:
+                self._broken |= bool(self._fault)
+                self._take(terms.run, terms.name, telemetry)
+                self._fault = ""
+            while watch.log and terms and terms.run == self._run:
+                if (line := watch.log.popleft()).run == self._run:
+                    self._note(Entry(line.time_s, line.kind, line.target, line.detail))
+            self._follow(self._health.look(telemetry))
 
     def _take(self, run: str, name: str, telemetry: Telemetry) -> None:
         row = row_of(telemetry)

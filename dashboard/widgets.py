@@ -48,9 +48,9 @@ def group(label: str, children: Sequence[Any], css_class: str = "segments") -> h
     return html.Div(children, className=css_class, role="group", **named)
 
 
-def segments(label: str, name: str, options: Mapping[Any, str], value: Any = None) -> html.Div:
+def segments(label: str, name: str, options: Mapping[Any, str]) -> html.Div:
     listed: Any = [{"value": each, "label": text} for each, text in options.items()]
-    return group(label, [dcc.RadioItems(listed, value, id=name, inline=True)], "choice")
+    return group(label, [dcc.RadioItems(listed, id=name, inline=True)], "choice")
 
 
 def select(name: str, options: Any, value: Any = None, **more: Any) -> dcc.Dropdown:

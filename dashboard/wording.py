@@ -1,7 +1,7 @@
 """Figures and events in the page's own words."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,17 @@ def megawatts(value_mw: float) -> str:
     return shown(value_mw, f"{{:,.{0 if size >= 1000 else 1 if size >= 10 else 2}f}} MW")
 
 
+def power_words(power_mw: float) -> str:
+    return megawatts(power_mw) if abs(power_mw) >= 1 else f"{power_mw * 1e3:,.0f} kW"
+
+
+def flow_words(out_mw: float, amount: Callable[[float], str] = megawatts) -> str:
+    """Return what a store is doing."""
+    if not abs(out_mw) >= 5e-4:
+        return "idle"
+    return f"{amount(abs(out_mw))} {'out' if out_mw > 0 else 'in'}"
+
+
 def clock(time_s: float) -> str:
     minutes, seconds = divmod(int(time_s), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
@@ -40,6 +51,10 @@ def event_words(event: Event) -> str:
     parts = [key_words(*each).removeprefix(f"{event.kind} ") for each in keys.items()]
     head = kind_label(event.kind) + (f" in {event.target}" if event.target else "")
     return f"{head}: {', '.join(parts)}" if parts else head
+
+
+def lasting_words(event: Event) -> str:
+    return f" for {event.duration_s:,g} s" if event.duration_s else ""
 
 
 def no_effect(entries: Iterable[Entry]) -> str:

@@ -13,11 +13,15 @@
 
   powerctl.told = ([text, tone]) => powerctl.tell(text, tone);
 
-  async function post(name, body) {
+  // It is rejected if no answer comes.
+  powerctl.post = async (path, body) => {
     const request = { method: "POST", headers: { "Content-Type": "application/json" }, body };
+    return (await fetch(path, { ...request, signal: AbortSignal.timeout(PATIENCE_MS) })).json();
+  };
+
+  async function deliver(name, body) {
     try {
-      const response = await fetch(`/act/${name}`, { ...request, signal: AbortSignal.timeout(PATIENCE_MS) });
-      const { message, tone, go, texts } = await response.json();
+      const { message, tone, go, texts } = await powerctl.post(`/act/${name}`, body);
       if (texts) powerctl.answered(texts);
       if (go) powerctl.go(go);
       powerctl.tell(message, tone);
@@ -28,7 +32,7 @@
 
   powerctl.send = (name, argument, typed) => {
     const body = JSON.stringify({ argument, typed, source: powerctl.place().run });
-    queue = queue.then(() => post(name, body));
+    queue = queue.then(() => deliver(name, body));
   };
 
   function press(button, { detail, timeStamp }) {

@@ -6,7 +6,6 @@
   const DRAG_MS = 3000; // at most, so that a chart does not move under a drag
   const STALE_MS = 3500;
   const RETRY_MS = 2000;
-  const PATIENCE_MS = 120_000;
   const powerctl = ((window.dash_clientside ??= {}).powerctl ??= {});
   const texts = {};
   let askedAt = 0;
@@ -28,10 +27,7 @@
     waitingSince ||= at;
     later(probe, RETRY_MS);
     const body = JSON.stringify({ asked: powerctl.asked(), before: latest });
-    const request = { method: "POST", headers: { "Content-Type": "application/json" }, body };
-    const answer = await fetch("/frame", { ...request, signal: AbortSignal.timeout(PATIENCE_MS) })
-      .then((response) => response.json())
-      .catch(() => null);
+    const answer = await powerctl.post("/frame", body).catch(() => null);
     if (at !== askedAt) return; // the page has moved, and has asked again
     if (answer?.failure) powerctl.tell(answer.failure, "bad");
     if (!answer?.frame) {

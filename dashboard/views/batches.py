@@ -82,7 +82,7 @@ def _orders(limits: dict[str, dict[str, float]]) -> dict[str, Callable[[Row], An
 
 
 def _sorted(rows: list[Row], order: Callable[[Row], Any], falling: bool) -> list[Row]:
-    """Items that tie keep the batch's own order, and those without the figure come last."""
+    """Ties are in the batch's own order, or its reverse. Items without the figure come last."""
     known = sorted((row for row in rows if order(row) is not None), key=order)
     return known[:: -1 if falling else 1] + [row for row in rows if order(row) is None]
 

@@ -1,19 +1,17 @@
 """Two runs side by side: their series overlaid, why each fails, and how their figures differ."""
 
-import math
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from dash import html
 
 from powerctl.dashboard import downloads
 from powerctl.dashboard.address import Choices
 from powerctl.dashboard.figures import Span, blank, no_chart, span_of
-from powerctl.dashboard.messages import plain
 from powerctl.dashboard.room import LIVE, WATCHED, Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views import differences
+from powerctl.dashboard.views.beside import chart_px, figure_rows, lowest_charge, verdict_words
 from powerctl.dashboard.views.grid import power_of
 from powerctl.dashboard.views.overlay import DIFFERENCE, Run, overlay
 from powerctl.dashboard.widgets import Panes, field, graph, group, note, select, table
@@ -22,7 +20,6 @@ from powerctl.limits.readings import Gauge
 from powerctl.limits.wording import reading
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
-from powerctl.results.wording import amount
 from powerctl.scenario.bodies import gather
 from powerctl.scenario.limits import Limit
 
@@ -45,7 +42,6 @@ FIGURES = {
 }
 SWING = Limit.model_validate({"kind": "range", "window_s": 5, "max_mw": 1})
 MAX_KEYS = 200
-TABLE_PX = 380
 
 
 def layout() -> list[Any]:
@@ -114,7 +110,7 @@ def _chart(runs: dict[str, Snapshot], choices: Choices) -> dict[str, Any]:
         for line in run.marks
     ]
     columns = [name for name in COLUMNS if name != DIFFERENCE or len(runs) > 1]
-    return overlay(drawn, columns, span, choices.width_px - TABLE_PX * (not choices.narrow), marks)
+    return overlay(drawn, columns, span, chart_px(choices), marks)
 
 
 def _words(runs: dict[str, Snapshot]) -> list[Any]:
@@ -124,14 +120,6 @@ def _words(runs: dict[str, Snapshot]) -> list[Any]:
         listed = html.Ul([html.Li(each) for each in found or ["Their scenarios are the same."]])
         parts.append(html.Div([html.H3("What differs"), listed]))
     return parts + [verdict_words(label, run) for label, run in runs.items()]
-
-
-def verdict_words(label: str, run: Snapshot) -> html.P:
-    verdict = run.verdict
-    reasons = [*map(plain, verdict.reasons), *["Looking ahead…"] * verdict.looking_ahead]
-    return html.P(
-        [html.B(f"{label}: {verdict.words}. ", className=verdict.tone), " ".join(reasons)]
-    )
 
 
 def _tables(runs: dict[str, Snapshot], limits: list[list[Any]]) -> list[Any]:
@@ -147,16 +135,6 @@ def _tables(runs: dict[str, Snapshot], limits: list[list[Any]]) -> list[Any]:
         keys = differences.key_rows(*(run.as_written for run in runs.values()))
         parts += [table(("Key", "A", "B"), keys[:MAX_KEYS])] if keys else []
     return parts
-
-
-def figure_rows(figures: list[dict[str, Any]]) -> list[list[str]]:
-    """A row for each figure that any of them has, with the change if there are two."""
-    rows = []
-    for label in dict.fromkeys(label for each in figures for label in each):
-        values: list[Any] = [each.get(label) for each in figures]
-        changes = [_change(values[0], each) if None not in values else "" for each in values[1:]]
-        rows.append([label, *("–" if each is None else amount(each) for each in values), *changes])
-    return rows
 
 
 @lru_cache(maxsize=2)
@@ -175,11 +153,6 @@ def _figures(run: Snapshot) -> dict[str, Any]:
             found[f"{label}, most out (MW)"] = max(float(run.column(f"{store}_mw").max()), 0.0)
             found[f"{label}, lowest charge"] = lowest_charge(soc)
     return {label: value for label, value in found.items() if value is not None}
-
-
-def lowest_charge(soc: np.ndarray) -> float | None:
-    """The series has 0 while a store is switched off."""
-    return round(float(soc[soc > 0].min()), 3) if soc.any() else None
 
 
 def _limit_rows(room: Room, runs: dict[str, Snapshot], keys: dict[str, str]) -> list[list[Any]]:
@@ -204,10 +177,3 @@ def _finding(finding: dict[str, Any]) -> Any:
         return html.Span("not assessed", className="warn")
     words = f"{reading(finding)} {finding['verdict']}"
     return html.Span(words, className="good" if finding["verdict"] == "pass" else "bad")
-
-
-def _change(before: float, after: float) -> str:
-    """A change far beneath the four figures that are shown is no difference to an engineer."""
-    if math.isclose(before, after, rel_tol=1e-5, abs_tol=1e-9):
-        return "0"
-    return f"{'+' if after > before else '−'}{amount(abs(after - before))}"

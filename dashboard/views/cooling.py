@@ -7,6 +7,7 @@ import numpy as np
 from dash import html
 
 from powerctl.dashboard.address import Choices
+from powerctl.dashboard.designs import DESIGNS, buildings_with, heat_trouble, states_of
 from powerctl.dashboard.figures import (
     Span,
     blank,
@@ -27,7 +28,6 @@ from powerctl.report.panels import SHARE_RANGE, Figure, Panel
 from powerctl.report.timeline import Line
 
 TITLE = "Cooling"
-DESIGNS = {"aalc": "Air-assisted liquid (AALC)", "facility": "Facility liquid", "air": "Air"}
 CONTROLS: dict[str, str] = {}
 TIME_CHARTS = [f"{design}-chart" for design in DESIGNS]
 PANES = [f"{name}.figure" for name in TIME_CHARTS]
@@ -55,7 +55,7 @@ DRIVES = {
 def layout(room: Room) -> list[Any]:
     def notes(design: str) -> html.P:
         parts = [html.B(id=f"{design}-trouble", className="bad"), html.Span(id=f"{design}-note")]
-        return html.P(parts, className="note design-note")
+        return html.P(parts, className="note")
 
     cards = [
         card(title, notes(each), graph(f"{each}-chart"), id=f"{each}-card", hidden=each == "air")
@@ -66,7 +66,6 @@ def layout(room: Room) -> list[Any]:
 
 def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     scenario, span = snapshot.scenario, span_of(snapshot, choices)
-    tables = dict(zip(scenario.topology.building_ids, scenario.topology.tables, strict=True))
     empty = no_chart(snapshot, span)
     if not (empty or snapshot.last("gpu_max_c")):
         empty = blank("This run has no cooling.")
@@ -75,28 +74,19 @@ def draw(room: Room, snapshot: Snapshot, choices: Choices) -> Panes:
     width_px = choices.width_px if len(shown) == 1 else half_px(choices)
     panes: Panes = {f"{each}-card.hidden": each not in shown for each in DESIGNS}
     for design in DESIGNS:
-        names = [name for name in tables if scenario.buildings[tables[name]].cooling == design]
-        figure, trouble, words = dict(empty or blank("No building here has this design.")), "", ""
-        if names and not empty:
-            racks = sum(scenario.racks_each[tables[name]] for name in names)
-            power_mw = sum(snapshot.last(f"building.{name}.cooling_mw") for name in names)
-            figure = _chart(snapshot, design, names, span, width_px)
+        buildings, trouble = buildings_with(design, scenario), heat_trouble(snapshot, design)
+        figure, words = dict(empty or blank("No building here has this design.")), ""
+        if buildings and not empty:
+            racks = sum(scenario.racks_each[table] for table in buildings.values())
+            power_mw = sum(snapshot.last(f"building.{name}.cooling_mw") for name in buildings)
+            figure = _chart(snapshot, design, buildings, span, width_px)
             words = f"{racks:,} racks. Cooling draws {1e3 * power_mw / racks:,.1f} kW a rack."
-            if snapshot.site:
-                own = snapshot.site.cooling[np.isin(list(tables), names)]
-                trouble = _trouble(own)
-                words += _plant(own, design, snapshot) if design != "aalc" else ""
+            if snapshot.site and design != "aalc":
+                words += _plant(states_of(design, scenario, snapshot.site), design, snapshot)
         panes |= {f"{design}-chart.figure": figure, f"{design}-note.textContent": words}
-        panes[f"{design}-trouble.textContent"] = trouble
+        panes[f"{design}-trouble.textContent"] = trouble and f"{trouble}. "
     _share_axes([panes[pane] for pane in PANES])
     return panes
-
-
-def _trouble(buildings: Records) -> str:
-    counts = {"shut down": buildings["shut_down"].sum(), "throttled": buildings["throttled"].sum()}
-    return "".join(
-        f"{count:,} rack{'s' * bool(count > 1)} {what}. " for what, count in counts.items() if count
-    )
 
 
 def _plant(buildings: Records, design: str, snapshot: Snapshot) -> str:
@@ -109,15 +99,16 @@ def _plant(buildings: Records, design: str, snapshot: Snapshot) -> str:
     setpoint_c = buildings["supply_setpoint_c"].max()
     if design == "facility" and setpoint_c > snapshot.scenario.cooling.supply_c + 0.05:
         words += f" A high dew point or a command has raised the setpoint to {setpoint_c:.1f} °C."
+        if chilled_kw >= 0.5:
+            words += " Warmer water takes less chilling."
     return words
 
 
 def _chart(
-    snapshot: Snapshot, design: str, buildings: list[str], span: Span, width_px: float
+    snapshot: Snapshot, design: str, buildings: dict[str, str], span: Span, width_px: float
 ) -> Figure:
     within, scenario = snapshot.between(*span), snapshot.scenario
-    tables = dict(zip(scenario.topology.building_ids, scenario.topology.tables, strict=True))
-    throttle_c = min(scenario.platform_of(tables[each]).throttle_c for each in buildings)
+    throttle_c = min(scenario.platform_of(table).throttle_c for table in buildings.values())
 
     def column(name: str) -> Floats:
         if name == "throttle_c":
@@ -138,7 +129,7 @@ def _chart(
         Panel("Drives (0–1)", DRIVES[design], 110, SHARE_RANGE),
         Panel("Power (MW)", signals("cooling_mw"), 110, (0, most_mw)),
     ]
-    own = {*buildings, *(tables[each] for each in buildings)}
+    own = {*buildings, *buildings.values()}
     marks = [each for each in snapshot.marks if _concerns(each, design, own, snapshot)]
     return strip_chart(panels, snapshot, span, width_px, column, marks)
 

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from powerctl.dashboard.wording import event_words
+from powerctl.dashboard.wording import event_words, lasting_words
 from powerctl.report.key_words import SWITCHES, key_words, setting_label, value_words
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
@@ -48,8 +48,7 @@ def _event_sentences(a: Scenario, b: Scenario) -> list[str]:
     times_s: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for side, scenario in enumerate((a, b)):
         for event in scenario.events:
-            lasting = f" for {event.duration_s:,g} s" if event.duration_s else ""
-            times_s[event_words(event) + lasting][side].append(event.at_s or 0)
+            times_s[event_words(event) + lasting_words(event)][side].append(event.at_s or 0)
     found = []
     for words, (ours, theirs) in times_s.items():
         own = (

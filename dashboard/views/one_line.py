@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerctl.dashboard.figures import blank, shortened
+from powerctl.dashboard.figures import blank
 from powerctl.dashboard.snapshot import SiteState, Snapshot
 from powerctl.dashboard.status import store_reading
+from powerctl.dashboard.views.drafting import MARGINS_PX, ROOMY_PX, symbols, wires
 from powerctl.dashboard.views.measures import ALARM, OFF, Measure
-from powerctl.dashboard.wording import megawatts
+from powerctl.dashboard.wording import megawatts, power_words
 from powerctl.models.core.topology import ROW, Topology
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
@@ -49,7 +50,7 @@ def one_line(
         sign = 1 if measure.low_is_worse else -1
         worst = sorted(feeders, key=lambda each: (not each.dead, sign * each.worst))
         feeders = sorted(worst[:MAX_FEEDERS])
-    plot_px = width_px - 40
+    plot_px = width_px - MARGINS_PX
     buses = math.ceil(len(feeders) / max(plot_px // FEEDER_PX, 1))
     across = math.ceil(len(feeders) / buses)
     index = np.arange(len(feeders))
@@ -153,73 +154,43 @@ def _source(snapshot: Snapshot, column: str) -> Node:
 
 
 def _marks(nodes: list[Node], x: list[float], room_px: float) -> dict[str, Any]:
-    devices, symbols, colours, *_ = zip(*nodes, strict=True)
-    size_px = 12 if room_px > 120 else 9
-    return {
-        "mode": "markers+text",
-        "x": x,
-        "y": [SUPPLY_Y] * len(x),
-        "marker": {"symbol": symbols, "color": colours, "size": 18, "opacity": 1},
-        "text": [
-            f"{shortened(each.name, room_px, size_px)}<br><b>{each.value}</b>" for each in nodes
-        ],
-        "textposition": "top center",
-        "textfont": {"size": size_px},
-        "cliponaxis": False,
-        "customdata": devices,
-        "hoverinfo": "none",
-    }
+    marker = {"symbol": [each.symbol for each in nodes], "color": [each.colour for each in nodes]}
+    labels = [(each.name, f"<b>{each.value}</b>") for each in nodes]
+    drawn = symbols(x, [SUPPLY_Y] * len(x), marker, labels, "top center", room_px)
+    return drawn | {"customdata": [each.device for each in nodes], "hoverinfo": "none"}
 
 
 def _breakers(
     feeders: list[Feeder], x: Any, y: Any, measure: Measure, room_px: float
 ) -> dict[str, Any]:
     """Each has the colour of the worst thing that it feeds, and names that where it differs."""
-    size_px, texts, hovers = 12 if room_px > 110 else 10, [], []
+    labels, hovers = [], []
     for each in feeders:
         flow, value = power_words(each.flow_mw), f"<b>{measure.words(each.value)}</b>"
         beneath = f"worst {measure.words(each.worst)}"
         differs = measure.words(each.worst) != measure.words(each.value) and not each.dead
         if each.dead:
             value, flow = "<b>no power</b>", ""
-        name = each.name if room_px > 110 else each.name.replace("switchboard", "board")
+        name = each.name if room_px > ROOMY_PX else each.name.replace("switchboard", "board")
         lines = (
             [f"{value} {flow}", beneath * differs]
             if room_px > 130
             else [value, beneath if differs else flow]
         )
-        texts.append("<br>".join([shortened(name, room_px - 4, size_px), *lines]))
+        labels.append([name, *lines])
         hovers.append("<br>".join([html.escape(each.name), value, flow, *[beneath] * differs]))
-    return {
-        "mode": "markers+text",
-        "x": x.tolist(),
-        "y": y.tolist(),
-        "marker": {
-            "symbol": ["square-x" if each.dead else "square" for each in feeders],
-            "color": [
-                OFF if each.dead else ALARM if each.worst >= measure.alarm else float(each.worst)
-                for each in feeders
-            ],
-            "coloraxis": "coloraxis",
-            "size": 14,
-            "line": {"color": style.GREY, "width": 1},
-        },
-        "text": texts,
-        "textposition": "bottom center",
-        "textfont": {"size": size_px},
-        "cliponaxis": False,
+    marker = {
+        "symbol": ["square-x" if each.dead else "square" for each in feeders],
+        "color": [
+            OFF if each.dead else ALARM if each.worst >= measure.alarm else float(each.worst)
+            for each in feeders
+        ],
+        "coloraxis": "coloraxis",
+        "size": 14,
+        "line": {"color": style.GREY, "width": 1},
+    }
+    return symbols(x.tolist(), y.tolist(), marker, labels, "bottom center", room_px) | {
         "customdata": [each.device for each in feeders],
         "hovertext": hovers,
         "hoverinfo": "text",
     }
-
-
-def wires(segments: list[Any], width_px: float) -> dict[str, Any]:
-    x = [each for x0, _, x1, _ in segments for each in (float(x0), float(x1), None)]
-    y = [each for _, y0, _, y1 in segments for each in (float(y0), float(y1), None)]
-    line = {"color": style.GREY, "width": width_px}
-    return {"mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip"}
-
-
-def power_words(power_mw: float) -> str:
-    return megawatts(power_mw) if abs(power_mw) >= 1 else f"{power_mw * 1e3:,.0f} kW"

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerctl.dashboard.figures import blank, shortened
+from powerctl.dashboard.figures import blank
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.status import store_reading
+from powerctl.dashboard.views.drafting import MARGINS_PX, symbols, wires
 from powerctl.dashboard.views.measures import ALARM, OFF
-from powerctl.dashboard.views.one_line import power_words, wires
+from powerctl.dashboard.wording import flow_words, power_words
 from powerctl.report import style
 from powerctl.report.panels import Figure
 
@@ -32,7 +33,7 @@ class Unit(NamedTuple):
 def supply_diagram(snapshot: Snapshot, width_px: float) -> Figure:
     if not snapshot.series.rows:
         return blank()
-    plot_px, figure = width_px - 40, blank()
+    plot_px, figure = width_px - MARGINS_PX, blank()
     rows = [[*_sources(snapshot)], [*_feeds(snapshot)], [*_buildings(snapshot)]]
     most = max(int(plot_px // LEAST_ROOM_PX), 2)
     hidden = sum(max(len(each) - most, 0) for each in rows)
@@ -95,8 +96,7 @@ def _sources(snapshot: Snapshot) -> Iterator[Unit]:
         yield unit if each["running"] else unit.out("off")
     if scenario.site_storage:
         reading = store_reading(snapshot, "site_storage")
-        power_mw = snapshot.last("site_storage_mw")
-        flow = f"{power_words(abs(power_mw))} {'out' if power_mw > 0 else 'in'}"
+        flow = flow_words(snapshot.last("site_storage_mw"), power_words)
         lines = [reading.value, flow if "%" in reading.value else reading.detail]
         yield Unit("Storage", "hexagon", style.SIGNALS["site_storage_mw"].colour, lines)
 
@@ -146,21 +146,7 @@ def _places(units: Sequence[Unit]) -> list[float]:
 
 
 def _marks(units: Sequence[Unit], y: float, side: str, room_px: float) -> dict[str, Any]:
-    size_px = 12 if room_px > 110 else 10
-    texts = [
-        "<br>".join([shortened(name, room_px - 4, size_px), f"<b>{lines[0]}</b>", *lines[1:]])
-        for name, _, _, lines, _ in units
-    ]
     marker = {"symbol": [each.symbol for each in units], "color": [each.colour for each in units]}
-    return {
-        "mode": "markers+text",
-        "x": _places(units),
-        "y": [y] * len(units),
-        "marker": marker | {"size": 18, "opacity": 1},
-        "text": texts,
-        "textposition": side,
-        "textfont": {"size": size_px},
-        "cliponaxis": False,
-        "hovertext": [html.escape(each.name) for each in units],
-        "hoverinfo": "text",
-    }
+    labels = [(each.name, f"<b>{each.lines[0]}</b>", *each.lines[1:]) for each in units]
+    drawn = symbols(_places(units), [y] * len(units), marker, labels, side, room_px)
+    return drawn | {"hovertext": [html.escape(each.name) for each in units], "hoverinfo": "text"}

@@ -10,14 +10,14 @@ from powerctl.dashboard.actions import Press, Reply
 from powerctl.dashboard.address import Choices
 from powerctl.dashboard.changes import SETTING, SETTINGS
 from powerctl.dashboard.figures import Span, blank
-from powerctl.dashboard.futures import WITH, WITHOUT, Question, WhatIf
+from powerctl.dashboard.futures import TOTALS, WITH, WITHOUT, Question, WhatIf
 from powerctl.dashboard.messages import refusal
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
-from powerctl.dashboard.views.comparing import TABLE_PX, figure_rows, lowest_charge, verdict_words
+from powerctl.dashboard.views.beside import chart_px, figure_rows, lowest_charge, verdict_words
 from powerctl.dashboard.views.overlay import ON_THE_BUS, Run, overlay
 from powerctl.dashboard.widgets import Panes, action, card, field, form, graph, note, select, table
-from powerctl.dashboard.wording import event_words, no_effect
+from powerctl.dashboard.wording import event_words, lasting_words, no_effect
 from powerctl.errors import InputError
 from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report import style
@@ -33,12 +33,6 @@ AHEAD_MIN = 5
 COLOURS = {WITHOUT: style.GREY, WITH: style.CYCLE[0]}
 COLUMNS = ["grid_mw", "generation_mw", *ON_THE_BUS]
 COLUMNS += ["site_storage_soc", "rack_battery_soc", "gpu_cap_mean_w", "gpu_max_c"]
-TOTALS = {
-    "over_ceiling_s": "Over the ceiling (s)",
-    "unserved_mwh": "Unserved (MWh)",
-    "breaker_trips": "Breaker trips",
-    "heat_shutdowns": "Heat shutdowns",
-}
 LOWEST = {"voltage_pu": "Voltage, lowest (pu)", "frequency_hz": "Frequency, lowest (Hz)"}
 LEAD = "Choose a change. Two copies of the live run go ahead, one with it and one without."
 
@@ -95,8 +89,7 @@ def _chart(
     runs = [Run(label, COLOURS[label], futures[label]) for label in COLOURS if label in futures]
     marks = futures[WITH].marks if WITH in futures else []
     marks = [Line(now_s, "now", "", ""), *(each for each in marks if each.time_s >= from_s)]
-    width_px = choices.width_px - TABLE_PX * (not choices.narrow)
-    return overlay([*runs, Run("Live", style.BLUE, live)], COLUMNS, shown, width_px, marks)
+    return overlay([*runs, Run("Live", style.BLUE, live)], COLUMNS, shown, chart_px(choices), marks)
 
 
 def _answer(asked: WhatIf, futures: dict[str, Snapshot], now_s: float) -> list[Any]:
@@ -165,9 +158,7 @@ def _ask(room: Room, press: Press) -> Reply:
 def _words(given: dict[str, Any]) -> str:
     event = parse_event(given)
     when = "" if event.at_s is None else f", at {event.at_s:,g} s"
-    return (
-        event_words(event) + when + (f", for {event.duration_s:,g} s" if event.duration_s else "")
-    )
+    return event_words(event) + when + lasting_words(event)
 
 
 def _apply(room: Room, press: Press) -> Reply:

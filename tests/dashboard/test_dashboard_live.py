@@ -158,3 +158,12 @@ def test_every_view_draws_for_an_address_that_names_no_run(small, tmp_path, view
     with closing(Room(small(), Library(tmp_path))) as room:
         answer = next_frame(room, {"place": keys | {"view": view, "run": run}}, {})
     assert (answer.texts["verdict-words.textContent"], answer.failure) == ("No run to show", "")
+
+
+def test_a_failure_between_steps_stops_the_run_in_plain_sight(small, monkeypatch, until):
+    monkeypatch.setattr(LiveRun, "_mark", lambda *_: 1 / 0)
+    with closing(LiveRun(small())) as live:
+        until(lambda: live.fault)
+        snapshot = live.snapshot()
+    assert (snapshot.verdict.words, snapshot.pace) == ("Stopped", "paused")
+    assert "ZeroDivisionError" in snapshot.verdict.reasons[0]

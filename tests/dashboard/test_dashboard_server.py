@@ -20,6 +20,7 @@ from powerctl.dashboard.library import Library
 from powerctl.dashboard.messages import plain
 from powerctl.dashboard.replaying import Reading, sample_traces
 from powerctl.dashboard.room import Room
+from powerctl.dashboard.wording import inputs_words
 
 TRACE = "time_s,power_w\n0,300\n1,700\n2,300\n3,700\n"
 EXTENDS = 'extends = "single-job"\n'
@@ -149,6 +150,11 @@ def test_what_is_said_of_a_scenario_keeps_its_own_keys(room, line, words):
     with pytest.raises(powerctl.InputError) as refused:
         upload(room, {"win (1).TOML": EXTENDS + line})
     assert re.match(rf"win \(1\).TOML: .*{words}", failure_words(refused.value))
+
+
+def test_the_head_of_the_page_names_the_files_of_a_trace(room):
+    upload(room, dict.fromkeys(("g0.csv", "g1.csv", "g2.csv"), TRACE))
+    assert inputs_words(room.live.opening, {}) == "pretrain follows g0 and 2 more"
 
 
 def test_the_server_has_its_own_size_limits(serve, small, monkeypatch):

@@ -1,11 +1,13 @@
 """Watching a plant through a real broker."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import powerctl
+from powerctl.dashboard import watching
 from powerctl.dashboard.room import WATCHED
 from powerctl.dashboard.watching import local_broker
 from powerctl.hil import serving
@@ -40,6 +42,22 @@ def test_the_page_follows_a_plant_on_mqtt(serve, small, screen, page, until):
     meter = screen.line("power-chart", "grid_mw")
     for time_s, meter_mw in zip(meter["x"][1:], meter["y"][1:], strict=True):
         assert meter_mw == pytest.approx(truth_mw[round(time_s * 100) - 1], abs=1e-5)
+
+
+def test_telemetry_that_cannot_be_read_looks_stale_until_it_can(
+    small, mosquitto_with, monkeypatch, until, tmp_path
+):
+    hil = {"mode": "realtime", "speed": 20, "start_wait_s": 0}
+    plant, broker = small({"hil": hil, "run.duration_s": 10}), mosquitto_with().address
+    with closing(watching.WatchedRun(broker, "site")) as watched:
+        with monkeypatch.context() as broken:
+            broken.setattr(watching, "row_of", lambda _: 1 / 0)
+            serving.serve(plant, broker, tmp_path / "first")
+            until(lambda: "cannot read" in watched.snapshot().verdict.reasons[0])
+            assert watched.snapshot().stale
+        serving.serve(plant, broker, tmp_path / "second")
+        until(lambda: watched.snapshot().verdict.words == "Finished")
+        assert watched.snapshot().series.rows and not watched.snapshot().stale
 
 
 def test_an_address_typed_in_the_page_stays_on_loopback_and_gets_no_password(monkeypatch):

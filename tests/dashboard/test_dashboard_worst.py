@@ -8,11 +8,12 @@ import pytest
 from playwright.sync_api import expect
 
 import powerctl
+from powerctl.dashboard import status
 from powerctl.dashboard.address import Choices
 from powerctl.dashboard.figures import unpacked
 from powerctl.dashboard.library import Library
 from powerctl.dashboard.room import LIVE, Room
-from powerctl.dashboard.views import batches, comparing, cooling, differences, grid
+from powerctl.dashboard.views import batches, beside, cooling, differences, grid
 
 TWO_DESIGNS = {"buildings.wet.racks": 8, "buildings.wet.cooling": "facility", "run.step_s": 0.1}
 
@@ -50,6 +51,7 @@ def test_a_fault_is_marked_and_counted_only_on_its_own_design(site, tmp_path):
     fault = {"kind": "pump_failure", "target": "hall/row-1", "at_s": 2}
     with closing(Room(site(TWO_DESIGNS, fault), Library(tmp_path))) as room:
         room.live.step(60)
+        strip = status.draw(room.live.snapshot())["verdict-reason.textContent"]
         panes = cooling.draw(room, room.live.snapshot(), Choices("cooling", LIVE, {}))
     aalc, facility = (panes[f"{design}-chart.figure"] for design in ("aalc", "facility"))
     assert "heat shutdown" in [each["text"] for each in aalc["layout"]["annotations"]]
@@ -60,6 +62,7 @@ def test_a_fault_is_marked_and_counted_only_on_its_own_design(site, tmp_path):
     assert np.all(unpacked(aalc["data"][1]["y"]) == 87)
     assert panes["aalc-trouble.textContent"].startswith("8 racks shut down.")
     assert panes["facility-trouble.textContent"] == ""
+    assert strip.endswith("Air-assisted liquid (AALC) cooling has 8 racks shut down now.")
 
 
 def test_a_batch_puts_failing_items_first_and_sorts_pages_and_opens(
@@ -121,7 +124,7 @@ def test_events_are_paired_by_what_they_do(small):
 
 
 def test_a_difference_far_beneath_the_figures_shown_is_none():
-    rows = comparing.figure_rows([{"a": 70.42, "b": 0.0}, {"a": 70.419998, "b": 0.002}])
+    rows = beside.figure_rows([{"a": 70.42, "b": 0.0}, {"a": 70.419998, "b": 0.002}])
     assert [row[-1] for row in rows] == ["0", "+0.002"]
 
 
