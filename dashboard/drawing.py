@@ -86,14 +86,11 @@ def next_frame(room: Room, asked: dict[str, Any], before: dict[str, Any]) -> Ans
         panes[f"{name}.--least"] = f"{figure.pop('least_px', 0) / REM_PX:.1f}rem"
         set_type_size(figure, screen["type_px"])
     texts = {pane: panes.pop(pane) for pane in list(panes) if pane not in PANES}
-    values = {
-        key: panes[f"{name}.value"] for name, key in CONTROLS.items() if f"{name}.value" in panes
-    }
     sums = {pane: zlib.crc32(to_json_plotly(value).encode()) for pane, value in panes.items()}
     known = before.get("sums", {})
     if moved:  # the user may have changed a control since it was drawn
         known = {pane: known[pane] for pane in known if not pane.endswith(".value")}
-    frame |= {"sums": known | sums, "values": before.get("values", {}) | values}
+    frame["sums"] = known | sums
     changed = {pane: value for pane, value in panes.items() if sums[pane] != known.get(pane)}
     return Answer(frame, texts, changed, failure)
 

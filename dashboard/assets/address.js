@@ -2,6 +2,7 @@
 (() => {
   const powerctl = ((window.dash_clientside ??= {}).powerctl ??= {});
   const context = () => window.dash_clientside.callback_context;
+  const shown = {}; // by control, the value that it was last known to have
   let place = {};
   let zoom = null;
   let screen;
@@ -50,14 +51,17 @@
   };
 
   // A frame sets the controls too, to what the address says or else to their usual values.
+  // Dash reports that some time later, and it must not be taken for the user's choice.
+  powerctl.shows = (id, value) => (shown[id] = String(value ?? ""));
+
   powerctl.choose = () => {
-    const [keys, frame] = [JSON.parse(document.body.dataset.controls), powerctl.frame()];
+    const keys = JSON.parse(document.body.dataset.controls);
     const changes = {};
     for (const { prop_id, value } of context().triggered) {
-      const key = keys[prop_id.split(".")[0]];
-      const drawn = String(frame.values?.[key] ?? "");
-      const moving = (frame.asked?.place[key] ?? null) !== (place[key] ?? null);
-      if (String(value ?? "") !== drawn || moving) changes[key] = value == null ? null : String(value);
+      const [id] = prop_id.split(".");
+      if (shown[id] === String(value ?? "")) continue;
+      powerctl.shows(id, value);
+      changes[keys[id]] = value == null ? null : String(value);
     }
     if ("batch" in changes) Object.assign(changes, { page: null, sort: null });
     powerctl.go(changes);

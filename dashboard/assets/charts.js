@@ -20,9 +20,18 @@
       const span = [changes["xaxis.range[0]"], changes["xaxis.range[1]"]];
       if (timeCharts.includes(chart.id) && !span.includes(undefined)) powerctl.zoom(span);
     });
-    plot.on("plotly_click", ({ points: [{ customdata }] }) => {
-      const { clicks } = chart.dataset;
-      if (clicks && customdata !== undefined) powerctl.send(clicks, String(customdata), powerctl.place());
+    if (chart.dataset.clicks) passClicks(chart, plot);
+  }
+
+  // Plotly looks for the point at most every 50 ms, and reports no click in between. The point
+  // that was under the pointer at the press then stands in.
+  function passClicks(chart, plot) {
+    let point;
+    chart.addEventListener("pointerdown", () => (point = plot._hoverdata?.[0]), true);
+    plot.on("plotly_click", ({ points }) => (point = points[0]));
+    chart.addEventListener("click", () => {
+      if (point?.customdata !== undefined) powerctl.send(chart.dataset.clicks, String(point.customdata), powerctl.place());
+      point = undefined;
     });
   }
 

@@ -12,6 +12,7 @@
   let drawnAt = 0;
   let waitingSince = 0;
   let heldUntil = 0;
+  let downUntil = 0;
   let pressed = { at: 0, texts: {} };
   let reachedAt = 0;
   let latest = {};
@@ -28,6 +29,8 @@
     later(probe, RETRY_MS);
     const body = JSON.stringify({ asked: powerctl.asked(), before: latest });
     const answer = await powerctl.post("/frame", body).catch(() => null);
+    // Plotly drops a click if its chart is drawn again while the button is down.
+    while (performance.now() < downUntil) await new Promise((go) => setTimeout(go, REST_MS));
     if (at !== askedAt) return; // the page has moved, and has asked again
     if (answer?.failure) powerctl.tell(answer.failure, "bad");
     if (!answer?.frame) {
@@ -91,11 +94,11 @@
 
   // Every change goes past all of Dash's components, so one that changes nothing is left out.
   function setProp(id, name, value) {
+    if (name === "value") powerctl.shows(id, value);
     if (window.dash_component_api.getLayout(id).props[name] !== value) window.dash_clientside.set_props(id, { [name]: value });
   }
 
   powerctl.redraw = ask;
-  powerctl.frame = () => latest;
 
   // A server that is only slow to draw, as under a slow controller, can still be told to pause.
   powerctl.unreachable = () => document.body.classList.contains("offline") && reachedAt < waitingSince;
@@ -105,7 +108,9 @@
     setTexts(texts);
   };
 
-  const hold = (ms) => () => (heldUntil = performance.now() + ms);
-  document.addEventListener("pointerdown", hold(DRAG_MS), true);
-  for (const kind of ["pointerup", "pointercancel"]) document.addEventListener(kind, hold(YIELD_MS), true);
+  const hold = (asking_ms, drawing_ms) => () => {
+    [heldUntil, downUntil] = [performance.now() + asking_ms, performance.now() + drawing_ms];
+  };
+  document.addEventListener("pointerdown", hold(DRAG_MS, DRAG_MS), true);
+  for (const kind of ["pointerup", "pointercancel"]) document.addEventListener(kind, hold(YIELD_MS, 0), true);
 })();

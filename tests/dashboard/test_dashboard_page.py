@@ -11,6 +11,21 @@ import powerctl
 from powerctl.dashboard.views import VIEWS
 
 TRACE = "time_s,power_w\n" + "".join(f"{t / 2},{700 if t % 8 < 4 else 300}\n" for t in range(80))
+REDRAW_AT_RELEASE = """() => addEventListener("pointerup", () => {
+  const plot = document.querySelector("#rack-map .js-plotly-plot");
+  Plotly.react(plot, structuredClone(plot.data), structuredClone(plot.layout));
+}, true)"""
+LINK_AFTER_FRAME = """() => {
+  const set = dash_clientside.set_props;
+  dash_clientside.set_props = (id, props) => {
+    set(id, props);
+    if (id !== "focus" || props.value !== "hall") return;
+    dash_clientside.set_props = set;
+    location.hash = "#site?focus=hall/row-2";
+    dispatchEvent(new Event("hashchange"));
+  };
+  location.hash = "#site?focus=hall";
+}"""
 PLACE_OF_BREAKER = """(trace, name) => {
   const labels = [...trace.querySelectorAll(".textpoint")];
   const at = labels.findIndex((label) => label.textContent.includes(name));
@@ -175,6 +190,26 @@ def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page, 
     screen.says("rack-map", "Rack 17 in row-1Row's load: ")
     cells.click(position={"x": 20, "y": 5}, delay=50)
     expect(page.locator("#focus")).to_contain_text("hall-2/row-1")
+
+
+def test_a_click_counts_although_its_chart_changes_under_it(serve, small, screen, page):
+    served = serve(small(), paused_at_s=4)
+    screen.open(f"{served.url}#site?focus=hall", "one-line")
+    screen.verdict()
+    page.locator("#rack-map .nsewdrag").hover(position={"x": 20, "y": 5})
+    screen.says("rack-map", "Rack 1 in row-1")
+    page.evaluate(REDRAW_AT_RELEASE)
+    page.mouse.down()
+    page.mouse.up()
+    screen.says("focus", "hall/row-1")
+
+
+def test_a_control_that_a_frame_has_set_does_not_undo_the_next_link(serve, small, screen, page):
+    screen.open(f"{serve(small(), paused_at_s=4).url}#site", "one-line")
+    page.evaluate(LINK_AFTER_FRAME)
+    screen.says("focus", "hall/row-2")
+    screen.says("one-line", "rack 16")
+    assert page.evaluate("location.hash") == "#site?focus=hall/row-2"
 
 
 def test_a_page_that_stands_still_is_sent_nothing_and_misses_no_change(serve, small, screen, page):
