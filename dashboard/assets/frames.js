@@ -29,6 +29,7 @@
     later(probe, RETRY_MS);
     const body = JSON.stringify({ asked: powerctl.asked(), before: latest });
     const answer = await powerctl.post("/frame", body).catch(() => null);
+    if (answer?.frame && at === askedAt) waitingSince = 0;
     // Plotly drops a click if its chart is drawn again while the button is down.
     while (performance.now() < downUntil) await new Promise((go) => setTimeout(go, REST_MS));
     if (at !== askedAt) return; // the page has moved, and has asked again
