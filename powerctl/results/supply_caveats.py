@@ -36,7 +36,7 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"The generators make more than the site uses, and it exports {export_mw:,.3g} "
             "MW on average. No limit applies to that. To stop it, lower their dispatch_mw."
         )
-    if scenario.generators and scenario.prices:
+    if scenario.generators and scenario.prices and scenario.prices.counts_energy:
         yield "The cost and the carbon are those of the meter. The generators' fuel is in neither."
 
 

@@ -33,6 +33,12 @@ class Prices(Parameters):
     gpu_per_hour: float | None = key(None, ge=0, le=1e9)
     """What an hour of one uncapped GPU's training is worth, in `powerctl size`."""
 
+    @property
+    def counts_energy(self) -> bool:
+        """Whether the energy at the meter has a price or a carbon intensity."""
+        given = self.energy_per_mwh, self.energy_file, self.carbon_kg_per_mwh, self.carbon_file
+        return any(each is not None for each in given)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         for what, constant in (("energy", "energy_per_mwh"), ("carbon", "carbon_kg_per_mwh")):

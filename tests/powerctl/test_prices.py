@@ -170,3 +170,9 @@ def test_inference_that_is_paused_does_not_hide_the_ways_to_do_without_a_store(s
     scenario = site(keys | {"prices.gpu_per_hour": 2}, pause)
     with Summaries(InputFiles(), InProcess) as summaries:
         assert store_worth(Trials({"scenario": scenario}, summaries), {})["without_storage"]
+
+
+@pytest.mark.parametrize(("key", "warned"), [("carbon_kg_per_mwh", True), ("gpu_per_hour", False)])
+def test_fuel_is_said_to_be_left_out_only_where_energy_is_counted(site, key, warned):
+    keys = {"generators.gas": {"power_mw": 1, "dispatch_mw": 0.5}, f"prices.{key}": 2}
+    assert any("fuel" in each for each in powerctl.run(site(keys)).summary["warnings"]) == warned
