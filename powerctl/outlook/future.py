@@ -93,7 +93,8 @@ class Future:
         jobs["checkpoint_every_s"], jobs["trace_loop"] = NEVER_S, True
         self.worked_s = worked_so_far(jobs)  # in the run itself
         self.path: tuple[tuple[float, Floats], ...] = ((0.0, self.worked_s),)  # of that, with times
-        self.highest_share = 0.0  # of the ceiling, or of the load that trips a breaker
+        # By window, the highest load as a share of the ceiling, or of what trips its breaker.
+        self.load_shares: tuple[float, ...] = ()
         self._logged, self._watched_tick = len(plant.log), plant.tick
         self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
         plant.state.meter.record[["over_ticks", "over_first_tick"]] = 0, -1
@@ -154,7 +155,7 @@ class Future:
         """Return how soon the next thing that is under way comes to its end, or else infinity.
 
         That is an event, its notice, ramp or grace period, a restart, a repair that a job waits
-        for, a maintenance train's work, or the wait of a transfer switch or of a chiller.
+        for, a maintenance train's work, or the wait of a transfer switch, a chiller or a relay.
         """
         plant, fleet, ceiling = (
             self.plant,
@@ -176,7 +177,14 @@ class Future:
         ticks.append(plant.devices["dip_counter"].next_tick)
         moving_s = ceiling.outlook().in_s or math.inf
         chillers_s = plant.devices["cooling"].chillers_due_s().min()
-        return min((min(ticks) - plant.tick) * plant.spec.run.step_s, moving_s, chillers_s)
+        due_s = (min(ticks) - plant.tick) * plant.spec.run.step_s
+        return min(due_s, moving_s, chillers_s, self._relay_s())
+
+    def _relay_s(self) -> float:
+        """Return how soon a generator's relay trips, if the frequency stays outside its band."""
+        groups = self.plant.devices["generators"].state.groups
+        timing = groups[(groups["outside_s"] > 0) & ~groups["tripped"]]
+        return float((timing["trip_delay_s"] - timing["outside_s"]).min(initial=math.inf))
 
     def next_end_s(self) -> float:
         """Return when the next event ends, from the end of the run, or else infinity."""
@@ -243,9 +251,8 @@ class Future:
         names, buildings = plant.spec.topology.building_ids, plant.state.cooling.buildings
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
         heat = np.r_[plant.state.tree.heat, plant.state.feeds.breakers["heat"]]
-        load_share = math.sqrt(heat.max() / plant.state.tree.trip_heat)
         peak_share = self._peak_share(series)
-        self.highest_share = max(self.highest_share, peak_share, load_share)
+        self.load_shares += (max(peak_share, math.sqrt(heat.max() / plant.state.tree.trip_heat)),)
         return Window(
             end_s=self.elapsed_s,
             resting=bool((resting & ~self._kept).any()),

@@ -4,7 +4,11 @@ Windows of steady training and single checkpoints show trends. They do not show 
 begins to hunt, or a checkpoint that falls in a recharge or meets another job's step badly.
 """
 
-from powerctl.outlook.allowance import LONGEST_S, affordable_s
+import statistics
+from collections.abc import Sequence
+
+from powerctl.outlook.allowance import LONGEST_S, affordable_s, allowance_s
+from powerctl.outlook.checkpoints import NEAR_MISS_SHARE
 from powerctl.outlook.future import Future
 from powerctl.outlook.threats import Threat, failures
 
@@ -12,16 +16,24 @@ LITTLE_ROOM_SHARE = 0.85
 """A site has little room once its load is this share of the ceiling, or of what trips a breaker.
 The three-band controller holds a capped load at a little more than this."""
 WORK_SHARE, LEAST_S = 1 / 3, 300.0
-"""This watch may take that share of a default run's work. If that buys less than LEAST_S, it would
-add little to the windows, and is left out."""
+"""This watch takes that share of a default run's work, or all of it after a near miss. If that
+share buys less than LEAST_S, the watch would add little to the windows, and is left out."""
 
 
 def failures_left_alone(untouched: Future, watched: Future) -> list[Threat]:
     """`untouched` stands at the end of the run, and `watched` is the fork that found no threat."""
-    until_s = min(WORK_SHARE * affordable_s(watched.plant.spec), LONGEST_S)
-    if watched.highest_share < LITTLE_ROOM_SHARE or until_s < LEAST_S:
+    spec = watched.plant.spec
+    usual_s = min(WORK_SHARE * affordable_s(spec), LONGEST_S)
+    if max(watched.load_shares, default=0) < LITTLE_ROOM_SHARE or usual_s < LEAST_S:
         return []
     untouched.resume_checkpoints()
-    while not (found := failures(untouched)) and untouched.elapsed_s < until_s:
-        untouched.run.advance(untouched.window_s)
+    while not (found := failures(untouched)) and untouched.elapsed_s < allowance_s(spec):
+        if untouched.elapsed_s >= usual_s and not _came_near(untouched.load_shares):
+            break
+        untouched.watch(by_rack=False)
     return sorted(found, key=lambda each: each.in_s)
+
+
+def _came_near(load_shares: Sequence[float]) -> bool:
+    usual = statistics.median(load_shares)
+    return max(load_shares) > usual + NEAR_MISS_SHARE * (1 - usual)

@@ -31,6 +31,7 @@ NOT_DONE = {
 """Entries which say that an event had no effect, with the reason."""
 NAME_AN_EVENT = ("event_skipped", "end_missed", "scheduled", "cancelled")  # in their detail
 GAVE_WAY = ("supplies_dropped", "dip_transfer", "ups_empty", "ups_overload", "standby_trip")
+PRESSES = ("play", "pause", "step", "speed")  # of the dashboard's buttons
 _COUNTED = re.compile(r"([\d,]+) racks? (lost power.*)")
 
 
@@ -127,8 +128,9 @@ class Timeline:
         alike = new.detail == old.detail or new.kind in FAILURE_WORDS
         if new.kind in self._orders or new.kind.endswith("_lost") or not alike:
             return False
-        pressed_again = new.kind == "step" and at == len(self._lines) - 1
-        return pressed_again or (new.kind != "step" and new.time_s - old.last_s <= BURST_S)
+        if new.kind in PRESSES:  # across another line, a fold would put them out of order
+            return at == len(self._lines) - 1
+        return new.time_s - old.last_s <= BURST_S
 
 
 def _folded(old: Line, new: Line) -> Line:

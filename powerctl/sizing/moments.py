@@ -14,6 +14,7 @@ from scipy.ndimage import uniform_filter1d
 from powerctl.batch.variants import Keys
 from powerctl.engine.shapes import load_shapes
 from powerctl.models.loads.measured import MeasuredShape
+from powerctl.outlook.allowance import LONGEST_S
 from powerctl.sizing.cases import LEAD_S, change_at_s, earliest_s
 from powerctl.sizing.shrinking import ENERGY, LEAST_SIZE, MOST_SIZE, POWER, size_search, what_binds
 from powerctl.sizing.trials import Case, Trial, Trials
@@ -21,8 +22,9 @@ from powerctl.sizing.trials import Case, Trial, Trials
 MOMENTS_A_JOB, MOST_MOMENTS = 6, 18
 GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly, however many are taken
 MOST_TURNS, SEEDS_A_TURN = 3, 1000
-ENDS, DRIFT_RESTORES = 2, 2
-"""That many more moments are very early, and as many come after this many times `restore_s`."""
+ENDS, DRIFT_RESTORES = 2, 4
+"""That many more moments are very early, and as many come after this many times `restore_s`.
+That is the time constant of the charge's drift, so 98 % of the drift has then come."""
 NEAR_SHARE, NEAR_MOMENTS = 0.7, 3
 """A change is tried at every moment if it fails at one of a few with this share of the store."""
 PLATEAU_S = 5.0  # a trace's extremes are those of its mean over this, so that no spike is taken
@@ -60,7 +62,9 @@ def moments_of(trials: Trials, name: str, turn: int = 0) -> list[Case]:
     laters_s = [each for shape in shapes.values() for each in _extremes_s(shape, at_s, reach_s)]
     if turn:
         earlier_s = at_s - earliest_s(scenario, name)
-        drift_s = min(DRIFT_RESTORES * scenario.site_storage.restore_s, reach_s)
+        # A plan holds the charge at its target, and its long runs are slow.
+        most_s = reach_s if scenario.controller.kind == "predictive" else LONGEST_S
+        drift_s = min(DRIFT_RESTORES * scenario.site_storage.restore_s, most_s)
         laters_s += [-earlier_s * (1 - each / 2) for each in shares[:ENDS]] * (earlier_s > 0)
         laters_s += [drift_s + span_s * each / 2 for each in shares[:ENDS]]
         laters_s += ((span_s + earlier_s) * shares - earlier_s).tolist()

@@ -1,4 +1,4 @@
-"""A site with little room gets the failure that a longer run shows, and its time."""
+"""The outlook gives the failure that a longer run shows, and its time."""
 
 import pytest
 
@@ -39,9 +39,21 @@ CHECKPOINTS_IN_A_RECHARGE = {
     "events": [{"kind": "utility_loss", "at_s": 168, "duration_s": 200}],
 }
 
+SLOW_RELAY = {
+    "run": {"duration_s": 60, "step_s": 0.05},
+    "site": {"ceiling_mw": 6},
+    "buildings": {"a": {"racks": 28}},
+    "jobs": {"one": {"synchronised": False}},
+    "generators": {
+        "g": {"count": 3, "power_mw": 2, "dispatch_mw": 2}
+        | {"under_frequency_hz": 59.4, "trip_delay_s": 900}
+    },
+    "events": [{"kind": "utility_loss", "at_s": 40}],
+}
+
 
 @pytest.mark.parametrize(
-    "tables", [HUNTS_AFTER_A_CHECKPOINT, HUNTS_BY_CHANCE, CHECKPOINTS_IN_A_RECHARGE]
+    "tables", [HUNTS_AFTER_A_CHECKPOINT, HUNTS_BY_CHANCE, CHECKPOINTS_IN_A_RECHARGE, SLOW_RELAY]
 )
 def test_the_threat_is_the_first_failure_of_a_longer_run(tables):
     short = powerctl.run(powerctl.load(tables)).summary

@@ -72,3 +72,9 @@ def test_a_long_log_folds_repeats_and_keeps_the_cause():
     assert [each.kind for each in lines[:2]] == ["utility_loss", "racks_dropped"]
     assert lines[1].words == "hall-1: 1,200 racks lost power (600 entries, the last at 68.9 s)"
     assert (len(lines), lines[-1].time_s) == (40, 49900)
+
+
+def test_presses_of_the_dashboards_buttons_stay_in_order():
+    kinds = ["pause", "play", "pause"]
+    lines = Timeline((at, kind, "", "") for at, kind in enumerate(kinds)).lines()
+    assert [each.kind for each in lines] == kinds

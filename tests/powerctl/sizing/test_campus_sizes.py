@@ -206,3 +206,18 @@ def test_a_sudden_cut_in_the_ceiling_is_named_when_no_store_helps(site):
     cut = {"kind": "ceiling", "at_s": 20, "ceiling_mw": 1.2}
     answer = powerctl.size_storage(site({"run.step_s": 0.25}, cut, exact=False), workers=1)
     assert answer["power_mw"] is None and "notice_s, ramp_s or grace_s" in answer["warnings"][0]
+
+
+@pytest.mark.slow
+def test_a_store_holds_in_a_stop_once_its_charge_has_drifted():
+    """With this ramp the charge creeps from 60 % to 64 %, which leaves less room for a stop."""
+    tables = {"run": {"duration_s": 90, "step_s": 0.1}, "site": {"ceiling_mw": 2.6}}
+    tables |= {"buildings": {"a": {"racks": 12, "cooling": "none"}}, "jobs": {"big": {}}}
+    tables["limits"] = {"r": {"kind": "ramp", "window_s": 20, "max_mw": 0.4, "average_s": 1}}
+    scenario = powerctl.load(tables, {"controller.kind": "none"})
+    answer = powerctl.size_storage(scenario, workers=1)
+    store = {f"site_storage.{key}": answer[key] for key in ("power_mw", "energy_mwh")}
+    for late_s in range(8):
+        stop = {"jobs.big.stop_s": 2000 + late_s / 2, "run.duration_s": 2150}
+        run = powerctl.run(powerctl.load(scenario, store | answer["settings"] | stop))
+        assert run.summary["holds"]
