@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import NoReturn
 
 import numpy as np
@@ -51,17 +52,25 @@ class Search:
         return best
 
     def run_for_most(self, worth: Callable[[float], float]) -> float | None:
-        """The passing value of the highest worth, by halving the gaps on both sides of the best."""
+        """The passing value of the highest worth, which may be in any stretch that passes."""
         self.run()  # which finds the edge, where the most often lies
-        while passing := sorted(value for value in self.tried if self.tried[value]):
-            top, values = max(passing, key=worth), sorted(self.tried)
-            sides = values[max(values.index(top) - 1, 0) : values.index(top) + 2]
-            middles = {self._between(top, side) for side in sides if not self._at_zero(top, side)}
-            if middles <= set(self.tried):
-                return top
-            for value in middles:
+        while middles := set(self._promising(worth)) - set(self.tried):
+            for value in sorted(middles):
                 self._try(value)
-        return None
+        return max(sorted(each for each in self.tried if self.tried[each]), key=worth, default=None)
+
+    def _promising(self, worth: Callable[[float], float]) -> Iterator[float]:
+        """Yield the middles of the gaps beside each passing stretch's ends and its best value."""
+        values = sorted(self.tried)
+        for passed, group in groupby(values, self.tried.get):
+            if not passed:
+                continue
+            stretch = list(group)
+            top = max(stretch, key=worth)
+            for value, step in ((stretch[0], -1), (top, -1), (top, 1), (stretch[-1], 1)):
+                at = values.index(value) + step
+                if 0 <= at < len(values) and not self._at_zero(value, values[at]):
+                    yield self._between(value, values[at])
 
     def after(self, value: float) -> Iterator[float]:
         """Yield what `run` may try after the value that it is trying now, the soonest first.

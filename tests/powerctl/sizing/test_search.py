@@ -58,3 +58,12 @@ def test_the_next_value_is_always_one_of_the_first_two_foreseen(edge, largest):
     search = Search(passes, 1, 1000, largest)
     assert search.run() == pytest.approx(edge, rel=0.01)
     assert len(foreseen) == len(search.tried)
+
+
+@pytest.mark.parametrize("failing", [range(17, 21), range(10, 14), [*range(14, 18), 27, 28, 29]])
+def test_the_most_is_found_in_whichever_stretch_holds_it(failing):
+    holding = [value for value in range(8, 41) if value not in failing]
+    for peak in range(8, 41):
+        worth = {value: -abs(value - peak - 0.25) for value in holding}
+        search = Search(holding.__contains__, 8, 40, largest=True, whole=True)
+        assert search.run_for_most(worth.get) == max(holding, key=worth.get)
