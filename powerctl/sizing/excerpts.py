@@ -3,15 +3,18 @@
 A program over every step of a run would take hours. So the whole load is taken in coarse block
 means, and its most changeable stretch in finer and finer ones. A meter that keeps a limit step by
 step keeps it in those means too, provided that the blocks fit the limit's windows. A limit that
-they do not fit is left out at that scale, which can only lower the bound.
+they do not fit is left out at that scale, which can only lower the bound. Where a limit's own mean
+is what they do not fit, that mean is taken of the load first.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import maximum_filter1d
 
 from powerctl.scenario.limits import Limit
 from powerctl.sizing.meter import Duty
@@ -26,14 +29,36 @@ BLOCKS_A_CYCLE = 10  # of a filter's edge, for it to act on the means as it does
 def excerpts(duty: Duty) -> Iterator[Duty]:
     least = math.ceil(len(duty.load_mw) / BLOCKS)
     while True:
-        size = max(range(least, 2 * least), key=partial(_fitting, duty))
-        yield _excerpt(duty, size)
+        yield (plain := _best_excerpt(duty, least))
+        for mean_s in sorted({each.average_s or 0 for each in duty.limits}):
+            own = [each for each in duty.limits if each.average_s == mean_s]
+            kept = sum(each in plain.limits for each in own)
+            if kept < len(own) and 1 < duty.steps(mean_s) <= len(duty.load_mw) - 2 * least:
+                part = _best_excerpt(_averaged(duty, mean_s, own), least)
+                if len(part.limits) > kept:
+                    yield part
         if least <= duty.steps(FINEST_S):
             return
         least = max(least // ZOOM, duty.steps(FINEST_S))
 
 
-def _excerpt(duty: Duty, size: int) -> Duty:
+def _averaged(duty: Duty, mean_s: float, limits: list[Limit]) -> Duty:
+    """Return the duty for the meter's trailing mean, with the limits that read that mean.
+
+    The same mean of a store's power and charge stays within its sizes, so this asks no more of it.
+    """
+    size = duty.steps(mean_s)
+    return replace(
+        duty,
+        load_mw=pd.Series(duty.load_mw).rolling(size).mean().to_numpy()[size - 1 :],
+        ceiling_mw=maximum_filter1d(duty.ceiling_mw, 2 * size - 1)[size - 1 :],
+        limits=[each.model_copy(update={"average_s": None}) for each in limits],
+    )
+
+
+def _best_excerpt(duty: Duty, least: int) -> Duty:
+    """Return it in the blocks that fit the most limits, of `least` steps or up to twice that."""
+    size = max(range(least, 2 * least), key=partial(_fitting, duty))
     count = len(duty.load_mw) // size
     load_mw = duty.load_mw[: count * size].reshape(count, size).mean(axis=1)
     ceiling_mw = duty.ceiling_mw[: count * size].reshape(count, size).max(axis=1)

@@ -55,6 +55,17 @@ def test_holding_a_step_to_a_ramp(foresight, power_mw, divisor):
     )
 
 
+def test_a_ramp_longer_than_the_finest_stretch_counts_though_no_block_fits_its_mean():
+    """No block of 7 to 13 steps both divides the window and nests with the mean.
+
+    In stairs of 1 MW and 15 s, the store takes 7, 6, … 1 MW on each side of a step of 15 MW.
+    """
+    ramp = Limit(kind="ramp", window_s=15, max_mw=1, average_s=2)
+    bound = least_storage(duty(np.repeat([10, 25], 1000), 0.25, ramp))
+    stairs_mj = 15 * sum(range(1, 8))
+    assert 0.98 * stairs_mj < bound.energy_mwh * 3600 <= stairs_mj
+
+
 def test_shaving_a_peak_pays_the_loss_on_the_way_out():
     load_mw = np.repeat([50, 80, 50], [100, 20, 100])
     bound = least_storage(duty(load_mw, 1, ceiling_mw=70), round_trip=0.81, inverter_mw=10)
@@ -94,6 +105,7 @@ def test_the_sliding_range_asks_the_same_as_every_pair():
         {"kind": "range", "window_s": 5},
         {"kind": "range", "window_s": 3.33, "average_s": 0.5},
         {"kind": "ramp", "window_s": 2},
+        {"kind": "ramp", "window_s": 3, "average_s": 0.37},
         {"kind": "range", "window_s": 5, "low_hz": 0.1, "high_hz": 55},
     ],
 )
