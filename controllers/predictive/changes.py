@@ -55,7 +55,7 @@ class JobChange(NamedTuple):
         """Return when each stair begins and ends. An even ramp counts as a step at its middle."""
         stair_s, apart_s = STAIR_PERIODS * period_s, window_s * np.arange(STAIRS) - self.even_s / 2
         begins_s = np.append(self.first_s - stair_s - apart_s, self.last_s + apart_s)
-        return np.append(begins_s, begins_s + stair_s)
+        return _next_call_s(np.append(begins_s, begins_s + stair_s), period_s)
 
 
 class Stairs:
@@ -74,29 +74,39 @@ class Stairs:
         return np.append(self._last_s - now_s, next_s)
 
 
-def changes_of(telemetry: Telemetry, jobs: JobModels, guard_s: float) -> list[JobChange]:
-    """Return the announced changes, soonest first. Each is in doubt for `guard_s` more each way."""
+def changes_of(telemetry: Telemetry, jobs: JobModels, period_s: float) -> list[JobChange]:
+    """Return the announced changes, soonest first.
+
+    Each is in doubt from the last call before it may begin, until a period after it must be over.
+    """
     changes = []
-    for notice in (_doubted(each, telemetry, guard_s) for each in telemetry.notices):
-        job, last_s = (
+    for notice in (_doubted(each, telemetry, period_s) for each in telemetry.notices):
+        job, over_s = (
             jobs.names.index(notice.job),
             notice.in_s + notice.spread_s + notice.duration_s,
         )
-        changes.append(JobChange(notice, job, notice.in_s - guard_s, last_s + guard_s))
+        changes.append(JobChange(notice, job, notice.in_s - period_s, over_s + period_s))
     return [
-        each._replace(even_s=each.notice.duration_s * _is_even(each, changes, telemetry, jobs))
+        each._replace(even_s=each.notice.duration_s)
+        if _is_even(each, changes, telemetry, jobs)
+        else each._replace(first_s=float(_next_call_s(np.array(each.first_s), period_s)))
         for each in changes
     ]
 
 
-def _doubted(notice: Notice, telemetry: Telemetry, guard_s: float) -> Notice:
+def _next_call_s(in_s: Floats, period_s: float) -> Floats:
+    """Return the first call at or after each time, since only a call can move the setpoint."""
+    return np.ceil(in_s / period_s - 1e-6) * period_s
+
+
+def _doubted(notice: Notice, telemetry: Telemetry, period_s: float) -> Notice:
     """An overdue change is never expected before the next plan can have acted."""
     if notice.in_s != 0:
         return notice
     if notice.kind == "checkpoint":  # which is overdue until its step ends
-        return notice._replace(spread_s=max(notice.spread_s, 2 * guard_s))
+        return notice._replace(spread_s=max(notice.spread_s, 2 * period_s))
     spread_s = OVERDUE_SHARE * telemetry.layout.job_shapes[notice.job].notice_s
-    return notice._replace(spread_s=max(spread_s, 4 * guard_s))
+    return notice._replace(spread_s=max(spread_s, 4 * period_s))
 
 
 def _is_even(
@@ -109,6 +119,7 @@ def _is_even(
     own = (each for each in changes if each.job == change.job and each is not change)
     return bool(telemetry.layout.limits) and not (
         change.notice.kind == "checkpoint"
+        or not change.notice.duration_s
         or "capacitor" in telemetry.stores
         or telemetry.layout.gpu_floor
         or jobs.rests_unannounced[change.job]

@@ -248,7 +248,9 @@ class Predictive(Capping):
         self.shares = shares
         in_s = telemetry.time_s - now.telemetry.time_s
         levels = levels_now(now, block, in_s, caps, floors, self._charge.drift_mw)
-        setpoint_mw = levels.setpoint_mw(plan, now.battery, block, telemetry.time_s, lead_s)
+        setpoint_mw = levels.setpoint_mw(
+            plan, now.battery, block, telemetry.time_s, self._period_s, lead_s
+        )
         setpoint_mw = min(setpoint_mw, room_mw)
         self._meter_mw = float(plan.meter_mw[block])
         self._remember(now, block, levels, setpoint_mw, telemetry.time_s)

@@ -111,9 +111,13 @@ class Levels(NamedTuple):
     drift_mw: float  # which all of those levels include
 
     def setpoint_mw(
-        self, plan: Plan, battery: Battery, block: int, time_s: float, lead_s: float
+        self, plan: Plan, battery: Battery, block: int, time_s: float, hold_s: float, lead_s: float
     ) -> float:
-        """Return the setpoint that gives the planned mean, within the band and the ceiling."""
+        """Return the setpoint that gives the planned mean, within the band and the ceiling.
+
+        It stands for `hold_s`, so it also heeds any corner of the band within that time. A stair
+        that came a moment late would put off each later one by a whole window.
+        """
         wanted_mw = plan.meter_mw[block] - self.mean_mw
         wanted_mw = (
             -plan.store_mw[block] if battery.rated_mw < self.high_mw - self.low_mw else wanted_mw
@@ -125,6 +129,9 @@ class Levels(NamedTuple):
             np.interp(time_s, plan.times_s, each)
             for each in (plan.meter_low_mw, plan.meter_high_mw)
         )
+        corners = (plan.times_s > time_s + 1e-6) & (plan.times_s < time_s + hold_s - 1e-6)
+        aim_mw = plan.meter_low_mw[corners].max(initial=aim_mw)
+        aim_mw = plan.meter_high_mw[corners].min(initial=aim_mw)
         # Where a short phase puts the store flat out, the setpoint keeps clear of the band's edge.
         part, power_mw = self.parts[:-1], BAND_POWER_SHARE * battery.power_mw
         least_mw = (low_mw - part * (self.lowest_mw[:-1] + power_mw)) / (1 - part)

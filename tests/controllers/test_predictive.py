@@ -67,6 +67,17 @@ def test_the_stairs_go_on_through_a_slow_ramp_and_after_its_notice_has_gone(run,
     assert moves_mw.min() > 0.2
 
 
+def test_a_stair_is_not_missed_when_a_change_falls_between_two_calls(run):
+    """This store has the power for the checkpoint only if the meter has taken every stair."""
+    keys = job(racks=12, period_s=5.75, compute_share=0.83, swing=0.275, checkpoint_s=24)
+    keys |= job(checkpoint_every_s=203.9, notice_s=192)
+    keys |= {"buildings.hall.racks": 12, "buildings.hall.cooling": "aalc"}
+    keys |= {"limits.ramp": RAMP["limits.ramp"] | {"window_s": 15, "max_mw": 0.114}}
+    keys |= {"site_storage": {"power_mw": 0.55, "energy_mwh": 0.0044}, "run.step_s": 0.25}
+    summary = run(keys, seconds=220).summary
+    assert summary["holds"] and summary["throughput"] > 0.998
+
+
 def test_a_plan_makes_no_room_by_charging_and_discharging_at_once(site):
     keys = BASE | RAMP | job(stop_s=60, notice_s=60) | {"run.duration_s": 90}
     emulator = powerctl.Emulator(
