@@ -9,7 +9,7 @@ Usage: predictive.py CHECK [SITES [FIRST_SEED]]. The checks are:
     trays     whether a site with small trays can be sized, with and without their taper
     speed     the time of a decision on `gigawatt`, and of a run of `prometheus`
 
-Seeds under 300, and 331 of `mixed`, were used to tune the controller. The default is 300.
+Seeds under 400 were used to tune the controller. The default is 500.
 """
 
 import random
@@ -24,6 +24,11 @@ from powerctl.controllers.predictive.controller import Predictive
 
 STEP_S, RACK_MW = 0.1, 0.125
 PREDICTIVE = {"controller.kind": "predictive"}
+PERFECT_STORE = {
+    "site_storage.delay_s": 0,
+    "site_storage.response_s": 0,
+    "site_storage.round_trip_efficiency": 1,
+}
 
 
 def random_site(draw: random.Random, jobs: int, duration_s: float = 300) -> dict[str, Any]:
@@ -108,7 +113,8 @@ def storage(seed: int) -> None:
     print(
         f"seed {seed}: {line}{answer['power_mw']} MW, {answer['energy_mwh']} MWh; "
         f"{over(answer['bound'])} of the bound, {over(trade['bound'])} of the fair bound, "
-        f"{over(trade['dimmer'])} of the Dimmer's; work lost {trade['work_lost_share']:.2%}"
+        f"{over(trade['dimmer'])} of the Dimmer's; work lost {trade['work_lost_share']:.2%}; "
+        f"warnings: {answer['warnings']}"
     )
 
 
@@ -144,7 +150,9 @@ def ceiling(seed: int) -> None:
             lambda cap_w: summary(bare, static(cap_w), False)["grid_mean_mw"] <= ceiling_mw
         )
         ideal = summary(bare, static(ideal_w), look_ahead=False)["throughput"]
-        lost = "; of the ceiling, " + shortfalls(own, ceiling_mw)
+        perfect = summary(scenario, PREDICTIVE | PERFECT_STORE, look_ahead=False)
+        lost = f"; of the ceiling, {shortfalls(own, ceiling_mw)}; with a perfect store it holds "
+        lost += f"{perfect['holds']} at {perfect['throughput'] / ideal:.4f} of the ideal"
     found = own.summary
     print(
         f"seed {seed}: {len(site['jobs'])} jobs, stores: {stores}; holds {found['holds']}, "
@@ -286,7 +294,7 @@ def speed(seed: int) -> None:
         )
 
 
-def main(check: str, sites: str = "", first_seed: str = "300") -> None:
+def main(check: str, sites: str = "", first_seed: str = "500") -> None:
     run, usual = {
         "storage": (storage, 4),
         "ceiling": (ceiling, 16),

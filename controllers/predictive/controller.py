@@ -24,10 +24,10 @@ from powerctl.controllers.predictive.following import (
     starting_caps,
 )
 from powerctl.controllers.predictive.horizon import blocks_of, slowest_window_s
-from powerctl.controllers.predictive.jobs import JobModels
+from powerctl.controllers.predictive.jobs import JobModels, in_state
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.planner import Planner
-from powerctl.controllers.predictive.replanning import Premises, facts_of
+from powerctl.controllers.predictive.replanning import Facts, Premises, facts_of
 from powerctl.controllers.predictive.rules import Past, rules_of
 from powerctl.controllers.predictive.schedule import block_ends_s, build_schedule
 from powerctl.controllers.predictive.sensor import SiteSensor
@@ -65,10 +65,12 @@ class Predictive(Capping):
         self._estimates, self._charge = Estimates(), ChargeObserver()
         self._surprises, self._past, self._leak = Surprises(), Past(), LeakGauge()
         self._now: Situation | None = None  # what the plan was made from
-        self._known: Any = None  # the facts at the last call
+        self._known: Facts | None = None  # at the last call
         self._premises: Premises | None = None
         self._return_s: float | None = None  # when the polls will show the whole load again
-        self._time_s = self._rise_s = self._acted_s = self._calm_until_s = -math.inf
+        self._time_s = self._acted_s = -math.inf  # of the last call, and the last that it answered
+        self._calm_until_s = -math.inf  # until then, only a poll or a change needs an answer
+        self._rise_s = -math.inf  # when caps that wait for the setpoint may rise
         self._period_s, self._settled = self.settings.period_s, 0
         self._setpoint_mw: float | None = None
         self._meter_mw: float | None = None
@@ -106,7 +108,7 @@ class Predictive(Capping):
         first, elapsed_s = self._time_s == -math.inf, telemetry.time_s - self._acted_s
         if not first and telemetry.time_s > self._time_s:
             self._period_s = telemetry.time_s - self._time_s
-        self._time_s, facts = telemetry.time_s, (*facts_of(telemetry), self.settings)
+        self._time_s, facts = telemetry.time_s, facts_of(telemetry, self.settings)
         if (
             telemetry.poll == self.poll
             and self._time_s < self._calm_until_s
@@ -114,25 +116,13 @@ class Predictive(Capping):
         ):
             return None
         self._acted_s, self._calm_until_s = telemetry.time_s, -math.inf
-        if self._known and facts[:2] != self._known[:2]:
+        if self._known and facts.behind_edges != self._known.behind_edges:
             self._leak.interrupt(forget=True)
         changed, self._known = facts != self._known, facts
         seen = self._look(telemetry)
-        jobs, in_force = self._jobs, self.allotment.shares_in_force(seen)
+        jobs = self._jobs
         assert jobs is not None
-        self._estimates.note_caps(seen.time_s, in_force)
-        if seen.utility_lost:
-            self._return_s = seen.time_s + RETURN_POLLS * seen.poll_s
-        returned = self._return_s is not None and seen.time_s >= self._return_s
-        if first or returned:
-            self.shares, self.plan = in_force, None
-            self._return_s = None if returned else self._return_s
-            self._estimates.open(seen, jobs, in_force)
-        elif telemetry.poll != self.poll and self._return_s is None:
-            self._estimates.take(seen, jobs, self._sensor.quality)
-            self._leak.take(seen)
-            self._past.take(seen)
-        self.poll = telemetry.poll
+        self._learn(seen, jobs, first)
         self._charge.take(seen, elapsed_s, jobs.period_s.max())
 
         self._fallback.watch(telemetry, self.settings, self.shares)
@@ -170,14 +160,30 @@ class Predictive(Capping):
             seen = replace(seen, stores=stores)
         return seen
 
+    def _learn(self, telemetry: Telemetry, jobs: JobModels, first: bool) -> None:
+        """Take in a new poll. At the first call and after an outage, begin afresh from it."""
+        in_force = self.allotment.shares_in_force(telemetry)
+        self._estimates.note_caps(telemetry.time_s, in_force)
+        if telemetry.utility_lost:
+            self._return_s = telemetry.time_s + RETURN_POLLS * telemetry.poll_s
+        if returned := self._return_s is not None and telemetry.time_s >= self._return_s:
+            self._return_s = None
+        if first or returned:
+            self.shares, self.plan = in_force, None
+            self._estimates.open(telemetry, jobs, in_force)
+        elif telemetry.poll != self.poll and self._return_s is None:
+            self._estimates.take(telemetry, jobs, self._sensor.quality)
+            self._leak.take(telemetry)
+            self._past.take(telemetry)
+        self.poll = telemetry.poll
+
     def _blind(self, telemetry: Telemetry, jobs: JobModels) -> str | None:
         if not jobs.mw.any():
             return "no cap acts on the load, and nothing announces it"
         if self._return_s is not None or telemetry.islanded:
             return "the site has no utility, or a part of it is off the mains"
-        if telemetry.generation_available_mw > self._estimates.other_mw[0] + jobs.mw @ jobs.low(
-            self.shares
-        ):
+        trough_mw = self._estimates.other_mw[0] + jobs.mw @ jobs.low(self.shares)
+        if telemetry.generation_available_mw > trough_mw:
             return "the generators may make more than the load"
         if (telemetry.device_age_s > telemetry.poll_s + self.settings.stale_s).any():
             return "readings are stale"
@@ -240,7 +246,7 @@ class Predictive(Capping):
         shares = starting_caps(now, caps, block)
         if floors is not None:  # a floor that holds an idle job up needs a cap as high
             shares = np.where(now.schedule.may_run[block], shares, np.maximum(shares, floors))
-        changing = (now.schedule.may_run[block] & now.schedule.may_rest[block]).any()
+        changing = bool(now.schedule.changing(block).any())
         planned_mw = highest_setpoint_mw(plan, now, block, shares)
         room_mw = self._leak.room_mw(telemetry, planned_mw, changing, lead_s)
         if waiting := self._waits(now, shares, room_mw, telemetry.time_s):
@@ -266,7 +272,7 @@ class Predictive(Capping):
         if is_calm(plan, now, block, setpoint_mw) and not waiting and room_mw == planned_mw:
             self._calm_until_s = plan.times_s[block + 1] - cap_lead_s(now, lead_s)
         sure = not (now.schedule.may_run[block] & (now.schedule.running[block] < 1)).any()
-        sure |= all(job.state in ("paused", "stalled") for job in telemetry.jobs.values())
+        sure |= bool(in_state(telemetry, "paused", "stalled").all())
         self._charge.expected_mw = levels.stored_mw(now.battery, setpoint_mw) if sure else None
         return self._commanded(telemetry, floors, setpoint_mw if now.battery.power_mw else None)
 

@@ -6,6 +6,7 @@ An edge of height ΔP, behind an inverter that lags by τ, lifts a mean over the
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,19 @@ from powerctl.models.core.signals import Telemetry
 LEAK_POLLS, LEAST_LEAK_SHARE, MOST_LEAK_SHARE = 400, 0.35, 1.5
 """The leak is the highest of that many polls, within these shares of the model's. Trays can hide
 nearly all of it, but one that runs empty under a higher cap makes an edge of about the first."""
-ONE_JOB, SEVERAL_JOBS = (2, 0.03, 0.2), (3, 0.3, 3.0)
-"""The steps to watch before the leak is believed, and the room on top of it: its least share, and
-its share after one step. The edges of several jobs may not have met at their worst yet."""
+
+
+class Caution(NamedTuple):
+    """How long a leak is watched before it is believed, and the room that is kept on top of it."""
+
+    least_steps: int
+    least_room_share: float
+    first_room_share: float  # after one training step; it falls as more are watched
+
+
+ONE_JOB, SEVERAL_JOBS = Caution(2, 0.03, 0.2), Caution(3, 0.3, 3.0)
+"""The edges of several jobs may not have met at their worst yet."""
+OVER_MODEL_ROOM_SHARE = 0.1  # on a leak that is near the model's, which has every edge at once
 
 
 class LeakGauge:
@@ -78,6 +89,6 @@ class LeakGauge:
         steps = polls * telemetry.poll_s / max(jobs.period_s.max(), telemetry.poll_s)
         varied = jobs.swings.sum() > 1 or jobs.traced.any()
         least_steps, least_room, first_room = SEVERAL_JOBS if varied else ONE_JOB
-        highest = max((1 + ONE_JOB[2] / 2) * seen, 1.0)  # the model has every edge at once
+        highest = max((1 + OVER_MODEL_ROOM_SHARE) * seen, 1.0)
         room = max(least_room, first_room / steps) if steps >= least_steps else math.inf
         return min(max((1 + room) * seen, LEAST_LEAK_SHARE), highest, MOST_LEAK_SHARE)

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
-from powerctl.controllers.predictive.jobs import METER_FACTOR, JobModels
+from powerctl.controllers.predictive.jobs import METER_FACTOR, JobModels, in_state
 from powerctl.controllers.predictive.sensor import Quality
-from powerctl.models.core.arrays import Floats
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.signals import Telemetry
 
 FOLLOW_RANGE, USUAL_SCATTER_SHARE = (0.03, 0.4), 0.0012
@@ -53,7 +53,7 @@ class Estimates:
         """Begin from one poll. That of a settled site has every job at its top at once."""
         self.other_mw = self._other_mw(telemetry)
         self._scatter_mw = USUAL_SCATTER_SHARE * telemetry.device_mw[0]
-        self._running = running = _running(telemetry)
+        self._running = running = in_state(telemetry, "running")
         speed, drawn, rested = _polled(telemetry, jobs)
         jobs.learn(caps, speed, drawn, running & ~rested & (telemetry.poll == 0), np.inf)
         self._cooled_mw = _jobs_mw(jobs, caps, running)
@@ -77,7 +77,7 @@ class Estimates:
         # What scatter is left in exact polls is the model's own, and the highest peak has it too.
         exact = quality != "noisy" and scatter < MOST_NOISE_SHARE
         doubt_mw = max(self._rise_mw, 0.0) if exact else follow**0.5 * self._scatter_mw
-        running = _running(telemetry)
+        running = in_state(telemetry, "running")
         risen_mw = _jobs_mw(jobs, self._caps[-1][1], running) - self._cooled_mw
         self._cooled_mw += risen_mw * min(telemetry.poll_s / WARMING_S, 1.0)
         warming_mw = WARMING_SHARE * max(risen_mw, 0.0) * (exact and bool(telemetry.cooling))
@@ -131,15 +131,11 @@ def ceiling_peak(jobs: JobModels, caps: Floats, window_s: float) -> Floats:
     return mean + jobs.seen_shares(window_s)[0] * (jobs.high(caps) - mean)
 
 
-def _jobs_mw(jobs: JobModels, caps: Floats, running: np.ndarray) -> float:
+def _jobs_mw(jobs: JobModels, caps: Floats, running: Flags) -> float:
     return float(jobs.mw @ np.where(running, jobs.mean(caps), jobs.idle))
 
 
-def _running(telemetry: Telemetry) -> np.ndarray:
-    return np.array([job.state == "running" for job in telemetry.jobs.values()])
-
-
-def _polled(telemetry: Telemetry, jobs: JobModels) -> tuple[Floats, Floats, np.ndarray]:
+def _polled(telemetry: Telemetry, jobs: JobModels) -> tuple[Floats, Floats, Flags]:
     """Return each job's speed, its draw as a share, and whether it rested."""
     polled = [(job.throughput, job.gpu_w, job.rest_share) for job in telemetry.jobs.values()]
     speed, gpu_w, rest_share = np.array(polled).T

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.controllers.predictive.estimates import ceiling_peak
+from powerctl.controllers.predictive.jobs import in_state
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.planner import BAND_POWER_SHARE, COOLING_SHARE
 from powerctl.controllers.predictive.rules import Extent, leak_per_mw
@@ -16,7 +17,7 @@ from powerctl.controllers.predictive.situation import (
     seen_levels,
     tray_relief_mw,
 )
-from powerctl.controllers.predictive.store import Battery, charging_mw, setpoint_mw
+from powerctl.controllers.predictive.store import Battery, charging_mw, setpoint_for_mw
 from powerctl.models.core.arrays import Flags, Floats
 
 CALM_SHARE = 0.002
@@ -79,9 +80,8 @@ def starting_caps(now: Situation, caps: Floats, block: int = 0) -> Floats:
     A job that waits gets the cap at which it could start now, so an early start does no harm.
     """
     jobs, telemetry, battery = now.jobs, now.telemetry, now.battery
-    states = np.array([job.state for job in telemetry.jobs.values()])
     idle = ~now.schedule.may_run[block]
-    waiting = idle & (states == "waiting")
+    waiting = idle & in_state(telemetry, "waiting")
     caps = np.where(idle & ~waiting, now.caps, caps)
     if waiting.any():
         peak = ceiling_peak(jobs, caps, telemetry.layout.ceiling_window_s)
@@ -110,6 +110,10 @@ class Levels(NamedTuple):
     troughs_mw: Floats  # the lowest, if the jobs run as they are expected to
     drift_mw: float  # which all of those levels include
 
+    @property
+    def swing_mw(self) -> tuple[float, float, float]:
+        return self.high_mw, self.mean_mw, self.low_mw
+
     def setpoint_mw(
         self, plan: Plan, battery: Battery, block: int, time_s: float, hold_s: float, lead_s: float
     ) -> float:
@@ -118,11 +122,9 @@ class Levels(NamedTuple):
         It stands for `hold_s`, so it also heeds any corner of the band within that time. A stair
         that came a moment late would put off each later one by a whole window.
         """
-        wanted_mw = plan.meter_mw[block] - self.mean_mw
-        wanted_mw = (
-            -plan.store_mw[block] if battery.rated_mw < self.high_mw - self.low_mw else wanted_mw
-        )
-        aim_mw = setpoint_mw(wanted_mw, self.high_mw, self.mean_mw, self.low_mw, battery.rated_mw)
+        saturates = battery.rated_mw < self.high_mw - self.low_mw
+        wanted_mw = -plan.store_mw[block] if saturates else plan.meter_mw[block] - self.mean_mw
+        aim_mw = setpoint_for_mw(wanted_mw, *self.swing_mw, battery.rated_mw)
         if battery.power_mw < battery.rated_mw:  # it has too little energy for more
             aim_mw = max(aim_mw, self.high_mw - battery.power_mw)
         low_mw, high_mw = (
@@ -150,7 +152,7 @@ class Levels(NamedTuple):
 
     def stored_mw(self, battery: Battery, setpoint_mw: float) -> float:
         """Return the power into the cells under a setpoint, were there no drift."""
-        power_mw = float(charging_mw(setpoint_mw, *self[:3], battery.rated_mw))
+        power_mw = float(charging_mw(setpoint_mw, *self.swing_mw, battery.rated_mw))
         into_mw = power_mw * battery.one_way if power_mw > 0 else power_mw / battery.one_way
         return into_mw + self.drift_mw
 
@@ -195,7 +197,7 @@ def extents(
     jobs, schedule = now.jobs, now.schedule
     wary = Extent(*levels.band_mw(now.battery, setpoint_mw), edges_mw(now, caps)[block])
     doubted = jobs.rests_unannounced & (schedule.running[block] == 1)
-    if not doubted.any() or (schedule.may_run[block] & schedule.may_rest[block] & ~doubted).any():
+    if not doubted.any() or (schedule.changing(block) & ~doubted).any():
         return wary, wary
     band_mw = levels._replace(lowest_mw=levels.troughs_mw).band_mw(now.battery, setpoint_mw)
     return wary, Extent(*band_mw, edges_mw(now, caps, doubted)[block])

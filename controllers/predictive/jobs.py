@@ -8,8 +8,8 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from powerctl.controllers.allotment import Allotment
-from powerctl.models.core.arrays import Floats
-from powerctl.models.core.signals import JobShape, Layout, Telemetry
+from powerctl.models.core.arrays import Flags, Floats
+from powerctl.models.core.signals import JobShape, JobState, Telemetry
 
 METER_FACTOR = 1.08
 """Watts at the meter for one more watt at a GPU. Each further watt loses about 4 % in the supplies
@@ -25,6 +25,11 @@ DEMAND_ROOM_SHARE = 0.02
 _CAPS = np.linspace(0, 1, 201)
 
 
+def in_state(telemetry: Telemetry, *states: JobState) -> Flags:
+    """Return, by job, whether it is in one of these states."""
+    return np.array([job.state in states for job in telemetry.jobs.values()])
+
+
 class JobModels:
     """Every array is by job. Methods take caps with the jobs along their last axis."""
 
@@ -38,7 +43,7 @@ class JobModels:
 
     def follow(self, allotment: Allotment) -> None:
         """Take on a new layout, and keep what has been learnt."""
-        layout: Layout = allotment.layout
+        layout = allotment.layout
         self.names, self.limit_w = list(layout.jobs), allotment.limit_w
         shapes = [layout.job_shapes.get(name, STEADY) for name in self.names]
 
@@ -46,10 +51,8 @@ class JobModels:
             return np.array([getattr(each, field) for each in shapes], float)
 
         self._gpu_min, self._floor = allotment.gpu_min_share, allotment.min_share
-        self.top, self.idle = (
-            np.clip(column("peak_share"), self._gpu_min, 1.0),
-            column("idle_share"),
-        )
+        self.top = np.clip(column("peak_share"), self._gpu_min, 1.0)
+        self.idle = column("idle_share")
         # A floor above all that a job draws leaves it uncapped, and does not raise its draw.
         self.lowest = np.minimum(self._floor, self.top)
         self.trough = np.clip(allotment.trough_w / self.limit_w, self.idle, self.top)
@@ -87,7 +90,7 @@ class JobModels:
         site with a GPU floor, which hides the draw.
         """
         readings = list(telemetry.jobs.values())
-        trains = np.array([job.state == "running" for job in readings]) & ~self.rests_unannounced
+        trains = in_state(telemetry, "running") & ~self.rests_unannounced
         trains &= telemetry.layout.gpu_floor is None
         polled_s = telemetry.device_age_s.max() + telemetry.poll_s
         for notice in telemetry.notices:
@@ -123,7 +126,7 @@ class JobModels:
         return above, below
 
     def learn(
-        self, cap: Floats, speed: Floats, drawn: Floats, steady: np.ndarray, poll_s: float
+        self, cap: Floats, speed: Floats, drawn: Floats, steady: Flags, poll_s: float
     ) -> None:
         """Correct the speed table and a trace's mean, from a poll of the jobs that were `steady`.
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from powerctl.controllers.predictive.estimates import ceiling_peak
 from powerctl.controllers.predictive.forecast import Forecast, Sum
+from powerctl.controllers.predictive.jobs import in_state
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.rules import Band, keep_rule, leak_mw, leak_per_mw
 from powerctl.controllers.predictive.schedule import at_ends
@@ -49,7 +50,6 @@ class Planner:
         )
         self._ends, self._blocks = len(schedule.times_s), len(schedule.block_s)
         self._dearest = load.dearest * schedule.times_s[-1]  # a MW through the whole horizon
-        self._other_mw = now.other_mw
         self._waiting = 1 - jobs.busy(now.caps)  # the share of the floor's lift that is drawn
         self._mean = self._by_block(jobs.mean(load.corners), self._waiting)
         self._edges_mw = at_ends(edges_mw(now, now.caps))
@@ -80,7 +80,7 @@ class Planner:
 
     def _by_block(self, level: Floats, lifted: Floats) -> Sum:
         jobs = self._load.by_block(level, lifted)
-        return jobs._replace(constant=jobs.constant + self._other_mw + self._now.drift_mw)
+        return jobs._replace(constant=jobs.constant + self._now.other_mw + self._now.drift_mw)
 
     def _excess(self, count: int, cost: float) -> Ints:
         return self._program.variables(count, 0, cost=cost)
@@ -147,27 +147,26 @@ class Planner:
         telemetry, battery = now.telemetry, now.battery
         window_s = telemetry.layout.ceiling_window_s
         # What has been measured holds only for the jobs that ran then, in steady training.
-        same = (load.may_run == load.may_run[0]).all(axis=1) & ~(load.may_run & load.may_rest).any(
-            axis=1
-        )
+        same = (load.may_run == load.may_run[0]).all(axis=1)
+        same &= ~(load.may_run & load.may_rest).any(axis=1)
         edges = self._edges_mw * np.where(same, now.leak_share, max(now.leak_share, 1))
-        self._ceiling_mw = ceiling_mw = now.schedule.ceiling_mw * (1 - now.settings.margin_share)
-        ceiling_mw -= edges * leak_per_mw(window_s, battery.lag_s)
+        ceiling_mw = now.schedule.ceiling_mw * (1 - now.settings.margin_share)
+        self._ceiling_mw = ceiling_mw = ceiling_mw - edges * leak_per_mw(window_s, battery.lag_s)
         excess = self._excess(self._ends, CEILING_COST * self._dearest)
 
         level = ceiling_peak(jobs, load.corners, window_s)
         lifted = self._waiting * (1 - jobs.seen_shares(window_s)[0])
         error_mw = now.estimates.peak_error_mw(telemetry, jobs)
-        room_mw = ceiling_mw + battery.power_mw - self._other_mw - now.estimates.doubt_mw
-        running = np.array([job.state == "running" for job in telemetry.jobs.values()])
+        room_mw = ceiling_mw + battery.power_mw - now.other_mw - now.estimates.doubt_mw
+        running = in_state(telemetry, "running")
         drawn = np.where(running, ceiling_peak(jobs, now.caps, window_s), jobs.idle)
         room_mw -= COOLING_SHARE * np.maximum(room_mw - error_mw - jobs.mw @ drawn, 0)
         unsteady_mw = np.where(same, 0.0, max(-error_mw, 0.0))  # a change may empty the trays
-        # Trays take no more than the whole swing, so the mean must fit too.
-        for each, lift, over_mw in (
-            (level, lifted, error_mw + unsteady_mw),
-            (jobs.mean(load.corners), self._waiting, 0.0),
-        )[: 1 + (error_mw < 0)]:
+        must_fit: list[tuple[Floats, Floats, Floats | float]]
+        must_fit = [(level, lifted, error_mw + unsteady_mw)]
+        if error_mw < 0:  # trays take no more than the whole swing, so the mean must fit too
+            must_fit.append((jobs.mean(load.corners), self._waiting, 0.0))
+        for each, lift, over_mw in must_fit:
             peak = load.at_ends(each, lift, load.may_run)
             program.require(*peak.terms, (-1, excess), high=room_mw - over_mw - peak.constant)
         if not battery.power_mw:
@@ -245,22 +244,15 @@ class Planner:
         above, below = now.jobs.seen_shares(part * limit_mean_s(now))
         tops, bottoms = seen_levels(now, load.corners, part)
         lifted = self._waiting * (1 - above), self._waiting + below * (1 - self._waiting)
-        base_mw, relief_mw = self._other_mw + now.drift_mw, tray_relief_mw(now)
+        base_mw, relief_mw = now.other_mw + now.drift_mw, tray_relief_mw(now)
         relief = relief_mw * (load.may_run != load.may_rest).all(axis=1) * load.may_run.any(axis=1)
         reach_mw = BAND_POWER_SHARE * battery.power_mw + relief
         duty = self._duty()
+        low_duty = (1 - duty) * (duty > 0)
         # With the sign 1 these rows are for the top of the band, and with -1 for its bottom.
         for sign, edge, other, level, lift, counted, spent in (
             (1, band.high, band.low, tops, lifted[0], now.schedule.most, duty),
-            (
-                -1,
-                band.low,
-                band.high,
-                bottoms,
-                lifted[1],
-                now.schedule.least,
-                (1 - duty) * (duty > 0),
-            ),
+            (-1, band.low, band.high, bottoms, lifted[1], now.schedule.least, low_duty),
         ):
             # At each end, the setpoint may be as far away as the band's other edge.
             far = load.at_ends(level, lift, counted)

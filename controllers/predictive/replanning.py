@@ -1,6 +1,7 @@
 """When a plan is out of date."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from powerctl.controllers.predictive.estimates import Estimates
 from powerctl.controllers.predictive.jobs import JobModels
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.controllers.predictive.situation import Situation
+from powerctl.controllers.settings import ControllerSettings
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
 
@@ -18,16 +20,20 @@ ASTRAY_S = 0.02  # a charge that would carry the ceiling for less than this is n
 BLOCKS_A_FREE_PLAN = 3
 
 
-def facts_of(telemetry: Telemetry) -> tuple:
-    """Return what calls for a new plan whenever it changes. The first two alter the edges."""
-    return (
-        [job.state for job in telemetry.jobs.values()],
-        {name: each.in_service_share for name, each in telemetry.stores.items()},
-        [(each.job, each.kind, np.sign(each.in_s)) for each in telemetry.notices],
-        (telemetry.next_ceiling_mw, telemetry.generation_available_mw),
-        (telemetry.utility_lost, telemetry.islanded),
-        telemetry.layout,
-    )
+class Facts(NamedTuple):
+    """What calls for a new plan whenever it changes."""
+
+    behind_edges: tuple  # those that also alter the swing's edges
+    others: tuple
+
+
+def facts_of(telemetry: Telemetry, settings: ControllerSettings) -> Facts:
+    states = [job.state for job in telemetry.jobs.values()]
+    in_service = {name: each.in_service_share for name, each in telemetry.stores.items()}
+    notices = [(each.job, each.kind, np.sign(each.in_s)) for each in telemetry.notices]
+    supply = telemetry.next_ceiling_mw, telemetry.generation_available_mw
+    outage = telemetry.utility_lost, telemetry.islanded
+    return Facts((states, in_service), (notices, supply, outage, telemetry.layout, settings))
 
 
 class Premises:

@@ -17,7 +17,7 @@ SUM_OF_HARMONICS = 2.0
 """A square wave's sinusoids in a wide band add up to about this many times the largest."""
 TRAY_EDGE_S = 0.5
 """Trays draw out as much of an edge as they can take over at least this long."""
-MOST_LEAK_SHARE = 0.35
+LEAK_SHARE_OF_LIMIT = 0.35
 """What passes the inverter's delay takes at most this share of a limit, each way. If it is more,
 the limit fails whatever the plan."""
 MOST_PAST_POINTS = 30
@@ -58,8 +58,10 @@ def leak_per_mw(mean_s: float, lag_s: float) -> float:
 def leak_mw(edge_mw: Floats, mean_s: float, lag_s: float, telemetry: Telemetry) -> Floats:
     """The same in MW, for an edge of which the trays draw out what they can."""
     trays = telemetry.stores.get("capacitor")
-    soft_mw = np.minimum(edge_mw, telemetry.layout.stores["capacitor"].power_mw) if trays else 0.0
-    soft_mw = soft_mw * (trays.in_service_share if trays else 0.0)
+    soft_mw = np.zeros_like(edge_mw)
+    if trays:
+        trays_mw = telemetry.layout.stores["capacitor"].power_mw
+        soft_mw = trays.in_service_share * np.minimum(edge_mw, trays_mw)
     hard_mw = edge_mw - soft_mw
     soft_s = max(mean_s, TRAY_EDGE_S)
     return hard_mw * leak_per_mw(mean_s, lag_s) + soft_mw * leak_per_mw(soft_s, lag_s)
@@ -101,7 +103,10 @@ class Past:
         self._steady_s = [*(each for each in stretches if each[1] > oldest_s), (begin_s, end_s)]
 
     def rows(self, now_s: float, rule: Rule) -> Floats:
-        """Return the window before now, with times from now. Before the first row, it was so."""
+        """Return the window before now, as rows of a time from now and an `Extent`.
+
+        The first that was added also stands for any time before it.
+        """
         if not self._rows:
             return np.zeros((0, 4))
         rows = np.array(self._rows)
@@ -138,7 +143,8 @@ def keep_rule(program: Program, band: Band, rule: Rule, leak: Floats, past: Floa
     The band's edges are straight between the ends of blocks, so the largest move across the window
     begins or ends at one of those.
     """
-    times_s, window_s, most_leak_mw = band.times_s, rule.window_s, MOST_LEAK_SHARE * rule.max_mw
+    times_s, window_s = band.times_s, rule.window_s
+    most_leak_mw = LEAK_SHARE_OF_LIMIT * rule.max_mw
     leak = np.minimum(leak, most_leak_mw)
     ends_s = np.unique(np.round(np.concatenate([times_s, times_s + window_s]), 6))
     ends_s = ends_s[(ends_s >= window_s - 1e-6) & (ends_s <= times_s[-1])]

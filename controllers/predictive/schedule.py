@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.controllers.predictive.changes import JobChange
-from powerctl.controllers.predictive.jobs import JobModels
+from powerctl.controllers.predictive.jobs import JobModels, in_state
 from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.signals import Telemetry
 
-LEAST_BLOCK_S = 0.2
+LEAST_GAP_S = 0.2  # between two ends of blocks
 SHARP_RAMP_S = 1.0
 """A start or a stop that is slower than this, and than every mean that the meter is judged on, puts
 only a share of its step in any one edge."""
@@ -40,6 +40,10 @@ class Schedule(NamedTuple):
         )
         return np.minimum(most, self.may_run[block]), np.maximum(least, ~self.may_rest[block])
 
+    def changing(self, block: int) -> Flags:
+        """Return, by job, whether it may both run and rest in a block."""
+        return self.may_run[block] & self.may_rest[block]
+
     def ramps_in(self, block: int) -> bool:
         """Return whether a job may be part of the way through its start or its stop."""
         return bool((np.array([self.most, self.least])[:, block : block + 2] % 1).any())
@@ -57,31 +61,35 @@ def block_ends_s(
     stairs_s: Floats,
     block_s: float,
     blocks: int,
-    guard_s: float,
+    period_s: float,
 ) -> Floats:
     """Blocks end on multiples of `block_s`, around each change or cut, and at each stair."""
     regular_s = block_s * np.arange(1, blocks + 1) - (telemetry.time_s + 1e-6) % block_s + 1e-6
-    cut_s = telemetry.next_ceiling_in_s - np.array([telemetry.next_ceiling_ramp_s, 0]) - guard_s
+    cut_s = telemetry.next_ceiling_in_s - np.array([telemetry.next_ceiling_ramp_s, 0]) - period_s
     # Until an overdue change is expected, a block must not count on the room that it will make.
     overdue_s = [each.expected_s for each in changes if each.notice.in_s == 0]
     marks_s = np.concatenate([cut_s, overdue_s, stairs_s, *(each.corners_s for each in changes)])
     marks_s = marks_s[(marks_s > 0) & (marks_s < regular_s[-1])]
     times_s = np.unique(np.concatenate([[0.0], regular_s, marks_s]))
-    return times_s[np.append(True, np.diff(times_s) > LEAST_BLOCK_S)]
+    return times_s[np.append(True, np.diff(times_s) > LEAST_GAP_S)]
 
 
 def build_schedule(
-    telemetry: Telemetry, jobs: JobModels, changes: list[JobChange], times_s: Floats, guard_s: float
+    telemetry: Telemetry,
+    jobs: JobModels,
+    changes: list[JobChange],
+    times_s: Floats,
+    period_s: float,
 ) -> Schedule:
     begin_s, end_s = times_s[:-1], times_s[1:]
 
     def inside_s(from_s: float, to_s: float) -> Floats:
         return np.maximum(np.minimum(end_s, to_s) - np.maximum(begin_s, from_s), 0.0)
 
-    states = np.array([job.state for job in telemetry.jobs.values()])
-    running = np.tile(states == "running", (len(end_s), 1)).astype(float)
-    either = np.tile(np.isin(states, ("paused", "stalled")), (len(end_s), 1))
-    sharp, held = either.astype(float), either[0].copy()
+    held = in_state(telemetry, "paused", "stalled")
+    running = np.tile(in_state(telemetry, "running"), (len(end_s), 1)).astype(float)
+    either = np.tile(held, (len(end_s), 1))
+    sharp = either.astype(float)
     means_s = (each.average_s for each in telemetry.layout.limits.values())
     sharp_s = max(SHARP_RAMP_S, telemetry.layout.ceiling_window_s, *means_s)
     for change in changes:
@@ -95,25 +103,23 @@ def build_schedule(
             was_running = running[:, job] if notice.in_s >= 0 else 1.0
             running[:, job] = was_running * (1 - change.done(times_s))
         ramp_s = 0.0 if notice.kind == "checkpoint" else notice.duration_s
-        within = inside_s(change.first_s, change.last_s) > LEAST_BLOCK_S - 1e-6
+        within = inside_s(change.first_s, change.last_s) > LEAST_GAP_S - 1e-6
         either[within, job] = True
         sharp[within, job] = np.maximum(sharp[within, job], sharp_s / max(ramp_s, sharp_s))
     unannounced = (running > 0) & jobs.rests_unannounced
     may_run, may_rest = either | (running > 0), either | (running < 1) | unannounced
     most, least = 1.0 * at_ends(may_run), 1.0 - at_ends(may_rest)
     for change in (each for each in changes if each.even_s):
-        near = abs(times_s - np.clip(times_s, change.first_s, change.last_s)) <= LEAST_BLOCK_S
+        near = abs(times_s - np.clip(times_s, change.first_s, change.last_s)) <= LEAST_GAP_S
         most[near, change.job], least[near, change.job] = change.shares(times_s[near])
-    ceiling_mw = _ceiling_mw(telemetry, times_s + guard_s + LEAST_BLOCK_S)
+    ceiling_mw = _ceiling_mw(telemetry, times_s + period_s + LEAST_GAP_S)
     sharp = np.maximum(sharp, unannounced)
     return Schedule(times_s, ceiling_mw, may_run, may_rest, running, sharp, most, least)
 
 
 def _ceiling_mw(telemetry: Telemetry, times_s: Floats) -> Floats:
     """An announced cut is followed along its ramp. A rise counts only once it has come."""
-    end_s, low_mw = (
-        telemetry.next_ceiling_in_s,
-        min(telemetry.next_ceiling_mw, telemetry.ceiling_mw),
-    )
+    end_s = telemetry.next_ceiling_in_s
+    low_mw = min(telemetry.next_ceiling_mw, telemetry.ceiling_mw)
     begin_s = end_s - max(telemetry.next_ceiling_ramp_s, 1e-6)
     return np.interp(times_s, [begin_s, end_s], [telemetry.ceiling_mw, low_mw])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from powerctl.controllers.predictive.jobs import JobModels
+from powerctl.controllers.predictive.jobs import JobModels, in_state
 from powerctl.models.core.signals import Telemetry
 
 RESERVE_SHARE, MOST_RESERVE_SHARE = 0.04, 0.4
@@ -50,7 +50,7 @@ def battery_of(telemetry: Telemetry, jobs: JobModels) -> Battery:
         power_mw = float(np.interp(most_mj, [needed_mj(each) for each in powers_mw], powers_mw))
     reserve_mj = RESERVE_SHARE * capacity_mj + min(needed_mj(used_mw), most_mj)
     target_mj = min(max(size.target_soc * capacity_mj, reserve_mj), capacity_mj - reserve_mj)
-    running = np.array([job.state == "running" for job in telemetry.jobs.values()])
+    running = in_state(telemetry, "running")
     if telemetry.layout.limits and (running & jobs.rests_unannounced).any():
         fall_mw = (jobs.mw * running * jobs.rests_unannounced) @ (jobs.mean(jobs.top) - jobs.idle)
         roomy_mj = capacity_mj - reserve_mj - min(fall_mw, power_mw) * UNANNOUNCED_REST_S
@@ -98,7 +98,7 @@ def charging_mw(
     return duty * at_high + (1 - duty) * np.clip(setpoint_mw - low_mw, -power_mw, power_mw)
 
 
-def setpoint_mw(
+def setpoint_for_mw(
     wanted_mw: float, high_mw: float, mean_mw: float, low_mw: float, power_mw: float
 ) -> float:
     """Return the setpoint at which `charging_mw` is as wanted."""

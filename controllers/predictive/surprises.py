@@ -11,7 +11,7 @@ ON_TIME_S = 3.0
 """A change that comes no more than this and a control period early is no surprise."""
 POLLS_TO_SEE = 2
 """A surprise is over once this many polls could have shown the load after it."""
-_STEPS = {"waiting": "started", "finished": "stopped", "paused": "paused", "stalled": "stalled"}
+_STEPS = {"finished": "stopped", "paused": "paused", "stalled": "stalled"}
 
 
 class Surprises:
@@ -37,9 +37,7 @@ class Surprises:
                 self._changed_s[name] = now_s - period_s
                 kind = "stop" if job.state == "finished" else "start" if was == "waiting" else ""
                 if not self._was_due(name, kind, now_s, period_s):
-                    step = (
-                        _STEPS["waiting"] if was == "waiting" else _STEPS.get(job.state, "resumed")
-                    )
+                    step = "started" if was == "waiting" else _STEPS.get(job.state, "resumed")
                 # Its first polls show it resting, and the floor's firmware holds it back.
                 rise_s = floor.share * jobs.limit_w[index] / floor.ramp_up_w_per_s if floor else 0
                 self._rest_until(name, now_s + rise_s)
