@@ -132,7 +132,21 @@ class Moments:
             sizes, share = grown, LEAST_ROOM_SHARE
             if grown[POWER] == roomier[POWER]:  # or else its room has been used up
                 break
-        binds = self.binds[ENERGY][1].case if ENERGY in self.binds else binding[ENERGY]
+        return self._with_energy_room(sizes, binding[ENERGY], most)
+
+    def at_fixed_power(
+        self, sizes: dict[str, float], binding: Case | None, most_mwh: float
+    ) -> dict[str, float] | None:
+        """Do as `grown` and `with_room` do, for a store whose power has its room already."""
+        most = sizes | {ENERGY: most_mwh}
+        grown = self.grown(sizes, most)
+        grown = grown and self._at_every_moment(grown, most, turn=1)
+        return grown and self._with_energy_room(grown, binding, most)
+
+    def _with_energy_room(
+        self, sizes: dict[str, float], binding: Case | None, most: Keys
+    ) -> dict[str, float] | None:
+        binds = self.binds[ENERGY][1].case if ENERGY in self.binds else binding
         roomier = _scaled(sizes, [ENERGY], 1 + self._room_share(sizes, ENERGY, binds))
         return self._cured(roomier, self._trials.cases, most)
 

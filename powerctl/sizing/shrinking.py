@@ -37,6 +37,12 @@ class Sizer:
                 return self._sizes
             self._sizes[POWER] = less_mw
 
+    def least_energy(self, sizes: dict[str, float]) -> dict[str, float]:
+        """Shrink only the energy of a store that holds."""
+        self._sizes = dict(sizes)
+        self._shrink(ENERGY)
+        return self._sizes
+
     def _shrink(self, key: str) -> None:
         """Search on one case. If another fails at its answer, search on that one from there up."""
         case = max(self._trials.cases, key=lambda case: self._use(case, key))

@@ -29,12 +29,13 @@ from powerctl.sizing.shrinking import (
     ample_store,
     least_size,
 )
-from powerctl.sizing.trials import Progress, Trials
+from powerctl.sizing.trials import Progress, Trial, Trials
 from powerctl.sizing.wording import storage_lines
 from powerctl.uncertainty.choosing import Ranges
 
 RAMP = "site_storage.ramp_mw_per_s"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
+RETRY_SHARE = 0.85  # if this share of the energy fails, room would take most of what a search saves
 NOT_EVERY_MOMENT = (
     "The answer fails if a job starts, stops or checkpoints at some other moments, and no larger "
     "store that was tried holds at all of them."
@@ -182,6 +183,8 @@ def _plain_size(
     roomier = moments.with_room(sizes, hardest_at, ample_store(trials))
     if roomier and trials.failure(roomier) is None:
         sizes, failing = roomier, failing | moments.binds
+        if trade.trades_work(scenario) and (less := _less_energy(trials, sizes, tolerance)):
+            sizes, failing[ENERGY], sizer.searched[ENERGY] = less
     else:
         trials.go_back_to(hardest)
         trials.failure(sizes)  # on whole runs, which may show a late failure
@@ -196,6 +199,30 @@ def _plain_size(
     answer |= {"binds": {"power": causes[POWER], "energy": causes[ENERGY]}}
     warnings = sizer.exceptions + no_room
     return answer | {"monotonic": not sizer.exceptions, "warnings": warnings}, trials
+
+
+def _less_energy(
+    trials: Trials, sizes: dict[str, float], tolerance: float
+) -> tuple[dict[str, float], tuple[float | None, Trial] | None, list[dict[str, Any]]] | None:
+    """Search the energy again at the final power. Returns the sizes, what binds and what was tried.
+
+    At its least power, a planned store needs far more energy than it does once that power has its
+    room. It returns None, and leaves the cases as they were, if no smaller store holds.
+    """
+    if trials.failure(sizes | {ENERGY: RETRY_SHARE * sizes[ENERGY]}, trials.cases):
+        return None
+    hardest, sizer, moments = (
+        dict(trials.worst),
+        Sizer(trials, tolerance),
+        Moments(trials, tolerance),
+    )
+    least = sizer.least_energy(sizes)
+    binds = sizer.binds[ENERGY]
+    less = moments.at_fixed_power(least, binds[1].case if binds else None, sizes[ENERGY])
+    if less and less[ENERGY] < sizes[ENERGY] and trials.failure(less) is None:
+        return less, moments.binds.get(ENERGY, binds), sizer.searched[ENERGY]
+    trials.go_back_to(hardest)
+    return None
 
 
 def _make_confident(
