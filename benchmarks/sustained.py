@@ -57,7 +57,7 @@ def gives_way(scenario: powerctl.Scenario) -> str | None:
         falls = -np.diff(hours.mean(axis=1))
         # A small tray is empty for most of each step, but it is not spent if it refills in each.
         refills = hours[-1].reshape(60, -1).max(axis=1).min() > floor + 0.5
-        empty = hours[-1].min() < floor + 1e-4  # a taper can keep it just off its floor
+        empty = hours[-1].min() < floor + 0.01  # a taper can keep it just off its floor
         if np.median(hours[-1]) < floor + 0.05 and empty and not refills:
             return f"{name} is spent"
         if falls.min() > 0.002 and falls[-1] > 0.8 * falls[-2]:

@@ -26,6 +26,8 @@ WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
 than this share of the heat that it makes."""
 COOLING_RISE_SHARE = 0.02  # of its power, from one window to the next, as when chillers load up
 STEADY_HEAT_SHARE = 0.01
+NEAR_TRIP_SHARE = 1 / 3
+"""A trip within this share of the allowance is waited for, to see its time and what follows it."""
 RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
 ENDED_EARLY = (
@@ -97,7 +99,8 @@ def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
 def _findings(future: Future, doubtful: bool = False) -> Findings:
     on_batteries = not future.plant.state.intake.buildings["fed"].all()
     threats, windows = _in_steady_training(future)
-    wakes: list[Wake] = []
+    wakes, trips = list[Wake](), _trips(future)
+    on_batteries |= not future.plant.state.intake.buildings["fed"].all()
     if not threats:
         threats, wakes = checkpoints.watch_wakes(future, windows)
     slow = slowed_by_checkpoints(future, windows, wakes) if wakes else []
@@ -116,6 +119,8 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
             draining = list(drains.threats())
             if fell:
                 drains.weigh(any(each.where == "site_storage" for each in draining), later)
+    if _trips(future) > trips:  # so the stores' course was read from a site that is no more
+        draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
     dropped = [each for each in threats if each.kind == "racks_dropped"]
     if on_batteries and dropped:  # which is when they ran out, whatever came after
         draining = [
@@ -130,12 +135,13 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
 def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
     windows: list[Window] = []
     calm = 0  # windows in a row in which nothing rested or was waited for
-    unchanged = 0  # and in which nothing that was under way came to its end
+    unchanged = 0  # and in which no breaker tripped, and nothing that was under way came to its end
 
     def watch() -> None:
         nonlocal unchanged
-        unchanged = 0 if future.next_change_s() <= future.window_s else unchanged + 1
+        ending, trips = future.next_change_s() <= future.window_s, _trips(future)
         windows.append(future.watch())
+        unchanged = 0 if ending or _trips(future) > trips else unchanged + 1
 
     while not failures(future):
         waiting = min(future.next_change_s(), future.cut_in_s()) <= LONGEST_S - future.elapsed_s
@@ -149,7 +155,7 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
             break
     threats = failures(future)
     if threats:
-        # A store's course is read from the last two windows, so no event may end within them,
+        # A store's course is read from the last two windows, so nothing may change within them,
         # unless it is the store's running out that has to be shown.
         ran_out = any(each.kind == "racks_dropped" for each in threats) or any(
             each.low < stores.SPENT_SHARE for last in windows[-1:] for each in last.charges.values()
@@ -159,9 +165,13 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
                 watch()
         if stores.emptied_just_now(windows) and future.next_change_s() > future.window_s:
             watch()  # which shows whether it stays empty
-        return threats, windows
+        return failures(future), windows
     slow = first_trip(future, windows) + backup_threats(future, windows)
     return slow + too_slow(future, windows), windows
+
+
+def _trips(future: Future) -> int:
+    return sum(each.kind == "breaker_trip" for each in future.news())
 
 
 def _doubts(future: Future) -> Iterator[str]:
@@ -187,10 +197,11 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
     heating_up |= last.cooling_mw > (1 + COOLING_RISE_SHARE) * middle.cooling_mw + 1e-9
     # A recharge is load that will end, and so may the overload or the capping that it causes.
-    passing = _recharging(first, last) and (
-        first_trip(future, windows) or too_slow(future, windows)
-    )
+    trip = first_trip(future, windows)
+    passing = _recharging(first, last) and (trip or too_slow(future, windows))
     if heating_up or passing or is_slowing(windows) or _caps_lift_the_load(first, middle, last):
+        return False
+    if any(each.in_s < NEAR_TRIP_SHARE * allowance_s(plant.spec) for each in trip):
         return False
     if any(stores.just_recharged(future, name, middle, last) for name in last.charges):
         return False

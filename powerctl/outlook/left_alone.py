@@ -28,7 +28,8 @@ def failures_left_alone(untouched: Future, watched: Future) -> list[Threat]:
         return []
     untouched.resume_checkpoints()
     while not (found := failures(untouched)) and untouched.elapsed_s < allowance_s(spec):
-        if untouched.elapsed_s >= usual_s and not _came_near(untouched.load_shares):
+        seen = watched.load_shares + untouched.load_shares
+        if untouched.elapsed_s >= usual_s and not _came_near(seen):
             break
         untouched.watch(by_rack=False)
     return sorted(found, key=lambda each: each.in_s)

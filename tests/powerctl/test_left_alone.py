@@ -66,3 +66,24 @@ def test_the_threat_is_the_first_failure_of_a_longer_run(tables):
 
 def test_a_site_with_room_is_watched_only_briefly(site):
     assert powerctl.run(site()).summary["outlook"]["watched_s"] < 300
+
+
+@pytest.mark.parametrize("battery_kwh", [3.3, 20])
+def test_what_follows_a_trip_is_timed_from_the_site_as_the_trip_leaves_it(site, battery_kwh):
+    keys = {"feeds": {"f": {"rating_mw": 1.9}, "h": {"rating_mw": 3}}, "run.step_s": 0.1}
+    keys |= {"buildings.hall": {"racks": 16, "cooling": "facility", "feeds": ["f", "h"]}}
+    keys |= {"rack_battery.energy_kwh": battery_kwh}
+
+    def summary(duration_s):
+        lost = {"kind": "feed_loss", "target": "h", "at_s": 40}
+        return powerctl.run(site(keys | {"run.duration_s": duration_s}, lost, exact=False)).summary
+
+    trip, dropped = summary(1500)["failures"]
+    for duration_s in (60, 71, 82, 93):
+        assert duration_s < trip["at_s"]
+        times_s = {
+            each["kind"]: duration_s + each["in_s"]
+            for each in summary(duration_s)["outlook"]["threats"]
+        }
+        assert times_s["racks_dropped"] == pytest.approx(dropped["at_s"], rel=0.03)
+        assert times_s["draining"] == pytest.approx(dropped["at_s"], rel=0.03)
