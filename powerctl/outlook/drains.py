@@ -33,7 +33,7 @@ class Drains:
 
     def __init__(self, future: Future, steady: Sequence[Window], wakes: Sequence[Wake]) -> None:
         self._future, self._steady, self._wakes = future, steady, wakes
-        self._latest = steady
+        self._latest, self._span = steady, 1  # of which the last `_span` show the lasting state
         self._last = (wakes[-1].after if wakes else steady)[-1]
         self._steady_falls = {
             name: trends.fall_per_s(future, name, steady[-2:]) for name in self._last.charges
@@ -58,7 +58,8 @@ class Drains:
     def threats(self) -> Iterator[Threat]:
         future, last = self._future, self._last
         for name, fall in self._falls.items():
-            if (in_s := stores.pinned_in_s(future, name, self._latest)) is not None:
+            in_s = stores.mostly_pinned_in_s(future, name, self._latest, self._span)
+            if in_s is not None:
                 yield Threat("draining", name, float(in_s))
             elif fall and name == "rack_battery":
                 yield from self._of_rack_batteries(fall)
@@ -76,7 +77,8 @@ class Drains:
         window_s, self._patient = self._future.window_s, True
         interval = max((each.every_s for each in self._wakes), default=window_s) / window_s
         if len(windows) >= 3 and (intervals := int(len(windows) / 3 / interval)):
-            self._latest, span = [*self._steady, *windows], max(int(intervals * interval), 1)
+            self._latest = [*self._steady, *windows]
+            self._span = span = max(int(intervals * interval), 1)
             self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)
             for name in self._falls:
                 self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)
@@ -90,6 +92,8 @@ class Drains:
         `draining` is what a longer watch, of those `windows`, has found.
         """
         name, last = "site_storage", self._last.charges["site_storage"]
+        if stores.mostly_pinned_in_s(self._future, name, self._latest, self._span) is not None:
+            return
         if draining:
             rises = np.diff([each.charges.get(name, last).mean for each in windows])
             if (rises > WANDER_SHARE * (last.high - last.low) + 1e-9).any():

@@ -56,6 +56,18 @@ def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float |
     return max(windows[first].end_s - future.window_s, 0.0)
 
 
+def mostly_pinned_in_s(
+    future: Future, name: str, windows: Sequence[Window], span: int
+) -> float | None:
+    """The same, if it is at its floor now or was so through most of the last `span` windows.
+
+    A checkpoint lifts a spent store for a while, and the last window may fall in that time.
+    """
+    found = [pinned_in_s(future, name, windows[: len(windows) - back]) for back in range(span)]
+    times_s = [each for each in found if each is not None]
+    return times_s[0] if found[0] is not None or len(times_s) > span / 2 else None
+
+
 def emptied_just_now(windows: Sequence[Window]) -> bool:
     """Return whether site storage came to its floor only within the last window."""
     charge = windows[-1].charges.get("site_storage")

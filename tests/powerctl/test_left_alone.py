@@ -87,3 +87,15 @@ def test_what_follows_a_trip_is_timed_from_the_site_as_the_trip_leaves_it(site, 
         }
         assert times_s["racks_dropped"] == pytest.approx(dropped["at_s"], rel=0.03)
         assert times_s["draining"] == pytest.approx(dropped["at_s"], rel=0.03)
+
+
+@pytest.mark.parametrize("every_s", [320, 336, 350, 370])
+def test_a_store_is_spent_though_each_checkpoint_lifts_it_for_a_while(every_s):
+    job = {"period_s": 9.6037, "compute_share": 0.5845, "swing": 0.3501, "checkpoint_s": 16.283}
+    tables = {"run": {"duration_s": 90, "step_s": 0.25}, "site": {"ceiling_mw": 2.3548}}
+    tables |= {"buildings": {"hall": {"racks": 16, "cooling": "none"}}}
+    tables |= {"jobs": {"a": job | {"checkpoint_every_s": every_s}}}
+    tables["site_storage"] = {"energy_mwh": 0.005067, "power_mw": 0.14428}
+    longer = powerctl.run(powerctl.load(tables, {"run.duration_s": 2000})).timeseries
+    assert longer.site_storage_soc.median() < 0.05
+    assert powerctl.run(powerctl.load(tables)).summary["stores"]["site_storage"]["draining"]
