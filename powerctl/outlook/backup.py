@@ -23,6 +23,11 @@ def is_slowing(windows: Sequence[Window]) -> bool:
     return len(falls_hz) == 2 and bool((falls_hz > SLOWING_HZ).all(axis=0).any())
 
 
+def is_overloading(windows: Sequence[Window]) -> bool:
+    """Peaks just over a UPS's rating can add to its timer for minutes before it drops the load."""
+    return bool((windows[-1].ups_overloading & windows[-2].ups_overloading).any())
+
+
 def _empty_batteries(future: Future, windows: Sequence[Window]) -> Iterator[Threat]:
     """A UPS that ran out while it was watched counts too, even if rack batteries then took over."""
     for entry in future.news():

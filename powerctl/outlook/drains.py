@@ -1,6 +1,8 @@
 """Where each store's charge is heading, and what follows from that."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -143,11 +145,22 @@ class Drains:
         if found or known or spare < stores.SPENT_SHARE:
             yield Threat("draining", name, in_s)
             yield from (each._replace(in_s=first_s) for each in found)
+        elif (rest_s := _rest_lasts_s(trial, windows, ~racks & (unit_j > 0), spare)) < FAR_OFF_S:
+            yield Threat("draining", name, in_s + rest_s)
         else:
             self.note = (
                 f"The batteries of {count_of(racks.sum(), 'rack')} fall to their reserve in about "
                 f"{in_s / 60:,.0f} min and stop shaving. The site was tried so, and holds."
             )
+
+
+def _rest_lasts_s(trial: Future, windows: Sequence[Window], rest: Flags, spare: float) -> float:
+    """Once some batteries stop shaving, the others may begin to fall. `spare` is what they hold."""
+    name = "rack_battery"
+    fall = min(trends.fall_per_s(trial, name, pair) for pair in pairwise(windows))
+    if not fall or stores.checkpoints_refill(trial, name, fall, rest):
+        return math.inf
+    return float(spare / fall)
 
 
 def _by_rack(window: Window) -> np.ndarray:

@@ -38,6 +38,7 @@ class Window(NamedTuple):
     battery_soc: Floats  # by rack, the mean charge of its battery
     heat: Floats  # of each node's breaker and then each feed's, as the window ends
     ups_j: Floats  # by building, the energy in its UPS as the window ends
+    ups_overloading: Flags  # by building, whether its UPS is on battery with its overload timer up
     supply_c: Floats  # by building, the mean of the warmest coolant
     kept_j: Floats  # by building, the heat made so far less the heat sent outdoors
     made_j: Floats
@@ -251,7 +252,7 @@ class Future:
         names, buildings = plant.spec.topology.building_ids, plant.state.cooling.buildings
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
         heat = np.r_[plant.state.tree.heat, plant.state.feeds.breakers["heat"]]
-        peak_share = self._peak_share(series)
+        ups, peak_share = plant.state.ups.units, self._peak_share(series)
         self.load_shares += (max(peak_share, math.sqrt(heat.max() / plant.state.tree.trip_heat)),)
         return Window(
             end_s=self.elapsed_s,
@@ -259,7 +260,8 @@ class Future:
             charges=charges,
             battery_soc=battery_soc,
             heat=heat,
-            ups_j=plant.state.ups.units["energy_j"].copy(),
+            ups_j=ups["energy_j"].copy(),
+            ups_overloading=ups["on_battery"] & (ups["over_s"] > 0) & ~ups["overloaded"],
             supply_c=np.array([mean(f"building.{name}.supply_max_c") for name in names]),
             kept_j=buildings["made_j"] - buildings["rejected_j"],
             made_j=buildings["made_j"].copy(),

@@ -8,7 +8,7 @@ import numpy as np
 
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s
-from powerctl.outlook.backup import backup_threats, is_slowing
+from powerctl.outlook.backup import backup_threats, is_overloading, is_slowing
 from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.drains import Drains
@@ -201,7 +201,8 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     passing = _recharging(first, last) and (trip or too_slow(future, windows))
     if heating_up or passing or is_slowing(windows) or _caps_lift_the_load(first, middle, last):
         return False
-    if any(each.in_s < NEAR_TRIP_SHARE * allowance_s(plant.spec) for each in trip):
+    near_s = NEAR_TRIP_SHARE * allowance_s(plant.spec)
+    if any(each.in_s < near_s for each in trip) or is_overloading(windows):
         return False
     if any(stores.just_recharged(future, name, middle, last) for name in last.charges):
         return False

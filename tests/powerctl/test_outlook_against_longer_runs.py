@@ -51,9 +51,26 @@ SLOW_RELAY = {
     "events": [{"kind": "utility_loss", "at_s": 40}],
 }
 
+UPS_JUST_OVERLOADED = {
+    "run": {"duration_s": 120, "step_s": 0.1},
+    "site": {"ceiling_mw": 5},
+    "buildings": {
+        "a": {"racks": 13, "cooling": "none", "ups": {"power_mw": 1.85, "energy_mwh": 3}}
+    },
+    "jobs": {"p": {}},
+    "events": [{"kind": "utility_loss", "at_s": 60}],
+}
+
 
 @pytest.mark.parametrize(
-    "tables", [HUNTS_AFTER_A_CHECKPOINT, HUNTS_BY_CHANCE, CHECKPOINTS_IN_A_RECHARGE, SLOW_RELAY]
+    "tables",
+    [
+        HUNTS_AFTER_A_CHECKPOINT,
+        HUNTS_BY_CHANCE,
+        CHECKPOINTS_IN_A_RECHARGE,
+        SLOW_RELAY,
+        UPS_JUST_OVERLOADED,
+    ],
 )
 def test_the_threat_is_the_first_failure_of_a_longer_run(tables):
     short = powerctl.run(powerctl.load(tables)).summary
@@ -99,3 +116,22 @@ def test_a_store_is_spent_though_each_checkpoint_lifts_it_for_a_while(every_s):
     longer = powerctl.run(powerctl.load(tables, {"run.duration_s": 2000})).timeseries
     assert longer.site_storage_soc.median() < 0.05
     assert powerctl.run(powerctl.load(tables)).summary["stores"]["site_storage"]["draining"]
+
+
+def test_batteries_that_fall_only_once_another_jobs_are_spent_count_too():
+    a = {"racks": 10, "period_s": 4.3298, "compute_share": 0.7455, "swing": 0.1492}
+    b = {"priority": 2, "period_s": 11.3677, "compute_share": 0.6108, "swing": 0.3454}
+    tables = {
+        "run": {"duration_s": 86, "step_s": 0.25, "seed": 23093},
+        "site": {"ceiling_mw": 2.2365},
+        "buildings": {"hall": {"racks": 16, "cooling": "none", "row_rating_kw": 886.86}},
+        "jobs": {"a": a, "b": b},
+        "capacitor": {"energy_kj": 55.33},
+        "rack_battery": {"charge_kw": 1.532, "spike_share": 0.03866},
+        "site_storage": {"energy_mwh": 0.03147, "power_mw": 0.1969},
+        "controller": {"kind": "three-band"},
+    }
+    longer = powerctl.run(powerctl.load(tables, {"run.duration_s": 3000})).timeseries
+    spent_s = longer.time_s[longer.rack_battery_soc < 0.702].min()
+    battery = powerctl.run(powerctl.load(tables)).summary["stores"]["rack_battery"]
+    assert battery["draining"] and 86 + battery["empty_in_s"] == pytest.approx(spent_s, rel=0.1)
