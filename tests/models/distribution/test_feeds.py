@@ -59,9 +59,11 @@ def test_trips_cascade_from_feed_to_feed(watch, load_mw):
 def test_a_feed_on_its_way_to_a_trip_is_not_sustained(flat, load_mw, share, sustained):
     summary = powerctl.run(flat(feeds(load_mw / share) | {"run.step_s": 0.1}, lose("a"))).summary
     assert summary["holds"] and summary["sustained"] == sustained
-    for threat in summary["outlook"]["threats"]:
+    if not sustained:
         left_s = TAU_S * math.log(0.75 * share**2 / (share**2 - TRIP_HEAT))
-        assert (threat["where"], threat["in_s"]) == ("b", pytest.approx(left_s - 35, abs=1))
+        then = pytest.approx(left_s - 35, abs=1)
+        found = [(e["kind"], e["where"], e["in_s"]) for e in summary["outlook"]["threats"]]
+        assert found == [("breaker_trip", "b", then), ("racks_dropped", "hall", then)]
 
 
 @pytest.mark.parametrize(
