@@ -92,7 +92,9 @@ def _size(
             refused[value] = str(error)
             return False
         trials.expect({key: each} for each in search.after(value))
-        return trials.failure({key: value}) is None
+        if failure := trials.failure({key: value}):
+            search.causes[value] = failure.causes
+        return failure is None
 
     def binding(value: float) -> dict[str, Any]:
         if trial := value not in refused and trials.failure({key: value}):

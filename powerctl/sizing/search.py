@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NoReturn
 
 import numpy as np
@@ -34,6 +34,7 @@ class Search:
     scan: int = 9  # points that are all tried first, to find a stretch that passes
     whole_scan: bool = True  # or only as far as the first of them that passes
     tried: dict[float, bool] = field(default_factory=dict)
+    causes: dict[float, set[str]] = field(default_factory=dict)  # of failures, if `passes` tells
 
     def run(self) -> float | None:
         """The best value that passes, within the tolerance of one that does not."""
@@ -43,6 +44,13 @@ class Search:
         for value in values if self.whole_scan or not self.largest else values[::-1]:
             if self._try(value) and not self.whole_scan:
                 break
+        best = self._close_in()
+        while (middle := next(self._between_causes(past=best), None)) is not None:
+            if self._try(middle):
+                best = self._close_in()
+        return best
+
+    def _close_in(self) -> float | None:
         while (best := self.best) is not None and not self._at_zero(best, beyond := self.beyond):
             middle = best if beyond is None else self._between(best, beyond)
             if middle not in (best, beyond):
@@ -51,10 +59,23 @@ class Search:
                 break
         return best
 
+    def _between_causes(self, past: float | None = None) -> Iterator[float]:
+        """Yield the middles of the gaps between values that fail for unlike causes, the best first.
+
+        One cause may end before the other begins, and the values between them then pass.
+        """
+        for one, other in pairwise(self._best_first()):
+            if past in (one, other):
+                return
+            ours, theirs = self.causes.get(one), self.causes.get(other)
+            unlike = ours and theirs and ours.isdisjoint(theirs) and not self._at_zero(one, other)
+            if unlike and (middle := self._between(one, other)) != one:
+                yield middle
+
     def run_for_most(self, worth: Callable[[float], float]) -> float | None:
         """The passing value of the highest worth, which may be in any stretch that passes."""
         self.run()  # which finds the edge, where the most often lies
-        while middles := set(self._promising(worth)) - set(self.tried):
+        while middles := {*self._promising(worth), *self._between_causes()} - set(self.tried):
             for value in sorted(middles):
                 self._try(value)
         return max(sorted(each for each in self.tried if self.tried[each]), key=worth, default=None)

@@ -48,6 +48,15 @@ class Trial(NamedTuple):
         holds = self.summary["holds"] and self.summary["sustained"] is not False
         return holds and not (self.summary["outlook"] or {}).get("marginal")
 
+    @property
+    def causes(self) -> set[str]:
+        """The kinds of what gave way, or would. A store that only just holds counts as draining."""
+        outlook = self.summary["outlook"] or {}
+        found = [*self.summary["failures"], *outlook.get("threats", ())]
+        return {each["kind"] for each in found} | (
+            {"draining"} if outlook.get("marginal") else set()
+        )
+
     def binding(self) -> dict[str, Any]:
         """Return what gave way first."""
         if self.whole:

@@ -67,3 +67,33 @@ def test_the_most_is_found_in_whichever_stretch_holds_it(failing):
         worth = {value: -abs(value - peak - 0.25) for value in holding}
         search = Search(holding.__contains__, 8, 40, largest=True, whole=True)
         assert search.run_for_most(worth.get) == max(holding, key=worth.get)
+
+
+def between_two_causes(first, last, **options):
+    """A search from 160 to 320, which holds up to 171 and again from `first` to `last`."""
+
+    def passes(value):
+        if 171 < value < first or value > last:
+            search.causes[value] = {"over_ceiling" if value < first else "throughput"}
+        return value not in search.causes
+
+    return (search := Search(passes, 160, 320, **options))
+
+
+@given(st.integers(181, 300), st.integers(0, 5))
+def test_a_stretch_between_two_causes_of_failure_is_found(first, width):
+    last = first + width
+    assert between_two_causes(first, last, largest=True, whole=True).run() == last
+    assert between_two_causes(first, last, largest=True, whole=True).run_for_most(float) == last
+
+
+def test_it_is_found_where_no_value_of_the_first_scan_holds():
+    search = between_two_causes(243, 255)
+    search.low = 180
+    assert search.run() == pytest.approx(243, rel=0.01)
+
+
+def test_two_causes_that_meet_cost_only_a_few_more_trials():
+    search = between_two_causes(250.5, 250.4, largest=True)
+    assert search.run() == pytest.approx(171, rel=0.01)
+    assert len(search.tried) < 20
