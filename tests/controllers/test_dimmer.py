@@ -68,6 +68,7 @@ def test_it_saves_rows_rated_30_percent_under_their_load(run, start):
     assert 0.93 * rating_mw <= loads_mw.min() and loads_mw.max() <= rating_mw
 
 
+@pytest.mark.slow
 def test_it_beats_the_best_safe_static_cap_when_busy_phases_outlast_storage(run, mean_mw):
     keys = {"site.ceiling_mw": 0.9 * mean_mw, "run.duration_s": 1200, "run.step_s": 0.02}
     keys |= {"site_storage.energy_mwh": 0.03, "site_storage.power_mw": 3, "jobs.pretrain.racks": 40}

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 import powerctl
 
 
+@pytest.mark.slow
 def test_the_place_and_the_limits_are_kept(serve, small, screen, page):
     served = serve(small({"buildings.hall.count": 2}), paused_at_s=3)
     screen.open(f"{served.url}#site", "one-line")
@@ -34,6 +36,7 @@ def test_the_place_and_the_limits_are_kept(serve, small, screen, page):
     screen.says("one-line", "rack 17")
 
 
+@pytest.mark.slow
 def test_a_saved_run_has_an_address_and_one_that_is_gone_shows_nothing(serve, small, screen, page):
     served = serve(small(), paused_at_s=1)
     for name in ("low", "damaged"):

@@ -18,6 +18,7 @@ from powerctl.report.charts import power_chart
 CLICKS = "(ids) => ids.forEach((id) => document.getElementById(id).click())"
 
 
+@pytest.mark.slow
 def test_quick_clicks_are_neither_lost_nor_doubled_nor_reordered(serve, small, screen, page):
     served = serve(small({"site.ceiling_mw": 152}), paused_at_s=1)
     screen.open_without_charts(served.url)
@@ -44,6 +45,7 @@ def test_quick_clicks_are_neither_lost_nor_doubled_nor_reordered(serve, small, s
     screen.says("power-chart", "Nothing has run yet")
 
 
+@pytest.mark.slow
 def test_events_are_listed_and_ended_and_the_download_repeats_that(serve, small, screen, page):
     cut = {"kind": "ceiling", "ceiling_mw": 2, "notice_s": 100}
     served = serve(small({}, cut, {"kind": "leak", "at_s": 6}), paused_at_s=2)

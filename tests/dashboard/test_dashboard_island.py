@@ -14,6 +14,7 @@ ISLAND = {
 }
 
 
+@pytest.mark.slow
 def test_the_figures_and_the_futures_are_the_generators(serve, small, screen, page):
     live = (served := serve(small(ISLAND), paused_at_s=6)).room.live
     generation_mw = live.snapshot().column("generation_mw")[-20:].mean()

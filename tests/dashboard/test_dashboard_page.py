@@ -60,6 +60,7 @@ def test_it_opens_running_and_a_reload_rejoins_the_run(serve, screen, page):
     expect(page.locator("#tile-time")).to_have_text("0:00:01")
 
 
+@pytest.mark.slow
 def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, small, screen, page):
     served = serve(small(), paused_at_s=4)
     screen.open_without_charts(served.url)
@@ -132,6 +133,7 @@ def test_uploads_good_and_bad(serve, small, screen, page, tmp_path):
     expect(page.locator("#detail-headroom")).to_have_text("to 99.0 MW")
 
 
+@pytest.mark.slow
 def test_two_runs_are_compared_and_one_is_opened_and_zoomed(serve, small, screen, page):
     served = serve(small(), paused_at_s=1)
     a = powerctl.run(small(), out="runs/a")
@@ -166,6 +168,7 @@ def test_two_runs_are_compared_and_one_is_opened_and_zoomed(serve, small, screen
     screen.until_drawn("power-chart", "plot._fullData[0].x.at(-1) > 39.9")
 
 
+@pytest.mark.slow
 def test_the_site_goes_from_buildings_down_to_racks(serve, small, screen, page, until):
     served = serve(small({"buildings.hall.count": 2}), paused_at_s=4)
     screen.open(f"{served.url}#site", "one-line")

@@ -183,6 +183,7 @@ def test_a_busy_port_is_a_clear_error(cli):
     assert "already in use. Choose another with --port" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_command_shows_a_saved_run_without_running_its_code(small, tmp_path):
     own = tmp_path / "own.py"
     own.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass Own:\n  def step(self, t): pass")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from powerctl.dashboard.room import WATCHED
@@ -24,6 +25,7 @@ def command(*arguments):
             process.kill()
 
 
+@pytest.mark.slow
 def test_the_command_prints_only_its_address_and_a_hang_turns_the_page_grey(screen, page, tmp_path):
     (tmp_path / "own.py").write_text("class Own:\n  def step(self, t): print('a turn')")
     keys = "--set", "controller.kind=own.py:Own", "--set", "run.step_s=0.1"
@@ -43,6 +45,7 @@ def test_the_command_prints_only_its_address_and_a_hang_turns_the_page_grey(scre
         assert server.stdout.read() == ""  # what the controller prints stays out of the JSON
 
 
+@pytest.mark.slow
 def test_a_lost_broker_and_a_silent_plant_are_told_apart(
     serve, small, screen, page, mosquitto_with, until, tmp_path
 ):

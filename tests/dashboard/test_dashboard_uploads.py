@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import pytest
 from playwright.sync_api import expect
 
 MINE = """extends = "prometheus"
@@ -19,6 +20,7 @@ METER = "time_s,power\n" + "".join(f"{t},{40 if t % 80 < 40 else 58}\n" for t in
 GPU = "time_s,power_w\n" + "".join(f"{t / 2},{700 if t % 8 < 4 else 300}\n" for t in range(80))
 
 
+@pytest.mark.slow
 def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, screen, page):
     room = (served := serve(small(), paused_at_s=1)).room
     room.start = partial(room.start, playing=False)

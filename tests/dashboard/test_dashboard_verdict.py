@@ -33,6 +33,7 @@ def test_an_hour_of_the_untouched_prometheus_never_warns(until):
             assert live.snapshot().verdict.words == "Site holds", at_s
 
 
+@pytest.mark.slow
 def test_a_run_saved_at_20_random_moments_has_the_live_verdict(small, until, tmp_path, monkeypatch):
     monkeypatch.setattr(live_module, "HISTORY_ROWS", 1000)
     events = [

@@ -15,6 +15,7 @@ from powerctl.hil.address import PASSWORD, USERNAME
 from powerctl.hil.embedded import embedded_broker
 
 
+@pytest.mark.slow
 def test_the_page_follows_a_plant_on_mqtt(serve, small, screen, page, until):
     pytest.importorskip("amqtt")
     hil = {"mode": "realtime", "speed": 20, "start_wait_s": 0}

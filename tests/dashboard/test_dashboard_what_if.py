@@ -16,6 +16,7 @@ from powerctl.dashboard.room import LIVE, Room
 from powerctl.dashboard.views import what_if
 
 
+@pytest.mark.slow
 def test_each_future_is_what_the_live_run_then_does(serve, small, screen, page):
     scenario = small({"rack_battery": False, "run.step_s": 0.1, "run.duration_s": 65})
     live = (served := serve(scenario, paused_at_s=5)).room.live

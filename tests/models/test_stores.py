@@ -107,6 +107,7 @@ def test_racks_without_a_battery_drop_and_come_back(site):
     assert result.summary["unserved_mwh"] == approx(RACKS * RACK_KW / 1e3 * 10 / 3600, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_megapack_gives_its_round_trip_and_runs_out(site):
     store = {"energy_mwh": 3.854, "power_mw": 1.927, "initial_soc": 0}
     keys = {"site_storage": store, "run.step_s": 1, "run.duration_s": 16000}

@@ -1,8 +1,10 @@
 import pandas as pd
+import pytest
 
 import powerctl
 
 
+@pytest.mark.slow
 def test_the_series_is_the_same_on_any_number_of_threads():
     events = [
         {"kind": "pump_failure", "at_s": 1, "target": "b-3"},

@@ -74,6 +74,7 @@ def test_a_copy_repeats_its_parent_in_a_notice_a_ramp_a_pause_and_an_outage(site
     assert not finished(other).timeseries.equals(whole.timeseries)
 
 
+@pytest.mark.slow
 def test_a_pickle_goes_on_in_another_process_with_a_controller_from_a_file(site, tmp_path):
     (tmp_path / "own.py").write_text(OWN)
     parent = powerctl.Emulator(site({"controller.kind": f"{tmp_path}/own.py:Stairs"}))

@@ -85,6 +85,7 @@ def test_another_process_on_another_thread_count_repeats_a_run(tmp_path):
     pd.testing.assert_frame_equal(powerctl.open_run(tmp_path).timeseries, here, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_run_is_kept_when_only_its_report_does_not_fit(tmp_path):
     done = subprocess.run(
         [*COMMAND, *SHORT, "--out", tmp_path],

@@ -103,6 +103,7 @@ def test_the_second_ctrl_c_keeps_the_series_and_says_so(
     assert powerctl.open_run(tmp_path).timeseries.equals(whole)
 
 
+@pytest.mark.slow
 def test_a_run_that_outgrows_the_disk_says_that_it_is_lost(site, tmp_path):
     powerctl.run(site())  # so that the kernels are in the cache
     done = subprocess.run(

@@ -149,6 +149,7 @@ def test_a_store_is_set_against_the_best_cap(site):
     assert "It pays for itself in" in dict(key_lines(answer, False)[1])
 
 
+@pytest.mark.slow
 def test_a_store_is_not_set_against_dropping_requests():
     """Inference has the lower priority, so a Dimmer that caps for the peaks would shed it."""
     serving = {"preset": "inference", "utilisation": 0.95, "priority": 0, "floor_share": 0.3}

@@ -37,6 +37,7 @@ def reports(site, tmp_path_factory):
     return {"run": run} | {name: folder / name / "report.html" for name in ("batch", "tornado")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["run", "batch", "tornado"])
 def test_on_a_phone_and_on_paper(reports, page, kind):
     page.set_viewport_size({"width": 390, "height": 800})

@@ -120,6 +120,7 @@ def test_a_site_that_the_code_cannot_judge_is_refused(keys, words):
         ride_through(powerctl.load(HALL, keys))
 
 
+@pytest.mark.slow
 def test_the_command_takes_an_edited_copy_of_a_code(cli, page):
     text = bundled_codes()["miso-2026"].read_text().replace("within_s = 1.0", "within_s = 0.1")
     Path("mine.toml").write_text(text.replace('"MISO"', '"<b>Ours</b>"'))

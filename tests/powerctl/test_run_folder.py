@@ -44,6 +44,7 @@ def test_a_run_is_not_overwritten_unasked(cli):
     assert len(powerctl.open_run("a").timeseries) == 500
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_a_readable_run(tmp_path):
     command = [
         sys.executable,
@@ -104,6 +105,7 @@ def test_the_spectrum_reads_a_tones_amplitude(hertz):
     assert (frequency[amplitude.argmax()], amplitude.max()) == approx((hertz, 3), rel=0.015)
 
 
+@pytest.mark.slow
 def test_the_report_draws_offline_and_keeps_names_as_text(site, tmp_path, page):
     powerctl.run(site({"name": "<img src=x>", "capacitor": {}}), out=tmp_path)
     page.goto((tmp_path / "report.html").as_uri())

@@ -48,6 +48,7 @@ def test_a_limit_finer_than_the_trace_is_not_assessed(metered, cli):
     assert json.loads(cli("check", "run", "--json").stdout) == [finding]
 
 
+@pytest.mark.slow
 def test_storage_is_sized_for_the_trace_and_not_for_the_racks(metered):
     ideal = {"site_storage.delay_s": 0, "site_storage.response_s": 0, "run.step_s": 0.1}
     keys = ideal | {"site.ceiling_mw": 90, "site.ceiling_window_s": 0.1, "run.duration_s": 200}

@@ -425,6 +425,7 @@ def test_batteries_that_recharge_through_their_reserve_are_not_spent(site, durat
     assert powerctl.run(site(keys)).summary["sustained"]
 
 
+@pytest.mark.slow
 def test_checkpoints_more_frequent_than_a_window_are_judged_after_a_short_watch(site, tmp_path):
     """A long trace makes the windows longer than the checkpoint interval, and the watch short."""
     tops_w = [560 + 130 * math.sin(math.pi * t / 1000) ** 2 for t in range(2000)]
@@ -530,6 +531,7 @@ def test_chillers_that_have_yet_to_restart_are_waited_for_and_told_of(site, keys
     assert any("yet to restart" in each for each in short["warnings"])
 
 
+@pytest.mark.slow
 def test_the_work_that_caps_cost_after_each_checkpoint_counts():
     scenario = powerctl.load(FIXTURES / "checkpoints/capped.toml")
     short, long = (

@@ -107,6 +107,7 @@ def test_a_limit_that_a_trace_is_too_slow_for_is_not_assessed_anywhere(site, cli
     assert [row[f"limits.{name}.verdict"] for name in limits] == expected
 
 
+@pytest.mark.slow
 def test_a_replay_says_its_factor_and_its_advice_gives_the_measured_mean(cli, log):
     keys = {
         "buildings.hall.racks": 2,

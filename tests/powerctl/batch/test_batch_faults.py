@@ -17,6 +17,7 @@ def statuses(desk):
     return list(desk.table().status)
 
 
+@pytest.mark.slow
 def test_after_kill_9_a_batch_resumes_and_meanwhile_keeps_a_second_one_out(cli, desk):
     desk.trouble.touch()
     command = desk.sweep("first,wait,last", *OUT)
@@ -39,6 +40,7 @@ def test_after_kill_9_a_batch_resumes_and_meanwhile_keeps_a_second_one_out(cli, 
     assert not list(desk.path.glob("out/.*"))
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_what_is_done_and_says_how_to_go_on(desk):
     desk.trouble.touch()
     batch = desk.start(*desk.sweep("first,wait,last", *OUT, "--json"))
@@ -53,6 +55,7 @@ def test_ctrl_c_keeps_what_is_done_and_says_how_to_go_on(desk):
     assert json.loads(printed) == open_batch(desk.path / "out").records()
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_batch_and_it_resumes_with_room(cli, desk):
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (7_000_000, 7_000_000))

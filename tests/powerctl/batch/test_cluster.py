@@ -52,6 +52,7 @@ def test_one_worker_two_workers_and_dask_with_one_killed_agree(cli, desk, dask):
             assert pd.read_parquet(here).equals(pd.read_parquet(there))
 
 
+@pytest.mark.slow
 def test_a_folder_trace_travels_and_an_error_names_the_users_file(cli, desk, dask):
     desk.trace("nodes/a.csv"), desk.trace("nodes/b.csv")
     (desk.path / "bad.csv").write_text("nothing to see\n")

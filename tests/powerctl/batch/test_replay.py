@@ -74,6 +74,7 @@ def test_bad_options_stop_the_whole_replay(cli, desk, arguments, words):
     assert words in done.stderr
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_table_and_on_the_page(cli, desk, page):
     names = "=HYPERLINK(1).csv", "<img src=x onerror=alert(1)> #1 & 50%.csv"
     cli(*REPLAY, *map(desk.trace, names), "<b>gone.csv")

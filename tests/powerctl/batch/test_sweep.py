@@ -68,6 +68,7 @@ def test_names_are_safe_and_distinct_on_any_file_system():
     assert len(names[8].encode()) <= 120
 
 
+@pytest.mark.slow
 def test_a_second_run_does_only_what_is_new_changed_or_damaged(cli, desk):
     cli(*desk.sweep("a,b", "--out", "out"))
     series = desk.path / "out/act-b/timeseries.parquet"

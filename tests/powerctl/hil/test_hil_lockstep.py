@@ -66,6 +66,7 @@ def test_a_command_a_little_past_its_range_is_clipped_as_in_process(rig, site, t
     assert len(clipped) == 2 and set(clipped) <= set(result.summary["warnings"])
 
 
+@pytest.mark.slow
 def test_the_plant_falls_back_to_a_broker_without_mqtt_5(embedded, rig_on, site):
     rig, scenario = rig_on(find_broker(embedded.url)), site({"run.duration_s": 2})
     rig.agent(scenario)

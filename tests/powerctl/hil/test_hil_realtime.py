@@ -96,6 +96,7 @@ def test_ticks_that_cannot_keep_up_are_counted(rig, site):
     assert any("39 of 40 ticks" in each for each in summary["warnings"])
 
 
+@pytest.mark.slow
 def test_a_killed_plant_leaves_its_will_and_the_agent_gives_up(rig, site, monkeypatch):
     monkeypatch.setattr(agent_module, "OFFLINE_S", 0.2)
     wire, agent = rig.wire(), rig.agent(site())
@@ -111,6 +112,7 @@ def test_a_killed_plant_leaves_its_will_and_the_agent_gives_up(rig, site, monkey
         powerctl.open_run(rig.out)
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_run(rig):
     wire = rig.wire()
     plant = rig.python("-m", "powerctl", "hil", "single-job", *rig.flags, "--out", rig.out)

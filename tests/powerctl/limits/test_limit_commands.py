@@ -49,6 +49,7 @@ def test_a_run_that_kept_only_its_end_cannot_pass(site):
     assert emulator.result().summary["limits"][0]["verdict"] == "not_assessed"
 
 
+@pytest.mark.slow
 def test_a_saved_run_repeats_without_its_limits_file(cli, page):
     Path("mine.toml").write_text(FILE)
     limits = ("--limits", "mine.toml", "--limits", "ercot-2026", "--set", "limits.swing.max_mw=90")

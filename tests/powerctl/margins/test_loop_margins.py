@@ -111,6 +111,7 @@ def test_the_dimmers_step_response_agrees(site, case):
     )
 
 
+@pytest.mark.slow
 def test_it_agrees_on_average_under_a_real_swing_with_noise(site):
     miss = dimmer_step_miss(site, {}, fall=0.02, seeds=range(12))
     agrees(

@@ -104,6 +104,7 @@ def test_storage_is_sized_for_the_job_that_binds_and_not_for_the_largest():
     assert answer["energy_mwh"] == approx(76**2 / (2 * ramp_mw_per_s) / 3600 / 0.4, rel=0.15)
 
 
+@pytest.mark.slow
 def test_most_work_finds_the_top_and_reports_it(cli, tmp_path):
     """Between the table's first two points, added racks and lost speed nearly cancel."""
     keys = "--set", "site.min_throughput=0", "--set", "run.step_s=0.5"

@@ -75,6 +75,7 @@ def test_the_most_racks_are_those_that_fit_at_that_quantile(site, goal):
     assert answer["binds"]["value"] == answer["value"] + 1
 
 
+@pytest.mark.slow
 def test_a_range_that_ends_too_soon_has_no_answer_and_says_how_near_it_came(site):
     end_mw = 16 * (WORKING_MW + 0.25 * RACK_MW)
     answer = size_key(site(QUICK | LOSSLESS), CEILING, 2, end_mw, **SURE)
@@ -82,6 +83,7 @@ def test_a_range_that_ends_too_soon_has_no_answer_and_says_how_near_it_came(site
     assert answer["confidence"]["holds_share"] == approx(share_under(0.25), abs=1 / 30)
 
 
+@pytest.mark.slow
 def test_the_answer_is_never_less_safe_than_the_plain_one(site):
     lighter = SURE | {"samples": 4, "vary": {NETWORK: (0, 0.05)}}
     answer = size_key(site(QUICK), CEILING, 2, 5, **lighter)

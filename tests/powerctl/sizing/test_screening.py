@@ -63,6 +63,7 @@ def test_spare_workers_change_neither_the_first_failure_nor_the_count_of_runs(si
     assert found == [("start-pretrain", 1)] * 2
 
 
+@pytest.mark.slow
 def test_trials_that_are_begun_early_change_no_answer(site):
     """The range starts at a ceiling that is refused, which no spare worker may trip over."""
     scenario = site({"run.step_s": 0.25, "run.duration_s": 20})

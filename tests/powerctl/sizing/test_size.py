@@ -55,6 +55,7 @@ def test_the_answer_holds_and_five_percent_past_it_does_not(site, key, low, high
     assert answer["bound"] is None or 0 < answer["bound"]["power_mw"] <= value
 
 
+@pytest.mark.slow
 def test_with_seeds_the_answer_holds_for_each(site):
     scenario, key = site(QUICK, exact=False), "site.ceiling_mw"
     answer = size_key(scenario, key, 2, 3, seeds=3, tolerance=1e-4)
@@ -65,6 +66,7 @@ def test_with_seeds_the_answer_holds_for_each(site):
     assert [each["seed"] for each in answer["cases"]] == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_site_that_holds_only_by_crushing_its_job_is_shown_so(size):
     """A deep cap leaves no swing to go over, while a shallow one does."""
     done = size(

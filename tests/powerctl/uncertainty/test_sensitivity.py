@@ -125,6 +125,7 @@ def test_bad_input_gets_its_cause_and_its_fix(study, tmp_path, arguments, words)
     assert not list(tmp_path.glob("runs/*"))
 
 
+@pytest.mark.slow
 def test_the_page_draws_the_tornado_and_keeps_names_as_text(study, tmp_path, page):
     vary = (f"--vary={SWING}", f"--vary={COMPUTE}=0.5,0.9")
     done = study("--on=it_mean_mw", *vary, "--samples=5", "--out=out", "--set=name=<b>mine")
