@@ -8,6 +8,7 @@ import numpy as np
 
 from powerctl.models.core.arrays import Flags
 from powerctl.outlook import stores, trends
+from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.checkpoints import watch_wakes
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat, failures
@@ -33,7 +34,10 @@ ONLY_JUST = (
 class Drains:
     """`steady` are windows of steady training, and `wakes` those of the checkpoints after them."""
 
-    def __init__(self, future: Future, steady: Sequence[Window], wakes: Sequence[Wake]) -> None:
+    def __init__(
+        self, future: Future, steady: Sequence[Window], wakes: Sequence[Wake], course: BatteryCourse
+    ) -> None:
+        self._course = course
         self._future, self._steady, self._wakes = future, steady, wakes
         self._latest, self._span = steady, 1  # of which the last `_span` show the lasting state
         self._last = (wakes[-1].after if wakes else steady)[-1]
@@ -62,6 +66,8 @@ class Drains:
         for name, fall in self._falls.items():
             in_s = stores.mostly_pinned_in_s(future, name, self._latest, self._span)
             if in_s is not None:
+                if in_s and name == "rack_battery":
+                    in_s = self._course.spent_in_s(stores.unit_j(future, name) > 0) or in_s
                 yield Threat("draining", name, float(in_s))
             elif fall and name == "rack_battery":
                 yield from self._of_rack_batteries(fall)
@@ -130,9 +136,11 @@ class Drains:
             return
         share = np.average(racks, weights=unit_j)
         in_s = self._in_s(name, np.average(soc, weights=unit_j * racks), fall / share, racks)
+        in_s = self._course.spent_in_s(racks) or in_s
         fastest = np.where(racks, falls, -np.inf).argmax()
         alone = np.arange(len(racks)) == fastest
-        first_s = min(in_s, self._in_s(name, soc[fastest], max(falls[fastest], 1e-12), alone))
+        first_s = self._in_s(name, soc[fastest], max(falls[fastest], 1e-12), alone)
+        first_s = min(in_s, self._course.spent_in_s(alone) or first_s)
         trial = stores.at_charge(future, name, -1.0, racks)
         windows = [trial.watch() for _ in range(SPENT_WINDOWS)]
         known = {each.kind for each in failures(future)}
@@ -146,7 +154,7 @@ class Drains:
             yield Threat("draining", name, in_s)
             yield from (each._replace(in_s=first_s) for each in found)
         elif (rest_s := _rest_lasts_s(trial, windows, ~racks & (unit_j > 0), spare)) < FAR_OFF_S:
-            yield Threat("draining", name, in_s + rest_s)
+            yield Threat("draining", name, self._course.spent_in_s(unit_j > 0) or in_s + rest_s)
         else:
             self.note = (
                 f"The batteries of {count_of(racks.sum(), 'rack')} fall to their reserve in about "

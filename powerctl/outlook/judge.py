@@ -9,6 +9,7 @@ import numpy as np
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s
 from powerctl.outlook.backup import backup_threats, is_overloading, is_slowing
+from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.drains import Drains
@@ -48,12 +49,13 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     future = Future(fork)
     frequent = [each for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
     untouched = future.fork()
-    found = _findings(future)
+    course = BatteryCourse(untouched)
+    found = _findings(future, course)
     # Checkpoints were held back, and their pauses may be what cools a breaker or refills a store.
     if frequent and _may_be_relieved(found, future, min(each.every_s for each in frequent)):
         future = untouched.fork()
         future.watch_by_intervals(frequent[0])
-        found = _findings(future, doubtful=True)
+        found = _findings(future, course, doubtful=True)
     if found.threats and future.next_end_s() < found.threats[0].in_s:
         found = _once_events_end(future, found)
     threats = found.threats or still_dark(future) or failures_left_alone(untouched, future)
@@ -71,7 +73,11 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
     future.resume_checkpoints()
     future.wait_out(found.threats[0].in_s)
     at_once = [each._replace(in_s=0.0) for each in failures(future)]
-    then = found._replace(threats=at_once) if at_once else _findings(Future(future.run))
+    if at_once:
+        then = found._replace(threats=at_once)
+    else:
+        after = Future(future.run)
+        then = _findings(after, BatteryCourse(after.fork()))
     threats = (
         first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
         for each in then.threats
@@ -96,7 +102,7 @@ def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
     )
 
 
-def _findings(future: Future, doubtful: bool = False) -> Findings:
+def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> Findings:
     on_batteries = not future.plant.state.intake.buildings["fed"].all()
     threats, windows = _in_steady_training(future)
     wakes, trips = list[Wake](), _trips(future)
@@ -105,7 +111,7 @@ def _findings(future: Future, doubtful: bool = False) -> Findings:
         threats, wakes = checkpoints.watch_wakes(future, windows)
     slow = slowed_by_checkpoints(future, windows, wakes) if wakes else []
     deep = checkpoints.drew_deep(future, windows, wakes)
-    drains = Drains(future, windows, wakes)
+    drains = Drains(future, windows, wakes, course)
     draining = list(drains.threats())
     doubtful, later = doubtful or bool(draining) or drains.unsure or deep, []
     doubtful = doubtful or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)

@@ -135,3 +135,21 @@ def test_batteries_that_fall_only_once_another_jobs_are_spent_count_too():
     spent_s = longer.time_s[longer.rack_battery_soc < 0.702].min()
     battery = powerctl.run(powerctl.load(tables)).summary["stores"]["rack_battery"]
     assert battery["draining"] and 86 + battery["empty_in_s"] == pytest.approx(spent_s, rel=0.1)
+
+
+@pytest.mark.parametrize(("every_s", "duration_s"), [(60, 90), (60, 600), (100, 90)])
+def test_rack_batteries_that_checkpoints_drain_are_spent_when_it_says(every_s, duration_s):
+    site = powerctl.load(
+        {
+            "run": {"duration_s": duration_s, "step_s": 0.2},
+            "site": {"ceiling_mw": 10},
+            "buildings": {"hall": {"racks": 16}},
+            "jobs": {"a": {"period_s": 10, "checkpoint_every_s": every_s}},
+            "rack_battery": {},
+            "controller": {"kind": "none"},
+        }
+    )
+    said_s = powerctl.run(site).summary["stores"]["rack_battery"]["empty_in_s"]
+    series = powerctl.run(powerctl.load(site, {"run.duration_s": 3000})).timeseries
+    spent = series[series.rack_battery_soc < site.rack_battery.reserve_share + 0.001]
+    assert said_s == pytest.approx(spent.time_s.iloc[0] - duration_s, abs=every_s)
