@@ -137,3 +137,20 @@ def test_shedding_or_burning_takes_a_triangle_off_a_step(freedom):
     step = duty(np.repeat([10, 40], [150, 150]), 0.1, ramp)
     bound = least_storage(replace(step, **{freedom: 10**2 / (2 * 2)}))
     assert bound.power_mw == pytest.approx((30 - 10) / 2, rel=0.02)
+
+
+@pytest.mark.parametrize("window_s", [1, 3.4, 5, 7, 10, 23])
+def test_a_long_plateau_counts_whatever_the_ceilings_window(window_s):
+    """3 MW too much for 90 s. The window's mean may hide no more than its own length of that."""
+    load_mw = np.repeat([23.9, 27, 23.9], [1000, 450, 1550])
+    bound = least_storage(duty(load_mw, 0.2, ceiling_mw=24, window_s=window_s))
+    assert bound.energy_mwh * 3600 == pytest.approx(3 * 90, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["ramp", "range"])
+@pytest.mark.parametrize("window_s", [1, 5, 7, 23])
+def test_a_long_ramp_counts_whatever_the_limits_window(kind, window_s):
+    """A foreseen step of ΔP held to a ramp R needs ΔP² ÷ 8R. It takes 600 s of this hour."""
+    limit = Limit(kind=kind, window_s=window_s, max_mw=0.05 * window_s)
+    bound = least_storage(duty(np.repeat([10, 40], 9000), 0.2, limit))
+    assert 0.9 < bound.energy_mwh * 3600 / (30**2 / (8 * 0.05)) < 1.001
