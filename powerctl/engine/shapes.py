@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from powerctl.engine.scaling import scaling
-from powerctl.engine.trace_caveats import cut_troughs, hidden_peak, seam
+from powerctl.engine.trace_caveats import blurred_tips, cut_troughs, hidden_peak, seam
 from powerctl.errors import InputError
 from powerctl.limits.assessment import rules_of
 from powerctl.limits.readings import coarsest_interval_s
@@ -34,7 +34,7 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
         shapes[name], notes[name] = _scaled(trace, job, place)
         notes[name] |= scaling(trace, scenario, name, notes[name])
         notes[name]["warnings"] += _too_slow(trace, scenario)
-        for caveat in (cut_troughs, seam, hidden_peak):
+        for caveat in (cut_troughs, seam, hidden_peak, blurred_tips):
             notes[name]["warnings"] += caveat(shapes[name], scenario, name)
         if shapes[name].scope == "site":
             _refuse_other_loads(scenario, job, place)

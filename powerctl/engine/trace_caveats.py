@@ -3,8 +3,11 @@
 import numpy as np
 
 from powerctl.engine.scaling import full_rack_w, kinds_of_racks
+from powerctl.limits.assessment import rules_of
 from powerctl.limits.windows import trailing_means
+from powerctl.models.core.arrays import Floats
 from powerctl.models.loads.measured import MeasuredShape
+from powerctl.scenario.limits import Limit
 from powerctl.scenario.model import Scenario
 
 HIDDEN_SHARE = 0.1  # of a log's excess over the ceiling: less than this may go unseen
@@ -65,3 +68,42 @@ def hidden_peak(shape: MeasuredShape, scenario: Scenario, name: str) -> list[str
         f"The run joins them with straight lines, and so sees only about {seen_mw:.4g} MW. Allow "
         "for that, or use a finer log."
     ]
+
+
+def blurred_tips(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]:
+    """Each time step has the log's mean through it, so a long step cuts off sharp peaks."""
+    step_s = scenario.run.step_s
+    allowed_mw = {
+        name: rule.allowed_mw(scenario.site.ceiling_mw) or 0.0
+        for name, rule in rules_of(scenario).items()
+        if isinstance(rule, Limit) and rule.kind != "spectrum" and (rule.average_s or 0) <= step_s
+    }
+    if shape.scope != "site" or not allowed_mw:
+        return []
+    level = shape.level[: int(scenario.run.duration_s / shape.interval_s) + 2]
+    cut_mw, name = (
+        _most_cut(level, step_s / shape.interval_s) / 1e6,
+        min(allowed_mw, key=allowed_mw.__getitem__),
+    )
+    if cut_mw <= LOST_SWING_SHARE * allowed_mw[name]:
+        return []
+    return [
+        f"Time steps of {step_s:g} s cut up to {cut_mw:.3g} MW off its peaks and troughs, so the "
+        f"limit {name} may read too low. Lower run.step_s, or use powerctl check on the log."
+    ]
+
+
+def _most_cut(level: Floats, step: float) -> float:
+    """Return the most by which a tip passes the means of the steps around it.
+
+    `step` is the length of a time step, counted in readings.
+    """
+    slopes = np.diff(level)
+    tips = np.flatnonzero(slopes[:-1] * slopes[1:] < 0) + 1
+    edges = np.clip((tips[:, None] // step + np.arange(-1, 3)) * step, 0, len(slopes))
+    before = np.minimum(edges.astype(int), len(slopes) - 1)
+    along, sums = edges - before, np.r_[0, np.cumsum(level[:-1] + slopes / 2)]
+    areas = np.diff(sums[before] + along * (level[before] + along * slopes[before] / 2))
+    spans, way = np.diff(edges), np.sign(slopes[tips - 1])[:, None]
+    cuts = way * (level[tips, None] - areas / np.maximum(spans, 1e-12))
+    return float(np.where(spans > 1e-6, cuts, np.inf).min(axis=1).max(initial=0))

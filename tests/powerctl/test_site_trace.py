@@ -55,3 +55,14 @@ def test_storage_is_sized_for_the_trace_and_not_for_the_racks(metered):
     answer = size_storage(metered(keys))
     assert answer["power_mw"] == approx(100 - 90, rel=0.02)
     assert [each["case"] for each in answer["cases"]] == ["scenario"]
+
+
+@pytest.mark.parametrize(("step_s", "warned"), [(0.1, True), (0.002, False)])
+def test_a_step_that_blurs_a_lone_peak_says_by_how_much(metered, tmp_path, step_s, warned):
+    """A step as long as the log's interval holds one side of the peak, whose mean is half of it."""
+    rows = (f"{at / 10},{91 if at == 50 else 80}\n" for at in range(101))
+    (tmp_path / "meter.csv").write_text("time_s,Load (MW)\n" + "".join(rows))
+    keys = FAST | {"limits.fast.max_mw": 10, "run.step_s": step_s, "run.duration_s": 10}
+    summary = powerctl.run(metered(keys)).summary
+    assert ("cut up to 5.5 MW off its peaks" in str(summary["warnings"])) == warned
+    assert ("off its peaks" in str(summary["warnings"])) == warned == summary["holds"]

@@ -8,6 +8,7 @@ from powerctl.traces.cells.clock_changes import typical_step
 from powerctl.traces.cells.numbers import Floats
 from powerctl.traces.devices import quality
 from powerctl.traces.devices.selection import Devices
+from powerctl.traces.devices.turning_points import with_turning_points
 from powerctl.traces.options import TraceOptions
 from powerctl.traces.remarks import Remarks, quote
 from powerctl.traces.trace import Device, Trace, TraceError
@@ -16,6 +17,7 @@ OVERSAMPLING = 4  # so that readings between grid points keep their swing
 FINE_POINTS = 1_000_000
 MAX_POINTS = 20_000_000
 MAX_WORK = 500_000_000  # grid points times devices
+MAX_READING_WORK = 20_000_000  # readings times devices
 
 
 def sum_devices(found: Devices, options: TraceOptions, remarks: Remarks) -> Trace:
@@ -32,11 +34,12 @@ def sum_devices(found: Devices, options: TraceOptions, remarks: Remarks) -> Trac
         devices[at] = replace(each, swing_w=_swing_w(own_w))
         power_w += own_w
     peak_w = float(power_w.max())
-    if len(devices) * sum(len(each.time_s) for each in devices) < 2e7:  # a peak is at a reading
-        peak_w = float(
-            _sum_at(np.unique(np.concatenate([e.time_s for e in devices])), devices).max()
-        )
-    swing_w = _swing_w(power_w)
+    swing_w, thinned = _swing_w(power_w), time_s[1] > 2 * interval_s
+    if (read_s := _reading_times(devices)) is not None:  # a peak is at a reading
+        read_w = _sum_at(read_s, devices)
+        peak_w = float(read_w.max())
+        if not thinned:
+            power_w = with_turning_points(time_s, power_w, read_s, read_w)
     quality.check_readings(devices, swing_w, remarks)
     held_s = quality.held_s(devices[0], interval_s, remarks)
     return Trace(
@@ -44,7 +47,7 @@ def sum_devices(found: Devices, options: TraceOptions, remarks: Remarks) -> Trac
         devices=len(devices),
         time_s=time_s,
         power_w=power_w,
-        interval_s=float(time_s[1]) if time_s[1] > 2 * interval_s else interval_s,  # if thinned
+        interval_s=float(time_s[1]) if thinned else interval_s,
         mean_w=sum(each.mean_w for each in devices),
         peak_w=peak_w,
         scope=found.scope,
@@ -140,6 +143,16 @@ def _grid(devices: list[Device], duration_s: float, interval_s: float, remarks: 
             "narrow it with --from-s and --to-s."
         )
     return np.linspace(0, duration_s, steps + 1)
+
+
+def _reading_times(devices: list[Device]) -> Floats | None:
+    """Return every time at which a device was read, unless a sum at each would take too long."""
+    first = devices[0].time_s
+    if all(np.array_equal(each.time_s, first) for each in devices):
+        return first
+    if len(devices) * sum(len(each.time_s) for each in devices) >= MAX_READING_WORK:
+        return None
+    return np.unique(np.concatenate([each.time_s for each in devices]))
 
 
 def _sum_at(time_s: Floats, devices: list[Device]) -> Floats:
