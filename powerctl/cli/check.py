@@ -73,9 +73,7 @@ def check(
 
 
 def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Power":
-    import numpy as np
-
-    from powerctl.limits.readings import Power
+    from powerctl.limits.logs import power_of
 
     found = find_traces([path], "combine" if combine else None, trace_options)
     if len(found) != 1:
@@ -91,7 +89,4 @@ def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Pow
             f"Times count from --from-s, which is {trace_options.from_s:,g} s into the log."
         )
     output.warn(trace.warnings)
-    step_s = trace.duration_s / (len(trace.time_s) - 1)
-    clocks = (np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device)
-    gap_s = max((float(np.diff(each).max(initial=0)) for each in clocks), default=0.0)
-    return Power.of(trace.power_w / 1e6, step_s, trace.resolution_s)._replace(gap_s=gap_s)
+    return power_of(trace)

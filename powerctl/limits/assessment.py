@@ -202,8 +202,8 @@ def _too_near(gauge: Gauge, worst_mw: float, max_mw: float) -> str | None:
     if (most_mw := max(float(mw.max()) for _, mw in whole.readings())) <= max_mw:
         return None
     return (
-        f"{_TOO_NEAR}. It reads {worst_mw:.3g} MW, but may be up to {most_mw:.3g} MW, since a "
-        f"job's trace has a reading only every {traced.interval_s:.3g} s"
+        f"{_TOO_NEAR}. It reads {worst_mw:.3g} MW, but may be up to {most_mw:.3g} MW, since "
+        f"straight lines join a log's readings, which are {traced.interval_s:.3g} s apart"
     )
 
 

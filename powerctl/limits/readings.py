@@ -56,6 +56,7 @@ class Power(NamedTuple):
     traced: Traced = Traced()
     counts_from_s: float = 0.0  # earlier readings are left out, because they were assessed before
     bus: BusRecord | None = None  # the voltage and frequency that went with it, if they are known
+    is_means: bool = True  # whether each row is a mean over its step, as a run's is
 
     @classmethod
     def of(
@@ -144,7 +145,8 @@ class Gauge:
         if self.limit.kind == "spectrum":
             blocks, joined_s = self._averaged(power.blocks()), power.traced.interval_s
             sizes = self._size, power.step_s, joined_s * power.traced.is_site
-            for starts, mw in spectrum.amplitudes(blocks, self.limit, *sizes):
+            mean_s = power.step_s * power.is_means
+            for starts, mw in spectrum.amplitudes(blocks, self.limit, *sizes, mean_s):
                 yield self._time_s(starts + self._size // 2), mw
             return
         done, opening_mw = 0, self._opening_mw()

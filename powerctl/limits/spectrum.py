@@ -15,13 +15,18 @@ LEAST_KEPT_SHARE = (2 / np.pi) ** 3  # of a sinusoid by `joined_s`, at the Nyqui
 
 
 def amplitudes(
-    blocks: Blocks, limit: Limit, size: int, step_s: float, joined_s: float = 0.0
+    blocks: Blocks,
+    limit: Limit,
+    size: int,
+    step_s: float,
+    joined_s: float = 0.0,
+    mean_s: float = 0.0,
 ) -> Iterator[tuple[Ints, Floats]]:
     """The first sample of each window of `size` samples, and its reading, zero to peak.
 
     Straight lines between readings that are T = `joined_s` apart scale a sinusoid of frequency f by
-    sinc²(f T), and their mean over a step by sinc(f step). Both are undone, so that a replayed log
-    reads as the log itself does.
+    sinc²(f T), and their mean over a run's step of `mean_s` by sinc(f mean_s). Both are undone, so
+    that a replayed log reads as the log itself does.
     """
     from scipy import fft
 
@@ -32,7 +37,7 @@ def amplitudes(
     # What one sinusoid adds to a sum over the padded bins, by the taper's spreading of it.
     spread = 2 * abs(fft.rfft(taper, points)).sum() - 1
     hertz = np.arange(points // 2 + 1)[low : high + 1] / (points * step_s)
-    kept = np.sinc(hertz * joined_s) ** 2 * np.sinc(hertz * step_s) if joined_s else 1.0
+    kept = np.sinc(hertz * joined_s) ** 2 * np.sinc(hertz * mean_s) if joined_s else 1.0
     offset, hop, batch = 0, max(size // HOPS, 1), max(BATCH_POINTS // points, 1)
     for block in overlapping(blocks, size - 1):
         windows = np.lib.stride_tricks.sliding_window_view(block, size)
