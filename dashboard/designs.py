@@ -5,6 +5,7 @@ import numpy as np
 from powerctl.dashboard.snapshot import SiteState, Snapshot
 from powerctl.models.core.arrays import Records
 from powerctl.scenario.model import Scenario
+from powerctl.words import count_of
 
 DESIGNS = {"aalc": "Air-assisted liquid (AALC)", "facility": "Facility liquid", "air": "Air"}
 
@@ -27,5 +28,5 @@ def heat_trouble(snapshot: Snapshot, design: str) -> str:
     own = states_of(design, snapshot.scenario, snapshot.site)
     counts = {"shut down": int(own["shut_down"].sum()), "throttled": int(own["throttled"].sum())}
     return " and ".join(
-        f"{count:,} rack{'s' * (count > 1)} {what}" for what, count in counts.items() if count
+        f"{count_of(count, 'rack')} {what}" for what, count in counts.items() if count
     )

@@ -81,10 +81,8 @@ def blurred_tips(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str
     if shape.scope != "site" or not allowed_mw:
         return []
     level = shape.level[: int(scenario.run.duration_s / shape.interval_s) + 2]
-    cut_mw, name = (
-        _most_cut(level, step_s / shape.interval_s) / 1e6,
-        min(allowed_mw, key=allowed_mw.__getitem__),
-    )
+    cut_mw = _most_cut(level, step_s / shape.interval_s) / 1e6
+    name = min(allowed_mw, key=allowed_mw.__getitem__)
     if cut_mw <= LOST_SWING_SHARE * allowed_mw[name]:
         return []
     return [

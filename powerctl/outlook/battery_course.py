@@ -32,11 +32,10 @@ class BatteryCourse:
         start, name = self._start, "rack_battery"
         every_s = min((each.every_s for each in start.checkpoints()), default=np.inf)
         until_s = allowance_s(start.plant.spec)
-        on_mains = start.plant.state.intake.buildings["mains_good"].all()
-        if every_s > until_s or not on_mains or start.next_change_s() < until_s:
+        if every_s > until_s or not start.on_mains or start.next_change_s() < until_s:
             return None
         device, floors = start.plant.devices[name], stores.floor_socs(start, name)
-        if not (weights := device.capacities_j() * device.counted() * racks).any():
+        if not (weights := stores.unit_j(start, name) * racks).any():
             return None
 
         def spare(soc: Floats) -> float:

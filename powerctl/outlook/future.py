@@ -117,6 +117,10 @@ class Future:
         return jobs["scheduled"] & ~jobs["ended"]
 
     @property
+    def on_mains(self) -> bool:
+        return bool(self.plant.state.intake.buildings["mains_good"].all())
+
+    @property
     def has_unseen_trace(self) -> bool:
         """Whether a job has yet to go through all of its trace, which a cap makes longer."""
         jobs = self.plant.state.jobs.jobs

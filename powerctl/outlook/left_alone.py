@@ -25,8 +25,7 @@ def failures_left_alone(untouched: Future, watched: Future) -> list[Threat]:
     spec = watched.plant.spec
     usual_s = min(WORK_SHARE * affordable_s(spec), LONGEST_S)
     # Off the mains, the ceiling and the breakers say nothing of the room that is left.
-    on_mains = watched.plant.state.intake.buildings["mains_good"].all()
-    has_room = on_mains and max(watched.load_shares, default=0) < LITTLE_ROOM_SHARE
+    has_room = watched.on_mains and max(watched.load_shares, default=0) < LITTLE_ROOM_SHARE
     if has_room or usual_s < LEAST_S:
         return []
     untouched.resume_checkpoints()

@@ -4,6 +4,8 @@ import numpy as np
 
 from powerctl.traces.cells.numbers import Floats
 
+ROUNDING_SHARE = 1e-6  # of a step
+
 
 def with_turning_points(grid_s: Floats, grid_w: Floats, read_s: Floats, read_w: Floats) -> Floats:
     """Return `grid_w` with each peak and trough of the readings moved onto a point beside it.
@@ -11,6 +13,8 @@ def with_turning_points(grid_s: Floats, grid_w: Floats, read_s: Floats, read_w: 
     A range limit or a ceiling reads the very tip, which interpolation cuts off. What one point
     gains is taken from the point on the tip's other side, so that the energy stays as it was.
     """
+    if len(grid_s) == len(read_s) and abs(grid_s - read_s).max() < ROUNDING_SHARE * grid_s[1]:
+        return grid_w  # an even log is its own grid
     slopes = np.sign(np.diff(read_w))
     tips = np.flatnonzero(slopes[:-1] != slopes[1:]) + 1
     way = np.sign(slopes[tips - 1] - slopes[tips])  # 1 for a peak, and -1 for a trough
