@@ -11,18 +11,21 @@ from typing import Any
 import numpy as np
 
 from powerctl.models.core.arrays import Floats
+from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.judge import judge
+from powerctl.outlook.left_alone import first_failures
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.peaks import BUSIEST_S, Peak, peak_of
 from powerctl.outlook.threats import Threat, failures
-from powerctl.results.wording import AT_PEAK
+from powerctl.results.wording import AT_PEAK, span
 
 RAMP_S = 900.0
 """For demand to go from none to all. The Dimmer lags such a ramp by about 0.3 % of the job's load,
 which is inside its margin."""
 IN_A_BURST = 0.01  # by which demand is over the level of the busiest quarter of an hour
 AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
+MAY_COME_SOONER = "Nothing fails in the next {}, but after that a lower burst may come first."
 NOT_AGAIN = (
     "Events that end before that peak were not tried at it. To size for an outage or a fault at "
     "the peak, set run.start_time so that the event comes then."
@@ -40,6 +43,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     }
     if not peaks:
         return judge(fork, held)
+    untouched = fork.fork()
     burst_s, in_the_burst = _finish_burst(fork, peaks)
     jobs["demand_held"] = True
     later, now = fork.fork(), judge(fork, held)
@@ -50,13 +54,31 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     largest = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
     then = _at_high_demand(Future(later), peaks, largest.after(burst_s), now, held)
     ended = any(each.kind != "set" and each.duration_s for each in fork.scenario.events)
-    return then | {
-        "threats": [
-            each | {"in_s": burst_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
-            for each in then["threats"]
-        ],
-        "assumes": " ".join(filter(None, (then["assumes"], AT_THE_PEAK, NOT_AGAIN * ended))),
-    }
+    threats = [
+        each | {"in_s": burst_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
+        for each in then["threats"]
+    ]
+    threats, unseen = _with_earlier_bursts(Future(untouched), threats)
+    assumes = then["assumes"], AT_THE_PEAK, unseen, NOT_AGAIN * ended
+    return then | {"threats": threats, "assumes": " ".join(filter(None, assumes))}
+
+
+def _with_earlier_bursts(
+    future: Future, at_peak: list[dict[str, Any]]
+) -> tuple[list[dict[str, Any]], str]:
+    """Play demand as it comes, since a lower burst may bring a threat long before the peak.
+
+    Returns the threats, and a note if the peak is further off than could be played.
+    """
+    if not at_peak:
+        return at_peak, ""
+    peak_s = at_peak[0]["in_s"]
+    sooner = first_failures(future, min(peak_s, allowance_s(future.plant.spec)))
+    if sooner := [each.figures() for each in sooner if each.in_s < peak_s - future.window_s]:
+        kinds = {each["kind"] for each in sooner}
+        return sooner + [each for each in at_peak if each["kind"] not in kinds], ""
+    unseen = future.elapsed_s < peak_s
+    return at_peak, MAY_COME_SOONER.format(span(future.elapsed_s)) * unseen
 
 
 def _at_high_demand(

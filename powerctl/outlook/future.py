@@ -309,6 +309,14 @@ class Future:
         self.hold_checkpoints()
         self.run.advance(checkpoint.due_in_s)
 
+    def pass_checkpoints(self, until_s: float) -> None:
+        """Run to that time from the end of the run, with checkpoints as they fall due."""
+        self.resume_checkpoints()
+        self.run.advance(until_s - self.elapsed_s)
+        since_s = self.plant.state.jobs.jobs["since_checkpoint_s"]
+        self._due_in_s = self.elapsed_s + self._every_s - since_s
+        self.hold_checkpoints()
+
     def hold_checkpoints(self) -> None:
         self.plant.state.jobs.jobs["checkpoint_every_s"] = np.where(
             self._kept, self._every_s, NEVER_S

@@ -56,6 +56,10 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
         future = untouched.fork()
         future.watch_by_intervals(frequent[0])
         found = _findings(future, course, doubtful=True)
+    elif passed_s := _held_back_until_s(found, future):
+        future = untouched.fork()
+        future.pass_checkpoints(passed_s)
+        found = _findings(future, course)
     if found.threats and future.next_end_s() < found.threats[0].in_s:
         found = _once_events_end(future, found)
     threats = found.threats or still_dark(future) or failures_left_alone(untouched, future)
@@ -100,6 +104,18 @@ def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
     return held_s > every_s and any(
         each.kind != "draining" or each.in_s < held_s for each in threats
     )
+
+
+def _held_back_until_s(found: Findings, future: Future) -> float | None:
+    """Return how far to go with rare checkpoints, if one was held back before a failure.
+
+    A store's drain and a slow pace have been weighed against the checkpoints already.
+    """
+    failing = [each for each in found.threats if each.kind not in ("draining", "throughput")]
+    if not failing or future.first_checkpoint_s is not None or found.watched_on:
+        return None
+    until_s = min(failing[0].in_s, allowance_s(future.plant.spec))
+    return until_s if any(each.due_in_s < until_s for each in future.checkpoints()) else None
 
 
 def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> Findings:

@@ -37,6 +37,14 @@ def failures_left_alone(untouched: Future, watched: Future) -> list[Threat]:
     return sorted(found, key=lambda each: each.in_s)
 
 
+def first_failures(untouched: Future, until_s: float) -> list[Threat]:
+    """Return what fails in the first window in which anything does, up to that time."""
+    untouched.resume_checkpoints()
+    while not (found := failures(untouched)) and untouched.elapsed_s < until_s:
+        untouched.run.advance(untouched.window_s)
+    return sorted(found, key=lambda each: each.in_s)
+
+
 def _came_near(load_shares: Sequence[float]) -> bool:
     usual = statistics.median(load_shares)
     return max(load_shares) > usual + NEAR_MISS_SHARE * (1 - usual)

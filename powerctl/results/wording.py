@@ -92,9 +92,9 @@ def threat_lines(summary: Summary) -> list[str]:
     for each in threats:
         if each["kind"] not in told:
             where = "" if each["where"] == "site" else f" in {each['where']}"
-            lines.append(
-                f"If the run went on, {each['detail']}{where} in about {span(each['in_s'])}."
-            )
+            when = f"in about {span(each['in_s'])}"
+            when += ", if not sooner" * each["detail"].endswith(AT_PEAK)
+            lines.append(f"If the run went on, {each['detail']}{where} {when}.")
     return lines
 
 

@@ -153,3 +153,40 @@ def test_rack_batteries_that_checkpoints_drain_are_spent_when_it_says(every_s, d
     series = powerctl.run(powerctl.load(site, {"run.duration_s": 3000})).timeseries
     spent = series[series.rack_battery_soc < site.rack_battery.reserve_share + 0.001]
     assert said_s == pytest.approx(spent.time_s.iloc[0] - duration_s, abs=every_s)
+
+
+@pytest.mark.parametrize("outage_s", [1500, 2000])
+def test_a_rare_checkpoint_in_an_outage_spares_the_ups(outage_s):
+    """Its battery lasts 23 min of steady training, and 25 min with the checkpoint."""
+    ups = {"power_mw": 2, "energy_mwh": 0.42}
+    site = powerctl.load(
+        {
+            "run": {"duration_s": 60, "step_s": 0.25},
+            "site": {"ceiling_mw": 5},
+            "buildings": {"a": {"racks": 8, "cooling": "none", "ups": ups}},
+            "jobs": {"p": {"checkpoint_every_s": 800, "checkpoint_s": 300}},
+            "events": [{"kind": "utility_loss", "at_s": 30, "duration_s": outage_s}],
+        }
+    )
+    threats = powerctl.run(site).summary["outlook"]["threats"]
+    failed = powerctl.run(powerctl.load(site, {"run.duration_s": 2400})).summary["failures"]
+    assert bool(failed) == bool(threats) == (outage_s == 2000)
+    if failed:
+        assert 60 + threats[0]["in_s"] == pytest.approx(failed[0]["at_s"], abs=2)
+
+
+@pytest.mark.parametrize("ceiling_mw", [1.08, 1.11])
+def test_a_burst_before_the_peak_of_demand_gives_the_time(ceiling_mw):
+    serve = {"preset": "inference", "utilisation": 0.5, "burst_share": 0.15}
+    site = powerctl.load(
+        {
+            "run": {"duration_s": 30, "step_s": 0.25},
+            "site": {"ceiling_mw": ceiling_mw},
+            "buildings": {"a": {"racks": 8, "cooling": "none"}},
+            "jobs": {"serve": serve},
+            "controller": {"kind": "none"},
+        }
+    )
+    [threat] = powerctl.run(site).summary["outlook"]["threats"]
+    [failed] = powerctl.run(powerctl.load(site, {"run.duration_s": 3600})).summary["failures"]
+    assert 30 + threat["in_s"] == pytest.approx(failed["at_s"], abs=0.5)
