@@ -34,6 +34,8 @@ _SIGNED = r" ?(?:UTC|GMT)? ?[-+]{hours}:?(?:\d\d)?(?: [A-Z]{{3,5}})?"
 _NOT_UTC = _TIME + _SIGNED.format(hours=r"(?:0?[1-9]|[12]\d)") + "$"
 _ANY_OFFSET = _TIME + "(?:" + _SIGNED.format(hours=r"\d\d?") + "| ?Z| UTC)$"
 _RANGE = re.compile(r"(\d\d?:\d\d[^-–—~]*?) ?(?:[-–—~]|to|bis) ?(\d\d?:\d\d.*)")
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?")
+_SUNDAY = 3  # in days from the start of 1970
 
 
 class Times(NamedTuple):
@@ -106,6 +108,13 @@ def read_times(
         for title, ends in zip(table.names, table.sample, strict=True):
             if _is_end(title) and all(map(dates.is_clock, ends)):
                 _refuse_gaps(cells, ends)
+    elif not daily and (ranged or _has_dated_ranges(cells)):
+        _warn_of_gaps(time_s, column, -1, remarks)
+    elif not daily and not _is_end(name):
+        for at, title in enumerate(table.names):
+            same_clock = ("utc" in title.lower()) == ("utc" in name.lower())
+            if _is_end(title) and same_clock and all(map(_CLOCK.search, table.sample[at])):
+                _warn_of_gaps(time_s, table.load([at], [])[at], 0, remarks)
     return Times(time_s, local, daily, _is_end(name) and not ranged)
 
 
@@ -164,6 +173,25 @@ def _refuse_gaps(starts: list[str], ends: list[str]) -> None:
             f"the row from {quote(starts[at])} ends at {quote(ends[at])}, where the next does not "
             "start. Give each time of the day one row."
         )
+
+
+def _has_dated_ranges(cells: list[str]) -> bool:
+    """An offset from UTC looks like the end of a range, but a clock has only two of them."""
+    return len({found[2] for cell in cells if (found := _RANGE.search(cell))}) > 2
+
+
+def _warn_of_gaps(start_s: Floats, ends: pa.ChunkedArray, which: int, remarks: Remarks) -> None:
+    """Dated rows should meet too. `which` picks the end from the times of day in each cell."""
+    found = (_CLOCK.findall(cell or "") for cell in ends.cast(pa.string()).to_pylist())
+    clocks = pa.chunked_array([[each[which] if each else "" for each in found]], pa.string())
+    end_s, edges_s = dates.read_stamps(clocks, None).time_s, np.unique(start_s[start_s >= 0])
+    next_s = np.r_[edges_s, np.nan, np.nan][np.searchsorted(edges_s, start_s, "right")]
+    apart_s = (next_s - end_s) % DAY_S
+    clock_change = (next_s // DAY_S % 7 == _SUNDAY) & np.isin(apart_s, (HOUR_S, DAY_S - HOUR_S))
+    remarks.warn(
+        "Rows that do not end where the next starts were taken to hold until then",
+        count=((apart_s > 60) & ~clock_change).sum(),
+    )
 
 
 def starts_of(times: Times, remarks: Remarks) -> tuple[Floats, float]:

@@ -119,3 +119,22 @@ def test_advice_names_no_flag(tariff):
     with pytest.raises(TraceError, match=r"either way round\. Write times as 2026-07-15 14:00"):
         tariff("time,price_per_mwh", rows)
     assert "--" not in " ".join(tariff("time,price_per_mwh", ["0,5", "60,6"]).warnings)
+
+
+@pytest.mark.parametrize("periods", [PERIODS, HOURS])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time", "2026-07-15 {0:02}:00-{1:02}:00"),
+        ("date,time", "2026-07-15,{0:02}:00-{1:02}:00"),
+        ("date,from,to", "2026-07-15,{0:02}:00,{1:02}:00"),
+        ("start,end", "2026-07-15T{0:02}:00:00+02:00,2026-07-15T{1:02}:00:00+02:00"),
+    ],
+)
+def test_dated_ranges_that_do_not_meet_give_a_warning(tariff, header, row, periods):
+    def warnings(periods):
+        rows = (f"{row.format(*each)},{each[2]}" for each in periods)
+        return [each for each in tariff(f"{header},price_per_mwh", rows).warnings if "end" in each]
+
+    assert not warnings(periods)
+    assert len(warnings(periods[:1] + periods[2:])) == 1
