@@ -73,7 +73,7 @@ class Job(TraceKeys, InferenceKeys, RecoveryKeys):
     """GPU draw in a checkpoint: 0 is idle, 1 is the trough."""
 
     busy_level: float = assumed(0.85, (0.7, 0.95), gt=0, le=1)
-    """A trace counts as computing while it is above this share of its 95th percentile."""
+    """A trace counts as computing while it is above this share of its section's 95th percentile."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

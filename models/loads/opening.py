@@ -48,7 +48,8 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
         return np.array([1.0, job["trough"]]), np.array(times_s)
     levels = workload.opening_levels[index]
     platform, speeds = workload.platforms[job["platform"]], workload.speeds[index, job["platform"]]
-    return levels, np.array([trace_stretch(job, platform, speeds, each) for each in levels])
+    section = workload.sections[job["first_section"]]
+    return levels, np.array([trace_stretch(job, platform, speeds, section, e) for e in levels])
 
 
 def earlier_surplus_s(jobs: Records, racks: Racks, top_w: Floats, ago_s: Floats) -> Floats:

@@ -9,7 +9,7 @@ work that still stands; `stepped_s` and `checkpointed_s` are its values at the l
 the last checkpoint.
 """
 
-from powerctl.models.core.arrays import Floats, Record, record_type
+from powerctl.models.core.arrays import Floats, Record, Records, record_type
 from powerctl.models.core.compiled import clip, equation, kernel
 from powerctl.models.core.draws import uniform
 from powerctl.models.loads.speed import speed_at
@@ -20,7 +20,7 @@ JOB = record_type(
     floats="""
         compute_s communicate_s compute_share compute_level trough jitter_share ramp_s edge_s skew_s
         checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s repay_s
-        trace_interval_s trace_position trace_peak outside_level busy_from other_weight
+        trace_interval_s trace_position trace_peak outside_level
         envelope left_s phase_age_s step_scale since_checkpoint_s warning_s warned_s
         cap_share top_share stretch speed racks rated_w gpus cap_mean_w lowest_share
         busy active level overshoot pace running_s work_s whole_work_s gpu_work_s paced_gpus
@@ -31,7 +31,7 @@ JOB = record_type(
         full_w full_gpus up_share capacity serving_level serving_pace demand_s served_s
     """,
     ints="""index stream phase step_index platform trace_first trace_count checkpoints
-        demand_first demand_count""",
+        first_section section demand_first demand_count""",
     flags="""scheduled paused stalled ended per_gpu at_meter trace_loop outside synchronised
         under_floor own_table serves demand_held""",
 )
@@ -44,7 +44,9 @@ def is_due(job: Record) -> bool:
 
 
 @kernel
-def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step_s: float) -> None:
+def step_job(
+    job: Record, platform: Record, speeds: Floats, traces: Floats, sections: Records, step_s: float
+) -> None:
     """Advance one step. `platform` and `speeds` are those of the job's slowest rack."""
     job.busy = job.active = job.level = job.overshoot = job.pace = 0.0
     share = _step_envelope(job, step_s)
@@ -66,7 +68,7 @@ def step_job(job: Record, platform: Record, speeds: Floats, traces: Floats, step
             job.active, job.pace = 1.0, job.speed
             job.level = job.outside_level
         elif job.trace_count > 0:
-            _step_trace(job, platform, speeds, traces, step_s)
+            _step_trace(job, platform, speeds, traces, sections, step_s)
         elif job.synchronised:
             _step_phases(job, working, step_s)
             job.overshoot *= _excess_share(job, platform)
@@ -229,21 +231,26 @@ def peak_share(job: Record, platform: Record) -> float:
 
 
 @equation
-def trace_stretch(job: Record, platform: Record, speeds: Floats, level: float) -> float:
+def trace_stretch(
+    job: Record, platform: Record, speeds: Floats, section: Record, level: float
+) -> float:
     """Return how much longer a trace takes at one of its levels, under the job's cap.
 
-    Time near its top stands for the compute phase, and bears the slowdown of a whole step. Where
-    that is too little of the time, the rest bears what is left. A platform's table is of a job
-    that draws its limit, so it is read at cap ÷ draw, but a job's own is read as it is written.
+    Time near the section's top stands for the compute phase, and bears the slowdown of a whole
+    step. Where that is too little of the time, the rest bears what is left. A platform's table is
+    of a job that draws its limit, so it is read at cap ÷ draw. A job's own is read as it is
+    written, except in a rest, which it does not describe.
     """
-    wanted = 1.0 if job["own_table"] else max(gpu_share(job, platform, level), 1e-3)
-    weight = 1.0 / job["compute_share"] if level >= job["busy_from"] else job["other_weight"]
+    as_written = job["own_table"] and not section["rests"]
+    wanted = 1.0 if as_written else max(gpu_share(job, platform, level), 1e-3)
+    busy = level >= section["busy_from"]
+    weight = 1.0 / section["compute_share"] if busy else section["other_weight"]
     return 1.0 + weight * (1.0 / speed_at(speeds, job["cap_share"] / wanted) - 1.0)
 
 
 @kernel
 def _step_trace(
-    job: Record, platform: Record, speeds: Floats, traces: Floats, step_s: float
+    job: Record, platform: Record, speeds: Floats, traces: Floats, sections: Records, step_s: float
 ) -> None:
     """Walk the trace, slowly wherever the cap holds its computing back."""
     per_level = 1.0 if job.per_gpu else platform.share_per_level
@@ -251,14 +258,17 @@ def _step_trace(
     time_s = step_s
     while time_s > 0.0 and not job.ended:
         index = int(job.trace_position)
+        while index >= sections[job.section].end:
+            job.section += 1
+        section = sections[job.section]
         here = traces[job.trace_first + index]
         slope = traces[job.trace_first + index + 1] - here
         along = job.trace_position - index
         # A piece ends where the line crosses into or out of computing, since the pace changes.
-        crossing = (job.busy_from - here) / slope if slope != 0.0 else 1.0
+        crossing = (section.busy_from - here) / slope if slope != 0.0 else 1.0
         end = crossing if along + 1e-6 < crossing < 1.0 else 1.0
         reach = min(end - along, time_s / job.trace_interval_s)
-        stretch = trace_stretch(job, platform, speeds, here + slope * (along + reach / 2))
+        stretch = trace_stretch(job, platform, speeds, section, here + slope * (along + reach / 2))
         spent_s = min(time_s, (end - along) * job.trace_interval_s * stretch)
         moved = spent_s / (job.trace_interval_s * stretch)
         level = here + slope * (along + moved / 2)
@@ -268,5 +278,5 @@ def _step_trace(
         time_s -= spent_s
         job.trace_position = index + end if time_s > 0.0 else job.trace_position + moved
         if job.trace_position >= job.trace_count - 1:
-            job.trace_position = 0.0
+            job.trace_position, job.section = 0.0, job.first_section
             job.ended = not job.trace_loop

@@ -13,9 +13,10 @@ from powerctl.models.core.platforms import Platform
 from powerctl.models.core.racks import Racks
 from powerctl.models.core.spec import Spec
 from powerctl.models.loads.demand import STEADY, DemandShape, demand_at
-from powerctl.models.loads.job import LOW_COMPUTE_SHARE, Job
+from powerctl.models.loads.job import Job
 from powerctl.models.loads.measured import OPENING_LEVELS, MeasuredShape
 from powerctl.models.loads.progress import COMPUTE, JOB, is_due, step_job
+from powerctl.models.loads.sections import SECTION, mean_compute_share, sections_of
 from powerctl.models.loads.serving import count_served, step_demand
 from powerctl.models.loads.speed import speed_curve
 from powerctl.models.loads.wave import (
@@ -42,6 +43,7 @@ class Workload(NamedTuple):
     platforms: Records
     speeds: Floats  # by job and platform, a `speed_curve`
     traces: Floats  # the levels of all traces, end to end
+    sections: Records  # and so their sections
     demands: Floats  # and so the samples of all inference jobs
     opening_levels: Floats  # [job, level], for a job with a trace
     skew: Ints  # each rack's timing skew
@@ -63,12 +65,14 @@ def build_workload(
 
     jobs = np.zeros(len(spec.jobs), JOB)
     jobs["index"], traces, samples = range(len(jobs)), [np.zeros(0)], [np.zeros(0)]
+    sections = [np.zeros(0, SECTION)]
     opening_levels = np.zeros((len(jobs), OPENING_LEVELS))
     for index, (name, keys) in enumerate(spec.jobs.items()):
         _open_job(jobs[index], name, keys, spec)
         if shape := shapes.get(name):
             _follow_trace(jobs[index], keys, shape, first=sum(map(len, traces)))
             traces.append(shape.level)
+            sections.append(_open_sections(jobs[index], keys, shape, sum(map(len, sections))))
             opening_levels[index] = shape.opening_levels()
         if keys.utilisation is not None:
             demand = demands.get(name, STEADY)
@@ -80,6 +84,7 @@ def build_workload(
         platforms=platforms,
         speeds=speeds,
         traces=np.concatenate(traces),
+        sections=np.concatenate(sections, dtype=SECTION),
         demands=np.concatenate(samples),
         opening_levels=opening_levels,
         skew=generator(spec.run.seed, "rack skew").integers(0, SKEWS, spec.rack_count),
@@ -138,21 +143,17 @@ def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> N
     job["trace_interval_s"] = shape.interval_s
     job["per_gpu"], job["at_meter"] = shape.scope != "node", shape.scope == "site"
     job["edge_s"], job["compute_level"] = 0.0, 1.0  # a trace has its own edges and levels
-    job["trough"], high = np.percentile(shape.level, [5, 95])
-    job["trace_peak"] = shape.level.max()
-    # The time near its top stands for the compute phase, so that a trace of a square wave slows
-    # as much as the generated job would.
-    job["busy_from"], job["own_table"] = keys.busy_level * high, keys.speed_by_cap is not None
-    busy_share = _share_above(shape.level, job["busy_from"])
-    job["compute_share"] = max(busy_share, LOW_COMPUTE_SHARE)
-    job["other_weight"] = max(1 - busy_share / LOW_COMPUTE_SHARE, 0) / max(1 - busy_share, 1e-9)
+    job["trough"], job["trace_peak"] = np.percentile(shape.level, 5), shape.level.max()
+    job["own_table"] = keys.speed_by_cap is not None
 
 
-def _share_above(levels: Floats, least: float) -> float:
-    """Return the share of its time that the line through some samples is at or above a level."""
-    low, high = np.sort([levels[:-1], levels[1:]], axis=0)
-    crossing = np.clip((high - least) / np.maximum(high - low, 1e-12), 0, 1)
-    return float(np.where(low >= least, 1.0, crossing).mean())
+def _open_sections(job: Record, keys: Job, shape: MeasuredShape, first: int) -> Records:
+    # No cap acts on a load that was measured at the meter, so it is left in one section.
+    interval_s = 0.0 if shape.scope == "site" else shape.interval_s
+    sections = sections_of(shape.level, interval_s, keys.busy_level)
+    job["first_section"] = job["section"] = first
+    job["compute_share"] = mean_compute_share(sections)
+    return sections
 
 
 @inlined
@@ -167,7 +168,7 @@ def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: F
         table = speeds[index, job.platform]
         if job.serves:
             step_demand(job, platforms[job.platform], workload.demands, tick, step_s)
-        step_job(job, platforms[job.platform], table, workload.traces, step_s)
+        step_job(job, platforms[job.platform], table, workload.traces, workload.sections, step_s)
         if job.serves:
             count_served(job, step_s)
             values[wanted_at + index] = job.demand

@@ -96,7 +96,7 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
                 f"jobs.{name} has a phase of {phase_s:.3g} s, too short for run.step_s. Its energy "
                 "is right, but its swing and peaks are understated."
             )
-        if capped and job.compute_share < LOW_COMPUTE_SHARE:
+        if capped and job.compute_share < LOW_COMPUTE_SHARE and not job.speed_by_cap:
             yield (
                 f"jobs.{name} computes for only {job.compute_share:.0%} of a step, yet slows under "
                 "a cap as much as the platform's table says. That overstates the cost of a cap, "
