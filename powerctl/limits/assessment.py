@@ -69,7 +69,11 @@ def assess_run(
         return []
     power = meter_of(series, scenario, interval_s)
     power = power._replace(traced=Traced.by(traces))
-    return assess_rules(power, rules, scenario.site.ceiling_mw)
+    found = assess_rules(power, rules, scenario.site.ceiling_mw)
+    if not power.start_s:
+        return found
+    kept = f"; only from {power.start_s:,g} s on, because the earlier series was not kept"
+    return [each | {"method": f"{each['method']}{kept}"} for each in found]
 
 
 def is_too_near(finding: Finding) -> bool:

@@ -73,8 +73,8 @@ def _with_earlier_bursts(
     if not at_peak:
         return at_peak, ""
     peak_s = at_peak[0]["in_s"]
-    sooner = first_failures(future, min(peak_s, allowance_s(future.plant.spec)))
-    if sooner := [each.figures() for each in sooner if each.in_s < peak_s - future.window_s]:
+    failed = first_failures(future, min(peak_s, allowance_s(future.plant.spec)))
+    if sooner := [each.figures() for each in failed if each.in_s < peak_s - future.window_s]:
         kinds = {each["kind"] for each in sooner}
         return sooner + [each for each in at_peak if each["kind"] not in kinds], ""
     unseen = future.elapsed_s < peak_s

@@ -13,6 +13,7 @@ from powerctl.outlook.beats import slowest_beat
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import meter_lag_s
+from powerctl.sizing.whole_logs import playing_logs_through
 
 LEAD_S, LEAST_LEAD_S = 60.0, 10.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
@@ -28,10 +29,11 @@ def storage_cases(
     events, faults or a schedule of its own is one more case. A trace of the site's meter is the
     only case, since its starts and stops are in it. Inference is at its peak as each change comes.
     """
-    shapes, _ = (inputs or InputFiles()).opened(scenario, load_shapes, "jobs")
+    inputs = inputs or InputFiles()
+    shapes, _ = inputs.opened(scenario, load_shapes, "jobs")
     if any(shape.scope == "site" for shape in shapes.values()):
-        return {"scenario": scenario}
-    peaking_at = partial(in_steady_training, scenario, inputs or InputFiles())
+        return {"scenario": playing_logs_through(scenario, inputs)}
+    peaking_at = partial(in_steady_training, scenario, inputs)
     steady = peaking_at(LEAD_S)
     cases, own_s = {"steady": steady}, scenario.run.duration_s
     follow_s += _floor_lag_s(scenario)
@@ -50,7 +52,10 @@ def storage_cases(
     if beat := slowest_beat(steady):
         beats_s = round(min(BEATS * beat.every_s, LONGEST_S))
         cases["steady"] = variant(steady, {"run.duration_s": max(own_s, beats_s)})
-    return cases if scenario == steady else cases | {"scenario": scenario}
+    cases["steady"] = playing_logs_through(cases["steady"], inputs)
+    if scenario == steady:
+        return cases
+    return cases | {"scenario": playing_logs_through(scenario, inputs)}
 
 
 def _floor_lag_s(scenario: Scenario) -> float:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.errors import InputError
+from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED
 from powerctl.results.wording import cautions
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.bound import Bound, bound_of
@@ -46,7 +47,9 @@ def confirm(
         if with_bound:
             row["bound"] = bound_of(result, warnings.append)._asdict()
         rows.append(row)
-        warnings += cautions(summary)
+        # Where each change has a case of its own, the cases make up for each other.
+        covered = [UNCHANGED] * (len(trials.scenarios) > 1) + [UNPLAYED] * bool(row["job"])
+        warnings += [one for one in cautions(summary) if not any(each in one for each in covered)]
         if out is not None and first_seed:
             name = case.name.removesuffix(f"-{job}") if row["job"] == job else case.name
             result.save(out / name if len(trials.scenarios) > 1 else out, overwrite)

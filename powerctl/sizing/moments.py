@@ -59,7 +59,8 @@ def moments_of(trials: Trials, name: str, turn: int = 0) -> list[Case]:
     at_s = change_at_s(scenario, name)
     span_s = min(max(spans_s), reach_s)
     shares = (turn * count + 1 + np.arange(count)) * GOLDEN % 1
-    laters_s = [each for shape in shapes.values() for each in _extremes_s(shape, at_s, reach_s)]
+    far_s = max(reach_s, LONGEST_S)
+    laters_s = [each for shape in shapes.values() for each in _extremes_s(shape, at_s, far_s)]
     if turn:
         earlier_s = at_s - earliest_s(scenario, name)
         # A plan holds the charge at its target, and its long runs are slow.

@@ -20,6 +20,7 @@ from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.page import write_report
 from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Progress, Trial, Trials
+from powerctl.sizing.whole_logs import lengthened, playing_logs_through
 from powerctl.sizing.wording import key_lines
 from powerctl.uncertainty.choosing import Ranges
 
@@ -61,9 +62,11 @@ def size_key(
     inputs, folder = InputFiles.read(scenario), None if out is None else Path(out)
     make_workers, largest = choose_workers(workers, scheduler), largest or most_work
     with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
-        trials = Trials({"scenario": scenario}, summaries, seeds, progress)
+        longer = scenario if key == "run.duration_s" else playing_logs_through(scenario, inputs)
+        trials = Trials({"scenario": longer}, summaries, seeds, progress)
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
+    answer["warnings"] += lengthened(scenario, longer)
     if folder is not None:
         write_report(folder, scenario.name, answer, key_lines(answer, largest, most_work))
     return answer
@@ -143,7 +146,8 @@ def _size(
         if value is None and beyond is not None and (trial := trials.failure({key: beyond})):
             figures["warnings"] += cautions(trial.summary)
     else:
-        figures = confirm(trials, {key: answer["value"]}, key in _STORE_SIZES, out, overwrite)
+        with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
+        figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
     at_the_end = value is not None and answer["value"] == value == search.best and beyond is None
     figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, exceptions)
     return answer | figures | {"runs": trials.runs}

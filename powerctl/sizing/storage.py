@@ -31,6 +31,7 @@ from powerctl.sizing.shrinking import (
     least_size,
 )
 from powerctl.sizing.trials import Progress, Trial, Trials
+from powerctl.sizing.whole_logs import lengthened, playing_logs_through
 from powerctl.sizing.wording import storage_lines
 from powerctl.uncertainty.choosing import Ranges
 
@@ -83,6 +84,7 @@ def size_storage(
         scenario = variant(scenario, {ENABLED: True})
         trials = Trials(_cases(scenario, job, inputs), summaries, seeds, progress, screens=True)
         answer = _size(scenario, trials, job, tolerance, asked, folder, overwrite or bool(asked))
+    answer["warnings"] += lengthened(scenario, playing_logs_through(scenario, inputs))
     if folder is not None:
         write_report(folder, scenario.name, answer, storage_lines(answer))
     return answer

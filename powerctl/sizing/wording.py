@@ -8,6 +8,10 @@ from powerctl.uncertainty.wording import assumptions, how_to_know, percent
 from powerctl.words import count_of
 
 Answer = dict[str, Any]
+NO_BOUND = (
+    "not known. The bound covers only the ceiling and the grid limits within these runs, and "
+    "they ask for no store"
+)
 CASES_HEAD = ("Case", "Seed", "Throughput", "Bound (MW)", "Bound (MWh)")
 
 
@@ -126,7 +130,8 @@ def _cost(answer: Answer) -> list[tuple[str, str]]:
     ]
     if bound := answer["bound"]:
         sizes = f"{amount(bound['power_mw'])} MW and {amount(bound['energy_mwh'])} MWh"
-        rows.append(("With perfect foresight", f"at least {sizes}, on the same load"))
+        told = f"at least {sizes}, on the same load" if max(bound.values()) > 1e-9 else NO_BOUND
+        rows.append(("With perfect foresight", told))
     if answer.get("trade"):
         rows += _trade(answer["trade"])
     if answer.get("cost"):

@@ -1,0 +1,38 @@
+"""Warnings for load that comes after the run. The verdict's fork tries it, but on no grid limit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from powerctl.models.plant.plant import Plant
+from powerctl.scenario.model import Scenario
+
+PLAYED_SHARE = 0.99  # of a log, which counts as all of it
+UNPLAYED = "The grid limits were not tried on the rest of it."
+UNCHANGED = "The grid limits were not tried on what comes after the run:"
+
+
+def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    """A run that is still under way is warned only of what it cannot get to."""
+    if not (scenario.limits or scenario.site.grid_rules):
+        return
+    end_s, workload, changes = max(scenario.run.duration_s, plant.time_s), plant.state.jobs, []
+    left_s = end_s - plant.time_s
+    for (name, keys), job in zip(scenario.jobs.items(), workload.jobs, strict=True):
+        if not job["scheduled"] or job["ended"] or job["outside"]:
+            continue
+        whole_s = (job["trace_count"] - 1) * job["trace_interval_s"]
+        if (played_s := job["work_s"] + left_s) < PLAYED_SHARE * whole_s:
+            yield (
+                f"jobs.{name}.trace: The run plays only the first {played_s:,.0f} s of a log of "
+                f"{whole_s:,.0f} s. {UNPLAYED} Raise run.duration_s (in replay, --loops)."
+            )
+        demands = workload.demands[job["demand_first"] :][: job["demand_count"]]
+        if len(demands) * job["demand_interval_s"] > end_s and len(demands) and np.ptp(demands):
+            yield f"jobs.{name}: The run plays only {end_s:,g} s of its demand. {UNPLAYED}"
+        due_s = job["checkpoint_every_s"] - job["since_checkpoint_s"]
+        pauses = keys.checkpoint_every_s and keys.steps and not job["checkpoints"]
+        changes += [f"the first checkpoint of jobs.{name}"] * bool(pauses and due_s > left_s)
+        changes += [f"the stop of jobs.{name}"] * ((keys.stop_s or 0) >= end_s)
+    if changes:
+        yield f"{UNCHANGED} {', '.join(changes)}. Raise run.duration_s to try them."

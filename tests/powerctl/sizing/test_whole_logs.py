@@ -1,0 +1,82 @@
+"""What comes late in a log counts, however short the run that was asked for."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import powerctl
+from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED
+from powerctl.sizing.wording import key_lines
+
+RANGE = {"limits.r": {"kind": "range", "window_s": 20, "max_mw": 0.5}}
+QUIET = {"run.step_s": 0.5, "sensors.poll_s": 60, "controller.period_s": 60}
+
+
+@pytest.fixture
+def logged(site, tmp_path):
+    """Makes a site with a log of 900 s, which steps from one level to another at 600 s."""
+
+    def make(scope, first_w, then_w, keys):
+        time_s = np.arange(901)
+        log = pd.DataFrame({"time_s": time_s, "power_w": np.where(time_s < 600, first_w, then_w)})
+        log.to_csv(tmp_path / "log.csv", index=False)
+        job = {"trace": str(tmp_path / "log.csv"), "trace_scope": scope}
+        return site({f"jobs.pretrain.{name}": each for name, each in job.items()} | QUIET | keys)
+
+    return make
+
+
+@pytest.mark.parametrize(("duration_s", "warned"), [(100, True), (880, True), (900, False)])
+def test_a_run_says_if_its_limits_missed_a_part_of_the_log(logged, duration_s, warned):
+    scenario = logged("site", 4e6, 3e6, RANGE | {"run.duration_s": duration_s})
+    assert any(UNPLAYED in each for each in powerctl.run(scenario).summary["warnings"]) == warned
+
+
+@pytest.mark.parametrize(
+    ("job", "words"),
+    [
+        ({"checkpoint_every_s": 100}, f"{UNCHANGED} the first checkpoint of jobs.pretrain."),
+        ({"stop_s": 100}, f"{UNCHANGED} the stop of jobs.pretrain."),
+        ({"preset": "inference"}, f"40 s of its demand. {UNPLAYED}"),
+        ({"checkpoint_every_s": 10, "stop_s": 35}, None),
+        ({"preset": "inference", "burst_share": 0, "daily_swing_share": 0}, None),
+    ],
+)
+def test_a_run_says_what_else_its_limits_missed(site, job, words):
+    def warnings(keys):
+        found = powerctl.run(site({"jobs.pretrain": job} | keys, exact=False)).summary["warnings"]
+        return [each for each in found if "were not tried" in each]
+
+    assert [words in each for each in warnings(RANGE)] == [True] * bool(words)
+    assert not warnings({})
+
+
+def test_a_key_is_sized_for_a_late_step(logged):
+    scenario = logged("gpu", 700, 350, RANGE | {"buildings.hall.cooling": "none"})
+    answer = powerctl.size_key(scenario, "buildings.hall.racks", 1, 40, largest=True)
+    whole = powerctl.run(powerctl.load(scenario, {"run.duration_s": 900})).timeseries
+    assert answer["value"] == int(0.5 / (np.ptp(whole.grid_mw) / 16))
+    assert any("900 s, not 40 s" in each for each in answer["warnings"])
+
+
+def test_a_store_and_its_bound_are_for_a_late_peak(logged):
+    answer = powerctl.size_storage(logged("site", 3e6, 4e6, {"site.ceiling_mw": 3.6}), workers=1)
+    assert answer["bound"]["power_mw"] == approx(0.4, rel=0.01)
+    assert answer["bound"]["energy_mwh"] == approx(0.4 * 300 / 3600, rel=0.1)
+    assert answer["power_mw"] > 0.4
+
+
+def test_a_limit_says_that_it_saw_only_the_rows_that_were_kept(site):
+    emulator = powerctl.Emulator(site(RANGE | {"run.duration_s": 400}), history_s=25)
+    emulator.advance(400)
+    assert "earlier series was not kept" in emulator.result(False).summary["limits"][0]["method"]
+
+
+def test_a_bound_of_nothing_is_not_given_as_a_size(site):
+    serve = {"preset": "inference", "burst_share": 0, "peak_hour": 0, "utilisation": 0.5}
+    keys = {"jobs.pretrain": serve, "site_storage": {"power_mw": 1, "energy_mwh": 1}} | QUIET
+    keys |= {"site.ceiling_mw": 9, "buildings.hall.cooling": "none"}
+    answer = powerctl.size_key(site(keys), "site_storage.power_mw", 0.5, 1)
+    assert answer["bound"] == {"power_mw": 0, "energy_mwh": 0}
+    assert "at least 0" not in str(key_lines(answer, False, False))
