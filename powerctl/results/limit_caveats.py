@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
@@ -31,7 +32,8 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         if len(demands) * job["demand_interval_s"] > end_s and len(demands) and np.ptp(demands):
             yield f"jobs.{name}: The run plays only {end_s:,g} s of its demand. {UNPLAYED}"
         due_s = job["checkpoint_every_s"] - job["since_checkpoint_s"]
-        pauses = keys.checkpoint_every_s and keys.steps and not job["checkpoints"]
+        pauses = job["checkpoints"] == 0 and job["checkpoint_every_s"] < NEVER_S
+        pauses &= keys.synchronised and keys.trace is None  # no other load pauses for one
         changes += [f"the first checkpoint of jobs.{name}"] * bool(pauses and due_s > left_s)
         changes += [f"the stop of jobs.{name}"] * ((keys.stop_s or 0) >= end_s)
     if changes:
