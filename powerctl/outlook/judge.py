@@ -16,6 +16,7 @@ from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.left_alone import failures_left_alone
 from powerctl.outlook.pace import slowed_by_checkpoints, too_slow
+from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
 from powerctl.outlook.threats import Threat, failures, still_dark
 from powerctl.outlook.trends import Wake, fall_per_s
 
@@ -121,6 +122,8 @@ def _held_back_until_s(found: Findings, future: Future) -> float | None:
 def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> Findings:
     on_batteries = not future.plant.state.intake.buildings["fed"].all()
     threats, windows = _in_steady_training(future)
+    if found := _under_a_long_log(future, threats, windows):
+        return found
     wakes, trips = list[Wake](), _trips(future)
     on_batteries |= not future.plant.state.intake.buildings["fed"].all()
     if not threats:
@@ -143,6 +146,8 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
                 drains.weigh(any(each.where == "site_storage" for each in draining), later)
     if _trips(future) > trips:  # so the stores' course was read from a site that is no more
         draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
+    if failures(future) and outlasts_windows(future):  # so only what was seen is known
+        draining = [each for each in draining if each.in_s <= future.elapsed_s]
     dropped = [each for each in threats if each.kind == "racks_dropped"]
     if on_batteries and dropped:  # which is when they ran out, whatever came after
         draining = [
@@ -152,6 +157,24 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
     threats = sorted(threats + draining + slow, key=lambda each: each.in_s)
     note = f"{drains.note} {checkpoints.DREW_DEEP * (deep and not threats)}".strip()
     return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
+
+
+def _under_a_long_log(
+    future: Future, threats: list[Threat], windows: Sequence[Window]
+) -> Findings | None:
+    """Replace what the windows' trends foretold with what whole passes of the log show."""
+    if failures(future) or not needs_passes(future):
+        return None
+    names = [name for name in windows[-1].charges if name != "capacitor"]
+    if not (names or any(each.kind == "breaker_trip" for each in threats)):
+        return None
+    if (found := threats_by_passes(future, names)) is None:
+        return None
+    found += [each for each in threats if each.kind != "breaker_trip"]
+    if not found:
+        found, wakes = checkpoints.watch_wakes(future, windows)
+        found += slowed_by_checkpoints(future, windows, wakes) if wakes else []
+    return Findings(sorted(found, key=lambda each: each.in_s), "", True, False)
 
 
 def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
@@ -209,7 +232,10 @@ def _doubts(future: Future) -> Iterator[str]:
     if beat := slowest_beat(future.plant.spec, future.working):
         yield beat.words
     if future.has_unseen_trace:
-        yield f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched."
+        yield (
+            f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched. The rest of "
+            "it may break the ceiling, or drain a store a little further on each pass."
+        )
 
 
 def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:

@@ -32,7 +32,7 @@ def fall_per_s(future: Future, name: str, windows: Sequence[Window]) -> float:
     if name not in windows[0].charges:
         return 0.0
     fall = slope(windows, mean_of(name))
-    return fall if fall > _slightest_per_s(future, name) else 0.0
+    return fall if fall > slightest_per_s(future, name) else 0.0
 
 
 def cycle_fall_per_s(future: Future, name: str, wakes: Sequence[Wake]) -> float:
@@ -42,21 +42,21 @@ def cycle_fall_per_s(future: Future, name: str, wakes: Sequence[Wake]) -> float:
     ripples = ((each.after[-1].charges[name], each.every_s) for each in wakes)
     error = RIPPLE_ERROR * sum((last.high - last.low) / every_s for last, every_s in ripples)
     fall = cycle_slope(wakes, mean_of(name))
-    return fall if fall > max(error, _slightest_per_s(future, name)) else 0.0
+    return fall if fall > max(error, slightest_per_s(future, name)) else 0.0
 
 
 def may_fall(future: Future, name: str, wakes: Sequence[Wake]) -> bool:
     """Return whether the charge fell over whole checkpoint intervals, with no room for error."""
     if not wakes or name not in wakes[0].before.charges:
         return False
-    return bool(cycle_slope(wakes, mean_of(name)) > _slightest_per_s(future, name))
+    return bool(cycle_slope(wakes, mean_of(name)) > slightest_per_s(future, name))
 
 
 def long_fall_per_s(future: Future, name: str, windows: Sequence[Window], span: int) -> float:
     """Return the lasting fall through the last three stretches, each of `span` windows."""
     means = np.array([each.charges[name].mean for each in windows[-3 * span :]])
     earlier, later = -np.diff(means.reshape(3, span).mean(axis=1)) / (span * future.window_s)
-    lasts = min(earlier, later) > _slightest_per_s(future, name) and later > LASTING_SHARE * earlier
+    lasts = min(earlier, later) > slightest_per_s(future, name) and later > LASTING_SHARE * earlier
     return float(later) if lasts else 0.0
 
 
@@ -80,7 +80,7 @@ def cycle_slope(wakes: Sequence[Wake], charge: Callable[[Window], Any]) -> Any:
     return fall + max(unwatched, 0) * slope(tail, charge) if len(tail) > 1 else fall
 
 
-def _slightest_per_s(future: Future, name: str) -> float:
+def slightest_per_s(future: Future, name: str) -> float:
     plant = future.plant
     load_w = plant.ledger.totals[plant.places[LOAD]] / plant.time_s
     capacity_j = plant.layout.stores[name].energy_mwh * J_PER_MWH

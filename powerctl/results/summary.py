@@ -33,6 +33,8 @@ def summarize(
     outlook: dict[str, Any] | None,
 ) -> dict[str, Any]:
     scenario, figures = facts.scenario, plant.figures()
+    if plant.metered:
+        figures["pue_reason"] = "a log of the site's meter does not tell cooling from IT load"
     limits = assess_run(series, scenario, facts.meter_interval_s, facts.trace_notes.values())
     failed = failures(plant, figures["throughput"], limits)
     stores = store_figures(plant, series)

@@ -180,7 +180,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
             text += f"{job['served_share']:.2%} of its demand served, "
         text += f"last cap {job['gpu_cap_end_w']:,.0f} W"
         if trace := job.get("trace"):
-            text += f"; {trace['format']} trace at {trace['scope']} scope"
+            text += f"; trace at {trace['scope']} scope (format: {trace['format']})"
             text += f", limit {amount(trace['limit_w'])} W" if trace["limit_w"] else ""
             text += f", scaled by {amount(trace['scale'])}" if trace.get("scaling") else ""
         rows.append((f"Job {name}", text))
@@ -204,7 +204,7 @@ def details(summary: Summary) -> list[tuple[str, str]]:
         rows.append(("Water", f"{rate} m³/h in the mean: {', '.join(words)}"))
     rows += backup_details(summary, amount, span)
     if assumes := (summary.get("outlook") or {}).get("assumes"):
-        rows.append(("Sustained", assumes))
+        rows.append(("On whether it is sustained", assumes))
     rows += hil_details(summary.get("hil"))
     rows += fleet_details(summary)
     speed = summary["duration_s"] / max(summary["wall_s"], 1e-9)

@@ -38,3 +38,19 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
 
 def _is_sudden_cut(event: Any) -> bool:
     return event.kind == "ceiling" and not (event.notice_s or event.ramp_s or event.grace_s)
+
+
+def near_checkpoints(scenario: Scenario, jobs_tried: list[str]) -> list[str]:
+    """Return the warning that routine checkpoints were not in the cases of a start or a stop."""
+    routine = [
+        f"jobs.{name} writes one every {job.checkpoint_every_s:,g} s"
+        for name, job in scenario.jobs.items()
+        if job.checkpoint_every_s and job.synchronised and not (job.trace or job.serves)
+    ]
+    words = (
+        f"Starts and stops were tried with no checkpoint near them, but {', and '.join(routine)}. "
+        "A start or a stop within some minutes of a checkpoint can need a larger store, because "
+        "the charge is not yet back at its target. To size for that, give a job a start_s or a "
+        "stop_s at such a time, and a run that lasts past both."
+    )
+    return [words] * bool(routine and jobs_tried)

@@ -10,6 +10,7 @@ from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED
 from powerctl.sizing.wording import key_lines
 
 RANGE = {"limits.r": {"kind": "range", "window_s": 20, "max_mw": 0.5}}
+CHECKPOINTS = "jobs.pretrain.checkpoint_every_s"
 QUIET = {"run.step_s": 0.5, "sensors.poll_s": 60, "controller.period_s": 60}
 
 
@@ -80,3 +81,12 @@ def test_a_bound_of_nothing_is_not_given_as_a_size(site):
     answer = powerctl.size_key(site(keys), "site_storage.power_mw", 0.5, 1)
     assert answer["bound"] == {"power_mw": 0, "energy_mwh": 0}
     assert "at least 0" not in str(key_lines(answer, False, False))
+
+
+def test_a_store_comes_with_a_warning_of_routine_checkpoints(site):
+    def warnings(keys):
+        found = powerctl.size_storage(site(QUIET | keys), workers=1)["warnings"]
+        return [each for each in found if "no checkpoint near them" in each]
+
+    assert "jobs.pretrain writes one every 30 s" in warnings({CHECKPOINTS: 30})[0]
+    assert not warnings({})

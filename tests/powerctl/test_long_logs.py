@@ -1,0 +1,67 @@
+"""A store under a log that is longer than the verdict's windows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import powerctl
+
+QUIET = {"run.step_s": 1, "sensors.poll_s": 60, "controller.period_s": 60}
+LOSSLESS = {"power_mw": 2, "energy_mwh": 1, "round_trip_efficiency": 1, "margin_share": 0.001}
+LOSSLESS |= {"delay_s": 0, "response_s": 0}
+
+
+@pytest.fixture
+def logged(site, tmp_path):
+    """Makes a site whose log is at 60 % of its top for the first half, and then at the top."""
+
+    def make(log_s, keys, scope="site"):
+        time_s = np.arange(log_s + 1)
+        level = np.where((time_s < log_s / 2) | (time_s == log_s), 0.6, 1.0)
+        log = pd.DataFrame({"time_s": time_s, "power_w": level * (2e6 if scope == "site" else 700)})
+        log.to_csv(tmp_path / "log.csv", index=False)
+        job = {"trace": str(tmp_path / "log.csv"), "trace_scope": scope}
+        return site({"jobs.pretrain": job, "site.ceiling_window_s": 10} | QUIET | keys)
+
+    return make
+
+
+def first_failure_s(scenario, duration_s=30_000):
+    emulator = powerctl.Emulator(powerctl.load(scenario, {"run.duration_s": duration_s}))
+    emulator.advance(duration_s)
+    return next((each["at_s"] for each in emulator.result(False).summary["failures"]), None)
+
+
+@pytest.mark.parametrize("duration_s", [100, 600, 1500])
+@pytest.mark.parametrize("log_s", [400, 900, 1500, 3000])
+def test_a_ceiling_under_the_mean_load_drains_the_store(logged, log_s, duration_s):
+    keys = {"site.ceiling_mw": 1.5, "site_storage": LOSSLESS, "run.duration_s": duration_s}
+    summary = powerctl.run(scenario := logged(log_s, keys)).summary
+    assert summary["holds"] and summary["sustained"] is False
+    said_s = duration_s + summary["stores"]["site_storage"]["empty_in_s"]
+    assert said_s == approx(first_failure_s(scenario), rel=0.05)
+
+
+@pytest.mark.parametrize("duration_s", [100, 1000, 1400])
+def test_a_store_that_each_pass_refills_is_sustained(logged, duration_s):
+    keys = {"site.ceiling_mw": 1.7, "site_storage": LOSSLESS, "run.duration_s": duration_s}
+    assert powerctl.run(scenario := logged(1500, keys)).summary["sustained"]
+    assert first_failure_s(scenario) is None
+
+
+def test_the_least_ceiling_is_the_mean_load(logged):
+    scenario = logged(1500, {"site_storage": LOSSLESS | {"energy_mwh": 5}})
+    assert powerctl.size_key(scenario, "site.ceiling_mw", 1, 2)["value"] == approx(1.6, rel=0.015)
+
+
+def test_a_training_step_of_many_minutes_is_judged_like_a_log(site):
+    job = {"period_s": 1500, "compute_share": 0.5, "swing": 0.4, "jitter_share": 0}
+    keys = {"jobs.pretrain": job, "site.ceiling_window_s": 10, "site_storage": LOSSLESS} | QUIET
+    scenario = site(keys | {"site.ceiling_mw": 1.6, "buildings.hall.cooling": "none"})
+    store = powerctl.run(scenario).summary["stores"]["site_storage"]
+    assert 40 + store["empty_in_s"] == approx(first_failure_s(scenario), rel=0.05)
+
+
+def test_a_meters_log_is_the_reason_for_no_pue(logged):
+    assert "meter" in powerctl.run(logged(400, {})).summary["pue_reason"]
