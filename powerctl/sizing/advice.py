@@ -54,3 +54,16 @@ def near_checkpoints(scenario: Scenario, jobs_tried: list[str]) -> list[str]:
         "stop_s at such a time, and a run that lasts past both."
     )
     return [words] * bool(routine and jobs_tried)
+
+
+def slow_recharge(scenario: Scenario, binds: dict[str, Any] | None) -> list[str]:
+    """Return a hint if the power is set by a drain, which the firmware's recharge limit causes."""
+    by_firmware = scenario.controller.kind != "predictive"
+    if not (binds and binds["kind"] == "draining" and scenario.site_storage and by_firmware):
+        return []
+    share = scenario.site_storage.restore_power_share
+    words = (
+        f"With less power the store drains. Its firmware recharges with at most {share:.0%} of the "
+        "inverter, so a higher site_storage.restore_power_share may allow a smaller one."
+    )
+    return [words] * (share < 1)

@@ -13,7 +13,7 @@ from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job
 from powerctl.sizing import trade
-from powerctl.sizing.advice import near_checkpoints, why_no_store_helps
+from powerctl.sizing.advice import near_checkpoints, slow_recharge, why_no_store_helps
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.confident import ConfidentSearch
@@ -115,6 +115,7 @@ def _size(
     with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"])
     figures["warnings"] += answer["warnings"] + near_checkpoints(scenario, answer["jobs_tried"])
+    figures["warnings"] += slow_recharge(scenario, answer["binds"]["power"])
     if trade.trades_work(scenario):
         rows, warn = figures["cases"], figures["warnings"].append
         figures["trade"] = trade.trade_figures(trials, keys, ample_store(trials), rows, warn)

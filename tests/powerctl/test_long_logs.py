@@ -65,3 +65,12 @@ def test_a_training_step_of_many_minutes_is_judged_like_a_log(site):
 
 def test_a_meters_log_is_the_reason_for_no_pue(logged):
     assert "meter" in powerctl.run(logged(400, {})).summary["pue_reason"]
+
+
+def test_power_that_only_the_recharge_needs_comes_with_a_hint(logged):
+    """The store gives 0.3 MW for half of the time, so it must take as much in the other half."""
+    answer = powerctl.size_storage(
+        logged(900, {"site.ceiling_mw": 1.7, "site_storage": LOSSLESS}), workers=1
+    )
+    assert 0.3 < answer["power_mw"] < 0.3 / 0.25 * 1.02
+    assert any("restore_power_share" in each for each in answer["warnings"])
