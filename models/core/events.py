@@ -26,6 +26,11 @@ class Event(Parameters):
         """Raise SpecError, with one of the event's keys as the place, if it does not fit."""
         spec.topology.find(self.target)
 
+    def moments_s(self) -> list[float]:
+        """Return the times at which it has changed the site: once begun, and once ended."""
+        begun_s = self.at_s or 0.0
+        return [begun_s, begun_s + self.duration_s] if self.duration_s else [begun_s]
+
     def replaces(self, other: "Event") -> bool:
         """Return whether an earlier event has no effect for as long as this one lasts."""
         return not self.needs_racks and type(other) is type(self) and other.target == self.target

@@ -39,6 +39,10 @@ class Ceiling(Event):
         if self.target not in (None, "site"):
             raise SpecError("target", "the ceiling belongs to the whole site. Leave target out.")
 
+    def moments_s(self) -> list[float]:
+        begun_s, *ended_s = (each + self.notice_s + self.ramp_s for each in super().moments_s())
+        return [begun_s + max(self.grace_s - self.ramp_s, 0.0), *ended_s]
+
     def replaces(self, other: Event) -> bool:
         return isinstance(other, Ceiling) and not (self.notice_s or other.notice_s)
 

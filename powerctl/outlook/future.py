@@ -86,6 +86,7 @@ class Future:
             if each.rank not in (Rank.BEGIN, Rank.JOB, Rank.PLAYBACK)
             and not isinstance(each.item, Fault)
         )
+        self.warmer_k = _warmer_k(plant)
         _hold_weather(plant)
         self._every_s = jobs["checkpoint_every_s"].copy()
         self._kept = np.zeros(len(jobs), np.bool_)  # the jobs whose checkpoints are not held back
@@ -362,6 +363,16 @@ class Future:
 
     def since_end_s(self, time_s: float) -> float:
         return round(time_s - self._began_s, 6)
+
+
+def _warmer_k(plant: Plant) -> float:
+    """Return how far the dry or the wet bulb rises in the next day, if any cooling feels it."""
+    air = plant.devices["weather"].opening
+    if all(each.cooling == "none" for each in plant.spec.buildings.values()):
+        return 0.0
+    times_s = plant.time_s + np.linspace(0, 86400, 1441)
+    bulbs_c = (np.interp(times_s, air.time_s, each) for each in (air.dry_c, air.wet_c))
+    return max(float(each.max() - each[0]) for each in bulbs_c)
 
 
 def _hold_weather(plant: Plant) -> None:

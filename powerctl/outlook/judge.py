@@ -32,6 +32,8 @@ NEAR_TRIP_SHARE = 1 / 3
 """A trip within this share of the allowance is waited for, to see its time and what follows it."""
 RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
+MOST_LONG_EVENTS = 4  # that outlast the watch, and whose ends are each tried
+WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
 ENDED_EARLY = (
     "An event of some hours was cut short to see what follows it, so the stores were fuller at its "
     "end than they would be. To see the whole of their recharge, raise run.duration_s past it."
@@ -61,8 +63,9 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
         future = untouched.fork()
         future.pass_checkpoints(passed_s)
         found = _findings(future, course)
-    if found.threats and future.next_end_s() < found.threats[0].in_s:
-        found = _once_events_end(future, found)
+    for _ in range(MOST_LONG_EVENTS):
+        if future.next_end_s() < (found.threats[0].in_s if found.threats else math.inf):
+            found = _once_events_end(future, found)
     threats = found.threats or still_dark(future) or failures_left_alone(untouched, future)
     return {
         "threats": [each.figures() for each in threats],
@@ -73,10 +76,14 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
 
 
 def _once_events_end(future: Future, found: Findings) -> Findings:
-    """Keep the threats that are still there after the events that would end before they come."""
+    """Judge the site again after the events that end before the first threat, or after the next.
+
+    A threat may be gone by then, and an event's end may bring a new one, such as a recharge.
+    """
     end_s, first = future.next_end_s(), {(each.kind, each.where): each for each in found.threats}
     future.resume_checkpoints()
-    future.wait_out(found.threats[0].in_s)
+    future.wait_out(found.threats[0].in_s if found.threats else end_s + future.window_s)
+    ended_early = future.elapsed_s < end_s or ENDED_EARLY in found.note
     at_once = [each._replace(in_s=0.0) for each in failures(future)]
     if at_once:
         then = found._replace(threats=at_once)
@@ -87,7 +94,7 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
         first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
         for each in then.threats
     )
-    note = f"{then.note} {ENDED_EARLY}".strip()
+    note = f"{then.note} {ENDED_EARLY * ended_early}".strip()
     return then._replace(threats=sorted(threats, key=lambda each: each.in_s), note=note)
 
 
@@ -229,6 +236,11 @@ def _doubts(future: Future) -> Iterator[str]:
         yield "The standby generators are taken never to run out of fuel."
     if future.cut_in_s() < math.inf:
         yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
+    if future.warmer_k > WARMER_K:
+        yield (
+            "The weather was held as the run left it, but the scenario's gets up to "
+            f"{future.warmer_k:.0f} K warmer within a day. To try that, raise run.duration_s."
+        )
     if beat := slowest_beat(future.plant.spec, future.working):
         yield beat.words
     if future.has_unseen_trace:

@@ -36,5 +36,11 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         pauses &= keys.synchronised and keys.trace is None  # no other load pauses for one
         changes += [f"the first checkpoint of jobs.{name}"] * bool(pauses and due_s > left_s)
         changes += [f"the stop of jobs.{name}"] * ((keys.stop_s or 0) >= end_s)
+        step_s = job["compute_s"] + job["communicate_s"]
+        changes += [f"a whole step of jobs.{name}"] * bool(keys.steps and step_s > end_s)
+    ramp_s = max(each.ramp_s for each in scenario.jobs.values())
+    for event in scenario.events:
+        if (event.at_s or 0) < end_s < max(event.moments_s()) + ramp_s:
+            yield f"The run ends before its {event.kind} event has played out. {UNPLAYED}"
     if changes:
         yield f"{UNCHANGED} {', '.join(changes)}. Raise run.duration_s to try them."

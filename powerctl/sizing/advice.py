@@ -30,8 +30,11 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
             "answer it. Give the event the notice_s, ramp_s or grace_s that the utility allows."
         )
     if any(store["draining"] for store in summary["stores"].values()):
+        endless = any(e.kind == "utility_loss" and not e.duration_s for e in scenario.events)
         advice.append(
-            "No store can carry a mean load above the ceiling: cap the jobs, or raise it."
+            "No store can carry an outage that never ends. Give the event a duration_s."
+            if endless
+            else "No store can carry a mean load above the ceiling: cap the jobs, or raise it."
         )
     return advice
 

@@ -12,8 +12,8 @@ from powerctl.outlook.allowance import LONGEST_S
 from powerctl.outlook.beats import slowest_beat
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.run_length import long_enough
 from powerctl.sizing.scales import meter_lag_s
-from powerctl.sizing.whole_logs import playing_logs_through
 
 LEAD_S, LEAST_LEAD_S = 60.0, 10.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
@@ -32,7 +32,7 @@ def storage_cases(
     inputs = inputs or InputFiles()
     shapes, _ = inputs.opened(scenario, load_shapes, "jobs")
     if any(shape.scope == "site" for shape in shapes.values()):
-        return {"scenario": playing_logs_through(scenario, inputs)}
+        return {"scenario": long_enough(scenario, inputs)}
     peaking_at = partial(in_steady_training, scenario, inputs)
     steady = peaking_at(LEAD_S)
     cases, own_s = {"steady": steady}, scenario.run.duration_s
@@ -52,10 +52,10 @@ def storage_cases(
     if beat := slowest_beat(steady):
         beats_s = round(min(BEATS * beat.every_s, LONGEST_S))
         cases["steady"] = variant(steady, {"run.duration_s": max(own_s, beats_s)})
-    cases["steady"] = playing_logs_through(cases["steady"], inputs)
+    cases["steady"] = long_enough(cases["steady"], inputs)
     if scenario == steady:
         return cases
-    return cases | {"scenario": playing_logs_through(scenario, inputs)}
+    return cases | {"scenario": long_enough(scenario, inputs)}
 
 
 def _floor_lag_s(scenario: Scenario) -> float:

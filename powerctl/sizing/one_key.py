@@ -18,9 +18,9 @@ from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.confident import ConfidentSearch, Found
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.page import write_report
+from powerctl.sizing.run_length import lengthened, long_enough
 from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Progress, Trial, Trials
-from powerctl.sizing.whole_logs import lengthened, playing_logs_through
 from powerctl.sizing.wording import key_lines
 from powerctl.uncertainty.choosing import Ranges
 
@@ -62,11 +62,13 @@ def size_key(
     inputs, folder = InputFiles.read(scenario), None if out is None else Path(out)
     make_workers, largest = choose_workers(workers, scheduler), largest or most_work
     with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
-        longer = scenario if key == "run.duration_s" else playing_logs_through(scenario, inputs)
+        longer = scenario
+        if key != "run.duration_s":
+            longer = long_enough(scenario, inputs, for_a_store=key in _STORE_SIZES)
         trials = Trials({"scenario": longer}, summaries, seeds, progress)
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
-    answer["warnings"] += lengthened(scenario, longer)
+    answer["warnings"] += lengthened(scenario, longer.run.duration_s)
     if folder is not None:
         write_report(folder, scenario.name, answer, key_lines(answer, largest, most_work))
     return answer

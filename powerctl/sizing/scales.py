@@ -29,7 +29,10 @@ def meter_lag_s(scenario: Scenario) -> float:
     """Return the longest that the meter may take to follow a start or a stop."""
     store = scenario.site_storage
     assert store is not None
-    ramp_s = scenario.site.ceiling_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
+    step_mw = scenario.site.ceiling_mw
+    if not any(each.trace for each in scenario.jobs.values()):  # a meter's log has no nameplate
+        step_mw = min(step_mw, full_load_mw(scenario))
+    ramp_s = step_mw / store.ramp_mw_per_s if store.ramp_mw_per_s else 0.0
     if scenario.controller.kind == "predictive":  # its plan sets the ramp, from the limits
         rate = min(limits_mw_per_s(scenario), default=math.inf)
         ramp_s = round(SWING_SHARE * full_load_mw(scenario) / rate)

@@ -106,13 +106,15 @@ def least_size(ample: Keys, key: str) -> float:
 
 
 def ample_store(trials: Trials) -> dict[str, float]:
-    """Return a store that could carry the whole site through the longest case."""
+    """Return a store that could carry the whole site through the longest case or event."""
     first = trials.cases[0]
     bare = trials.trial(
         first, {ENABLED: False}, look_ahead=False
     ).summary  # a site trace has no nameplate
     peak_mw = bare["grid_peak_mw"] + bare["generation_peak_mw"]
     power_mw = max(full_load_mw(trials.scenarios[first.name]), peak_mw)
-    hours = max(each.run.duration_s for each in trials.scenarios.values()) / 3600
+    cases = trials.scenarios.values()
+    lasts_s = [sum(event.duration_s or 0 for event in each.events) for each in cases]
+    hours = max(*lasts_s, *(each.run.duration_s for each in cases)) / 3600
     sizes: Keys = {POWER: power_mw, ENERGY: 2.5 * power_mw * hours}
     return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}

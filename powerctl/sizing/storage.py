@@ -20,6 +20,7 @@ from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.moments import Moments
 from powerctl.sizing.page import write_report
+from powerctl.sizing.run_length import lengthened, long_enough
 from powerctl.sizing.sampled import Point
 from powerctl.sizing.scales import limits_mw_per_s, meter_lag_s
 from powerctl.sizing.shrinking import (
@@ -31,7 +32,6 @@ from powerctl.sizing.shrinking import (
     least_size,
 )
 from powerctl.sizing.trials import Progress, Trial, Trials
-from powerctl.sizing.whole_logs import lengthened, playing_logs_through
 from powerctl.sizing.wording import storage_lines
 from powerctl.uncertainty.choosing import Ranges
 
@@ -84,7 +84,8 @@ def size_storage(
         scenario = variant(scenario, {ENABLED: True})
         trials = Trials(_cases(scenario, job, inputs), summaries, seeds, progress, screens=True)
         answer = _size(scenario, trials, job, tolerance, asked, folder, overwrite or bool(asked))
-    answer["warnings"] += lengthened(scenario, playing_logs_through(scenario, inputs))
+    longer = long_enough(variant(scenario, answer["settings"]), inputs)
+    answer["warnings"] += lengthened(scenario, longer.run.duration_s)
     if folder is not None:
         write_report(folder, scenario.name, answer, storage_lines(answer))
     return answer

@@ -190,3 +190,21 @@ def test_a_burst_before_the_peak_of_demand_gives_the_time(ceiling_mw):
     [threat] = powerctl.run(site).summary["outlook"]["threats"]
     [failed] = powerctl.run(powerctl.load(site, {"run.duration_s": 3600})).summary["failures"]
     assert 30 + threat["in_s"] == pytest.approx(failed["at_s"], abs=0.5)
+
+
+@pytest.mark.parametrize("lasts_s", [3000, 5000, 20_000])
+def test_what_follows_an_event_of_hours_is_tried(site, lasts_s):
+    """A second job starts in the first one's pause, and there is no room for both."""
+    keys = {"jobs.pretrain.racks": 8, "jobs.late": {"racks": 8, "start_s": 20}, "site.ceiling_mw": 1.9}
+    keys |= {"run.step_s": 1, "buildings.hall.cooling": "none", "sensors.poll_s": 60}
+    pause = {"kind": "pause_job", "target": "pretrain", "at_s": 5, "duration_s": lasts_s}
+    summary = powerctl.run(site(keys, pause)).summary
+    [threat] = summary["outlook"]["threats"]
+    assert summary["holds"] and threat["kind"] == "over_ceiling"
+    assert 40 + threat["in_s"] == pytest.approx(5 + lasts_s, abs=10)
+
+
+@pytest.mark.parametrize(("cooling", "told"), [("facility", True), ("none", False)])
+def test_it_says_if_the_weather_that_it_held_would_get_warmer(site, cooling, told):
+    keys = {"weather": {"kind": "heat-wave", "wave_rise_k": 10}, "buildings.hall.cooling": cooling}
+    assert ("K warmer" in str(powerctl.run(site(keys)).summary["outlook"]["assumes"])) == told

@@ -219,7 +219,7 @@ def test_what_is_under_way_as_the_run_ends_is_followed_to_its_end(site, keys, ev
 
 def test_an_event_that_outlasts_the_outlook_is_pointed_out(site):
     summary = powerctl.run(site({}, CUT | {"ceiling_mw": 9, "duration_s": 9000})).summary
-    assert "outlasts the time watched" in summary["outlook"]["assumes"]
+    assert "was cut short to see what follows" in summary["outlook"]["assumes"]
 
 
 def test_a_peers_last_command_is_not_taken_to_last(site, tmp_path):

@@ -313,7 +313,7 @@ def test_the_most_work_is_bound_by_the_next_value_if_that_fails(site, monkeypatc
     ("event", "key", "low", "high", "found", "words"),
     [
         # The load is about 0.3 MW over the cut ceiling, and the store gives 2.3 MWh.
-        ({"duration_s": 7200, "grace_s": 5}, ENERGY, 3.99, 4, True, "was cut short"),
+        ({"duration_s": 12000, "grace_s": 5}, ENERGY, 3.99, 4, True, "was cut short"),
         ({"duration_s": 72000, "grace_s": 5}, ENERGY, 3.99, 4, False, "outlasts the time watched"),
         ({"notice_s": 7200}, "site.ceiling_mw", 3, 3.01, True, "outlasts the time watched"),
     ],

@@ -1,4 +1,4 @@
-"""What comes late in a log counts, however short the run that was asked for."""
+"""What comes late in a log or an event counts, however short the run that was asked for."""
 
 import numpy as np
 import pandas as pd
@@ -90,3 +90,40 @@ def test_a_store_comes_with_a_warning_of_routine_checkpoints(site):
 
     assert "jobs.pretrain writes one every 30 s" in warnings({CHECKPOINTS: 30})[0]
     assert not warnings({})
+
+
+RAMP = {"limits.r": {"kind": "ramp", "window_s": 60, "max_mw": 0.6, "average_s": 5}}
+BARE = {"buildings.hall.cooling": "none", "jobs.pretrain.swing": 0} | QUIET
+LATE_EVENTS = [
+    {"kind": "pause_job", "target": "pretrain", "at_s": 39, "duration_s": 400},
+    {"kind": "ceiling", "ceiling_mw": 1.2, "at_s": 10, "notice_s": 500, "duration_s": 200},
+]
+
+
+@pytest.mark.parametrize("event", LATE_EVENTS)
+def test_a_run_says_if_its_limits_missed_a_part_of_an_event(site, event):
+    def warnings(duration_s):
+        summary = powerctl.run(site(RAMP | BARE | {"run.duration_s": duration_s}, event)).summary
+        return [each for each in summary["warnings"] if UNPLAYED in each]
+
+    assert event["kind"] in warnings(40)[0] and not warnings(800)
+
+
+def test_a_store_is_sized_for_all_of_an_event_that_begins_as_the_run_ends(site):
+    jobs = {"jobs.small": {"racks": 1, "swing": 0}, "jobs.pretrain.racks": 15}
+    scenario = site(RAMP | BARE | jobs | {"run.duration_s": 100}, LATE_EVENTS[0] | {"at_s": 99})
+    answer = powerctl.size_storage(scenario, job="small", workers=1, tolerance=0.05)
+    sized = {f"site_storage.{each}": answer[each] for each in ("power_mw", "energy_mwh")}
+    longer = powerctl.load(scenario, sized | answer["settings"] | {"run.duration_s": 2000})
+    assert answer["power_mw"], answer["binds"]
+    assert powerctl.run(longer).summary["holds"]
+
+
+@pytest.mark.parametrize("cut_s", [1800, 7200])
+def test_a_store_is_found_for_a_cut_that_is_far_longer_than_the_run(site, cut_s):
+    load_mw = powerctl.run(site(BARE)).summary["grid_mean_mw"]
+    cut = {"kind": "ceiling", "ceiling_mw": load_mw - 0.5, "at_s": 10, "duration_s": cut_s}
+    store = {"margin_share": 0.001, "round_trip_efficiency": 1, "target_soc": 1}
+    scenario = site(BARE | {"site_storage": store}, cut | {"grace_s": 5})
+    answer = powerctl.size_storage(scenario, workers=1, tolerance=0.03)
+    assert 1 <= answer["energy_mwh"] / (0.5 * cut_s / 3600) < 1.12

@@ -1,0 +1,69 @@
+"""Lengthens a size's runs, so that they play out each job's log and each event that they begin.
+
+The verdict's fork plays those out too, but it checks no grid limit, and the bound does not see it.
+A run that is still too short says so in its warnings.
+"""
+
+from collections.abc import Iterator
+
+from powerctl.batch.variants import variant
+from powerctl.engine.emulator import Emulator
+from powerctl.engine.shapes import load_shapes
+from powerctl.errors import InputError
+from powerctl.limits.assessment import rules_of
+from powerctl.outlook.allowance import LONGEST_S
+from powerctl.scenario.inputs import InputFiles
+from powerctl.scenario.model import Scenario
+from powerctl.sizing.scales import meter_lag_s
+
+
+def long_enough(scenario: Scenario, inputs: InputFiles, for_a_store: bool = True) -> Scenario:
+    """Return the scenario with the time that this takes, up to LONGEST_S.
+
+    Events are left to the fork unless there is a grid limit, or the run is `for_a_store`.
+    """
+    until_s = max([scenario.run.duration_s, *_ends_of_logs_s(scenario, inputs)])
+    if for_a_store or rules_of(scenario):
+        until_s = _past_changes_s(scenario, until_s)
+    # Whole steps, so that it stops short of the seam where a log repeats.
+    duration_s = round(int(until_s / scenario.run.step_s + 1e-6) * scenario.run.step_s, 6)
+    if duration_s <= scenario.run.duration_s:
+        return scenario
+    try:
+        longer = variant(scenario, {"run.duration_s": duration_s})
+        Emulator(longer, inputs=inputs)
+    except InputError:  # the limit on steps, or the end of the weather or the prices
+        return scenario
+    return longer
+
+
+def lengthened(own: Scenario, longer_s: float) -> list[str]:
+    """Return the warning for an answer whose runs were longer than the user asked."""
+    own_s = own.run.duration_s
+    words = (
+        f"The site was run for {longer_s:,g} s, not {own_s:,g} s, to play out what it had begun."
+    )
+    return [words] * (longer_s > own_s)
+
+
+def _ends_of_logs_s(scenario: Scenario, inputs: InputFiles) -> Iterator[float]:
+    """Yield when each log has had one uncapped pass."""
+    for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():
+        job = scenario.jobs[name]
+        end_s = (job.start_s or 0) + (len(shape.level) - 1) * shape.interval_s
+        yield min(end_s, job.stop_s or end_s, LONGEST_S)
+
+
+def _past_changes_s(scenario: Scenario, until_s: float) -> float:
+    """Return when the meter has settled after all that begins before then."""
+    windows_s = (getattr(each, "window_s", 0) or 0 for each in rules_of(scenario).values())
+    tail_s = max(each.ramp_s for each in scenario.jobs.values()) + max(windows_s, default=0)
+    tail_s += meter_lag_s(scenario) if scenario.site_storage else 0.0
+    changes = [((each.at_s or 0), each.moments_s()) for each in scenario.events]
+    times_s = (at_s for job in scenario.jobs.values() for at_s in (job.start_s, job.stop_s))
+    changes += [(at_s, [at_s]) for at_s in times_s if at_s is not None]
+    for begins_s, moments_s in sorted(changes):
+        if begins_s < until_s:
+            ends_s = (min(each + tail_s, LONGEST_S) for each in moments_s if each < LONGEST_S)
+            until_s = max([until_s, *ends_s])
+    return until_s
