@@ -158,6 +158,8 @@ class SiteBus(Device):
         if store.setting.on and store.setting.forming and store.setting.in_service[0]:
             soc = store.stored_j() / store.setting.cell.capacity_j
             size = f"{store.keys.power_mw:,g} MW and {soc:.0%} of its charge"
+            if now["lost_w"] < store.setting.cell.power_w and soc > 0.01:
+                load = f"the peaks of {load}"  # which came earlier in the frame
             return f"site storage, with {size}, could not carry {load} alone"
         return f"no generator or grid-forming store was left for {load}"
 

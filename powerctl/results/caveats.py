@@ -50,10 +50,11 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
             f"The run ended before {late} of its events. Raise run.duration_s to see them."
         )
     found += [
-        f"jobs.{name} starts at {job.start_s:,g} s, after the run, so neither the figures nor the "
-        "verdict include its load. Raise run.duration_s, or lower its start_s."
-        for name, job in scenario.jobs.items()
-        if (job.start_s or 0) >= scenario.run.duration_s
+        f"{table}.{name} starts at {keys.start_s:,g} s, after the run, so neither the figures nor "
+        f"the verdict include {what}. Raise run.duration_s, or lower its start_s."
+        for table, what in (("jobs", "its load"), ("maintenance", "it"))
+        for name, keys in getattr(scenario, table).items()
+        if (keys.start_s or 0) >= scenario.run.duration_s
     ]
     if any(each.kind == "set_overridden" for each in plant.log):
         found.append(

@@ -36,6 +36,13 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         pauses &= keys.synchronised and keys.trace is None  # no other load pauses for one
         changes += [f"the first checkpoint of jobs.{name}"] * bool(pauses and due_s > left_s)
         changes += [f"the stop of jobs.{name}"] * ((keys.stop_s or 0) >= end_s)
+        restarting = (job["stalled"] or job["envelope"] < 1) and not (job["paused"] or left_s)
+        changes += [f"the rise of jobs.{name} to full load"] * bool(restarting)
+        if keys.mtbi_gpu_h and not (keys.serves or left_s or _was_interrupted(plant, name)):
+            yield (
+                f"No fault stopped jobs.{name} in this run, so the grid limits were not tried on "
+                "one. To try that, add an interruption event."
+            )
         step_s = job["compute_s"] + job["communicate_s"]
         changes += [f"a whole step of jobs.{name}"] * bool(keys.steps and step_s > end_s)
     ramp_s = max(each.ramp_s for each in scenario.jobs.values())
@@ -44,3 +51,7 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             yield f"The run ends before its {event.kind} event has played out. {UNPLAYED}"
     if changes:
         yield f"{UNCHANGED} {', '.join(changes)}. Raise run.duration_s to try them."
+
+
+def _was_interrupted(plant: Plant, job: str) -> bool:
+    return any(each.kind == "job_interrupted" and each.target == job for each in plant.log)

@@ -195,7 +195,11 @@ def test_a_burst_before_the_peak_of_demand_gives_the_time(ceiling_mw):
 @pytest.mark.parametrize("lasts_s", [3000, 5000, 20_000])
 def test_what_follows_an_event_of_hours_is_tried(site, lasts_s):
     """A second job starts in the first one's pause, and there is no room for both."""
-    keys = {"jobs.pretrain.racks": 8, "jobs.late": {"racks": 8, "start_s": 20}, "site.ceiling_mw": 1.9}
+    keys = {
+        "jobs.pretrain.racks": 8,
+        "jobs.late": {"racks": 8, "start_s": 20},
+        "site.ceiling_mw": 1.9,
+    }
     keys |= {"run.step_s": 1, "buildings.hall.cooling": "none", "sensors.poll_s": 60}
     pause = {"kind": "pause_job", "target": "pretrain", "at_s": 5, "duration_s": lasts_s}
     summary = powerctl.run(site(keys, pause)).summary

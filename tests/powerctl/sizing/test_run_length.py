@@ -39,6 +39,9 @@ def test_a_run_says_if_its_limits_missed_a_part_of_the_log(logged, duration_s, w
     [
         ({"checkpoint_every_s": 100}, f"{UNCHANGED} the first checkpoint of jobs.pretrain."),
         ({"stop_s": 100}, f"{UNCHANGED} the stop of jobs.pretrain."),
+        ({"start_s": 38, "ramp_s": 10}, f"{UNCHANGED} the rise of jobs.pretrain to full load."),
+        ({"mtbi_gpu_h": 1e8}, "No fault stopped jobs.pretrain"),
+        ({"period_s": 600}, f"{UNCHANGED} a whole step of jobs.pretrain."),
         ({"preset": "inference"}, f"40 s of its demand. {UNPLAYED}"),
         ({"checkpoint_every_s": 10, "stop_s": 35}, None),
         ({"preset": "inference", "burst_share": 0, "daily_swing_share": 0}, None),
@@ -127,3 +130,8 @@ def test_a_store_is_found_for_a_cut_that_is_far_longer_than_the_run(site, cut_s)
     scenario = site(BARE | {"site_storage": store}, cut | {"grace_s": 5})
     answer = powerctl.size_storage(scenario, workers=1, tolerance=0.03)
     assert 1 <= answer["energy_mwh"] / (0.5 * cut_s / 3600) < 1.12
+
+
+def test_maintenance_that_starts_after_the_run_is_pointed_out(site):
+    summary = powerctl.run(site({"maintenance": {"m": {"start_s": 5000}}})).summary
+    assert any("maintenance.m starts at 5,000 s" in each for each in summary["warnings"])
