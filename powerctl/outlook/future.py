@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerctl.models.cooling.weather import Air
 from powerctl.models.core.arrays import Flags, Floats, Records
 from powerctl.models.core.queue import Rank
 from powerctl.models.loads.fleet.device import Fault
@@ -14,6 +13,7 @@ from powerctl.models.loads.fleet.pool import Repair
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
 from powerctl.outlook.allowance import LONGEST_S
+from powerctl.outlook.weather import hold_weather, warmer_k
 from powerctl.results.verdict import store_states
 
 LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
@@ -86,8 +86,8 @@ class Future:
             if each.rank not in (Rank.BEGIN, Rank.JOB, Rank.PLAYBACK)
             and not isinstance(each.item, Fault)
         )
-        self.warmer_k = _warmer_k(plant)
-        _hold_weather(plant)
+        self.warmer_k = warmer_k(plant)
+        hold_weather(plant)
         self._every_s = jobs["checkpoint_every_s"].copy()
         self._kept = np.zeros(len(jobs), np.bool_)  # the jobs whose checkpoints are not held back
         self.first_checkpoint_s: float | None = None  # when one was first brought forward
@@ -363,24 +363,3 @@ class Future:
 
     def since_end_s(self, time_s: float) -> float:
         return round(time_s - self._began_s, 6)
-
-
-def _warmer_k(plant: Plant) -> float:
-    """Return how far the dry or the wet bulb rises in the next day, if any cooling feels it."""
-    air = plant.devices["weather"].opening
-    if all(each.cooling == "none" for each in plant.spec.buildings.values()):
-        return 0.0
-    times_s = plant.time_s + np.linspace(0, 86400, 1441)
-    bulbs_c = (np.interp(times_s, air.time_s, each) for each in (air.dry_c, air.wet_c))
-    return max(float(each.max() - each[0]) for each in bulbs_c)
-
-
-def _hold_weather(plant: Plant) -> None:
-    """Hold the scenario's own weather as it is now. A `set` event overrides it until it ends."""
-    weather = plant.devices["weather"]
-    own, overridden = weather.opening, weather.setting is not weather.opening
-    now = (np.full(2, np.interp(plant.time_s, own.time_s, each)) for each in own[1:])
-    weather.opening = Air(np.arange(2.0), *now)
-    if not overridden:
-        weather.follow(weather.opening)
-        plant.state = plant.state._replace(weather=weather.state)

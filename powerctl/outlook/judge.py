@@ -1,7 +1,7 @@
 """Runs a site on until it is clear where its stores, breakers and temperatures are heading."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s
 from powerctl.outlook.backup import backup_threats, is_overloading, is_slowing
 from powerctl.outlook.battery_course import BatteryCourse
-from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.breakers import first_trip, goal_heat
+from powerctl.outlook.doubts import doubts
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.left_alone import failures_left_alone
@@ -33,7 +33,6 @@ NEAR_TRIP_SHARE = 1 / 3
 RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
 MOST_LONG_EVENTS = 4  # that outlast the watch, and whose ends are each tried
-WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
 ENDED_EARLY = (
     "An event of some hours was cut short to see what follows it, so the stores were fuller at its "
     "end than they would be. To see the whole of their recharge, raise run.duration_s past it."
@@ -70,7 +69,7 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
     return {
         "threats": [each.figures() for each in threats],
         "watched_s": max(future.elapsed_s, untouched.elapsed_s),
-        "assumes": " ".join(filter(None, (held, *_doubts(future), found.note))) or None,
+        "assumes": " ".join(filter(None, (held, *doubts(future), found.note))) or None,
         "marginal": found.marginal,
     }
 
@@ -224,30 +223,6 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
 
 def _trips(future: Future) -> int:
     return sum(each.kind == "breaker_trip" for each in future.news())
-
-
-def _doubts(future: Future) -> Iterator[str]:
-    if future.next_change_s() < math.inf:
-        yield (
-            "An event, a repair or maintenance outlasts the time watched, so what follows its end "
-            "was not seen. To see that, raise run.duration_s past it."
-        )
-    if future.plant.state.intake.buildings["on_standby"].any():
-        yield "The standby generators are taken never to run out of fuel."
-    if future.cut_in_s() < math.inf:
-        yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
-    if future.warmer_k > WARMER_K:
-        yield (
-            "The weather was held as the run left it, but the scenario's gets up to "
-            f"{future.warmer_k:.0f} K warmer within a day. To try that, raise run.duration_s."
-        )
-    if beat := slowest_beat(future.plant.spec, future.working):
-        yield beat.words
-    if future.has_unseen_trace:
-        yield (
-            f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched. The rest of "
-            "it may break the ceiling, or drain a store a little further on each pass."
-        )
 
 
 def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:

@@ -1,0 +1,33 @@
+"""What a fork could not see, in words for the outlook's `assumes`."""
+
+import math
+from collections.abc import Iterator
+
+from powerctl.outlook.beats import slowest_beat
+from powerctl.outlook.future import Future
+
+WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
+
+
+def doubts(future: Future) -> Iterator[str]:
+    if future.next_change_s() < math.inf:
+        yield (
+            "An event, a repair or maintenance outlasts the time watched, so what follows its end "
+            "was not seen. To see that, raise run.duration_s past it."
+        )
+    if future.plant.state.intake.buildings["on_standby"].any():
+        yield "The standby generators are taken never to run out of fuel."
+    if future.cut_in_s() < math.inf:
+        yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
+    if future.warmer_k > WARMER_K:
+        yield (
+            "The weather was held as the run left it, but the scenario's gets up to "
+            f"{future.warmer_k:.0f} K warmer within a day. To try that, raise run.duration_s."
+        )
+    if beat := slowest_beat(future.plant.spec, future.working):
+        yield beat.words
+    if future.has_unseen_trace:
+        yield (
+            f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched. The rest of "
+            "it may break the ceiling, or drain a store a little further on each pass."
+        )
