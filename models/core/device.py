@@ -87,6 +87,7 @@ class Opening:
     shaved_w: Any = 0.0  # what its stores take off its mean load; negative in a recharge
     # For the site.
     earlier_s: Any = None  # by step of the ceiling's window; see `loads.opening.earlier_surplus_s`
+    earlier_pause_w: Any = 0.0  # likewise; see `loads.opening.earlier_pause_w`
     cooling_w: Any = None  # by node
     building_w: Any = None  # by building, what it draws from the bus
     load_w: float = 0.0  # behind site storage

@@ -23,7 +23,7 @@ from powerctl.models.core.signals import (
 )
 from powerctl.models.core.spec import MAX_JOBS, Spec
 from powerctl.models.loads.job import Job
-from powerctl.models.loads.opening import earlier_surplus_s, opening_gpu_w
+from powerctl.models.loads.opening import earlier_pause_w, earlier_surplus_s, opening_gpu_w
 from powerctl.models.loads.placement import place
 from powerctl.models.loads.progress import gpu_share
 from powerctl.models.loads.serving import serving_level, serving_pace
@@ -121,6 +121,8 @@ class Jobs(Device):
         ticks = run.period_ticks(self.spec.site.ceiling_window_s)
         ago_s = np.linspace(run.seconds(ticks), 0.0, ticks + 1)
         opening.earlier_s = earlier_surplus_s(jobs, racks, opening.top_w, ago_s)
+        if not floor.setting.on:  # a floor would have filled those dips
+            opening.earlier_pause_w = earlier_pause_w(self.state, racks, ago_s)
         jobs["it_w"] = np.bincount(own, racks.mean_it_w * (racks.job >= 0), len(jobs))
         gpus_w = np.bincount(own, gpu_w * racks.working_gpus * (racks.job >= 0), len(jobs))
         share, jobs["lowest_share"] = jobs["envelope"], 1.0

@@ -74,3 +74,25 @@ def earlier_surplus_s(jobs: Records, racks: Racks, top_w: Floats, ago_s: Floats)
             )
             total_s += share * (since_s - late_s)
     return total_s
+
+
+def earlier_pause_w(workload: Workload, racks: Racks, ago_s: Floats) -> Floats:
+    """Return how far checkpoints took the load under its mean, between each of `ago_s`.
+
+    A job opens as if a checkpoint had just ended. Only checkpoints that come more often than the
+    window is long are counted, because every later window holds one of those too.
+    """
+    total_w = np.zeros(len(ago_s) - 1)
+    for index, job in enumerate(workload.jobs):
+        pauses = job["synchronised"] and not (job["trace_count"] or job["serves"])
+        if not (pauses and job["envelope"] and job["checkpoint_every_s"] < ago_s[0]):
+            continue
+        own = racks.job == index
+        platform = workload.platforms[racks.platform[own]]
+        idle_w, trough = platform["idle_w"], gpu_shares(job, platform, job["trough"])
+        rest_w = idle_w + job["checkpoint_level"] * (trough * platform["limit_w"] - idle_w)
+        fall_w = racks.gpu_count[own] @ np.maximum(racks.mean_gpu_w[own] - rest_w, 0)
+        step_s = job["compute_s"] * job["stretch"] + job["communicate_s"]  # which it may wait for
+        period_s = job["checkpoint_every_s"] + step_s + job["checkpoint_s"]
+        total_w += fall_w * (ago_s[:-1] % period_s <= job["checkpoint_s"])
+    return total_w

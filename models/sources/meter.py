@@ -38,7 +38,7 @@ class Meter(Device):
         judged_w = opening.generation_w if opening.islanded else grid_w
         # Stores may have flattened the steps before the run, so only a dip in them is counted.
         dip_j = np.minimum(opening.earlier_s, 0.0) * (opening.peak_w - opening.load_w)
-        dip_w = -np.diff(dip_j) / self.spec.run.step_s
+        dip_w = -np.diff(dip_j) / self.spec.run.step_s - opening.earlier_pause_w
         self.state.window_w[:] = np.add.outer(dip_w, (judged_w, opening.load_w))
         judged_w, load_w = judged_w + dip_w.mean(), opening.load_w + dip_w.mean()
         record["grid_window_w"], record["load_window_w"] = judged_w, load_w

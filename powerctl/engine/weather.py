@@ -77,7 +77,7 @@ def _moisture(file: WeatherFile) -> tuple[np.ndarray, np.ndarray, list[str]]:
 
 
 def load_air(scenario: Scenario) -> tuple[Air | None, list[str]]:
-    """The file's air through the run, if there is a file. A whole year repeats."""
+    """The file's air through the run and a day more, if there is a file. A whole year repeats."""
     if scenario.weather.file is None:
         return None, []
     record, duration_s = read_record(scenario), scenario.run.duration_s
@@ -90,9 +90,10 @@ def load_air(scenario: Scenario) -> tuple[Air | None, list[str]]:
             f"{duration_s:,.0f} s. Shorten run.duration_s, or start earlier."
         )
     knots_s = np.concatenate([time_s + laps * length_s - start_s for laps in range(3)])
-    inside_s = knots_s[(knots_s > 0) & (knots_s < duration_s)]
+    until_s = duration_s + DAY_S  # the verdict says how much warmer the next day gets
+    inside_s = knots_s[(knots_s > 0) & (knots_s < until_s)]
     # It ends on a reading, so that a shorter run is exactly the start of a longer.
-    run_s = np.concatenate([[0.0], inside_s, knots_s[knots_s >= duration_s][:1]])
+    run_s = np.concatenate([[0.0], inside_s, knots_s[knots_s >= until_s][:1]])
     values = (np.interp(start_s + run_s, time_s, each, period=period_s) for each in record.air[1:])
     return Air(run_s, *values), record.warnings
 

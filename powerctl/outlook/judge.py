@@ -14,7 +14,7 @@ from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.doubts import doubts
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
-from powerctl.outlook.left_alone import failures_left_alone
+from powerctl.outlook.left_alone import failures_left_alone, first_failures
 from powerctl.outlook.pace import slowed_by_checkpoints, too_slow
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
 from powerctl.outlook.threats import Threat, failures, still_dark
@@ -58,6 +58,10 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
         future = untouched.fork()
         future.watch_by_intervals(frequent[0])
         found = _findings(future, course, doubtful=True)
+    elif every_s := _in_each_ceiling_window_s(found, future):
+        future = untouched.fork()
+        until_s = future.lag_s + every_s + future.window_s
+        found = found._replace(threats=first_failures(future, until_s))
     elif passed_s := _held_back_until_s(found, future):
         future = untouched.fork()
         future.pass_checkpoints(passed_s)
@@ -111,6 +115,15 @@ def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
     return held_s > every_s and any(
         each.kind != "draining" or each.in_s < held_s for each in threats
     )
+
+
+def _in_each_ceiling_window_s(found: Findings, future: Future) -> float | None:
+    """Return the interval of checkpoints whose absence may be all that broke the ceiling."""
+    if {each.kind for each in found.threats} != {"over_ceiling"}:
+        return None
+    intervals_s = (each.every_s for each in future.checkpoints())
+    window_s = future.plant.spec.site.ceiling_window_s
+    return max((each for each in intervals_s if MOST_WINDOW_S < each < window_s), default=None)
 
 
 def _held_back_until_s(found: Findings, future: Future) -> float | None:

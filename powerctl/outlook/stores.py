@@ -13,7 +13,7 @@ SPENT_SHARE = 0.05
 """A store is spent if its charge never gets this far above its floor, and is not rising."""
 HOVER_WINDOWS, HOVER_MARGIN = 3, 0.25
 """A taper can keep a spent store just off its floor. It hovers there if it comes within this share
-of its ripple of the floor in each of this many windows."""
+of its ripple of the floor in each of this many windows, or has sunk that low in the last."""
 LEAST_TRIAL_WINDOWS, TRIAL_MARGIN = 8, 0.1
 """A trial at low charge lasts up to this many windows, or longer if it is patient. The
 store starts this share of its ripple clear of its floor."""
@@ -50,7 +50,9 @@ def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float |
     margin = 1e-6
     if rising or last.low > floor + margin:
         margin += HOVER_MARGIN * (last.high - last.low)
-        if sum(each.low <= floor + margin for each in charges[-HOVER_WINDOWS:]) < HOVER_WINDOWS:
+        near = [each.low <= floor + margin for each in charges[-HOVER_WINDOWS:]]
+        sank = near == sorted(near) and near[-1] and charges[-len(near)].mean > last.mean
+        if sum(near) < HOVER_WINDOWS and not sank:
             return None
     first = next(at for at, each in enumerate(charges) if each.low <= floor + margin)
     return max(windows[first].end_s - future.window_s, 0.0)

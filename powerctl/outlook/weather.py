@@ -2,18 +2,23 @@
 
 import numpy as np
 
-from powerctl.models.cooling.weather import Air
+from powerctl.models.cooling.weather import DAY_S, Air, generate
 from powerctl.models.plant.plant import Plant
 
 
 def warmer_k(plant: Plant) -> float:
     """Return how far the dry or the wet bulb rises in the next day, if any cooling feels it."""
-    air = plant.devices["weather"].opening
     if all(each.cooling == "none" for each in plant.spec.buildings.values()):
         return 0.0
-    times_s = plant.time_s + np.linspace(0, 86400, 1441)
-    bulbs_c = (np.interp(times_s, air.time_s, each) for each in (air.dry_c, air.wet_c))
-    return max(float(each.max() - each[0]) for each in bulbs_c)
+    now = ahead = plant.devices["weather"].opening
+    if not (keys := plant.scenario.weather).file:
+        run = plant.spec.run.model_copy(update={"duration_s": plant.time_s + DAY_S})
+        ahead = generate(keys, run)
+    times_s = plant.time_s + np.linspace(0, DAY_S, 1441)
+    return max(
+        float(np.interp(times_s, ahead.time_s, then).max() - np.interp(times_s[0], now.time_s, own))
+        for own, then in ((now.dry_c, ahead.dry_c), (now.wet_c, ahead.wet_c))
+    )
 
 
 def hold_weather(plant: Plant) -> None:

@@ -208,7 +208,49 @@ def test_what_follows_an_event_of_hours_is_tried(site, lasts_s):
     assert 40 + threat["in_s"] == pytest.approx(5 + lasts_s, abs=10)
 
 
-@pytest.mark.parametrize(("cooling", "told"), [("facility", True), ("none", False)])
-def test_it_says_if_the_weather_that_it_held_would_get_warmer(site, cooling, told):
-    keys = {"weather": {"kind": "heat-wave", "wave_rise_k": 10}, "buildings.hall.cooling": cooling}
-    assert ("K warmer" in str(powerctl.run(site(keys)).summary["outlook"]["assumes"])) == told
+@pytest.mark.parametrize(
+    ("weather", "cooling", "rise_k"),
+    [
+        ({"kind": "heat-wave", "wave_rise_k": 10, "daily_range_k": 0}, "facility", 10),
+        ({"kind": "heat-wave", "wave_start_s": 600, "daily_range_k": 0}, "aalc", 6),
+        ({"kind": "design-day", "daily_range_k": 12}, "facility", 12),
+        ({"file": "w.csv"}, "facility", 16),
+        ({"kind": "heat-wave"}, "none", None),
+        ({}, "facility", None),
+    ],
+)
+def test_it_says_how_much_warmer_the_weather_that_it_held_would_get(
+    site, tmp_path, weather, cooling, rise_k
+):
+    rows = (f"2026-07-15 {hour:02}:00,{20 + 16 * (hour == 14)}\n" for hour in range(24))
+    (tmp_path / "w.csv").write_text("time,dry_bulb_c\n" + "".join(rows))
+    weather = {name: str(tmp_path / e) if name == "file" else e for name, e in weather.items()}
+    keys = {"weather": weather, "buildings.hall.cooling": cooling}
+    keys["run.start_time"] = "2026-07-15T03:00:00"  # when a design day is coolest
+    assumes = powerctl.run(site(keys)).summary["outlook"]["assumes"]
+    assert f"up to {rise_k} K warmer" in assumes if rise_k else assumes is None
+
+
+@pytest.mark.parametrize(("every_s", "duration_s"), [(300, 100), (300, 2000), (700, 2000)])
+def test_a_long_ceiling_window_counts_the_checkpoints_in_it(site, every_s, duration_s):
+    job = {"jobs.pretrain.checkpoint_every_s": every_s, "jobs.pretrain.checkpoint_s": 100}
+    keys = job | {"site.ceiling_window_s": 900, "run.step_s": 1, "sensors.poll_s": 60}
+    keys |= {"buildings.hall.cooling": "none"}
+    grid_mw = powerctl.run(site(keys | {"run.duration_s": 6000})).timeseries.grid_mw
+    scenario = site(keys | {"run.duration_s": duration_s})
+    found_mw = powerctl.size_key(scenario, "site.ceiling_mw", 1, 3)["value"]
+    assert 1 <= found_mw / grid_mw.rolling(900).mean().max() < 1.015
+
+
+@pytest.mark.parametrize("energy_mwh", [0.027, 0.029, 0.03084, 0.033, 0.036, 0.04])
+def test_a_store_that_sinks_to_its_floor_is_spent_whenever_it_gets_there(
+    site, tmp_path, energy_mwh
+):
+    rows = (f"{at / 10},{6 if at % 60 < 40 else 4}\n" for at in range(1200))
+    (tmp_path / "m.csv").write_text("time_s,power_mw\n" + "".join(rows))
+    keys = {"jobs.pretrain": {"trace": str(tmp_path / "m.csv"), "trace_scope": "site"}}
+    keys |= {"site_storage": {"power_mw": 1.047, "energy_mwh": energy_mwh}, "run.step_s": 0.05}
+    keys |= {"site.ceiling_mw": 5.6, "run.duration_s": 120, "sensors.poll_s": 60}
+    longer = powerctl.run(site(keys | {"run.duration_s": 4000})).timeseries
+    assert longer.site_storage_soc.iloc[-5000:].max() < 0.05
+    assert powerctl.run(site(keys)).summary["stores"]["site_storage"]["draining"]
