@@ -131,7 +131,7 @@ def _at_the_peak(
         at_once = [each._replace(in_s=0.0).figures() for each in threats]
         return before | {"threats": at_once, "watched_s": lead_s}
     lead.resume_checkpoints()
-    then = judge(lead.run, held)
+    then = judge(lead.run, held, tries_ends=False)  # the peak is over long before they end
     return then | {
         "threats": then["threats"] or [each.figures() for each in _unserved(lead.run, peaks)],
         "watched_s": lead_s + then["watched_s"],

@@ -46,8 +46,11 @@ class Findings(NamedTuple):
     marginal: bool
 
 
-def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
-    """Return the summary's `outlook`, from a fork that may run past the end of its scenario."""
+def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[str, Any]:
+    """Return the summary's `outlook`, from a fork that may run past the end of its scenario.
+
+    Without `tries_ends`, a long event is ended only to see whether a threat outlives it.
+    """
     future = Future(fork)
     frequent = [each for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
     untouched = future.fork()
@@ -67,7 +70,8 @@ def judge(fork: Any, held: str | None = None) -> dict[str, Any]:
         future.pass_checkpoints(passed_s)
         found = _findings(future, course)
     for _ in range(MOST_LONG_EVENTS):
-        if future.next_end_s() < (found.threats[0].in_s if found.threats else math.inf):
+        before_s = found.threats[0].in_s if found.threats else math.inf if tries_ends else 0.0
+        if future.next_end_s() < before_s:
             found = _once_events_end(future, found)
     threats = found.threats or still_dark(future) or failures_left_alone(untouched, future)
     return {
