@@ -30,7 +30,7 @@ GENERATED_KEYS = ("daily_swing_share", "peak_hour", "burst_share", "burst_s")
 
 class InferenceKeys(Parameters):
     utilisation: float | None = key(None, ge=0, le=10)
-    """Makes it an inference job: mean demand, as a share of what its racks can serve uncapped."""
+    """Of an inference job: mean demand, as a share of what its racks can serve uncapped."""
     daily_swing_share: float = assumed(0.3, (0.1, 0.6), ge=0, le=1)
     """inference: how far the day's peak is above the mean, as a share of the mean."""
     peak_hour: float = key(15, ge=0, le=24)

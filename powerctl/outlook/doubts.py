@@ -18,7 +18,7 @@ def doubts(future: Future) -> Iterator[str]:
     if future.plant.state.intake.buildings["on_standby"].any():
         yield "The standby generators are taken never to run out of fuel."
     if future.cut_in_s() < math.inf:
-        yield "The ceiling has yet to finish falling, and the rest of that fall was not tried."
+        yield "A cut in the ceiling has yet to come in full, and what is left of it was not tried."
     if future.warmer_k > WARMER_K:
         yield (
             "The weather was held as the run left it, but the scenario's gets up to "

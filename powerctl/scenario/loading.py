@@ -9,7 +9,7 @@ from typing import Any
 from powerctl import bundled
 from powerctl.errors import InputError
 from powerctl.models.core.parameters import SpecError, suggest
-from powerctl.models.loads.fleet.settings import expand_presets
+from powerctl.models.loads.fleet.settings import drop_replaced_presets, expand_presets
 from powerctl.scenario import archive, schema
 from powerctl.scenario.mistakes import find_mistakes, in_words
 from powerctl.scenario.model import Scenario
@@ -39,6 +39,7 @@ def load(source: Source = bundled.DEFAULT, overrides: Mapping[str, Any] | None =
         nested = nest(tables, overrides or {})
     except SpecError as error:
         raise _refusal(label, [error], overrides or ()) from None
+    drop_replaced_presets(tables, nested)
     expand_presets(nested)
     _anchor_paths(nested, Path.cwd())
     tables = {
@@ -86,15 +87,17 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _resolved(tables: dict[str, Any], folder: Path, files: tuple[Path, ...]) -> dict[str, Any]:
-    expand_presets(tables)
     _anchor_paths(tables, folder)
     if (parent := tables.pop("extends", None)) is None:
+        expand_presets(tables)
         return tables
     try:
         path = locate(str(parent), folder)
     except InputError as error:
         raise InputError(f"{files[-1] if files else 'scenario'}: extends: {error}") from None
-    return merge(_read(path, files), tables)
+    drop_replaced_presets(inherited := _read(path, files), tables)
+    expand_presets(tables)
+    return merge(inherited, tables)
 
 
 def _anchor_paths(tables: dict[str, Any], folder: Path) -> None:

@@ -12,6 +12,7 @@ NO_BOUND = (
     "not known. The bound covers only the ceiling and the grid limits within these runs, and "
     "they ask for no store"
 )
+_AFTER_THE_RUN = ". It leaves out what comes after the runs, which is what binds here"
 CASES_HEAD = ("Case", "Seed", "Throughput", "Bound (MW)", "Bound (MWh)")
 
 
@@ -130,7 +131,8 @@ def _cost(answer: Answer) -> list[tuple[str, str]]:
     ]
     if bound := answer["bound"]:
         sizes = f"{amount(bound['power_mw'])} MW and {amount(bound['energy_mwh'])} MWh"
-        told = f"at least {sizes}, on the same load" if max(bound.values()) > 1e-9 else NO_BOUND
+        told = f"at least {sizes}, on the same load{_AFTER_THE_RUN * _binds_later(answer)}"
+        told = told if max(bound.values()) > 1e-9 else NO_BOUND
         rows.append(("With perfect foresight", told))
     if answer.get("trade"):
         rows += _trade(answer["trade"])
@@ -182,3 +184,12 @@ def _cause(binds: dict[str, Any]) -> str:
     named = where == "site" or where in binds["detail"] or binds["kind"] == "draining"
     sample = f"sample {binds['sample']}, " if "sample" in binds else ""
     return f"{binds['detail']}{'' if named else f', in {where}'} ({sample}seed {binds['seed']})"
+
+
+def _binds_later(answer: dict[str, Any]) -> bool:
+    """Return whether a size is set by the verdict's fork, which the bound does not see."""
+    binds = answer["binds"] or {}
+    causes = [binds] if "kind" in binds else [each for each in binds.values() if each]
+    return any(
+        each["kind"] == "draining" or each["detail"].startswith("if the run") for each in causes
+    )

@@ -89,5 +89,22 @@ def expand_presets(tables: dict[str, Any]) -> None:
             jobs[name] = PRESETS[job.pop("preset")] | job
 
 
+def drop_replaced_presets(tables: dict[str, Any], later: dict[str, Any]) -> None:
+    """Where `later` names a job's preset, take the keys of its earlier one out of `tables`.
+
+    A loaded or saved scenario holds only the keys, so a preset is known by most of its values.
+    """
+    jobs, changes = tables.get("jobs"), later.get("jobs")
+    if not (isinstance(jobs, dict) and isinstance(changes, dict)):
+        return
+    for name, job in jobs.items():
+        if isinstance(job, dict) and isinstance(new := changes.get(name), dict) and "preset" in new:
+            stale: set[str] = set()
+            for keys in PRESETS.values():
+                same = {each for each, value in keys.items() if job.get(each) == value}
+                stale |= same if 2 * len(same) > len(keys) else set()
+            jobs[name] = {each: value for each, value in job.items() if each not in stale}
+
+
 def has_random_faults(scenario: Any) -> bool:
     return any(job.mtbi_gpu_h for job in scenario.jobs.values())

@@ -7,7 +7,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED
-from powerctl.sizing.wording import key_lines
+from powerctl.sizing.wording import key_lines, storage_lines
 
 RANGE = {"limits.r": {"kind": "range", "window_s": 20, "max_mw": 0.5}}
 CHECKPOINTS = "jobs.pretrain.checkpoint_every_s"
@@ -129,6 +129,7 @@ def test_a_store_is_found_for_a_cut_that_is_far_longer_than_the_run(site, cut_s)
     store = {"margin_share": 0.001, "round_trip_efficiency": 1, "target_soc": 1}
     scenario = site(BARE | {"site_storage": store}, cut | {"grace_s": 5})
     answer = powerctl.size_storage(scenario, workers=1, tolerance=0.03)
+    assert ("what binds here" in str(storage_lines(answer))) == (cut_s > 3600)
     assert 1 <= answer["energy_mwh"] / (0.5 * cut_s / 3600) < 1.12
 
 
