@@ -72,6 +72,11 @@ def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str
             'trace_scope = "site" is probably meant (in replay, --scope site). To use only its '
             'shape, set the scope "node".'
         )
+    if scope == "site" and trace.scope in ("gpu", "node"):
+        warnings.append(
+            f"It is a log of {trace.scope} power, but it was taken as the whole site's meter, "
+            f'unscaled. If that is not meant, set the scope "{trace.scope}".'
+        )
     level, limit_w = trace.power_w, None
     if scope != "site":
         device_w = trace.power_w / trace.devices

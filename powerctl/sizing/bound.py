@@ -15,8 +15,10 @@ import pandas as pd
 from powerctl.controllers.program import Program, Term, Unsolved
 from powerctl.engine.result import Result
 from powerctl.limits.assessment import rules_of
+from powerctl.models.core.arrays import Floats
 from powerctl.models.sources.ceiling import Ceiling
 from powerctl.scenario.limits import Limit
+from powerctl.scenario.model import Scenario
 from powerctl.sizing.excerpts import excerpts
 from powerctl.sizing.meter import Duty, lawful_meter
 
@@ -44,10 +46,7 @@ def bound_of(result: Result, warn: Warn = warnings.warn, unshaped: Result | None
         for rule in rules_of(scenario).values()
         if isinstance(rule, Limit)
     ]
-    # While a lowered ceiling is in its grace, the meter is judged against the old one.
-    orders = [each for each in scenario.events if isinstance(each, Ceiling) and each.grace_s]
-    grace_s = max((each.ramp_s + each.grace_s for each in orders), default=0)
-    ceiling = pd.Series(column("ceiling_mw")).rolling(scenario.run.ticks(grace_s) + 2, 1).max()
+    ceiling = pd.Series(_judged_mw(column("ceiling_mw"), scenario)).rolling(2, 1).max()
     load_mw = column("grid_mw") + column("site_storage_mw")
     duty = Duty(load_mw, scenario.run.step_s, ceiling.to_numpy(), site.ceiling_window_s, limits)
     if unshaped:
@@ -57,6 +56,26 @@ def bound_of(result: Result, warn: Warn = warnings.warn, unshaped: Result | None
         burn_mj = float(burnt_mw.sum()) * duty.step_s
         duty = replace(duty, load_mw=whole_mw, shed_mj=shed_mj, burn_mj=burn_mj)
     return least_storage(duty, store.round_trip_efficiency, store.power_mw, warn)
+
+
+def _judged_mw(ceiling_mw: Floats, scenario: Scenario) -> Floats:
+    """Return what the meter may read, which is the old ceiling while a new one is in its grace."""
+    ticks, graces = scenario.run.ticks, list[tuple[int, int, float]]()
+    orders = (each for each in scenario.events if isinstance(each, Ceiling))
+    timed = ((ticks(each.at_s or 0) + ticks(each.notice_s), each) for each in orders)
+    for first, order in sorted(timed, key=lambda each: each[0]):
+        if first < len(ceiling_mw):
+            old_mw = float(ceiling_mw[first - 1]) if first else scenario.site.ceiling_mw
+            if order.ceiling_mw < old_mw:  # a further cut ends the earlier graces with its own
+                graces = [
+                    (at, min(end, first + ticks(order.grace_s)), mw) for at, end, mw in graces
+                ]
+            lasts_s = min(order.grace_s, order.duration_s or order.grace_s)
+            graces.append((first, first + ticks(lasts_s), old_mw))
+    judged_mw = ceiling_mw.copy()
+    for first, end, old_mw in graces:
+        judged_mw[first:end] = np.maximum(judged_mw[first:end], old_mw)
+    return judged_mw
 
 
 def least_storage(

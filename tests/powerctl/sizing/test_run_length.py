@@ -7,6 +7,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED
+from powerctl.sizing.bound import bound_of
 from powerctl.sizing.wording import key_lines, storage_lines
 
 RANGE = {"limits.r": {"kind": "range", "window_s": 20, "max_mw": 0.5}}
@@ -136,3 +137,14 @@ def test_a_store_is_found_for_a_cut_that_is_far_longer_than_the_run(site, cut_s)
 def test_maintenance_that_starts_after_the_run_is_pointed_out(site):
     summary = powerctl.run(site({"maintenance": {"m": {"start_s": 5000}}})).summary
     assert any("maintenance.m starts at 5,000 s" in each for each in summary["warnings"])
+
+
+@pytest.mark.parametrize(("ramp_s", "grace_s"), [(0, 100), (100, 100), (100, 150), (200, 0)])
+def test_the_bound_meets_a_cut_when_the_verdict_does(site, ramp_s, grace_s):
+    cut = {"kind": "ceiling", "ceiling_mw": 1.4, "at_s": 10, "duration_s": 300}
+    keys = BARE | {"site.ceiling_mw": 2.4, "site_storage": {"round_trip_efficiency": 1}}
+    scenario = site(keys | {"run.duration_s": 600}, cut | {"ramp_s": ramp_s, "grace_s": grace_s})
+    result = powerctl.run(scenario)
+    series = result.timeseries[result.timeseries.time_s >= 10 + grace_s]
+    over_mw = (series.grid_mw + series.site_storage_mw - series.ceiling_mw).clip(lower=0)
+    assert bound_of(result) == approx((over_mw.max(), over_mw.sum() * 0.5 / 3600), rel=0.05)
