@@ -67,6 +67,7 @@ def test_a_meters_log_is_the_reason_for_no_pue(logged):
     assert "meter" in powerctl.run(logged(400, {})).summary["pue_reason"]
 
 
+@pytest.mark.slow
 def test_power_that_only_the_recharge_needs_comes_with_a_hint(logged):
     """The store gives 0.3 MW for half of the time, so it must take as much in the other half."""
     answer = powerctl.size_storage(

@@ -65,6 +65,7 @@ def test_a_key_is_sized_for_a_late_step(logged):
     assert any("900 s, not 40 s" in each for each in answer["warnings"])
 
 
+@pytest.mark.slow
 def test_a_store_and_its_bound_are_for_a_late_peak(logged):
     answer = powerctl.size_storage(logged("site", 3e6, 4e6, {"site.ceiling_mw": 3.6}), workers=1)
     assert answer["bound"]["power_mw"] == approx(0.4, rel=0.01)
@@ -113,6 +114,7 @@ def test_a_run_says_if_its_limits_missed_a_part_of_an_event(site, event):
     assert event["kind"] in warnings(40)[0] and not warnings(800)
 
 
+@pytest.mark.slow
 def test_a_store_is_sized_for_all_of_an_event_that_begins_as_the_run_ends(site):
     jobs = {"jobs.small": {"racks": 1, "swing": 0}, "jobs.pretrain.racks": 15}
     scenario = site(RAMP | BARE | jobs | {"run.duration_s": 100}, LATE_EVENTS[0] | {"at_s": 99})
@@ -124,6 +126,7 @@ def test_a_store_is_sized_for_all_of_an_event_that_begins_as_the_run_ends(site):
 
 
 @pytest.mark.parametrize("cut_s", [1800, 7200])
+@pytest.mark.slow
 def test_a_store_is_found_for_a_cut_that_is_far_longer_than_the_run(site, cut_s):
     load_mw = powerctl.run(site(BARE)).summary["grid_mean_mw"]
     cut = {"kind": "ceiling", "ceiling_mw": load_mw - 0.5, "at_s": 10, "duration_s": cut_s}
