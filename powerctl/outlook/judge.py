@@ -70,9 +70,10 @@ def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[s
         future.pass_checkpoints(passed_s)
         found = _findings(future, course)
     for _ in range(MOST_LONG_EVENTS):
-        before_s = found.threats[0].in_s if found.threats else math.inf if tries_ends else 0.0
-        if future.next_end_s() < before_s:
-            found = _once_events_end(future, found)
+        threat_s = found.threats[0].in_s if found.threats else math.inf
+        if future.next_end_s() >= threat_s or not (found.threats or tries_ends):
+            break
+        found = _once_events_end(future, found)
     threats = found.threats or still_dark(future) or failures_left_alone(untouched, future)
     return {
         "threats": [each.figures() for each in threats],

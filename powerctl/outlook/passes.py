@@ -12,6 +12,7 @@ import numpy as np
 from powerctl.models.core.arrays import Floats
 from powerctl.outlook import stores
 from powerctl.outlook.allowance import LONGEST_S
+from powerctl.outlook.drains import DRAINING_JOB_SHARE
 from powerctl.outlook.future import MOST_WINDOW_S, Future
 from powerctl.outlook.threats import Threat, failures
 from powerctl.outlook.trends import slightest_per_s
@@ -19,7 +20,6 @@ from powerctl.outlook.trends import slightest_per_s
 SAMPLES_A_PASS = 60
 MOST_SLOWDOWN = 4.0  # a pass that takes longer than this many times the log is given up
 FIRST_UNITS_SHARE = 0.1  # of a store's falling units, which may be skipped past their floor
-FALLING_UNIT_SHARE = 0.2  # of the fastest unit's fall, under which a unit is taken to be at rest
 
 
 class Course(NamedTuple):
@@ -92,7 +92,7 @@ def _skip(future: Future, falling: dict[str, Course], margin: float) -> int:
     """
     counts = []
     for each in falling.values():
-        own = each.fall >= FALLING_UNIT_SHARE * each.fall.max()
+        own = each.fall >= DRAINING_JOB_SHARE * each.fall.max()
         left = ((each.spare - margin * each.ripple) / np.maximum(each.fall, 1e-30))[own]
         counts.append(np.quantile(left, FIRST_UNITS_SHARE) - 1 if margin else np.median(left))
     count = max(int(min(counts)), 0)

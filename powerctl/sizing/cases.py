@@ -7,13 +7,12 @@ from powerctl.batch.variants import in_steady_training, variant
 from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON_S
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.shapes import load_shapes
-from powerctl.limits.assessment import rules_of
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.outlook.beats import slowest_beat
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.run_length import long_enough
-from powerctl.sizing.scales import meter_lag_s
+from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
 LEAD_S, LEAST_LEAD_S = 60.0, 10.0
 SETTLE_S = 180.0  # after the meter has caught up, to see whether a store still drains
@@ -96,10 +95,9 @@ def settled_by_s(scenario: Scenario, name: str) -> float:
     if "-" not in name or varies or scenario.has_min_throughput:
         return math.inf
     kind, _, job = name.partition("-")
-    keys, limits = scenario.jobs[job], rules_of(scenario).values()
+    keys = scenario.jobs[job]
     lasts_s = keys.checkpoint_stall_s if kind == "checkpoint" else keys.ramp_s
-    window_s = max((getattr(each, "window_s", 0) or 0 for each in limits), default=0)
-    lag_s = meter_lag_s(scenario) + _floor_lag_s(scenario) + window_s
+    lag_s = meter_lag_s(scenario) + _floor_lag_s(scenario) + longest_window_s(scenario)
     return change_at_s(scenario, name) + lasts_s + lag_s + SETTLE_S
 
 

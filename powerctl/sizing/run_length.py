@@ -14,7 +14,7 @@ from powerctl.limits.assessment import rules_of
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
-from powerctl.sizing.scales import meter_lag_s
+from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
 
 def long_enough(scenario: Scenario, inputs: InputFiles, for_a_store: bool = True) -> Scenario:
@@ -56,8 +56,7 @@ def _ends_of_logs_s(scenario: Scenario, inputs: InputFiles) -> Iterator[float]:
 
 def _past_changes_s(scenario: Scenario, until_s: float) -> float:
     """Return when the meter has settled after all that begins before then."""
-    windows_s = (getattr(each, "window_s", 0) or 0 for each in rules_of(scenario).values())
-    tail_s = max(each.ramp_s for each in scenario.jobs.values()) + max(windows_s, default=0)
+    tail_s = max(each.ramp_s for each in scenario.jobs.values()) + longest_window_s(scenario)
     tail_s += meter_lag_s(scenario) if scenario.site_storage else 0.0
     changes = [((each.at_s or 0), each.moments_s()) for each in scenario.events]
     times_s = (at_s for job in scenario.jobs.values() for at_s in (job.start_s, job.stop_s))

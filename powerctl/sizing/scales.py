@@ -25,6 +25,12 @@ def limits_mw_per_s(scenario: Scenario) -> list[float]:
     ]
 
 
+def longest_window_s(scenario: Scenario) -> float:
+    """Return the longest window of any limit, or 0 if none has one."""
+    windows_s = (getattr(each, "window_s", 0) or 0 for each in rules_of(scenario).values())
+    return max(windows_s, default=0)
+
+
 def meter_lag_s(scenario: Scenario) -> float:
     """Return the longest that the meter may take to follow a start or a stop."""
     store = scenario.site_storage
