@@ -39,13 +39,13 @@ _LASTING = (*_DENIED, *_FIXES, "Wildcard Subscriptions not supported")
 class _Trial(NamedTuple):
     """A topic's first message, which the broker is asked to acknowledge."""
 
-    info: mqtt.MQTTMessageInfo
     size: int
+    info: mqtt.MQTTMessageInfo | None = None  # until paho has taken it
 
     @property
     def pending(self) -> bool:
         with suppress(RuntimeError):  # it was never sent
-            return not self.info.is_published()
+            return not (self.info and self.info.is_published())
         return False
 
 
@@ -119,7 +119,7 @@ class Link:
             self._fail(f"ended the connection ({self._ended_for})", self._fix(self._ended_for))
         for topic, trial in list(self._trials.items()):
             what = f"a message of {trial.size:,} bytes on {self._prefix}{topic}"
-            if reason := self._refused.get(trial.info.mid):
+            if trial.info and (reason := self._refused.get(trial.info.mid)):
                 self._fail(
                     f"refused {what} ({reason})", self._fix(reason, f"write {self._prefix}{topic}")
                 )
@@ -162,10 +162,14 @@ class Link:
         """A broker refuses QoS 0 in silence, so a topic's first message goes at QoS 1."""
         if not self._fits(topic, payload, vital):
             return None
-        trial = vital and self._acknowledges and topic not in self._trials
+        trial = (vital or retain) and self._acknowledges and topic not in self._trials
+        if trial:  # noted first, because the broker may hang up before `publish` returns
+            self._trials[topic] = _Trial(len(payload))
         info = self._client.publish(self._prefix + topic, payload, int(trial or confirm), retain)
         if trial:
-            self._trials[topic] = _Trial(info, len(payload))
+            if info.rc == mqtt.MQTT_ERR_NO_CONN:  # paho keeps it for the next connection
+                info.rc = mqtt.MQTT_ERR_SUCCESS
+            self._trials[topic] = _Trial(len(payload), info)
         return info
 
     def _fits(self, topic: str, payload: bytes, vital: bool) -> bool:
@@ -244,8 +248,11 @@ class Link:
         self._accepted = True
         self._max_packet_bytes = getattr(limits, "MaximumPacketSize", math.inf)
         self._acknowledges = client.protocol == mqtt.MQTTv5 and getattr(limits, "MaximumQoS", 1) > 0
-        if not self._drops:  # or paho sends them again itself
-            self._trials, self._refused = {}, {}  # a broker that is back may have other settings
+        if not self._drops:
+            # A broker that is back may have other settings. paho sends the pending ones again.
+            trials = list(self._trials.items())
+            self._trials = {topic: trial for topic, trial in trials if trial.pending}
+            self._refused = {}
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         how = SubscribeOptions(retainAsPublished=True) if client.protocol == mqtt.MQTTv5 else 0
         client.subscribe([(topic, how) for topic in self._topics])

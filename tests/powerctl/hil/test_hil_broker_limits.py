@@ -1,9 +1,11 @@
 """A broker that will not carry a run is named as the cause, with its own reason."""
 
 import re
+import threading
 import time
 
 import pytest
+from paho.mqtt import client as mqtt
 
 from powerctl.errors import InputError
 from powerctl.hil import agent
@@ -35,6 +37,25 @@ def rig_with(rig_on, mosquitto_with, tmp_path):
 def test_a_brokers_limit_ends_the_run_with_its_reason(rig_with, site, settings, words):
     with pytest.raises(InputError, match=words):
         rig_with(settings).plant(site()).result()
+
+
+@pytest.mark.parametrize("held", ["before", "after"])
+def test_a_broker_that_hangs_up_while_the_plant_is_held_up_is_still_named(
+    rig_with, site, monkeypatch, held
+):
+    """On a busy machine the network thread can see the hang-up before `publish` has returned."""
+    publish = mqtt.Client.publish
+
+    def slowly(client, *arguments):
+        wait_s = 0.0 if threading.current_thread().name.startswith("paho") else 0.2
+        time.sleep(wait_s * (held == "before"))
+        info = publish(client, *arguments)
+        time.sleep(wait_s * (held == "after"))
+        return info
+
+    monkeypatch.setattr(mqtt.Client, "publish", slowly)
+    with pytest.raises(InputError, match=r"a message of [\d,]+ bytes on \S+/layout"):
+        rig_with("message_size_limit 500").plant(site({"hil.lockstep_timeout_s": 20})).result()
 
 
 def test_the_largest_message_that_is_let_through_arrives(rig_with):
