@@ -119,9 +119,14 @@ class Job(TraceKeys, InferenceKeys, RecoveryKeys):
         return self.speed_by_cap or (self.capacity_by_cap if self.serves else None)
 
     @property
+    def pauses_for_checkpoints(self) -> bool:
+        """Whether a checkpoint moves its load. A log, or many small jobs, have their dips in."""
+        return self.synchronised and not self.trace
+
+    @property
     def steps(self) -> bool:
         """Whether its load swings with training steps of its own."""
-        return bool(self.swing and self.synchronised and not (self.trace or self.serves))
+        return bool(self.swing and self.synchronised and not self.trace)
 
     @property
     def checkpoint_stall_s(self) -> float:

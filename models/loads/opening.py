@@ -5,7 +5,7 @@ import numpy as np
 from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
 from powerctl.models.loads.floor import Floor
-from powerctl.models.loads.progress import peak_share, trace_stretch
+from powerctl.models.loads.progress import peak_share, trace_stretch, walks_phases
 from powerctl.models.loads.serving import serving_level
 from powerctl.models.loads.wave import SPECIAL_JOBS
 from powerctl.models.loads.workload import Workload
@@ -63,7 +63,7 @@ def earlier_surplus_s(jobs: Records, racks: Racks, top_w: Floats, ago_s: Floats)
     shares = np.bincount(np.maximum(racks.job, 0), over_w, len(jobs)) / max(over_w.sum(), 1.0)
     total_s = np.zeros(len(ago_s))
     for job, share in zip(jobs, shares, strict=True):
-        if job["synchronised"] and not job["trace_count"] and job["communicate_s"] > 0:
+        if walks_phases(job) and job["communicate_s"] > 0:
             half_s, late_s = (
                 job["compute_s"] * job["stretch"] / 2,
                 (job["edge_s"] + job["skew_s"]) / 2,
@@ -84,8 +84,7 @@ def earlier_pause_w(workload: Workload, racks: Racks, ago_s: Floats) -> Floats:
     """
     total_w = np.zeros(len(ago_s) - 1)
     for index, job in enumerate(workload.jobs):
-        pauses = job["synchronised"] and not (job["trace_count"] or job["serves"])
-        if not (pauses and job["envelope"] and job["checkpoint_every_s"] < ago_s[0]):
+        if not (walks_phases(job) and job["envelope"] and job["checkpoint_every_s"] < ago_s[0]):
             continue
         own = racks.job == index
         platform = workload.platforms[racks.platform[own]]

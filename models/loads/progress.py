@@ -9,7 +9,7 @@ work that still stands; `stepped_s` and `checkpointed_s` are its values at the l
 the last checkpoint.
 """
 
-from powerctl.models.core.arrays import Floats, Record, Records, record_type
+from powerctl.models.core.arrays import Flags, Floats, Record, Records, record_type
 from powerctl.models.core.compiled import clip, equation, kernel
 from powerctl.models.core.draws import uniform
 from powerctl.models.loads.speed import speed_at
@@ -41,6 +41,11 @@ JOB = record_type(
 def is_due(job: Record) -> bool:
     """Whether the job ought to be training, whether or not it can."""
     return job.scheduled and not (job.paused or job.ended)
+
+
+def walks_phases(jobs: Record | Records) -> Flags:
+    """Return which jobs take steps of their own, and so pause for their checkpoints."""
+    return jobs["synchronised"] & (jobs["trace_count"] == 0) & ~jobs["outside"]
 
 
 @kernel

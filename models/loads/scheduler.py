@@ -10,7 +10,7 @@ from powerctl.models.core.queue import Rank
 from powerctl.models.core.signals import Change, JobShape, Notice
 from powerctl.models.loads.job import Job
 from powerctl.models.loads.opening import gpu_shares
-from powerctl.models.loads.progress import CHECKPOINT
+from powerctl.models.loads.progress import CHECKPOINT, walks_phases
 
 MOST_CHECKPOINTS = 4
 """Of one job's checkpoints, only the next few are announced."""
@@ -32,7 +32,7 @@ class Scheduler(Device):
                 overshoot_share=0.0 if job["trace_count"] else float(job["overshoot_share"]),
                 overshoot_s=float(job["overshoot_s"]),
                 swings=bool(keys.synchronised or job["trace_count"]),
-                checkpoints=keys.checkpoint_every_s is not None and _pauses(job),
+                checkpoints=keys.checkpoint_every_s is not None and bool(walks_phases(job)),
                 notice_s=keys.notice_s,
             )
         return {"job_shapes": shapes, "cap_delay_s": self.spec.gpu.cap_delay_s}
@@ -60,7 +60,7 @@ class Scheduler(Device):
                 begun_s = self.spec.run.seconds(self.spec.run.ticks(at_s) - self.shared.tick)
                 if -keys.ramp_s - self.spec.run.step_s <= begun_s <= 0:
                     yield Notice(name, kind, min(begun_s, -JUST_BEGUN_S), keys.ramp_s, 0.0)
-        if _pauses(job) and not (job["ended"] or job["paused"] or job["stalled"]):
+        if walks_phases(job) and not (job["ended"] or job["paused"] or job["stalled"]):
             writing = job["phase"] == CHECKPOINT
             if writing:
                 begun_s = -max(float(job["phase_age_s"]), JUST_BEGUN_S)
@@ -76,11 +76,6 @@ class Scheduler(Device):
         for each in coming:
             if each.in_s <= keys.notice_s:
                 yield each._replace(in_s=max(each.in_s + late_s, 0.0))
-
-
-def _pauses(job: Record) -> bool:
-    """Return whether a checkpoint moves the job's load."""
-    return bool(job["synchronised"] and not (job["trace_count"] or job["outside"]))
 
 
 def _checkpoints(name: str, job: Record, from_s: float) -> Iterator[Notice]:

@@ -171,7 +171,7 @@ def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: F
         step_job(job, platforms[job.platform], table, workload.traces, workload.sections, step_s)
         if job.serves:
             count_served(job, step_s)
-            values[wanted_at + index] = job.demand
+            values[wanted_at + index] = job.demand if job.scheduled and not job.ended else 0.0
         milestone |= job.checkpoints + job.ended != before
         wave.working[step, index + SPECIAL_JOBS] = job.envelope > 0.0
         for kind in range(len(platforms)):

@@ -47,6 +47,29 @@ class Ceiling(Event):
         return isinstance(other, Ceiling) and not (self.notice_s or other.notice_s)
 
 
+class Grace(NamedTuple):
+    """A time in which the meter is still judged against the ceiling from before an order."""
+
+    first_tick: int
+    end_tick: int
+    ceiling_mw: float
+
+
+def with_grace(
+    graces: list[Grace], order: Ceiling, old_mw: float, tick: int, spec: Spec
+) -> list[Grace]:
+    """Return the grace periods once an order has taken effect at this tick.
+
+    Raising the ceiling does not shorten an earlier period. A second cut starts a new one, with
+    which the first ends at the latest. A grace period also ends with its order.
+    """
+    latest = tick + spec.run.ticks(order.grace_s)
+    if order.ceiling_mw < old_mw:
+        graces = [each._replace(end_tick=min(each.end_tick, latest)) for each in graces]
+    end = min(latest, tick + spec.run.period_ticks(order.duration_s or YEAR_S))
+    return [*graces, Grace(tick, end, old_mw)]
+
+
 class Orders(NamedTuple):
     ceiling_mw: float  # where the latest order, or else the site's own key, puts the ceiling
     own_mw: float
@@ -74,7 +97,7 @@ class UtilityCeiling(Device):
 
     def build(self, spec: Spec) -> Course:
         self.setting = self.in_force(spec, (), {})
-        self.graces: list[tuple[int, float]] = []  # the tick at which each ends, and its ceiling
+        self.graces: list[Grace] = []
         level_w = spec.site.ceiling_mw * 1e6
         return Course(np.array([(level_w, level_w, 0, 0, 0)] * 2, MOVE), self.places[0])
 
@@ -106,24 +129,16 @@ class UtilityCeiling(Device):
         self.handle(None)
 
     def _grant_grace(self, order: Ceiling, old_mw: float) -> None:
-        """After a cut, the meter has `grace_s` to get under the new ceiling.
-
-        Raising the ceiling in that time does not shorten the grace period. A second cut starts a
-        new one, with which the first ends at the latest. A grace period also ends with its order.
-        """
-        shared, run = self.shared, self.spec.run
-        grace_end = shared.tick + run.ticks(order.grace_s)
-        end = min(grace_end, shared.tick + run.period_ticks(order.duration_s or YEAR_S))
-        if order.ceiling_mw < old_mw:
-            self.graces = [(min(tick, grace_end), mw) for tick, mw in self.graces]
-            shared.queue.add(grace_end, Rank.SENSORS, self.name)
-        self.graces.append((end, old_mw))
-        shared.queue.add(end, Rank.SENSORS, self.name)
+        shared = self.shared
+        self.graces = with_grace(self.graces, order, old_mw, shared.tick, self.spec)
+        for end in sorted({each.end_tick for each in self.graces}):
+            shared.queue.add(end, Rank.SENSORS, self.name)
 
     def handle(self, item: None) -> None:
         """End the grace periods that have run out."""
-        self.graces = [each for each in self.graces if each[0] > self.shared.tick]
-        self.state.moves["grace_w"][PRESENT] = max((mw * 1e6 for _, mw in self.graces), default=0)
+        self.graces = [each for each in self.graces if each.end_tick > self.shared.tick]
+        grace_mw = max((each.ceiling_mw for each in self.graces), default=0)
+        self.state.moves["grace_w"][PRESENT] = grace_mw * 1e6
 
     def outlook(self) -> Outlook:
         """Return the ceiling now, and the first cut ahead, or else the first move."""

@@ -38,6 +38,7 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
             notes[name]["warnings"] += caveat(shapes[name], scenario, name)
         if shapes[name].scope == "site":
             _refuse_other_loads(scenario, job, place)
+            notes[name]["warnings"] += _unread_inside(scenario, name)
     return shapes, notes
 
 
@@ -61,6 +62,23 @@ def _refuse_other_loads(scenario: Scenario, job: Job, place: str) -> None:
         if found:
             fix = f"Remove {what}, or use the scope gpu or node."
             raise InputError(f"{place}.trace_scope: a site trace is the whole load. {fix}")
+
+
+def _unread_inside(scenario: Scenario, job: str) -> list[str]:
+    """A log of the meter does not say where in the site its load is."""
+    unread = [f"jobs.{job}.buildings"] * bool(scenario.jobs[job].buildings)
+    unread += [
+        f"buildings.{name}.{rating}"
+        for name, building in scenario.buildings.items()
+        for rating in ("rating_mw", "switchboard_rating_mw", "row_rating_kw")
+        if getattr(building, rating)
+    ]
+    words = (
+        "A log of the site's meter is shared among all the buildings, and no breaker inside them "
+        f"is checked, so these keys have no effect: {', '.join(unread)}. To check them, use a log "
+        "of node or GPU power."
+    )
+    return [words] * bool(unread)
 
 
 def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str, Any]]:

@@ -10,6 +10,7 @@ from powerctl.models.core.arrays import Flags, Floats, Records
 from powerctl.models.core.queue import Rank
 from powerctl.models.loads.fleet.device import Fault
 from powerctl.models.loads.fleet.pool import Repair
+from powerctl.models.loads.progress import walks_phases
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
 from powerctl.outlook.allowance import LONGEST_S
@@ -139,7 +140,7 @@ class Future:
     def checkpoints(self) -> list[Checkpoint]:
         """Return the checkpoints that move the load, the largest first."""
         jobs = self.plant.state.jobs.jobs
-        pausing = self.working & jobs["synchronised"] & (jobs["trace_count"] == 0)
+        pausing = self.working & walks_phases(jobs)
         pausing &= (self._every_s < NEVER_S) & ~self._kept
         times_s = np.array([self._every_s, self._due_in_s]).T
         found = []

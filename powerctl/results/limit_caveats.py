@@ -33,7 +33,7 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             yield f"jobs.{name}: The run plays only {end_s:,g} s of its demand. {UNPLAYED}"
         due_s = job["checkpoint_every_s"] - job["since_checkpoint_s"]
         pauses = job["checkpoints"] == 0 and job["checkpoint_every_s"] < NEVER_S
-        pauses &= keys.synchronised and keys.trace is None  # no other load pauses for one
+        pauses &= keys.pauses_for_checkpoints
         changes += [f"the first checkpoint of jobs.{name}"] * bool(pauses and due_s > left_s)
         changes += [f"the stop of jobs.{name}"] * ((keys.stop_s or 0) >= end_s)
         restarting = (job["stalled"] or job["envelope"] < 1) and not (job["paused"] or left_s)

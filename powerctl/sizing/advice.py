@@ -48,7 +48,7 @@ def near_checkpoints(scenario: Scenario, jobs_tried: list[str]) -> list[str]:
     routine = [
         f"jobs.{name} writes one every {job.checkpoint_every_s:,g} s"
         for name, job in scenario.jobs.items()
-        if job.checkpoint_every_s and job.synchronised and not (job.trace or job.serves)
+        if job.checkpoint_every_s and job.pauses_for_checkpoints
     ]
     words = (
         f"Starts and stops were tried with no checkpoint near them, but {', and '.join(routine)}. "

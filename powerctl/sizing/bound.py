@@ -16,7 +16,7 @@ from powerctl.controllers.program import Program, Term, Unsolved
 from powerctl.engine.result import Result
 from powerctl.limits.assessment import rules_of
 from powerctl.models.core.arrays import Floats
-from powerctl.models.sources.ceiling import Ceiling
+from powerctl.models.sources.ceiling import Ceiling, Grace, with_grace
 from powerctl.scenario.limits import Limit
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.excerpts import excerpts
@@ -60,18 +60,13 @@ def bound_of(result: Result, warn: Warn = warnings.warn, unshaped: Result | None
 
 def _judged_mw(ceiling_mw: Floats, scenario: Scenario) -> Floats:
     """Return what the meter may read, which is the old ceiling while a new one is in its grace."""
-    ticks, graces = scenario.run.ticks, list[tuple[int, int, float]]()
+    ticks, graces = scenario.run.ticks, list[Grace]()
     orders = (each for each in scenario.events if isinstance(each, Ceiling))
     timed = ((ticks(each.at_s or 0) + ticks(each.notice_s), each) for each in orders)
     for first, order in sorted(timed, key=lambda each: each[0]):
         if first < len(ceiling_mw):
             old_mw = float(ceiling_mw[first - 1]) if first else scenario.site.ceiling_mw
-            if order.ceiling_mw < old_mw:  # a further cut ends the earlier graces with its own
-                graces = [
-                    (at, min(end, first + ticks(order.grace_s)), mw) for at, end, mw in graces
-                ]
-            lasts_s = min(order.grace_s, order.duration_s or order.grace_s)
-            graces.append((first, first + ticks(lasts_s), old_mw))
+            graces = with_grace(graces, order, old_mw, first, scenario)
     judged_mw = ceiling_mw.copy()
     for first, end, old_mw in graces:
         judged_mw[first:end] = np.maximum(judged_mw[first:end], old_mw)

@@ -44,7 +44,7 @@ def storage_cases(
         peaking = peaking_at(lead_s)
         cases[f"start-{name}"] = variant(peaking, start | _excused(scenario, name))
         cases[f"stop-{name}"] = variant(peaking, change | {f"jobs.{name}.stop_s": lead_s})
-        if keys.synchronised and keys.trace is None:  # no other load pauses for a checkpoint
+        if keys.pauses_for_checkpoints:
             pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S), 2 * lead_s)
             pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}
             cases[f"checkpoint-{name}"] = variant(peaking_at(pause_s / 2), pause)

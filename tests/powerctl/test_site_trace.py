@@ -37,6 +37,20 @@ def test_events_on_racks_leave_it_alone_and_say_so(metered, kind):
     assert f"did not happen: {kind}" in str(summary["warnings"])
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("buildings.hall.rating_mw", 5),
+        ("buildings.hall.switchboard_rating_mw", 5),
+        ("buildings.hall.row_rating_kw", 500),
+        ("jobs.pretrain.buildings", ["hall"]),
+    ],
+)
+def test_keys_of_what_lies_behind_the_meter_are_named_as_unread(metered, key, value):
+    assert f"no effect: {key}." in str(powerctl.run(metered({key: value})).summary["warnings"])
+    assert "no effect" not in str(powerctl.run(metered({})).summary["warnings"])
+
+
 def test_random_faults_are_refused(metered):
     with pytest.raises(powerctl.InputError, match="Remove the job's mtbi_gpu_h"):
         powerctl.run(metered({"jobs.pretrain.mtbi_gpu_h": 1000}))

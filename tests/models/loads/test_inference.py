@@ -249,7 +249,7 @@ def test_a_minimum_must_be_met_at_the_peak(site):
 def test_storage_is_sized_for_a_stop_at_the_peak(site):
     cases = storage_cases(site(SERVING | {f"{JOB}.burst_share": 0}), None, 0)
     shown = ran(cases["stop-pretrain"]).timeseries["job.pretrain.demand_share"]
-    assert shown[600] == pytest.approx(0.78, abs=1e-4)
+    assert shown[599] == pytest.approx(0.78, abs=1e-4)
 
 
 @pytest.mark.parametrize("keys", [{f"{JOB}.utilisation": 0.5}, {f"{JOB}.requests": __file__}])
@@ -336,3 +336,10 @@ def test_racks_that_are_taken_away_are_lost_from_the_work_once(site, demand, ser
     halls = {"buildings.other": {"racks": 16, "platform": "hgx-h100"}}
     job = ran(site(FLAT | halls | {f"{JOB}.utilisation": demand}, taken)).summary["jobs"]
     assert job["pretrain"]["work_gpu_s"] == pytest.approx(32 * 32 * (20 + 20 * served), rel=0.01)
+
+
+def test_the_series_shows_no_demand_before_the_start_or_after_the_stop(site):
+    keys = SERVING | {"jobs.pretrain.start_s": 10, "jobs.pretrain.stop_s": 30}
+    shown = ran(site(keys)).timeseries.set_index("time_s")["job.pretrain.demand_share"]
+    assert not shown[:9.9].any() and not shown[30.1:].any()
+    assert shown[10.1:29.9].min() > 0
