@@ -88,7 +88,7 @@ def _ceiling(emulator: Emulator) -> Ceiling:
     device = plant.devices["ceiling"]
     now_mw, orders = device.outlook().now_mw, device.setting
     announced = [(seconds(tick), mw) for tick, _, mw in orders.announced]
-    graces = [(seconds(tick - plant.tick), mw) for tick, mw in device.graces if mw > now_mw]
+    graces = [(seconds(tick - plant.tick), mw) for _, tick, mw in device.graces if mw > now_mw]
     grace = max((each for each in graces if each[0] > 0), key=lambda each: each[::-1], default=None)
     return Ceiling(now_mw, orders.ceiling_mw, next(iter(announced), None), grace)
 

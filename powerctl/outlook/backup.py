@@ -1,14 +1,29 @@
 """Where the UPS batteries and the generators' speed are heading."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from powerctl.models.core.device import Entry
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat
 
 SLOWING_HZ = 0.002  # from one window to the next
+_FAILURE_WORDS = {
+    "standby_trip": "the standby generators of {} trip",
+    "ups_overload": "the UPS of {} is overloaded",
+    "frequency_trip": "the generators {} trip on frequency",
+}
+
+
+def backup_failures(entries: Iterable[Entry]) -> list[dict[str, str]]:
+    """Return the backup that gave way. The site may hold all the same, if the rest covers it."""
+    failed = dict.fromkeys((e.kind, e.target) for e in entries if e.kind in _FAILURE_WORDS)
+    return [
+        {"kind": kind, "where": where, "detail": _FAILURE_WORDS[kind].format(where)}
+        for kind, where in failed
+    ]
 
 
 def backup_threats(future: Future, windows: Sequence[Window]) -> list[Threat]:

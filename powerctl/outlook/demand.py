@@ -60,6 +60,8 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     ]
     threats, unseen = _with_earlier_bursts(Future(untouched), threats)
     assumes = then["assumes"], AT_THE_PEAK, unseen, NOT_AGAIN * ended
+    backup = now["backup_failures"]
+    then["backup_failures"] = backup + [e for e in then["backup_failures"] if e not in backup]
     return then | {"threats": threats, "assumes": " ".join(filter(None, assumes))}
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from powerctl.outlook.backup import backup_failures
 from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.future import Future
 
@@ -17,6 +18,8 @@ def doubts(future: Future) -> Iterator[str]:
         )
     if future.plant.state.intake.buildings["on_standby"].any():
         yield "The standby generators are taken never to run out of fuel."
+    for each in backup_failures(future.news()):
+        yield f"If the run went on, {each['detail']}, which by itself does not fail the verdict."
     if future.cut_in_s() < math.inf:
         yield "A cut in the ceiling has yet to come in full, and what is left of it was not tried."
     if future.warmer_k > WARMER_K:

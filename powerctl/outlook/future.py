@@ -175,7 +175,7 @@ class Future:
             for each in plant.queue.records
             if each.rank in (Rank.NOTICE, Rank.END) or (short and isinstance(each.item, Repair))
         ]
-        ticks += [job.next_tick for job in fleet.jobs] + [tick for tick, _ in ceiling.graces]
+        ticks += [job.next_tick for job in fleet.jobs] + [each.end_tick for each in ceiling.graces]
         trains = (
             each for each in fleet.trains if short or not plant.spec.maintenance[each.name].repeat
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from powerctl.outlook import checkpoints, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s
-from powerctl.outlook.backup import backup_threats, is_overloading, is_slowing
+from powerctl.outlook.backup import backup_failures, backup_threats, is_overloading, is_slowing
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.doubts import doubts
@@ -74,12 +74,16 @@ def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[s
         if future.next_end_s() >= threat_s or not (found.threats or tries_ends):
             break
         found = _once_events_end(future, found)
-    threats = found.threats or still_dark(future) or failures_left_alone(untouched, future)
+    # A trend says nothing of what comes after the event that may be its cause.
+    foreseen = [each for each in found.threats if each.in_s <= future.next_end_s()]
+    threats = foreseen or found.threats or still_dark(future)
+    threats = threats or failures_left_alone(untouched, future)
     return {
         "threats": [each.figures() for each in threats],
         "watched_s": max(future.elapsed_s, untouched.elapsed_s),
         "assumes": " ".join(filter(None, (held, *doubts(future), found.note))) or None,
         "marginal": found.marginal,
+        "backup_failures": backup_failures(future.plant.log),
     }
 
 
@@ -172,15 +176,30 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
     if failures(future) and outlasts_windows(future):  # so only what was seen is known
         draining = [each for each in draining if each.in_s <= future.elapsed_s]
-    dropped = [each for each in threats if each.kind == "racks_dropped"]
-    if on_batteries and dropped:  # which is when they ran out, whatever came after
+    if on_batteries and (out_s := _batteries_ran_out_s(future, threats)) is not None:
         draining = [
-            each._replace(in_s=dropped[0].in_s) if each.where == "rack_battery" else each
-            for each in draining
+            each._replace(in_s=out_s) if each.where == "rack_battery" else each for each in draining
         ]
     threats = sorted(threats + draining + slow, key=lambda each: each.in_s)
     note = f"{drains.note} {checkpoints.DREW_DEEP * (deep and not threats)}".strip()
     return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
+
+
+def _batteries_ran_out_s(future: Future, threats: list[Threat]) -> float | None:
+    """Return when racks with batteries lost power. That is when those ran out, whatever came after.
+
+    A building that has none may go dark long before.
+    """
+    dropped = [each for each in threats if each.kind == "racks_dropped"]
+    if not dropped or "rack_battery" not in future.plant.layout.stores:
+        return None
+    topology = future.plant.spec.topology
+    fitted = topology.rack_building[stores.unit_j(future, "rack_battery") > 0]
+    names = {topology.building_ids[each] for each in np.unique(fitted)}
+    news = [each for each in future.news() if each.kind == "racks_dropped"]
+    if not news:  # so it was seen in a further fork
+        return dropped[0].in_s
+    return next((future.since_end_s(e.time_s) for e in news if e.target in names), None)
 
 
 def _under_a_long_log(

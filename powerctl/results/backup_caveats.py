@@ -28,7 +28,12 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             "time. Raise its power_mw."
         )
     for name, each in plant.devices["standby"].figures()["standby"].items():
-        if each["peak_share"] > 1 and not each["trips"]:
+        if each["trips"]:
+            yield (
+                f"The standby generators of {name} tripped, with up to {each['peak_share']:.0%} of "
+                "their rating on them. Raise their power_mw, or soften the step in their load."
+            )
+        elif each["peak_share"] > 1:
             yield (
                 f"The standby generators of {name} carried up to {each['peak_share']:.0%} of their "
                 "rating. They trip here only on low frequency, so check their overload rating."

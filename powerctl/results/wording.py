@@ -81,10 +81,11 @@ def threat_lines(summary: Summary) -> list[str]:
     threats = (summary.get("outlook") or {}).get("threats", ())
     at_peak = any(each["detail"].endswith(AT_PEAK) for each in threats)
     drains = f"would drain {AT_PEAK}, and be" if at_peak else "still draining, and"
+    past_reserve = {"rack_battery": " past their reserve"}  # up to which they always recharge
     lines = [
         f"{_store(name)}: {drains} spent in about {span(store['empty_in_s'])}."
         if store["empty_in_s"]
-        else f"{_store(name)}: spent, and not recharging."
+        else f"{_store(name)}: spent, and not recharging{past_reserve.get(name, '')}."
         for name, store in summary["stores"].items()
         if store["draining"]
     ]

@@ -26,7 +26,8 @@ ENDS, DRIFT_RESTORES = 2, 4
 """That many more moments are very early, and as many come after this many times `restore_s`.
 That is the time constant of the charge's drift, so 98 % of the drift has then come."""
 NEAR_SHARE, NEAR_MOMENTS = 0.7, 3
-"""A change is tried at every moment if it fails at one of a few with this share of the store."""
+"""A change is tried at every moment if it fails at one of a few with this share of either size.
+The sizes are cut one at a time, because a smaller inverter moves less energy and may then hold."""
 PLATEAU_S = 5.0  # a trace's extremes are those of its mean over this, so that no spike is taken
 GROWTHS, MOST_CURES_AGAIN = (1.05, 1.15, 1.5, 3, 10), 4
 LEAST_ROOM_SHARE, ROOM_PER_SPREAD = 0.03, 0.7
@@ -100,10 +101,14 @@ class Moments:
 
     def grown(self, sizes: dict[str, float], most: Keys) -> dict[str, float] | None:
         """Return sizes that hold at every moment, or None if one fails at any size tried."""
-        smaller = _scaled(sizes, sizes, NEAR_SHARE)
+        smaller = [_scaled(sizes, [key], NEAR_SHARE) for key in sizes]
         few = {name: moments_of(self._trials, name)[:NEAR_MOMENTS] for name in self._changes}
-        self._trials.expect([smaller], [cases[0] for cases in few.values()])
-        self._near = [name for name, cases in few.items() if self._trials.failure(smaller, cases)]
+        self._trials.expect(smaller, [cases[0] for cases in few.values()])
+        self._near = [
+            name
+            for name, cases in few.items()
+            if any(self._trials.failure(each, cases) for each in smaller)
+        ]
         return self._at_every_moment(sizes, most, turn=0)
 
     def _at_every_moment(

@@ -15,6 +15,7 @@ from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.assurance import Confidence
+from powerctl.sizing.backup import forbidden_by
 from powerctl.sizing.confident import ConfidentSearch, Found
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.page import write_report
@@ -65,7 +66,8 @@ def size_key(
         longer = scenario
         if key != "run.duration_s":
             longer = long_enough(scenario, inputs, for_a_store=key in _STORE_SIZES)
-        trials = Trials({"scenario": longer}, summaries, seeds, progress)
+        forbidden = forbidden_by(key, scenario)
+        trials = Trials({"scenario": longer}, summaries, seeds, progress, forbidden=forbidden)
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
     answer["warnings"] += lengthened(scenario, longer.run.duration_s)

@@ -115,7 +115,8 @@ class SampledSite:
             if summary is None:
                 self._note(sample, case, point, _no_run(case, "error", error))
             else:
-                cause = None if (trial := Trial(case, summary)).passes else trial.binding()
+                trial = Trial(case, summary, forbidden=self.trials.forbidden)
+                cause = None if trial.passes else trial.binding()
                 self._note(sample, case, point, Verdict(cause, summary["throughput"]))
 
     def _scenario_of(self, sample: int, case: Case, point: Point) -> Scenario:

@@ -17,6 +17,7 @@ from powerctl.engine.result import Result
 from powerctl.errors import InputError
 from powerctl.results import wording
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.backup import Forbidden
 from powerctl.sizing.cases import settled_by_s, shifted
 
 Progress = Callable[[int], None]  # is told the number of runs so far
@@ -41,18 +42,24 @@ class Trial(NamedTuple):
     case: Case
     summary: dict[str, Any]
     whole: "Callable[[], Trial] | None" = None  # makes the whole run, if this one was cut short
+    forbidden: Forbidden = frozenset()
 
     @property
     def passes(self) -> bool:
         """No size may rest on a store that only just keeps its charge."""
         holds = self.summary["holds"] and self.summary["sustained"] is not False
-        return holds and not (self.summary["outlook"] or {}).get("marginal")
+        return holds and not ((self.summary["outlook"] or {}).get("marginal") or self._of_backup)
+
+    @property
+    def _of_backup(self) -> list[dict[str, str]]:
+        failures = (self.summary["outlook"] or {}).get("backup_failures", ())
+        return [each for each in failures if (each["kind"], each["where"]) in self.forbidden]
 
     @property
     def causes(self) -> set[str]:
         """The kinds of what gave way, or would. A store that only just holds counts as draining."""
         outlook = self.summary["outlook"] or {}
-        found = [*self.summary["failures"], *outlook.get("threats", ())]
+        found = [*self.summary["failures"], *outlook.get("threats", ()), *self._of_backup]
         return {each["kind"] for each in found} | (
             {"draining"} if outlook.get("marginal") else set()
         )
@@ -65,6 +72,8 @@ class Trial(NamedTuple):
             cause = {
                 name: self.summary["failures"][0][name] for name in ("kind", "where", "detail")
             }
+        elif self._of_backup:
+            cause = self._of_backup[0]
         elif self.summary["sustained"]:
             detail = "site storage only just keeps its charge, and may run out over hours"
             cause = {"kind": "draining", "where": "site_storage", "detail": detail}
@@ -113,6 +122,7 @@ class Trials:
     worst: dict[str, Case] = field(default_factory=dict)  # by name, the hardest moment found
     late: set[str] = field(default_factory=set)  # the cases that have failed after their change
     screens: bool = False  # whether `failure` may cut a run short
+    forbidden: Forbidden = frozenset()  # failures of backup with which no trial passes
     _done: dict[_Asked, Trial] = field(default_factory=dict)
     _expected: list[_Asked] = field(default_factory=list)
     _label: object = field(default_factory=object)  # which tells its tasks from other trials'
@@ -223,7 +233,7 @@ class Trials:
         # Made again here, a run that went wrong raises its own kind of error.
         summary = outcome.summary or self.run(case, keys).summary
         whole = None if summary["status"] == "complete" else partial(self.trial, case, keys, False)
-        self._done[asked] = Trial(case, summary, whole)
+        self._done[asked] = Trial(case, summary, whole, self.forbidden)
         return self._done[asked]
 
     def _tasks(self, asked: Iterable[_Asked]) -> Iterator[tuple[Hashable, Task]]:

@@ -350,3 +350,30 @@ def test_a_store_that_the_swing_saturates_holds_whenever_the_job_stops(site):
         emulator = powerctl.Emulator(powerctl.load(scenario, store | answer["settings"] | stop))
         emulator.advance(160)
         assert emulator.result(look_ahead=False).summary["holds"], at_s
+
+
+@pytest.mark.slow
+def test_a_change_is_tried_at_every_moment_though_a_store_with_less_of_both_sizes_holds():
+    """A smaller inverter saturates in this stop, and so fills the store less."""
+    ramp = {"kind": "ramp", "window_s": 60, "max_mw": 0.3807, "average_s": 1}
+    scenario = powerctl.load(
+        {
+            "run": {"duration_s": 120, "step_s": 0.25, "seed": 385},
+            "site": {"ceiling_mw": 2.37},
+            "buildings": {"hall": {"racks": 15, "cooling": "none"}},
+            "jobs": {
+                "a": {"racks": 9, "period_s": 7.7128, "swing": 0.3957, "ramp_s": 2.394},
+                "b": {"racks": 6, "swing": 0, "ramp_s": 2.895},
+            },
+            "limits": {"ramp": ramp},
+            "controller": {"kind": "none"},
+            "sensors": {"poll_s": 60},
+        }
+    )
+    answer = powerctl.size_storage(scenario)
+    store = {f"site_storage.{key}": answer[key] for key in ("power_mw", "energy_mwh")}
+    store |= answer["settings"] | {"run.duration_s": 400}
+    for stop_s in range(120, 128):
+        emulator = powerctl.Emulator(powerctl.load(scenario, store | {"jobs.a.stop_s": stop_s}))
+        emulator.advance(400)
+        assert emulator.result(look_ahead=False).summary["holds"], stop_s

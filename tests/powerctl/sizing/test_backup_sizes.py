@@ -1,0 +1,56 @@
+"""Backup is sized to do its own work, and not for the least at which other backup covers it."""
+
+import pytest
+
+import powerctl
+from powerctl.sizing import size_key
+
+FLAT = {
+    "jobs.pretrain.swing": 0,
+    "buildings.hall.cooling": "none",
+    "run.step_s": 0.1,
+    "buildings.hall.ups": {"power_mw": 3, "energy_mwh": 1},
+}
+STANDBY = "buildings.hall.standby.power_mw"
+
+
+def loss(at_s, duration_s):
+    return {"kind": "utility_loss", "at_s": at_s, "duration_s": duration_s}
+
+
+def load_mw(site):
+    return powerctl.run(site(FLAT)).summary["grid_mean_mw"]
+
+
+@pytest.mark.parametrize("at_s", [1, 35], ids=["in the run", "after the run"])
+def test_standby_generators_carry_the_hall_though_the_ups_would_outlast_the_outage(site, at_s):
+    scenario = site(FLAT | {STANDBY: 1}, loss(at_s, 200))
+    weak = powerctl.run(scenario).summary
+    assert weak["holds"] and weak["sustained"]
+    assert "standby generators of hall trip" in str([weak["warnings"], weak["outlook"]["assumes"]])
+
+    answer = size_key(scenario, STANDBY, 0.5, 5, tolerance=0.05)
+    assert answer["value"] >= load_mw(site)
+    longer = powerctl.load(scenario, {STANDBY: answer["value"], "run.duration_s": 300})
+    assert powerctl.run(longer).summary["standby"]["hall"]["trips"] == 0
+
+
+def test_a_ups_is_sized_to_stay_off_its_bypass(site):
+    answer = size_key(site(FLAT), "buildings.hall.ups.power_mw", 0.5, 5)
+    racks_mw = 0.97 * load_mw(site)  # less the UPS's own loss
+    assert answer["value"] == pytest.approx(racks_mw, rel=0.02)
+    assert (answer["binds"]["kind"], answer["binds"]["where"]) == ("ups_overload", "hall")
+
+
+def test_no_drain_is_foretold_for_after_the_outage_when_another_threat_comes_first(site):
+    keys = {
+        "jobs.pretrain.swing": 0,
+        "run.step_s": 0.1,
+        "buildings.hall.cooling": "none",
+        "buildings.hall.rack_battery": {"energy_kwh": 120, "threshold_kw": 200},
+        "buildings.side": {"racks": 4, "cooling": "none"},
+        "buildings.side.ups": {"power_mw": 1, "energy_mwh": 0.02},
+    }
+    # A rack takes under 140 kW, so 120 kWh outlast the 40 minutes. The UPS lasts about two.
+    threats = powerctl.run(site(keys, loss(5, 2400))).summary["outlook"]["threats"]
+    assert {each["where"] for each in threats} == {"side"}
