@@ -49,8 +49,8 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     later, now = fork.fork(), judge(fork, held)
     afterward = [each | {"in_s": burst_s + each["in_s"]} for each in now["threats"]]
     now |= {"threats": in_the_burst or afterward, "watched_s": burst_s + now["watched_s"]}
-    if now["threats"]:
-        return now
+    if now["threats"]:  # which a burst may bring sooner than the present demand does
+        return now | {"threats": _with_earlier_bursts(Future(untouched), now["threats"])[0]}
     largest = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
     then = _at_high_demand(Future(later), peaks, largest.after(burst_s), now, held)
     ended = any(each.kind != "set" and each.duration_s for each in fork.scenario.events)
@@ -68,7 +68,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
 def _with_earlier_bursts(
     future: Future, at_peak: list[dict[str, Any]]
 ) -> tuple[list[dict[str, Any]], str]:
-    """Play demand as it comes, since a lower burst may bring a threat long before the peak.
+    """Play demand as it comes, since a burst may bring a threat long before it was foretold.
 
     Returns the threats, and a note if the peak is further off than could be played.
     """

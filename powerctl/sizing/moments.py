@@ -91,6 +91,7 @@ class Moments:
         self._changes = [name for name in trials.scenarios if "-" in name]
         self._near: list[str] = []  # the changes that come near to binding
         self.binds: dict[str, tuple[float | None, Trial]] = {}  # by key, where a moment grew it
+        self.uncured: list[Trial] = []  # moments that room was sought for, which fail at any size
 
     def failure(self, keys: Keys) -> Trial | None:
         """Return the first failure at any moment, which becomes its case's hardest."""
@@ -116,10 +117,14 @@ class Moments:
     ) -> dict[str, float] | None:
         left = [case for name in self._near for case in moments_of(self._trials, name, turn)]
         while trial := self._trials.failure(sizes, left):
-            self._trials.worst[trial.case.name] = trial.case
-            if (cured := self._cure(trial.case, sizes, most)) is None:
-                return None
-            sizes, left = cured, left[left.index(trial.case) + 1 :]
+            cured = self._cure(trial.case, sizes, most)
+            if cured is None and turn:  # the other moments still need their room
+                self.uncured.append(trial)
+            else:
+                self._trials.worst[trial.case.name] = trial.case
+                if cured is None:
+                    return None
+            sizes, left = cured or sizes, left[left.index(trial.case) + 1 :]
         return self._cured(sizes, self._trials.cases, most)
 
     def with_room(

@@ -123,8 +123,7 @@ def _size(
     if not valid:
         raise InputError(refused[goal.high])
     beyond = valid[0 if goal.largest else -1] if value is None else search.beyond
-    failing = [] if most_work else search.exceptions
-    exceptions = [binding(each) for each in failing if each not in refused]
+    exceptions = [binding(each) for each in search.failing_behind(value) if each not in refused]
     if most_work and value is not None:  # the next value that was tried holds, or else it binds
         after = min((each for each in search.tried if each > value), default=None)
         beyond = None if after is None or search.tried[after] else after

@@ -124,9 +124,12 @@ class Search:
 
     @property
     def exceptions(self) -> list[float]:
-        """Values on the safe side of the best one that fail all the same."""
+        return self.failing_behind(self.best)
+
+    def failing_behind(self, answer: float | None) -> list[float]:
+        """Return the values on the safe side of an answer that fail all the same."""
         values = self._best_first()
-        safe = [] if self.best is None else values[values.index(self.best) :]
+        safe = [] if answer is None else values[values.index(answer) :]
         return [value for value in safe if not self.tried[value]]
 
     def _best_first(self) -> list[float]:

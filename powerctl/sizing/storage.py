@@ -197,6 +197,16 @@ def _plain_size(
     if trials.late != late:  # the search screened a case that has now failed late in its run
         first.runs = trials.runs
         return _plain_size(scenario, first, job, tolerance, rounds)
+    if moments.uncured:
+        if rounds > 1:  # a slower meter may cure it, so search again with it as the case
+            hardest, case = dict(trials.worst), moments.uncured[0].case
+            trials.worst[case.name], first.runs = case, trials.runs
+            again, own = _plain_size(scenario, first, job, tolerance, rounds - 1)
+            if again["power_mw"] is not None:
+                return again, own
+            trials.go_back_to(hardest)
+            trials.runs = own.runs
+        sizer.exceptions.append(_not_at(moments.uncured[0]))
     causes = {key: each and {"value": each[0]} | each[1].binding() for key, each in failing.items()}
     binding = (each["job"] for each in (causes[ENERGY], causes[POWER]) if each)
     answer |= {"job": next(filter(None, binding), answer["job"]), "searched": sizer.searched}
@@ -204,6 +214,10 @@ def _plain_size(
     answer |= {"binds": {"power": causes[POWER], "energy": causes[ENERGY]}}
     warnings = sizer.exceptions + no_room
     return answer | {"monotonic": not sizer.exceptions, "warnings": warnings}, trials
+
+
+def _not_at(trial: Trial) -> str:
+    return f"{NOT_EVERY_MOMENT} In one {trial.case.figures()['case']}, {trial.binding()['detail']}."
 
 
 def _less_energy(

@@ -192,6 +192,18 @@ def test_a_burst_before_the_peak_of_demand_gives_the_time(ceiling_mw):
     assert 30 + threat["in_s"] == pytest.approx(failed["at_s"], abs=0.5)
 
 
+def test_a_burst_gives_the_time_of_a_threat_that_the_present_demand_would_bring_later(site):
+    """The ceiling is cut in 50 min, but a burst goes over it long before that."""
+    serve = {"preset": "inference", "utilisation": 0.5, "burst_share": 0.15}
+    keys = {"jobs.pretrain": serve, "buildings.hall.cooling": "none", "run.step_s": 0.25}
+    meter_mw = powerctl.run(site(keys | {"run.duration_s": 2000})).timeseries.grid_mw
+    keys |= {"site.ceiling_mw": (meter_mw.max() + meter_mw[:160].max()) / 2}
+    cut = {"kind": "ceiling", "at_s": 1, "notice_s": 3000, "ceiling_mw": 0.1}
+    [threat] = powerctl.run(site(keys, cut)).summary["outlook"]["threats"]
+    [failed] = powerctl.run(site(keys | {"run.duration_s": 2000}, cut)).summary["failures"]
+    assert 40 + threat["in_s"] == pytest.approx(failed["at_s"], abs=0.5)
+
+
 @pytest.mark.parametrize("lasts_s", [3000, 5000, 20_000])
 def test_what_follows_an_event_of_hours_is_tried(site, lasts_s):
     """A second job starts in the first one's pause, and there is no room for both."""

@@ -307,6 +307,36 @@ def test_the_most_work_is_bound_by_the_next_value_if_that_fails(site, monkeypatc
     monkeypatch.setattr(Trial, "binding", lambda trial: {"kind": "over_ceiling"})
     answer = size_key(site(QUICK), "buildings.hall.racks", 16, 20, most_work=True)
     assert (answer["value"], answer["binds"]) == (17, {"value": 18, "kind": "over_ceiling"})
+    assert answer["monotonic"]
+
+
+def test_the_most_work_warns_of_a_smaller_value_that_fails(site, monkeypatch):
+    monkeypatch.setattr(Trial, "passes", property(lambda t: t.summary["racks"] != 18))
+    monkeypatch.setattr(Trial, "work_gpus", property(lambda t: -abs(t.summary["racks"] - 19)))
+    monkeypatch.setattr(Trial, "binding", lambda trial: {"detail": "it fails"})
+    answer = size_key(site(QUICK), "buildings.hall.racks", 16, 20, most_work=True)
+    assert (answer["value"], answer["monotonic"]) == (19, False)
+    assert "holds at 19, but not at 18" in str(answer["warnings"])
+
+
+@pytest.mark.slow
+def test_a_moment_that_no_store_cures_is_named_and_the_others_keep_their_room(site, monkeypatch):
+    """Early starts are made to fail. Only the search for room tries them."""
+    keys = {"run.step_s": 0.25, "site.ceiling_mw": 1.96, "controller.kind": "dimmer"}
+    keys |= {"jobs.pretrain": {"racks": 8, "swing": 0}, "jobs.late": {"racks": 8, "swing": 0}}
+    plain = size_storage(site(keys), job="late")
+    passes, binding = Trial.passes.fget, Trial.binding
+
+    def early(trial):
+        return trial.case.name == "start-late" and trial.case.later_s < 0
+
+    cause = {"job": "late", "detail": "it came too early"}
+    monkeypatch.setattr(Trial, "passes", property(lambda t: passes(t) and not early(t)))
+    monkeypatch.setattr(Trial, "binding", lambda t: cause if early(t) else binding(t))
+    answer = size_storage(site(keys), job="late")
+    assert "In one start, it came too early." in str(answer["warnings"])
+    for size in ("power_mw", "energy_mwh"):
+        assert answer[size] == pytest.approx(plain[size], rel=0.02) != 0
 
 
 @pytest.mark.parametrize(
