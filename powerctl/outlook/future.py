@@ -20,6 +20,7 @@ from powerctl.results.verdict import store_states
 LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
 SETTLING_WINDOWS, CHARGED_SHARE = 3, 0.02
 MOST_CHECKPOINTS = 3  # of the largest jobs, which bounds the time that a site of many jobs takes
+_FREQUENCIES = "frequency_hz", "standby_hz"  # each reads 0 while nothing turns
 _SAMPLED_AT = np.linspace(0, 1, 30)[1:]  # 29 times, out of step with a window's six cycles
 _SAMPLE_WEIGHTS = np.sin(np.pi * _SAMPLED_AT) ** 2 / (np.sin(np.pi * _SAMPLED_AT) ** 2).sum()
 
@@ -47,7 +48,7 @@ class Window(NamedTuple):
     grid_mw: float  # with any generation; the means through the window
     cooling_mw: float
     cap_w: float
-    frequency_hz: Floats  # of the site bus, and of the slowest standby generators
+    frequency_hz: Floats  # of the site bus and the slowest standby; NaN unless it ran throughout
     worked_s: Floats  # as `worked_so_far` gives it
 
 
@@ -275,7 +276,9 @@ class Future:
             grid_mw=mean("grid_mw") + mean("generation_mw"),
             cooling_mw=mean("cooling_mw"),
             cap_w=mean("gpu_cap_mean_w"),
-            frequency_hz=np.array([mean("frequency_hz"), mean("standby_hz")]),
+            frequency_hz=np.array(
+                [mean(each) if rows.column(each).all() else np.nan for each in _FREQUENCIES]
+            ),
             worked_s=worked_so_far(jobs),
         )
 

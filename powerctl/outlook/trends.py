@@ -71,13 +71,18 @@ def slope(windows: Sequence[Window], charge: Callable[[Window], Any]) -> Any:
 
 
 def cycle_slope(wakes: Sequence[Wake], charge: Callable[[Window], Any]) -> Any:
-    """What was not watched of an interval is taken to go on as the last wake's later half did."""
+    """What was not watched of an interval is taken to go on as the last wake's later half did.
+
+    Wakes that outlast their intervals hold more of a steady fall than those do, so it is taken off.
+    """
     fall, unwatched = 0.0, 1.0
     for every_s, before, after, _ in wakes:
         fall += (charge(before) - charge(after[-1])) / every_s
         unwatched -= (after[-1].end_s - before.end_s) / every_s
     tail = after[len(after) // 2 :]
-    return fall + max(unwatched, 0) * slope(tail, charge) if len(tail) > 1 else fall
+    if unwatched < 0 and len(after) > 1:
+        return fall + unwatched * np.maximum(slope(after[-2:], charge), 0)
+    return fall + unwatched * slope(tail, charge) if len(tail) > 1 else fall
 
 
 def slightest_per_s(future: Future, name: str) -> float:

@@ -63,10 +63,11 @@ def size_key(
     inputs, folder = InputFiles.read(scenario), None if out is None else Path(out)
     make_workers, largest = choose_workers(workers, scheduler), largest or most_work
     with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
-        longer = scenario
+        longer, forbidden = scenario, forbidden_by(key, scenario)
         if key != "run.duration_s":
-            longer = long_enough(scenario, inputs, for_a_store=key in _STORE_SIZES)
-        forbidden = forbidden_by(key, scenario)
+            longer = long_enough(
+                scenario, inputs, with_events=key in _STORE_SIZES or bool(forbidden)
+            )
         trials = Trials({"scenario": longer}, summaries, seeds, progress, forbidden=forbidden)
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))

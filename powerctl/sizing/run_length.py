@@ -17,13 +17,13 @@ from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
 
-def long_enough(scenario: Scenario, inputs: InputFiles, for_a_store: bool = True) -> Scenario:
+def long_enough(scenario: Scenario, inputs: InputFiles, with_events: bool = True) -> Scenario:
     """Return the scenario with the time that this takes, up to LONGEST_S.
 
-    Events are left to the fork unless there is a grid limit, or the run is `for_a_store`.
+    Events are left to the fork unless there is a grid limit, or `with_events` asks for them.
     """
     until_s = max([scenario.run.duration_s, *_ends_of_logs_s(scenario, inputs)])
-    if for_a_store or rules_of(scenario):
+    if with_events or rules_of(scenario):
         until_s = _past_changes_s(scenario, until_s)
     # Whole steps, so that it stops short of the seam where a log repeats.
     duration_s = round(int(until_s / scenario.run.step_s + 1e-6) * scenario.run.step_s, 6)

@@ -266,3 +266,20 @@ def test_a_store_that_sinks_to_its_floor_is_spent_whenever_it_gets_there(
     longer = powerctl.run(site(keys | {"run.duration_s": 4000})).timeseries
     assert longer.site_storage_soc.iloc[-5000:].max() < 0.05
     assert powerctl.run(site(keys)).summary["stores"]["site_storage"]["draining"]
+
+
+@pytest.fixture
+def slow_log(tmp_path):
+    """Four minutes of training that ease off for the last half minute, which makes windows long."""
+    watts = (100 if t >= 210 else 700 if t % 6 < 4 else 300 for t in range(241))
+    rows = "".join(f"{t},{each}\n" for t, each in enumerate(watts))
+    (tmp_path / "log.csv").write_text("time_s,power_w\n" + rows)
+    return {"trace": str(tmp_path / "log.csv"), "trace_scope": "gpu", "trace_limit_w": 700}
+
+
+@pytest.mark.parametrize("lasts_s", [3100, 3300])
+def test_standby_generators_that_stop_are_not_taken_to_be_slowing_down(site, slow_log, lasts_s):
+    keys = {"jobs.pretrain": slow_log, "run.step_s": 0.5, "buildings.hall.cooling": "none"}
+    keys |= {"buildings.hall.ups.power_mw": 3, "buildings.hall.standby.power_mw": 8}
+    loss = {"kind": "utility_loss", "at_s": 5, "duration_s": lasts_s}
+    assert powerctl.run(site(keys, loss)).summary["outlook"]["threats"] == []
