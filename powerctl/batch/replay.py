@@ -57,6 +57,16 @@ def kept_keys(
     return [words] * bool(kept and any(_is_another_log(scenario, job, each) for each in traces))
 
 
+def early_stop(scenario: Scenario, job: str, given: Collection[str]) -> list[str]:
+    """Return a warning if the scenario's own schedule may cut a log short."""
+    if (stop_s := scenario.jobs[job].stop_s) is None or "stop_s" in given:
+        return []
+    return [
+        f"jobs.{job} stops at {stop_s:,g} s, so no later part of a log is played. To play all of "
+        f"it, pass --set jobs.{job}.stop_s=none."
+    ]
+
+
 def _is_another_log(scenario: Scenario, job: str, path: Path) -> bool:
     own = scenario.jobs[job].trace
     return own is not None and os.path.realpath(own) != os.path.realpath(path)

@@ -105,7 +105,7 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Drive a job with each measured trace, and compare the runs."""
-    from powerctl.batch.replay import kept_keys, replay_items
+    from powerctl.batch.replay import early_stop, kept_keys, replay_items
     from powerctl.scenario.overrides import parse_settings
     from powerctl.scenario.validation import check_job
 
@@ -123,7 +123,7 @@ def replay(
     keys = trace_options.job_keys() | {k: v for k, v in scaling.items() if v is not None}
     found = _found(traces, grouping(combine, each), trace_options)
     given = {*keys, *(each.removeprefix(f"jobs.{job}.") for each in parse_settings(fixed))}
-    output.warn(kept_keys(loaded, job, found, given))
+    output.warn(kept_keys(loaded, job, found, given) + early_stop(loaded, job, given))
     items = replay_items(loaded, job, found, keys, loops, given)
     title = f"Replay on {loaded.name}, job {job}"
     _run(title, items, out or new_folder("replay"), workers, scheduler, force, as_json)

@@ -199,10 +199,11 @@ class Future:
         ends = (each.tick for each in self.plant.queue.records if each.rank == Rank.END)
         return min(ends, default=math.inf) * self.plant.spec.run.step_s - self._began_s
 
-    def wait_out(self, until_s: float) -> None:
+    def wait_out(self, until_s: float) -> float | None:
         """Run past the end of whatever ends within that time of the run's, and let the site settle.
 
-        Events that would take over LONGEST_S are ended early.
+        Events that would take over LONGEST_S are ended then, when the stir of their start has
+        passed. If any were, it returns that time.
         """
         began_s, plant = self.elapsed_s, self.plant
         while (in_s := self.next_change_s()) < min(until_s, began_s + LONGEST_S) - self.elapsed_s:
@@ -210,12 +211,17 @@ class Future:
         until_tick = plant.tick + plant.spec.run.ticks(until_s - self.elapsed_s)
         records = plant.queue.records
         ending = [each for each in records if each.rank == Rank.END and each.tick < until_tick]
+        cut_s = None
+        if ending:
+            self.run.advance(max(min(until_s, began_s + LONGEST_S) - self.elapsed_s - 1.0, 0.0))
+            ending, cut_s = [each for each in ending if each in plant.queue.records], self.elapsed_s
         plant.queue.drop(lambda due: due in ending)
         for each in ending:
             plant.queue.add(plant.tick, each.rank, each.owner, each.item)
         if ending or self.elapsed_s > began_s:
             self.run.advance(SETTLING_WINDOWS * self.window_s + self.lag_s)
         self._recharge(min(until_s, self.elapsed_s + LONGEST_S))
+        return cut_s
 
     def _recharge(self, until_s: float) -> None:
         """Run on for as long as a battery is well under its target charge, and gaining."""

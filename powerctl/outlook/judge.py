@@ -34,8 +34,8 @@ RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
 MOST_LONG_EVENTS = 4  # that outlast the watch, and whose ends are each tried
 ENDED_EARLY = (
-    "An event of some hours was cut short to see what follows it, so the stores were fuller at its "
-    "end than they would be. To see the whole of their recharge, raise run.duration_s past it."
+    "An event of some hours was cut short to see what follows it, so the stores' charge and the "
+    "water's heat were not as they would be at its end. To see those, raise run.duration_s past it."
 )
 
 
@@ -94,10 +94,14 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
     """
     end_s, first = future.next_end_s(), {(each.kind, each.where): each for each in found.threats}
     future.resume_checkpoints()
-    future.wait_out(found.threats[0].in_s if found.threats else end_s + future.window_s)
-    ended_early = future.elapsed_s < end_s or ENDED_EARLY in found.note
-    at_once = [each._replace(in_s=0.0) for each in failures(future)]
-    if at_once:
+    cut_s = future.wait_out(found.threats[0].in_s if found.threats else end_s + future.window_s)
+    ended_early = cut_s is not None or ENDED_EARLY in found.note
+    if at_once := failures(future):
+        skipped_s = max(end_s - (cut_s or end_s), 0.0)
+        at_once = [
+            each._replace(in_s=each.in_s + skipped_s * (each.in_s >= (cut_s or 0)) - end_s)
+            for each in at_once
+        ]
         then = found._replace(threats=at_once)
     else:
         after = Future(future.run)

@@ -283,3 +283,19 @@ def test_standby_generators_that_stop_are_not_taken_to_be_slowing_down(site, slo
     keys |= {"buildings.hall.ups.power_mw": 3, "buildings.hall.standby.power_mw": 8}
     loss = {"kind": "utility_loss", "at_s": 5, "duration_s": lasts_s}
     assert powerctl.run(site(keys, loss)).summary["outlook"]["threats"] == []
+
+
+def test_a_long_outage_is_not_ended_while_its_chillers_are_still_catching_up(site):
+    """They restart on warm water and run flat out for a while, which the meter never sees."""
+    keys = {
+        "buildings.hall": {"racks": 24, "platform": "hgx-h100", "cooling": "air"},
+        "buildings.hall.ups": {"power_mw": 1.2, "charges_on_standby": True},
+        "buildings.hall.standby.power_mw": 3,
+        "jobs.pretrain.swing": 0,
+        "weather.dry_bulb_c": 35,
+        "run.step_s": 1,
+    }
+    loss = {"kind": "utility_loss", "at_s": 5, "duration_s": 5400}
+    whole = powerctl.run(site(keys | {"run.duration_s": 9000}, loss)).summary
+    keys["site.ceiling_mw"] = 1.02 * whole["grid_peak_mw"]
+    assert powerctl.run(site(keys, loss)).summary["sustained"]

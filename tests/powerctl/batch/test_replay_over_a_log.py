@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import powerctl
-from powerctl.batch.replay import kept_keys, replay_items
+from powerctl.batch.replay import early_stop, kept_keys, replay_items
 
 GPU_LOG = Path(__file__).parents[3] / "traces/samples/generated-nvidia-smi.csv"
 
@@ -50,3 +50,9 @@ def test_a_log_of_gpus_that_is_taken_for_the_meter_is_pointed_out(site):
     job = {"trace": str(GPU_LOG), "trace_scope": "site"}
     warnings = powerctl.Emulator(site({"jobs.pretrain": job})).warnings()
     assert any("log of gpu power" in each for each in warnings)
+
+
+def test_a_stop_that_the_scenario_has_is_pointed_out(site):
+    stopping = site({"jobs.pretrain.stop_s": 600})
+    assert "stops at 600 s" in early_stop(stopping, "pretrain", ())[0]
+    assert not early_stop(stopping, "pretrain", ["stop_s"]) + early_stop(site(), "pretrain", ())
