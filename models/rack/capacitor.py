@@ -51,6 +51,10 @@ class Capacitor(Parameters):
             raise ValueError("the voltage window is empty. Set min_v below max_v.")
         return self
 
+    @property
+    def series_mohm(self) -> float:
+        return self.resistance_mohm or 10 * self.max_v**2 / (self.power_kw * 1e3)
+
 
 class Tray(NamedTuple):
     capacity_j: float
@@ -82,7 +86,7 @@ class Trays(NamedTuple):
 def build_tray(keys: Capacitor, step_s: float) -> Tray:
     capacity_j, power_w = keys.energy_kj * 1e3, keys.power_kw * 1e3
     farads = 2 * capacity_j / (keys.max_v**2 - keys.min_v**2)
-    ohms = (keys.resistance_mohm or 10 * keys.max_v**2 / power_w) / 1e3
+    ohms = keys.series_mohm / 1e3
     fall_w = taper_fall_w(power_w, keys.taper_s, step_s)
     # A taper from full power begins where √(2 E r) less half a step's fall is that power.
     taper_j = step_s * (

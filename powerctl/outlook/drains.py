@@ -150,7 +150,10 @@ class Drains:
             if each.kind not in known
         ]
         spare = np.average(np.where(racks, 0.0, soc - floors), weights=unit_j)
-        if found or known or spare < stores.SPENT_SHARE:
+        # The others may be low only because they are still recharging, as after an outage.
+        gain = np.clip(-by_group * FAR_OFF_S, 0.0, 1 - soc)
+        regained = np.average(np.where(racks, 0.0, gain), weights=unit_j)
+        if found or known or spare + regained < stores.SPENT_SHARE:
             yield Threat("draining", name, in_s)
             yield from (each._replace(in_s=first_s) for each in found)
         elif (rest_s := _rest_lasts_s(trial, windows, ~racks & (unit_j > 0), spare)) < FAR_OFF_S:

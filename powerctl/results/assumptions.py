@@ -13,6 +13,7 @@ from powerctl.models.core.platforms import Platform
 from powerctl.models.distribution.ride_through import RideThrough
 from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS
 from powerctl.models.plant.plant import Plant
+from powerctl.models.rack.capacitor import Capacitor
 from powerctl.models.sources.governor_keys import TYPICAL
 from powerctl.results.unused import never_read, unused_in_run
 from powerctl.scenario import schema
@@ -30,11 +31,18 @@ def assumed_values(scenario: Scenario, plant: Plant, controller: str) -> dict[st
     passed_in = controller not in (*BUILT_IN, "Dimmer") and not scenario.hil
     found = possible_assumptions(scenario, plant.time_s, passed_in)
     unused = list(unused_in_run(scenario, plant, controller))
-    return {
-        dotted: value
+    values = {
+        dotted: _worked_out(scenario, dotted) if value is None else value
         for dotted, (value, _) in found.items()
-        if value is not None and not any(fnmatchcase(dotted, pattern) for pattern in unused)
+        if not any(fnmatchcase(dotted, pattern) for pattern in unused)
     }
+    return {dotted: value for dotted, value in values.items() if value is not None}
+
+
+def _worked_out(scenario: Scenario, dotted: str) -> float | None:
+    """Return the value of an assumed key whose default follows from other keys."""
+    table = scenario.value_of(dotted.removesuffix(".resistance_mohm"))
+    return float(f"{table.series_mohm:.4g}") if isinstance(table, Capacitor) else None
 
 
 def possible_assumptions(

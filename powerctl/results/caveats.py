@@ -9,7 +9,11 @@ from powerctl.results.demand_caveats import demand_warnings
 from powerctl.results.limit_caveats import untried_warnings
 from powerctl.results.platform_caveats import platform_warnings
 from powerctl.results.shortfall import shortfall_warnings
-from powerctl.results.speed_caveats import deep_cap_warnings, unbound_cap_warnings
+from powerctl.results.speed_caveats import (
+    deep_cap_warnings,
+    idle_job_warnings,
+    unbound_cap_warnings,
+)
 from powerctl.results.supply_caveats import supply_warnings
 from powerctl.scenario.model import Scenario
 
@@ -18,7 +22,7 @@ LEAST_WINDOWS = 2
 
 
 def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
-    found = list(dict.fromkeys(deep_cap_warnings(plant)))
+    found = [*dict.fromkeys(deep_cap_warnings(plant)), *idle_job_warnings(plant)]
     lowest_share = plant.state.jobs.jobs["lowest_share"].min()
     found += [
         f"The controller asked for {field} past its range, and got the range's end."

@@ -1,4 +1,4 @@
-"""Warnings for caps at which a job's speed table may mislead."""
+"""Warnings for where a job's speed table, or its throughput, may mislead."""
 
 from collections.abc import Iterator
 from math import floor
@@ -13,6 +13,19 @@ from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 UNSLOWED = 0.995  # a speed that prints as 1.00
+LEAST_RUNNING_SHARE = 0.5  # of its scheduled time, for a job's throughput to speak for its work
+
+
+def idle_job_warnings(plant: Plant) -> Iterator[str]:
+    """A minimum throughput is met by a job that is fast in the little time that it runs."""
+    for (name, keys), job in zip(plant.spec.jobs.items(), plant.state.jobs.jobs, strict=True):
+        asked = not keys.serves and (keys.min_throughput or plant.spec.site.min_throughput)
+        if asked and 0 < job["running_s"] < LEAST_RUNNING_SHARE * job["scheduled_s"]:
+            yield (
+                f"jobs.{name} was paused or down for "
+                f"{1 - job['running_s'] / job['scheduled_s']:.0%} of its time, which "
+                "min_throughput does not count. Read its goodput too."
+            )
 
 
 def deep_cap_warnings(plant: Plant) -> Iterator[str]:

@@ -160,3 +160,17 @@ def test_a_lone_peak_that_the_lines_between_readings_hide_is_told_of(
         site(keys | {"site.ceiling_mw": ceiling_mw}, exact=False), "sees only about 65 MW"
     )
     assert bool(found) == told
+
+
+@pytest.mark.parametrize("least", [0, 0.9])
+def test_a_minimum_that_is_met_by_a_job_that_hardly_ran_is_pointed_out(site, least):
+    pause = {"kind": "pause_job", "at_s": 10}
+    summary = powerctl.run(site({"jobs.pretrain.min_throughput": least}, pause)).summary
+    assert ("paused or down for 75%" in str(summary["warnings"])) == bool(least)
+
+
+@pytest.mark.parametrize("table", ["capacitor", "buildings.hall.capacitor"])
+def test_a_trays_worked_out_resistance_is_among_the_assumptions(site, table):
+    """I²R is 1 % of 20 kW at 48 V."""
+    assumed = powerctl.run(site({f"{table}.power_kw": 20})).summary["assumed"]
+    assert assumed[f"{table}.resistance_mohm"] == pytest.approx(1e3 * 200 / (20e3 / 48) ** 2)

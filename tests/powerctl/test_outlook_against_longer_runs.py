@@ -299,3 +299,33 @@ def test_a_long_outage_is_not_ended_while_its_chillers_are_still_catching_up(sit
     whole = powerctl.run(site(keys | {"run.duration_s": 9000}, loss)).summary
     keys["site.ceiling_mw"] = 1.02 * whole["grid_peak_mw"]
     assert powerctl.run(site(keys, loss)).summary["sustained"]
+
+
+def test_batteries_that_are_recharging_do_not_count_as_spent_beside_some_that_fall(tmp_path):
+    """An outage leaves them all near their reserve. Only those of the logged job go on falling."""
+    watts = (120 if 1500 < t < 1620 else 660 if t % 60 < 42 else 300 for t in range(2400))
+    rows = "".join(f"{t / 10},{each}\n" for t, each in enumerate(watts))
+    (tmp_path / "log.csv").write_text("time_s,power_w\n" + rows)
+    log = {"trace": str(tmp_path / "log.csv"), "trace_scope": "gpu", "trace_limit_w": 700}
+    scenario = powerctl.load(
+        {
+            "run": {"duration_s": 300, "step_s": 0.1},
+            "site": {"ceiling_mw": 5},
+            "buildings": {
+                "new": {"racks": 20, "cooling": "none"},
+                "old": {"racks": 12, "cooling": "none", "platform": "catalina"},
+            },
+            "jobs": {
+                "pre": {"buildings": ["new"], "period_s": 5, "checkpoint_every_s": 900},
+                "logged": log | {"buildings": ["old"]},
+            },
+            "controller": {"kind": "none"},
+            "sensors": {"poll_s": 60},
+            "rack_battery": {"power_kw": 150, "energy_kwh": 25},
+            "events": [{"kind": "utility_loss", "at_s": 200, "duration_s": 240}],
+        }
+    )
+    long = powerctl.run(powerctl.load(scenario, {"run.duration_s": 21_600})).summary
+    battery = long["stores"]["rack_battery"]
+    assert long["holds"] and battery["soc_end"] > battery["soc_min"] + 0.03
+    assert powerctl.run(scenario).summary["sustained"]
