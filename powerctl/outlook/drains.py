@@ -41,6 +41,7 @@ class Drains:
         self._future, self._steady, self._wakes = future, steady, wakes
         self._latest, self._span = steady, 1  # of which the last `_span` show the lasting state
         self._last = (wakes[-1].after if wakes else steady)[-1]
+        self._last_by_rack = self._last  # a longer watch does not read each rack's charge
         self._steady_falls = {
             name: trends.fall_per_s(future, name, steady[-2:]) for name in self._last.charges
         }
@@ -87,7 +88,7 @@ class Drains:
         if len(windows) >= 3 and (intervals := int(len(windows) / 3 / interval)):
             self._latest = [*self._steady, *windows]
             self._span = span = max(int(intervals * interval), 1)
-            self._last = windows[-1]._replace(battery_soc=self._last.battery_soc)
+            self._last = windows[-1]
             for name in self._falls:
                 self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)
         elif len(windows) >= max(2 * interval, 3) and self._falls.get(name := "rack_battery"):
@@ -111,7 +112,8 @@ class Drains:
 
     def _in_s(self, name: str, soc: float, fall: float, units: Flags | bool = True) -> float:
         left_s = (soc - stores.floor_soc(self._future, name, units)) / fall
-        return max(float(self._last.end_s - self._future.window_s / 2 + left_s), 0.0)
+        read = self._last_by_rack if name == "rack_battery" else self._last
+        return max(float(read.end_s - self._future.window_s / 2 + left_s), 0.0)
 
     def _of_rack_batteries(self, fall: float) -> Iterator[Threat]:
         """They recharge no harder as they empty, so those that fall go all the way.
@@ -119,7 +121,7 @@ class Drains:
         The site is tried with those at their reserve. What fails then is timed by the first rack
         to get there, so it comes no sooner than that.
         """
-        future, name, soc = self._future, "rack_battery", self._last.battery_soc
+        future, name, soc = self._future, "rack_battery", self._last_by_rack.battery_soc
         steady, floors = self._steady[-2:], stores.floor_socs(future, name)
         unit_j = stores.unit_j(future, name)
         falls = (

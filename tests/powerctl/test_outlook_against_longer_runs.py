@@ -329,3 +329,16 @@ def test_batteries_that_are_recharging_do_not_count_as_spent_beside_some_that_fa
     battery = long["stores"]["rack_battery"]
     assert long["holds"] and battery["soc_end"] > battery["soc_min"] + 0.03
     assert powerctl.run(scenario).summary["sustained"]
+
+
+@pytest.mark.parametrize(("energy_kwh", "lasts_s"), [(160, 6000), (320, 10_800)])
+def test_rack_batteries_that_outlast_the_watch_but_not_the_outage_are_timed(
+    site, energy_kwh, lasts_s
+):
+    keys = {"jobs.pretrain.swing": 0, "buildings.hall.cooling": "none", "run.step_s": 0.5}
+    keys["rack_battery"] = {"energy_kwh": energy_kwh, "power_kw": 200}
+    loss = {"kind": "utility_loss", "at_s": 5, "duration_s": lasts_s}
+    threats = powerctl.run(site(keys, loss)).summary["outlook"]["threats"]
+    long = powerctl.run(site(keys | {"run.duration_s": lasts_s}, loss)).summary
+    [dropped] = [each for each in threats if each["kind"] == "racks_dropped"]
+    assert 40 + dropped["in_s"] == pytest.approx(long["failures"][0]["at_s"], rel=0.01)
