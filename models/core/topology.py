@@ -113,6 +113,11 @@ class Topology:
         """The building that each rack is in."""
         return np.repeat(np.arange(len(self.tables)), self.building_racks)
 
+    def buildings_of(self, name: str) -> list[str]:
+        """Return the buildings that a table's name or a building's own stands for, if any."""
+        copies = zip(self.building_ids, self.tables, strict=True)
+        return [each for each, table in copies if name in (each, table)]
+
     def row_of(self, rack: int) -> str:
         return self.ids[np.flatnonzero((self.first_rack <= rack) & (rack < self.last_rack))[-1]]
 

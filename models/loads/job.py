@@ -126,7 +126,7 @@ class Job(TraceKeys, InferenceKeys, RecoveryKeys):
     @property
     def steps(self) -> bool:
         """Whether its load swings with training steps of its own."""
-        return bool(self.swing and self.synchronised and not self.trace)
+        return bool(self.swing) and self.pauses_for_checkpoints
 
     @property
     def checkpoint_stall_s(self) -> float:

@@ -17,7 +17,7 @@ from powerctl.outlook.judge import judge
 from powerctl.outlook.left_alone import first_failures
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.peaks import BUSIEST_S, Peak, peak_of
-from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.threats import Threat, failures, uncut_failures
 from powerctl.results.wording import AT_PEAK, span
 
 RAMP_S = 900.0
@@ -54,10 +54,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     largest = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
     then = _at_high_demand(Future(later), peaks, largest.after(burst_s), now, held)
     ended = any(each.kind != "set" and each.duration_s for each in fork.scenario.events)
-    threats = [
-        each | {"in_s": burst_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
-        for each in then["threats"]
-    ]
+    threats = [each | {"in_s": burst_s + each["in_s"]} for each in then["threats"]]
     threats, unseen = _with_earlier_bursts(Future(untouched), threats)
     assumes = then["assumes"], AT_THE_PEAK, unseen, NOT_AGAIN * ended
     backup = now["backup_failures"]
@@ -66,21 +63,21 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
 
 
 def _with_earlier_bursts(
-    future: Future, at_peak: list[dict[str, Any]]
+    future: Future, foretold: list[dict[str, Any]]
 ) -> tuple[list[dict[str, Any]], str]:
     """Play demand as it comes, since a burst may bring a threat long before it was foretold.
 
-    Returns the threats, and a note if the peak is further off than could be played.
+    Returns the threats, and a note if the first is further off than could be played.
     """
-    if not at_peak:
-        return at_peak, ""
-    peak_s = at_peak[0]["in_s"]
-    failed = first_failures(future, min(peak_s, allowance_s(future.plant.spec)))
-    if sooner := [each.figures() for each in failed if each.in_s < peak_s - future.window_s]:
+    if not foretold:
+        return foretold, ""
+    first_s = foretold[0]["in_s"]
+    failed = first_failures(future, min(first_s, allowance_s(future.plant.spec)))
+    if sooner := [each.figures() for each in failed if each.in_s < first_s - future.window_s]:
         kinds = {each["kind"] for each in sooner}
-        return sooner + [each for each in at_peak if each["kind"] not in kinds], ""
-    unseen = future.elapsed_s < peak_s
-    return at_peak, MAY_COME_SOONER.format(span(future.elapsed_s)) * unseen
+        return sooner + [each for each in foretold if each["kind"] not in kinds], ""
+    unseen = future.elapsed_s < first_s
+    return foretold, MAY_COME_SOONER.format(span(future.elapsed_s)) * unseen
 
 
 def _at_high_demand(
@@ -91,6 +88,9 @@ def _at_high_demand(
     lags = spec.controller.kind not in ("none", "static") or spec.generators
     rising = lead.fork() if lags else None
     lead.wait_out(in_s)
+    if on_the_way := uncut_failures(lead):
+        threats = [each.figures() for each in on_the_way]
+        return now | {"threats": threats, "watched_s": watched_s + lead.elapsed_s}
     # An event that lasts through this peak is over by the next, and either may be the harder.
     again = lead.fork() if lead.next_change_s() < in_s + largest.every_s - lead.elapsed_s else None
     then = _at_the_peak(lead, peaks, now, held)
@@ -99,10 +99,13 @@ def _at_high_demand(
         again.wait_out(in_s)
         then = _at_the_peak(again, peaks, then, held)
     if rising and not then["threats"]:
-        threats = _at_the_steepest_rise(rising, peaks, in_s := largest.steepest_in_s)
-        then["threats"] = [each._replace(in_s=0.0).figures() for each in threats]
+        found = _at_the_steepest_rise(rising, peaks, in_s := largest.steepest_in_s)
+        then["threats"] = [each._replace(in_s=0.0).figures() for each in found]
         watched_s += rising.elapsed_s
-    timed = [each | {"in_s": in_s + each["in_s"]} for each in then["threats"]]
+    timed = [
+        each | {"in_s": in_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
+        for each in then["threats"]
+    ]
     return then | {"threats": timed, "watched_s": watched_s + then["watched_s"]}
 
 

@@ -100,6 +100,7 @@ class Future:
         # By window, the highest load as a share of the ceiling, or of what trips its breaker.
         self.load_shares: tuple[float, ...] = ()
         self._logged, self._watched_tick = len(plant.log), plant.tick
+        self.skips: tuple[tuple[float, float], ...] = ()  # when events were cut, and by how much
         self.shutdowns = plant.state.cooling.buildings["shutdowns"].copy()
         plant.state.meter.record[["over_ticks", "over_first_tick"]] = 0, -1
 
@@ -199,11 +200,11 @@ class Future:
         ends = (each.tick for each in self.plant.queue.records if each.rank == Rank.END)
         return min(ends, default=math.inf) * self.plant.spec.run.step_s - self._began_s
 
-    def wait_out(self, until_s: float) -> float | None:
+    def wait_out(self, until_s: float) -> None:
         """Run past the end of whatever ends within that time of the run's, and let the site settle.
 
         Events that would take over LONGEST_S are ended then, when the stir of their start has
-        passed. If any were, it returns that time.
+        passed. `uncut_s` makes up for the time that this skips.
         """
         began_s, plant = self.elapsed_s, self.plant
         while (in_s := self.next_change_s()) < min(until_s, began_s + LONGEST_S) - self.elapsed_s:
@@ -211,17 +212,20 @@ class Future:
         until_tick = plant.tick + plant.spec.run.ticks(until_s - self.elapsed_s)
         records = plant.queue.records
         ending = [each for each in records if each.rank == Rank.END and each.tick < until_tick]
-        cut_s = None
         if ending:
             self.run.advance(max(min(until_s, began_s + LONGEST_S) - self.elapsed_s - 1.0, 0.0))
-            ending, cut_s = [each for each in ending if each in plant.queue.records], self.elapsed_s
+        if ending := [each for each in ending if each in plant.queue.records]:
+            self.skips += ((self.elapsed_s, self.next_end_s() - self.elapsed_s),)
         plant.queue.drop(lambda due: due in ending)
         for each in ending:
             plant.queue.add(plant.tick, each.rank, each.owner, each.item)
         if ending or self.elapsed_s > began_s:
             self.run.advance(SETTLING_WINDOWS * self.window_s + self.lag_s)
         self._recharge(min(until_s, self.elapsed_s + LONGEST_S))
-        return cut_s
+
+    def uncut_s(self, in_s: float) -> float:
+        """Return when a time of this fork would come if no event had been cut short."""
+        return in_s + sum(skipped_s for cut_s, skipped_s in self.skips if in_s >= cut_s)
 
     def _recharge(self, until_s: float) -> None:
         """Run on for as long as a battery is well under its target charge, and gaining."""

@@ -17,7 +17,7 @@ from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.left_alone import failures_left_alone, first_failures
 from powerctl.outlook.pace import slowed_by_checkpoints, too_slow
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
-from powerctl.outlook.threats import Threat, failures, still_dark
+from powerctl.outlook.threats import Threat, failures, still_dark, uncut_failures
 from powerctl.outlook.trends import Wake, fall_per_s
 
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
@@ -94,22 +94,17 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
     """
     end_s, first = future.next_end_s(), {(each.kind, each.where): each for each in found.threats}
     future.resume_checkpoints()
-    cut_s = future.wait_out(found.threats[0].in_s if found.threats else end_s + future.window_s)
-    ended_early = cut_s is not None or ENDED_EARLY in found.note
-    if at_once := failures(future):
-        skipped_s = max(end_s - (cut_s or end_s), 0.0)
-        at_once = [
-            each._replace(in_s=each.in_s + skipped_s * (each.in_s >= (cut_s or 0)) - end_s)
-            for each in at_once
-        ]
-        then = found._replace(threats=at_once)
+    future.wait_out(found.threats[0].in_s if found.threats else end_s + future.window_s)
+    ended_early = bool(future.skips) or ENDED_EARLY in found.note
+    if threats := uncut_failures(future):  # what was seen outweighs what was foretold
+        then = found
     else:
         after = Future(future.run)
         then = _findings(after, BatteryCourse(after.fork()))
-    threats = (
-        first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
-        for each in then.threats
-    )
+        threats = [
+            first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
+            for each in then.threats
+        ]
     note = f"{then.note} {ENDED_EARLY * ended_early}".strip()
     return then._replace(threats=sorted(threats, key=lambda each: each.in_s), note=note)
 

@@ -56,6 +56,12 @@ def failures(future: Future) -> list[Threat]:
     return list(found.values())
 
 
+def uncut_failures(future: Future) -> list[Threat]:
+    """Return the failures so far in order, timed as if `wait_out` had cut no event short."""
+    found = (each._replace(in_s=future.uncut_s(each.in_s)) for each in failures(future))
+    return sorted(found, key=lambda each: each.in_s)
+
+
 def still_dark(future: Future) -> list[Threat]:
     """Return the buildings whose racks lost power in the run, and have not got it back."""
     plant = future.plant

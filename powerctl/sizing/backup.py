@@ -14,8 +14,7 @@ def forbidden_by(key: str, scenario: Scenario) -> Forbidden:
     match key.split("."):
         case ["buildings", name, "standby" | "ups" as table, _]:
             kind = "standby_trip" if table == "standby" else "ups_overload"
-            copies = zip(scenario.topology.building_ids, scenario.topology.tables, strict=True)
-            return frozenset((kind, each) for each, own in copies if name in (each, own))
+            return frozenset((kind, each) for each in scenario.topology.buildings_of(name))
         case ["generators", name, _]:
             return frozenset([("frequency_trip", name)])
     return frozenset()

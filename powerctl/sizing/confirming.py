@@ -39,11 +39,11 @@ def confirm(
             result.summary,
             all(each.case.name != case.name for each in trials_made),
         )
-        if not Trial(case, summary).passes:
+        trials_made.append(Trial(case, summary, forbidden=trials.forbidden))
+        if not trials_made[-1].passes:
             fix = "Seed whatever its controller draws at random, so that runs repeat."
             raise InputError(f"{result.scenario.source}: the answer held once, then not. {fix}")
         row = case.figures() | {"throughput": summary["throughput"]}
-        trials_made.append(Trial(case, summary))
         if with_bound:
             row["bound"] = bound_of(result, warnings.append)._asdict()
         rows.append(row)

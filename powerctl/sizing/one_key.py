@@ -228,8 +228,7 @@ def _warnings(
             f"name one of its {table}: {', '.join(named)}."
         )
     sizes_a_building = key.startswith("buildings.") and key.rpartition(".")[2] in _BUILDING_SIZES
-    copies = zip(scenario.topology.building_ids, scenario.topology.tables, strict=True)
-    names = {name, *(each for each, own in copies if own == name)}
+    names = {name, *scenario.topology.buildings_of(name)}
     users = {
         each: job for each, job in scenario.jobs.items() if names & {*(job.buildings or names)}
     }

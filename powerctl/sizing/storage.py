@@ -1,7 +1,7 @@
 """`size --storage`: the least inverter power, and then the least energy at that power."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from powerctl.batch.summaries import Summaries
 from powerctl.batch.variants import Keys, variant
@@ -31,12 +31,13 @@ from powerctl.sizing.shrinking import (
     ample_store,
     least_size,
 )
-from powerctl.sizing.trials import Progress, Trial, Trials
+from powerctl.sizing.trials import Case, Progress, Trial, Trials
 from powerctl.sizing.wording import storage_lines
 from powerctl.uncertainty.choosing import Ranges
 
 RAMP = "site_storage.ramp_mw_per_s"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
+MOST_SEARCHES = 4
 RETRY_SHARE = 0.85  # if this share of the energy fails, room would take most of what a search saves
 NOT_EVERY_MOMENT = (
     "The answer fails if a job starts, stops or checkpoints at some other moments, and no larger "
@@ -140,10 +141,42 @@ def _keys_at(sizes: Point) -> Keys:
     return {POWER: sizes[0], ENERGY: sizes[1]} if sizes[0] else {ENABLED: False}
 
 
+class _Searched(NamedTuple):
+    answer: dict[str, Any] | None  # None if the search found that it must be made again
+    trials: Trials  # of the cases that the answer holds in
+    uncured: Case | None = None  # a moment at which it fails, and which growing did not cure
+
+
 def _plain_size(
-    scenario: Scenario, trials: Trials, job: str | None, tolerance: float, rounds: int = 4
+    scenario: Scenario, trials: Trials, job: str | None, tolerance: float
 ) -> tuple[dict[str, Any], Trials]:
-    """Return the answer before it is confirmed, and the trials of the cases that it holds in."""
+    """Return the answer before it is confirmed, and the trials of the cases that it holds in.
+
+    A moment that no larger store cures may yield to a slower meter. So the search is made again
+    with that moment as the case, and the earlier answer stands if that finds nothing.
+    """
+    earlier, searches = None, 1
+    while True:
+        late, last = set(trials.late), searches == MOST_SEARCHES
+        answer, own, uncured = _search(scenario, trials, job, tolerance, last)
+        trials.runs = own.runs
+        searches += not last and trials.late == late
+        if answer is None:
+            continue
+        if earlier and answer["power_mw"] is None:
+            answer, own, hardest = earlier
+            trials.go_back_to(hardest)
+            own.runs = trials.runs
+        elif uncured and not last:
+            earlier = answer, own, dict(trials.worst)
+            trials.worst[uncured.name] = uncured
+            continue
+        return answer, own
+
+
+def _search(
+    scenario: Scenario, trials: Trials, job: str | None, tolerance: float, last: bool
+) -> _Searched:
     answer: dict[str, Any] = {"power_mw": None, "energy_mwh": None, "runs": 0}
     changing = list(
         dict.fromkeys(name.partition("-")[2] for name in trials.scenarios if "-" in name)
@@ -152,9 +185,9 @@ def _plain_size(
     answer |= {"settings": {}, "binds": {"power": None, "energy": None}, "monotonic": True}
     answer |= {"confidence": None, "trade": None, "warnings": []}
 
-    first, off = trials, {ENABLED: False}
+    off = {ENABLED: False}
     if not (trials.failure(off) or Moments(trials, tolerance).failure(off)):
-        return answer | {"power_mw": 0.0, "energy_mwh": 0.0}, trials
+        return _Searched(answer | {"power_mw": 0.0, "energy_mwh": 0.0}, trials)
 
     failure = trials.failure(ample_store(trials))
     for ramp in _ramps_for_limits(scenario):
@@ -169,16 +202,14 @@ def _plain_size(
         advice = why_no_store_helps(scenario, summary) + cautions(summary)
         binds = dict.fromkeys(("power", "energy"), failure.binding())
         answer["job"] = failure.binding()["job"] or answer["job"]
-        return answer | {"binds": binds, "warnings": advice}, trials
+        return _Searched(answer | {"binds": binds, "warnings": advice}, trials)
 
     hardest, late = dict(trials.worst), set(trials.late)
     sizer, moments = Sizer(trials, tolerance), Moments(trials, tolerance)
     least = sizer.run()
     if (sizes := moments.grown(least, ample_store(trials))) is None:
-        # Growing did not cure that moment, so the whole search is made again with it as the case.
-        if trials.worst != hardest and rounds > 1:
-            first.runs = trials.runs
-            return _plain_size(scenario, first, job, tolerance, rounds - 1)
+        if trials.worst != hardest and not last:
+            return _Searched(None, trials)
         sizes, moments.binds = least, {}
         trials.go_back_to(hardest)
         sizer.exceptions.append(NOT_EVERY_MOMENT)
@@ -195,25 +226,15 @@ def _plain_size(
         trials.failure(sizes)  # on whole runs, which may show a late failure
         no_room = [NO_ROOM]
     if trials.late != late:  # the search screened a case that has now failed late in its run
-        first.runs = trials.runs
-        return _plain_size(scenario, first, job, tolerance, rounds)
-    if moments.uncured:
-        if rounds > 1:  # a slower meter may cure it, so search again with it as the case
-            hardest, case = dict(trials.worst), moments.uncured[0].case
-            trials.worst[case.name], first.runs = case, trials.runs
-            again, own = _plain_size(scenario, first, job, tolerance, rounds - 1)
-            if again["power_mw"] is not None:
-                return again, own
-            trials.go_back_to(hardest)
-            trials.runs = own.runs
-        sizer.exceptions.append(_not_at(moments.uncured[0]))
+        return _Searched(None, trials)
+    sizer.exceptions += map(_not_at, moments.uncured[:1])
     causes = {key: each and {"value": each[0]} | each[1].binding() for key, each in failing.items()}
     binding = (each["job"] for each in (causes[ENERGY], causes[POWER]) if each)
     answer |= {"job": next(filter(None, binding), answer["job"]), "searched": sizer.searched}
     answer |= {"power_mw": sizes[POWER], "energy_mwh": sizes[ENERGY]}
     answer |= {"binds": {"power": causes[POWER], "energy": causes[ENERGY]}}
-    warnings = sizer.exceptions + no_room
-    return answer | {"monotonic": not sizer.exceptions, "warnings": warnings}, trials
+    answer |= {"monotonic": not sizer.exceptions, "warnings": sizer.exceptions + no_room}
+    return _Searched(answer, trials, next((each.case for each in moments.uncured), None))
 
 
 def _not_at(trial: Trial) -> str:
