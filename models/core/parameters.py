@@ -53,6 +53,10 @@ class Parameters(BaseModel):
         """Return whether a run of the scenario reads this table's key of that name."""
         return getattr(self, "enabled", True)
 
+    def worked_out(self, name: str) -> float | None:
+        """Return the value that a key takes if it is left out, where that follows from others."""
+        return None
+
     def plausible(self, name: str) -> tuple[Any, Any] | None:
         """Return the lowest and highest plausible values of a key's default, if it has a range."""
         marks: Any = type(self).model_fields[name].json_schema_extra or {}

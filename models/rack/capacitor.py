@@ -55,6 +55,9 @@ class Capacitor(Parameters):
     def series_mohm(self) -> float:
         return self.resistance_mohm or 10 * self.max_v**2 / (self.power_kw * 1e3)
 
+    def worked_out(self, name: str) -> float | None:
+        return float(f"{self.series_mohm:.4g}") if name == "resistance_mohm" else None
+
 
 class Tray(NamedTuple):
     capacity_j: float

@@ -13,7 +13,6 @@ from powerctl.models.core.platforms import Platform
 from powerctl.models.distribution.ride_through import RideThrough
 from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS
 from powerctl.models.plant.plant import Plant
-from powerctl.models.rack.capacitor import Capacitor
 from powerctl.models.sources.governor_keys import TYPICAL
 from powerctl.results.unused import never_read, unused_in_run
 from powerctl.scenario import schema
@@ -24,6 +23,7 @@ from powerctl.scenario.platforms import bundled_ancestor
 class Default(NamedTuple):
     value: Any  # None where it is worked out from other keys
     plausible: tuple[Any, Any] | None
+    worked_out: float | None = None
 
 
 def assumed_values(scenario: Scenario, plant: Plant, controller: str) -> dict[str, Any]:
@@ -32,17 +32,11 @@ def assumed_values(scenario: Scenario, plant: Plant, controller: str) -> dict[st
     found = possible_assumptions(scenario, plant.time_s, passed_in)
     unused = list(unused_in_run(scenario, plant, controller))
     values = {
-        dotted: _worked_out(scenario, dotted) if value is None else value
-        for dotted, (value, _) in found.items()
+        dotted: default.worked_out if default.value is None else default.value
+        for dotted, default in found.items()
         if not any(fnmatchcase(dotted, pattern) for pattern in unused)
     }
     return {dotted: value for dotted, value in values.items() if value is not None}
-
-
-def _worked_out(scenario: Scenario, dotted: str) -> float | None:
-    """Return the value of an assumed key whose default follows from other keys."""
-    table = scenario.value_of(dotted.removesuffix(".resistance_mohm"))
-    return float(f"{table.series_mohm:.4g}") if isinstance(table, Capacitor) else None
 
 
 def possible_assumptions(
@@ -54,7 +48,7 @@ def possible_assumptions(
         if own_controller:  # it stands in the place of a built-in one
             keys = with_keys(keys, ["controller"], {"kind": "none"})
         found |= {
-            dotted: Default(field.default, plausible)
+            dotted: Default(field.default, plausible, table.worked_out(name))
             for dotted, field, table, name in schema.keys_of(keys)
             if (plausible := table.plausible(name))
             and getattr(table, name) == field.default

@@ -85,7 +85,7 @@ def _with_stages_joined(assumptions: list[Assumption]) -> list[Assumption]:
 
 def _ours(scenario: Scenario) -> list[Assumption]:
     found = []
-    for key, (value, ends) in possible_assumptions(scenario).items():
+    for key, (value, ends, _) in possible_assumptions(scenario).items():
         field = schema.field_at(key)
         published = field is not None and schema.mark(field, "standing") == "published"
         standing: Standing = "published" if published else "assumed"
