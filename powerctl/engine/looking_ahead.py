@@ -10,8 +10,8 @@ from powerctl.controllers.loading import BuiltIn
 from powerctl.engine.beside_peers import BesidePeers, Peers
 from powerctl.errors import InputError
 from powerctl.models.core.signals import Command
-from powerctl.outlook.demand import judge_with_demand as judge
 from powerctl.outlook.future import MOST_WINDOW_S
+from powerctl.outlook.playing import judge_through_events
 
 HELD = (
     "The controller could not be run ahead, so the caps were held as they stand, and everything "
@@ -40,13 +40,18 @@ class Lookahead:
             others = fork.plant.commands.keys() - getattr(self._controller, "owns", ())
             from_peers = isinstance(self._controller, BuiltIn) and others
             with suppress(ControllerError, InputError):  # as from a script that has ended
-                return judge(_released(fork), RELEASED) if from_peers else judge(fork)
-        return judge(_released(self._running(Peers())), HELD)
+                return _judged(_released(fork), RELEASED) if from_peers else _judged(fork)
+        return _judged(_released(self._running(Peers())), HELD)
 
     def _running(self, controller: Any) -> Any:
         fork = self._fork.fork()
         fork.run_past_the_end(controller, history_s=MOST_WINDOW_S)
         return fork
+
+
+def _judged(fork: Any, held: str | None = None) -> dict[str, Any]:
+    outlook = judge_through_events(fork, held)
+    return outlook | {"assumes": " ".join(dict.fromkeys(filter(None, outlook["assumes"]))) or None}
 
 
 def _released(fork: Any) -> Any:

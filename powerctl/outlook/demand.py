@@ -5,6 +5,7 @@ there by a slow ramp, goes through the hardest burst, and stays at the busiest q
 All jobs peak together.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from powerctl.models.core.arrays import Floats
 from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import Future, Window
-from powerctl.outlook.judge import judge
+from powerctl.outlook.judge import MOST_LONG_EVENTS, judge
 from powerctl.outlook.left_alone import first_failures
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.peaks import BUSIEST_S, Peak, peak_of
@@ -26,40 +27,77 @@ which is inside its margin."""
 IN_A_BURST = 0.01  # by which demand is over the level of the busiest quarter of an hour
 AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
 MAY_COME_SOONER = "Nothing fails in the next {}, but after that a lower burst may come first."
+BUSY_THROUGHOUT = (
+    "An event lasts too long to be played as demand comes, so it was tried at its busiest demand "
+    "throughout. That errs on the safe side. To see it as it is, raise run.duration_s past it."
+)
 NOT_AGAIN = (
     "Events that end before that peak were not tried at it. To size for an outage or a fault at "
     "the peak, set run.start_time so that the event comes then."
 )
 
 
-def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
-    """Return the summary's `outlook`, as `judge` does."""
+def varying_demands(fork: Any) -> dict[int, Floats]:
+    """Return the samples of each demand that moves, by the index of its job."""
     workload = fork.plant.state.jobs
     jobs = workload.jobs
-    peaks = {
-        int(job["index"]): peak_of(job, samples, fork.time_s)
+    return {
+        int(job["index"]): samples
         for job in jobs[jobs["serves"] & jobs["scheduled"] & ~jobs["ended"]]
         if np.ptp(samples := workload.demands[job["demand_first"] :][: job["demand_count"]]) > 1e-9
     }
-    if not peaks:
+
+
+def _peaks(fork: Any, within_s: float = math.inf) -> dict[int, Peak]:
+    jobs, demands = fork.plant.state.jobs.jobs, varying_demands(fork).items()
+    return {index: peak_of(jobs[index], each, fork.time_s, within_s) for index, each in demands}
+
+
+def _largest(fork: Any, peaks: dict[int, Peak]) -> Peak:
+    return peaks[max(peaks, key=lambda index: fork.plant.state.jobs.jobs["rated_w"][index])]
+
+
+def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
+    """Return the outlook, as `judge` does."""
+    if not (peaks := _peaks(fork)):
         return judge(fork, held)
     untouched = fork.fork()
     burst_s, in_the_burst = _finish_burst(fork, peaks)
-    jobs["demand_held"] = True
+    fork.plant.state.jobs.jobs["demand_held"] = True
     later, now = fork.fork(), judge(fork, held)
     afterward = [each | {"in_s": burst_s + each["in_s"]} for each in now["threats"]]
     now |= {"threats": in_the_burst or afterward, "watched_s": burst_s + now["watched_s"]}
     if now["threats"]:  # which a burst may bring sooner than the present demand does
-        return now | {"threats": _with_earlier_bursts(Future(untouched), now["threats"])[0]}
-    largest = peaks[max(peaks, key=lambda index: jobs["rated_w"][index])]
-    then = _at_high_demand(Future(later), peaks, largest.after(burst_s), now, held)
-    ended = any(each.kind != "set" and each.duration_s for each in fork.scenario.events)
+        threats, unseen = _with_earlier_bursts(Future(untouched), now["threats"])
+        return now | {"threats": threats, "assumes": [*now["assumes"], unseen]}
+    lead, largest = Future(later), _largest(fork, peaks).after(burst_s)
+    # An event that is over before the peak of the day has a peak of its own.
+    ends_s = [each for each in lead.ends_s() if each < largest.in_s][:MOST_LONG_EVENTS]
+    notes = [AT_THE_PEAK, BUSY_THROUGHOUT * bool(lead.ends_s())]
+    notes.append(
+        NOT_AGAIN * any(_misses(each, largest, later.time_s) for each in later.scenario.events)
+    )
+    for end_s in ends_s:
+        own = _peaks(later, end_s)
+        once = _largest(later, own)._replace(every_s=0.0)
+        if (then := _at_high_demand(lead.fork(), own, once, now, held))["threats"]:
+            break
+    else:
+        then = _at_high_demand(lead, peaks, largest, now, held)
     threats = [each | {"in_s": burst_s + each["in_s"]} for each in then["threats"]]
     threats, unseen = _with_earlier_bursts(Future(untouched), threats)
-    assumes = then["assumes"], AT_THE_PEAK, unseen, NOT_AGAIN * ended
     backup = now["backup_failures"]
     then["backup_failures"] = backup + [e for e in then["backup_failures"] if e not in backup]
-    return then | {"threats": threats, "assumes": " ".join(filter(None, assumes))}
+    assumes = [*now["assumes"], *then["assumes"], *notes, unseen]
+    return then | {"threats": threats, "assumes": assumes}
+
+
+def _misses(event: Any, peak: Peak, time_s: float) -> bool:
+    """Return whether an event passes with no peak in it. The peak's time counts from `time_s`."""
+    if event.kind == "set" or not event.duration_s:
+        return False
+    begun_s, ended_s = event.moments_s()
+    return (time_s + peak.in_s - begun_s) % peak.every_s > ended_s - begun_s
 
 
 def _with_earlier_bursts(
@@ -93,7 +131,10 @@ def _at_high_demand(
         return now | {"threats": threats, "watched_s": watched_s + lead.elapsed_s}
     # An event that lasts through this peak is over by the next, and either may be the harder.
     again = lead.fork() if lead.next_change_s() < in_s + largest.every_s - lead.elapsed_s else None
+    waited_s, end_s = lead.uncut_s(lead.elapsed_s), lead.next_end_s()
     then = _at_the_peak(lead, peaks, now, held)
+    if then["threats"] and in_s + then["threats"][0]["in_s"] > end_s:
+        in_s = waited_s  # it takes the demand before the peak too, or the event would end first
     if again and not then["threats"]:
         in_s, watched_s = in_s + largest.every_s, watched_s + then["watched_s"]
         again.wait_out(in_s)

@@ -18,19 +18,24 @@ def doubts(future: Future) -> Iterator[str]:
         )
     if future.plant.state.intake.buildings["on_standby"].any():
         yield "The standby generators are taken never to run out of fuel."
-    for each in backup_failures(future.news()):
-        yield f"If the run went on, {each['detail']}, which by itself does not fail the verdict."
     if future.cut_in_s() < math.inf:
         yield "A cut in the ceiling has yet to come in full, and what is left of it was not tried."
-    if future.warmer_k > WARMER_K:
-        yield (
-            "The weather was held as the run left it, but the scenario's gets up to "
-            f"{future.warmer_k:.0f} K warmer within a day. To try that, raise run.duration_s."
-        )
+    yield from lasting_doubts(future)
     if beat := slowest_beat(future.plant.spec, future.working):
         yield beat.words
     if future.has_unseen_trace:
         yield (
             f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched. The rest of "
             "it may break the ceiling, or drain a store a little further on each pass."
+        )
+
+
+def lasting_doubts(future: Future) -> Iterator[str]:
+    """Yield those that still stand if a further fork goes on from where this one ends."""
+    for each in backup_failures(future.news()):
+        yield f"If the run went on, {each['detail']}, which by itself does not fail the verdict."
+    if future.warmer_k > WARMER_K:
+        yield (
+            "The weather was held as the run left it, but the scenario's gets up to "
+            f"{future.warmer_k:.0f} K warmer within a day. To try that, raise run.duration_s."
         )

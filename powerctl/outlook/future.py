@@ -195,10 +195,13 @@ class Future:
         timing = groups[(groups["outside_s"] > 0) & ~groups["tripped"]]
         return float((timing["trip_delay_s"] - timing["outside_s"]).min(initial=math.inf))
 
+    def ends_s(self) -> list[float]:
+        """Return when the events that are under way end, from the end of the run, in order."""
+        ticks = {each.tick for each in self.plant.queue.records if each.rank == Rank.END}
+        return [tick * self.plant.spec.run.step_s - self._began_s for tick in sorted(ticks)]
+
     def next_end_s(self) -> float:
-        """Return when the next event ends, from the end of the run, or else infinity."""
-        ends = (each.tick for each in self.plant.queue.records if each.rank == Rank.END)
-        return min(ends, default=math.inf) * self.plant.spec.run.step_s - self._began_s
+        return min(self.ends_s(), default=math.inf)
 
     def wait_out(self, until_s: float) -> None:
         """Run past the end of whatever ends within that time of the run's, and let the site settle.
@@ -221,13 +224,13 @@ class Future:
             plant.queue.add(plant.tick, each.rank, each.owner, each.item)
         if ending or self.elapsed_s > began_s:
             self.run.advance(SETTLING_WINDOWS * self.window_s + self.lag_s)
-        self._recharge(min(until_s, self.elapsed_s + LONGEST_S))
+        self.recharge(min(until_s, self.elapsed_s + LONGEST_S))
 
     def uncut_s(self, in_s: float) -> float:
         """Return when a time of this fork would come if no event had been cut short."""
         return in_s + sum(skipped_s for cut_s, skipped_s in self.skips if in_s >= cut_s)
 
-    def _recharge(self, until_s: float) -> None:
+    def recharge(self, until_s: float) -> None:
         """Run on for as long as a battery is well under its target charge, and gaining."""
         stores, before = self.plant.layout.stores, dict[str, float]()
         names = [name for name in stores if name != "capacitor"]

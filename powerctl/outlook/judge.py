@@ -49,6 +49,7 @@ class Findings(NamedTuple):
 def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[str, Any]:
     """Return the summary's `outlook`, from a fork that may run past the end of its scenario.
 
+    Its `assumes` is still a list, in which a note may be empty or repeated.
     Without `tries_ends`, a long event is ended only to see whether a threat outlives it.
     """
     future = Future(fork)
@@ -81,7 +82,7 @@ def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[s
     return {
         "threats": [each.figures() for each in threats],
         "watched_s": max(future.elapsed_s, untouched.elapsed_s),
-        "assumes": " ".join(filter(None, (held, *doubts(future), found.note))) or None,
+        "assumes": [held, *doubts(future), found.note],
         "marginal": found.marginal,
         "backup_failures": backup_failures(future.plant.log),
     }

@@ -1,5 +1,6 @@
 """The hardest stretches of an inference job's demand, for a fork to be led through."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +29,18 @@ class Peak(NamedTuple):
         return self._replace(in_s=in_s, steepest_in_s=rise_s)
 
 
-def peak_of(job: Record, samples: Floats, time_s: float) -> Peak:
-    """The burst rises as the highest one does, and then lasts as long as any does."""
+def peak_of(job: Record, samples: Floats, time_s: float, within_s: float = math.inf) -> Peak:
+    """The burst rises as the highest one does, and then lasts as long as any does.
+
+    Only the demand that comes `within_s` of the time counts.
+    """
     interval_s, count = float(job["demand_interval_s"]), len(samples)
     width, every_s = int(np.clip(round(BUSIEST_S / interval_s), 1, count)), count * interval_s
-    busiest, loading = _highest_mean(samples, width), np.minimum(samples, 1)  # more adds no load
-    falling = _envelope(loading, width, interval_s)
+    ends_in_s = ((np.arange(count) + 1) * interval_s - job["demand_from_s"] - time_s) % every_s
+    counts = ends_in_s <= within_s + interval_s
+    counted = np.where(counts, samples, samples[counts].min())
+    busiest, loading = _highest_mean(counted, width), np.minimum(samples, 1)  # more adds no load
+    falling = _envelope(np.minimum(counted, 1), width, interval_s)
     falling = falling[falling > busiest + 1e-9][round(min(interval_s / 2, LEAD_IN_S)) :]
 
     def around(place: float, after_s: int) -> Floats:
@@ -41,10 +48,12 @@ def peak_of(job: Record, samples: Floats, time_s: float) -> Peak:
         return np.array([demand_at(samples, each, job["demand_edge_share"]) for each in places])
 
     def in_s(place: float) -> float:
-        return float((place * interval_s - job["demand_from_s"] - time_s) % every_s)
+        due_s = float((place * interval_s - job["demand_from_s"] - time_s) % every_s)
+        # The first and the last of the samples that count reach outside that time.
+        return 0.0 if due_s > within_s + interval_s else min(due_s, max(within_s - 1, 0.0))
 
-    top, lag = samples.argmax() + 0.5, int(np.clip(round(RISE_S / interval_s), 1, count - 1))
-    rise = float((loading - np.roll(loading, lag)).argmax())
+    top, lag = counted.argmax() + 0.5, int(np.clip(round(RISE_S / interval_s), 1, count - 1))
+    rise = float(np.where(counts, loading - np.roll(loading, lag), -np.inf).argmax())
     burst = np.r_[around(top, 0), falling, busiest]
     return Peak(burst, busiest, in_s(top), every_s, around(rise, LEAD_IN_S), in_s(rise))
 

@@ -1,0 +1,82 @@
+"""Events of hours, through which demand or the ceiling moves, against runs that last past them."""
+
+import pytest
+
+import powerctl
+from powerctl.outlook import playing
+
+RUN_S, LASTS_S = 120, 7200
+MORNING = {
+    "run": {"duration_s": RUN_S, "step_s": 1, "start_time": "2026-07-15T07:00:00"},
+    "site": {"ceiling_mw": 2, "ceiling_window_s": 30},
+    "buildings": {"a": {"racks": 8, "cooling": "none"}},
+    "jobs": {"serve": {"preset": "inference", "utilisation": 0.6}},
+    "controller": {"kind": "none", "period_s": 60},
+    "sensors": {"poll_s": 60},
+    "events": [{"kind": "ceiling", "at_s": 30, "ceiling_mw": 2, "duration_s": LASTS_S}],
+}
+WHOLE = {"run.duration_s": LASTS_S + 300}
+
+
+@pytest.fixture(scope="module")
+def meter_mw():
+    series = powerctl.run(powerctl.load(MORNING, WHOLE)).timeseries
+    return series.grid_mw.rolling(30).mean()[60:LASTS_S]
+
+
+def curtailed(meter_mw, store_share):
+    """The cut is to the mean load, with that share of the energy that the load needs above it."""
+    ceiling_mw = meter_mw.mean()
+    keys = {"events.0.ceiling_mw": ceiling_mw, "site_storage.power_mw": 1}
+    keys |= {"site_storage.margin_share": 0.01, "site_storage.target_soc": 1}
+    needed_mwh = (meter_mw - 0.99 * ceiling_mw).clip(lower=0).sum() / 3600
+    return keys | {"site_storage.energy_mwh": store_share * needed_mwh}
+
+
+def cut_under_the_peak(meter_mw, share=0.995):
+    return {"events.0.ceiling_mw": share * meter_mw.max()}
+
+
+def verdicts(keys):
+    short, whole = (powerctl.run(powerctl.load(MORNING, keys | each)) for each in ({}, WHOLE))
+    assert short.summary["holds"]
+    return short.summary["outlook"], whole.summary["failures"]
+
+
+@pytest.mark.parametrize("with_store", [False, True])
+def test_demand_that_rises_in_a_cut_fails_when_a_longer_run_does(meter_mw, with_store):
+    keys = curtailed(meter_mw, 0.5) if with_store else cut_under_the_peak(meter_mw)
+    outlook, [failed] = verdicts(keys)
+    times_s = {each["kind"]: RUN_S + each["in_s"] for each in outlook["threats"]}
+    assert times_s["over_ceiling"] == pytest.approx(failed["at_s"], abs=1)
+
+
+@pytest.mark.parametrize("with_store", [False, True])
+def test_a_site_that_lasts_through_a_cut_is_sustained(meter_mw, with_store):
+    keys = curtailed(meter_mw, 1.15) if with_store else cut_under_the_peak(meter_mw, 1.005)
+    outlook, failures = verdicts(keys)
+    assert not failures and not outlook["threats"]
+    assert "cut short" not in outlook["assumes"]
+
+
+@pytest.mark.parametrize("with_store", [False, True])
+def test_an_event_too_long_to_play_is_tried_at_its_busiest(meter_mw, monkeypatch, with_store):
+    monkeypatch.setattr(playing, "EVENT_RUNS", 0)
+    keys = curtailed(meter_mw, 0.7) if with_store else cut_under_the_peak(meter_mw)
+    outlook, failures = verdicts(keys)
+    assert failures and "busiest demand throughout" in outlook["assumes"]
+    assert RUN_S + outlook["threats"][0]["in_s"] <= 30 + LASTS_S
+
+
+def test_a_ceiling_that_falls_for_hours_is_followed_down(meter_mw):
+    keys = {"jobs.serve": {"synchronised": False}, "events.0.duration_s": None}
+    outlook, [failed] = verdicts(keys | {"events.0.ramp_s": LASTS_S, "events.0.ceiling_mw": 0.7})
+    [threat] = outlook["threats"]
+    assert failed["at_s"] > RUN_S + 3600
+    assert RUN_S + threat["in_s"] == pytest.approx(failed["at_s"], abs=1)
+
+
+@pytest.mark.parametrize(("lasts_s", "missed"), [(LASTS_S, True), (16 * 3600, False)])
+def test_only_an_event_with_no_peak_in_it_is_said_to_miss_the_peak(lasts_s, missed):
+    summary = powerctl.run(powerctl.load(MORNING, {"events.0.duration_s": lasts_s})).summary
+    assert ("were not tried at it" in summary["outlook"]["assumes"]) == missed
