@@ -8,6 +8,12 @@ DEFAULT_RUN_COST, STEP_COST, POLL_COST = 9e7, 150, 2e4
 """The work of a default run, and of a step and a poll beside the racks, all in rack-steps. A limit
 on the clock would make the verdict depend on the machine."""
 PLAN_POLLS = 10  # a call of the predictive controller is the work of about this many polls
+PLAYED_RUNS = 10
+
+
+def playable_s(spec: Spec) -> float:
+    """Return the longest time through which a change is played, where no trend can foretell it."""
+    return PLAYED_RUNS * affordable_s(spec)
 
 
 def allowance_s(spec: Spec) -> float:

@@ -13,8 +13,8 @@ WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
 def doubts(future: Future) -> Iterator[str]:
     if future.next_change_s() < math.inf:
         yield (
-            "An event, a repair or maintenance outlasts the time watched, so what follows its end "
-            "was not seen. To see that, raise run.duration_s past it."
+            "An event, a ramp, a repair or maintenance outlasts the time watched, so what follows "
+            "its end was not seen. To see that, raise run.duration_s past it."
         )
     if future.plant.state.intake.buildings["on_standby"].any():
         yield "The standby generators are taken never to run out of fuel."

@@ -14,6 +14,7 @@ from powerctl.models.loads.progress import walks_phases
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
 from powerctl.outlook.allowance import LONGEST_S
+from powerctl.outlook.rises import ramps_s
 from powerctl.outlook.weather import hold_weather, warmer_k
 from powerctl.results.verdict import store_states
 
@@ -163,8 +164,8 @@ class Future:
     def next_change_s(self) -> float:
         """Return how soon the next thing that is under way comes to its end, or else infinity.
 
-        That is an event, its notice, ramp or grace period, a restart, a repair that a job waits
-        for, a maintenance train's work, or the wait of a transfer switch, a chiller or a relay.
+        That is an event, its notice, ramp or grace period, a job's restart or ramp, a repair that a
+        job waits for, a maintenance train's work, or the wait of a switch, a chiller or a relay.
         """
         plant, fleet, ceiling = (
             self.plant,
@@ -187,7 +188,7 @@ class Future:
         moving_s = ceiling.outlook().in_s or math.inf
         chillers_s = plant.devices["cooling"].chillers_due_s().min()
         due_s = (min(ticks) - plant.tick) * plant.spec.run.step_s
-        return min(due_s, moving_s, chillers_s, self._relay_s())
+        return min(due_s, moving_s, chillers_s, self._relay_s(), *ramps_s(plant))
 
     def _relay_s(self) -> float:
         """Return how soon a generator's relay trips, if the frequency stays outside its band."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from powerctl.outlook import checkpoints, stores
-from powerctl.outlook.allowance import LONGEST_S, allowance_s
+from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
 from powerctl.outlook.backup import backup_failures, backup_threats, is_overloading, is_slowing
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.breakers import first_trip, goal_heat
@@ -17,7 +17,8 @@ from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.left_alone import failures_left_alone, first_failures
 from powerctl.outlook.pace import slowed_by_checkpoints, too_slow
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
-from powerctl.outlook.threats import Threat, failures, still_dark, uncut_failures
+from powerctl.outlook.rises import rises_s
+from powerctl.outlook.threats import Threat, failures, still_dark, uncut_failures, unserved
 from powerctl.outlook.trends import Wake, fall_per_s
 
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
@@ -75,9 +76,14 @@ def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[s
         if future.next_end_s() >= threat_s or not (found.threats or tries_ends):
             break
         found = _once_events_end(future, found)
+    for _ in range(MOST_LONG_EVENTS):
+        left_s = playable_s(future.plant.spec) - future.elapsed_s
+        if failures(future) or not (due_s := [s for s in rises_s(future.plant) if s <= left_s]):
+            break
+        found = _once_risen(future, found, max(due_s))
     # A trend says nothing of what comes after the event that may be its cause.
     foreseen = [each for each in found.threats if each.in_s <= future.next_end_s()]
-    threats = foreseen or found.threats or still_dark(future)
+    threats = foreseen or found.threats or unserved(future) or still_dark(future)
     threats = threats or failures_left_alone(untouched, future)
     return {
         "threats": [each.figures() for each in threats],
@@ -108,6 +114,23 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
         ]
     note = f"{then.note} {ENDED_EARLY * ended_early}".strip()
     return then._replace(threats=sorted(threats, key=lambda each: each.in_s), note=note)
+
+
+def _once_risen(future: Future, found: Findings, rise_s: float) -> Findings:
+    """Judge the site again once its load has stopped rising, or its ceiling falling."""
+    seen = [each for each in found.threats if each.in_s <= future.uncut_s(future.elapsed_s)]
+    first_failures(future, future.elapsed_s + rise_s)
+    if threats := uncut_failures(future):
+        then = found
+    else:
+        risen_s, after = future.uncut_s(future.elapsed_s), Future(future.run)
+        then = _findings(after, BatteryCourse(after.fork()))
+        threats = [each._replace(in_s=risen_s + each.in_s) for each in then.threats]
+        then = then._replace(note=f"{then.note} {ENDED_EARLY * bool(future.skips)}".strip())
+    earliest: dict[tuple[str, str], Threat] = {}
+    for each in sorted(seen + threats, key=lambda each: each.in_s):
+        earliest.setdefault((each.kind, each.where), each)
+    return then._replace(threats=list(earliest.values()))
 
 
 def _may_be_relieved(found: Findings, future: Future, every_s: float) -> bool:
@@ -235,7 +258,9 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         waiting = min(future.next_change_s(), future.cut_in_s()) <= LONGEST_S - future.elapsed_s
         watch()
         calm = 0 if waiting or windows[-1].resting else calm + 1
-        if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= max(LONGEST_S, future.lag_s):
+        settled = unchanged >= LEAST_WINDOWS + future.lag_s // future.window_s
+        most_s = max(LONGEST_S, future.lag_s) * (1 if settled else 2)
+        if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= most_s:
             break
         waited = calm >= LEAST_WINDOWS + future.lag_s // future.window_s
         unseen = future.has_unseen_trace and future.elapsed_s < allowance_s(future.plant.spec)

@@ -1,30 +1,24 @@
-"""Plays the events that are under way to their end, where the present is no guide to their course.
-
-That is so while an inference job's demand moves, and while the ceiling falls for hours.
-"""
+"""Plays what is under way to its end, on a site whose demand for inference moves meanwhile."""
 
 from typing import Any
 
 from powerctl.outlook import stores
-from powerctl.outlook.allowance import LONGEST_S, affordable_s
+from powerctl.outlook.allowance import LONGEST_S, playable_s
 from powerctl.outlook.backup import backup_failures
 from powerctl.outlook.demand import judge_with_demand, varying_demands
 from powerctl.outlook.doubts import doubts, lasting_doubts
 from powerctl.outlook.future import SETTLING_WINDOWS, Future, Window
 from powerctl.outlook.pace import too_slow
-from powerctl.outlook.threats import Threat, failures
-
-EVENT_RUNS = 10
-"""An event is played to its end if that takes no more work than this many default runs."""
+from powerctl.outlook.rises import rises_s
+from powerctl.outlook.threats import Threat, failures, unserved
 
 
 def judge_through_events(fork: Any, held: str | None = None) -> dict[str, Any]:
     """Return the outlook as `judge` does, for any site."""
-    slow_cut = fork.plant.devices["ceiling"].outlook().in_s > LONGEST_S
-    if not (slow_cut or varying_demands(fork)):
+    if not varying_demands(fork):
         return judge_with_demand(fork, held)
     future = Future(fork.fork())
-    most_s = EVENT_RUNS * affordable_s(future.plant.spec)
+    most_s = playable_s(future.plant.spec)
     if not _last_end_s(future, most_s):
         return judge_with_demand(fork, held)
     if threats := _play(future, most_s):
@@ -48,10 +42,8 @@ def judge_through_events(fork: Any, held: str | None = None) -> dict[str, Any]:
 
 
 def _last_end_s(future: Future, most_s: float) -> float:
-    """Return when the last event or move of the ceiling ends, of those within that time, or 0."""
-    ends_s = future.ends_s()
-    if moving_s := future.plant.devices["ceiling"].outlook().in_s:
-        ends_s.append(future.elapsed_s + moving_s)
+    """Return when the last event or rise ends, of those within that time, or 0."""
+    ends_s = future.ends_s() + [future.elapsed_s + each for each in rises_s(future.plant)]
     return max((each for each in ends_s if each <= most_s), default=0.0)
 
 
@@ -61,16 +53,16 @@ def _play(future: Future, most_s: float) -> list[Threat]:
     paced, end_s, windows = future.plant.spec.has_min_throughput, 0.0, list[Window]()
     settling_s = SETTLING_WINDOWS * future.window_s + future.lag_s
     while not failures(future):
-        end_s = max(end_s, _last_end_s(future, most_s))  # a cut has an end only once it has begun
+        end_s = max(end_s, _last_end_s(future, most_s))  # one end may lead to another
         if future.elapsed_s >= end_s + settling_s:
             break
         windows.append(future.watch(by_rack=paced))
     slow = [each for each in too_slow(future, windows) if each.in_s <= future.elapsed_s]
     if failures(future):
-        return slow + _with_spent_stores(future, windows)
+        return slow + unserved(future) + _with_spent_stores(future, windows)
     if not slow:
         future.recharge(min(most_s, future.elapsed_s + LONGEST_S))
-    return slow + failures(future)
+    return slow + unserved(future) + failures(future)
 
 
 def _with_spent_stores(future: Future, windows: list[Window]) -> list[Threat]:

@@ -1,5 +1,6 @@
 """What gives way after a run has ended."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from powerctl.results.verdict import FAILURE_WORDS
 _WORDS = {
     "breaker_trip": "a breaker trips",
     "racks_dropped": "racks lose power",
+    "unserved": "load goes unserved",
     "heat_shutdown": "racks shut down from heat",
     "voltage_collapse": "the voltage collapses",
     "island_blackout": "the island blacks out",
@@ -54,6 +56,15 @@ def failures(future: Future) -> list[Threat]:
     if (over_s := future.over_ceiling_in_s()) is not None:
         found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
     return list(found.values())
+
+
+def unserved(future: Future) -> list[Threat]:
+    """Return any loss of load before the first failure, as of fabric that no rack battery feeds."""
+    run, tick = future.plant.spec.run, future.plant.state.meter.record[0]["unserved_first_tick"]
+    in_s = future.since_end_s(run.seconds(int(tick)))
+    first_s = min((each.in_s for each in failures(future)), default=math.inf)
+    alone = tick >= 0 and 0 <= in_s < first_s - run.seconds(run.frame_ticks)
+    return [Threat("unserved", "site", in_s)] * bool(alone)
 
 
 def uncut_failures(future: Future) -> list[Threat]:

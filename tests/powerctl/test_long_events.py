@@ -1,9 +1,9 @@
-"""Events of hours, through which demand or the ceiling moves, against runs that last past them."""
+"""Events and ramps of hours, against runs that last past them."""
 
 import pytest
 
 import powerctl
-from powerctl.outlook import playing
+from powerctl.outlook import allowance
 
 RUN_S, LASTS_S = 120, 7200
 MORNING = {
@@ -15,6 +15,7 @@ MORNING = {
     "sensors": {"poll_s": 60},
     "events": [{"kind": "ceiling", "at_s": 30, "ceiling_mw": 2, "duration_s": LASTS_S}],
 }
+TRAINING = MORNING | {"jobs": {"serve": {"swing": 0}}}
 WHOLE = {"run.duration_s": LASTS_S + 300}
 
 
@@ -37,8 +38,8 @@ def cut_under_the_peak(meter_mw, share=0.995):
     return {"events.0.ceiling_mw": share * meter_mw.max()}
 
 
-def verdicts(keys):
-    short, whole = (powerctl.run(powerctl.load(MORNING, keys | each)) for each in ({}, WHOLE))
+def verdicts(keys, site=MORNING):
+    short, whole = (powerctl.run(powerctl.load(site, keys | each)) for each in ({}, WHOLE))
     assert short.summary["holds"]
     return short.summary["outlook"], whole.summary["failures"]
 
@@ -61,16 +62,16 @@ def test_a_site_that_lasts_through_a_cut_is_sustained(meter_mw, with_store):
 
 @pytest.mark.parametrize("with_store", [False, True])
 def test_an_event_too_long_to_play_is_tried_at_its_busiest(meter_mw, monkeypatch, with_store):
-    monkeypatch.setattr(playing, "EVENT_RUNS", 0)
+    monkeypatch.setattr(allowance, "PLAYED_RUNS", 0)
     keys = curtailed(meter_mw, 0.7) if with_store else cut_under_the_peak(meter_mw)
     outlook, failures = verdicts(keys)
     assert failures and "busiest demand throughout" in outlook["assumes"]
     assert RUN_S + outlook["threats"][0]["in_s"] <= 30 + LASTS_S
 
 
-def test_a_ceiling_that_falls_for_hours_is_followed_down(meter_mw):
-    keys = {"jobs.serve": {"synchronised": False}, "events.0.duration_s": None}
-    outlook, [failed] = verdicts(keys | {"events.0.ramp_s": LASTS_S, "events.0.ceiling_mw": 0.7})
+def test_a_ceiling_that_falls_for_hours_is_followed_down():
+    keys = {"events.0.ramp_s": LASTS_S, "events.0.ceiling_mw": 0.7, "events.0.duration_s": None}
+    outlook, [failed] = verdicts(keys, TRAINING)
     [threat] = outlook["threats"]
     assert failed["at_s"] > RUN_S + 3600
     assert RUN_S + threat["in_s"] == pytest.approx(failed["at_s"], abs=1)
@@ -80,3 +81,48 @@ def test_a_ceiling_that_falls_for_hours_is_followed_down(meter_mw):
 def test_only_an_event_with_no_peak_in_it_is_said_to_miss_the_peak(lasts_s, missed):
     summary = powerctl.run(powerctl.load(MORNING, {"events.0.duration_s": lasts_s})).summary
     assert ("were not tried at it" in summary["outlook"]["assumes"]) == missed
+
+
+SLOW_START = {"jobs.serve.start_s": 60, "jobs.serve.ramp_s": 6000}
+PAUSE = {"kind": "pause_job", "at_s": 30}
+FAULT = {"kind": "interruption", "target": "a", "radius": "job", "at_s": 63}
+SLOW_RISES = {
+    "a ramp": (SLOW_START, []),
+    "a ramp of inference": (SLOW_START, []),
+    "a pause and a ramp": (
+        {"jobs.serve.start_s": 25, "jobs.serve.ramp_s": 3000},
+        [PAUSE | {"duration_s": 2700}],
+    ),
+    "a pause that ends with the hour": ({"jobs.serve.ramp_s": 20}, [PAUSE | {"duration_s": 3685}]),
+    "a staggered restart": ({"jobs.serve.restart_stagger_s": 6000}, [FAULT]),
+    "a late restart": ({"jobs.serve.restart_s": 5000}, [FAULT]),
+    "the GPU floor": ({"jobs.serve.start_s": 60, "gpu_floor.ramp_up_w_per_s": 0.2}, []),
+}
+
+
+@pytest.mark.parametrize("rise", SLOW_RISES)
+def test_a_load_that_is_still_rising_after_an_hour_is_followed_up(rise):
+    """The ceiling is cut while the job is down, and leaves no room for its full load."""
+    keys, events = SLOW_RISES[rise]
+    site, ceiling_mw = (MORNING, 0.8) if "inference" in rise else (TRAINING, 1.05)
+    cut = {"kind": "ceiling", "at_s": 100, "ceiling_mw": ceiling_mw}
+    outlook, [failed] = verdicts(keys | {"events": [cut, *events]}, site)
+    assert failed["at_s"] > RUN_S + 3600
+    assert RUN_S + outlook["threats"][0]["in_s"] == pytest.approx(failed["at_s"], abs=1)
+
+
+def test_a_ramp_too_long_to_play_is_named(monkeypatch):
+    monkeypatch.setattr(allowance, "PLAYED_RUNS", 0)
+    summary = powerctl.run(powerctl.load(TRAINING, SLOW_START | {"events": []})).summary
+    assert "outlasts the time watched" in summary["outlook"]["assumes"]
+
+
+def test_fabric_that_loses_its_ups_is_a_threat_though_the_racks_ride_through():
+    keys = {"buildings.a.ups": {"power_mw": 1.5, "energy_mwh": 0.1}, "rack_battery": {}}
+    keys |= {"events": [{"kind": "utility_loss", "at_s": 30, "duration_s": 3000}]}
+    empty_s = verdicts(keys)[1][0]["at_s"]
+    keys["events"][0]["duration_s"] = empty_s - 20
+    outlook, [failed] = verdicts(keys)
+    [threat] = outlook["threats"]
+    assert threat["kind"] == failed["kind"] == "unserved"
+    assert RUN_S + threat["in_s"] == pytest.approx(failed["at_s"], abs=1)
