@@ -26,7 +26,10 @@ RAMP_S = 900.0
 which is inside its margin."""
 IN_A_BURST = 0.01  # by which demand is over the level of the busiest quarter of an hour
 AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
-MAY_COME_SOONER = "Nothing fails in the next {}, but after that a lower burst may come first."
+MAY_COME_SOONER = (
+    "Demand was played as it comes for the next {}, and no equipment gave way. After that, a lower "
+    "burst may bring a failure sooner than is foretold."
+)
 BUSY_THROUGHOUT = (
     "An event lasts too long to be played as demand comes, so it was tried at its busiest demand "
     "throughout. That errs on the safe side. To see it as it is, raise run.duration_s past it."

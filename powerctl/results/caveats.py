@@ -60,6 +60,13 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         for name, keys in getattr(scenario, table).items()
         if (keys.start_s or 0) >= scenario.run.duration_s
     ]
+    began = {each.target for each in plant.log if each.kind == "maintenance"}
+    found += [
+        f"maintenance.{each.target} never took a rack out, because {each.detail}. So neither the "
+        "figures nor the verdict include it. Leave more racks out of the jobs, as spares."
+        for each in plant.log
+        if each.kind == "maintenance_stop" and each.target not in began
+    ]
     if any(each.kind == "set_overridden" for each in plant.log):
         found.append(
             "site.ceiling_mw was set while a ceiling event was in force, which overrides it until "

@@ -1,8 +1,10 @@
 """What to tell the user when no size of site storage holds."""
 
+import math
 from typing import Any
 
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.scales import limits_mw_per_s
 
 
 def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]:
@@ -16,6 +18,12 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
             "generators must be able to carry the mean load. Where their droop alone takes the "
             "frequency out of its limit, give them a restore_s."
         ]
+    if failed and (steep := _steep_cuts(scenario, summary["grid_peak_mw"])):
+        advice.append(
+            f"The ceiling of events.{steep[0]} falls faster than a grid limit lets the meter, and "
+            "site storage follows it down. Lengthen that event's ramp_s, or give it a notice_s and "
+            "use the predictive controller, which begins early."
+        )
     if failed:
         advice.append(
             "Site storage acts after site_storage.delay_s and response_s, so a sharp edge passes "
@@ -38,6 +46,17 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
             "store aims under the ceiling by site_storage.margin_share, which may be lowered too."
         )
     return advice
+
+
+def _steep_cuts(scenario: Scenario, peak_mw: float) -> list[int]:
+    """Return the events that take the ceiling under the meter faster than a limit allows."""
+    most_mw_per_s = min(limits_mw_per_s(scenario), default=math.inf)
+    return [
+        index
+        for index, each in enumerate(scenario.events)
+        if each.kind == "ceiling" and each.ceiling_mw < peak_mw
+        if scenario.site.ceiling_mw - each.ceiling_mw > most_mw_per_s * each.ramp_s
+    ]
 
 
 def _is_sudden_cut(event: Any) -> bool:

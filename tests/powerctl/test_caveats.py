@@ -174,3 +174,10 @@ def test_a_trays_worked_out_resistance_is_among_the_assumptions(site, table):
     """I²R is 1 % of 20 kW at 48 V."""
     assumed = powerctl.run(site({f"{table}.power_kw": 20})).summary["assumed"]
     assert assumed[f"{table}.resistance_mohm"] == pytest.approx(1e3 * 200 / (20e3 / 48) ** 2)
+
+
+@pytest.mark.parametrize("racks", [8, 16])
+def test_maintenance_that_has_no_spares_to_begin_with_is_pointed_out(site, racks):
+    keys = {"jobs.pretrain.racks": racks, "maintenance.train": {"domain_racks": 2}}
+    warnings = powerctl.run(site(keys)).summary["warnings"]
+    assert any("never took a rack out" in each for each in warnings) == (racks == 16)

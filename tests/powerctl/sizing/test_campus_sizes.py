@@ -222,3 +222,12 @@ def test_a_store_holds_in_a_stop_once_its_charge_has_drifted():
         stop = {"jobs.big.stop_s": 2000 + late_s / 2, "run.duration_s": 2150}
         run = powerctl.run(powerctl.load(scenario, store | answer["settings"] | stop))
         assert run.summary["holds"]
+
+
+def test_a_ceiling_that_falls_faster_than_a_limit_allows_is_named_when_no_store_helps(site):
+    ramp = {"kind": "ramp", "window_s": 10, "average_s": 5, "max_mw": 0.2}
+    keys = {"limits.ramp": ramp, "site.ceiling_mw": 3, "run.step_s": 0.25}
+    cut = {"kind": "ceiling", "at_s": 10, "ceiling_mw": 1, "ramp_s": 10, "duration_s": 60}
+    answer = powerctl.size_storage(site(keys, cut), workers=1)
+    assert answer["power_mw"] is None
+    assert any("events.0 falls faster than a grid limit" in each for each in answer["warnings"])
