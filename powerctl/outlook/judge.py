@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerctl.outlook import checkpoints, stores
+from powerctl.outlook import checkpoints, heat, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
 from powerctl.outlook.backup import backup_failures, backup_threats, is_overloading, is_slowing
 from powerctl.outlook.battery_course import BatteryCourse
@@ -24,10 +24,6 @@ from powerctl.outlook.trends import Wake, fall_per_s
 LEAST_WINDOWS, USUAL_WINDOWS = 3, 10
 """The first window lets the site settle, and the next two show a trend. It is watched for up to
 USUAL_WINDOWS while a breaker's load or a low store still moves."""
-WARMING_K_PER_S, KEPT_HEAT_SHARE = 0.002, 0.03
-"""A building is still heating up while its coolant warms faster than this, or while it keeps more
-than this share of the heat that it makes."""
-COOLING_RISE_SHARE = 0.02  # of its power, from one window to the next, as when chillers load up
 STEADY_HEAT_SHARE = 0.01
 NEAR_TRIP_SHARE = 1 / 3
 """A trip within this share of the allowance is waited for, to see its time and what follows it."""
@@ -173,6 +169,7 @@ def _held_back_until_s(found: Findings, future: Future) -> float | None:
 def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> Findings:
     on_batteries = not future.plant.state.intake.buildings["fed"].all()
     threats, windows = _in_steady_training(future)
+    heating = future.elapsed_s >= LONGEST_S and heat.keeps_heat(future, windows)
     if found := _under_a_long_log(future, threats, windows):
         return found
     wakes, trips = list[Wake](), _trips(future)
@@ -204,7 +201,8 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
             each._replace(in_s=out_s) if each.where == "rack_battery" else each for each in draining
         ]
     threats = sorted(threats + draining + slow, key=lambda each: each.in_s)
-    note = f"{drains.note} {checkpoints.DREW_DEEP * (deep and not threats)}".strip()
+    doubted = [checkpoints.DREW_DEEP * deep, heat.STILL_HEATING * heating] * (not threats)
+    note = " ".join(filter(None, (drains.note, *doubted)))
     return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
 
 
@@ -260,6 +258,8 @@ def _in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         calm = 0 if waiting or windows[-1].resting else calm + 1
         settled = unchanged >= LEAST_WINDOWS + future.lag_s // future.window_s
         most_s = max(LONGEST_S, future.lag_s) * (1 if settled else 2)
+        if heat.keeps_heat(future, windows):
+            most_s = max(most_s, playable_s(future.plant.spec))
         if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= most_s:
             break
         waited = calm >= LEAST_WINDOWS + future.lag_s // future.window_s
@@ -289,10 +289,7 @@ def _trips(future: Future) -> int:
 
 def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     plant, (first, middle, last) = future.plant, windows[-3:]
-    kept_share = (last.kept_j - first.kept_j) / np.maximum(last.made_j - first.made_j, 1.0)
-    rise_k_per_s = (last.supply_c - middle.supply_c) / future.window_s
-    heating_up = ((kept_share > KEPT_HEAT_SHARE) | (rise_k_per_s > WARMING_K_PER_S)).any()
-    heating_up |= last.cooling_mw > (1 + COOLING_RISE_SHARE) * middle.cooling_mw + 1e-9
+    heating_up = heat.is_heating_up(future, windows)
     # A recharge is load that will end, and so may the overload or the capping that it causes.
     trip = first_trip(future, windows)
     passing = _recharging(first, last) and (trip or too_slow(future, windows))

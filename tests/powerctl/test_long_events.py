@@ -126,3 +126,29 @@ def test_fabric_that_loses_its_ups_is_a_threat_though_the_racks_ride_through():
     [threat] = outlook["threats"]
     assert threat["kind"] == failed["kind"] == "unserved"
     assert RUN_S + threat["in_s"] == pytest.approx(failed["at_s"], abs=1)
+
+
+BIG_TANK = {
+    "buildings.a.cooling": "facility",
+    "cooling.facility.tank_s": 600,
+    "weather.dry_bulb_c": 38,
+    "site.min_throughput": 0.995,
+    "events": [{"kind": "fan_failure", "target": "a", "at_s": 10}],
+}
+
+
+def test_water_that_warms_for_over_an_hour_is_watched_until_racks_throttle():
+    outlook, [failed] = verdicts(BIG_TANK, TRAINING)
+    [threat] = outlook["threats"]
+    assert threat["kind"] == failed["kind"] == "throughput"
+    for share in (0.98, 1.02):
+        until = {"run.duration_s": round(RUN_S + share * threat["in_s"])}
+        assert powerctl.run(powerctl.load(TRAINING, BIG_TANK | until)).summary["holds"] == (
+            share < 1
+        )
+
+
+def test_water_that_is_still_warming_when_the_watch_ends_is_named(monkeypatch):
+    monkeypatch.setattr(allowance, "PLAYED_RUNS", 0)
+    summary = powerctl.run(powerctl.load(TRAINING, BIG_TANK)).summary
+    assert "still heating up" in summary["outlook"]["assumes"]
