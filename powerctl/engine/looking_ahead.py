@@ -51,7 +51,8 @@ class Lookahead:
 
 def _judged(fork: Any, held: str | None = None) -> dict[str, Any]:
     outlook = judge_through_events(fork, held)
-    return outlook | {"assumes": " ".join(dict.fromkeys(filter(None, outlook["assumes"]))) or None}
+    notes = dict.fromkeys(filter(None, (*outlook["assumes"], outlook.pop("note"))))
+    return outlook | {"assumes": " ".join(notes) or None}
 
 
 def _released(fork: Any) -> Any:

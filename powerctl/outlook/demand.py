@@ -92,7 +92,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     backup = now["backup_failures"]
     then["backup_failures"] = backup + [e for e in then["backup_failures"] if e not in backup]
     assumes = [*now["assumes"], *then["assumes"], *notes, unseen]
-    return then | {"threats": threats, "assumes": assumes}
+    return then | {"threats": threats, "assumes": assumes, "note": then["note"] or now["note"]}
 
 
 def _misses(event: Any, peak: Peak, time_s: float) -> bool:

@@ -8,6 +8,10 @@ from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.future import Future
 
 WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
+ENDED_EARLY = (
+    "An event of some hours was cut short to see what follows it, so the stores' charge and the "
+    "water's heat were not as they would be at its end. To see those, raise run.duration_s past it."
+)
 
 
 def doubts(future: Future) -> Iterator[str]:
@@ -16,6 +20,8 @@ def doubts(future: Future) -> Iterator[str]:
             "An event, a ramp, a repair or maintenance outlasts the time watched, so what follows "
             "its end was not seen. To see that, raise run.duration_s past it."
         )
+    if future.skips:
+        yield ENDED_EARLY
     if future.plant.state.intake.buildings["on_standby"].any():
         yield "The standby generators are taken never to run out of fuel."
     if future.cut_in_s() < math.inf:

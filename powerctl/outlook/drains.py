@@ -6,17 +6,21 @@ from itertools import pairwise
 
 import numpy as np
 
-from powerctl.models.core.arrays import Flags
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.outlook import stores, trends
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.checkpoints import watch_wakes
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat, failures
 from powerctl.outlook.trends import Wake
+from powerctl.results.wording import span
 from powerctl.words import count_of
 
 DRAINING_JOB_SHARE = 0.2
 """A job's batteries drain if they fall at least this share as fast as those that fall fastest."""
+NEAR_END_SOC, STEADY_FALL_SHARE, STEADY_LOSS_SHARE = 0.01, 0.02, 0.1
+"""One rack's does not if it is that near to full, and has under those shares of the worst rack's
+rate of fall or of its loss so far."""
 SPENT_WINDOWS = 3
 FAR_OFF_S = 4 * 3600.0
 """Site storage that would lose all its charge sooner than this is watched, even if it recovers."""
@@ -77,6 +81,9 @@ class Drains:
                 or stores.checkpoints_refill(future, name, self._steady_falls[name])
             ):
                 yield Threat("draining", name, self._in_s(name, last.charges[name].mean, fall))
+            elif name == "rack_battery" and (count := self._racks_at_reserve()):
+                racks = count_of(count, "rack")
+                self.note = f"The batteries of {racks} are at their reserve, and no longer shave."
 
     def revise(self, windows: Sequence[Window]) -> None:
         """Take the falls from a longer watch, if it holds three whole checkpoint intervals.
@@ -115,6 +122,11 @@ class Drains:
         read = self._last_by_rack if name == "rack_battery" else self._last
         return max(float(read.end_s - self._future.window_s / 2 + left_s), 0.0)
 
+    def _racks_at_reserve(self) -> int:
+        future, name = self._future, "rack_battery"
+        spare = self._last_by_rack.battery_soc - stores.floor_socs(future, name)
+        return int(((abs(spare) < NEAR_END_SOC) & (stores.unit_j(future, name) > 0)).sum())
+
     def _of_rack_batteries(self, fall: float) -> Iterator[Threat]:
         """They recharge no harder as they empty, so those that fall go all the way.
 
@@ -134,6 +146,7 @@ class Drains:
         by_group = (np.bincount(group, falls) / np.bincount(group))[group]
         steepest = by_group[unit_j > 0].max()
         racks = (by_group >= min(DRAINING_JOB_SHARE * steepest, steepest)) & (unit_j > 0)
+        racks &= ~_stay_full(self._last_by_rack, falls, racks)
         if stores.checkpoints_refill(future, name, self._steady_falls[name], racks):
             return
         share = np.average(racks, weights=unit_j)
@@ -162,9 +175,21 @@ class Drains:
             yield Threat("draining", name, self._course.spent_in_s(unit_j > 0) or in_s + rest_s)
         else:
             self.note = (
-                f"The batteries of {count_of(racks.sum(), 'rack')} fall to their reserve in about "
-                f"{in_s / 60:,.0f} min and stop shaving. The site was tried so, and holds."
+                f"The batteries of {count_of(racks.sum(), 'rack')} fall to their reserve and stop "
+                f"shaving, the first in about {span(first_s)}. The site was tried so, and holds."
             )
+
+
+def _stay_full(window: Window, falls: Floats, racks: Flags) -> Flags:
+    """No two racks draw alike, so those of one job may lie on either side of a threshold.
+
+    Once the worst are at their reserve, only the charge that they have lost tells them apart.
+    """
+    charge, lost = window.charges["rack_battery"], 1 - window.battery_soc
+    full = lost < charge.high - charge.low + NEAR_END_SOC
+    slow = falls < STEADY_FALL_SHARE * falls[racks].max()
+    spared = lost < STEADY_LOSS_SHARE * lost[racks].max()
+    return full & (slow | spared) & (falls[racks].max() > 0) & (lost < lost[racks].max())
 
 
 def _rest_lasts_s(trial: Future, windows: Sequence[Window], rest: Flags, spare: float) -> float:

@@ -30,10 +30,6 @@ NEAR_TRIP_SHARE = 1 / 3
 RECHARGE_SHARE = 1e-3  # of a store's energy, from one window to the next
 RISING_SHARE = 0.003  # of the mean cap, from one window to the next
 MOST_LONG_EVENTS = 4  # that outlast the watch, and whose ends are each tried
-ENDED_EARLY = (
-    "An event of some hours was cut short to see what follows it, so the stores' charge and the "
-    "water's heat were not as they would be at its end. To see those, raise run.duration_s past it."
-)
 
 
 class Findings(NamedTuple):
@@ -46,7 +42,7 @@ class Findings(NamedTuple):
 def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[str, Any]:
     """Return the summary's `outlook`, from a fork that may run past the end of its scenario.
 
-    Its `assumes` is still a list, in which a note may be empty or repeated.
+    Its `assumes` is still a list, in which a doubt may be empty or repeated, and lacks the `note`.
     Without `tries_ends`, a long event is ended only to see whether a threat outlives it.
     """
     future = Future(fork)
@@ -84,7 +80,8 @@ def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[s
     return {
         "threats": [each.figures() for each in threats],
         "watched_s": max(future.elapsed_s, untouched.elapsed_s),
-        "assumes": [held, *doubts(future), found.note],
+        "assumes": [held, *doubts(future)],
+        "note": found.note,
         "marginal": found.marginal,
         "backup_failures": backup_failures(future.plant.log),
     }
@@ -98,7 +95,6 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
     end_s, first = future.next_end_s(), {(each.kind, each.where): each for each in found.threats}
     future.resume_checkpoints()
     future.wait_out(found.threats[0].in_s if found.threats else end_s + future.window_s)
-    ended_early = bool(future.skips) or ENDED_EARLY in found.note
     if threats := uncut_failures(future):  # what was seen outweighs what was foretold
         then = found
     else:
@@ -108,8 +104,7 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
             first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
             for each in then.threats
         ]
-    note = f"{then.note} {ENDED_EARLY * ended_early}".strip()
-    return then._replace(threats=sorted(threats, key=lambda each: each.in_s), note=note)
+    return then._replace(threats=sorted(threats, key=lambda each: each.in_s))
 
 
 def _once_risen(future: Future, found: Findings, rise_s: float) -> Findings:
@@ -122,7 +117,6 @@ def _once_risen(future: Future, found: Findings, rise_s: float) -> Findings:
         risen_s, after = future.uncut_s(future.elapsed_s), Future(future.run)
         then = _findings(after, BatteryCourse(after.fork()))
         threats = [each._replace(in_s=risen_s + each.in_s) for each in then.threats]
-        then = then._replace(note=f"{then.note} {ENDED_EARLY * bool(future.skips)}".strip())
     earliest: dict[tuple[str, str], Threat] = {}
     for each in sorted(seen + threats, key=lambda each: each.in_s):
         earliest.setdefault((each.kind, each.where), each)

@@ -26,6 +26,7 @@ def judge_through_events(fork: Any, held: str | None = None) -> dict[str, Any]:
             "threats": [each.figures() for each in sorted(threats, key=lambda each: each.in_s)],
             "watched_s": future.elapsed_s,
             "assumes": [held, *doubts(future)],
+            "note": "",
             "marginal": False,
             "backup_failures": backup_failures(future.plant.log),
         }

@@ -342,3 +342,18 @@ def test_rack_batteries_that_outlast_the_watch_but_not_the_outage_are_timed(
     long = powerctl.run(site(keys | {"run.duration_s": lasts_s}, loss)).summary
     [dropped] = [each for each in threats if each["kind"] == "racks_dropped"]
     assert 40 + dropped["in_s"] == pytest.approx(long["failures"][0]["at_s"], rel=0.01)
+
+
+@pytest.mark.parametrize("duration_s", [120, 600, 3600])
+def test_racks_of_one_job_on_either_side_of_a_threshold_do_not_all_drain(duration_s):
+    site = {
+        "run": {"duration_s": duration_s, "step_s": 0.2},
+        "site": {"ceiling_mw": 5},
+        "buildings": {"a": {"racks": 16}},
+        "jobs": {"t": {}},
+        "gpu": {"spread_share": 0.03},
+        "rack_battery": {"threshold_kw": 121.5, "energy_kwh": 0.4},
+    }
+    result = powerctl.run(powerctl.load(site))
+    assert result.series.column("rack_battery_soc").min() > 0.8
+    assert result.summary["sustained"] and "their reserve" in result.summary["outlook"]["assumes"]
