@@ -61,22 +61,30 @@ class Allotment:
     def jobs_under(self, devices: np.ndarray) -> np.ndarray:
         return self.gpus[devices].any(axis=0)
 
-    def allot(self, shares: Floats, change_mw: Floats, taking: np.ndarray, floor: float) -> Floats:
+    def allot(
+        self,
+        shares: Floats,
+        change_mw: Floats,
+        taking: np.ndarray,
+        floor: float,
+        most: Floats | float = 1.0,
+    ) -> Floats:
         """New shares for the jobs that are `taking`, to move each device by at most `change_mw`.
 
         From the lowest caps, all rise together to the floor. Then each priority in turn, from the
         highest, rises as far as the devices above it allow. A job with a floor of its own begins
-        there, and waits for the turn of its priority.
+        there, and waits for the turn of its priority. Power that would take a job past `most` goes
+        to the others.
         """
         slopes, drawn = self.mw_per_share(shares) * taking, np.minimum(shares, self.level)
         short = change_mw < slopes @ (self.level - drawn)
         if not np.count_nonzero(slopes[short]):
             return np.where(taking, 1.0, shares)
-        new = self.min_share.copy()
+        new, top = self.min_share.copy(), np.minimum(self.level, most)
         room_mw = change_mw + slopes @ (drawn - new)
-        _fill(new, room_mw, slopes, taking & ~self._has_floor, np.minimum(floor, self.level))
+        _fill(new, room_mw, slopes, taking & ~self._has_floor, np.minimum(floor, top))
         for tier in self._tiers:
-            _fill(new, room_mw, slopes, taking & tier, self.level)
+            _fill(new, room_mw, slopes, taking & tier, top)
         return np.where(taking, np.where(new < self.level, new, 1.0), shares)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from powerctl.controllers import burn_in
 from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.settings import ControllerSettings
-from powerctl.models.core.arrays import Floats
+from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.signals import Command, Layout, Telemetry
 
 SETTLING_DAMPING = 0.7
@@ -40,16 +40,23 @@ class Capping:
         telemetry = self._follow_layout(telemetry)
         if first:
             self.shares = self.allotment.shares_in_force(telemetry)
-        shares = self.law(telemetry)
-        stale = telemetry.device_age_s > telemetry.poll_s + self.settings.stale_s
-        if np.count_nonzero(stale):
-            safe = np.minimum(np.minimum(shares, self.shares), self.settings.safe_cap_share)
-            shares = np.where(self.allotment.jobs_under(stale), safe, shares)
+        shares = np.minimum(self.law(telemetry), self.safe_shares(telemetry))
         shares = np.maximum(shares, self.allotment.min_share)
         if not self._resend and shares.tolist() == self.shares.tolist():
             return None
         self.shares, self._resend = shares, False
         return self._command(telemetry)
+
+    def is_stale(self, telemetry: Telemetry) -> Flags:
+        """By device. Such a reading answers no cut, so a law that heeded it would never stop."""
+        return telemetry.device_age_s > telemetry.poll_s + self.settings.stale_s
+
+    def safe_shares(self, telemetry: Telemetry) -> Floats | float:
+        """Return the highest cap that stale readings allow each job."""
+        if not np.count_nonzero(stale := self.is_stale(telemetry)):
+            return np.inf
+        safe = np.minimum(self.shares, self.settings.safe_cap_share)
+        return np.where(self.allotment.jobs_under(stale), safe, np.inf)
 
     def settle(self, telemetry: Telemetry) -> Command:
         """Before a run: one move toward the opening equilibrium."""

@@ -43,9 +43,12 @@ class Dimmer(Capping):
         """Return each job's next cap, as a share of its GPUs' limit."""
         keys, allotment = self.settings, self.allotment
         error_mw = self._error_mw(telemetry, *self._averaged(telemetry))
-        wanted = self._allot(telemetry, keys.gain * error_mw)
+        error_mw[self.is_stale(telemetry)] = np.inf
+        rising = self._may_rise(telemetry)
+        most = np.minimum(np.where(rising, 1.0, self.shares), self.safe_shares(telemetry))
+        wanted = self._allot(telemetry, keys.gain * error_mw, most)
 
-        highest = self.shares + self._may_rise(telemetry) * keys.step_up_w / allotment.limit_w
+        highest = self.shares + rising * keys.step_up_w / allotment.limit_w
         lowest = np.minimum(self.shares, allotment.level) - keys.step_down_w / allotment.limit_w
         return np.minimum(np.maximum(wanted, lowest), highest)
 
@@ -83,9 +86,9 @@ class Dimmer(Capping):
         allotment, average_s = self.allotment, self.settings.average_s
         return (allotment.trough_s >= average_s) & (allotment.compute_s >= 2 * average_s)
 
-    def _allot(self, telemetry: Telemetry, change_mw: Floats) -> Floats:
-        taking = placed(telemetry)
-        shares = self.allotment.allot(self.shares, change_mw, taking, self.settings.floor_share)
+    def _allot(self, telemetry: Telemetry, change_mw: Floats, most: Floats | float = 1.0) -> Floats:
+        taking, floor = placed(telemetry), self.settings.floor_share
+        shares = self.allotment.allot(self.shares, change_mw, taking, floor, most)
         if np.count_nonzero(taking) == len(taking):
             return shares
         # On a site that is capping already, a job that is yet to start will start capped.

@@ -18,9 +18,10 @@ class ThreeBand(Capping):
 
     def _bands(self, telemetry: Telemetry) -> Floats:
         keys, load_mw, limit_mw = self.settings, telemetry.device_mw, _limits_mw(telemetry)
-        over = load_mw > keys.cap_above_share * limit_mw
+        over = (load_mw > keys.cap_above_share * limit_mw) & ~self.is_stale(telemetry)
         cut_mw = np.where(over, keys.cap_to_share * limit_mw - load_mw, np.inf)
-        cut = self.allotment.allot(self.shares, cut_mw, placed(telemetry), keys.floor_share)
+        most = np.minimum(self.shares, self.safe_shares(telemetry))  # a cut raises no cap
+        cut = self.allotment.allot(self.shares, cut_mw, placed(telemetry), keys.floor_share, most)
         held = self.allotment.jobs_under(load_mw >= keys.uncap_below_share * limit_mw)
         held |= telemetry.utility_lost
         return np.where(held, np.minimum(cut, self.shares), 1.0)

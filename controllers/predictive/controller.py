@@ -185,7 +185,7 @@ class Predictive(Capping):
         trough_mw = self._estimates.other_mw[0] + jobs.mw @ jobs.low(self.shares)
         if telemetry.generation_available_mw > trough_mw:
             return "the generators may make more than the load"
-        if (telemetry.device_age_s > telemetry.poll_s + self.settings.stale_s).any():
+        if self.is_stale(telemetry).any():
             return "readings are stale"
         return None
 

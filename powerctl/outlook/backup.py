@@ -43,11 +43,14 @@ def is_overloading(windows: Sequence[Window]) -> bool:
     return bool((windows[-1].ups_overloading & windows[-2].ups_overloading).any())
 
 
+def emptied_batteries(future: Future) -> list[Threat]:
+    emptied = (each for each in future.news() if each.kind == "ups_empty")
+    return [Threat("ups_empty", each.target, future.since_end_s(each.time_s)) for each in emptied]
+
+
 def _empty_batteries(future: Future, windows: Sequence[Window]) -> Iterator[Threat]:
     """A UPS that ran out while it was watched counts too, even if rack batteries then took over."""
-    for entry in future.news():
-        if entry.kind == "ups_empty":
-            yield Threat("ups_empty", entry.target, future.since_end_s(entry.time_s))
+    yield from emptied_batteries(future)
     plant, units = future.plant, future.plant.state.ups.units
     switch_ticks = plant.devices["intake"].next_switch_ticks()
     first, last = windows[-2:]

@@ -13,12 +13,13 @@ import numpy as np
 
 from powerctl.models.core.arrays import Floats
 from powerctl.outlook.allowance import allowance_s
+from powerctl.outlook.backup import emptied_batteries
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.judge import MOST_LONG_EVENTS, judge
 from powerctl.outlook.left_alone import first_failures
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.peaks import BUSIEST_S, Peak, peak_of
-from powerctl.outlook.threats import Threat, failures, uncut_failures
+from powerctl.outlook.threats import SEEN_KINDS, Threat, failures, uncut_failures
 from powerctl.results.wording import AT_PEAK, span
 
 RAMP_S = 900.0
@@ -71,7 +72,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     afterward = [each | {"in_s": burst_s + each["in_s"]} for each in now["threats"]]
     now |= {"threats": in_the_burst or afterward, "watched_s": burst_s + now["watched_s"]}
     if now["threats"]:  # which a burst may bring sooner than the present demand does
-        threats, unseen = _with_earlier_bursts(Future(untouched), now["threats"])
+        threats, unseen = _as_demand_comes(Future(untouched), now["threats"])
         return now | {"threats": threats, "assumes": [*now["assumes"], unseen]}
     lead, largest = Future(later), _largest(fork, peaks).after(burst_s)
     # An event that is over before the peak of the day has a peak of its own.
@@ -88,7 +89,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     else:
         then = _at_high_demand(lead, peaks, largest, now, held)
     threats = [each | {"in_s": burst_s + each["in_s"]} for each in then["threats"]]
-    threats, unseen = _with_earlier_bursts(Future(untouched), threats)
+    threats, unseen = _as_demand_comes(Future(untouched), threats)
     backup = now["backup_failures"]
     then["backup_failures"] = backup + [e for e in then["backup_failures"] if e not in backup]
     assumes = [*now["assumes"], *then["assumes"], *notes, unseen]
@@ -103,22 +104,34 @@ def _misses(event: Any, peak: Peak, time_s: float) -> bool:
     return (time_s + peak.in_s - begun_s) % peak.every_s > ended_s - begun_s
 
 
-def _with_earlier_bursts(
+def _as_demand_comes(
     future: Future, foretold: list[dict[str, Any]]
 ) -> tuple[list[dict[str, Any]], str]:
-    """Play demand as it comes, since a burst may bring a threat long before it was foretold.
+    """Play demand as it comes, since that may bring a threat sooner or later than was foretold.
 
     Returns the threats, and a note if the first is further off than could be played.
     """
     if not foretold:
         return foretold, ""
-    first_s = foretold[0]["in_s"]
-    failed = first_failures(future, min(first_s, allowance_s(future.plant.spec)))
-    if sooner := [each.figures() for each in failed if each.in_s < first_s - future.window_s]:
-        kinds = {each["kind"] for each in sooner}
-        return sooner + [each for each in foretold if each["kind"] not in kinds], ""
-    unseen = future.elapsed_s < first_s
-    return foretold, MAY_COME_SOONER.format(span(future.elapsed_s)) * unseen
+    first_s, until_s = foretold[0]["in_s"], allowance_s(future.plant.spec)
+    if foretold[0]["kind"] not in (*SEEN_KINDS, "ups_empty"):
+        until_s = min(until_s, first_s)
+    kinds = {each["kind"] for each in foretold}
+    failed = first_failures(future, until_s) + emptied_batteries(future)[:1]
+    seen = [
+        each.figures()
+        for each in sorted(failed, key=lambda each: each.in_s)
+        if each.kind in kinds or each.in_s < first_s - future.window_s
+    ]
+    if not seen:
+        return foretold, MAY_COME_SOONER.format(span(future.elapsed_s)) * (
+            future.elapsed_s < first_s
+        )
+    # What was foretold to follow the first threat is put off with it.
+    later_s = max(seen[0]["in_s"] - first_s, 0.0)
+    kinds -= {each["kind"] for each in seen}
+    rest = [each | {"in_s": each["in_s"] + later_s} for each in foretold if each["kind"] in kinds]
+    return sorted(seen + rest, key=lambda each: each["in_s"]), ""
 
 
 def _at_high_demand(

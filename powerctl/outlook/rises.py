@@ -1,8 +1,10 @@
-"""What is under way beside the events, and will leave the site less room once it is complete."""
+"""What is under way beside the events, and must be over before the site's course is clear."""
 
 import numpy as np
 
 from powerctl.models.plant.plant import Plant
+
+SLOW_METER_S = 600.0  # a shorter lag behind the load is over within the usual watch
 
 
 def rises_s(plant: Plant) -> list[float]:
@@ -13,7 +15,18 @@ def rises_s(plant: Plant) -> list[float]:
     found = [(each - plant.tick) * step_s for each in ticks]
     if (move := ceiling.outlook()).next_mw < move.now_mw:
         found.append(move.in_s)
+    if (lag_s := _meter_catches_up_s(plant, move.now_mw)) > SLOW_METER_S:
+        found.append(lag_s)
     return [each for each in (*found, *ramps_s(plant)) if 0 < each < np.inf]
+
+
+def _meter_catches_up_s(plant: Plant, ceiling_mw: float) -> float:
+    """Site storage drains for as long as its own ramp holds the meter under the load."""
+    keys, firmware = plant.spec.site_storage, plant.devices["site_storage"].state.firmware[0]
+    if not (keys and keys.enabled and keys.ramp_mw_per_s):
+        return 0.0
+    goal_w = min(firmware["mean_w"], ceiling_mw * 1e6 - firmware["margin_w"])
+    return float(goal_w - firmware["aim_w"]) / 1e6 / keys.ramp_mw_per_s
 
 
 def ramps_s(plant: Plant) -> list[float]:

@@ -24,6 +24,7 @@ _WORDS = {
     "ups_empty": "a UPS runs out",
     "draining": "the store is spent",
 }
+SEEN_KINDS = {*FAILURE_WORDS, "over_ceiling"}  # that `failures` gives; the rest come from trends
 
 
 class Threat(NamedTuple):

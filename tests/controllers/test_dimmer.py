@@ -211,3 +211,32 @@ def test_it_keeps_no_power_for_racks_behind_a_tripped_breaker(site):
     assert tripped.summary["breaker_trips"] == 1
     plain_mw = powerctl.run(site(keys)).timeseries.grid_mw.iloc[-1]
     assert tripped.timeseries.grid_mw.iloc[-1] == pytest.approx(plain_mw, rel=0.002)
+
+
+@pytest.mark.parametrize("kind", ["dimmer", "three-band", "predictive"])
+@pytest.mark.parametrize("at_s", [30, 34, 38])
+def test_a_stale_reading_over_its_target_cuts_no_further_than_the_safe_cap(site, kind, at_s):
+    """The ceiling is cut just after the readings freeze, so that they stay over it."""
+    keys = {"controller.kind": kind, "site.ceiling_mw": 2.4, "run.duration_s": 200}
+    lost = {"kind": "telemetry_loss", "at_s": at_s}
+    cut = {"kind": "ceiling", "at_s": at_s + 20, "ceiling_mw": 1.9}
+    result = powerctl.run(site(keys | {"run.step_s": 0.25}, lost, cut))
+    assert result.timeseries.gpu_cap_mean_w.iloc[-1] == approx(0.6 * 1400)
+
+
+@pytest.mark.parametrize("event", [{"kind": "pause_job"}, {"kind": "telemetry_loss"}])
+def test_power_that_a_held_job_cannot_take_goes_to_the_others(event):
+    """A cut takes `low` under the common floor, where it is held once the cut has ended."""
+    halls = {name: {"racks": 8, "cooling": "none"} for name in ("high", "low")}
+    jobs = {"high": {"buildings": ["high"], "priority": 2}, "low": {"buildings": ["low"]}}
+    cut = {"kind": "ceiling", "at_s": 1, "ceiling_mw": 1.3, "duration_s": 200}
+    tables = {"run": {"duration_s": 600, "step_s": 0.25}, "site": {"ceiling_mw": 1.9}}
+    tables |= {
+        "buildings": halls,
+        "jobs": jobs,
+        "events": [cut, event | {"at_s": 180, "target": "low"}],
+    }
+    caps = powerctl.run(powerctl.load(tables)).summary["jobs"]
+    assert caps["low"]["gpu_cap_end_w"] < 0.6 * 1400 and caps["high"]["gpu_cap_end_w"] == approx(
+        1400
+    )

@@ -152,3 +152,19 @@ def test_water_that_is_still_warming_when_the_watch_ends_is_named(monkeypatch):
     monkeypatch.setattr(allowance, "PLAYED_RUNS", 0)
     summary = powerctl.run(powerctl.load(TRAINING, BIG_TANK)).summary
     assert "still heating up" in summary["outlook"]["assumes"]
+
+
+def test_a_store_that_drains_only_until_a_slow_meter_catches_up_is_not_spent():
+    """The step is under 0.8 MW, so the ramp takes under ΔP² ÷ 2R = 0.9 MWh of the 1.2 in store."""
+    store = {"power_mw": 2, "energy_mwh": 2, "ramp_mw_per_s": 1e-4}
+    keys = {"site_storage": store, "jobs.serve.start_s": 30, "events": []}
+    series = powerctl.run(powerctl.load(TRAINING, keys | {"run.duration_s": 12_000})).timeseries
+    assert 0.1 < series.site_storage_soc.min() < series.site_storage_soc.iloc[-1]
+    assert powerctl.run(powerctl.load(TRAINING, keys)).summary["sustained"]
+
+
+def test_a_failure_in_an_endless_outage_is_timed_by_demand_as_it_comes():
+    ups = {"power_mw": 1.5, "energy_mwh": 0.5}
+    keys = {"buildings.a.ups": ups, "events": [{"kind": "utility_loss", "at_s": 30}]}
+    outlook, failures = verdicts(keys | {"run.start_time": "2026-07-15T21:00:00"})
+    assert RUN_S + outlook["threats"][0]["in_s"] == pytest.approx(failures[0]["at_s"], abs=1)
