@@ -25,9 +25,10 @@ SPENT_WINDOWS = 3
 FAR_OFF_S = 4 * 3600.0
 """Site storage that would lose all its charge sooner than this is watched, even if it recovers."""
 WANDER_SHARE = 0.1  # of its ripple: a charge that rises by this in a window is not simply falling
+SLOWING_SHARE = 0.8  # nor is one that falls by only this share as much in the later half
 MAY_LEVEL_OFF = (
-    "Site storage gained charge in some of the time watched, so it may level off before it is "
-    "spent. A run of some hours would tell."
+    "The fall of site storage's charge slowed or turned in the time watched, so it may level off "
+    "before it is spent. A run of some hours would tell."
 )
 ONLY_JUST = (
     "Site storage only just keeps its charge: it fell and then levelled off, and it did not "
@@ -112,7 +113,9 @@ class Drains:
             return
         if draining:
             rises = np.diff([each.charges.get(name, last).mean for each in windows])
-            if (rises > WANDER_SHARE * (last.high - last.low) + 1e-9).any():
+            wanders = (rises > WANDER_SHARE * (last.high - last.low) + 1e-9).any()
+            earlier, later = (-each.sum() for each in _halves(rises))
+            if wanders or 0 < later < SLOWING_SHARE * earlier:
                 self.note = f"{MAY_LEVEL_OFF} {self.note}".rstrip()
         elif not (self._falls[name] or stores.recovers_when_low(self._future, name, last, True)):
             self.marginal, self.note = True, f"{ONLY_JUST} {self.note}".rstrip()
@@ -178,6 +181,11 @@ class Drains:
                 f"The batteries of {count_of(racks.sum(), 'rack')} fall to their reserve and stop "
                 f"shaving, the first in about {span(first_s)}. The site was tried so, and holds."
             )
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    half = len(values) // 2
+    return values[:half], values[len(values) - half :]
 
 
 def _stay_full(window: Window, falls: Floats, racks: Flags) -> Flags:

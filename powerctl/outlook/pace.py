@@ -31,8 +31,12 @@ def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
         times_s = [time_s for time_s, _ in future.path]
         worked_s = np.array([each for _, each in future.path]) @ weights
         spare_s = worked_s @ [1, -least]
-        spent = np.flatnonzero(spare_s < -ripple * (worked_s[:, 1] - worked_s[0, 1]) - 1e-9)
-        if len(spent) and (after := spent[0]):
+        allowed_s = ripple * (worked_s[:, 1] - worked_s[0, 1]) + 1e-9
+        spent = np.flatnonzero(spare_s < min(spare_s[0], 0.0) - allowed_s)
+        if len(spent) and spare_s[0] < -1e-9:  # it is under already, and falls further behind
+            found.append(Threat("throughput", where, 0.0))
+        elif len(spent):
+            after = spent[0]
             before = np.flatnonzero(spare_s[:after] >= -1e-9)[-1]
             between = spare_s[before] / (spare_s[before] - spare_s[before + 1])
             in_s = times_s[before] + float(between) * (times_s[before + 1] - times_s[before])

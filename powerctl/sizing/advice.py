@@ -42,8 +42,8 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
         advice.append(
             "No store can carry an outage that never ends. Give the event a duration_s."
             if endless
-            else "No store can carry a mean load above the ceiling: cap the jobs, or raise it. The "
-            "store aims under the ceiling by site_storage.margin_share, which may be lowered too."
+            else "No store can carry a mean load that, with its own losses, is above the ceiling "
+            "less site_storage.margin_share. Cap the jobs, raise the ceiling or lower that margin."
         )
     return advice
 

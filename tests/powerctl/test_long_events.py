@@ -168,3 +168,31 @@ def test_a_failure_in_an_endless_outage_is_timed_by_demand_as_it_comes():
     keys = {"buildings.a.ups": ups, "events": [{"kind": "utility_loss", "at_s": 30}]}
     outlook, failures = verdicts(keys | {"run.start_time": "2026-07-15T21:00:00"})
     assert RUN_S + outlook["threats"][0]["in_s"] == pytest.approx(failures[0]["at_s"], abs=1)
+
+
+@pytest.mark.parametrize(("duration_s", "sustained"), [(300, False), (900, False), (1100, True)])
+def test_throughput_that_is_under_its_minimum_is_not_sustained_while_it_falls(
+    duration_s, sustained
+):
+    cap = {"kind": "set", "at_s": 10, "key": "controller.gpu_cap_w", "value": 700}
+    keys = {"controller.kind": "static", "controller.gpu_cap_w": 1400, "site.min_throughput": 0.9}
+    keys |= {"events": [cap | {"duration_s": 1000}], "run.duration_s": duration_s}
+    summary = powerctl.run(powerctl.load(TRAINING, keys)).summary
+    assert (summary["holds"], summary["sustained"]) == (False, sustained)
+
+
+def test_a_drain_that_is_slowing_is_said_to_be_in_doubt():
+    """The mean load is just what the store's margin and losses leave of the ceiling."""
+    site = {
+        "run": {"duration_s": 120, "step_s": 0.5},
+        "site": {"ceiling_mw": 3.35, "ceiling_window_s": 2},
+        "controller": {"kind": "none"},
+        "site_storage": {"smoothing_s": 0, "power_mw": 5, "energy_mwh": 1},
+        "buildings": {"a": {"racks": 8}, "b": {"racks": 16}},
+        "jobs": {"x": {"buildings": ["a"]}, "y": {"buildings": ["b"], "period_s": 9}},
+    }
+    for ceiling_mw, in_doubt in ((3.35, True), (3.25, False)):
+        outlook = powerctl.run(powerctl.load(site, {"site.ceiling_mw": ceiling_mw})).summary[
+            "outlook"
+        ]
+        assert outlook["threats"] and ("may level off" in str(outlook["assumes"])) == in_doubt

@@ -149,7 +149,7 @@ def test_no_store_carries_a_mean_load_above_the_ceiling(size):
     done = size("--storage", "--set", "site.ceiling_mw=1.5", "--json")
     answer = json.loads(done.stdout)
     assert (done.returncode, answer["power_mw"], answer["energy_mwh"]) == (1, None, None)
-    assert "mean load above the ceiling" in done.stderr
+    assert "is above the ceiling less site_storage.margin_share" in done.stderr
 
 
 def test_the_steady_case_has_nothing_scheduled(site):
