@@ -345,7 +345,7 @@ def test_a_moment_that_no_store_cures_is_named_and_the_others_keep_their_room(si
         # The load is about 0.3 MW over the cut ceiling, and the store gives 2.3 MWh.
         ({"duration_s": 12000, "grace_s": 5}, ENERGY, 3.99, 4, True, "was cut short"),
         ({"duration_s": 72000, "grace_s": 5}, ENERGY, 3.99, 4, False, "outlasts the time watched"),
-        ({"notice_s": 7200}, "site.ceiling_mw", 3, 3.01, True, "outlasts the time watched"),
+        ({"notice_s": 2e6}, "site.ceiling_mw", 3, 3.01, True, "outlasts the time watched"),
     ],
 )
 def test_an_answer_says_if_an_event_outlasts_what_was_watched(
