@@ -31,6 +31,10 @@ MAY_COME_SOONER = (
     "Demand was played as it comes for the next {}, and no equipment gave way. After that, a lower "
     "burst may bring a failure sooner than is foretold."
 )
+COMES_LATER = (
+    "The time is for a demand that stays high. With demand as it comes, no equipment gave way in "
+    "the next {}."
+)
 BUSY_THROUGHOUT = (
     "An event lasts too long to be played as demand comes, so it was tried at its busiest demand "
     "throughout. That errs on the safe side. To see it as it is, raise run.duration_s past it."
@@ -109,29 +113,28 @@ def _as_demand_comes(
 ) -> tuple[list[dict[str, Any]], str]:
     """Play demand as it comes, since that may bring a threat sooner or later than was foretold.
 
-    Returns the threats, and a note if the first is further off than could be played.
+    Returns the threats, and a note if the first was not seen.
     """
     if not foretold:
         return foretold, ""
+    due_s = {each["kind"]: each["in_s"] for each in reversed(foretold)}
     first_s, until_s = foretold[0]["in_s"], allowance_s(future.plant.spec)
-    if foretold[0]["kind"] not in (*SEEN_KINDS, "ups_empty"):
-        until_s = min(until_s, first_s)
-    kinds = {each["kind"] for each in foretold}
-    failed = first_failures(future, until_s) + emptied_batteries(future)[:1]
-    seen = [
-        each.figures()
-        for each in sorted(failed, key=lambda each: each.in_s)
-        if each.kind in kinds or each.in_s < first_s - future.window_s
-    ]
+    to_see_s = [due_s[kind] for kind in due_s if kind in (*SEEN_KINDS, "ups_empty")]
+    failed = first_failures(future, until_s if to_see_s else min(until_s, first_s))
+    failed = sorted(failed + emptied_batteries(future)[:1], key=lambda each: each.in_s)
+    seen = [each for each in failed if each.kind in due_s or each.in_s < first_s - future.window_s]
     if not seen:
-        return foretold, MAY_COME_SOONER.format(span(future.elapsed_s)) * (
-            future.elapsed_s < first_s
-        )
-    # What was foretold to follow the first threat is put off with it.
-    later_s = max(seen[0]["in_s"] - first_s, 0.0)
-    kinds -= {each["kind"] for each in seen}
-    rest = [each | {"in_s": each["in_s"] + later_s} for each in foretold if each["kind"] in kinds]
-    return sorted(seen + rest, key=lambda each: each["in_s"]), ""
+        played_s = future.elapsed_s
+        overdue = not failed and played_s > min(to_see_s, default=math.inf) + future.window_s
+        words = MAY_COME_SOONER if played_s < first_s else COMES_LATER * overdue
+        return foretold, words.format(span(played_s))
+    # What was foretold to come with that failure is put off with it.
+    later_s = max(seen[0].in_s - due_s.get(seen[0].kind, math.inf), 0.0)
+    kinds = {each.kind for each in seen}
+    rest = [
+        each | {"in_s": each["in_s"] + later_s} for each in foretold if each["kind"] not in kinds
+    ]
+    return sorted([each.figures() for each in seen] + rest, key=lambda each: each["in_s"]), ""
 
 
 def _at_high_demand(

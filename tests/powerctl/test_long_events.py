@@ -196,3 +196,18 @@ def test_a_drain_that_is_slowing_is_said_to_be_in_doubt():
             "outlook"
         ]
         assert outlook["threats"] and ("may level off" in str(outlook["assumes"])) == in_doubt
+
+
+@pytest.mark.parametrize("energy_mwh", [0.004, 0.012])
+def test_a_failure_that_falling_demand_puts_off_is_timed_so_or_said_to_be_early(energy_mwh):
+    """The load is 10 kW over the ceiling as the run ends. The larger store outlasts that."""
+    keys = {"run.start_time": "2026-07-15T21:00:00", "jobs.serve.burst_share": 0, "events": []}
+    ceiling_mw = powerctl.run(powerctl.load(MORNING, keys)).summary["grid_mean_mw"] - 0.01
+    store = {"power_mw": 0.5, "energy_mwh": energy_mwh, "margin_share": 0, "taper_s": 0}
+    outlook, failures = verdicts(keys | {"site.ceiling_mw": ceiling_mw, "site_storage": store})
+    times_s = {each["kind"]: RUN_S + each["in_s"] for each in outlook["threats"]}
+    assert bool(failures) == (energy_mwh == 0.004)
+    assert ("a demand that stays high" in str(outlook["assumes"])) == (not failures)
+    for each in failures:
+        assert times_s["over_ceiling"] == pytest.approx(each["at_s"], abs=1)
+        assert times_s["draining"] == pytest.approx(each["at_s"], abs=30)
