@@ -143,6 +143,7 @@ def _at_high_demand(
     """Try the peak and then the steepest rise, which come when those of the `largest` job do."""
     spec, in_s, watched_s = lead.plant.spec, largest.in_s, now["watched_s"]
     lags = spec.controller.kind not in ("none", "static") or spec.generators
+    lead.resume_checkpoints()
     rising = lead.fork() if lags else None
     lead.wait_out(in_s)
     if on_the_way := uncut_failures(lead):
@@ -179,6 +180,7 @@ def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[dict[s
     if not in_a_burst():
         return 0.0, []
     future, windows = Future(fork), list[Window]()
+    future.hold_rare_checkpoints()
     while in_a_burst() and future.elapsed_s < BUSIEST_S and not failures(future):
         windows.append(future.watch())
     slow = (each for each in too_slow(future, windows) if each.in_s <= future.elapsed_s)
@@ -223,6 +225,7 @@ def _at_the_steepest_rise(future: Future, peaks: dict[int, Peak], in_s: float) -
 
 def _lead_through(future: Future, bursts: dict[int, Floats]) -> None:
     """Run up to each job's burst and through it, or until something gives way."""
+    future.hold_rare_checkpoints()
     jobs, own = future.plant.state.jobs.jobs, list(bursts)
     seconds = max(map(len, bursts.values()))
     burst = np.array([np.pad(each, (0, seconds - len(each)), "edge") for each in bursts.values()]).T

@@ -336,6 +336,12 @@ class Future:
         self._due_in_s = self.elapsed_s + self._every_s - since_s
         self.hold_checkpoints()
 
+    def hold_rare_checkpoints(self) -> None:
+        """Hold back only those that a window of the ceiling may lack."""
+        pause_s = self.plant.state.jobs.jobs["checkpoint_s"]
+        self._kept = self._every_s + pause_s < self.plant.spec.site.ceiling_window_s
+        self.hold_checkpoints()
+
     def hold_checkpoints(self) -> None:
         self.plant.state.jobs.jobs["checkpoint_every_s"] = np.where(
             self._kept, self._every_s, NEVER_S

@@ -211,3 +211,25 @@ def test_a_failure_that_falling_demand_puts_off_is_timed_so_or_said_to_be_early(
     for each in failures:
         assert times_s["over_ceiling"] == pytest.approx(each["at_s"], abs=1)
         assert times_s["draining"] == pytest.approx(each["at_s"], abs=30)
+
+
+@pytest.mark.parametrize("events", [[], [{"kind": "chiller_trip", "at_s": 100, "duration_s": 10}]])
+def test_checkpoints_that_are_in_every_window_count_on_the_way_to_peak_demand(events):
+    """The ceiling is halfway between the busiest windows with the checkpoints and without."""
+    train = {"racks": 8, "buildings": ["t"], "checkpoint_every_s": 200, "checkpoint_s": 40}
+    keys = {"buildings.t": {"racks": 8}, "jobs.train": train, "jobs.serve.buildings": ["a"]}
+    keys |= {"buildings.a": {"racks": 4, "platform": "hgx-h100", "cooling": "air"}}
+    keys |= {
+        "site.ceiling_window_s": 900,
+        "events": events,
+        "run.start_time": "2026-07-15T14:00:00",
+    }
+    means_mw = [
+        powerctl.run(powerctl.load(MORNING, keys | WHOLE | each))
+        .timeseries.grid_mw.rolling(900)
+        .mean()
+        .max()
+        for each in ({}, {"jobs.train.checkpoint_every_s": None})
+    ]
+    outlook, failures = verdicts(keys | {"site.ceiling_mw": sum(means_mw) / 2})
+    assert not failures and not outlook["threats"]
