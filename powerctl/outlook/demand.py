@@ -73,7 +73,7 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     burst_s, in_the_burst = _finish_burst(fork, peaks)
     fork.plant.state.jobs.jobs["demand_held"] = True
     later, now = fork.fork(), judge(fork, held)
-    afterward = [each | {"in_s": burst_s + each["in_s"]} for each in now["threats"]]
+    afterward = _put_off(now["threats"], burst_s)
     now |= {"threats": in_the_burst or afterward, "watched_s": burst_s + now["watched_s"]}
     if now["threats"]:  # which a burst may bring sooner than the present demand does
         threats, unseen = _as_demand_comes(Future(untouched), now["threats"])
@@ -92,12 +92,15 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
             break
     else:
         then = _at_high_demand(lead, peaks, largest, now, held)
-    threats = [each | {"in_s": burst_s + each["in_s"]} for each in then["threats"]]
-    threats, unseen = _as_demand_comes(Future(untouched), threats)
+    threats, unseen = _as_demand_comes(Future(untouched), _put_off(then["threats"], burst_s))
     backup = now["backup_failures"]
     then["backup_failures"] = backup + [e for e in then["backup_failures"] if e not in backup]
     assumes = [*now["assumes"], *then["assumes"], *notes, unseen]
     return then | {"threats": threats, "assumes": assumes, "note": then["note"] or now["note"]}
+
+
+def _put_off(threats: Iterable[dict[str, Any]], by_s: float) -> list[dict[str, Any]]:
+    return [each | {"in_s": each["in_s"] + by_s} for each in threats]
 
 
 def _misses(event: Any, peak: Peak, time_s: float) -> bool:
@@ -131,9 +134,7 @@ def _as_demand_comes(
     # What was foretold to come with that failure is put off with it.
     later_s = max(seen[0].in_s - due_s.get(seen[0].kind, math.inf), 0.0)
     kinds = {each.kind for each in seen}
-    rest = [
-        each | {"in_s": each["in_s"] + later_s} for each in foretold if each["kind"] not in kinds
-    ]
+    rest = _put_off((each for each in foretold if each["kind"] not in kinds), later_s)
     return sorted([each.figures() for each in seen] + rest, key=lambda each: each["in_s"]), ""
 
 

@@ -36,15 +36,14 @@ def in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
         waiting = min(future.next_change_s(), future.cut_in_s()) <= LONGEST_S - future.elapsed_s
         watch()
         calm = 0 if waiting or windows[-1].resting else calm + 1
-        settled = unchanged >= LEAST_WINDOWS + future.lag_s // future.window_s
-        most_s = max(LONGEST_S, future.lag_s) * (1 if settled else 2)
+        enough = LEAST_WINDOWS + future.lag_s // future.window_s  # for a cause to show
+        most_s = max(LONGEST_S, future.lag_s) * (1 if unchanged >= enough else 2)
         if heat.keeps_heat(future, windows):
             most_s = max(most_s, playable_s(future.plant.spec))
         if len(windows) >= LEAST_WINDOWS and future.elapsed_s >= most_s:
             break
-        waited = calm >= LEAST_WINDOWS + future.lag_s // future.window_s
         unseen = future.has_unseen_trace and future.elapsed_s < allowance_s(future.plant.spec)
-        if waited and not unseen and _is_clear(future, windows, calm):
+        if calm >= enough and not unseen and _is_clear(future, windows, calm):
             break
     threats = failures(future)
     if threats:
