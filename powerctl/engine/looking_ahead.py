@@ -40,19 +40,15 @@ class Lookahead:
             others = fork.plant.commands.keys() - getattr(self._controller, "owns", ())
             from_peers = isinstance(self._controller, BuiltIn) and others
             with suppress(ControllerError, InputError):  # as from a script that has ended
-                return _judged(_released(fork), RELEASED) if from_peers else _judged(fork)
-        return _judged(_released(self._running(Peers())), HELD)
+                if from_peers:
+                    return judge_through_events(_released(fork)).figures(RELEASED)
+                return judge_through_events(fork).figures()
+        return judge_through_events(_released(self._running(Peers()))).figures(HELD)
 
     def _running(self, controller: Any) -> Any:
         fork = self._fork.fork()
         fork.run_past_the_end(controller, history_s=MOST_WINDOW_S)
         return fork
-
-
-def _judged(fork: Any, held: str | None = None) -> dict[str, Any]:
-    outlook = judge_through_events(fork, held)
-    notes = dict.fromkeys(filter(None, (*outlook["assumes"], outlook.pop("note"))))
-    return outlook | {"assumes": " ".join(notes) or None}
 
 
 def _released(fork: Any) -> Any:

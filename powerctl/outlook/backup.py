@@ -7,7 +7,7 @@ import numpy as np
 
 from powerctl.models.core.device import Entry
 from powerctl.outlook.future import Future, Window
-from powerctl.outlook.threats import Threat
+from powerctl.outlook.threats import Threat, as_one
 
 SLOWING_HZ = 0.002  # from one window to the next
 _FAILURE_WORDS = {
@@ -27,8 +27,8 @@ def backup_failures(entries: Iterable[Entry]) -> list[dict[str, str]]:
 
 
 def backup_threats(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    """Return the first UPS to run out, and any generators that slow down, if all stays as it is."""
-    threats = sorted(_empty_batteries(future, windows[-3:]), key=lambda each: each.in_s)[:1]
+    """Return the first UPSs to run out, and generators that slow down, if all stays as it is."""
+    threats = as_one(_empty_batteries(future, windows[-3:]), future.window_s)
     return threats + [Threat("frequency", "site", future.elapsed_s)] * is_slowing(windows)
 
 

@@ -17,10 +17,20 @@ from powerctl.outlook.backup import emptied_batteries
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.judge import MOST_LONG_EVENTS, judge
 from powerctl.outlook.left_alone import first_failures
+from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.peaks import BUSIEST_S, Peak, peak_of
-from powerctl.outlook.threats import SEEN_KINDS, Threat, failures, uncut_failures
-from powerctl.results.wording import AT_PEAK, span
+from powerctl.outlook.threats import (
+    SEEN_KINDS,
+    Threat,
+    as_one,
+    at_once,
+    failures,
+    in_order,
+    put_off,
+    uncut_failures,
+)
+from powerctl.results.wording import span
 
 RAMP_S = 900.0
 """For demand to go from none to all. The Dimmer lags such a ramp by about 0.3 % of the job's load,
@@ -65,19 +75,18 @@ def _largest(fork: Any, peaks: dict[int, Peak]) -> Peak:
     return peaks[max(peaks, key=lambda index: fork.plant.state.jobs.jobs["rated_w"][index])]
 
 
-def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
+def judge_with_demand(fork: Any) -> Outlook:
     """Return the outlook, as `judge` does."""
     if not (peaks := _peaks(fork)):
-        return judge(fork, held)
-    untouched = fork.fork()
+        return judge(fork)
+    untouched = Future(fork.fork())
     burst_s, in_the_burst = _finish_burst(fork, peaks)
     fork.plant.state.jobs.jobs["demand_held"] = True
-    later, now = fork.fork(), judge(fork, held)
-    afterward = _put_off(now["threats"], burst_s)
-    now |= {"threats": in_the_burst or afterward, "watched_s": burst_s + now["watched_s"]}
-    if now["threats"]:  # which a burst may bring sooner than the present demand does
-        threats, unseen = _as_demand_comes(Future(untouched), now["threats"])
-        return now | {"threats": threats, "assumes": [*now["assumes"], unseen]}
+    later, now = fork.fork(), judge(fork).after(burst_s)
+    # A burst may bring these sooner than the present demand does.
+    if threats := in_the_burst or put_off(now.threats, burst_s):
+        threats, unseen = _as_demand_comes(untouched, threats)
+        return now._replace(threats=threats).doubting([unseen])
     lead, largest = Future(later), _largest(fork, peaks).after(burst_s)
     # An event that is over before the peak of the day has a peak of its own.
     ends_s = [each for each in lead.ends_s() if each < largest.in_s][:MOST_LONG_EVENTS]
@@ -87,20 +96,19 @@ def judge_with_demand(fork: Any, held: str | None = None) -> dict[str, Any]:
     )
     for end_s in ends_s:
         own = _peaks(later, end_s)
-        once = _largest(later, own)._replace(every_s=0.0)
-        if (then := _at_high_demand(lead.fork(), own, once, now, held))["threats"]:
+        then = _at_high_demand(lead.fork(), own, _largest(later, own), now, repeats=False)
+        if then.threats:
             break
     else:
-        then = _at_high_demand(lead, peaks, largest, now, held)
-    threats, unseen = _as_demand_comes(Future(untouched), _put_off(then["threats"], burst_s))
-    backup = now["backup_failures"]
-    then["backup_failures"] = backup + [e for e in then["backup_failures"] if e not in backup]
-    assumes = [*now["assumes"], *then["assumes"], *notes, unseen]
-    return then | {"threats": threats, "assumes": assumes, "note": then["note"] or now["note"]}
-
-
-def _put_off(threats: Iterable[dict[str, Any]], by_s: float) -> list[dict[str, Any]]:
-    return [each | {"in_s": each["in_s"] + by_s} for each in threats]
+        then = _at_high_demand(lead, peaks, largest, now, repeats=True)
+    threats, unseen = _as_demand_comes(untouched, put_off(then.threats, burst_s))
+    backup = now.backup_failures
+    return then._replace(
+        threats=threats,
+        doubts=[*now.doubts, *then.doubts, *notes, unseen],
+        backup_failures=backup + [each for each in then.backup_failures if each not in backup],
+        note=then.note or now.note,
+    )
 
 
 def _misses(event: Any, peak: Peak, time_s: float) -> bool:
@@ -111,20 +119,18 @@ def _misses(event: Any, peak: Peak, time_s: float) -> bool:
     return (time_s + peak.in_s - begun_s) % peak.every_s > ended_s - begun_s
 
 
-def _as_demand_comes(
-    future: Future, foretold: list[dict[str, Any]]
-) -> tuple[list[dict[str, Any]], str]:
+def _as_demand_comes(future: Future, foretold: list[Threat]) -> tuple[list[Threat], str]:
     """Play demand as it comes, since that may bring a threat sooner or later than was foretold.
 
     Returns the threats, and a note if the first was not seen.
     """
     if not foretold:
         return foretold, ""
-    due_s = {each["kind"]: each["in_s"] for each in reversed(foretold)}
-    first_s, until_s = foretold[0]["in_s"], allowance_s(future.plant.spec)
+    due_s = {each.kind: each.in_s for each in reversed(foretold)}
+    first_s, until_s = foretold[0].in_s, allowance_s(future.plant.spec)
     to_see_s = [due_s[kind] for kind in due_s if kind in (*SEEN_KINDS, "ups_empty")]
     failed = first_failures(future, until_s if to_see_s else min(until_s, first_s))
-    failed = sorted(failed + emptied_batteries(future)[:1], key=lambda each: each.in_s)
+    failed = in_order(failed + as_one(emptied_batteries(future), future.window_s))
     seen = [each for each in failed if each.kind in due_s or each.in_s < first_s - future.window_s]
     if not seen:
         played_s = future.elapsed_s
@@ -134,44 +140,41 @@ def _as_demand_comes(
     # What was foretold to come with that failure is put off with it.
     later_s = max(seen[0].in_s - due_s.get(seen[0].kind, math.inf), 0.0)
     kinds = {each.kind for each in seen}
-    rest = _put_off((each for each in foretold if each["kind"] not in kinds), later_s)
-    return sorted([each.figures() for each in seen] + rest, key=lambda each: each["in_s"]), ""
+    rest = put_off((each for each in foretold if each.kind not in kinds), later_s)
+    return in_order(seen + rest), ""
 
 
 def _at_high_demand(
-    lead: Future, peaks: dict[int, Peak], largest: Peak, now: dict[str, Any], held: str | None
-) -> dict[str, Any]:
+    lead: Future, peaks: dict[int, Peak], largest: Peak, now: Outlook, repeats: bool
+) -> Outlook:
     """Try the peak and then the steepest rise, which come when those of the `largest` job do."""
-    spec, in_s, watched_s = lead.plant.spec, largest.in_s, now["watched_s"]
+    spec, in_s, watched_s = lead.plant.spec, largest.in_s, now.watched_s
     lags = spec.controller.kind not in ("none", "static") or spec.generators
     lead.resume_checkpoints()
     rising = lead.fork() if lags else None
     lead.wait_out(in_s)
     if on_the_way := uncut_failures(lead):
-        threats = [each.figures() for each in on_the_way]
-        return now | {"threats": threats, "watched_s": watched_s + lead.elapsed_s}
+        return now._replace(threats=on_the_way).after(lead.elapsed_s)
     # An event that lasts through this peak is over by the next, and either may be the harder.
-    again = lead.fork() if lead.next_change_s() < in_s + largest.every_s - lead.elapsed_s else None
+    next_s = in_s + largest.every_s * repeats
+    again = lead.fork() if lead.next_change_s() < next_s - lead.elapsed_s else None
     waited_s, end_s = lead.uncut_s(lead.elapsed_s), lead.next_end_s()
-    then = _at_the_peak(lead, peaks, now, held)
-    if then["threats"] and in_s + then["threats"][0]["in_s"] > end_s:
+    then = _at_the_peak(lead, peaks, now)
+    if then.threats and in_s + then.threats[0].in_s > end_s:
         in_s = waited_s  # it takes the demand before the peak too, or the event would end first
-    if again and not then["threats"]:
-        in_s, watched_s = in_s + largest.every_s, watched_s + then["watched_s"]
+    if again and not then.threats:
+        in_s, watched_s = next_s, watched_s + then.watched_s
         again.wait_out(in_s)
-        then = _at_the_peak(again, peaks, then, held)
-    if rising and not then["threats"]:
-        found = _at_the_steepest_rise(rising, peaks, in_s := largest.steepest_in_s)
-        then["threats"] = [each._replace(in_s=0.0).figures() for each in found]
+        then = _at_the_peak(again, peaks, then)
+    threats = then.threats
+    if rising and not threats:
+        threats = at_once(_at_the_steepest_rise(rising, peaks, in_s := largest.steepest_in_s))
         watched_s += rising.elapsed_s
-    timed = [
-        each | {"in_s": in_s + each["in_s"], "detail": f"{each['detail']} {AT_PEAK}"}
-        for each in then["threats"]
-    ]
-    return then | {"threats": timed, "watched_s": watched_s + then["watched_s"]}
+    timed = [each._replace(at_peak=True) for each in put_off(threats, in_s)]
+    return then._replace(threats=timed).after(watched_s)
 
 
-def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[dict[str, Any]]]:
+def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[Threat]]:
     """If the run ends in a burst, go on to its end. Returns how long that took, and any threats."""
     jobs, levels = fork.plant.state.jobs.jobs, np.array([each.busiest for each in peaks.values()])
 
@@ -186,25 +189,19 @@ def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[dict[s
         windows.append(future.watch())
     slow = (each for each in too_slow(future, windows) if each.in_s <= future.elapsed_s)
     future.resume_checkpoints()
-    return future.elapsed_s, [each.figures() for each in (*failures(future), *slow)]
+    return future.elapsed_s, [*failures(future), *slow]
 
 
-def _at_the_peak(
-    lead: Future, peaks: dict[int, Peak], before: dict[str, Any], held: str | None
-) -> dict[str, Any]:
+def _at_the_peak(lead: Future, peaks: dict[int, Peak], before: Outlook) -> Outlook:
     """Return the outlook from the peak on. `before` is the one that came before it."""
     _lead_through(lead, {index: each.burst for index, each in peaks.items()})
     lead_s = lead.elapsed_s
     if threats := failures(lead):
-        at_once = [each._replace(in_s=0.0).figures() for each in threats]
-        return before | {"threats": at_once, "watched_s": lead_s}
+        return before._replace(threats=at_once(threats), watched_s=lead_s)
     lead.resume_checkpoints()
-    then = judge(lead.run, held, tries_ends=False)  # the peak is over long before they end
-    return then | {
-        "threats": then["threats"] or [each.figures() for each in _unserved(lead.run, peaks)],
-        "watched_s": lead_s + then["watched_s"],
-        "marginal": before["marginal"] or then["marginal"],
-    }
+    then = judge(lead.run, tries_ends=False)  # the peak is over long before they end
+    threats = then.threats or list(_unserved(lead.run, peaks))
+    return then._replace(threats=threats, marginal=before.marginal or then.marginal).after(lead_s)
 
 
 def _unserved(fork: Any, indices: Iterable[int]) -> Iterator[Threat]:

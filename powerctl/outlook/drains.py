@@ -70,7 +70,7 @@ class Drains:
     def threats(self) -> Iterator[Threat]:
         future, last = self._future, self._last
         for name, fall in self._falls.items():
-            in_s = stores.mostly_pinned_in_s(future, name, self._latest, self._span)
+            in_s = self._pinned_in_s(name)
             if in_s is not None:
                 if in_s and name == "rack_battery":
                     in_s = self._course.spent_in_s(stores.unit_j(future, name) > 0) or in_s
@@ -103,22 +103,32 @@ class Drains:
             lasts = trends.long_fall_per_s(self._future, name, windows, len(windows) // 3) > 0
             self._falls[name] *= lasts
 
+    def may_level_off(self, windows: Sequence[Window]) -> bool:
+        """Return whether site storage has charge left, and its fall slowed or turned in those."""
+        name, last = "site_storage", self._last.charges["site_storage"]
+        if self._pinned_in_s(name) is not None:
+            return False
+        rises = np.diff([each.charges.get(name, last).mean for each in windows])
+        wanders = (rises > WANDER_SHARE * (last.high - last.low) + 1e-9).any()
+        earlier, later = (-each.sum() for each in _halves(rises))
+        return bool(wanders or 0 < later < SLOWING_SHARE * earlier)
+
     def weigh(self, draining: bool, windows: Sequence[Window]) -> None:
         """Say if site storage, which fell at first, is on the edge. There its charge wanders.
 
         `draining` is what a longer watch, of those `windows`, has found.
         """
         name, last = "site_storage", self._last.charges["site_storage"]
-        if stores.mostly_pinned_in_s(self._future, name, self._latest, self._span) is not None:
+        if self._pinned_in_s(name) is not None:
             return
         if draining:
-            rises = np.diff([each.charges.get(name, last).mean for each in windows])
-            wanders = (rises > WANDER_SHARE * (last.high - last.low) + 1e-9).any()
-            earlier, later = (-each.sum() for each in _halves(rises))
-            if wanders or 0 < later < SLOWING_SHARE * earlier:
+            if self.may_level_off(windows):
                 self.note = f"{MAY_LEVEL_OFF} {self.note}".rstrip()
         elif not (self._falls[name] or stores.recovers_when_low(self._future, name, last, True)):
             self.marginal, self.note = True, f"{ONLY_JUST} {self.note}".rstrip()
+
+    def _pinned_in_s(self, name: str) -> float | None:
+        return stores.mostly_pinned_in_s(self._future, name, self._latest, self._span)
 
     def _in_s(self, name: str, soc: float, fall: float, units: Flags | bool = True) -> float:
         left_s = (soc - stores.floor_soc(self._future, name, units)) / fall

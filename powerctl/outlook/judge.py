@@ -8,17 +8,24 @@ import numpy as np
 
 from powerctl.outlook import checkpoints, heat, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
-from powerctl.outlook.backup import backup_failures
 from powerctl.outlook.battery_course import BatteryCourse
-from powerctl.outlook.doubts import doubts
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.left_alone import failures_left_alone, first_failures
+from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import slowed_by_checkpoints
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
 from powerctl.outlook.rises import rises_s
 from powerctl.outlook.steady import LEAST_WINDOWS, count_trips, in_steady_training
-from powerctl.outlook.threats import Threat, failures, still_dark, uncut_failures, unserved
+from powerctl.outlook.threats import (
+    Threat,
+    failures,
+    in_order,
+    put_off,
+    still_dark,
+    uncut_failures,
+    unserved,
+)
 from powerctl.outlook.trends import Wake
 
 MOST_LONG_EVENTS = 4  # that outlast the watch, and whose ends are each tried
@@ -31,10 +38,9 @@ class Findings(NamedTuple):
     marginal: bool
 
 
-def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[str, Any]:
-    """Return the summary's `outlook`, from a fork that may run past the end of its scenario.
+def judge(fork: Any, tries_ends: bool = True) -> Outlook:
+    """Take over a fork that may run past the end of its scenario.
 
-    Its `assumes` is still a list, in which a doubt may be empty or repeated, and lacks the `note`.
     Without `tries_ends`, a long event is ended only to see whether a threat outlives it.
     """
     future = Future(fork)
@@ -69,14 +75,9 @@ def judge(fork: Any, held: str | None = None, tries_ends: bool = True) -> dict[s
     foreseen = [each for each in found.threats if each.in_s <= future.next_end_s()]
     threats = foreseen or found.threats or unserved(future) or still_dark(future)
     threats = threats or failures_left_alone(untouched, future)
-    return {
-        "threats": [each.figures() for each in threats],
-        "watched_s": max(future.elapsed_s, untouched.elapsed_s),
-        "assumes": [held, *doubts(future)],
-        "note": found.note,
-        "marginal": found.marginal,
-        "backup_failures": backup_failures(future.plant.log),
-    }
+    watched_s = max(future.elapsed_s, untouched.elapsed_s)
+    outlook = Outlook.of(future, threats)
+    return outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
 
 
 def _once_events_end(future: Future, found: Findings) -> Findings:
@@ -95,7 +96,7 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
             first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
             for each in then.threats
         ]
-    return then._replace(threats=sorted(threats, key=lambda each: each.in_s))
+    return then._replace(threats=in_order(threats))
 
 
 def _once_risen(future: Future, found: Findings, rise_s: float) -> Findings:
@@ -106,9 +107,9 @@ def _once_risen(future: Future, found: Findings, rise_s: float) -> Findings:
         then = found
     else:
         risen_s, then = future.uncut_s(future.elapsed_s), _from_here(future)
-        threats = [each._replace(in_s=risen_s + each.in_s) for each in then.threats]
+        threats = put_off(then.threats, risen_s)
     earliest: dict[tuple[str, str], Threat] = {}
-    for each in sorted(seen + threats, key=lambda each: each.in_s):
+    for each in in_order(seen + threats):
         earliest.setdefault((each.kind, each.where), each)
     return then._replace(threats=list(earliest.values()))
 
@@ -177,10 +178,9 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         later = checkpoints.watch_on(future)
         if not (threats := failures(future)) or not draining:
             drains.revise(later)
-            fell = any(each.where == "site_storage" for each in draining)
-            draining = list(drains.threats())
+            fell, draining = _has_site_storage(draining), list(drains.threats())
             if fell:
-                drains.weigh(any(each.where == "site_storage" for each in draining), later)
+                drains.weigh(_has_site_storage(draining), later)
     if count_trips(future) > trips:  # so the stores' course was read from a site that is no more
         draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
     if failures(future) and outlasts_windows(future):  # so only what was seen is known
@@ -189,10 +189,14 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         draining = [
             each._replace(in_s=out_s) if each.where == "rack_battery" else each for each in draining
         ]
-    threats = sorted(threats + draining + slow, key=lambda each: each.in_s)
+    threats = in_order(threats + draining + slow)
     doubted = [checkpoints.DREW_DEEP * deep, heat.STILL_HEATING * heating] * (not threats)
     note = " ".join(filter(None, (drains.note, *doubted)))
     return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
+
+
+def _has_site_storage(draining: Sequence[Threat]) -> bool:
+    return any(each.where == "site_storage" for each in draining)
 
 
 def _batteries_ran_out_s(future: Future, threats: list[Threat]) -> float | None:
@@ -227,4 +231,4 @@ def _under_a_long_log(
     if not found:
         found, wakes = checkpoints.watch_wakes(future, windows)
         found += slowed_by_checkpoints(future, windows, wakes) if wakes else []
-    return Findings(sorted(found, key=lambda each: each.in_s), "", True, False)
+    return Findings(in_order(found), "", True, False)

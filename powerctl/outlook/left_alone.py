@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from powerctl.outlook.allowance import LONGEST_S, affordable_s, allowance_s
 from powerctl.outlook.checkpoints import NEAR_MISS_SHARE
 from powerctl.outlook.future import Future
-from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.threats import Threat, failures, in_order
 
 LITTLE_ROOM_SHARE = 0.85
 """A site has little room once its load is this share of the ceiling, or of what trips a breaker.
@@ -34,7 +34,7 @@ def failures_left_alone(untouched: Future, watched: Future) -> list[Threat]:
         if untouched.elapsed_s >= usual_s and not _came_near(seen):
             break
         untouched.watch(by_rack=False)
-    return sorted(found, key=lambda each: each.in_s)
+    return in_order(found)
 
 
 def first_failures(untouched: Future, until_s: float) -> list[Threat]:
@@ -42,7 +42,7 @@ def first_failures(untouched: Future, until_s: float) -> list[Threat]:
     untouched.resume_checkpoints()
     while not (found := failures(untouched)) and untouched.elapsed_s < until_s:
         untouched.run.advance(untouched.window_s)
-    return sorted(found, key=lambda each: each.in_s)
+    return in_order(found)
 
 
 def _came_near(load_shares: Sequence[float]) -> bool:

@@ -4,42 +4,33 @@ from typing import Any
 
 from powerctl.outlook import stores
 from powerctl.outlook.allowance import LONGEST_S, playable_s
-from powerctl.outlook.backup import backup_failures
 from powerctl.outlook.demand import judge_with_demand, varying_demands
-from powerctl.outlook.doubts import doubts, lasting_doubts
+from powerctl.outlook.doubts import lasting_doubts
 from powerctl.outlook.future import SETTLING_WINDOWS, Future, Window
+from powerctl.outlook.judge import judge
+from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.rises import rises_s
-from powerctl.outlook.threats import Threat, failures, unserved
+from powerctl.outlook.threats import Threat, failures, in_order, unserved
 
 
-def judge_through_events(fork: Any, held: str | None = None) -> dict[str, Any]:
+def judge_through_events(fork: Any) -> Outlook:
     """Return the outlook as `judge` does, for any site."""
     if not varying_demands(fork):
-        return judge_with_demand(fork, held)
+        return judge(fork)
     future = Future(fork.fork())
     most_s = playable_s(future.plant.spec)
     if not _last_end_s(future, most_s):
-        return judge_with_demand(fork, held)
+        return judge_with_demand(fork)
     if threats := _play(future, most_s):
-        return {
-            "threats": [each.figures() for each in sorted(threats, key=lambda each: each.in_s)],
-            "watched_s": future.elapsed_s,
-            "assumes": [held, *doubts(future)],
-            "note": "",
-            "marginal": False,
-            "backup_failures": backup_failures(future.plant.log),
-        }
+        return Outlook.of(future, in_order(threats))
     played_s, notes = future.elapsed_s, list(lasting_doubts(future))
-    then = judge_with_demand(future.run, held)
-    return then | {
-        "threats": [
-            each | {"in_s": each["in_s"] + played_s * (each["kind"] != "still_dark")}
-            for each in then["threats"]
-        ],
-        "watched_s": played_s + then["watched_s"],
-        "assumes": then["assumes"] + notes,
-    }
+    then = judge_with_demand(future.run)
+    threats = [
+        each._replace(in_s=each.in_s + played_s * (each.kind != "still_dark"))
+        for each in then.threats
+    ]
+    return then._replace(threats=threats).after(played_s).doubting(notes)
 
 
 def _last_end_s(future: Future, most_s: float) -> float:

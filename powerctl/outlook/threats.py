@@ -1,6 +1,7 @@
 """What gives way after a run has ended."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from powerctl.models.core.racks import LOST_POWER
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook.future import Future
 from powerctl.results.verdict import FAILURE_WORDS
+from powerctl.results.wording import AT_PEAK
 
 _WORDS = {
     "breaker_trip": "a breaker trips",
@@ -33,9 +35,31 @@ class Threat(NamedTuple):
     kind: str
     where: str
     in_s: float
+    at_peak: bool = False  # whether it takes inference's peak demand
 
     def figures(self) -> dict[str, Any]:
-        return self._asdict() | {"in_s": float(self.in_s), "detail": _WORDS[self.kind]}
+        detail = _WORDS[self.kind] + f" {AT_PEAK}" * self.at_peak
+        return {"kind": self.kind, "where": self.where, "in_s": float(self.in_s), "detail": detail}
+
+
+def in_order(threats: Iterable[Threat]) -> list[Threat]:
+    return sorted(threats, key=lambda each: each.in_s)
+
+
+def put_off(threats: Iterable[Threat], by_s: float) -> list[Threat]:
+    return [each._replace(in_s=each.in_s + by_s) for each in threats]
+
+
+def at_once(threats: Iterable[Threat]) -> list[Threat]:
+    return [each._replace(in_s=0.0) for each in threats]
+
+
+def as_one(threats: Iterable[Threat], within_s: float) -> list[Threat]:
+    """Return the first of some threats of one kind, with every place that soon follows it."""
+    if not (ordered := in_order(threats)):
+        return []
+    places = (each.where for each in ordered if each.in_s <= ordered[0].in_s + within_s)
+    return [ordered[0]._replace(where=", ".join(dict.fromkeys(places)))]
 
 
 def failures(future: Future) -> list[Threat]:
@@ -70,8 +94,7 @@ def unserved(future: Future) -> list[Threat]:
 
 def uncut_failures(future: Future) -> list[Threat]:
     """Return the failures so far in order, timed as if `wait_out` had cut no event short."""
-    found = (each._replace(in_s=future.uncut_s(each.in_s)) for each in failures(future))
-    return sorted(found, key=lambda each: each.in_s)
+    return in_order(each._replace(in_s=future.uncut_s(each.in_s)) for each in failures(future))
 
 
 def still_dark(future: Future) -> list[Threat]:

@@ -212,3 +212,11 @@ def test_standby_generators_that_carry_peaks_over_their_rating_are_pointed_out(w
     for share, warned in ((1.02, True), (0.9, False)):
         run = watch(UPS | keys | {"buildings.hall.standby.power_mw": peak_mw / share}, loss())
         assert any("102% of their rating" in each for each in run.emulator.warnings()) == warned
+
+
+def test_every_ups_that_would_run_out_together_is_named(site):
+    keys = {"buildings.hall.count": 2, "buildings.hall.ups": {"power_mw": 3, "energy_mwh": 5}}
+    keys |= {"buildings.hall.cooling": "none", "run.step_s": 0.5}
+    threats = powerctl.run(site(keys, loss())).summary["outlook"]["threats"]
+    (where,) = [each["where"] for each in threats if each["kind"] == "ups_empty"]
+    assert sorted(where.split(", ")) == ["hall-1", "hall-2"]

@@ -1,0 +1,42 @@
+"""What the judge has found of a site's future."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from powerctl.outlook.backup import backup_failures
+from powerctl.outlook.doubts import doubts
+from powerctl.outlook.future import Future
+from powerctl.outlook.threats import Threat
+
+
+class Outlook(NamedTuple):
+    threats: list[Threat]  # the earliest first
+    watched_s: float
+    doubts: list[str]  # what could not be seen; one may be empty or repeated
+    backup_failures: list[dict[str, str]]
+    note: str = ""  # on the stores or the heat, which a later look at the site replaces
+    marginal: bool = False
+
+    @classmethod
+    def of(cls, future: Future, threats: list[Threat]) -> "Outlook":
+        """Return the outlook of a fork that has shown those threats."""
+        failures = backup_failures(future.plant.log)
+        return cls(threats, future.elapsed_s, list(doubts(future)), failures)
+
+    def after(self, watched_s: float) -> "Outlook":
+        """Count the time for which the site was watched before this look at it."""
+        return self._replace(watched_s=watched_s + self.watched_s)
+
+    def doubting(self, doubts: Iterable[str]) -> "Outlook":
+        return self._replace(doubts=[*self.doubts, *doubts])
+
+    def figures(self, held: str = "") -> dict[str, Any]:
+        """Return the summary's `outlook`. `held` says what of the control could not run ahead."""
+        notes = dict.fromkeys(filter(None, (held, *self.doubts, self.note)))
+        return {
+            "threats": [each.figures() for each in self.threats],
+            "watched_s": self.watched_s,
+            "assumes": " ".join(notes) or None,
+            "marginal": self.marginal,
+            "backup_failures": self.backup_failures,
+        }
