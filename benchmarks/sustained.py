@@ -1,11 +1,14 @@
 """`sustained` after a short run of a random site, against what a 4-hour run of it shows.
 
 Usage: sustained.py [SITES [FIRST_SEED]]. Only sites that hold through their short run count.
+It also gives the time that deciding took, as a share of the time of a default run.
 """
 
 import itertools
 import random
+import statistics
 import sys
+import time
 
 import numpy as np
 
@@ -65,14 +68,22 @@ def gives_way(scenario: powerctl.Scenario) -> str | None:
     return None
 
 
+def timed(scenario: powerctl.Scenario) -> tuple[dict, float]:
+    began_s = time.perf_counter()
+    return powerctl.run(scenario).summary, time.perf_counter() - began_s
+
+
 def main(sites: int = 200, first_seed: int = 0) -> None:
     counts = {"sustained": 0, "not sustained": 0, "missed": 0, "false alarm": 0}
+    default_s = statistics.median(timed(powerctl.load("prometheus"))[1] for _ in range(5))
+    shares = []
     for seed in itertools.count(first_seed):
         if sum(counts.values()) == sites:
             break
-        summary = powerctl.run(scenario := random_site(seed)).summary
+        summary, took_s = timed(scenario := random_site(seed))
         if not summary["holds"]:
             continue
+        shares.append((took_s - summary["wall_s"]) / default_s)
         truth, said = gives_way(scenario), summary["sustained"]
         if said == bool(truth):
             print(
@@ -80,6 +91,7 @@ def main(sites: int = 200, first_seed: int = 0) -> None:
             )
         counts[[["false alarm", "not sustained"], ["sustained", "missed"]][said][bool(truth)]] += 1
     print(counts)
+    print(f"Deciding ÷ a default run: median {np.median(shares):.2f}, most {max(shares):.2f}")
 
 
 if __name__ == "__main__":
