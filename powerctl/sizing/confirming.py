@@ -31,7 +31,7 @@ def confirm(
     """
     rows, trials_made = [], list[Trial]()
     warnings: list[str] = []
-    longer = {**keys, "run.duration_s": _longer_s(trials.scenarios[trials.cases[0].name])}
+    longer = {**keys, "run.duration_s": longer_s(trials.scenarios[trials.cases[0].name])}
     trials.begin(trials.cases[0], longer)
     for case in trials.cases:
         result = trials.run(case, keys)
@@ -98,7 +98,8 @@ def _least_throughput(trials: list[Trial], job: str) -> float:
     return min((each["throughput"] for each in runs if each["running_s"]), default=0.0)
 
 
-def _longer_s(scenario: Scenario) -> float:
+def longer_s(scenario: Scenario) -> float:
+    """Return how long the run lasts in which an answer is checked."""
     every_s = max(each.checkpoint_every_s or 0 for each in scenario.jobs.values())
     return max(LONGER * scenario.run.duration_s, min(CHECKPOINTS * every_s, LONGEST_S))
 

@@ -17,9 +17,9 @@ from powerctl.scenario.model import Scenario
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.backup import forbidden_by
 from powerctl.sizing.confident import ConfidentSearch, Found
-from powerctl.sizing.confirming import confirm, unconfirmed
+from powerctl.sizing.confirming import confirm, longer_s, unconfirmed
 from powerctl.sizing.page import write_report
-from powerctl.sizing.run_length import lengthened, long_enough
+from powerctl.sizing.run_length import changes_later, lengthened, long_enough
 from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Progress, Trial, Trials
 from powerctl.sizing.wording import key_lines
@@ -87,9 +87,62 @@ class _Goal(NamedTuple):
     tolerance: float
 
 
+class _Found(NamedTuple):
+    trials: Trials
+    answer: dict[str, Any]
+    beyond: float | None  # the value that binds
+    is_best: bool  # whether no better value held
+    exceptions: list[dict[str, Any]]  # what failed on the safe side of the answer
+
+
 def _size(
     trials: Trials, goal: _Goal, asked: Confidence | None, out: Path | None, overwrite: bool
 ) -> dict[str, Any]:
+    found, warnings = _lasting(_search(trials, goal), goal)
+    trials, answer, beyond, key = found.trials, found.answer, found.beyond, goal.key
+    scenario, value = trials.scenarios["scenario"], answer["value"]
+    if asked and value is not None:
+        holding = [each["value"] for each in answer["tried"] if each["holds"]]
+        warnings += _make_confident(answer, asked, trials, goal, holding)
+    if answer["value"] is None:
+        figures = unconfirmed()
+        if value is None and beyond is not None and (trial := trials.failure({key: beyond})):
+            figures["warnings"] += cautions(trial.summary)
+    else:
+        with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
+        figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
+    at_the_end = found.is_best and answer["value"] == value and beyond is None
+    figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, found.exceptions)
+    return answer | figures | {"runs": trials.runs}
+
+
+def _lasting(found: _Found, goal: _Goal) -> tuple[_Found, list[str]]:
+    """Search again on longer runs if the answer fails in one. Returns the answer and a warning.
+
+    A change that the scenario has only after its run is no part of the question, so the answer
+    then stands. So it does if nothing holds for longer. `confirm` warns in both cases.
+    """
+    trials, value = found.trials, found.answer["value"]
+    scenario = trials.scenarios["scenario"]
+    longer = {"run.duration_s": (duration_s := longer_s(scenario))}
+    if value is None or goal.key in longer or changes_later(scenario, duration_s):
+        return found, []
+    try:
+        if (trial := trials.trial(trials.cases[0], {goal.key: value} | longer)).passes:
+            return found, []
+        again = _search(trials.with_cases({"scenario": variant(scenario, longer)}), goal)
+    except InputError:  # the limit on steps, or the end of the weather
+        return found, []
+    if again.answer["value"] is None:
+        trials.runs = again.trials.runs
+        return found, []
+    return again, [
+        f"The site was sized on runs of {duration_s:,g} s. Runs of {scenario.run.duration_s:,g} s "
+        f"give {value:g}, which does not last: {trial.binding()['detail']}."
+    ]
+
+
+def _search(trials: Trials, goal: _Goal) -> _Found:
     scenario, key, most_work = trials.scenarios["scenario"], goal.key, goal.most_work
     refused: dict[float, str] = {}
 
@@ -141,20 +194,7 @@ def _size(
         ],
         "confidence": None,
     }
-    warnings = []
-    if asked and value is not None:
-        holding = [each for each in valid if search.tried[each]]
-        warnings = _make_confident(answer, asked, trials, goal, holding)
-    if answer["value"] is None:
-        figures = unconfirmed()
-        if value is None and beyond is not None and (trial := trials.failure({key: beyond})):
-            figures["warnings"] += cautions(trial.summary)
-    else:
-        with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
-        figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
-    at_the_end = value is not None and answer["value"] == value == search.best and beyond is None
-    figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, exceptions)
-    return answer | figures | {"runs": trials.runs}
+    return _Found(trials, answer, beyond, value is not None and value == search.best, exceptions)
 
 
 def _make_confident(
@@ -218,9 +258,11 @@ def _warnings(
     if exceptions:
         values = ", ".join(f"{each['value']:g}" for each in exceptions)
         found.append(
-            f"Holding is not monotonic in {key}: the site holds at {value:g}, but not at {values}, "
-            f"where {exceptions[0]['detail']}."
+            f"Holding is not monotonic in {key}: the site holds at {value:g}, but not at {values}."
         )
+        for kind in dict.fromkeys(each["kind"] for each in exceptions):
+            first = next(each for each in exceptions if each["kind"] == kind)
+            found[-1] += f" At {first['value']:g}, {first['detail']}."
     table, name, *_ = *key.split("."), ""
     if table in ("buildings", "jobs") and name not in (named := getattr(scenario, table)):
         found.append(

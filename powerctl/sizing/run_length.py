@@ -4,7 +4,7 @@ The verdict's fork plays those out too, but it checks no grid limit, and the bou
 A run that is still too short says so in its warnings.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from powerctl.batch.variants import variant
 from powerctl.engine.emulator import Emulator
@@ -58,11 +58,20 @@ def _past_changes_s(scenario: Scenario, until_s: float) -> float:
     """Return when the meter has settled after all that begins before then."""
     tail_s = max(each.ramp_s for each in scenario.jobs.values()) + longest_window_s(scenario)
     tail_s += meter_lag_s(scenario) if scenario.site_storage else 0.0
-    changes = [((each.at_s or 0), each.moments_s()) for each in scenario.events]
-    times_s = (at_s for job in scenario.jobs.values() for at_s in (job.start_s, job.stop_s))
-    changes += [(at_s, [at_s]) for at_s in times_s if at_s is not None]
-    for begins_s, moments_s in sorted(changes):
+    for begins_s, moments_s in _changes(scenario):
         if begins_s < until_s:
             ends_s = (min(each + tail_s, LONGEST_S) for each in moments_s if each < LONGEST_S)
             until_s = max([until_s, *ends_s])
     return until_s
+
+
+def changes_later(scenario: Scenario, until_s: float) -> bool:
+    """Return whether an event, a start or a stop begins between the run's end and that time."""
+    return any(scenario.run.duration_s <= begins_s < until_s for begins_s, _ in _changes(scenario))
+
+
+def _changes(scenario: Scenario) -> list[tuple[float, Sequence[float]]]:
+    """Return when each event, start and stop begins, with the times at which it moves the site."""
+    times_s = (at_s for job in scenario.jobs.values() for at_s in (job.start_s, job.stop_s))
+    events = (((each.at_s or 0), each.moments_s()) for each in scenario.events)
+    return sorted([*events, *((at_s, [at_s]) for at_s in times_s if at_s is not None)])

@@ -313,7 +313,7 @@ def test_the_most_work_is_bound_by_the_next_value_if_that_fails(site, monkeypatc
 def test_the_most_work_warns_of_a_smaller_value_that_fails(site, monkeypatch):
     monkeypatch.setattr(Trial, "passes", property(lambda t: t.summary["racks"] != 18))
     monkeypatch.setattr(Trial, "work_gpus", property(lambda t: -abs(t.summary["racks"] - 19)))
-    monkeypatch.setattr(Trial, "binding", lambda trial: {"detail": "it fails"})
+    monkeypatch.setattr(Trial, "binding", lambda _: {"kind": "limit", "detail": "it fails"})
     answer = size_key(site(QUICK), "buildings.hall.racks", 16, 20, most_work=True)
     assert (answer["value"], answer["monotonic"]) == (19, False)
     assert "holds at 19, but not at 18" in str(answer["warnings"])
@@ -407,3 +407,22 @@ def test_a_change_is_tried_at_every_moment_though_a_store_with_less_of_both_size
         emulator = powerctl.Emulator(powerctl.load(scenario, store | {"jobs.a.stop_s": stop_s}))
         emulator.advance(400)
         assert emulator.result(look_ahead=False).summary["holds"], stop_s
+
+
+def test_an_answer_that_fails_in_a_longer_run_is_sized_again_on_that_run(site, tmp_path):
+    """The verdict's fork holds the weather, so only the longer run meets the warm air."""
+    (tmp_path / "air.csv").write_text("time_s,dry_bulb_c\n0,10\n60,10\n100,35\n9000,35\n")
+    keys = {"weather.file": tmp_path / "air.csv", "run.step_s": 0.5, "controller.kind": "none"}
+    keys |= {"jobs.pretrain.swing": 0, "buildings.hall.cooling": "facility"}
+    longer = powerctl.run(site(keys | {"run.duration_s": 1800})).timeseries  # until it has settled
+    early_mw, late_mw = longer.grid_mw[longer.time_s < 40].max(), longer.grid_mw.max()
+    assert late_mw > 1.02 * early_mw
+    answer = size_key(site(keys), "site.ceiling_mw", 1, 4)
+    assert answer["value"] == pytest.approx(late_mw, rel=0.015)
+    assert "sized on runs of 240 s" in str(answer["warnings"])
+
+    # An event after the run is no part of the question, so the longer run only warns.
+    pause = {"kind": "pause_job", "target": "pretrain", "at_s": 230}
+    answer = size_key(site(keys, pause), "site.ceiling_mw", 1, 4)
+    assert answer["value"] == pytest.approx(early_mw, rel=0.015)
+    assert "does not last for 240 s" in str(answer["warnings"])
