@@ -16,6 +16,7 @@ from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.backup import emptied_batteries
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.judge import MOST_LONG_EVENTS, judge
+from powerctl.outlook.leading import MET_THE_HIGHEST, lead_through, slow_cycle_s
 from powerctl.outlook.left_alone import first_failures
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
@@ -32,9 +33,6 @@ from powerctl.outlook.threats import (
 )
 from powerctl.results.wording import span
 
-RAMP_S = 900.0
-"""For demand to go from none to all. The Dimmer lags such a ramp by about 0.3 % of the job's load,
-which is inside its margin."""
 IN_A_BURST = 0.01  # by which demand is over the level of the busiest quarter of an hour
 AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
 MAY_COME_SOONER = (
@@ -75,6 +73,10 @@ def _largest(fork: Any, peaks: dict[int, Peak]) -> Peak:
     return peaks[max(peaks, key=lambda index: fork.plant.state.jobs.jobs["rated_w"][index])]
 
 
+def _busiest(peaks: dict[int, Peak]) -> Floats:
+    return np.array([each.busiest for each in peaks.values()])
+
+
 def judge_with_demand(fork: Any) -> Outlook:
     """Return the outlook, as `judge` does."""
     if not (peaks := _peaks(fork)):
@@ -90,7 +92,8 @@ def judge_with_demand(fork: Any) -> Outlook:
     lead, largest = Future(later), _largest(fork, peaks).after(burst_s)
     # An event that is over before the peak of the day has a peak of its own.
     ends_s = [each for each in lead.ends_s() if each < largest.in_s][:MOST_LONG_EVENTS]
-    notes = [AT_THE_PEAK, BUSY_THROUGHOUT * bool(lead.ends_s())]
+    notes = [AT_THE_PEAK, MET_THE_HIGHEST * bool(slow_cycle_s(lead))]
+    notes.append(BUSY_THROUGHOUT * bool(lead.ends_s()))
     notes.append(
         NOT_AGAIN * any(_misses(each, largest, later.time_s) for each in later.scenario.events)
     )
@@ -176,7 +179,7 @@ def _at_high_demand(
 
 def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[Threat]]:
     """If the run ends in a burst, go on to its end. Returns how long that took, and any threats."""
-    jobs, levels = fork.plant.state.jobs.jobs, np.array([each.busiest for each in peaks.values()])
+    jobs, levels = fork.plant.state.jobs.jobs, _busiest(peaks)
 
     def in_a_burst() -> bool:
         return bool((jobs["demand"][list(peaks)] > levels + IN_A_BURST).any())
@@ -194,9 +197,9 @@ def _finish_burst(fork: Any, peaks: dict[int, Peak]) -> tuple[float, list[Threat
 
 def _at_the_peak(lead: Future, peaks: dict[int, Peak], before: Outlook) -> Outlook:
     """Return the outlook from the peak on. `before` is the one that came before it."""
-    _lead_through(lead, {index: each.burst for index, each in peaks.items()})
+    threats = lead_through(lead, {at: each.burst for at, each in peaks.items()}, _busiest(peaks))
     lead_s = lead.elapsed_s
-    if threats := failures(lead):
+    if threats:
         return before._replace(threats=at_once(threats), watched_s=lead_s)
     lead.resume_checkpoints()
     then = judge(lead.run, tries_ends=False)  # the peak is over long before they end
@@ -217,24 +220,5 @@ def _unserved(fork: Any, indices: Iterable[int]) -> Iterator[Threat]:
 def _at_the_steepest_rise(future: Future, peaks: dict[int, Peak], in_s: float) -> list[Threat]:
     """A controller or a generator that follows the peak may lag a lower burst that is steeper."""
     future.wait_out(in_s)
-    _lead_through(future, {index: each.steepest for index, each in peaks.items()})
-    return failures(future)
-
-
-def _lead_through(future: Future, bursts: dict[int, Floats]) -> None:
-    """Run up to each job's burst and through it, or until something gives way."""
-    future.hold_rare_checkpoints()
-    jobs, own = future.plant.state.jobs.jobs, list(bursts)
-    seconds = max(map(len, bursts.values()))
-    burst = np.array([np.pad(each, (0, seconds - len(each)), "edge") for each in bursts.values()]).T
-    for demand in (*_ramp(jobs["demand"][own], burst[0]), *burst):
-        jobs["demand"][own] = demand
-        future.run.advance(1.0)
-        if failures(future):
-            return
-
-
-def _ramp(first: Floats, last: Floats) -> Floats:
-    """Demand above all that the racks can serve moves no load, so that part takes no time."""
-    seconds = RAMP_S * np.abs(np.minimum(last, 1) - np.minimum(first, 1)).max()
-    return np.vstack([np.linspace(first.clip(0, 1), last.clip(0, 1), round(seconds)), last])
+    rises = {index: each.steepest for index, each in peaks.items()}
+    return lead_through(future, rises, _busiest(peaks))

@@ -11,6 +11,7 @@ from powerctl.models.core.device import Entry
 from powerctl.models.plant.plant import Plant
 from powerctl.words import count_of
 
+CAUSE_WITHIN_S = 1.0
 _CAUSES = {
     "standby_trip": "the standby generators tripped",
     "ups_overload": "the UPS was overloaded",
@@ -63,6 +64,15 @@ def _cause(plant: Plant, dropped: Entry) -> str:
     kinds = [each.kind for each in takewhile(lambda each: each is not dropped, own)]
     since = set(takewhile(lambda kind: not kind.endswith(("_back", "_end")), kinds[::-1]))
     return next((f" after {words}" for kind, words in _CAUSES.items() if kind in since), "")
+
+
+def cause_of_loss(plant: Plant, at_s: float) -> str:
+    """Return what gave way, and where, as load went unserved although no rack dropped out."""
+    near = [each for each in plant.log if abs(each.time_s - at_s) <= CAUSE_WITHIN_S]
+    for kind, words in _CAUSES.items():
+        if names := dict.fromkeys(each.target for each in near if each.kind == kind):
+            return f" after {words} in {', '.join(names)}"
+    return ""
 
 
 def _overheating(plant: Plant, entries: list[Entry]) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from powerctl.models.core.device import J_PER_MWH, Entry
 from powerctl.models.core.racks import LOST_POWER
 from powerctl.models.loads.device import served_share
 from powerctl.models.plant.plant import Plant
-from powerctl.results.outages import OUTAGES
+from powerctl.results.outages import OUTAGES, cause_of_loss
 from powerctl.results.series import Series
 from powerctl.results.wear import wear_figures
 
@@ -54,7 +54,8 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
     if totals["unserved_first_tick"] >= 0:
         at_s = run.seconds(int(totals["unserved_first_tick"]))
         if not any(_explains(each, at_s, run.seconds(run.frame_ticks)) for each in listed):
-            listed.append(Failure("unserved", "site", at_s, "load went unserved"))
+            detail = f"load went unserved{cause_of_loss(plant, at_s)}"
+            listed.append(Failure("unserved", "site", at_s, detail))
     if totals["over_ticks"]:
         judged = "the meter" if connected else "the generators"
         detail = (

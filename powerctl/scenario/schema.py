@@ -1,5 +1,6 @@
 """Finds keys and tables in the scenario's pydantic models."""
 
+import os
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -91,7 +92,7 @@ def map_paths(tables: dict[str, Any], change: Callable[[str, str], str]) -> None
     """Replace each input file's path, in place, with `change(dotted key, path)`."""
     # No event names a file, and there may be very many of them.
     for dotted, field, table, name in walk(tables | {"events": None}):
-        value = table[name]
+        value = os.fspath(table[name]) if isinstance(table[name], os.PathLike) else table[name]
         if not (mark(field, "path") and isinstance(value, str)):
             continue
         if dotted != "controller.kind":

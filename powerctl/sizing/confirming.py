@@ -1,5 +1,6 @@
 """Runs an answer once more, and says what it costs."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def confirm(
     first = trials_made[0]
     speeds = {name: _least_throughput(trials_made, name) for name in first.summary["jobs"]}
     warnings += _speed_warnings(result.scenario, throughput, speeds)
-    warnings += _longer_run_warnings(trials, longer)
+    longer_run = _longer_run(trials, longer, warnings.append)
     return {
         "throughput": throughput,
         "gpus_working": summary["gpus_working"],
@@ -73,6 +74,7 @@ def confirm(
         else None,
         "cost": store_worth(trials, keys) if with_bound else None,
         "cases": rows,
+        "longer_run": longer_run,
         "warnings": list(dict.fromkeys(warnings)),
     }
 
@@ -104,22 +106,25 @@ def longer_s(scenario: Scenario) -> float:
     return max(LONGER * scenario.run.duration_s, min(CHECKPOINTS * every_s, LONGEST_S))
 
 
-def _longer_run_warnings(trials: Trials, keys: Keys) -> list[str]:
+def _longer_run(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict[str, Any] | None:
     """A rare peak can miss both a run and its outlook. One longer run looks for it."""
     duration_s = keys["run.duration_s"]
     try:
         trial = trials.trial(trials.cases[0], keys)
     except InputError as error:  # the limit on steps, the end of the weather, or a full disk
-        return [f"The answer could not be tried for {duration_s:,g} s. {error}"]
-    if trial.passes:
-        return []
-    return [
-        f"The answer does not last for {duration_s:,g} s: {trial.binding()['detail']}. Size again "
-        "with a longer run.duration_s."
-    ]
+        warn(f"The answer could not be tried for {duration_s:,g} s. {error}")
+        return None
+    if not trial.passes:
+        warn(
+            f"The answer does not last for {duration_s:,g} s: {trial.binding()['detail']}. Size "
+            "again with a longer run.duration_s."
+        )
+    return {"duration_s": duration_s, "holds": bool(trial.passes)}
 
 
 def unconfirmed() -> dict[str, Any]:
     """The same fields, where nothing holds."""
-    nulls = dict.fromkeys(("throughput", "gpus_working", "work_gpus", "bound", "cost"))
+    nulls = dict.fromkeys(
+        ("throughput", "gpus_working", "work_gpus", "bound", "cost", "longer_run")
+    )
     return nulls | {"jobs": {}, "cases": [], "warnings": []}

@@ -30,10 +30,17 @@ def key_lines(
     headline = f"{key} = {value:.10g} is the {best} at which the site holds and is sustained."
     if most_work:
         headline = f"{key} = {value:.10g} does the most work of the values at which the site holds."
-        rows = rows or [("Binds", "nothing: past this value, slower jobs outweigh any gain")] * any(
+        rows = rows or [("Binds", "nothing: no larger value that was tried does more work")] * any(
             each["value"] > value for each in answer["tried"]
         )
-    return headline, rows + _cost(answer)
+    return headline + _unless_longer(answer), rows + _cost(answer)
+
+
+def _unless_longer(answer: Answer) -> str:
+    longer = answer.get("longer_run")
+    if not longer or longer["holds"]:
+        return ""
+    return f" But it fails in a run of {longer['duration_s']:,g} s."
 
 
 def _confident_key_lines(
@@ -45,7 +52,7 @@ def _confident_key_lines(
         return f"No value of {key} that was tried holds in {share}.", rows
     best = f"is the {'largest' if largest else 'smallest'} that holds"
     best = "does the most work of the values that hold" if most_work else best
-    return f"{key} = {value:.10g} {best} in {share}.", rows + _cost(answer)
+    return f"{key} = {value:.10g} {best} in {share}.{_unless_longer(answer)}", rows + _cost(answer)
 
 
 def _share(sure: Answer) -> str:
@@ -92,14 +99,15 @@ def storage_lines(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
             rows,
         )
     if power_mw == 0:
-        return f"The site holds in every case without site storage{within}.", rows + _cost(answer)
+        headline = f"The site holds in every case without site storage{within}."
+        return headline + _unless_longer(answer), rows + _cost(answer)
     for name, unit in (("power", "MW"), ("energy", "MWh")):
         if each := binds[name]:
             rows.append(
                 (f"{name.capitalize()} binds", f"at {each['value']:g} {unit}, {_case(each)}")
             )
     headline = f"Site storage of {_store(answer)} holds in every case{within}."
-    return headline, rows + _cost(answer)
+    return headline + _unless_longer(answer), rows + _cost(answer)
 
 
 def case_rows(answer: Answer) -> list[tuple[str, ...]]:

@@ -220,3 +220,12 @@ def test_every_ups_that_would_run_out_together_is_named(site):
     threats = powerctl.run(site(keys, loss())).summary["outlook"]["threats"]
     (where,) = [each["where"] for each in threats if each["kind"] == "ups_empty"]
     assert sorted(where.split(", ")) == ["hall-1", "hall-2"]
+
+
+def test_load_that_goes_unserved_while_the_racks_ride_through_names_its_cause(site):
+    keys = {"buildings.hall.ups": {"power_mw": 3, "energy_mwh": 0.005}}
+    keys |= {"buildings.hall.cooling": "none", "rack_battery": {"power_kw": 200}}
+    failures = powerctl.run(site(keys | {"site.support_on_backup": False}, loss())).summary[
+        "failures"
+    ]
+    assert failures[0]["detail"] == "load went unserved after the UPS ran out in hall"

@@ -10,6 +10,7 @@ from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.moments import Moments
 from powerctl.sizing.shrinking import ENERGY, POWER
 from powerctl.sizing.trials import Case, Trial
+from powerctl.sizing.wording import key_lines
 
 QUICK = {"run.step_s": 0.1, "run.duration_s": 20}
 INSTANT = {"site_storage.delay_s": 0, "site_storage.response_s": 0}
@@ -426,3 +427,4 @@ def test_an_answer_that_fails_in_a_longer_run_is_sized_again_on_that_run(site, t
     answer = size_key(site(keys, pause), "site.ceiling_mw", 1, 4)
     assert answer["value"] == pytest.approx(early_mw, rel=0.015)
     assert "does not last for 240 s" in str(answer["warnings"])
+    assert key_lines(answer, largest=False)[0].endswith("But it fails in a run of 240 s.")
