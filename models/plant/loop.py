@@ -3,7 +3,7 @@
 from powerctl.models.cooling.stepping import book_heat, cool_building, gather_heat
 from powerctl.models.cooling.weather import read_air
 from powerctl.models.core.arrays import Floats
-from powerctl.models.core.compiled import entry, inlined, kernel
+from powerctl.models.core.compiled import entry, inlined
 from powerctl.models.core.ledger import book, close_step, sum_buildings
 from powerctl.models.core.racks import close_racks
 from powerctl.models.distribution import tree as distribution
@@ -36,75 +36,102 @@ def advance(plant: PlantState, rows: Floats, close: bool, thread: int) -> int:
     not full. Any `thread` but 0 only helps with the buildings; as an entry of its own, that would
     compile every rack kernel a second time.
     """
-    clock, ledger, tree, done, last_round = plant.clock[0], plant.ledger, plant.tree, 0, 0
-    while thread > 0:
-        last_round = threads.next_round(plant.work, last_round)
-        if last_round < 0:
-            return 0
-        _work(plant, thread)
+    clock, buildings = plant.clock[0], len(plant.tree.feeds)
+    task, done, steps, last_round = STEP, 0, 0, 0
+    # Every task goes through one call of `_work`, so that it can be compiled in line. A real call
+    # would copy the addresses of all the plant's arrays, which costs as much as two small steps.
     while True:
-        if clock.frame_steps == 0 and clock.derive:
-            switch_supply(plant.bus, plant.generators, plant.site_storage)
-        # What has happened is logged first, or a rack could go down and come back unseen.
-        if clock.frame_steps == 0 and not clock.to_log and switch_intakes(plant):
-            clock.derive = clock.to_log = True
-        if clock.frame_steps == 0 and clock.derive:
-            intakes, waiting = plant.intake.buildings, plant.supplies.waiting
-            distribution.switch_racks(tree, plant.racks, intakes, waiting)
-            find_slowest(plant.jobs, plant.gpu_floor, plant.racks)
-            set_rack_loads(plant.jobs, plant.gpu_floor, plant.racks)
-            clock.derive = False
-        if clock.frame_steps == 0 and (clock.to_log or done == len(rows)):
-            return done
-        if done == len(rows) and not close:
-            return done
-        steps = min(len(rows) - done, clock.frame_ticks - clock.tick % clock.frame_ticks)
-        for step in range(steps):
-            values = ledger.values[step]
-            clock.to_log |= step_jobs(plant.jobs, clock.tick + step, step, clock.step_s, values)
-            step_metered(plant.metered, plant.jobs.jobs, plant.intake.live, clock.step_s, values)
-        clock.frame_steps += steps
-        full = (clock.tick + steps) % clock.frame_ticks == 0
-        closing = full or (close and done + steps == len(rows))
-
-        threads.post(plant.work, STEP_AND_SUM if closing else STEP, steps, len(tree.feeds))
-        _work(plant, thread)
-        threads.wait_for_all(plant.work, len(tree.feeds))
-        for step in range(steps):
-            step_feeds(plant.feeds, clock.step_s, ledger.values[step])
-            book_standby_frequency(plant.standby, step, ledger.values[step])
-            _step_site(plant, sum_buildings(ledger, step), clock.tick, ledger.values[step])
-            close_step(ledger, step, clock.tick, clock.step_s, rows[done + step])
-            clock.tick += 1
-        done += steps
-
-        if closing:
+        if thread > 0:
+            last_round = threads.next_round(plant.work, last_round)
+            if last_round < 0:
+                return 0
+        elif task == STEP_AND_SUM:
+            task = CLOSE
             if clock.tick % plant.cooling.sample_ticks == 0:
                 read_air(plant.weather.setting, plant.weather.now[0], clock.tick * clock.step_s)
-            threads.post(plant.work, CLOSE, 0, len(tree.feeds))
-            _work(plant, thread)
-            threads.wait_for_all(plant.work, len(tree.feeds))
-            close_jobs(plant.jobs, clock.frame_steps * clock.step_s)
-            distribution.close_site(tree)
-            clock.to_log |= close_feeds(plant.feeds, clock)
-            gather_heat(plant.cooling, clock)
-            clock.frame_steps = 0
+            threads.post(plant.work, task, 0, buildings)
+        else:
+            if clock.frame_steps == 0:
+                _switch(plant)
+                if clock.to_log or done == len(rows):
+                    return done
+            if done == len(rows) and not close:
+                return done
+            steps = min(len(rows) - done, clock.frame_ticks - clock.tick % clock.frame_ticks)
+            _step_jobs(plant, steps)
+            full = (clock.tick + steps) % clock.frame_ticks == 0
+            task = STEP_AND_SUM if full or (close and done + steps == len(rows)) else STEP
+            threads.post(plant.work, task, steps, buildings)
+        _work(plant, thread)
+        if thread > 0:
+            continue
+        threads.wait_for_all(plant.work, buildings)
+        if task == CLOSE:
+            _close_site(plant)
+        else:
+            for step in range(steps):
+                _step_site(plant, step, rows[done + step])
+            done += steps
 
 
 @inlined
-def _step_site(plant: PlantState, load_w: float, tick: int, values: Floats) -> None:
-    """Take one step from the buildings' feeds to the meter."""
+def _switch(plant: PlantState) -> None:
+    """Before a frame, move any switch that is due, and work out again what each rack draws."""
+    clock = plant.clock[0]
+    if clock.derive:
+        switch_supply(plant.bus, plant.generators, plant.site_storage)
+    # What has happened is logged first, or a rack could go down and come back unseen.
+    if not clock.to_log and switch_intakes(plant):
+        clock.derive = clock.to_log = True
+    if clock.derive:
+        intakes, waiting = plant.intake.buildings, plant.supplies.waiting
+        distribution.switch_racks(plant.tree, plant.racks, intakes, waiting)
+        find_slowest(plant.jobs, plant.gpu_floor, plant.racks)
+        set_rack_loads(plant.jobs, plant.gpu_floor, plant.racks)
+        clock.derive = False
+
+
+@inlined
+def _step_jobs(plant: PlantState, steps: int) -> None:
+    clock = plant.clock[0]
+    for step in range(steps):
+        values = plant.ledger.values[step]
+        clock.to_log |= step_jobs(plant.jobs, clock.tick + step, step, clock.step_s, values)
+        step_metered(plant.metered, plant.jobs.jobs, plant.intake.live, clock.step_s, values)
+    clock.frame_steps += steps
+
+
+@inlined
+def _close_site(plant: PlantState) -> None:
+    """End a frame, once every building has ended it."""
+    clock = plant.clock[0]
+    close_jobs(plant.jobs, clock.frame_steps * clock.step_s)
+    distribution.close_site(plant.tree)
+    clock.to_log |= close_feeds(plant.feeds, clock)
+    gather_heat(plant.cooling, clock)
+    clock.frame_steps = 0
+
+
+@inlined
+def _step_site(plant: PlantState, step: int, row: Floats) -> None:
+    """Take one step from the buildings' feeds to the meter, and fill its row of the series."""
+    clock, values = plant.clock[0], plant.ledger.values[step]
+    step_feeds(plant.feeds, clock.step_s, values)
+    book_standby_frequency(plant.standby, step, values)
+    load_w, tick = sum_buildings(plant.ledger, step), clock.tick
     book(values, plant.weather.places, (plant.weather.now[0].dry_c, plant.weather.now[0].wet_c))
     book_heat(plant.cooling, values)
     allowed_w, fed = step_ceiling(plant.ceiling, tick, values), plant.tree.setting.any_fed
     bus, store = plant.bus, plant.site_storage
     soon_w = lowest_ahead_w(plant.ceiling.moves, tick, store.lead_ticks)
     if step_supply(bus, plant.generators, store, load_w, soon_w, fed, tick, values):
-        plant.clock[0].derive = plant.clock[0].to_log = True
+        clock.derive = clock.to_log = True
     step_meter(plant.meter, bus.now[0], allowed_w, tick, values)
+    close_step(plant.ledger, step, tick, clock.step_s, row)
+    clock.tick += 1
 
 
-@kernel
+@inlined
 def _work(plant: PlantState, thread: int) -> None:
     """Do the posted task in one building after another, until none is left."""
     clock, tree, racks, work = plant.clock[0], plant.tree, plant.racks, plant.work
