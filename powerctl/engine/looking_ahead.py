@@ -11,7 +11,7 @@ from powerctl.engine.beside_peers import BesidePeers, Peers
 from powerctl.errors import InputError
 from powerctl.models.core.signals import Command
 from powerctl.outlook.future import MOST_WINDOW_S
-from powerctl.outlook.playing import judge_through_events
+from powerctl.outlook.playing import judge_any_site
 
 HELD = (
     "The controller could not be run ahead, so the caps were held as they stand, and everything "
@@ -41,9 +41,9 @@ class Lookahead:
             from_peers = isinstance(self._controller, BuiltIn) and others
             with suppress(ControllerError, InputError):  # as from a script that has ended
                 if from_peers:
-                    return judge_through_events(_released(fork)).figures(RELEASED)
-                return judge_through_events(fork).figures()
-        return judge_through_events(_released(self._running(Peers()))).figures(HELD)
+                    return judge_any_site(_released(fork)).figures(RELEASED)
+                return judge_any_site(fork).figures()
+        return judge_any_site(_released(self._running(Peers()))).figures(HELD)
 
     def _running(self, controller: Any) -> Any:
         fork = self._fork.fork()

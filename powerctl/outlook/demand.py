@@ -43,6 +43,10 @@ COMES_LATER = (
     "The time is for a demand that stays high. With demand as it comes, no equipment gave way in "
     "the next {}."
 )
+PEAK_PASSED = (
+    "With demand as it comes, the site got through the next peak, so the time is that of the one "
+    "after. The test at the peak errs on the safe side, and the site may get through that one too."
+)
 BUSY_THROUGHOUT = (
     "An event lasts too long to be played as demand comes, so it was tried at its busiest demand "
     "throughout. That errs on the safe side. To see it as it is, raise run.duration_s past it."
@@ -85,11 +89,12 @@ def judge_with_demand(fork: Any) -> Outlook:
     burst_s, in_the_burst = _finish_burst(fork, peaks)
     fork.plant.state.jobs.jobs["demand_held"] = True
     later, now = fork.fork(), judge(fork).after(burst_s)
+    largest = _largest(fork, peaks).after(burst_s)
     # A burst may bring these sooner than the present demand does.
     if threats := in_the_burst or put_off(now.threats, burst_s):
-        threats, unseen = _as_demand_comes(untouched, threats)
+        threats, unseen = _as_demand_comes(untouched, threats, largest.every_s)
         return now._replace(threats=threats).doubting([unseen])
-    lead, largest = Future(later), _largest(fork, peaks).after(burst_s)
+    lead = Future(later)
     # An event that is over before the peak of the day has a peak of its own.
     ends_s = [each for each in lead.ends_s() if each < largest.in_s][:MOST_LONG_EVENTS]
     notes = [AT_THE_PEAK, MET_THE_HIGHEST * bool(slow_cycle_s(lead))]
@@ -104,7 +109,7 @@ def judge_with_demand(fork: Any) -> Outlook:
             break
     else:
         then = _at_high_demand(lead, peaks, largest, now, repeats=True)
-    threats, unseen = _as_demand_comes(untouched, put_off(then.threats, burst_s))
+    threats, unseen = _as_demand_comes(untouched, put_off(then.threats, burst_s), largest.every_s)
     backup = now.backup_failures
     return then._replace(
         threats=threats,
@@ -122,10 +127,12 @@ def _misses(event: Any, peak: Peak, time_s: float) -> bool:
     return (time_s + peak.in_s - begun_s) % peak.every_s > ended_s - begun_s
 
 
-def _as_demand_comes(future: Future, foretold: list[Threat]) -> tuple[list[Threat], str]:
+def _as_demand_comes(
+    future: Future, foretold: list[Threat], every_s: float
+) -> tuple[list[Threat], str]:
     """Play demand as it comes, since that may bring a threat sooner or later than was foretold.
 
-    Returns the threats, and a note if the first was not seen.
+    Returns the threats, and a note if the first was not seen. The peak comes `every_s`.
     """
     if not foretold:
         return foretold, ""
@@ -138,7 +145,9 @@ def _as_demand_comes(future: Future, foretold: list[Threat]) -> tuple[list[Threa
     if not seen:
         played_s = future.elapsed_s
         overdue = not failed and played_s > min(to_see_s, default=math.inf) + future.window_s
-        words = MAY_COME_SOONER if played_s < first_s else COMES_LATER * overdue
+        if overdue and foretold[0].at_peak:
+            return put_off(foretold, every_s), PEAK_PASSED
+        words = MAY_COME_SOONER if played_s < first_s else COMES_LATER if overdue else ""
         return foretold, words.format(span(played_s))
     # What was foretold to come with that failure is put off with it.
     later_s = max(seen[0].in_s - due_s.get(seen[0].kind, math.inf), 0.0)

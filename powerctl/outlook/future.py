@@ -204,6 +204,11 @@ class Future:
     def next_end_s(self) -> float:
         return min(self.ends_s(), default=math.inf)
 
+    def pass_changes(self, until_s: float) -> None:
+        """Run just past the end of whatever is under way, if that comes by that time."""
+        while (in_s := self.next_change_s()) < until_s - self.elapsed_s:
+            self.run.advance(max(in_s, 0.0) + 1.0)
+
     def wait_out(self, until_s: float) -> None:
         """Run past the end of whatever ends within that time of the run's, and let the site settle.
 
@@ -211,8 +216,7 @@ class Future:
         passed. `uncut_s` makes up for the time that this skips.
         """
         began_s, plant = self.elapsed_s, self.plant
-        while (in_s := self.next_change_s()) < min(until_s, began_s + LONGEST_S) - self.elapsed_s:
-            self.run.advance(max(in_s, 0.0) + 1.0)
+        self.pass_changes(min(until_s, began_s + LONGEST_S))
         until_tick = plant.tick + plant.spec.run.ticks(until_s - self.elapsed_s)
         records = plant.queue.records
         ending = [each for each in records if each.rank == Rank.END and each.tick < until_tick]

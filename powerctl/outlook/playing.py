@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from powerctl.outlook import stores
+from powerctl.outlook import at_reserve, stores
 from powerctl.outlook.allowance import LONGEST_S, playable_s
 from powerctl.outlook.demand import judge_with_demand, varying_demands
 from powerctl.outlook.doubts import lasting_doubts
@@ -14,8 +14,16 @@ from powerctl.outlook.rises import rises_s
 from powerctl.outlook.threats import Threat, failures, in_order, unserved
 
 
-def judge_through_events(fork: Any) -> Outlook:
+def judge_any_site(fork: Any) -> Outlook:
     """Return the outlook as `judge` does, for any site."""
+    low = Future(fork.fork()) if at_reserve.are_low(fork.plant) else None
+    outlook = _judge_through_events(fork)
+    if low is None:
+        return outlook
+    return outlook._replace(threats=at_reserve.with_spent_batteries(low, outlook.threats))
+
+
+def _judge_through_events(fork: Any) -> Outlook:
     if not varying_demands(fork):
         return judge(fork)
     future = Future(fork.fork())

@@ -89,14 +89,18 @@ def threat_lines(summary: Summary) -> list[str]:
         for name, store in summary["stores"].items()
         if store["draining"]
     ]
-    told = {"draining", "still_dark", *(each["kind"] for each in summary.get("failures", ()))}
+    failed = {pair for each in summary.get("failures", ()) for pair in _by_place(each)}
     for each in threats:
-        if each["kind"] not in told:
+        if _by_place(each) - failed and each["kind"] not in ("draining", "still_dark"):
             where = "" if each["where"] == "site" else f" in {each['where']}"
             when = f"in about {span(each['in_s'])}"
             when += ", if not sooner" * each["detail"].endswith(AT_PEAK)
             lines.append(f"If the run went on, {each['detail']}{where} {when}.")
     return lines
+
+
+def _by_place(failure: dict[str, Any]) -> set[tuple[str, str]]:
+    return {(failure["kind"], place) for place in failure["where"].split(", ")}
 
 
 def cautions(summary: Summary) -> list[str]:

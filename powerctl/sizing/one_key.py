@@ -18,6 +18,7 @@ from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.backup import forbidden_by
 from powerctl.sizing.confident import ConfidentSearch, Found
 from powerctl.sizing.confirming import confirm, longer_s, unconfirmed
+from powerctl.sizing.event_moments import other_moment_warnings
 from powerctl.sizing.page import write_report
 from powerctl.sizing.run_length import changes_later, lengthened, long_enough
 from powerctl.sizing.search import Search
@@ -111,6 +112,7 @@ def _size(
     else:
         with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
         figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
+        warnings += other_moment_warnings(trials, {key: answer["value"]})
     at_the_end = found.is_best and answer["value"] == value and beyond is None
     figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, found.exceptions)
     return answer | figures | {"runs": trials.runs}

@@ -43,3 +43,31 @@ def test_the_verdict_takes_both_at_their_highest_wherever_the_run_ends(site, dur
         return powerctl.run(powerctl.load(site, keys)).summary["sustained"]
 
     assert (sustained(0.985), sustained(1.015)) == (False, True)
+
+
+TIGHT = {
+    "run": {"duration_s": 120, "step_s": 0.1},
+    "site": {"ceiling_window_s": 30},
+    "buildings": {
+        "t": {"racks": 12, "cooling": "facility"},
+        "i": {"racks": 30, "platform": "hgx-h100", "cooling": "air"},
+    },
+    "jobs": {
+        "t": {"buildings": ["t"], "min_throughput": 0.7},
+        "s": {"preset": "inference", "utilisation": 0.6, "priority": 2, "floor_share": 1}
+        | {"min_throughput": 0.999, "buildings": ["i"]},
+    },
+}
+
+
+@pytest.mark.parametrize("ceiling_mw", [2.5, 2.625])
+def test_no_threat_is_timed_by_a_peak_that_the_site_was_seen_to_get_through(ceiling_mw):
+    summary = powerctl.run(powerctl.load(TIGHT, {"site.ceiling_mw": ceiling_mw})).summary
+    over_s = [e["in_s"] for e in summary["outlook"]["threats"] if e["kind"] == "over_ceiling"]
+    assert over_s and min(over_s) > 86400
+    assert "got through the next peak" in summary["outlook"]["assumes"]
+
+
+def test_a_slow_job_beside_inference_gets_a_verdict():
+    summary = powerctl.run(powerctl.load(TIGHT, {"site.ceiling_mw": 2.375})).summary
+    assert [each["kind"] for each in summary["outlook"]["threats"]] == ["throughput"]

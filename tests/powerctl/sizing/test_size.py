@@ -428,3 +428,13 @@ def test_an_answer_that_fails_in_a_longer_run_is_sized_again_on_that_run(site, t
     assert answer["value"] == pytest.approx(early_mw, rel=0.015)
     assert "does not last for 240 s" in str(answer["warnings"])
     assert key_lines(answer, largest=False)[0].endswith("But it fails in a run of 240 s.")
+
+
+@pytest.mark.parametrize(("swing", "warns"), [(0.4, True), (0, False)])
+def test_backup_that_is_sized_for_an_outage_in_a_trough_warns(site, swing, warns):
+    keys = {"jobs.pretrain": {"period_s": 8, "compute_share": 0.5, "swing": swing}}
+    keys |= {"buildings.hall.ups.power_mw": 5, "buildings.hall.cooling": "none"}
+    loss = {"kind": "utility_loss", "at_s": 12.2, "duration_s": 2}
+    scenario = site(keys | {"run.step_s": 0.1}, loss)
+    answer = size_key(scenario, "buildings.hall.ups.energy_mwh", 1e-4, 1e-2)
+    assert ("if the events come" in str(answer["warnings"])) == warns
