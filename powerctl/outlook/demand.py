@@ -89,12 +89,11 @@ def judge_with_demand(fork: Any) -> Outlook:
     burst_s, in_the_burst = _finish_burst(fork, peaks)
     fork.plant.state.jobs.jobs["demand_held"] = True
     later, now = fork.fork(), judge(fork).after(burst_s)
-    largest = _largest(fork, peaks).after(burst_s)
     # A burst may bring these sooner than the present demand does.
     if threats := in_the_burst or put_off(now.threats, burst_s):
-        threats, unseen = _as_demand_comes(untouched, threats, largest.every_s)
+        threats, unseen = _as_demand_comes(untouched, threats)
         return now._replace(threats=threats).doubting([unseen])
-    lead = Future(later)
+    lead, largest = Future(later), _largest(fork, peaks).after(burst_s)
     # An event that is over before the peak of the day has a peak of its own.
     ends_s = [each for each in lead.ends_s() if each < largest.in_s][:MOST_LONG_EVENTS]
     notes = [AT_THE_PEAK, MET_THE_HIGHEST * bool(slow_cycle_s(lead))]
@@ -102,6 +101,7 @@ def judge_with_demand(fork: Any) -> Outlook:
     notes.append(
         NOT_AGAIN * any(_misses(each, largest, later.time_s) for each in later.scenario.events)
     )
+    every_s = None if lead.ends_s() else largest.every_s
     for end_s in ends_s:
         own = _peaks(later, end_s)
         then = _at_high_demand(lead.fork(), own, _largest(later, own), now, repeats=False)
@@ -109,7 +109,7 @@ def judge_with_demand(fork: Any) -> Outlook:
             break
     else:
         then = _at_high_demand(lead, peaks, largest, now, repeats=True)
-    threats, unseen = _as_demand_comes(untouched, put_off(then.threats, burst_s), largest.every_s)
+    threats, unseen = _as_demand_comes(untouched, put_off(then.threats, burst_s), every_s)
     backup = now.backup_failures
     return then._replace(
         threats=threats,
@@ -128,11 +128,12 @@ def _misses(event: Any, peak: Peak, time_s: float) -> bool:
 
 
 def _as_demand_comes(
-    future: Future, foretold: list[Threat], every_s: float
+    future: Future, foretold: list[Threat], every_s: float | None = None
 ) -> tuple[list[Threat], str]:
     """Play demand as it comes, since that may bring a threat sooner or later than was foretold.
 
-    Returns the threats, and a note if the first was not seen. The peak comes `every_s`.
+    Returns the threats, and a note if the first was not seen. `every_s` is how often the peak
+    comes at which they were found, if they would come again with it.
     """
     if not foretold:
         return foretold, ""
@@ -145,8 +146,10 @@ def _as_demand_comes(
     if not seen:
         played_s = future.elapsed_s
         overdue = not failed and played_s > min(to_see_s, default=math.inf) + future.window_s
-        if overdue and foretold[0].at_peak:
-            return put_off(foretold, every_s), PEAK_PASSED
+        if overdue and every_s:
+            slow = [each for each in foretold if each.kind == "throughput"]  # which was not watched
+            passed = (each for each in foretold if each not in slow)
+            return slow + put_off(passed, every_s), PEAK_PASSED
         words = MAY_COME_SOONER if played_s < first_s else COMES_LATER if overdue else ""
         return foretold, words.format(span(played_s))
     # What was foretold to come with that failure is put off with it.
