@@ -48,9 +48,9 @@ class Stairs:
 """
 
 
-def finished(emulator):
+def finished(emulator, look_ahead=True):
     emulator.advance(99)
-    return emulator.result()
+    return emulator.result(look_ahead)
 
 
 def assert_same(one, other):
@@ -68,10 +68,11 @@ def test_a_copy_repeats_its_parent_in_a_notice_a_ramp_a_pause_and_an_outage(site
     twin, other = COPIES[how](parent), COPIES[how](parent)
     other.inject({"kind": "burn_in"})
     other.advance(5)  # which neither the parent nor the twin may notice
-    whole = powerctl.run(scenario)
-    assert_same(finished(parent), whole)
-    assert_same(finished(twin), whole)
-    assert not finished(other).timeseries.equals(whole.timeseries)
+    look_ahead = at_s > 20  # which takes most of the time, and starts from the same end
+    whole = finished(powerctl.Emulator(scenario), look_ahead)
+    assert_same(finished(parent, look_ahead), whole)
+    assert_same(finished(twin, look_ahead), whole)
+    assert not finished(other, look_ahead=False).timeseries.equals(whole.timeseries)
 
 
 @pytest.mark.slow

@@ -4,6 +4,8 @@ import pytest
 
 import powerctl
 
+pytestmark = pytest.mark.slow
+
 HUNTS_AFTER_A_CHECKPOINT = {
     "run": {"duration_s": 219, "step_s": 0.25, "seed": 20058},
     "site": {"ceiling_mw": 2.0153},

@@ -40,6 +40,7 @@ def played(site, tmp_path):
     return play
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [None, OWN_TABLE])
 @pytest.mark.parametrize(
     "parts",
@@ -62,6 +63,7 @@ def test_the_pace_does_not_depend_on_what_comes_later(played, first):
         assert throughput(first, later) == approx(0.8, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rests", [1, 40])
 def test_idle_time_is_not_slowed_and_does_not_slow_training(played, rests):
     whole_s = played(*[IDLE] * rests, HIGH, keys=OWN_TABLE)

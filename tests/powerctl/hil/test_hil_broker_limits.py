@@ -39,6 +39,7 @@ def test_a_brokers_limit_ends_the_run_with_its_reason(rig_with, site, settings, 
         rig_with(settings).plant(site()).result()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("held", ["before", "after"])
 def test_a_broker_that_hangs_up_while_the_plant_is_held_up_is_still_named(
     rig_with, site, monkeypatch, held

@@ -129,6 +129,7 @@ def caps_near_critical_gain(site, keys, exact=True):
     return margins, *(each.timeseries["gpu_cap_mean_w"].to_numpy()[-3000:] for each in runs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_the_dimmer_is_steady_under_its_critical_gain_and_oscillates_over_it(site, case):
     _, steady_w, ringing_w = caps_near_critical_gain(site, FLAT_JOB | CASES[case])

@@ -340,6 +340,7 @@ def test_a_moment_that_no_store_cures_is_named_and_the_others_keep_their_room(si
         assert answer[size] == pytest.approx(plain[size], rel=0.02) != 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("event", "key", "low", "high", "found", "words"),
     [
@@ -410,6 +411,7 @@ def test_a_change_is_tried_at_every_moment_though_a_store_with_less_of_both_size
         assert emulator.result(look_ahead=False).summary["holds"], stop_s
 
 
+@pytest.mark.slow
 def test_an_answer_that_fails_in_a_longer_run_is_sized_again_on_that_run(site, tmp_path):
     """The verdict's fork holds the weather, so only the longer run meets the warm air."""
     (tmp_path / "air.csv").write_text("time_s,dry_bulb_c\n0,10\n60,10\n100,35\n9000,35\n")
