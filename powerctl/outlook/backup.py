@@ -1,4 +1,4 @@
-"""Where the UPS batteries and the generators' speed are heading."""
+"""Where the batteries that back the racks up, and the generators' speed, are heading."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from powerctl.models.core.device import Entry
+from powerctl.outlook import stores
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import Threat, as_one
 
@@ -27,9 +28,25 @@ def backup_failures(entries: Iterable[Entry]) -> list[dict[str, str]]:
 
 
 def backup_threats(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    """Return the first UPSs to run out, and generators that slow down, if all stays as it is."""
-    threats = as_one(_empty_batteries(future, windows[-3:]), future.window_s)
+    """Return the first UPSs to run out, and generators that slow down, if all stays as it is.
+
+    A UPS that ran out while it was watched counts too, even if rack batteries then took over.
+    """
+    threats = as_one(
+        [*emptied_batteries(future), *_emptying(future, windows[-3:])], future.window_s
+    )
     return threats + [Threat("frequency", "site", future.elapsed_s)] * is_slowing(windows)
+
+
+def next_to_run_out(future: Future, windows: Sequence[Window]) -> list[Threat]:
+    """Return the UPSs that will run out later in an outage in which something else has failed."""
+    if len(windows) < 2:
+        return []
+    coming = _emptying(future, windows[-2:])
+    return as_one(
+        (each for each in coming if future.elapsed_s < each.in_s < future.next_end_s()),
+        future.window_s,
+    )
 
 
 def is_slowing(windows: Sequence[Window]) -> bool:
@@ -48,9 +65,7 @@ def emptied_batteries(future: Future) -> list[Threat]:
     return [Threat("ups_empty", each.target, future.since_end_s(each.time_s)) for each in emptied]
 
 
-def _empty_batteries(future: Future, windows: Sequence[Window]) -> Iterator[Threat]:
-    """A UPS that ran out while it was watched counts too, even if rack batteries then took over."""
-    yield from emptied_batteries(future)
+def _emptying(future: Future, windows: Sequence[Window]) -> Iterator[Threat]:
     plant, units = future.plant, future.plant.state.ups.units
     switch_ticks = plant.devices["intake"].next_switch_ticks()
     first, last = windows[-2:]
@@ -63,3 +78,29 @@ def _empty_batteries(future: Future, windows: Sequence[Window]) -> Iterator[Thre
         if left_s < (switch_ticks[at] - plant.tick) * plant.spec.run.step_s:
             name = plant.spec.topology.building_ids[at]
             yield Threat("ups_empty", name, future.elapsed_s + float(left_s))
+
+
+def timed_by_lost_racks(future: Future, draining: list[Threat], seen: list[Threat]) -> list[Threat]:
+    """In an outage, rack batteries are spent when their racks lose power, which is exact."""
+    if (out_s := _batteries_ran_out_s(future, seen)) is None:
+        return draining
+    return [
+        each._replace(in_s=out_s) if each.where == "rack_battery" else each for each in draining
+    ]
+
+
+def _batteries_ran_out_s(future: Future, threats: list[Threat]) -> float | None:
+    """Return when racks with batteries lost power. That is when those ran out, whatever came after.
+
+    A building that has none may go dark long before.
+    """
+    dropped = [each for each in threats if each.kind == "racks_dropped"]
+    if not dropped or "rack_battery" not in future.plant.layout.stores:
+        return None
+    topology = future.plant.spec.topology
+    fitted = topology.rack_building[stores.unit_j(future, "rack_battery") > 0]
+    names = {topology.building_ids[each] for each in np.unique(fitted)}
+    news = [each for each in future.news() if each.kind == "racks_dropped"]
+    if not news:  # so it was seen in a further fork
+        return dropped[0].in_s
+    return next((future.since_end_s(e.time_s) for e in news if e.target in names), None)

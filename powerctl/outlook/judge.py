@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from powerctl.outlook import checkpoints, heat, stores
+from powerctl.outlook import checkpoints, heat
 from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
+from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
@@ -185,10 +184,8 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
     if failures(future) and outlasts_windows(future):  # so only what was seen is known
         draining = [each for each in draining if each.in_s <= future.elapsed_s]
-    if on_batteries and (out_s := _batteries_ran_out_s(future, threats)) is not None:
-        draining = [
-            each._replace(in_s=out_s) if each.where == "rack_battery" else each for each in draining
-        ]
+    if on_batteries:
+        draining = timed_by_lost_racks(future, draining, threats)
     threats = in_order(threats + draining + slow)
     doubted = [checkpoints.DREW_DEEP * deep, heat.STILL_HEATING * heating] * (not threats)
     note = " ".join(filter(None, (drains.note, *doubted)))
@@ -197,23 +194,6 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
 
 def _has_site_storage(draining: Sequence[Threat]) -> bool:
     return any(each.where == "site_storage" for each in draining)
-
-
-def _batteries_ran_out_s(future: Future, threats: list[Threat]) -> float | None:
-    """Return when racks with batteries lost power. That is when those ran out, whatever came after.
-
-    A building that has none may go dark long before.
-    """
-    dropped = [each for each in threats if each.kind == "racks_dropped"]
-    if not dropped or "rack_battery" not in future.plant.layout.stores:
-        return None
-    topology = future.plant.spec.topology
-    fitted = topology.rack_building[stores.unit_j(future, "rack_battery") > 0]
-    names = {topology.building_ids[each] for each in np.unique(fitted)}
-    news = [each for each in future.news() if each.kind == "racks_dropped"]
-    if not news:  # so it was seen in a further fork
-        return dropped[0].in_s
-    return next((future.since_end_s(e.time_s) for e in news if e.target in names), None)
 
 
 def _under_a_long_log(

@@ -4,6 +4,7 @@ from typing import Any
 
 from powerctl.outlook import at_reserve, stores
 from powerctl.outlook.allowance import LONGEST_S, playable_s
+from powerctl.outlook.backup import next_to_run_out, timed_by_lost_racks
 from powerctl.outlook.demand import judge_with_demand, varying_demands
 from powerctl.outlook.doubts import lasting_doubts
 from powerctl.outlook.future import SETTLING_WINDOWS, Future, Window
@@ -66,10 +67,13 @@ def _play(future: Future, most_s: float) -> list[Threat]:
 
 
 def _with_spent_stores(future: Future, windows: list[Window]) -> list[Threat]:
-    """Return the failures, and the stores that ran out with them."""
+    """Return the failures, the stores that ran out with them, and any UPS that will follow."""
+    on_batteries = not future.plant.state.intake.buildings["fed"].all()
     for _ in range(stores.HOVER_WINDOWS):
         windows.append(future.watch(by_rack=False))
         times_s = {name: stores.pinned_in_s(future, name, windows) for name in windows[-1].charges}
         if spent := [Threat("draining", name, s) for name, s in times_s.items() if s is not None]:
             break
-    return failures(future) + spent
+    if on_batteries:
+        spent = timed_by_lost_racks(future, spent, failures(future))
+    return failures(future) + spent + next_to_run_out(future, windows)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from powerctl.outlook import heat, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
-from powerctl.outlook.backup import backup_threats, is_overloading, is_slowing
+from powerctl.outlook.backup import backup_threats, is_overloading, is_slowing, next_to_run_out
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.pace import too_slow
@@ -57,7 +57,7 @@ def in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
                 watch()
         if stores.emptied_just_now(windows) and future.next_change_s() > future.window_s:
             watch()  # which shows whether it stays empty
-        return failures(future), windows
+        return failures(future) + next_to_run_out(future, windows), windows
     slow = first_trip(future, windows) + backup_threats(future, windows)
     return slow + too_slow(future, windows), windows
 

@@ -93,6 +93,7 @@ def threat_lines(summary: Summary) -> list[str]:
     for each in threats:
         if _by_place(each) - failed and each["kind"] not in ("draining", "still_dark"):
             where = "" if each["where"] == "site" else f" in {each['where']}"
+            where += ", the first" * (", " in where)
             when = f"in about {span(each['in_s'])}"
             when += ", if not sooner" * each["detail"].endswith(AT_PEAK)
             lines.append(f"If the run went on, {each['detail']}{where} {when}.")

@@ -255,7 +255,12 @@ def _warnings(
     scenario: Scenario, key: str, value: float | None, at_the_end: bool, exceptions: list[dict]
 ) -> list[str]:
     found = []
-    if at_the_end:
+    if at_the_end and changes_later(scenario, math.inf):
+        found.append(
+            f"The site holds at the end of the range, {value:g}, but the run ends before some of "
+            "the scenario's events, starts or stops. Raise run.duration_s, or widen --between."
+        )
+    elif at_the_end:
         found.append(f"The site holds at the end of the range, {value:g}. Widen --between.")
     if exceptions:
         values = ", ".join(f"{each['value']:g}" for each in exceptions)

@@ -52,3 +52,16 @@ def test_a_blackout_to_come_is_told_beside_one_that_has_happened():
     lines = reasons(run(keys, 30).summary)
     assert " in i, load went unserved" in lines[0]
     assert any("If the run went on, racks lose power in t" in each for each in lines)
+
+
+@pytest.mark.parametrize("others", [{}, SERVING])
+def test_each_hall_that_runs_out_in_one_outage_is_told_with_its_own_time(others):
+    keys = others | outage(600) | {"jobs.t.swing": 0, "buildings.t.rack_battery.energy_kwh": 2}
+    keys |= {"buildings.u": {"racks": 4, "cooling": "none"}, "buildings.u.ups.energy_mwh": 0.05}
+    keys |= {"buildings.u.ups.power_mw": 1, "jobs.u": {"racks": 4, "buildings": ["u"], "swing": 0}}
+    keys |= {"jobs.t.checkpoint_every_s": None}
+    dropped = run(keys, 600).events.query("kind == 'racks_dropped'").groupby("target").time_s.min()
+    threats = run(keys, 20).summary["outlook"]["threats"]
+    in_s = {each["kind"]: each["in_s"] for each in threats}
+    assert in_s["draining"] == pytest.approx(dropped["t"] - 20, abs=0.2)
+    assert in_s["ups_empty"] == pytest.approx(dropped["u"] - 20, rel=0.02)
