@@ -13,7 +13,7 @@ from powerctl.outlook.future import Charge, Future
 from powerctl.outlook.threats import Threat, in_order
 
 NAME = "rack_battery"
-SPENT_NOW_SOC, TOUCH_SOC = 0.01, 0.002  # above the reserve
+SPENT_NOW_SOC = 0.01  # above the reserve
 
 
 def are_low(plant: Plant) -> bool:
@@ -22,7 +22,7 @@ def are_low(plant: Plant) -> bool:
         return False
     soc, reserve = _charge_and_reserve(plant)
     if not plant.state.intake.buildings["fed"].all():
-        return soc < TOUCH_SOC
+        return soc < stores.TOUCH_SOC
     return soc < reserve + stores.SPENT_SHARE < plant.layout.stores[NAME].target_soc
 
 
@@ -66,4 +66,4 @@ def _hover(future: Future, charges: list[Charge], floor: float) -> bool:
     later = charges[len(charges) // 2 :]
     working = future.on_mains and future.plant.devices[NAME].setting.in_service.all()
     falls = (np.diff([each.mean for each in later]) < 0).any()
-    return bool(working and falls and min(each.low for each in later) < floor + TOUCH_SOC)
+    return bool(working and falls and min(each.low for each in later) < floor + stores.TOUCH_SOC)

@@ -163,8 +163,10 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         return found
     wakes, trips = list[Wake](), count_trips(future)
     on_batteries |= not future.plant.state.intake.buildings["fed"].all()
+    in_a_wake = False
     if not threats:
         threats, wakes = checkpoints.watch_wakes(future, windows)
+        in_a_wake = bool(threats)
     slow = slowed_by_checkpoints(future, windows, wakes) if wakes else []
     deep = checkpoints.drew_deep(future, windows, wakes)
     drains = Drains(future, windows, wakes, course)
@@ -188,7 +190,7 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         draining = timed_by_lost_racks(future, draining, threats)
     threats = in_order(threats + draining + slow)
     doubted = [checkpoints.DREW_DEEP * deep, heat.STILL_HEATING * heating] * (not threats)
-    note = " ".join(filter(None, (drains.note, *doubted)))
+    note = " ".join(filter(None, (drains.note, checkpoints.BY_A_CHECKPOINT * in_a_wake, *doubted)))
     return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
 
 

@@ -11,6 +11,7 @@ from powerctl.outlook.trends import mean_of, slope
 
 SPENT_SHARE = 0.05
 """A store is spent if its charge never gets this far above its floor, and is not rising."""
+TOUCH_SOC = 0.002  # within which a charge has reached its floor
 HOVER_WINDOWS, HOVER_MARGIN = 3, 0.25
 """A taper can keep a spent store just off its floor. It hovers there if it comes within this share
 of its ripple of the floor in each of this many windows, or has sunk that low in the last."""
@@ -67,7 +68,27 @@ def mostly_pinned_in_s(
     """
     found = [pinned_in_s(future, name, windows[: len(windows) - back]) for back in range(span)]
     times_s = [each for each in found if each is not None]
-    return times_s[0] if found[0] is not None or len(times_s) > span / 2 else None
+    if found[0] is not None or len(times_s) > span / 2:
+        return times_s[0]
+    return _hovers_in_s(future, name, windows, span)
+
+
+def _hovers_in_s(future: Future, name: str, windows: Sequence[Window], span: int) -> float | None:
+    """The same, if it stays near its floor through a long watch and still falls back to it.
+
+    Jobs that drift in and out of step can lift it for many windows in a row.
+    """
+    floor = floor_soc(future, name)
+    charges = [each.charges[name] for each in windows[-span:] if name in each.charges]
+    has_room = floor + SPENT_SHARE < future.plant.layout.stores[name].target_soc
+    if name == "capacitor" or len(charges) < LEAST_TRIAL_WINDOWS or not has_room:
+        return None
+    lows = np.array([each.low for each in charges]) - floor
+    near = np.median([each.mean for each in charges]) < floor + SPENT_SHARE
+    if not (near and lows.min() > -1e-6 and lows[len(lows) // 2 :].min() < TOUCH_SOC):
+        return None
+    at_floor = (e for e in windows if name in e.charges and e.charges[name].low < floor + TOUCH_SOC)
+    return max(next(at_floor).end_s - future.window_s, 0.0)
 
 
 def emptied_just_now(windows: Sequence[Window]) -> bool:

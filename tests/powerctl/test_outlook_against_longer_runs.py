@@ -359,3 +359,25 @@ def test_racks_of_one_job_on_either_side_of_a_threshold_do_not_all_drain(duratio
     result = powerctl.run(powerctl.load(site))
     assert result.series.column("rack_battery_soc").min() > 0.8
     assert result.summary["sustained"] and "their reserve" in result.summary["outlook"]["assumes"]
+
+
+def test_a_store_that_two_drifting_jobs_keep_near_empty_is_spent():
+    site = {
+        "run": {"duration_s": 326, "step_s": 0.25, "seed": 31000},
+        "site": {"ceiling_mw": 2.3745},
+        "buildings": {"hall": {"racks": 16, "cooling": "facility"}},
+        "jobs": {
+            "a": {"racks": 10, "priority": 2, "period_s": 6.2235, "compute_share": 0.78529}
+            | {"swing": 0.2494, "checkpoint_every_s": 120.53, "checkpoint_s": 14.977},
+            "b": {"period_s": 6.6539, "compute_share": 0.64107, "swing": 0.27417}
+            | {"checkpoint_every_s": 763.18, "checkpoint_s": 7.1691},
+        },
+        "weather": {"dry_bulb_c": 22.011},
+        "site_storage": {"energy_mwh": 0.0043492, "power_mw": 0.12718},
+        "controller": {"kind": "three-band"},
+    }
+    series = powerctl.run(powerctl.load(site, {"run.duration_s": 3600})).timeseries
+    assert series.site_storage_soc[series.time_s > 1800].median() < 0.05
+    empty_s = series.time_s[series.site_storage_soc < 0.002].min() - 326
+    store = powerctl.run(powerctl.load(site)).summary["stores"]["site_storage"]
+    assert store["draining"] and store["empty_in_s"] == pytest.approx(empty_s, rel=0.35)
