@@ -9,6 +9,7 @@ import numpy as np
 from powerctl.models.core.arrays import Flags, Floats
 from powerctl.outlook import stores
 from powerctl.outlook.allowance import allowance_s
+from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.threats import failures
 
@@ -29,8 +30,34 @@ class BatteryCourse:
 
     def spent_in_s(self, racks: Flags) -> float | None:
         """Return when those racks' batteries are spent, or None if this watch cannot tell."""
+        if not self._start.checkpoints() or not (seen := self._spares(racks)):
+            return None
+        times_s, spares = seen
+        later = slice(min(len(spares) // 2, len(spares) - 2), None)
+        fall_per_s = -np.polyfit(times_s[later], spares[later], 1)[0]
+        if fall_per_s <= 0:
+            return None
+        left_s = max(spares[-1], 0) / fall_per_s
+        hovering = spares[-1] < stores.SPENT_SHARE and left_s > times_s[-1]
+        return None if hovering else float(times_s[-1] + left_s)
+
+    def keep_their_charge(self, racks: Flags) -> bool:
+        """Return whether those racks' batteries were seen to refill, whatever a trend foretold.
+
+        Two jobs that are in step for a while can draw them down, and give it all back after.
+        """
+        start = self._start
+        if not (start.checkpoints() or slowest_beat(start.plant.spec, start.working)):
+            return False
+        if not (seen := self._spares(racks)) or (spares := seen[1])[-1] < stores.SPENT_SHARE:
+            return False
+        third = max(len(spares) // 3, 1)
+        return max(spares[-third:]) > max(spares[:third]) - stores.TOUCH_SOC
+
+    def _spares(self, racks: Flags) -> tuple[list[float], list[float]] | None:
+        """Return times and the charge above the reserve at each, or None if too little is seen."""
         start, name = self._start, "rack_battery"
-        every_s = min((each.every_s for each in start.checkpoints()), default=np.inf)
+        every_s = min((each.every_s for each in start.checkpoints()), default=0.0)
         until_s = allowance_s(start.plant.spec)
         if every_s > until_s or not start.on_mains or start.next_change_s() < until_s:
             return None
@@ -47,15 +74,7 @@ class BatteryCourse:
             spares.append(spare(window.battery_soc))
             times_s.append(window.end_s - start.window_s / 2)
         enough = len(spares) > LEAST_WINDOWS and times_s[-1] >= LEAST_INTERVALS * every_s
-        if len(spares) < 2 or not (enough or spares[-1] <= last):
-            return None
-        later = slice(min(len(spares) // 2, len(spares) - 2), None)
-        fall_per_s = -np.polyfit(times_s[later], spares[later], 1)[0]
-        if fall_per_s <= 0:
-            return None
-        left_s = max(spares[-1], 0) / fall_per_s
-        hovering = spares[-1] < stores.SPENT_SHARE and left_s > times_s[-1]
-        return None if hovering else float(times_s[-1] + left_s)
+        return (times_s, spares) if len(spares) > 1 and (enough or spares[-1] <= last) else None
 
     def _window(self, index: int, until_s: float) -> Window | None:
         if self._future is None:

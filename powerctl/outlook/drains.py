@@ -162,6 +162,8 @@ class Drains:
         racks &= ~_stay_full(self._last_by_rack, falls, racks)
         if stores.checkpoints_refill(future, name, self._steady_falls[name], racks):
             return
+        if self._course.keep_their_charge(racks):
+            return
         share = np.average(racks, weights=unit_j)
         in_s = self._in_s(name, np.average(soc, weights=unit_j * racks), fall / share, racks)
         in_s = self._course.spent_in_s(racks) or in_s

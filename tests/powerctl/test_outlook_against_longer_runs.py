@@ -381,3 +381,24 @@ def test_a_store_that_two_drifting_jobs_keep_near_empty_is_spent():
     empty_s = series.time_s[series.site_storage_soc < 0.002].min() - 326
     store = powerctl.run(powerctl.load(site)).summary["stores"]["site_storage"]
     assert store["draining"] and store["empty_in_s"] == pytest.approx(empty_s, rel=0.35)
+
+
+@pytest.mark.parametrize("every_s", [267.15, None])
+def test_rack_batteries_that_fall_only_while_two_jobs_are_in_step_are_sustained(every_s):
+    site = {
+        "run": {"duration_s": 329, "step_s": 0.25, "seed": 32106},
+        "site": {"ceiling_mw": 1.8044},
+        "buildings": {"hall": {"racks": 16, "cooling": "facility"}},
+        "jobs": {
+            "a": {"racks": 10, "priority": 2, "period_s": 5.2496, "compute_share": 0.59498}
+            | {"swing": 0.34725, "checkpoint_every_s": every_s, "checkpoint_s": 17.922},
+            "b": {"priority": 2, "period_s": 5.4233, "compute_share": 0.64704, "swing": 0.18288},
+        },
+        "weather": {"dry_bulb_c": 19.247},
+        "rack_battery": {"charge_kw": 7.4502, "spike_share": 0.045549},
+        "site_storage": {"energy_mwh": 0.080914, "power_mw": 1.003},
+        "controller": {"kind": "three-band"},
+    }
+    longer = powerctl.run(powerctl.load(site, {"run.duration_s": 7200}))
+    assert longer.summary["holds"] and longer.timeseries.rack_battery_soc.min() > 0.95
+    assert powerctl.run(powerctl.load(site)).summary["sustained"]
