@@ -13,7 +13,7 @@ Decimal = Literal["point", "comma"]
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
 Unit = Literal["uW", "mW", "W", "kW", "MW", "J", "mJ", "uJ", "kJ", "Wh", "kWh", "MWh"]
 Energy = Literal["counter", "interval"]
-Sign = Literal["positive", "negative"]
+Sign = Literal["positive", "negative", "both"]
 CapUnit = Literal["mW", "W", "kW", "percent", "share"]
 RequestUnit = Literal["row", "count", "counter", "per_s", "per_min", "per_h"]
 Grouping = Literal["combine", "each"]
@@ -57,7 +57,7 @@ class TraceOptions:
     energy: Energy | None = None
     header_row: int | None = None  # the line that names the columns, from 1
     time_format: str | None = None  # in strptime's codes
-    sign: Sign | None = None  # that a load has in the log; default: positive
+    sign: Sign | None = None  # that a load has in the log, or both if it exports; default: positive
     where: str | None = None  # the rows to keep: COLUMN=VALUES or COLUMN!=VALUES, joined by ;
 
     def __post_init__(self) -> None:

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Scope = Literal["gpu", "node", "site"]
+MAY_EXPORT = (
+    "A meter reads negative while its site exports. To keep such readings, set --sign both. If "
+    "they are faults, set --sign positive."
+)
 
 
 class TraceError(ValueError):
@@ -53,6 +57,11 @@ class Trace:
     def resolution_s(self) -> float:
         """The shortest change that the source can show."""
         return max(self.interval_s, self.averaging_s)
+
+    @property
+    def may_export(self) -> bool:
+        """Whether negative readings were dropped that may have been true."""
+        return MAY_EXPORT in self.warnings
 
     def summary(self) -> dict[str, Any]:
         """What `powerctl trace --json` prints, apart from the period."""

@@ -56,8 +56,8 @@ class TraceKeys(Parameters):
     """The line that names the columns, counted from 1; default: detected."""
     trace_time_format: str | None = key(None)
     """How the times are written, in strptime's codes; default: detected."""
-    trace_sign: Literal["positive", "negative"] | None = key(None)
-    """The sign that a load has in the log; default: positive."""
+    trace_sign: Literal["positive", "negative", "both"] | None = key(None)
+    """The sign that a load has in the log, or both if it may export; default: positive."""
     trace_where: str | None = key(None)
     """The rows to keep, as COLUMN=VALUES or COLUMN!=VALUES; default: all."""
 

@@ -1,6 +1,7 @@
 """`powerctl check`."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -80,6 +81,8 @@ def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Pow
         fix = "Name one of them, or pass --combine to add them up."
         raise InputError(f"{path}: holds {len(found)} separate traces. {fix}")
     trace = read_trace(found[0].path, trace_options)
+    if trace.may_export and trace.format == "powerctl":  # whose own meter has no faults
+        trace = read_trace(found[0].path, replace(trace_options, sign="both"))
     output.tell(
         f"{path}: {trace.format}, {trace.devices:,} device(s), {trace.duration_s:,g} s at "
         f"{trace.interval_s:.3g} s, mean {trace.mean_w / 1e6:,.4g} MW"

@@ -43,7 +43,7 @@ _FLAGS = {
     "energy": (str, "counter|interval", "Whether energy is a running sum, or each interval's."),
     "header_row": (int, "N", "The line that names the columns, counted from 1."),
     "time_format": (str, "FORMAT", "How the times are written, such as '%d/%m/%Y %H:%M'."),
-    "sign": (str, "positive|negative", "The sign that a load has in the log."),
+    "sign": (str, "positive|negative|both", "The sign that a load has; both, if it also exports."),
     "where": (str, "COLUMN=VALUES", "The rows to keep. != drops them, and ; joins conditions."),
 }
 _CAP_FLAGS = {

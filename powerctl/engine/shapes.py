@@ -18,6 +18,11 @@ from powerctl.traces import Trace, TraceError, TraceOptions, read_trace, with_ke
 
 LARGEST_NODE_W = 1e6
 OUTLIER = 1.2
+GROSS_LOAD = (
+    "The log is taken as the site's whole load. The scenario's generators supply part of it, so "
+    "the meter reads less than the log. If the log was taken while they ran, their output is "
+    "subtracted twice: add it to the log, or remove them from the scenario."
+)
 
 
 def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str, dict[str, Any]]]:
@@ -39,6 +44,7 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
         if shapes[name].scope == "site":
             _refuse_other_loads(scenario, job, place)
             notes[name]["warnings"] += _unread_inside(scenario, name)
+            notes[name]["warnings"] += [GROSS_LOAD] * bool(scenario.generators)
     return shapes, notes
 
 
@@ -95,6 +101,9 @@ def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str
             f"It is a log of {trace.scope} power, but it was taken as the whole site's meter, "
             f'unscaled. If that is not meant, set the scope "{trace.scope}".'
         )
+    if trace.power_w.min() < 0:
+        fix = "Add back what was generated or discharged on site, so that the log is the load."
+        raise InputError(f"{place}.trace: it exports, and no load can be negative. {fix}")
     level, limit_w = trace.power_w, None
     if scope != "site":
         device_w = trace.power_w / trace.devices
@@ -117,6 +126,8 @@ def _scaled(trace: Trace, job: Job, place: str) -> tuple[MeasuredShape, dict[str
     interval_s = trace.duration_s / (len(trace.time_s) - 1)
     note = {"format": trace.format, "scope": scope, "limit_w": limit_w, "warnings": warnings}
     note |= {"devices": trace.devices, "resolution_s": trace.resolution_s, "interval_s": interval_s}
+    if scope == "site" and trace.may_export:
+        note["may_export"] = True
     return MeasuredShape(np.array(level, float), interval_s, scope), note
 
 

@@ -25,6 +25,7 @@ from powerctl.scenario.model import Scenario
 
 Finding = dict[str, Any]  # an entry of a summary's `limits`
 ROUNDING = 1e-9
+_MAY_EXPORT = "the log had negative readings, which were dropped but may be exports"
 _TOO_NEAR = "it is too near its limit to tell"
 
 
@@ -182,6 +183,8 @@ def _measure(limit: Limit, power: Power, rating_mw: float | None) -> Finding:
         if (peak_mw := float(mw.max())) > worst_mw * (1 + ROUNDING):
             worst_mw, at_s = peak_mw, float(time_s[np.argmax(mw >= peak_mw * (1 - ROUNDING))])
     passes = first_at_s is None
+    if passes and power.traced.may_export:
+        return known | {"reason": _MAY_EXPORT}
     if passes and (doubt := gauge.doubt or _too_near(gauge, worst_mw, max_mw)):
         return known | {"reason": doubt}
     if limit.filtered:

@@ -12,7 +12,9 @@ def power_of(trace: Trace) -> Power:
     step_s = trace.duration_s / (len(trace.time_s) - 1)
     clocks = [np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device]
     gap_s = max((float(np.diff(each).max(initial=0)) for each in clocks), default=0.0)
-    power = Power.of(trace.power_w / 1e6, step_s, trace.resolution_s)._replace(gap_s=gap_s)
+    power = Power.of(trace.power_w / 1e6, step_s, trace.resolution_s)
+    traced = Traced(may_export=trace.may_export)
+    power = power._replace(gap_s=gap_s, traced=traced)
     if all(
         len(each) == power.rows and abs(each - trace.time_s).max() <= ON_GRID_SHARE * step_s
         for each in clocks
@@ -22,5 +24,5 @@ def power_of(trace: Trace) -> Power:
     # effect on a spectrum can be undone. On a coarse one it can only be bounded.
     is_fine = step_s < trace.interval_s / 2
     return power._replace(
-        traced=Traced(interval_s=trace.interval_s, is_site=is_fine), is_means=False
+        traced=traced._replace(interval_s=trace.interval_s, is_site=is_fine), is_means=False
     )

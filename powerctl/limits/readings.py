@@ -32,6 +32,7 @@ class Traced(NamedTuple):
     resolution_s: float = 0.0
     interval_s: float = 0.0  # between the readings, which the run joins with straight lines
     is_site: bool = False  # whether it was the whole load
+    may_export: bool = False  # whether negative readings of a meter were dropped from it
 
     @classmethod
     def by(cls, traces: Iterable[Any]) -> "Traced":
@@ -41,6 +42,7 @@ class Traced(NamedTuple):
             max((each["resolution_s"] for each in notes), default=0.0),
             max((each.get("interval_s", each["resolution_s"]) for each in notes), default=0.0),
             any(each["scope"] == "site" for each in notes),
+            any(each.get("may_export") for each in notes),
         )
 
 

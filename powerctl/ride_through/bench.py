@@ -18,6 +18,7 @@ COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
 LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
 PEAK_S = 0.5
 """A disturbance begins where the load is highest over this long, since stores then last least."""
+IN_STEP_SHARE = 0.02  # within which the IT load follows that of the undisturbed site
 LEAST_WATCH_S, MOST_WEATHER_S = 20.0, 3600.0
 
 
@@ -51,6 +52,7 @@ class Response(NamedTuple):
     usual_mw: Floats  # what it would have read undisturbed
     voltage_pu: Floats
     log: list[Entry]
+    drift_s: float  # a training step if the jobs ended out of step with the undisturbed, or else 0
 
     @property
     def time_s(self) -> Floats:
@@ -89,7 +91,7 @@ class Bench:
         emulator.drop_the_end()
         emulator.advance(LEAD_S)
         emulator.advance(self._peak_in_s(emulator.fork()))
-        self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((3, 0))
+        self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((4, 0))
         self.warnings = emulator.warnings()
         self._usual_until(LEAST_SEARCH_S)
 
@@ -119,12 +121,15 @@ class Bench:
         for event in disturbance.events(site.time_s):
             site.inject(event)
         logged = len(site.plant.log)
-        mw, voltage_pu, own_mw = _run(site, length_s)
-        usual_mw, _, usual_own_mw = self._usual_until(length_s)[:, : len(mw)]
+        mw, voltage_pu, own_mw, it_mw = _run(site, length_s)
+        usual_mw, _, usual_own_mw, usual_it_mw = self._usual_until(length_s)[:, : len(mw)]
         # Generators that answer it by droop are no loss of load, nor is storage that answers them.
         if disturbance.frequency_hz and self.scenario.generators:
             mw = mw + own_mw - usual_own_mw
-        return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, site.plant.log[logged:])
+        later = slice(round((disturbance.end_s + after_s / 2) / self.step_s), None)
+        in_step = np.allclose(it_mw[later], usual_it_mw[later], rtol=IN_STEP_SHARE)
+        drift_s, log = 0.0 if in_step else self._period_s, site.plant.log[logged:]
+        return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, log, drift_s)
 
     def _peak_in_s(self, twin: Emulator) -> float:
         _run(twin, min(max(2 * self._period_s, LEAST_SEARCH_S), MOST_SEARCH_S))
@@ -149,11 +154,12 @@ class Bench:
 
 
 def _run(site: Emulator, length_s: float) -> Floats:
-    """Return the meter's power and voltage, and the site's own supply, for the next `length_s`."""
+    """Return the meter's power and voltage, the site's own supply and the IT load, from now on."""
     rows = round(length_s / site.in_force.run.step_s)
     site.advance(rows * site.in_force.run.step_s)
     series = site.recorder.series()
     assert isinstance(series, MemorySeries)
     latest = series.between(series.rows - rows, series.rows)
     own_mw = latest.column("generation_mw") + latest.column("site_storage_mw")
-    return np.array([latest.column("grid_mw"), latest.column("meter_voltage_pu"), own_mw])
+    meter = latest.column("grid_mw"), latest.column("meter_voltage_pu")
+    return np.array([*meter, own_mw, latest.column("it_mw")])

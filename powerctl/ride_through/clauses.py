@@ -54,7 +54,7 @@ def recovered_s(response: Response, share: float) -> float | None:
     It is None if the draw was not back before the next dip, or the end of the trial. It is None too
     if the draw fell away again, as when a job has lost racks and its GPUs' floor runs out.
     """
-    back_s = _first_back_s(response, share)
+    back_s = _back_s(response, share)
     if back_s is None:
         return None
     later = slice((response.row(response.disturbance.end_s + back_s) + len(response.mw)) // 2, None)
@@ -62,7 +62,7 @@ def recovered_s(response: Response, share: float) -> float | None:
     return back_s if lasts else None
 
 
-def _first_back_s(response: Response, share: float) -> float | None:
+def _back_s(response: Response, share: float) -> float | None:
     disturbance, width, times_s = response.disturbance, response.row(STAYS_BACK_S), []
     under = np.r_[0, np.cumsum(response.share < share - 1e-9)]
     nexts = [*map(response.row, disturbance.starts_s[1:]), len(response.mw)]
@@ -72,8 +72,25 @@ def _first_back_s(response: Response, share: float) -> float | None:
         back = under[np.minimum(rows + width, until)] == under[rows]
         if not back.any():
             return None
-        times_s.append(round(float(back.argmax()) * response.step_s, 9))
+        back_row = _past_relapses(response, share, first + int(back.argmax()), until)
+        if back_row is None:
+            return None
+        times_s.append(round((back_row - first) * response.step_s, 9))
     return max(times_s)
+
+
+def _past_relapses(response: Response, share: float, first: int, until: int) -> int | None:
+    """Return the row from which a draw that was back at the row `first` stays back, if any.
+
+    Jobs that the dip put out of step are compared by their means over a training step.
+    """
+    width = response.row(max(response.drift_s, DRAW_MEAN_S))
+    short_mw = (share - 1e-9) * response.usual_mw[first:until] - response.mw[first:until]
+    sums = np.r_[0, np.cumsum(short_mw)]
+    if not len(relapses := np.flatnonzero(sums[width:] > sums[:-width])):
+        return first
+    last = first + int(np.flatnonzero(short_mw[: relapses[-1] + width] > 0)[-1])
+    return None if first + relapses[-1] + width == until else last + 1
 
 
 def judge(case: Case, response: Response, code: Code, most_current_mw: float) -> dict[str, Any]:

@@ -21,11 +21,14 @@ METHOD = (
 def headline(figures: Figures) -> str:
     cases = figures["cases"]
     failed = sum(each["verdict"] == "fail" for each in cases)
+    every = f"all {len(cases)} cases" if len(cases) > 1 else "the code's only case"
+    if failed and len(cases) == 1:
+        return f"The site fails {every}."
     if failed:
         return f"The site fails {failed} of the code's {len(cases)} cases."
     if figures["not_assessed"]:
-        return f"The site passes what can be assessed, in all {len(cases)} cases."
-    return f"The site passes all {len(cases)} cases."
+        return f"The site passes what can be assessed, in {every}."
+    return f"The site passes {every}."
 
 
 def rows(figures: Figures) -> list[tuple[str, ...]]:

@@ -10,7 +10,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.ride_through.bench import Bench, Disturbance
-from powerctl.ride_through.clauses import Case, cases_of, judge
+from powerctl.ride_through.clauses import Case, cases_of, judge, recovered_s
 from powerctl.ride_through.code import bundled_codes, read_code
 from powerctl.ride_through.fitting import fit_perc1
 from powerctl.ride_through.perc1 import Perc1
@@ -183,3 +183,13 @@ def test_a_trial_may_outlast_the_scenario_and_its_weather(site, tmp_path):
     keys = {"run.duration_s": 5, "run.step_s": 0.001, "weather.file": str(tmp_path / "air.csv")}
     response = Bench(site(keys)).trial(Disturbance(0.1, 0.95), 12)
     assert len(response.mw) == 12_100 and response.share[-1] == approx(1, rel=1e-3)
+
+
+@pytest.mark.parametrize("energy_mwh", [0.002, 0.0025])
+def test_a_store_that_hides_a_missing_load_for_a_while_is_no_recovery(site, energy_mwh):
+    """The UPS waits 3 s and walks in over 1 s. The store charges in its place until it is full."""
+    keys = {"buildings.hall.ups": {"power_mw": 3, "restart_delay_s": 3, "walk_in_s": 1}}
+    keys |= {"site_storage": {"power_mw": 4, "energy_mwh": energy_mwh, "smoothing_s": 120}}
+    response = Bench(site(keys)).trial(Disturbance(0.15, 0.0), after_s=20)
+    assert response.share[response.row(0.4) : response.row(0.9)].min() > 0.9
+    assert recovered_s(response, 0.9) == pytest.approx(3.9, abs=0.15)

@@ -5,8 +5,9 @@ import numpy as np
 from powerctl.traces.cells.clock_changes import typical_step, without_clock_changes
 from powerctl.traces.cells.numbers import Floats, Ints
 from powerctl.traces.columns.channel import Channel
+from powerctl.traces.options import Sign
 from powerctl.traces.remarks import Remarks
-from powerctl.traces.trace import TraceError
+from powerctl.traces.trace import MAY_EXPORT, TraceError
 
 LONGEST_FAILED_POLL = 3  # zeros in a row; more may be an outage
 # DCGM's blanks: 16 codes from each of these, for 32-bit and floating fields, and all from 9.2e18.
@@ -95,24 +96,27 @@ def _once_each(
     return time_s[starts], means
 
 
-def drop_faults(channel: Channel, never_off: bool, sign: int, remarks: Remarks) -> None:
+def drop_faults(channel: Channel, never_off: bool, sign: Sign | None, remarks: Remarks) -> None:
     """`never_off`: the device reports its own draw, so it cannot report none.
 
     `sign` has been applied already.
     """
     values, name = channel.values, channel.name
     missing, negative = np.isnan(values), values < 0
+    negative &= sign != "both" or channel.role == "energy"
     if negative.sum() > 0.5 * (~missing).sum():
         raise TraceError(
             "most of its readings are negative, which no load is. If the meter logs a load as "
             "negative, set --sign negative. If this is generation or export, choose another "
-            "column with --power-column."
-            if sign > 0
+            "column with --power-column, or keep them with --sign both."
+            if sign != "negative"
             else "most of its readings are positive, against --sign. Leave that out, or choose "
             "the negative columns with --power-column."
         )
     remarks.warn("Missing readings, such as N/A, were filled from either side", name, missing.sum())
     remarks.warn("Negative readings were dropped and filled", name, negative.sum())
+    if sign is None and negative.any() and not never_off and channel.role != "energy":
+        remarks.warn(MAY_EXPORT)
     bad = missing | negative
     if channel.role != "energy" and (zero := values == 0).any():
         failed = zero if never_off else _brief(zero)

@@ -33,7 +33,7 @@ def check_gaps(devices: list[Device], duration_s: float, remarks: Remarks) -> No
     if count:
         remarks.warn(
             f"Gaps were filled with straight lines: {count:,}, the longest {gap} "
-            f"({longest_s / duration_s:.1%} of the trace)."
+            f"(which alone is {longest_s / duration_s:.1%} of the trace)."
             + f" In {some(where)}."
             * (len(devices) > 1)
         )

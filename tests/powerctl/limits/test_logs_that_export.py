@@ -1,0 +1,56 @@
+"""A meter reads negative while its site exports, and a logger may do so by a fault."""
+
+import json
+
+import numpy as np
+import pytest
+
+import powerctl
+
+LIMIT = '[limits.swing]\nkind = "range"\nwindow_s = 5\nmax_mw = 1.5\n'
+RULE = {"limits.swing": {"kind": "range", "window_s": 5, "max_mw": 1.5}}
+
+
+@pytest.fixture
+def log(tmp_path):
+    """It reads 1 MW, but for an export of 1 MW in 0.3 s of every 10 s."""
+    rows = (f"{at / 10},{-1000 if at % 100 in (50, 51, 52) else 1000}" for at in range(600))
+    (tmp_path / "meter.csv").write_text("\n".join(["time_s,meter_kw", *rows]))
+    (tmp_path / "limit.toml").write_text(LIMIT)
+    return tmp_path / "meter.csv"
+
+
+def finding(cli, log, *options):
+    done = cli("check", log, "--limits", log.with_name("limit.toml"), "--json", *options)
+    return json.loads(done.stdout)[0]
+
+
+def test_a_limit_cannot_pass_until_the_user_says_what_they_are(cli, log):
+    assert finding(cli, log)["verdict"] == "not_assessed"
+    assert finding(cli, log, "--sign", "positive")["verdict"] == "pass"
+    kept = finding(cli, log, "--sign", "both")
+    assert (kept["verdict"], kept["measured_mw"]) == ("fail", pytest.approx(2))
+
+
+def test_our_own_export_reads_as_its_run_does(cli, site, log, tmp_path):
+    keys = RULE | {"generators.g": {"count": 2, "power_mw": 2, "dispatch_mw": 1.9}}
+    result = powerctl.run(site(keys), out=tmp_path / "run")
+    assert 0 < np.mean(result.timeseries.grid_mw < 0) < 0.5
+    cli("export", tmp_path / "run", tmp_path / "own.csv")
+    measured_mw = finding(cli, tmp_path / "own.csv")["measured_mw"]
+    assert measured_mw == pytest.approx(result.summary["limits"][0]["measured_mw"], rel=1e-3)
+
+
+def test_such_a_log_as_the_load_of_a_run(site, log):
+    keys = RULE | {"jobs.pretrain.trace": log, "jobs.pretrain.trace_scope": "site"}
+    assert powerctl.run(site(keys)).summary["limits"][0]["verdict"] == "not_assessed"
+    with pytest.raises(powerctl.InputError, match="it exports, and no load can be negative"):
+        powerctl.run(site(keys | {"jobs.pretrain.trace_sign": "both"}))
+
+
+def test_generators_under_a_meters_log_are_said_to_supply_part_of_it(site, log):
+    keys = {"jobs.pretrain.trace": log, "jobs.pretrain.trace_scope": "site"}
+    keys |= {"generators.g": {"count": 1, "power_mw": 1, "dispatch_mw": 0.4}}
+    summary = powerctl.run(site(keys)).summary
+    assert summary["grid_mean_mw"] == pytest.approx(0.6, abs=0.01)
+    assert "subtracted twice" in str(summary["warnings"])
