@@ -12,10 +12,6 @@ MOST_WAKE_WINDOWS = 10
 NEAR_MISS_SHARE = 0.3
 """A checkpoint that takes the meter this share of the way to the ceiling may take it over another
 time, when it meets the other jobs' steps and the controller's polls differently."""
-BY_A_CHECKPOINT = (
-    "The failure came after a checkpoint, and is timed by the next one. If it is narrow, it "
-    "depends on how a checkpoint meets the training steps and the polls, and may take many to come."
-)
 DREW_DEEP = (
     "A checkpoint took much of site storage's charge. One that meets the other jobs at another "
     "moment may empty it, so confirm with a run that has several."

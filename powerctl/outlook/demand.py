@@ -116,6 +116,7 @@ def judge_with_demand(fork: Any) -> Outlook:
         doubts=[*now.doubts, *then.doubts, *notes, unseen],
         backup_failures=backup + [each for each in then.backup_failures if each not in backup],
         note=then.note or now.note,
+        rarely_over=now.rarely_over,
     )
 
 
@@ -214,7 +215,7 @@ def _at_the_peak(lead: Future, peaks: dict[int, Peak], before: Outlook) -> Outlo
     if threats:
         return before._replace(threats=at_once(threats), watched_s=lead_s)
     lead.resume_checkpoints()
-    then = judge(lead.run, tries_ends=False)  # the peak is over long before they end
+    then = judge(lead.run, at_peak=True)
     threats = then.threats or list(_unserved(lead.run, peaks))
     return then._replace(threats=threats, marginal=before.marginal or then.marginal).after(lead_s)
 

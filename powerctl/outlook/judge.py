@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from powerctl.outlook import checkpoints, heat
+from powerctl.outlook import checkpoints, heat, rare
 from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
 from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
@@ -37,10 +37,11 @@ class Findings(NamedTuple):
     marginal: bool
 
 
-def judge(fork: Any, tries_ends: bool = True) -> Outlook:
+def judge(fork: Any, at_peak: bool = False) -> Outlook:
     """Take over a fork that may run past the end of its scenario.
 
-    Without `tries_ends`, a long event is ended only to see whether a threat outlives it.
+    With inference `at_peak`, which is soon over, a long event is ended only to see whether a threat
+    outlives it, and a rare failure is not waited for.
     """
     future = Future(fork)
     frequent = [each for each in future.checkpoints() if each.every_s <= MOST_WINDOW_S]
@@ -62,7 +63,7 @@ def judge(fork: Any, tries_ends: bool = True) -> Outlook:
         found = _findings(future, course)
     for _ in range(MOST_LONG_EVENTS):
         threat_s = found.threats[0].in_s if found.threats else math.inf
-        if future.next_end_s() >= threat_s or not (found.threats or tries_ends):
+        if future.next_end_s() >= threat_s or (at_peak and not found.threats):
             break
         found = _once_events_end(future, found)
     for _ in range(MOST_LONG_EVENTS):
@@ -76,7 +77,8 @@ def judge(fork: Any, tries_ends: bool = True) -> Outlook:
     threats = threats or failures_left_alone(untouched, future)
     watched_s = max(future.elapsed_s, untouched.elapsed_s)
     outlook = Outlook.of(future, threats)
-    return outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
+    outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
+    return outlook if at_peak else rare.checked(outlook, future, untouched)
 
 
 def _once_events_end(future: Future, found: Findings) -> Findings:
@@ -163,10 +165,8 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         return found
     wakes, trips = list[Wake](), count_trips(future)
     on_batteries |= not future.plant.state.intake.buildings["fed"].all()
-    in_a_wake = False
     if not threats:
         threats, wakes = checkpoints.watch_wakes(future, windows)
-        in_a_wake = bool(threats)
     slow = slowed_by_checkpoints(future, windows, wakes) if wakes else []
     deep = checkpoints.drew_deep(future, windows, wakes)
     drains = Drains(future, windows, wakes, course)
@@ -190,7 +190,7 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
         draining = timed_by_lost_racks(future, draining, threats)
     threats = in_order(threats + draining + slow)
     doubted = [checkpoints.DREW_DEEP * deep, heat.STILL_HEATING * heating] * (not threats)
-    note = " ".join(filter(None, (drains.note, checkpoints.BY_A_CHECKPOINT * in_a_wake, *doubted)))
+    note = " ".join(filter(None, (drains.note, *doubted)))
     return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
 
 

@@ -16,6 +16,7 @@ class Outlook(NamedTuple):
     backup_failures: list[dict[str, str]]
     note: str = ""  # on the stores or the heat, which a later look at the site replaces
     marginal: bool = False
+    rarely_over: bool = False  # whether only a checkpoint that was moved broke the ceiling
 
     @classmethod
     def of(cls, future: Future, threats: list[Threat]) -> "Outlook":
@@ -38,5 +39,6 @@ class Outlook(NamedTuple):
             "watched_s": self.watched_s,
             "assumes": " ".join(notes) or None,
             "marginal": self.marginal,
+            "rarely_over_ceiling": self.rarely_over,
             "backup_failures": self.backup_failures,
         }

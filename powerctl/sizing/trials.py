@@ -21,6 +21,18 @@ from powerctl.sizing.backup import Forbidden
 from powerctl.sizing.cases import settled_by_s, shifted
 
 Progress = Callable[[int], None]  # is told the number of runs so far
+_NEAR_MISSES = {  # by the field of the outlook that tells of it
+    "marginal": {
+        "kind": "draining",
+        "where": "site_storage",
+        "detail": "site storage only just keeps its charge, and may run out over hours",
+    },
+    "rarely_over_ceiling": {
+        "kind": "over_ceiling",
+        "where": "site",
+        "detail": "if the run went on, a rare checkpoint would take the meter over the ceiling",
+    },
+}
 
 
 class Case(NamedTuple):
@@ -46,9 +58,14 @@ class Trial(NamedTuple):
 
     @property
     def passes(self) -> bool:
-        """No size may rest on a store that only just keeps its charge."""
+        """No size may rest on a site that is only just sustained."""
         holds = self.summary["holds"] and self.summary["sustained"] is not False
-        return holds and not ((self.summary["outlook"] or {}).get("marginal") or self._of_backup)
+        return holds and not (self._near_misses or self._of_backup)
+
+    @property
+    def _near_misses(self) -> list[dict[str, str]]:
+        outlook = self.summary["outlook"] or {}
+        return [cause for field, cause in _NEAR_MISSES.items() if outlook.get(field)]
 
     @property
     def _of_backup(self) -> list[dict[str, str]]:
@@ -59,10 +76,8 @@ class Trial(NamedTuple):
     def causes(self) -> set[str]:
         """The kinds of what gave way, or would. A store that only just holds counts as draining."""
         outlook = self.summary["outlook"] or {}
-        found = [*self.summary["failures"], *outlook.get("threats", ()), *self._of_backup]
-        return {each["kind"] for each in found} | (
-            {"draining"} if outlook.get("marginal") else set()
-        )
+        found = [*self.summary["failures"], *outlook.get("threats", ())]
+        return {each["kind"] for each in (*found, *self._of_backup, *self._near_misses)}
 
     def binding(self) -> dict[str, Any]:
         """Return what gave way first."""
@@ -75,8 +90,7 @@ class Trial(NamedTuple):
         elif self._of_backup:
             cause = self._of_backup[0]
         elif self.summary["sustained"]:
-            detail = "site storage only just keeps its charge, and may run out over hours"
-            cause = {"kind": "draining", "where": "site_storage", "detail": detail}
+            cause = self._near_misses[0]
         else:
             threat = self.summary["outlook"]["threats"][0]
             alone = {"stores": {}, "outlook": {"threats": [threat]}}

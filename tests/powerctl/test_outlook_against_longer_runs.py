@@ -3,6 +3,7 @@
 import pytest
 
 import powerctl
+from powerctl.sizing.trials import Case, Trial
 
 pytestmark = pytest.mark.slow
 
@@ -402,3 +403,22 @@ def test_rack_batteries_that_fall_only_while_two_jobs_are_in_step_are_sustained(
     longer = powerctl.run(powerctl.load(site, {"run.duration_s": 7200}))
     assert longer.summary["holds"] and longer.timeseries.rack_battery_soc.min() > 0.95
     assert powerctl.run(powerctl.load(site)).summary["sustained"]
+
+
+def test_a_breach_that_few_checkpoints_bring_is_told_as_rare_and_is_no_size():
+    site = {
+        "run": {"duration_s": 135, "step_s": 0.25, "seed": 31141},
+        "site": {"ceiling_mw": 1.8653315618624968},
+        "buildings": {"hall": {"racks": 16, "cooling": "none"}},
+        "jobs": {
+            "a": {"period_s": 10.398023535403475, "compute_share": 0.7254872549513338}
+            | {"swing": 0.20758654486135547, "checkpoint_every_s": 579.32176062295}
+            | {"checkpoint_s": 8.980159434402047}
+        },
+    }
+    (failure,) = powerctl.run(powerctl.load(site, {"run.duration_s": 18000})).summary["failures"]
+    assert failure["at_s"] > 135 + 4 * 3600
+    summary = powerctl.run(powerctl.load(site)).summary
+    assert summary["sustained"] and "likely to do so some time" in summary["outlook"]["assumes"]
+    trial = Trial(Case("scenario", 0), summary)
+    assert not trial.passes and trial.binding()["kind"] == "over_ceiling"
