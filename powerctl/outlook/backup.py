@@ -7,9 +7,11 @@ import numpy as np
 
 from powerctl.models.core.device import Entry
 from powerctl.outlook import stores
+from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import Future, Window
-from powerctl.outlook.threats import Threat, as_one
+from powerctl.outlook.threats import Threat, as_one, failures
 
+PLAYED_SHARE = 1.2  # of the time that a UPS has left at its present load
 SLOWING_HZ = 0.002  # from one window to the next
 _FAILURE_WORDS = {
     "standby_trip": "the standby generators of {} trip",
@@ -39,14 +41,18 @@ def backup_threats(future: Future, windows: Sequence[Window]) -> list[Threat]:
 
 
 def next_to_run_out(future: Future, windows: Sequence[Window]) -> list[Threat]:
-    """Return the UPSs that will run out later in an outage in which something else has failed."""
-    if len(windows) < 2:
+    """Return what follows on a UPS, in an outage in which something else has failed already.
+
+    It is played and not foretold, since racks with no cooling shut down and so spare the battery.
+    """
+    now_s, coming = future.elapsed_s, _emptying(future, windows[-2:]) if len(windows) > 1 else ()
+    left_s = min((each.in_s - now_s for each in coming if each.in_s > now_s), default=math.inf)
+    if left_s > min(allowance_s(future.plant.spec), future.next_end_s() - now_s):
         return []
-    coming = _emptying(future, windows[-2:])
-    return as_one(
-        (each for each in coming if future.elapsed_s < each.in_s < future.next_end_s()),
-        future.window_s,
-    )
+    trial, known = future.fork(), {each.kind for each in failures(future)}
+    trial.run.advance(PLAYED_SHARE * left_s + future.window_s)
+    hot = [each for each in failures(trial) if each.kind in {"heat_shutdown"} - known]
+    return hot + as_one((e for e in emptied_batteries(trial) if e.in_s > now_s), future.window_s)
 
 
 def is_slowing(windows: Sequence[Window]) -> bool:

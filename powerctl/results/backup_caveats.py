@@ -36,7 +36,8 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         elif each["peak_share"] > 1:
             yield (
                 f"The standby generators of {name} carried up to {each['peak_share']:.0%} of their "
-                "rating. They trip here only on low frequency, so check their overload rating."
+                f"rating, and slowed to {each['frequency_min_hz']:.1f} Hz. They trip here only on "
+                "low frequency, so check their overload rating."
             )
     if "dip_transfer" in happened and not all(keys.standby for keys in buildings.values()):
         bare = ", ".join(name for name, keys in buildings.items() if not keys.standby)

@@ -65,3 +65,15 @@ def test_each_hall_that_runs_out_in_one_outage_is_told_with_its_own_time(others)
     in_s = {each["kind"]: each["in_s"] for each in threats}
     assert in_s["draining"] == pytest.approx(dropped["t"] - 20, abs=0.2)
     assert in_s["ups_empty"] == pytest.approx(dropped["u"] - 20, rel=0.02)
+
+
+def test_a_ups_whose_racks_first_shut_down_from_heat_is_not_said_to_run_out():
+    keys = outage(900) | {"jobs.t.checkpoint_every_s": None, "jobs.u": {"racks": 4}}
+    keys |= {"buildings.u": {"racks": 4, "platform": "hgx-h100", "cooling": "air"}}
+    keys |= {"buildings.u.ups": {"power_mw": 0.2, "energy_mwh": 0.02}}
+    keys |= {"site.support_on_backup": False}
+    longer = run(keys, 900)
+    assert "ups_empty" not in set(longer.events.kind)
+    hot_s = longer.events.query("kind == 'heat_shutdown'").time_s.min()
+    in_s = {each["kind"]: each["in_s"] for each in run(keys, 20).summary["outlook"]["threats"]}
+    assert "ups_empty" not in in_s and in_s["heat_shutdown"] == pytest.approx(hot_s - 20, abs=2)
