@@ -8,12 +8,20 @@ DEFAULT_RUN_COST, STEP_COST, POLL_COST = 9e7, 150, 2e4
 """The work of a default run, and of a step and a poll beside the racks, all in rack-steps. A limit
 on the clock would make the verdict depend on the machine."""
 PLAN_POLLS = 10  # a call of the predictive controller is the work of about this many polls
-PLAYED_RUNS = 10
+PLAYED_RUNS, DOUBTED_RUNS = 10, 4
+FAR_OFF_S = 4 * 3600.0
+"""Site storage that would lose all its charge sooner than this is watched, even if it recovers. No
+doubt is watched for longer."""
 
 
 def playable_s(spec: Spec) -> float:
     """Return the longest time through which a change is played, where no trend can foretell it."""
     return PLAYED_RUNS * affordable_s(spec)
+
+
+def patience_s(spec: Spec) -> float:
+    """Return the longest time for which a site on the edge is watched."""
+    return min(DOUBTED_RUNS * affordable_s(spec), FAR_OFF_S)
 
 
 def allowance_s(spec: Spec) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import MOST_CHECKPOINTS, Future, Window
 from powerctl.outlook.pace import is_still_slowed
 from powerctl.outlook.threats import Threat, failures
@@ -57,11 +56,11 @@ def outlasted(wakes: Sequence[Wake]) -> bool:
     )
 
 
-def watch_on(future: Future) -> list[Window]:
-    """Go on with checkpoints as they fall due, until a failure or the end of the allowance."""
-    windows, until_s = [], allowance_s(future.plant.spec) - future.window_s
+def watch_on(future: Future, until_s: float) -> list[Window]:
+    """Go on with checkpoints as they fall due, until a failure or that time."""
+    windows = []
     future.resume_checkpoints()
-    while future.elapsed_s <= until_s and not failures(future):
+    while future.elapsed_s <= until_s - future.window_s and not failures(future):
         windows.append(future.watch(by_rack=False))
     future.hold_checkpoints()
     return windows

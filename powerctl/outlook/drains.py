@@ -8,6 +8,7 @@ import numpy as np
 
 from powerctl.models.core.arrays import Flags, Floats
 from powerctl.outlook import stores, trends
+from powerctl.outlook.allowance import FAR_OFF_S
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.checkpoints import watch_wakes
 from powerctl.outlook.future import Future, Window
@@ -22,13 +23,11 @@ NEAR_END_SOC, STEADY_FALL_SHARE, STEADY_LOSS_SHARE = 0.01, 0.02, 0.1
 """One rack's does not if it is that near to full, and has under those shares of the worst rack's
 rate of fall or of its loss so far."""
 SPENT_WINDOWS = 3
-FAR_OFF_S = 4 * 3600.0
-"""Site storage that would lose all its charge sooner than this is watched, even if it recovers."""
 WANDER_SHARE = 0.1  # of its ripple: a charge that rises by this in a window is not simply falling
 SLOWING_SHARE = 0.8  # nor is one that falls by only this share as much in the later half
 MAY_LEVEL_OFF = (
     "The fall of site storage's charge slowed or turned in the time watched, so it may level off "
-    "before it is spent. A run of some hours would tell."
+    "before it is spent. A run of a day would tell."
 )
 ONLY_JUST = (
     "Site storage only just keeps its charge: it fell and then levelled off, and it did not "
@@ -54,8 +53,13 @@ class Drains:
             name: trends.cycle_fall_per_s(future, name, wakes) if wakes else fall
             for name, fall in self._steady_falls.items()
         }
-        self.note, self._patient = "", False
+        self._edge_note, self._racks_note, self._patient = "", "", False
+        self.on_the_edge = False  # whether an hour could not tell where site storage will end
         self.marginal = False  # whether site storage keeps its charge, but only just
+
+    @property
+    def note(self) -> str:
+        return f"{self._edge_note} {self._racks_note}".strip()
 
     @property
     def unsure(self) -> bool:
@@ -84,7 +88,9 @@ class Drains:
                 yield Threat("draining", name, self._in_s(name, last.charges[name].mean, fall))
             elif name == "rack_battery" and (count := self._racks_at_reserve()):
                 racks = count_of(count, "rack")
-                self.note = f"The batteries of {racks} are at their reserve, and no longer shave."
+                self._racks_note = (
+                    f"The batteries of {racks} are at their reserve, and no longer shave."
+                )
 
     def revise(self, windows: Sequence[Window]) -> None:
         """Take the falls from a longer watch, if it holds three whole checkpoint intervals.
@@ -103,7 +109,7 @@ class Drains:
             lasts = trends.long_fall_per_s(self._future, name, windows, len(windows) // 3) > 0
             self._falls[name] *= lasts
 
-    def may_level_off(self, windows: Sequence[Window]) -> bool:
+    def _may_level_off(self, windows: Sequence[Window]) -> bool:
         """Return whether site storage has charge left, and its fall slowed or turned in those."""
         name, last = "site_storage", self._last.charges["site_storage"]
         if self._pinned_in_s(name) is not None:
@@ -122,10 +128,28 @@ class Drains:
         if self._pinned_in_s(name) is not None:
             return
         if draining:
-            if self.may_level_off(windows):
-                self.note = f"{MAY_LEVEL_OFF} {self.note}".rstrip()
+            if self._may_level_off(windows):
+                self.on_the_edge, self._edge_note = True, MAY_LEVEL_OFF
         elif not (self._falls[name] or stores.recovers_when_low(self._future, name, last, True)):
-            self.marginal, self.note = True, f"{ONLY_JUST} {self.note}".rstrip()
+            self.on_the_edge, self.marginal, self._edge_note = True, True, ONLY_JUST
+
+    def settle(self, windows: Sequence[Window]) -> None:
+        """Judge site storage that is on the edge by a watch of hours.
+
+        It drains if it fell from each quarter of that watch to the next, and its fall did not slow.
+        """
+        name, last = "site_storage", self._last.charges["site_storage"]
+        if not (size := len(windows) // 4):
+            return
+        means = [each.charges.get(name, last).mean for each in windows[-4 * size :]]
+        falls = -np.diff(np.reshape(means, (4, size)).mean(axis=1)) / (size * self._future.window_s)
+        slightest = trends.slightest_per_s(self._future, name)
+        lasts = falls.min() > slightest and falls[-1] > SLOWING_SHARE * falls[-2]
+        self._latest, self._last, self._span = [*self._steady, *windows], windows[-1], size
+        self._falls[name] = float(falls[-1]) * lasts
+        self.marginal = not lasts and self._pinned_in_s(name) is None
+        wanders = lasts and self._may_level_off(windows[-3 * size :])
+        self._edge_note = ONLY_JUST if self.marginal else MAY_LEVEL_OFF if wanders else ""
 
     def _pinned_in_s(self, name: str) -> float | None:
         return stores.mostly_pinned_in_s(self._future, name, self._latest, self._span)
@@ -189,7 +213,7 @@ class Drains:
         elif (rest_s := _rest_lasts_s(trial, windows, ~racks & (unit_j > 0), spare)) < FAR_OFF_S:
             yield Threat("draining", name, self._course.spent_in_s(unit_j > 0) or in_s + rest_s)
         else:
-            self.note = (
+            self._racks_note = (
                 f"The batteries of {count_of(racks.sum(), 'rack')} fall to their reserve and stop "
                 f"shaving, the first in about {span(first_s)}. The site was tried so, and holds."
             )

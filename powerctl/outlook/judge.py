@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from powerctl.outlook import checkpoints, heat, rare
-from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
+from powerctl.outlook.allowance import FAR_OFF_S, LONGEST_S, allowance_s, patience_s, playable_s
 from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.drains import Drains
@@ -176,12 +176,16 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
     # Rack batteries recharge no harder as they empty, so only a slow fall of theirs is in doubt.
     plain = [each for each in draining if each.where != "site_storage" and each.in_s < LONGEST_S]
     if doubtful and not (threats or plain):
-        later = checkpoints.watch_on(future)
+        later = checkpoints.watch_on(future, allowance_s(future.plant.spec))
         if not (threats := failures(future)) or not draining:
             drains.revise(later)
             fell, draining = _has_site_storage(draining), list(drains.threats())
             if fell:
                 drains.weigh(_has_site_storage(draining), later)
+        if drains.on_the_edge and not threats and patience_s(future.plant.spec) == FAR_OFF_S:
+            later += checkpoints.watch_on(future, FAR_OFF_S)
+            drains.settle(later)
+            threats, draining = failures(future), list(drains.threats())
     if count_trips(future) > trips:  # so the stores' course was read from a site that is no more
         draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
     if failures(future) and outlasts_windows(future):  # so only what was seen is known

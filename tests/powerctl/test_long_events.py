@@ -181,21 +181,24 @@ def test_throughput_that_is_under_its_minimum_is_not_sustained_while_it_falls(
     assert (summary["holds"], summary["sustained"]) == (False, sustained)
 
 
-def test_a_drain_that_is_slowing_is_said_to_be_in_doubt():
-    """The mean load is just what the store's margin and losses leave of the ceiling."""
+@pytest.mark.slow
+@pytest.mark.parametrize("ceiling_mw", [3.25, 3.33, 3.35])
+def test_a_drain_that_is_slowing_is_watched_until_it_levels_off_or_goes_on(ceiling_mw):
+    """At 3.35 MW, the mean load is just what the store's margin and losses leave."""
     site = {
         "run": {"duration_s": 120, "step_s": 0.5},
-        "site": {"ceiling_mw": 3.35, "ceiling_window_s": 2},
+        "site": {"ceiling_mw": ceiling_mw, "ceiling_window_s": 2},
         "controller": {"kind": "none"},
         "site_storage": {"smoothing_s": 0, "power_mw": 5, "energy_mwh": 1},
         "buildings": {"a": {"racks": 8}, "b": {"racks": 16}},
         "jobs": {"x": {"buildings": ["a"]}, "y": {"buildings": ["b"], "period_s": 9}},
     }
-    for ceiling_mw, in_doubt in ((3.35, True), (3.25, False)):
-        outlook = powerctl.run(powerctl.load(site, {"site.ceiling_mw": ceiling_mw})).summary[
-            "outlook"
-        ]
-        assert outlook["threats"] and ("may level off" in str(outlook["assumes"])) == in_doubt
+    longer = powerctl.run(powerctl.load(site, {"run.duration_s": 8 * 3600}))
+    hours = longer.series.column("site_storage_soc").reshape(8, -1).mean(axis=1)
+    drains = hours[-1] < 0.01 or hours[-2] - hours[-1] > 0.01
+    assert drains == (ceiling_mw < 3.35)
+    outlook = powerctl.run(powerctl.load(site)).summary["outlook"]
+    assert (bool(outlook["threats"]), outlook["marginal"]) == (drains, not drains)
 
 
 @pytest.mark.parametrize("energy_mwh", [0.004, 0.012])
