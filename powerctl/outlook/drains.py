@@ -82,7 +82,7 @@ class Drains:
             elif fall and name == "rack_battery":
                 yield from self._of_rack_batteries(fall)
             elif fall and not (
-                stores.recovers_when_low(future, name, last.charges[name], self._patient)
+                self._recovers_when_low(name, fall)
                 or stores.checkpoints_refill(future, name, self._steady_falls[name])
             ):
                 yield Threat("draining", name, self._in_s(name, last.charges[name].mean, fall))
@@ -150,6 +150,13 @@ class Drains:
         self.marginal = not lasts and self._pinned_in_s(name) is None
         wanders = lasts and self._may_level_off(windows[-3 * size :])
         self._edge_note = ONLY_JUST if self.marginal else MAY_LEVEL_OFF if wanders else ""
+
+    def _recovers_when_low(self, name: str, fall: float) -> bool:
+        future, latest = self._future, self._latest[-self._span :]
+        if not stores.recovers_when_low(future, name, self._last.charges[name], self._patient):
+            return False
+        by_checkpoints = self._span > 1 and self._wakes
+        return not by_checkpoints or stores.recovers_with_checkpoints(future, name, latest, fall)
 
     def _pinned_in_s(self, name: str) -> float | None:
         return stores.mostly_pinned_in_s(self._future, name, self._latest, self._span)

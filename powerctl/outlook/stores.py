@@ -141,6 +141,24 @@ def recovers_when_low(future: Future, name: str, now: Charge, patient: bool) -> 
     return patient and clear and later[-1].mean > began + margin
 
 
+def recovers_with_checkpoints(
+    future: Future, name: str, latest: Sequence[Window], fall: float
+) -> bool:
+    """The same with checkpoints as they fall due, which may take more than training gives back.
+
+    `latest` are whole intervals in which the charge fell at the rate `fall`.
+    """
+    charges = [each.charges[name] for each in latest if name in each.charges]
+    lost = fall * len(latest) * future.window_s
+    change = floor_soc(future, name) + lost - min(each.low for each in charges)
+    if change >= 0:
+        return False
+    trial = at_charge(future, name, change)
+    trial.resume_checkpoints()
+    then = np.mean([trial.watch(by_rack=False).charges[name].mean for _ in latest])
+    return bool(then > np.mean([each.mean for each in charges]) + change - lost / 2)
+
+
 def _never_falls_back(charges: Sequence[Charge], ripple: float) -> bool:
     gains = np.diff([each.mean for each in charges])
     return bool(gains.min() > 0 and gains.sum() > PLAIN_RIPPLES * ripple)

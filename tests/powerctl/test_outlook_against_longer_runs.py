@@ -422,3 +422,23 @@ def test_a_breach_that_few_checkpoints_bring_is_told_as_rare_and_is_no_size():
     assert summary["sustained"] and "likely to do so some time" in summary["outlook"]["assumes"]
     trial = Trial(Case("scenario", 0), summary)
     assert not trial.passes and trial.binding()["kind"] == "over_ceiling"
+
+
+@pytest.mark.parametrize("energy_mwh", [0.0122, 0.02])
+def test_a_store_that_gains_between_checkpoints_and_loses_more_at_each_drains(energy_mwh):
+    site = {
+        "run": {"duration_s": 187, "step_s": 0.25},
+        "site": {"ceiling_mw": 2.55},
+        "buildings": {"hall": {"racks": 16, "cooling": "none"}},
+        "jobs": {
+            "a": {"period_s": 7.1, "compute_share": 0.84, "swing": 0.11}
+            | {"checkpoint_every_s": 179.3, "checkpoint_s": 16.9}
+        },
+        "rack_battery": {"charge_kw": 7.85, "spike_share": 0.048},
+        "site_storage": {"energy_mwh": energy_mwh, "power_mw": 0.0882},
+        "controller": {"kind": "none"},
+    }
+    series = powerctl.run(powerctl.load(site, {"run.duration_s": 10800})).timeseries
+    empty_s = series.time_s[series.site_storage_soc < 0.002].min() - 187
+    store = powerctl.run(powerctl.load(site)).summary["stores"]["site_storage"]
+    assert store["draining"] and store["empty_in_s"] == pytest.approx(empty_s, rel=0.2)
