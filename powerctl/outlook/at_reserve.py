@@ -38,10 +38,8 @@ def with_spent_batteries(future: Future, threats: list[Threat]) -> list[Threat]:
     future.wait_out(max(future.ends_s(), default=0.0) + future.window_s)
     future.pass_changes(future.elapsed_s + LONGEST_S)  # such as a restart, which idles the racks
     future = stores.at_charge(future, NAME, 0.0)  # which skips the recharge up to the reserve
-    floor, until_s = (
-        stores.floor_soc(future, NAME),
-        future.elapsed_s + allowance_s(future.plant.spec),
-    )
+    floor = stores.floor_soc(future, NAME)
+    until_s = future.elapsed_s + allowance_s(future.plant.spec)
     charges: list[Charge] = []
     while future.elapsed_s < until_s:
         if (charge := future.watch(by_rack=False).charges.get(NAME)) is None:

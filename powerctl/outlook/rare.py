@@ -24,12 +24,13 @@ RARE = (
 
 def checked(outlook: Outlook, future: Future, untouched: Future) -> Outlook:
     """`future` is the fork that gave the outlook, and `untouched` stands at the end of the run."""
-    if future.first_checkpoint_s is None or not failures(future):
+    kinds = [each.kind for each in outlook.threats]
+    has_other_cause = future.skips or "draining" in kinds
+    if future.first_checkpoint_s is None or not failures(future) or has_other_cause:
         return outlook
     until_s = patience_s(future.plant.spec)
     every_s = max((each.every_s for each in untouched.checkpoints()), default=until_s)
-    alone = [each.kind for each in outlook.threats] == ["over_ceiling"]
-    if not alone or until_s < LEAST_CHECKPOINTS * every_s:
+    if kinds != ["over_ceiling"] or until_s < outlook.threats[0].in_s + LEAST_CHECKPOINTS * every_s:
         return outlook.doubting([UNCHECKED])
     seen = first_failures(untouched, until_s)
     outlook = outlook._replace(threats=seen, watched_s=max(outlook.watched_s, untouched.elapsed_s))

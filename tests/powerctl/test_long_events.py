@@ -236,3 +236,13 @@ def test_checkpoints_that_are_in_every_window_count_on_the_way_to_peak_demand(ev
     ]
     outlook, failures = verdicts(keys | {"site.ceiling_mw": sum(means_mw) / 2})
     assert not failures and not outlook["threats"]
+
+
+def test_a_breach_after_an_event_of_many_hours_is_not_taken_for_a_rare_one():
+    keys = {"jobs.serve.checkpoint_every_s": 700, "site.ceiling_mw": 1}
+    keys |= {"events": [{"kind": "ceiling", "ceiling_mw": 2, "at_s": 0, "duration_s": 20000}]}
+    whole = powerctl.run(powerctl.load(TRAINING, keys | {"run.duration_s": 20300})).summary
+    summary = powerctl.run(powerctl.load(TRAINING, keys)).summary
+    assert summary["holds"] and not summary["sustained"]
+    in_s = summary["outlook"]["threats"][0]["in_s"]
+    assert RUN_S + in_s == pytest.approx(whole["failures"][0]["at_s"], abs=60)
