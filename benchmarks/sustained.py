@@ -1,6 +1,7 @@
 """`sustained` after a short run of a random site, against what a 4-hour run of it shows.
 
 Usage: sustained.py [SITES [FIRST_SEED]]. Only sites that hold through their short run count.
+Where the two differ, it says what a run of a day shows, which does not change the counts.
 It also gives the time that deciding took, as a share of the time of a default run.
 """
 
@@ -14,7 +15,7 @@ import numpy as np
 
 import powerctl
 
-LONG_S, STEP_S = 4 * 3600, 0.25
+LONG_S, DAY_S, STEP_S = 4 * 3600, 24 * 3600, 0.25
 
 
 def random_site(seed: int) -> powerctl.Scenario:
@@ -49,19 +50,19 @@ def random_site(seed: int) -> powerctl.Scenario:
     )
 
 
-def gives_way(scenario: powerctl.Scenario) -> str | None:
+def gives_way(scenario: powerctl.Scenario, duration_s: float = LONG_S) -> str | None:
     """What the long run shows, from its failures and its series alone."""
-    result = powerctl.run(powerctl.load(scenario, {"run.duration_s": LONG_S}))
+    result = powerctl.run(powerctl.load(scenario, {"run.duration_s": duration_s}))
     if failures := result.summary["failures"]:
         return f"{failures[0]['kind']} at {failures[0]['at_s']:.0f} s"
     for name in result.summary["stores"]:
         floor = getattr(getattr(scenario, name), "reserve_share", 0)
-        hours = result.series.column(f"{name}_soc").reshape(4, -1)
-        falls = -np.diff(hours.mean(axis=1))
+        quarters = result.series.column(f"{name}_soc").reshape(4, -1)
+        falls = -np.diff(quarters.mean(axis=1)) * LONG_S / duration_s  # in an hour
         # A small tray is empty for most of each step, but it is not spent if it refills in each.
-        refills = hours[-1].reshape(60, -1).max(axis=1).min() > floor + 0.5
-        empty = hours[-1].min() < floor + 0.01  # a taper can keep it just off its floor
-        if np.median(hours[-1]) < floor + 0.05 and empty and not refills:
+        refills = quarters[-1].reshape(60, -1).max(axis=1).min() > floor + 0.5
+        empty = quarters[-1].min() < floor + 0.01  # a taper can keep it just off its floor
+        if np.median(quarters[-1]) < floor + 0.05 and empty and not refills:
             return f"{name} is spent"
         if falls.min() > 0.002 and falls[-1] > 0.8 * falls[-2]:
             return f"{name} falls by {falls[-1]:.1%} an hour"
@@ -86,9 +87,8 @@ def main(sites: int = 200, first_seed: int = 0) -> None:
         shares.append((took_s - summary["wall_s"]) / default_s)
         truth, said = gives_way(scenario), summary["sustained"]
         if said == bool(truth):
-            print(
-                f"seed {seed}: the long run shows {truth}; we said {summary['outlook']}", flush=True
-            )
+            shown = f"4 hours show {truth}, and a day shows {gives_way(scenario, DAY_S)}"
+            print(f"seed {seed}: {shown}. We said {summary['outlook']}", flush=True)
         counts[[["false alarm", "not sustained"], ["sustained", "missed"]][said][bool(truth)]] += 1
     print(counts)
     print(f"Deciding ÷ a default run: median {np.median(shares):.2f}, most {max(shares):.2f}")

@@ -72,7 +72,7 @@ def confirm(
         "bound": {name: max(row["bound"][name] for row in rows) for name in Bound._fields}
         if with_bound
         else None,
-        "cost": store_worth(trials, keys) if with_bound else None,
+        "cost": store_worth(trials, keys, warnings.append) if with_bound else None,
         "cases": rows,
         "longer_run": longer_run,
         "warnings": list(dict.fromkeys(warnings)),

@@ -4,10 +4,11 @@ The other way to make a site hold is to cap its GPUs. So the store is set agains
 scenario's controller, a Dimmer that caps for the peaks, and the highest static cap that holds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from powerctl.batch.variants import Keys, variant
+from powerctl.results.wording import span
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Trials
@@ -15,9 +16,13 @@ from powerctl.sizing.trials import Trials
 HOURS_A_YEAR = 8760
 CAP_TOLERANCE, SERVED_TOLERANCE = 0.005, 0.001
 FIGURES = ("without_storage", "saved_gpu_hours_a_year", "saved_a_year", "payback_years")
+EVENTS_RECUR = (
+    "The store's yearly saving takes the scenario's events to come again every {}. If they are "
+    "rarer, work it out from a scenario without them."
+)
 
 
-def store_worth(trials: Trials, keys: Keys) -> dict[str, Any] | None:
+def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict[str, Any] | None:
     """Return the answer's `cost`, or None if neither storage nor GPU time has a price."""
     scenario = variant(next(iter(trials.scenarios.values())), keys)
     prices, store = scenario.prices, scenario.site_storage
@@ -38,6 +43,8 @@ def store_worth(trials: Trials, keys: Keys) -> dict[str, Any] | None:
         saved = None if prices.gpu_per_hour is None else saved_h * prices.gpu_per_hour
         payback = cost / saved if cost is not None and saved and saved > 0 else None
         found |= dict(zip(FIGURES, (best, saved_h, saved, payback), strict=True))
+        if any(each.at_s < scenario.run.duration_s for each in scenario.events):
+            warn(EVENTS_RECUR.format(span(scenario.run.duration_s)))
     return found
 
 

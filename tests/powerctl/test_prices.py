@@ -147,6 +147,7 @@ def test_a_store_is_set_against_the_best_cap(site):
     assert cost["saved_gpu_hours_a_year"] == pytest.approx(0.2 * 1024 * 8760, rel=0.03)
     assert cost["payback_years"] == pytest.approx(1.2e5 / (2 * cost["saved_gpu_hours_a_year"]))
     assert "It pays for itself in" in dict(key_lines(answer, False)[1])
+    assert not any("yearly saving" in each for each in answer["warnings"])
 
 
 @pytest.mark.slow
@@ -170,7 +171,9 @@ def test_inference_that_is_paused_does_not_hide_the_ways_to_do_without_a_store(s
     pause = {"kind": "pause_job", "at_s": 5, "duration_s": 5}
     scenario = site(keys | {"prices.gpu_per_hour": 2}, pause)
     with Summaries(InputFiles(), InProcess) as summaries:
-        assert store_worth(Trials({"scenario": scenario}, summaries), {})["without_storage"]
+        trials, warnings = Trials({"scenario": scenario}, summaries), []
+        assert store_worth(trials, {}, warnings.append)["without_storage"]
+    assert "takes the scenario's events to come again every" in warnings[0]
 
 
 @pytest.mark.parametrize(("key", "warned"), [("carbon_kg_per_mwh", True), ("gpu_per_hour", False)])
