@@ -43,8 +43,9 @@ def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict
         saved = None if prices.gpu_per_hour is None else saved_h * prices.gpu_per_hour
         payback = cost / saved if cost is not None and saved and saved > 0 else None
         found |= dict(zip(FIGURES, (best, saved_h, saved, payback), strict=True))
-        if any(each.at_s < scenario.run.duration_s for each in scenario.events):
-            warn(EVENTS_RECUR.format(span(scenario.run.duration_s)))
+        run_s = scenario.run.duration_s
+        if any(0 < at_s < run_s for each in scenario.events for at_s in each.moments_s()):
+            warn(EVENTS_RECUR.format(span(run_s)))
     return found
 
 

@@ -166,9 +166,10 @@ def test_a_store_is_not_set_against_dropping_requests():
     assert "peaks" not in (answer["cost"]["without_storage"] or "")
 
 
-def test_inference_that_is_paused_does_not_hide_the_ways_to_do_without_a_store(site):
+@pytest.mark.parametrize("when", [{"at_s": 5}, {}])
+def test_a_pause_of_inference_hides_no_way_to_do_without_a_store_and_is_warned_of(site, when):
     keys = {"run.step_s": 0.25, "jobs.pretrain.preset": "inference", "site_storage": {}}
-    pause = {"kind": "pause_job", "at_s": 5, "duration_s": 5}
+    pause = {"kind": "pause_job", "duration_s": 5} | when
     scenario = site(keys | {"prices.gpu_per_hour": 2}, pause)
     with Summaries(InputFiles(), InProcess) as summaries:
         trials, warnings = Trials({"scenario": scenario}, summaries), []
