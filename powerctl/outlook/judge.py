@@ -171,21 +171,13 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
     deep = checkpoints.drew_deep(future, windows, wakes)
     drains = Drains(future, windows, wakes, course)
     draining = list(drains.threats())
-    doubtful, later = doubtful or bool(draining) or drains.unsure or deep, []
+    doubtful, later = doubtful or bool(draining) or drains.unsure or deep, list[Window]()
     doubtful = doubtful or checkpoints.came_near(windows, wakes) or checkpoints.outlasted(wakes)
     # Rack batteries recharge no harder as they empty, so only a slow fall of theirs is in doubt.
     plain = [each for each in draining if each.where != "site_storage" and each.in_s < LONGEST_S]
     if doubtful and not (threats or plain):
-        later = checkpoints.watch_on(future, allowance_s(future.plant.spec))
-        if not (threats := failures(future)) or not draining:
-            drains.revise(later)
-            fell, draining = _has_site_storage(draining), list(drains.threats())
-            if fell:
-                drains.weigh(_has_site_storage(draining), later)
-        if drains.on_the_edge and not threats and patience_s(future.plant.spec) == FAR_OFF_S:
-            later += checkpoints.watch_on(future, FAR_OFF_S)
-            drains.settle(later)
-            threats, draining = failures(future), list(drains.threats())
+        later, draining = _watch_longer(future, drains, draining)
+        threats = failures(future)
     if count_trips(future) > trips:  # so the stores' course was read from a site that is no more
         draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
     if failures(future) and outlasts_windows(future):  # so only what was seen is known
@@ -196,6 +188,23 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
     doubted = [checkpoints.DREW_DEEP * deep, heat.STILL_HEATING * heating] * (not threats)
     note = " ".join(filter(None, (drains.note, *doubted)))
     return Findings(threats, note, len(later) >= LEAST_WINDOWS, drains.marginal)
+
+
+def _watch_longer(
+    future: Future, drains: Drains, draining: list[Threat]
+) -> tuple[list[Window], list[Threat]]:
+    """Go on with checkpoints as they fall due. Return those windows, and what drains by them."""
+    later = checkpoints.watch_on(future, allowance_s(future.plant.spec))
+    if not (failures(future) and draining):
+        drains.revise(later)
+        fell, draining = _has_site_storage(draining), list(drains.threats())
+        if fell:
+            drains.weigh(_has_site_storage(draining), later)
+    if drains.on_the_edge and not failures(future) and patience_s(future.plant.spec) == FAR_OFF_S:
+        later += checkpoints.watch_on(future, FAR_OFF_S)
+        drains.settle(later)
+        draining = list(drains.threats())
+    return later, draining
 
 
 def _has_site_storage(draining: Sequence[Threat]) -> bool:
