@@ -24,13 +24,13 @@ class BatteryCourse:
     """`untouched` stands at the end of the run. A copy of it is run only as far as is asked."""
 
     def __init__(self, untouched: Future) -> None:
-        self._start = untouched
+        self.start = untouched
         self._future: Future | None = None
         self._windows: list[Window] = []
 
     def spent_in_s(self, racks: Flags) -> float | None:
         """Return when those racks' batteries are spent, or None if this watch cannot tell."""
-        if not self._start.checkpoints() or not (seen := self._spares(racks)):
+        if not self.start.checkpoints() or not (seen := self._spares(racks)):
             return None
         times_s, spares = seen
         later = slice(min(len(spares) // 2, len(spares) - 2), None)
@@ -46,7 +46,7 @@ class BatteryCourse:
 
         Two jobs that are in step for a while can draw them down, and give it all back after.
         """
-        start = self._start
+        start = self.start
         if not (start.checkpoints() or slowest_beat(start.plant.spec, start.working)):
             return False
         if not (seen := self._spares(racks)) or (spares := seen[1])[-1] < stores.SPENT_SHARE:
@@ -56,7 +56,7 @@ class BatteryCourse:
 
     def _spares(self, racks: Flags) -> tuple[list[float], list[float]] | None:
         """Return times and the charge above the reserve at each, or None if too little is seen."""
-        start, name = self._start, "rack_battery"
+        start, name = self.start, "rack_battery"
         every_s = min((each.every_s for each in start.checkpoints()), default=0.0)
         until_s = allowance_s(start.plant.spec)
         if every_s > until_s or not start.on_mains or start.next_change_s() < until_s:
@@ -78,7 +78,7 @@ class BatteryCourse:
 
     def _window(self, index: int, until_s: float) -> Window | None:
         if self._future is None:
-            self._future = self._start.fork()
+            self._future = self.start.fork()
             self._future.resume_checkpoints()
         if index == len(self._windows):
             if self._future.elapsed_s >= until_s or _has_lost_racks(self._future):

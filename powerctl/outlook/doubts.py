@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from powerctl.outlook.backup import backup_failures
 from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.future import Future
+from powerctl.outlook.rounds import MEET_DIFFERENTLY, passes_a_round
 
 WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
 ENDED_EARLY = (
@@ -32,8 +33,10 @@ def doubts(future: Future) -> Iterator[str]:
     if future.has_unseen_trace:
         yield (
             f"Only the next {future.elapsed_s:,.0f} s of a longer trace were watched. The rest of "
-            "it may break the ceiling, or drain a store a little further on each pass."
+            "it may break the ceiling, slow a job, or drain a store a little further on each pass."
         )
+    elif passes_a_round(future):
+        yield MEET_DIFFERENTLY
 
 
 def lasting_doubts(future: Future) -> Iterator[str]:

@@ -309,13 +309,17 @@ class Future:
         if not (by_rack and (batteries.keys or paced)):
             self.run.advance(self.window_s)
             return np.zeros(0)
-        jobs = self.plant.state.jobs.jobs
         sum_j = np.zeros(self.plant.spec.rack_count)
         for share, weight in zip(np.diff(_SAMPLED_AT, prepend=0), _SAMPLE_WEIGHTS, strict=True):
             self.run.advance(share * self.window_s)
             sum_j += weight * batteries.state.energy_j
-            self.path += ((self.elapsed_s, worked_so_far(jobs)),) * paced
+            self.note_work()
         return sum_j / np.maximum(batteries.capacities_j(), 1e-30)
+
+    def note_work(self) -> None:
+        """Add this moment to `path`, if the site has a minimum throughput."""
+        if self.plant.spec.has_min_throughput:
+            self.path += ((self.elapsed_s, worked_so_far(self.plant.state.jobs.jobs)),)
 
     def resume_checkpoints(self) -> None:
         """Let the jobs write their checkpoints as they fall due, from here on."""

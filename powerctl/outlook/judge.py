@@ -15,6 +15,7 @@ from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import slowed_by_checkpoints
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
 from powerctl.outlook.rises import rises_s
+from powerctl.outlook.rounds import passes_a_round
 from powerctl.outlook.steady import LEAST_WINDOWS, count_trips, in_steady_training
 from powerctl.outlook.threats import (
     Threat,
@@ -35,6 +36,7 @@ class Findings(NamedTuple):
     note: str  # anything else that the reader should know
     watched_on: bool  # whether the site was also watched with its checkpoints as they fell due
     marginal: bool
+    watched_s: float = 0.0  # by any further fork
 
 
 def judge(fork: Any, at_peak: bool = False) -> Outlook:
@@ -75,7 +77,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     foreseen = [each for each in found.threats if each.in_s <= future.next_end_s()]
     threats = foreseen or found.threats or unserved(future) or still_dark(future)
     threats = threats or failures_left_alone(untouched, future)
-    watched_s = max(future.elapsed_s, untouched.elapsed_s)
+    watched_s = max(future.elapsed_s, untouched.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
     return outlook if at_peak else rare.checked(outlook, future, untouched)
@@ -161,7 +163,7 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
     on_batteries = not future.plant.state.intake.buildings["fed"].all()
     threats, windows = in_steady_training(future)
     heating = future.elapsed_s >= LONGEST_S and heat.keeps_heat(future, windows)
-    if found := _under_a_long_log(future, threats, windows):
+    if found := _under_a_long_log(future, course.start, threats, windows):
         return found
     wakes, trips = list[Wake](), count_trips(future)
     on_batteries |= not future.plant.state.intake.buildings["fed"].all()
@@ -200,7 +202,11 @@ def _watch_longer(
         fell, draining = _has_site_storage(draining), list(drains.threats())
         if fell:
             drains.weigh(_has_site_storage(draining), later)
-    if drains.on_the_edge and not failures(future) and patience_s(future.plant.spec) == FAR_OFF_S:
+    # A fall that an event's end turns round says nothing of an edge.
+    in_reach = (
+        patience_s(future.plant.spec) == FAR_OFF_S < future.elapsed_s + future.next_change_s()
+    )
+    if drains.on_the_edge and in_reach and not failures(future):
         later += checkpoints.watch_on(future, FAR_OFF_S)
         drains.settle(later)
         draining = list(drains.threats())
@@ -212,18 +218,20 @@ def _has_site_storage(draining: Sequence[Threat]) -> bool:
 
 
 def _under_a_long_log(
-    future: Future, threats: list[Threat], windows: Sequence[Window]
+    future: Future, untouched: Future, threats: list[Threat], windows: Sequence[Window]
 ) -> Findings | None:
     """Replace what the windows' trends foretold with what whole passes of the log show."""
     if failures(future) or not needs_passes(future):
         return None
     names = [name for name in windows[-1].charges if name != "capacitor"]
-    if not (names or any(each.kind == "breaker_trip" for each in threats)):
+    foretold, a_round = ("breaker_trip", "throughput"), passes_a_round(future)
+    in_doubt = names or a_round or future.plant.spec.has_min_throughput
+    if not (in_doubt or any(each.kind in foretold for each in threats)):
         return None
-    if (found := threats_by_passes(future, names)) is None:
+    # The windows held checkpoints back, which has changed how they meet the log.
+    onward = (untouched if a_round and untouched.next_change_s() == math.inf else future).fork()
+    if (found := threats_by_passes(onward, names, a_round)) is None:
         return None
-    found += [each for each in threats if each.kind != "breaker_trip"]
-    if not found:
-        found, wakes = checkpoints.watch_wakes(future, windows)
-        found += slowed_by_checkpoints(future, windows, wakes) if wakes else []
-    return Findings(in_order(found), "", True, False)
+    found += [each for each in threats if each.kind not in foretold]
+    found = found or checkpoints.watch_wakes(future, windows)[0]
+    return Findings(in_order(found), "", True, False, onward.elapsed_s)

@@ -14,6 +14,8 @@ MOST_RIPPLE, RIPPLE_PER_LOSS, ROUNDING = 0.005, 0.1, 1e-6
 """Under a controller at rest, throughput over two windows differs from its lasting mean by up to
 MOST_RIPPLE. No more than this share of the loss that a minimum allows is put down to that."""
 
+Span = tuple[float, float]  # its start and its end, from the end of the run
+
 
 class Minimum(NamedTuple):
     where: str
@@ -24,8 +26,19 @@ class Minimum(NamedTuple):
 
 def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
     """Return the minimums that throughput, as a mean since the run began, falls under."""
-    lately, found = _lately(future, windows), []
-    for where, weights, least, ripple in _minimums(future, windows):
+    return _missed(future, _lately(future, windows), _last_two_s(windows))
+
+
+def too_slow_since(future: Future, from_s: float, foretell: bool) -> list[Threat]:
+    """The same, where the time since then holds whole passes of a log, and so its lasting pace."""
+    worked_s = [each for at_s, each in future.path if at_s >= from_s] or [future.worked_s]
+    return _missed(future, (worked_s[-1] - worked_s[0]) * foretell, (from_s, future.elapsed_s))
+
+
+def _missed(future: Future, lately: Floats, span_s: Span) -> list[Threat]:
+    """`lately` is what `worked_so_far` gains, at the lasting pace, in as long as that span."""
+    found = []
+    for where, weights, least, ripple in _minimums(future, span_s):
         work_s, running_s = lately @ weights
         # The work in hand above the minimum, as the run ends and through the windows.
         times_s = [time_s for time_s, _ in future.path]
@@ -42,8 +55,10 @@ def too_slow(future: Future, windows: Sequence[Window]) -> list[Threat]:
             in_s = times_s[before] + float(between) * (times_s[before + 1] - times_s[before])
             found.append(Threat("throughput", where, in_s))
         elif work_s < (least - ripple) * running_s:
-            left_s = spare_s[-1] * _lately_s(windows) / (least * running_s - work_s)
-            found.append(Threat("throughput", where, max(times_s[-1] + float(left_s), 0.0)))
+            # A pace that comes and goes crosses the minimum first at its low point.
+            spans = np.ceil(spare_s / (least * running_s - work_s))
+            under_s = (times_s + spans * np.ptp(span_s))[np.array(times_s) >= span_s[0]]
+            found.append(Threat("throughput", where, max(float(under_s.min()), times_s[-1])))
     return found
 
 
@@ -54,12 +69,12 @@ def slowed_by_checkpoints(
 
     A controller may cut caps as a job comes back. That loss comes once in each interval.
     """
-    lately, found = _lately(future, steady), []
-    for where, weights, least, ripple in _minimums(future, steady):
+    lately, found, (from_s, to_s) = _lately(future, steady), [], _last_two_s(steady)
+    for where, weights, least, ripple in _minimums(future, (from_s, to_s)):
         work_s, running_s = lately @ weights
         if not running_s:
             continue
-        pace, per_s = work_s / running_s, running_s / _lately_s(steady)
+        pace, per_s = work_s / running_s, running_s / (to_s - from_s)
         spare_s = future.worked_s @ weights @ [1, -least]  # the work in hand above the minimum
         gain = (pace - least + ripple) * per_s  # of that, in each second of steady training
         times_s, loss = [], 0.0
@@ -77,13 +92,14 @@ def slowed_by_checkpoints(
 def is_still_slowed(future: Future, steady: Sequence[Window], after: Sequence[Window]) -> bool:
     """Return whether a job with a minimum has yet to regain its pace in the last of `after`."""
     usual, now = _lately(future, steady), after[-1].worked_s - after[-2].worked_s
-    paces = ((usual @ e.weights, now @ e.weights, e.ripple) for e in _minimums(future, steady))
+    minimums = _minimums(future, _last_two_s(steady))
+    paces = ((usual @ each.weights, now @ each.weights, each.ripple) for each in minimums)
     return any(
         now[0] * usual[1] < (usual[0] - ripple * usual[1]) * now[1] for usual, now, ripple in paces
     )
 
 
-def _minimums(future: Future, windows: Sequence[Window]) -> list[Minimum]:
+def _minimums(future: Future, span_s: Span) -> list[Minimum]:
     """Return those that are set. As in the verdict, an inference job's is on its served share."""
     spec, jobs = future.plant.spec, future.plant.state.jobs.jobs
     columns = np.arange(len(jobs)) + len(jobs) * jobs["serves"]
@@ -91,25 +107,23 @@ def _minimums(future: Future, windows: Sequence[Window]) -> list[Minimum]:
     every = [(name, weights, keys.min_throughput) for (name, keys), weights in own]
     every.append(("site", np.pad(jobs["rated_w"], (0, len(jobs))), spec.site.min_throughput))
     return [
-        Minimum(where, weights, least, _ripple(future, windows, weights, least))
+        Minimum(where, weights, least, _ripple(future, span_s, weights, least))
         for where, weights, least in every
         if least
     ]
 
 
-def _ripple(future: Future, windows: Sequence[Window], weights: Floats, least: float) -> float:
-    """A pace that did not move through the last two windows, as under a static cap, has none."""
-    end_s = windows[-1].end_s
-    from_s = end_s - _lately_s(windows)
-    lately = [each for at_s, each in future.path if from_s <= at_s <= end_s]
+def _ripple(future: Future, span_s: Span, weights: Floats, least: float) -> float:
+    """A pace that did not move through that span, as under a static cap, has none."""
+    lately = [each for at_s, each in future.path if span_s[0] <= at_s <= span_s[1]]
     work_s, running_s = np.diff(np.array(lately) @ weights, axis=0).T
     paces = work_s[running_s > 0] / running_s[running_s > 0]
     moved = float(np.ptp(paces)) if len(paces) else 0.0
     return max(min(MOST_RIPPLE, RIPPLE_PER_LOSS * (1 - least), moved), ROUNDING)
 
 
-def _lately_s(windows: Sequence[Window]) -> float:
-    return windows[-1].end_s - windows[max(len(windows) - 3, 0)].end_s
+def _last_two_s(windows: Sequence[Window]) -> Span:
+    return windows[max(len(windows) - 3, 0)].end_s, windows[-1].end_s
 
 
 def _lately(future: Future, windows: Sequence[Window]) -> Floats:

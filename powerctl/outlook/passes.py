@@ -2,7 +2,7 @@
 
 A window then holds only a part of the log, so its trend says nothing. The charge is compared at the
 same point of successive passes. If it falls, the passes in which it would only fall are skipped.
-A training step that is as long is treated like a log.
+Where passes differ, its mean is compared over two rounds of them instead.
 """
 
 from typing import NamedTuple
@@ -11,10 +11,11 @@ import numpy as np
 
 from powerctl.models.core.arrays import Floats
 from powerctl.outlook import stores
-from powerctl.outlook.allowance import LONGEST_S
 from powerctl.outlook.drains import DRAINING_JOB_SHARE
-from powerctl.outlook.future import MOST_WINDOW_S, Future
-from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.future import Future
+from powerctl.outlook.pace import too_slow_since
+from powerctl.outlook.rounds import has_long_log, passes_s
+from powerctl.outlook.threats import Threat, failures, put_off
 from powerctl.outlook.trends import slightest_per_s
 
 SAMPLES_A_PASS = 60
@@ -23,7 +24,7 @@ FIRST_UNITS_SHARE = 0.1  # of a store's falling units, which may be skipped past
 
 
 class Course(NamedTuple):
-    """A store through one pass. The arrays are by unit, as shares of its energy."""
+    """A store through one pass, or two rounds. The arrays are by unit, as shares of its energy."""
 
     fall: Floats
     spare: Floats  # at its lowest, above its floor
@@ -35,7 +36,7 @@ class Course(NamedTuple):
 
 def outlasts_windows(future: Future) -> bool:
     """Return whether a log sets the stores' course, and a window cannot hold two passes of it."""
-    return bool(future.on_mains and 2 * _passes_s(future).max() > MOST_WINDOW_S)
+    return future.on_mains and has_long_log(future)
 
 
 def needs_passes(future: Future) -> bool:
@@ -44,40 +45,33 @@ def needs_passes(future: Future) -> bool:
     return outlasts_windows(future) and at_rest and not future.has_unseen_trace
 
 
-def threats_by_passes(start: Future, names: list[str]) -> list[Threat] | None:
-    """Return what gives way as the log repeats, or None if a pass could not be finished."""
-    future, skipped_s = start.fork(), 0.0
+def threats_by_passes(future: Future, names: list[str], a_round: int | None) -> list[Threat] | None:
+    """Take over a fork. Return what gives way, or None if a pass could not be finished."""
     future.resume_checkpoints()
-    draining: dict[str, float] = {}
+    skipped_s, draining = 0.0, dict[str, float]()
     # The store is tried as it is, then just clear of its floor, and then twice as it gets there.
     for turn, margin in enumerate((stores.TRIAL_MARGIN, 0.0, None, None)):
-        began_s = future.elapsed_s
-        if (courses := _watch_pass(future, names, to_its_end=turn == 1)) is None:
+        began_s, on_trial = future.elapsed_s, turn == 1 and skipped_s > 0
+        if (courses := _watch_passes(future, names, a_round, to_the_end=on_trial)) is None:
             return None
+        if turn == 0:
+            slow = too_slow_since(future, began_s, foretell=not failures(future))
         falling = {name: each for name, each in courses.items() if each.is_falling}
-        if turn == 1 and not falling:  # it recharges harder when low, so it never gets that low
-            return []
+        if on_trial and not falling:  # it recharges harder when low, so it never gets that low
+            return slow
         for name, each in courses.items():
             if (name in falling and turn < 3) or (each.is_spent and name not in draining):
                 draining[name] = skipped_s + each.lowest_in_s
-        if found := failures(future):
-            found = [each._replace(in_s=skipped_s + each.in_s) for each in found]
+        if found := put_off(failures(future), skipped_s):
             first_s = min(each.in_s for each in found)
-            emptied = [name for name in draining if _is_low(courses[name])]
-            return [Threat("draining", name, first_s) for name in emptied] + found
+            emptied = [name for name in names if _is_low(courses[name]) and name in draining]
+            return [Threat("draining", name, first_s) for name in emptied] + found + slow
         if not falling:
             break
         if margin is not None:
             skipped_s += _skip(future, falling, margin) * (future.elapsed_s - began_s)
     assert courses is not None
-    return [Threat("draining", name, draining[name]) for name in names if courses[name].is_spent]
-
-
-def _passes_s(future: Future) -> Floats:
-    """Return, by job, the work after which its load repeats."""
-    jobs = future.plant.state.jobs.jobs
-    steps_s = (jobs["compute_s"] + jobs["communicate_s"]) * jobs["synchronised"] * future.working
-    return np.where(jobs["trace_count"] > 0, future.traced_s, steps_s * (steps_s <= LONGEST_S))
+    return slow + [Threat("draining", e, draining[e]) for e in names if courses[e].is_spent]
 
 
 def _is_low(course: Course) -> bool:
@@ -104,20 +98,29 @@ def _skip(future: Future, falling: dict[str, Course], margin: float) -> int:
     return count
 
 
-def _watch_pass(future: Future, names: list[str], to_its_end: bool) -> dict[str, Course] | None:
-    """Run one pass of the longest log. Unless `to_its_end`, it stops at a failure."""
-    job = future.plant.state.jobs.jobs[_passes_s(future).argmax()]
-    log_s, step_s = float(_passes_s(future).max()), future.plant.spec.run.step_s
-    until_s, times_s = job["work_s"] + log_s, [future.elapsed_s]
+def _watch_passes(
+    future: Future, names: list[str], a_round: int | None, to_the_end: bool
+) -> dict[str, Course] | None:
+    """Run one pass of the longest log, or two rounds. Unless `to_the_end`, a failure stops it."""
+    job = future.plant.state.jobs.jobs[passes_s(future).argmax()]
+    log_s, step_s = float(passes_s(future).max()), future.plant.spec.run.step_s
+    work_s = log_s * (2 * a_round if a_round else 1)
+    until_s, times_s = job["work_s"] + work_s, [future.elapsed_s]
     spares = {name: [_spare(future, name)] for name in names}
-    while (left_s := until_s - job["work_s"]) > step_s / 2 and (to_its_end or not failures(future)):
-        if times_s[-1] - times_s[0] > MOST_SLOWDOWN * log_s:
+    future.note_work()
+    while (left_s := until_s - job["work_s"]) > step_s / 2 and (to_the_end or not failures(future)):
+        if times_s[-1] - times_s[0] > MOST_SLOWDOWN * work_s:
             return None
         future.run.advance(max(min(left_s, log_s / SAMPLES_A_PASS), step_s))
+        future.note_work()
         times_s.append(future.elapsed_s)
         for name, each in spares.items():
             each.append(_spare(future, name))
-    return {name: _course(future, name, np.array(each), times_s) for name, each in spares.items()}
+    by_means = bool(a_round) and left_s <= step_s / 2
+    return {
+        name: _course(future, name, np.array(each), times_s, by_means)
+        for name, each in spares.items()
+    }
 
 
 def _spare(future: Future, name: str) -> Floats:
@@ -127,16 +130,21 @@ def _spare(future: Future, name: str) -> Floats:
     return (soc - stores.floor_socs(future, name))[full_j > 0]
 
 
-def _course(future: Future, name: str, spares: Floats, times_s: list[float]) -> Course:
+def _course(
+    future: Future, name: str, spares: Floats, times_s: list[float], by_means: bool
+) -> Course:
     """`spares` has a row for each time."""
     full_j = stores.unit_j(future, name)
     means, device = np.average(spares, 1, full_j[full_j > 0]), future.plant.devices[name]
     meant = future.plant.layout.stores[name].target_soc - stores.floor_soc(future, name)
+    half = len(spares) // 2
+    fall = 2 * (spares[:half] - spares[-half:]).mean(axis=0) if by_means else spares[0] - spares[-1]
+    mean_fall = np.average(fall, weights=full_j[full_j > 0])
     return Course(
-        fall=spares[0] - spares[-1],
+        fall=fall,
         spare=spares.min(axis=0),
         ripple=np.ptp(spares, axis=0),
-        is_falling=means[0] - means[-1] > slightest_per_s(future, name) * np.ptp(times_s),
+        is_falling=mean_fall > slightest_per_s(future, name) * np.ptp(times_s),
         is_spent=means.max() < stores.SPENT_SHARE < meant and device.setting.in_service.any(),
         lowest_in_s=times_s[int(np.argmax(means <= max(means.min(), 0) + 1e-6))],
     )

@@ -1,4 +1,4 @@
-"""Plays what is under way to its end, on a site whose demand for inference moves meanwhile."""
+"""Plays what is under way to its end, on a site whose load moves slowly meanwhile."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from powerctl.outlook.judge import judge
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.rises import rises_s
+from powerctl.outlook.rounds import has_long_log
 from powerctl.outlook.threats import Threat, failures, in_order, unserved
 
 
@@ -25,9 +26,9 @@ def judge_any_site(fork: Any) -> Outlook:
 
 
 def _judge_through_events(fork: Any) -> Outlook:
-    if not varying_demands(fork):
-        return judge(fork)
     future = Future(fork.fork())
+    if not (varying_demands(fork) or has_long_log(future)):
+        return judge(fork)
     most_s = playable_s(future.plant.spec)
     if not _last_end_s(future, most_s):
         return judge_with_demand(fork)

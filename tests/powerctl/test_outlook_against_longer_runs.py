@@ -442,3 +442,19 @@ def test_a_store_that_gains_between_checkpoints_and_loses_more_at_each_drains(en
     empty_s = series.time_s[series.site_storage_soc < 0.002].min() - 187
     store = powerctl.run(powerctl.load(site)).summary["stores"]["site_storage"]
     assert store["draining"] and store["empty_in_s"] == pytest.approx(empty_s, rel=0.2)
+
+
+@pytest.mark.parametrize("lasts_s", [4000, 7200])
+def test_a_store_that_refills_after_a_long_cut_is_not_on_the_edge(lasts_s):
+    """The cut takes about 0.4 MW from a store that holds 120 MWh."""
+    tables = {
+        "run": {"duration_s": 180, "step_s": 0.25},
+        "site": {"ceiling_mw": 2.5, "ceiling_window_s": 10},
+        "buildings": {"a": {"racks": 16}},
+        "jobs": {"t": {"checkpoint_every_s": 900, "checkpoint_s": 30}},
+        "controller": {"kind": "none"},
+        "site_storage": {"power_mw": 10, "energy_mwh": 200},
+        "events": [{"kind": "ceiling", "at_s": 100, "ceiling_mw": 1.8, "duration_s": lasts_s}],
+    }
+    summary = powerctl.run(powerctl.load(tables)).summary
+    assert summary["sustained"] and not summary["outlook"]["marginal"]
