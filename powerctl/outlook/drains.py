@@ -103,11 +103,22 @@ class Drains:
             self._latest = [*self._steady, *windows]
             self._span = span = max(int(intervals * interval), 1)
             self._last = windows[-1]
-            for name in self._falls:
-                self._falls[name] = trends.long_fall_per_s(self._future, name, windows, span)
+            for name, fall in self._falls.items():
+                # The fall of rack batteries slows only because some have reached their reserve.
+                stands = name == "rack_battery" and self.sank(name)
+                lasting = trends.long_fall_per_s(self._future, name, windows, span)
+                self._falls[name] = lasting or fall * stands
         elif len(windows) >= max(2 * interval, 3) and self._falls.get(name := "rack_battery"):
             lasts = trends.long_fall_per_s(self._future, name, windows, len(windows) // 3) > 0
             self._falls[name] *= lasts
+
+    def sank(self, name: str) -> bool:
+        """Return whether a longer watch has left a store well under the charge that it had."""
+        if name not in self._steady[-1].charges.keys() & self._last.charges:
+            return False
+        had = self._steady[-1].charges[name]
+        means = [each.charges.get(name, had).mean for each in self._latest[-self._span :]]
+        return bool(np.mean(means) < had.low - stores.SPENT_SHARE)
 
     def _may_level_off(self, windows: Sequence[Window]) -> bool:
         """Return whether site storage has charge left, and its fall slowed or turned in those."""
@@ -155,7 +166,8 @@ class Drains:
         future, latest = self._future, self._latest[-self._span :]
         if not stores.recovers_when_low(future, name, self._last.charges[name], self._patient):
             return False
-        by_checkpoints = self._span > 1 and self._wakes
+        # A tray forgets one checkpoint long before the next.
+        by_checkpoints = self._span > 1 and self._wakes and name != "capacitor"
         return not by_checkpoints or stores.recovers_with_checkpoints(future, name, latest, fall)
 
     def _pinned_in_s(self, name: str) -> float | None:

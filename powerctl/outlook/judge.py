@@ -200,7 +200,7 @@ def _watch_longer(
     if not (failures(future) and draining):
         drains.revise(later)
         fell, draining = _has_site_storage(draining), list(drains.threats())
-        if fell:
+        if fell or drains.sank("site_storage"):
             drains.weigh(_has_site_storage(draining), later)
     # A fall that an event's end turns round says nothing of an edge.
     in_reach = (

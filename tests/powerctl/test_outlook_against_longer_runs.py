@@ -1,5 +1,8 @@
 """The outlook gives the failure that a longer run shows, and its time."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 
 import powerctl
@@ -458,3 +461,18 @@ def test_a_store_that_refills_after_a_long_cut_is_not_on_the_edge(lasts_s):
     }
     summary = powerctl.run(powerctl.load(tables)).summary
     assert summary["sustained"] and not summary["outlook"]["marginal"]
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(37024, id="a tray whose mean charge wanders"),
+        pytest.param(37229, id="a tray that swings from empty to full"),
+        pytest.param(37084, id="a store that one checkpoint seems to refill"),
+        pytest.param(37213, id="rack batteries whose fall slows as some reach their reserve"),
+    ],
+)
+def test_a_random_site_is_judged_as_four_hours_show_it(seed):
+    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sustained.py"))
+    scenario = benchmark["random_site"](seed)
+    assert powerctl.run(scenario).summary["sustained"] == (not benchmark["gives_way"](scenario))
