@@ -7,17 +7,17 @@ import numpy as np
 
 from powerctl.batch.variants import in_steady_training, variant
 from powerctl.engine.emulator import Emulator
+from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
 from powerctl.results.series import MemorySeries
+from powerctl.ride_through import peaks
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 
 COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
 LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
-PEAK_S = 0.5
-"""A disturbance begins where the load is highest over this long, since stores then last least."""
 IN_STEP_SHARE = 0.02  # within which the IT load follows that of the undisturbed site
 LEAST_WATCH_S, MOST_WEATHER_S = 20.0, 3600.0
 
@@ -68,7 +68,7 @@ class Response(NamedTuple):
 
 
 class Bench:
-    """Holds the site at the peak of a training step. Each trial runs a fork of it from there."""
+    """Holds the site at its highest load. Each trial runs a fork of it from there."""
 
     def __init__(self, scenario: Scenario) -> None:
         if scenario.utility and not scenario.utility.connected:
@@ -79,21 +79,26 @@ class Bench:
             "run.duration_s": min(scenario.run.duration_s, MOST_WEATHER_S),
         }
         inputs = InputFiles.read(scenario)
-        self.scenario = variant(
-            in_steady_training(scenario, inputs, LEAD_S),
+        steady = variant(
+            in_steady_training(scenario, inputs, 0.0),
             keys | {"limits": None, "site.grid_rules": []},
         )
-        emulator = Emulator(self.scenario, inputs=inputs)
-        if emulator.plant.metered:
+        shapes, notes = inputs.opened(steady, load_shapes, "jobs")
+        if any(each.scope == "site" for each in shapes.values()):
             fix = "Use a trace of GPUs or nodes, or a generated job."
             raise InputError(f"{scenario.source}: a meter's log cannot show a dip's effect. {fix}")
+        self.scenario = peaks.opened_at_work(steady, shapes, notes)
         self.step_s = self.scenario.run.step_s
+        emulator = Emulator(self.scenario, inputs=inputs)
+        emulator.trace_notes = notes  # the warnings are of the logs as the user gave them
         emulator.drop_the_end()
-        emulator.advance(LEAD_S)
+        unheld = emulator.fork()
+        self._held = peaks.hold_at_peaks(emulator)
+        self._normal = _run(unheld, peaks.LONGEST_STEP_S) if self._held else None
         emulator.advance(self._peak_in_s(emulator.fork()))
         self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((4, 0))
-        self.warnings = emulator.warnings()
         self._usual_until(LEAST_SEARCH_S)
+        self.warnings = self._twin.warnings() + peaks.peak_warnings(self._held, notes)
 
     @property
     def load_mw(self) -> float:
@@ -108,12 +113,17 @@ class Bench:
 
     @property
     def _period_s(self) -> float:
-        return max((job.period_s for job in self.scenario.jobs.values()), default=0.0)
+        jobs = self.scenario.jobs
+        return max((jobs[name].period_s for name in jobs if name not in self._held), default=0.0)
 
     @property
     def most_current_mw(self) -> float:
-        """The highest current of the undisturbed site, as the power that it is at 1 pu."""
-        return float((self._usual[0] / self._usual[1]).max())
+        """The highest current in normal operation, as the power that it is at 1 pu.
+
+        That is with no job held, since a store that smooths the meter gives way to a held load.
+        """
+        mw, voltage_pu, *_ = self._usual if self._normal is None else self._normal
+        return float((mw / np.maximum(voltage_pu, 1e-9)).max())
 
     def trial(self, disturbance: Disturbance, after_s: float) -> Response:
         """Run a disturbance, and `after_s` more."""
@@ -132,10 +142,12 @@ class Bench:
         return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, log, drift_s)
 
     def _peak_in_s(self, twin: Emulator) -> float:
-        _run(twin, min(max(2 * self._period_s, LEAST_SEARCH_S), MOST_SEARCH_S))
-        it_mw = twin.series()["it_mw"].to_numpy()[round(LEAD_S / self.step_s) :]
-        sums = np.convolve(it_mw, np.ones(round(PEAK_S / self.step_s)), "valid")
-        return float(sums.argmax()) * self.step_s
+        """All jobs open at their peaks. Only a lone training job is sure to be there again."""
+        first, *others = self.scenario.jobs.values()
+        lead_s = 0.0 if self._held or others or first.serves else LEAD_S
+        twin.advance(lead_s)
+        it_mw = _run(twin, min(max(2 * self._period_s, LEAST_SEARCH_S), MOST_SEARCH_S))[3]
+        return lead_s + peaks.peak_row(it_mw, self.step_s) * self.step_s
 
     def _usual_until(self, length_s: float) -> Floats:
         if (missing := round(length_s / self.step_s) - self._usual.shape[1]) > 0:
@@ -147,6 +159,11 @@ class Bench:
         plant, source = self._twin.plant, self.scenario.source
         if plant.total_j("unserved_mw") > 0 or self._usual[1].min() <= 0:
             fix = "Run it with `powerctl run` to see why, and correct that first."
+            if self._held:
+                fix += (
+                    f" If that run holds, the site cannot carry {', '.join(self._held)} at its "
+                    "highest load throughout a case. Use a generated job with short steps."
+                )
             raise InputError(f"{source}: the site loses load even with no dip. {fix}")
         if self._usual[0].min() <= 0:
             cause = "the site does not always draw from the grid, so it has no draw to return to."

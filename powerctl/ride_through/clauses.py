@@ -95,9 +95,10 @@ def _past_relapses(response: Response, share: float, first: int, until: int) -> 
 
 def judge(case: Case, response: Response, code: Code, most_current_mw: float) -> dict[str, Any]:
     """Return an entry of the JSON's `cases`."""
+    normal_mw = np.maximum(most_current_mw, response.usual_mw)  # a held load may pass the former
     current_share = float(
         np.max(
-            response.mw / np.maximum(response.voltage_pu, MEASURABLE_PU) / most_current_mw,
+            response.mw / np.maximum(response.voltage_pu, MEASURABLE_PU) / normal_mw,
             where=response.voltage_pu >= MEASURABLE_PU,
             initial=0,
         )

@@ -1,0 +1,98 @@
+"""Brings every job of a site to its highest load at once, and holds those that would leave it.
+
+A job with short steps opens while it computes, and is back at that peak every few seconds. A log,
+or a job with long steps, may rest for minutes. A site that had lost its job would then look just
+like the undisturbed one. Such jobs are held at their peak, where caps still act on them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from powerctl.batch.variants import variant
+from powerctl.engine.emulator import Emulator
+from powerctl.models.core.arrays import Floats
+from powerctl.models.loads.measured import MeasuredShape
+from powerctl.models.loads.workload import NEVER_S
+from powerctl.scenario.model import Scenario
+
+PEAK_S = 0.5
+"""A disturbance begins where the load is highest over this long, since stores then last least."""
+LONGEST_STEP_S, LEAST_COMPUTE_SHARE = 30.0, 0.25
+"""A job with longer steps, or with less computing in them, is too seldom at its peak."""
+SLOWEST_LOG_S = 1.0  # slower readings mix a training step's peak with its trough
+
+Notes = dict[str, dict[str, Any]]
+
+
+def opened_at_work(scenario: Scenario, shapes: dict[str, MeasuredShape], notes: Notes) -> Scenario:
+    """Open each log at the busiest stretch that has its peak. The plant settles on that stretch."""
+    keys: dict[str, Any] = {}
+    for name, shape in shapes.items():
+        peak = _peak_sample(shape.level, shape.interval_s)
+        width = max(round(shape.opening_s / shape.interval_s), 1) + 1
+        first = max(peak + 1 - width, 0)
+        first += _highest(shape.level[first : peak + width], width)
+        from_s = (scenario.jobs[name].trace_from_s or 0.0) + first * shape.interval_s
+        # The scale may have come from a reading in the part that is now skipped.
+        keys[f"jobs.{name}.trace_limit_w"] = notes[name]["limit_w"]
+        keys[f"jobs.{name}.trace_from_s"] = from_s
+    return variant(scenario, keys)
+
+
+def hold_at_peaks(site: Emulator) -> list[str]:
+    """Hold those jobs of a site that has yet to run, and return their names."""
+    workload, held = site.plant.state.jobs, []
+    for (name, keys), job in zip(site.in_force.jobs.items(), workload.jobs, strict=True):
+        seldom = keys.period_s > LONGEST_STEP_S or keys.compute_share < LEAST_COMPUTE_SHARE
+        if keys.trace:
+            level = workload.traces[job["trace_first"] :][: job["trace_count"]]
+            peak = _peak_sample(level, float(job["trace_interval_s"]))
+            job["trace_position"] = min(peak, len(level) - 1.001)  # at its end it would start again
+            job["trace_interval_s"] = NEVER_S
+        elif keys.requests:
+            job["demand_held"] = True
+        elif keys.steps and seldom:
+            job["left_s"] = job["compute_s"] = NEVER_S
+        else:
+            continue
+        held.append(name)
+    return held
+
+
+def peak_warnings(held: list[str], notes: Notes) -> list[str]:
+    found = [
+        f"jobs.{name} is held at its highest load through every case, so that each dip meets that "
+        "load and the recovery is judged against it. Stores get no troughs to recharge in."
+        for name in held
+    ]
+    return found + [
+        f"jobs.{name}.trace: its readings resolve only {note['resolution_s']:.3g} s, which may "
+        "hide the peak of a training step. The dips then meet too low a load, and a pass may be "
+        "wrong. Use a faster log."
+        for name, note in notes.items()
+        if note["resolution_s"] > 1.05 * SLOWEST_LOG_S
+    ]
+
+
+def peak_row(load: Floats, interval_s: float) -> int:
+    """Return where the highest mean over `PEAK_S` begins."""
+    return _highest(load, _peak_width(interval_s))
+
+
+def _peak_sample(level: Floats, interval_s: float) -> int:
+    """Return the lowest sample of the peak that is not under the peak's mean."""
+    first = peak_row(level, interval_s)
+    peak = level[first : first + _peak_width(interval_s)]
+    return first + int(np.where(peak >= peak.mean() - 1e-9, peak, np.inf).argmin())
+
+
+def _peak_width(interval_s: float) -> int:
+    return max(round(PEAK_S / interval_s), 1)
+
+
+def _highest(values: Floats, width: int) -> int:
+    """Return where the highest sum of so many values begins. Of equal sums, it is the first."""
+    sums, width = np.r_[0, np.cumsum(values - values.max())], min(width, len(values))
+    totals = sums[width:] - sums[:-width]
+    return int(np.argmax(totals >= totals.max() - 1e-9 * width))
