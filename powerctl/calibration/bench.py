@@ -50,11 +50,16 @@ def rack_w_of(platform: Platform, gpu_share: Any) -> Any:
     return platform.fixed_w + platform.working_gpus * platform.gpu_limit_w * gpu_share
 
 
+def step_keys(scenario: Scenario, job: str) -> dict[str, Any]:
+    """Return the keys that shape a job's steps and checkpoints."""
+    return {name: getattr(scenario.jobs[job], name) for name in _OF_A_STEP.split()}
+
+
 def emulate_rack_w(
     scenario: Scenario, job: str, keys: dict[str, Any], duration_s: float
 ) -> tuple[Floats, Floats]:
     """Return times, and the mean load of one of the job's racks with these keys, uncapped."""
-    own = {name: getattr(scenario.jobs[job], name) for name in _OF_A_STEP.split()} | keys
+    own = step_keys(scenario, job) | keys
     step_s = float(np.clip(own["period_s"] / 400, 0.001, 0.05))
     step_s = max(each for each in (0.001, 0.002, 0.005, 0.01, 0.02, 0.05) if each <= step_s)
     platform = main_platform(scenario, job)[1].model_dump(exclude={"extends"}, exclude_none=True)
@@ -68,15 +73,8 @@ def emulate_rack_w(
         "controller": {"kind": "none"},
     }
     on_bench = load(bench)
-    time_s, load_w = emulate_job_w(on_bench, "job", "time_s")
-    return time_s, load_w / racks_of(on_bench, "job")
-
-
-def emulate_job_w(scenario: Scenario, job: str, column: str) -> tuple[Floats, Floats]:
-    """Return a column, and the load of the only job at each step. Its own series is by frames."""
-    other, it_mw, own_mw = emulate(scenario, column, "it_mw", f"job.{job}.it_mw")
-    idle_mw = np.median(it_mw - own_mw) if (place(scenario) < 0).any() else 0.0
-    return other, (it_mw - idle_mw) * 1e6
+    time_s, it_mw = emulate(on_bench, "time_s", "it_mw")
+    return time_s, it_mw * 1e6 / RACKS
 
 
 def emulate(scenario: Scenario, *columns: str) -> list[Floats]:

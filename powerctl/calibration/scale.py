@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from powerctl.calibration import bench
+from powerctl.calibration.meter import Logged, meter_line_w
 from powerctl.models.core.platforms import Platform
 from powerctl.models.loads.measured import Scope
-from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 from powerctl.traces import Trace
 
 LEAST_LEVEL, MOST_LEVEL = 0.6, 1.08  # a log is taken to be of this equipment only in between
 SAME = 0.03  # limits this close are of one GPU
 NODE_GPUS = 8
-_STORES = ("capacitor", "site_storage", "gpu_floor")
 
 
 @dataclass(frozen=True)
@@ -45,29 +44,14 @@ def guess_scope(trace: Trace, scenario: Scenario, job: str) -> Scope:
     return "site" if over_racks or part_of_site else "node"
 
 
-def hidden_by_site(scenario: Scenario) -> str:
-    """Return why the site's meter does not show one job's levels, if it does not."""
-    if scenario.is_island:
-        return "An island has no meter. Use a log of this job's own GPUs or nodes."
-    if len(scenario.jobs) > 1:
-        return "A site's meter adds up all its jobs. Use a log of this job's own GPUs or nodes."
-    tables = {name: getattr(scenario, name) for name in _STORES}
-    acting = [name for name, keys in tables.items() if keys and getattr(keys, "enabled", True)]
-    if not acting:
-        return ""
-    return (
-        f"The scenario has {' and '.join(acting)}, which would smooth what the meter shows. Use a "
-        f"log of the GPUs or nodes, or --set {acting[0]}=false if the log was taken without it."
-    )
-
-
 def find_scale(
-    trace: Trace, scope: Scope, limit_w: float | None, high_w: float, scenario: Scenario, job: str
+    trace: Trace, scope: Scope, limit_w: float | None, logged: Logged, scenario: Scenario, job: str
 ) -> Scale:
-    """`high_w` is the whole log's level while computing, and `limit_w` a device's full power."""
+    """`logged` is of the whole log, and `limit_w` is one device's full power."""
+    high_w = logged.levels.high_w.value
     name, platform = bench.main_platform(scenario, job)
     if scope == "site":
-        candidates = {"the scenario's site": _at_meter(scenario, job)}
+        candidates = {"the scenario's site": meter_line_w(scenario, job, logged)}
     elif limit_w is not None:
         scale = _of_devices(platform, scope, trace.devices * limit_w)
         differs = scope == "gpu" and abs(limit_w / platform.gpu_limit_w - 1) > SAME
@@ -114,24 +98,3 @@ def _device_sizes_w(platform: Platform, name: str, scope: Scope, devices: int) -
 def _of_devices(platform: Platform, scope: Scope, full_w: float) -> tuple[float, float]:
     fixed = 0.0 if scope == "gpu" else platform.fixed_w / platform.working_w
     return fixed * full_w, (1 - fixed) * full_w
-
-
-def _at_meter(scenario: Scenario, job: str) -> tuple[float, float]:
-    """Run the site uncapped for a few steps, and see how its meter follows the job's racks."""
-    tables = scenario.tables()
-    keys = {each: tables["jobs"][job].get(each) for each in ("racks", "buildings")}
-    keys |= {each: tables["jobs"][job][each] for each in ("swing", "compute_level")}
-    keys["swing"] = keys["swing"] or 0.1
-    for table in ("events", "hil", "limits", "fitted", "maintenance", "rack_battery"):
-        tables.pop(table, None)
-    for building in tables["buildings"].values():
-        building.pop("rack_battery", None)
-    tables |= {"jobs": {job: keys}, "controller": {"kind": "none"}}
-    quiet = load(tables, {"run.duration_s": 12.0, "run.step_s": 0.05})
-    meter_mw, racks_w = bench.emulate_job_w(quiet, job, "grid_mw")
-    # The job's load with its GPUs at nothing and at their limit, over all of its platforms.
-    ends_w = [[each.fixed_w, each.working_w] for each in quiet.platforms_used().values()]
-    fixed_w, working_w = np.array(ends_w)[bench.platform_by_rack(quiet, job)].sum(axis=0)
-    share = (racks_w - fixed_w) / (working_w - fixed_w)
-    full_w, base_w = np.polyfit(share, meter_mw * 1e6, 1)
-    return float(base_w), float(full_w)

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from powerctl import bundled
 from powerctl.calibration import bench, held_out
+from powerctl.calibration.doubts import doubts
 from powerctl.calibration.findings import Findings
 from powerctl.calibration.result import Calibration, with_fits
 from powerctl.calibration.scale import LEAST_LEVEL, MOST_LEVEL, guess_scope
@@ -168,6 +169,7 @@ def _fit_log(
     found.charts += held_out.trace_charts(log, fit, scenario, job)
     if fit.findings.fits:
         found.warnings += _what_else_acts(scenario, job)
+        found.warnings += doubts(fit, known.scope, scenario, job)
     if known.scope == "gpu" and (gpus := read_temperatures(path, options)):
         averaging_s = fit.period.sampling.averaging_s or 0.0
         found.take(fit_thermal(gpus, averaging_s, known.limit_w, known.name, scenario, job))

@@ -10,7 +10,9 @@ from powerctl.calibration import bench
 from powerctl.calibration.checkpoints import Checkpoints, fit_checkpoints
 from powerctl.calibration.findings import Findings, Range
 from powerctl.calibration.levels import Levels, Unresolved, fit_levels
-from powerctl.calibration.scale import MOST_LEVEL, Scale, find_scale, hidden_by_site
+from powerctl.calibration.meter import Logged
+from powerctl.calibration.scale import MOST_LEVEL, Scale, find_scale
+from powerctl.calibration.stores import hidden_by_site
 from powerctl.models.core.platforms import Platform
 from powerctl.models.loads.measured import Scope
 from powerctl.scenario.model import Scenario
@@ -75,24 +77,28 @@ def fit_workload(trace: Trace, known: Known, scenario: Scenario, job: str) -> Wo
     found.add(f"{table}.period_s", Range.about(period_s, error_s), source)
     found.warnings += [fit.period.doubt, *_left_out(trace, steps)]
     fit.pauses = find_pauses(trace, steps.cycles, steps.wave, resolution_s)
+    checkpoints = None
+    try:
+        checkpoints = fit_checkpoints(fit.pauses, steps, resolution_s)
+    except Unresolved as error:
+        no_checkpoints = str(error)
     try:
         if known.scope == "site" and (reason := hidden_by_site(scenario)):
             if len(scenario.jobs) > 1:
                 found.warnings.append("The period is the site's, and may be that of another job.")
             raise Unresolved(reason)
         fit.levels = fit_levels(trace, steps, sampling, fit.pauses)
-        high_w = fit.levels.high_w.value
-        scale = find_scale(trace, known.scope, known.limit_w, high_w, scenario, job)
+        logged = Logged(fit.levels, period_s, checkpoints, float(trace.time_s[-1]))
+        scale = find_scale(trace, known.scope, known.limit_w, logged, scenario, job)
         _add_levels(found, fit.levels, scale, scenario, job, source)
         fit.scale = scale
     except Unresolved as error:
         found.give_up(table, LEVEL_KEYS, str(error))
-    try:
-        checkpoints = fit_checkpoints(fit.pauses, steps, resolution_s)
+    if checkpoints:
         _add_checkpoints(fit, checkpoints, scenario, job, stall, known.name)
         found.give_up(table, checkpoint_keys, "It is a share of the levels, which are unknown.")
-    except Unresolved as error:
-        found.give_up(table, checkpoint_keys, str(error))
+    else:
+        found.give_up(table, checkpoint_keys, no_checkpoints)
     found.warnings[:] = filter(None, found.warnings)
     return fit
 
