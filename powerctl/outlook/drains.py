@@ -81,10 +81,7 @@ class Drains:
                 yield Threat("draining", name, float(in_s))
             elif fall and name == "rack_battery":
                 yield from self._of_rack_batteries(fall)
-            elif fall and not (
-                self._recovers_when_low(name, fall)
-                or stores.checkpoints_refill(future, name, self._steady_falls[name])
-            ):
+            elif fall and not self._recovers_when_low(name, fall):
                 yield Threat("draining", name, self._in_s(name, last.charges[name].mean, fall))
             elif name == "rack_battery" and (count := self._racks_at_reserve()):
                 racks = count_of(count, "rack")
@@ -164,7 +161,10 @@ class Drains:
 
     def _recovers_when_low(self, name: str, fall: float) -> bool:
         future, latest = self._future, self._latest[-self._span :]
-        if not stores.recovers_when_low(future, name, self._last.charges[name], self._patient):
+        if not (
+            stores.recovers_when_low(future, name, self._last.charges[name], self._patient)
+            or stores.checkpoints_refill(future, name, self._steady_falls[name])
+        ):
             return False
         # A tray forgets one checkpoint long before the next.
         by_checkpoints = self._span > 1 and self._wakes and name != "capacitor"

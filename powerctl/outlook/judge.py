@@ -10,7 +10,7 @@ from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
-from powerctl.outlook.left_alone import failures_left_alone, first_failures
+from powerctl.outlook.left_alone import first_failures, lost_charge, watch_left_alone
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import slowed_by_checkpoints
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
@@ -76,8 +76,14 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     # A trend says nothing of what comes after the event that may be its cause.
     foreseen = [each for each in found.threats if each.in_s <= future.next_end_s()]
     threats = foreseen or found.threats or unserved(future) or still_dark(future)
-    threats = threats or failures_left_alone(untouched, future)
-    watched_s = max(future.elapsed_s, untouched.elapsed_s, found.watched_s)
+    alone = untouched.fork()
+    windows = [] if threats else watch_left_alone(alone, future)
+    threats = threats or in_order(failures(alone))
+    at_rest = untouched.next_change_s() == math.inf  # or else an event may be what took the charge
+    if at_rest and not (threats or found.watched_on) and lost_charge(alone, windows):
+        future = untouched.fork()
+        threats = (found := _findings(future, course, doubtful=True)).threats
+    watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
     return outlook if at_peak else rare.checked(outlook, future, untouched)

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 
 from powerctl.outlook.allowance import LONGEST_S, affordable_s, allowance_s
 from powerctl.outlook.checkpoints import NEAR_MISS_SHARE
-from powerctl.outlook.future import Future
+from powerctl.outlook.future import Future, Window
+from powerctl.outlook.stores import SPENT_SHARE
 from powerctl.outlook.threats import Threat, failures, in_order
+from powerctl.outlook.trends import long_fall_per_s
 
 LITTLE_ROOM_SHARE = 0.85
 """A site has little room once its load is this share of the ceiling, or of what trips a breaker.
@@ -20,7 +22,7 @@ WORK_SHARE, LEAST_S = 1 / 3, 300.0
 share buys less than LEAST_S, the watch would add little to the windows, and is left out."""
 
 
-def failures_left_alone(untouched: Future, watched: Future) -> list[Threat]:
+def watch_left_alone(untouched: Future, watched: Future) -> list[Window]:
     """`untouched` stands at the end of the run, and `watched` is the fork that found no threat."""
     spec = watched.plant.spec
     usual_s = min(WORK_SHARE * affordable_s(spec), LONGEST_S)
@@ -29,12 +31,28 @@ def failures_left_alone(untouched: Future, watched: Future) -> list[Threat]:
     if has_room or usual_s < LEAST_S:
         return []
     untouched.resume_checkpoints()
-    while not (found := failures(untouched)) and untouched.elapsed_s < allowance_s(spec):
+    windows = []
+    while not failures(untouched) and untouched.elapsed_s < allowance_s(spec):
         seen = watched.load_shares + untouched.load_shares
         if untouched.elapsed_s >= usual_s and not _came_near(seen):
             break
-        untouched.watch(by_rack=False)
-    return in_order(found)
+        windows.append(untouched.watch(by_rack=False))
+    return windows
+
+
+def lost_charge(future: Future, windows: Sequence[Window]) -> bool:
+    """Return whether a battery fell steadily through those windows, or fell far.
+
+    The trend of a few windows can miss that, where jobs drift in and out of step.
+    """
+    if len(windows) < 3:
+        return False
+    names = set.intersection(*(set(each.charges) for each in windows)) - {"capacitor"}
+    return any(
+        long_fall_per_s(future, name, windows, len(windows) // 3)
+        or windows[-1].charges[name].high < windows[0].charges[name].low - SPENT_SHARE
+        for name in names
+    )
 
 
 def first_failures(untouched: Future, until_s: float) -> list[Threat]:

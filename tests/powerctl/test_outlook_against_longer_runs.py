@@ -470,6 +470,9 @@ def test_a_store_that_refills_after_a_long_cut_is_not_on_the_edge(lasts_s):
         pytest.param(37229, id="a tray that swings from empty to full"),
         pytest.param(37084, id="a store that one checkpoint seems to refill"),
         pytest.param(37213, id="rack batteries whose fall slows as some reach their reserve"),
+        pytest.param(38002, id="a steady drain that two drifting jobs hide"),
+        pytest.param(38016, id="a store that checkpoints refill only in part"),
+        pytest.param(38196, id="a store that empties after the first windows"),
     ],
 )
 def test_a_random_site_is_judged_as_four_hours_show_it(seed):
