@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from powerctl.outlook import checkpoints, heat, rare
+from powerctl.outlook import checkpoints, heat, left_alone, rare
 from powerctl.outlook.allowance import FAR_OFF_S, LONGEST_S, allowance_s, patience_s, playable_s
 from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
-from powerctl.outlook.left_alone import first_failures, lost_charge, watch_left_alone
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import slowed_by_checkpoints
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
@@ -58,7 +57,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     elif every_s := _in_each_ceiling_window_s(found, future):
         future = untouched.fork()
         until_s = future.lag_s + every_s + future.window_s
-        found = found._replace(threats=first_failures(future, until_s))
+        found = found._replace(threats=left_alone.first_failures(future, until_s))
     elif passed_s := _held_back_until_s(found, future):
         future = untouched.fork()
         future.pass_checkpoints(passed_s)
@@ -77,15 +76,17 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     foreseen = [each for each in found.threats if each.in_s <= future.next_end_s()]
     threats = foreseen or found.threats or unserved(future) or still_dark(future)
     alone = untouched.fork()
-    windows = [] if threats else watch_left_alone(alone, future)
+    windows = [] if threats else left_alone.watch_left_alone(alone, future)
     threats = threats or in_order(failures(alone))
     at_rest = untouched.next_change_s() == math.inf  # or else an event may be what took the charge
-    if at_rest and not (threats or found.watched_on) and lost_charge(alone, windows):
+    if at_rest and not (threats or found.watched_on) and left_alone.lost_charge(alone, windows):
         future = untouched.fork()
         threats = (found := _findings(future, course, doubtful=True)).threats
     watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
+    if not threats and left_alone.nearly_tripped(alone, windows):
+        outlook = outlook.doubting([left_alone.NEARLY_TRIPPED])
     return outlook if at_peak else rare.checked(outlook, future, untouched)
 
 
@@ -111,7 +112,7 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
 def _once_risen(future: Future, found: Findings, rise_s: float) -> Findings:
     """Judge the site again once its load has stopped rising, or its ceiling falling."""
     seen = [each for each in found.threats if each.in_s <= future.uncut_s(future.elapsed_s)]
-    first_failures(future, future.elapsed_s + rise_s)
+    left_alone.first_failures(future, future.elapsed_s + rise_s)
     if threats := uncut_failures(future):
         then = found
     else:

@@ -6,9 +6,10 @@ begins to hunt, or a checkpoint that falls in a recharge or meets another job's 
 
 import statistics
 from collections.abc import Sequence
+from itertools import dropwhile
 
-from powerctl.outlook.allowance import LONGEST_S, affordable_s, allowance_s
-from powerctl.outlook.checkpoints import NEAR_MISS_SHARE
+from powerctl.outlook.allowance import LONGEST_S, affordable_s, allowance_s, patience_s
+from powerctl.outlook.checkpoints import NEAR_MISS_SHARE, watch_on
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.stores import SPENT_SHARE
 from powerctl.outlook.threats import Threat, failures, in_order
@@ -20,6 +21,13 @@ The three-band controller holds a capped load at a little more than this."""
 WORK_SHARE, LEAST_S = 1 / 3, 300.0
 """This watch takes that share of a default run's work, or all of it after a near miss. If that
 share buys less than LEAST_S, the watch would add little to the windows, and is left out."""
+NEAR_TRIP_SHARE = 0.7
+"""A breaker has nearly tripped if its heat rose this share of the way from its usual level to a
+trip. A controller that hunts in spells does that, and a longer spell may come hours later."""
+NEARLY_TRIPPED = (
+    "A breaker's heat rises and falls, and came close to a trip in the time watched. A longer "
+    "spell of high load may trip it, so confirm with a run of a day."
+)
 
 
 def watch_left_alone(untouched: Future, watched: Future) -> list[Window]:
@@ -37,7 +45,19 @@ def watch_left_alone(untouched: Future, watched: Future) -> list[Window]:
         if untouched.elapsed_s >= usual_s and not _came_near(seen):
             break
         windows.append(untouched.watch(by_rack=False))
+    if nearly_tripped(untouched, windows):
+        windows += watch_on(untouched, patience_s(spec))
     return windows
+
+
+def nearly_tripped(future: Future, windows: Sequence[Window]) -> bool:
+    """Heat that is left from the run, and only falls in those windows, does not count."""
+    if not windows:
+        return False
+    shares = [each.heat.max() / future.plant.state.tree.trip_heat for each in windows]
+    usual = statistics.median(shares)
+    highest = max(dropwhile(lambda share: share > usual, shares))
+    return bool(highest > usual + NEAR_TRIP_SHARE * (1 - usual))
 
 
 def lost_charge(future: Future, windows: Sequence[Window]) -> bool:

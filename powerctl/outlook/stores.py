@@ -11,7 +11,8 @@ from powerctl.outlook.trends import mean_of, slope
 
 SPENT_SHARE = 0.05
 """A store is spent if its charge never gets this far above its floor, and is not rising."""
-TOUCH_SOC = 0.002  # within which a charge has reached its floor
+TOUCH_SOC, TOUCH_SHARE = 0.002, 0.1
+"""A charge has reached its floor once it is that near, or within that share of its ripple."""
 HOVER_WINDOWS, HOVER_MARGIN = 3, 0.25
 """A taper can keep a spent store just off its floor. It hovers there if it comes within this share
 of its ripple of the floor in each of this many windows, or has sunk that low in the last."""
@@ -85,9 +86,10 @@ def _hovers_in_s(future: Future, name: str, windows: Sequence[Window], span: int
         return None
     lows = np.array([each.low for each in charges]) - floor
     near = np.median([each.mean for each in charges]) < floor + SPENT_SHARE
-    if not (near and lows.min() > -1e-6 and lows[len(lows) // 2 :].min() < TOUCH_SOC):
+    touch = max(TOUCH_SOC, TOUCH_SHARE * np.median([each.high - each.low for each in charges]))
+    if not (near and lows.min() > -1e-6 and lows[len(lows) // 2 :].min() < touch):
         return None
-    at_floor = (e for e in windows if name in e.charges and e.charges[name].low < floor + TOUCH_SOC)
+    at_floor = (e for e in windows if name in e.charges and e.charges[name].low < floor + touch)
     return max(next(at_floor).end_s - future.window_s, 0.0)
 
 

@@ -463,6 +463,9 @@ def test_a_store_that_refills_after_a_long_cut_is_not_on_the_edge(lasts_s):
     assert summary["sustained"] and not summary["outlook"]["marginal"]
 
 
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sustained.py"))
+
+
 @pytest.mark.parametrize(
     "seed",
     [
@@ -473,9 +476,17 @@ def test_a_store_that_refills_after_a_long_cut_is_not_on_the_edge(lasts_s):
         pytest.param(38002, id="a steady drain that two drifting jobs hide"),
         pytest.param(38016, id="a store that checkpoints refill only in part"),
         pytest.param(38196, id="a store that empties after the first windows"),
+        pytest.param(39193, id="a breaker that a long spell of hunting trips after three hours"),
+        pytest.param(39200, id="a small store that its taper keeps just off its floor"),
     ],
 )
 def test_a_random_site_is_judged_as_four_hours_show_it(seed):
-    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sustained.py"))
-    scenario = benchmark["random_site"](seed)
-    assert powerctl.run(scenario).summary["sustained"] == (not benchmark["gives_way"](scenario))
+    scenario = BENCHMARK["random_site"](seed)
+    assert powerctl.run(scenario).summary["sustained"] == (not BENCHMARK["gives_way"](scenario))
+
+
+def test_a_breaker_that_hunting_nearly_trips_is_pointed_out():
+    """A run of a day trips it after 20 hours, which is past any watch."""
+    scenario = powerctl.load(BENCHMARK["random_site"](39193), {"buildings.hall.row_rating_kw": 823})
+    summary = powerctl.run(scenario).summary
+    assert summary["sustained"] and "close to a trip" in summary["outlook"]["assumes"]
