@@ -32,6 +32,7 @@ class Rest(NamedTuple):
     supply_c: Floats
     gpu_c: Floats
     ups_bypassed: Floats
+    ups_peaks_over: Floats  # its rating, while the mean load is under it
 
 
 def site_at_rest(
@@ -101,6 +102,7 @@ def site_at_rest(
         "compared_feed_mw": part.grid_w / 1e6,
         "compared_water_m3_h": part.water_kg_s * HOUR_S / 1e3,
         "ups_bypassed": by_hall.ups_bypassed.any(axis=0),
+        "ups_peaks_over": by_hall.ups_peaks_over.any(axis=0),
     }
     if (by_air := np.array([each.kind == AIR for each in designs])).any():
         columns["inlet_max_c"] = by_hall.supply_c[by_air].max(axis=0)
@@ -164,18 +166,25 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
     input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * square_w2) @ hall.racks
     fed_w = input_w + cooling_w + network_w
     grid_w = fed_w + feed["distribution_per_w"] * (fed_w**2 + swing_w2)
-    bypassed = np.zeros(len(level), bool)
+    bypassed = peaks_over = np.zeros(len(level), bool)
     if ups := scenario.buildings[hall.table].ups:
         # Servers' fans are behind their own supplies, so the UPS carries them in any case.
         carried_w = grid_w if ups.carries_cooling else grid_w - cooling_w + fans_w
         bypassed = carried_w > ups.power_mw * 1e6
+        peak_w = carried_w + (_over_mean_w(heating) @ hall.racks) * input_w / (it_w @ hall.racks)
+        peaks_over = ~bypassed & (peak_w > ups.power_mw * 1e6)
         grid_w = grid_w + (1 / ups.efficiency - 1) * carried_w * ~bypassed
     sums = it_w @ hall.racks, network_w, cooling_w, grid_w, evaporated_kg_s, water_kg_s
-    return Rest._make([*(hall.copies * each for each in sums), supply_c, gpu_c, bypassed])
+    alike = supply_c, gpu_c, bypassed, peaks_over
+    return Rest._make([*(hall.copies * each for each in sums), *alike])
+
+
+def _over_mean_w(heating: Heating) -> Floats:
+    """Return how far a rack's load is above its mean while it computes."""
+    return heating.gpus_w * (heating.top_w / np.maximum(heating.gpu_w, 1e-9) - 1)
 
 
 def _variance_w2(heating: Heating) -> Floats:
     """Return the variance over time of a rack's load, taken as a square wave."""
     rest_s = np.maximum(heating.period_s - heating.busy_s, 1e-9)
-    over_w = heating.gpus_w * (heating.top_w / np.maximum(heating.gpu_w, 1e-9) - 1)
-    return np.where(rest_s > 1e-6, over_w**2 * heating.busy_s / rest_s, 0.0)
+    return np.where(rest_s > 1e-6, _over_mean_w(heating) ** 2 * heating.busy_s / rest_s, 0.0)

@@ -185,6 +185,11 @@ def _overloads(scenario: Scenario, hours: pd.DataFrame) -> list[str]:
             f"A UPS is over its rating for {bypassed_h:,} h. It is then on its bypass, where it "
             "loses nothing and protects nothing. Raise its power_mw."
         )
+    if peaks_h := int(hours["ups_peaks_over"].sum()):
+        warnings.append(
+            f"The peaks of training are over a UPS's rating for {peaks_h:,} h. These figures count "
+            "it as on line, but it may go to its bypass. Check with a run, or raise its power_mw."
+        )
     return warnings
 
 

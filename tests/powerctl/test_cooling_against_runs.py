@@ -62,6 +62,14 @@ def test_a_ups_loses_what_it_does_in_a_run(cooling, ups):
     assert ("bypass" in figures["warnings"]) == (ups["power_mw"] < 1)
 
 
+@pytest.mark.parametrize(("power_mw", "overloaded"), [(0.48, True), (0.5, False)])
+def test_a_ups_that_only_the_peaks_overload_is_warned_of_as_in_a_run(power_mw, overloaded):
+    keys = TRAIN | {"jobs.train.swing": 0.4, "buildings.hall.cooling": "facility"}
+    keys |= {"buildings.hall.ups": {"power_mw": power_mw, "overload_s": 10}}
+    assert ("overloaded" in " ".join(ran(keys).summary["warnings"])) == overloaded
+    assert ("The peaks of training" in compared(keys)["warnings"]) == overloaded
+
+
 def test_a_ups_carries_an_air_halls_server_fans_and_none_of_its_plant():
     bare, backed = (
         compared({}),
