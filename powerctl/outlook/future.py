@@ -9,12 +9,11 @@ import numpy as np
 from powerctl.models.core.arrays import Flags, Floats, Records
 from powerctl.models.core.queue import Rank
 from powerctl.models.loads.fleet.device import Fault
-from powerctl.models.loads.fleet.pool import Repair
 from powerctl.models.loads.progress import walks_phases
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
+from powerctl.outlook import under_way
 from powerctl.outlook.allowance import LONGEST_S
-from powerctl.outlook.rises import ramps_s
 from powerctl.outlook.weather import hold_weather, warmer_k
 from powerctl.results.verdict import store_states
 
@@ -162,39 +161,7 @@ class Future:
         return twin
 
     def next_change_s(self) -> float:
-        """Return how soon the next thing that is under way comes to its end, or else infinity.
-
-        That is an event, its notice, ramp or grace period, a job's restart or ramp, a repair that a
-        job waits for, a maintenance train's work, or the wait of a switch, a chiller or a relay.
-        """
-        plant, fleet, ceiling = (
-            self.plant,
-            self.plant.devices["fleet"],
-            self.plant.devices["ceiling"],
-        )
-        short = any(job.active and not job.up.all() for job in fleet.jobs)
-        ticks = [
-            each.tick
-            for each in plant.queue.records
-            if each.rank in (Rank.NOTICE, Rank.END) or (short and isinstance(each.item, Repair))
-        ]
-        ticks += [job.next_tick for job in fleet.jobs] + [each.end_tick for each in ceiling.graces]
-        trains = (
-            each for each in fleet.trains if short or not plant.spec.maintenance[each.name].repeat
-        )
-        ticks += [each.next_tick for each in trains if each.held is not None]
-        ticks.append(plant.devices["intake"].next_switch_ticks().min())
-        ticks.append(plant.devices["dip_counter"].next_tick)
-        moving_s = ceiling.outlook().in_s or math.inf
-        chillers_s = plant.devices["cooling"].chillers_due_s().min()
-        due_s = (min(ticks) - plant.tick) * plant.spec.run.step_s
-        return min(due_s, moving_s, chillers_s, self._relay_s(), *ramps_s(plant))
-
-    def _relay_s(self) -> float:
-        """Return how soon a generator's relay trips, if the frequency stays outside its band."""
-        groups = self.plant.devices["generators"].state.groups
-        timing = groups[(groups["outside_s"] > 0) & ~groups["tripped"]]
-        return float((timing["trip_delay_s"] - timing["outside_s"]).min(initial=math.inf))
+        return under_way.next_change_s(self.plant)
 
     def ends_s(self) -> list[float]:
         """Return when the events that are under way end, from the end of the run, in order."""

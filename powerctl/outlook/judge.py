@@ -13,7 +13,6 @@ from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import slowed_by_checkpoints
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
-from powerctl.outlook.rises import rises_s
 from powerctl.outlook.rounds import passes_a_round
 from powerctl.outlook.steady import LEAST_WINDOWS, count_trips, in_steady_training
 from powerctl.outlook.threats import (
@@ -26,6 +25,7 @@ from powerctl.outlook.threats import (
     unserved,
 )
 from powerctl.outlook.trends import Wake
+from powerctl.outlook.under_way import rises_s
 
 MOST_LONG_EVENTS = 4  # that outlast the watch, and whose ends are each tried
 

@@ -11,9 +11,9 @@ from powerctl.outlook.future import SETTLING_WINDOWS, Future, Window
 from powerctl.outlook.judge import judge
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
-from powerctl.outlook.rises import rises_s
 from powerctl.outlook.rounds import has_long_log
 from powerctl.outlook.threats import Threat, failures, in_order, unserved
+from powerctl.outlook.under_way import rises_s
 
 
 def judge_any_site(fork: Any) -> Outlook:
