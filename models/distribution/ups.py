@@ -260,3 +260,16 @@ def step_ups(ups: UpsState, building: int, load_w: float, step_s: float, booked:
     unit.on_battery_s += step_s if given_w > 0.0 else 0.0
     book(booked, ups.places, (given_w, loss_w, cells_w - given_w, unit.energy_j / ups.capacity_j))
     return need_w - given_w
+
+
+@kernel
+def draw_on_ups(
+    ups: UpsState, building: int, wanted_w: float, step_s: float, values: Floats
+) -> float:
+    """Take power from its battery within a step that it has taken on line. Returns what it gave."""
+    unit = ups.units[building]
+    given_w = clip(wanted_w, 0.0, unit.energy_j * unit.one_way / step_s) if unit.inverting else 0.0
+    cells_w = given_w / unit.one_way if given_w > 0.0 else 0.0
+    unit.energy_j -= cells_w * step_s
+    book(values, ups.places, (given_w, 0.0, cells_w - given_w))
+    return given_w

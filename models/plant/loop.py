@@ -15,7 +15,7 @@ from powerctl.models.loads.metered import step_metered
 from powerctl.models.loads.pace import find_slowest, set_rack_loads
 from powerctl.models.loads.workload import close_jobs, step_jobs, sum_jobs
 from powerctl.models.plant import threads
-from powerctl.models.plant.backup import step_backup, switch_intakes
+from powerctl.models.plant.backup import bridge_blackout, step_backup, switch_intakes
 from powerctl.models.plant.devices import PlantState
 from powerctl.models.rack.battery import step_rack_batteries
 from powerctl.models.rack.capacitor import step_capacitors
@@ -116,6 +116,7 @@ def _close_site(plant: PlantState) -> None:
 def _step_site(plant: PlantState, step: int, row: Floats) -> None:
     """Take one step from the buildings' feeds to the meter, and fill its row of the series."""
     clock, values = plant.clock[0], plant.ledger.values[step]
+    bridged_w = bridge_blackout(plant, values)
     step_feeds(plant.feeds, clock.step_s, values)
     book_standby_frequency(plant.standby, step, values)
     load_w, tick = sum_buildings(plant.ledger, step), clock.tick
@@ -127,6 +128,7 @@ def _step_site(plant: PlantState, step: int, row: Floats) -> None:
     if step_supply(bus, plant.generators, store, load_w, soon_w, fed, tick, values):
         clock.derive = clock.to_log = True
     step_meter(plant.meter, bus.now[0], allowed_w, tick, values)
+    bus.now[0].load_w += bridged_w  # a blackout is told of with the whole load
     close_step(plant.ledger, step, tick, clock.step_s, row)
     clock.tick += 1
 

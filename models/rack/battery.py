@@ -193,3 +193,20 @@ def _follow_loads(batteries: Shelves, shelf: Shelf, bus_w: Floats, first: int, l
         spike = load_w > shelf.threshold_w + shelf.threshold_per_mean * mean_w
         busy += spike | (batteries.energy_j[rack] < shelf.cell.capacity_j)
     return busy > 0
+
+
+@kernel
+def draw_on_batteries(
+    batteries: Shelves, building: int, first: int, last: int, wanted_w: float, values: Floats
+) -> float:
+    """Take more power from a building's batteries, after their step. Returns what they gave."""
+    fitting, total_w = batteries.setting, 0.0
+    cell = _shelf(fitting.constants[building]).cell
+    for rack in range(first, last if fitting.on[building] else first):
+        each_w = (wanted_w - total_w) / (last - rack) * fitting.in_service[rack]
+        power_w, loss_w = cell_flow(cell, batteries.energy_j[rack], each_w, 0.0, NO_TAPER_W)
+        batteries.energy_j[rack] -= (power_w + loss_w) * cell.step_s
+        batteries.moved_j[first] += (power_w + loss_w) * cell.step_s
+        book(values, batteries.places, (power_w, loss_w))
+        total_w += power_w
+    return total_w

@@ -218,7 +218,8 @@ def solve_bus(now: Record, grid: Record) -> bool:
 def step_bus(bus: Bus, import_w: float, values: Floats) -> bool:
     """Solve and book one step. Returns whether the voltage collapsed, or an inverter gave way.
 
-    An island imports nothing. What its inverter cannot give is unserved until the frame ends.
+    An island imports nothing. What neither its inverter nor the buildings' batteries can give is
+    unserved until the frame ends.
     """
     now, unserved = bus.now[0], bus.places[-5]
     if now.islanded and import_w > 0.0:

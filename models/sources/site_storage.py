@@ -319,3 +319,10 @@ def step_site_storage(site: SiteStore, wanted_w: float, values: Floats) -> float
     soc = site.energy_j[0] * inverter.on / inverter.cell.capacity_j
     book(values, site.places, (power_w, store.loss_w, soc))
     return power_w
+
+
+@inlined
+def most_alone_w(site: SiteStore) -> float:
+    """Return the most that it can give in this step, while it holds an island alone."""
+    cell = site.setting.cell
+    return cell_flow(cell, site.energy_j[0], cell.power_w, 0.0, site.setting.fall_w)[0]
