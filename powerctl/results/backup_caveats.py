@@ -1,6 +1,6 @@
 """What a reader should know of a run's feeds, backup and dips."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import compress
 
 import numpy as np
@@ -27,6 +27,8 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"The UPS of {', '.join(overloaded)} was overloaded, and protected nothing in that "
             "time. Raise its power_mw."
         )
+    yield from _over_their_rating(plant, overloaded)
+    yield from _covered_by_other_backup(plant)
     for name, each in plant.devices["standby"].figures()["standby"].items():
         if each["trips"]:
             yield (
@@ -73,6 +75,37 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         yield (
             f"A dip that is shorter than run.step_s lasts a whole step of {step_s:g} s, which "
             "overstates it. Lower run.step_s."
+        )
+
+
+def _over_their_rating(plant: Plant, overloaded: Container[str]) -> Iterator[str]:
+    """A UPS whose overload timer never runs out holds, even if every step takes it over."""
+    units = plant.devices["ups"].figures()["ups"]
+    shares = {name: each["load_peak_share"] for name, each in units.items()}
+    if over := [name for name in units if shares[name] > 1 and name not in overloaded]:
+        peak_share = max(shares[name] for name in over)
+        yield (
+            f"The UPS of {', '.join(over)} carried up to {peak_share:.1%} of its "
+            "rating, and stayed on line only through its overload allowance. Ask its maker whether "
+            "such peaks may repeat, or raise its power_mw."
+        )
+
+
+def _covered_by_other_backup(plant: Plant) -> Iterator[str]:
+    """With no load lost, the verdict does not name the backup that gave out on the way."""
+    if plant.state.meter.record[0]["unserved_first_tick"] >= 0:
+        return
+    if emptied := [each for each in plant.log if each.kind == "ups_empty"]:
+        names = ", ".join(dict.fromkeys(each.target for each in emptied))
+        yield (
+            f"The UPS of {names} ran out, first at {emptied[0].time_s:,g} s, and only the other "
+            "backup kept the load on. Raise its energy_mwh."
+        )
+    blackout = next((each for each in plant.log if each.kind == "island_blackout"), None)
+    if blackout and not plant.spec.is_island:
+        yield (
+            f"The island blacked out at {blackout.time_s:,g} s, and only the buildings' own backup "
+            f"kept the load on: {blackout.detail}."
         )
 
 

@@ -20,9 +20,9 @@ from powerctl.sizing.confident import ConfidentSearch, Found
 from powerctl.sizing.confirming import confirm, longer_s, unconfirmed
 from powerctl.sizing.event_moments import other_moment_warnings
 from powerctl.sizing.page import write_report
-from powerctl.sizing.run_length import changes_later, lengthened, long_enough
+from powerctl.sizing.run_length import changes_later, left_to_the_fork, lengthened, long_enough
 from powerctl.sizing.search import Search
-from powerctl.sizing.trials import Progress, Trial, Trials
+from powerctl.sizing.trials import Case, Progress, Trial, Trials
 from powerctl.sizing.wording import key_lines
 from powerctl.uncertainty.choosing import Ranges
 
@@ -73,6 +73,7 @@ def size_key(
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
     answer["warnings"] += lengthened(scenario, longer.run.duration_s)
+    answer["warnings"] += left_to_the_fork(longer) * (key != "run.duration_s")
     if folder is not None:
         write_report(folder, scenario.name, answer, key_lines(answer, largest, most_work))
     return answer
@@ -163,7 +164,8 @@ def _search(trials: Trials, goal: _Goal) -> _Found:
         if trial := value not in refused and trials.failure({key: value}):
             return {"value": value} | trial.binding()
         cause = {"kind": "invalid", "where": key, "detail": refused[value].removesuffix(".")}
-        return {"value": value, "case": "scenario", "job": None, "seed": scenario.run.seed} | cause
+        case = Case("scenario", scenario.run.seed).figures()
+        return {"value": value} | case | cause | {"after_the_run": False}
 
     def made(value: float) -> list[Trial]:
         """Return the first run of a value that failed, or else all of its runs."""

@@ -46,6 +46,19 @@ def lengthened(own: Scenario, longer_s: float) -> list[str]:
     return [words] * (longer_s > own_s)
 
 
+def left_to_the_fork(scenario: Scenario) -> list[str]:
+    """Return the warning for an answer whose runs end in the middle of an event."""
+    duration_s = scenario.run.duration_s
+    ends_s = [max(moments_s) for begins_s, moments_s in _changes(scenario) if begins_s < duration_s]
+    if (end_s := max(ends_s, default=0.0)) <= duration_s:
+        return []
+    return [
+        f"The runs end at {duration_s:,g} s, in an event that lasts until {end_s:,g} s. The rest "
+        "of it is covered only by the verdict of sustained, and the throughput leaves it out. "
+        "To run all of it, raise run.duration_s."
+    ]
+
+
 def _ends_of_logs_s(scenario: Scenario, inputs: InputFiles) -> Iterator[float]:
     """Yield when each log has had one uncapped pass."""
     for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():

@@ -20,7 +20,7 @@ from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.moments import Moments
 from powerctl.sizing.page import write_report
-from powerctl.sizing.run_length import lengthened, long_enough
+from powerctl.sizing.run_length import left_to_the_fork, lengthened, long_enough
 from powerctl.sizing.sampled import Point
 from powerctl.sizing.scales import limits_mw_per_s, meter_lag_s
 from powerctl.sizing.shrinking import (
@@ -86,7 +86,7 @@ def size_storage(
         trials = Trials(_cases(scenario, job, inputs), summaries, seeds, progress, screens=True)
         answer = _size(scenario, trials, job, tolerance, asked, folder, overwrite or bool(asked))
     longer = long_enough(variant(scenario, answer["settings"]), inputs)
-    answer["warnings"] += lengthened(scenario, longer.run.duration_s)
+    answer["warnings"] += lengthened(scenario, longer.run.duration_s) + left_to_the_fork(longer)
     if folder is not None:
         write_report(folder, scenario.name, answer, storage_lines(answer))
     return answer

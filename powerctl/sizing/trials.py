@@ -98,7 +98,8 @@ class Trial(NamedTuple):
             cause = {name: threat[name] for name in ("kind", "where")} | {
                 "detail": words[0].removesuffix(".").replace("If the run", "if the run", 1)
             }
-        return self.case.figures() | cause
+        after_the_run = not (self.summary["failures"] or self._of_backup)
+        return self.case.figures() | cause | {"after_the_run": after_the_run}
 
     @property
     def work_gpus(self) -> float:

@@ -198,6 +198,4 @@ def _binds_later(answer: dict[str, Any]) -> bool:
     """Return whether a size is set by the verdict's fork, which the bound does not see."""
     binds = answer["binds"] or {}
     causes = [binds] if "kind" in binds else [each for each in binds.values() if each]
-    return any(
-        each["kind"] == "draining" or each["detail"].startswith("if the run") for each in causes
-    )
+    return any(each.get("after_the_run") for each in causes)

@@ -229,3 +229,54 @@ def test_load_that_goes_unserved_while_the_racks_ride_through_names_its_cause(si
         "failures"
     ]
     assert failures[0]["detail"] == "load went unserved after the UPS ran out in hall"
+
+
+@pytest.mark.parametrize(("share", "warned"), [(1.05, True), (0.99, False)])
+def test_a_ups_that_only_its_overload_allowance_keeps_on_line_is_named(site, share, warned):
+    keys = {"buildings.hall.cooling": "none", "jobs.pretrain.compute_share": 0.4}
+    keys |= {"losses.distribution_share": 0}  # so the meter reads what a UPS would carry
+    rating_mw = powerctl.run(site(keys)).summary["grid_peak_mw"] / share
+    summary = powerctl.run(site(keys | {"buildings.hall.ups.power_mw": rating_mw})).summary
+    assert summary["holds"] and not summary["outlook"]["backup_failures"]
+    assert ("up to 105.0% of its rating" in str(summary["warnings"])) == warned
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        (
+            {
+                "buildings.hall.ups": {"power_mw": 3, "energy_mwh": 0.005},
+                "buildings.hall.network_share": 0,
+            },
+            "The UPS of hall ran out",
+        ),
+        (
+            {"site_storage": {"power_mw": 4, "energy_mwh": 0.01, "grid_forming": True}} | UPS,
+            "The island blacked out",
+        ),
+    ],
+)
+def test_backup_that_runs_out_is_named_even_if_other_backup_holds_the_site(flat, keys, words):
+    keys = keys | {"rack_battery": {"power_kw": 200}}
+    summary = powerctl.run(flat(keys, loss(25))).summary
+    assert summary["holds"] and words in str(summary["warnings"])
+    assert words not in str(powerctl.run(flat(keys, loss(1))).summary["warnings"])
+
+
+@pytest.mark.parametrize("step_s", [0.01, 0.5])
+@pytest.mark.parametrize("backup", [UPS, {"rack_battery": {"power_kw": 200}}])
+@pytest.mark.parametrize(("power_mw", "energy_mwh"), [(4, 0.01), (1.8, 1)], ids=["spent", "peak"])
+def test_batteries_take_over_from_an_islands_store_with_no_break(
+    site, backup, power_mw, energy_mwh, step_s
+):
+    store = {"power_mw": power_mw, "energy_mwh": energy_mwh, "grid_forming": True}
+    keys = backup | {"site_storage": store, "buildings.hall.cooling": "none", "run.step_s": step_s}
+    keys |= {"jobs.pretrain.period_s": 6, "jobs.pretrain.compute_share": 0.4}
+    result = powerctl.run(site(keys, loss(25, at_s=3.5)))  # in a trough
+    summary, series = result.summary, result.timeseries
+    assert {"islanded", "island_blackout"} <= set(result.events.kind)
+    assert summary["holds"] and summary["unserved_mwh"] == 0
+    assert abs(summary["energy_balance_error"]) < 1e-9
+    assert series.site_storage_mw.max() <= power_mw * (1 + 1e-9)
+    assert series.grid_mw[series.time_s.between(3.6, 28)].abs().max() < 1e-9

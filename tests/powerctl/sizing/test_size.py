@@ -440,3 +440,11 @@ def test_backup_that_is_sized_for_an_outage_in_a_trough_warns(site, swing, warns
     scenario = site(keys | {"run.step_s": 0.1}, loss)
     answer = size_key(scenario, "buildings.hall.ups.energy_mwh", 1e-4, 1e-2)
     assert ("if the events come" in str(answer["warnings"])) == warns
+
+
+@pytest.mark.parametrize(("duration_s", "warned"), [(5, False), (200, True)])
+def test_an_answer_says_if_its_runs_end_in_an_event(site, duration_s, warned):
+    pause = {"kind": "pause_job", "at_s": 10, "duration_s": duration_s}
+    answer = size_key(site(QUICK, pause), "site.ceiling_mw", 1, 3, tolerance=0.2)
+    assert ("in an event that lasts until 210 s" in str(answer["warnings"])) == warned
+    assert answer["binds"]["after_the_run"] is False
