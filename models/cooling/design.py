@@ -119,7 +119,7 @@ def size(spec: Spec, table: str) -> tuple[Design, Floats]:
         "throttle_c": platform.throttle_c,
         "shutdown_c": platform.shutdown_c,
         "loss_share": 1 / spec.losses.supply_efficiency - 1,
-        "network_w": keys.network_share * (platform.rack_kw * 1e3),
+        "network_w": spec.network_share_of(table) * (platform.rack_kw * 1e3),
         "junction_k_w": platform.junction_k_w / platform.plate_scale,
         "hall_fan_k": hall.fan_kw_per_m3_s * 1e3 / AIR_J_M3_K,
         "wet_share": hall.evaporation * hall.evaporation_effectiveness,

@@ -84,6 +84,12 @@ class Spec(Parameters):
             name: keys.rack_count(self.platform_of(name)) for name, keys in self.buildings.items()
         }
 
+    def network_share_of(self, building: str) -> float:
+        """Return its network's load ÷ its racks' nameplate, with any part-filled fabric counted."""
+        gpus = self.platform_of(building).gpus * self.racks_each[building]
+        factor = self.fabric.factor(gpus) if self.fabric else 1.0
+        return self.buildings[building].network_share * factor
+
     @property
     def rack_count(self) -> int:
         return sum(keys.count * self.racks_each[name] for name, keys in self.buildings.items())

@@ -15,7 +15,7 @@ from powerctl.models.core.racks import METERED, NO_SUPPLY
 from powerctl.models.core.spec import Spec
 from powerctl.models.core.topology import BUILDING, KINDS, ROW, SWITCHBOARD
 from powerctl.models.distribution.breaker import Breakers
-from powerctl.models.distribution.losses import Fabric, Losses, fabric_factor
+from powerctl.models.distribution.losses import Fabric, Losses
 from powerctl.models.distribution.tree import FEED, Supply, Tree
 from powerctl.words import count_of
 
@@ -56,8 +56,7 @@ class PowerTree(Device):
             rack_w, nameplate_w = platform.rack_kw * 1e3, platform.rack_kw * 1e3 * size
             feed["supply_idle_w"], feed["supply_per_w"] = spec.losses.supply_terms(rack_w)
             feed["distribution_per_w"] = spec.losses.distribution_share / nameplate_w
-            factor = fabric_factor(spec.fabric, platform.gpus * size)
-            network_w[1 + index] = spec.buildings[table].network_share * nameplate_w * factor
+            network_w[1 + index] = spec.network_share_of(table) * nameplate_w
         self.state = Tree(
             *(self.in_force(spec, (), {}), self.places, feeds),
             *(nodes.kind, nodes.parent, nodes.building, nodes.first_rack, nodes.last_rack),

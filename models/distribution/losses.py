@@ -58,13 +58,12 @@ class Fabric(Parameters):
     spine_share: float = assumed(0.3, (0.15, 0.5), ge=0, le=1)
     """Of a full fabric's power, the part that an empty one draws."""
 
+    def factor(self, gpus: int) -> float:
+        """Return a building's network load ÷ what its GPUs would need in full fabrics.
 
-def fabric_factor(fabric: Fabric | None, gpus: int) -> float:
-    """Return a building's network load as a multiple of what its GPUs would need in full fabrics.
+        It is 1 − s + s ÷ f, where s is `spine_share` and f the share of the fabrics' ports in use.
+        """
+        return 1 - self.spine_share + self.spine_share / self.filled_share(gpus)
 
-    It is 1 − s + s ÷ f, where s is `spine_share` and f the share of the fabrics' ports in use.
-    """
-    if fabric is None:
-        return 1.0
-    filled = gpus / (math.ceil(gpus / fabric.gpus) * fabric.gpus)
-    return 1 - fabric.spine_share + fabric.spine_share / filled
+    def filled_share(self, gpus: int) -> float:
+        return gpus / (math.ceil(gpus / self.gpus) * self.gpus)

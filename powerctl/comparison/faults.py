@@ -1,5 +1,6 @@
 """How long GPUs at full power last after a loss, by running the dynamic model on one row."""
 
+import json
 from typing import Any
 
 from powerctl.comparison.variants import BUILDING_KEYS
@@ -7,7 +8,7 @@ from powerctl.engine.emulator import Emulator
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 
-WATCH_S = 3600.0
+WATCH_S, MOST_RACKS = 3600.0, 8
 LOSSES = ("pump_failure", "fan_failure", "chiller_trip")
 _ROW_KEYS = {*BUILDING_KEYS, "platform", "racks_per_row", "network_share"}
 
@@ -16,10 +17,8 @@ def seconds_to_throttle(
     scenario: Scenario, tables: list[str], dry_c: float, wet_c: float
 ) -> dict[str, float | None]:
     """By loss that those buildings can suffer: the least over their rows; None past WATCH_S."""
-    rows = {
-        tuple(keys.model_dump(include=_ROW_KEYS).items()): scenario.cooling.has_chiller(keys)
-        for keys in map(scenario.buildings.__getitem__, tables)
-    }
+    rows = {json.dumps(_row(scenario, table)): scenario.buildings[table] for table in tables}
+    chilled = [row for row, keys in rows.items() if scenario.cooling.has_chiller(keys)]
     shared = scenario.model_dump(include={"platforms", "gpu", "losses", "cooling"}) | {
         "run": {"duration_s": WATCH_S, "step_s": 0.1},
         "site": {"ceiling_mw": 1e6},
@@ -29,18 +28,26 @@ def seconds_to_throttle(
         "weather": {"dry_bulb_c": dry_c, "wet_bulb_c": min(wet_c, 45)},
     }
     found: dict[str, float | None] = {}
-    for loss in LOSSES if any(rows.values()) else LOSSES[:2]:
-        exposed = [row for row, chilled in rows.items() if chilled or loss != "chiller_trip"]
-        times_s = [_first_throttle_s(shared, dict(row), loss) for row in exposed]
+    for loss in LOSSES if chilled else LOSSES[:2]:
+        exposed = chilled if loss == "chiller_trip" else rows
+        times_s = [_first_throttle_s(shared | json.loads(row), loss) for row in exposed]
         found[loss] = min((each for each in times_s if each is not None), default=None)
     return found
 
 
-def _first_throttle_s(shared: dict[str, Any], row: dict[str, Any], loss: str) -> float | None:
-    building = row | {"racks": min(row["racks_per_row"], 8)}
-    emulator = Emulator(
-        load(shared | {"buildings": {"row": building}, "events": [{"kind": loss}]}), history_s=1
-    )
+def _row(scenario: Scenario, table: str) -> dict[str, Any]:
+    """Return the tables of one row of a building, with the same network load for each rack."""
+    keys, gpus = scenario.buildings[table], scenario.platform_of(table).gpus
+    racks = min(keys.racks_per_row, MOST_RACKS)
+    row = {"buildings": {"row": keys.model_dump(include=_ROW_KEYS) | {"racks": racks}}}
+    if not (fabric := scenario.fabric):
+        return row
+    ports = round(racks * gpus / fabric.filled_share(scenario.racks_each[table] * gpus))
+    return row | {"fabric": {"gpus": ports, "spine_share": fabric.spine_share}}
+
+
+def _first_throttle_s(tables: dict[str, Any], loss: str) -> float | None:
+    emulator = Emulator(load(tables | {"events": [{"kind": loss}]}), history_s=1)
     if emulator.plant.state.cooling.site["throttled"][0]:
         return 0.0
     while not emulator.finished:

@@ -7,6 +7,7 @@ from pytest import approx
 
 import powerctl
 from powerctl.comparison import study
+from powerctl.comparison.faults import seconds_to_throttle
 
 SERVE = {"preset": "inference", "utilisation": 0.6, "daily_swing_share": 0, "burst_share": 0}
 AIR = {"racks": 16, "platform": "hgx-h100", "cooling": "air", "rejection": "tower"}
@@ -153,3 +154,18 @@ def test_with_no_date_each_file_opens_at_its_first_row(tmp_path, weather):
     assert figures["carbon_kg"] == approx(400 * figures["grid_mean_mw"])
     assert figures["it_mean_mw"] == approx(ran(keys).summary["it_mean_mw"], rel=2e-3)
     assert "start" not in figures["warnings"]
+
+
+@pytest.mark.parametrize("cooling", ["air", "aalc", "facility"])
+def test_a_part_filled_fabric_is_powered_and_cooled_as_the_same_network_share_is(cooling):
+    own = {"buildings.hall.cooling": cooling, "weather.dry_bulb_c": 35}
+    ports = 4 * 16 * powerctl.load(BASE).platform_of("hall").gpus
+    fabric = own | {"fabric": {"gpus": ports, "spine_share": 0.3}}
+    same = own | {"buildings.hall.network_share": 0.08 * (0.7 + 0.3 * 4)}
+    for name in ("pue", "grid_mean_mw"):
+        assert ran(fabric).summary[name] == approx(ran(same).summary[name], rel=1e-9)
+        assert compared(fabric)[name] == approx(compared(same)[name], rel=1e-9)
+    times_s = [
+        seconds_to_throttle(powerctl.load(BASE, e), ["hall"], 35, 25) for e in (fabric, same)
+    ]
+    assert times_s[0] == approx(times_s[1])
