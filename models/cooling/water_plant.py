@@ -46,7 +46,7 @@ class WaterPlant(Parameters):
     tank_s: float = assumed(60, (30, 600), ge=10, le=86400)
     """Water in the coolers, chillers and buffer, divided by the full flow."""
     cooler_film_ratio: float = assumed(1 / 3, (0.1, 1), ge=0.01, le=100)
-    """The dry coolers' film conductance on the air side divided by the water side's."""
+    """Film conductance of dry coolers and air handlers, on the air side ÷ the water side."""
     cooler_air_rise_share: float = assumed(0.63, (0.5, 0.8), ge=0.1, le=0.95)
     """The air's rise at their rating, as a share of the gap between their inlets."""
     cooler_fans_off_share: float = published(0.125, Source.BAC, ge=0, le=1)
@@ -95,6 +95,8 @@ class WaterPlant(Parameters):
             return "adiabatic" in ways
         if name == "cycles_of_concentration":
             return bool(ways - {"dry"})
+        if name == "cooler_film_ratio" and any(keys.cooling == "air" for keys in buildings):
+            return True  # the air handlers' coils have it too
         if name.startswith("cooler_") and name not in _OF_ANY_REJECTION:
             return bool(ways - {"tower"})
         return bool(ways)

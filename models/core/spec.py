@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from powerctl.models.core import platforms
-from powerctl.models.core.arrays import Ints
+from powerctl.models.core.arrays import Floats, Ints
 from powerctl.models.core.clock import Run
 from powerctl.models.core.parameters import (
     REQUIRED,
@@ -89,6 +89,12 @@ class Spec(Parameters):
         gpus = self.platform_of(building).gpus * self.racks_each[building]
         factor = self.fabric.factor(gpus) if self.fabric else 1.0
         return self.buildings[building].network_share * factor
+
+    def nameplate_shares(self) -> Floats:
+        """Return each building's share of the nameplate power of all the racks."""
+        tables = self.topology.tables
+        rated_kw = np.array([self.platform_of(e).rack_kw * self.racks_each[e] for e in tables])
+        return rated_kw / rated_kw.sum()
 
     @property
     def rack_count(self) -> int:

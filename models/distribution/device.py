@@ -111,7 +111,7 @@ class PowerTree(Device):
         racks.mean_input_w[:] = it_w = racks.mean_it_w
         tree.flow_w[:] = self.steady_flows_w(it_w, opening.cooling_w)
         tree.flow_w[0] += opening.load_w
-        shares = shared.spec.topology.building_racks / len(it_w)  # of a trace of the site's meter
+        shares = shared.spec.nameplate_shares()  # of a trace of the site's meter
         opening.building_w = tree.flow_w[tree.kind == BUILDING] + opening.load_w * shares
         shared.ledger.last[shared.places[LOAD]] = tree.flow_w[0]
         peak_it_w = racks.fixed_w + racks.gpu_count * opening.top_w

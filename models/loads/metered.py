@@ -1,7 +1,8 @@
 """A load that was measured at the site's meter.
 
 Such a trace includes the racks, their stores, the cooling, the network and the losses. So it hangs
-on the site's bus, shared among the buildings by their racks, and those parts draw nothing more.
+on the site's bus, shared among the buildings by their racks' nameplate, and those parts draw
+nothing more.
 """
 
 from typing import NamedTuple
@@ -35,7 +36,7 @@ class MeteredLoad(Device):
         at_meter = self.shared.devices["jobs"].state.jobs["at_meter"]
         self.racks.mark(METERED, slice(None), at_meter.any())
         job = int(at_meter.argmax()) if at_meter.any() else -1
-        return Metered(job, spec.topology.building_racks / spec.rack_count, self.places)
+        return Metered(job, spec.nameplate_shares(), self.places)
 
     def settle(self, opening: Opening) -> None:
         workload, job = self.shared.devices["jobs"].state, self.state.job

@@ -101,8 +101,7 @@ class SiteBus(Device):
         dips = [each.voltage_pu for each in events if isinstance(each, VoltageDip)]
         moved = [each.frequency_hz for each in events if isinstance(each, FrequencyExcursion)]
         lost = any(each.kind in self.heeds and each.target in (None, "site") for each in events)
-        # (R + jX)(P − jQ) has RP + XQ as its real part, and XP − RQ as its imaginary part.
-        va_per_w = complex(1, -math.tan(math.acos(spec.site.power_factor or keys.power_factor)))
+        va_per_w = keys.va_per_w(spec)
         transformer = keys.transformer_per_va() * va_per_w
         whole = transformer + (0 if dips else keys.grid_per_va() * va_per_w)
         return Grid(
@@ -142,9 +141,7 @@ class SiteBus(Device):
             self.shared.note("island_blackout", "site", self._blackout_words(now))
 
     def _collapse_words(self, import_w: float) -> str:
-        """The nose is where E² ÷ 2 = a + √(a² + c²), in the terms of `constant_power_pu`."""
-        along, across = self.setting.along_per_w, self.setting.across_per_w
-        most_mw = 0.5e-6 / (math.copysign(along, import_w) + math.hypot(along, across))
+        most_mw = (self.spec.utility or STIFF).most_mw(self.spec, import_w > 0)
         words = f"the grid and the transformer carry at most {most_mw:,.4g} MW, "
         return f"{words}and were asked for {abs(import_w) / 1e6:,.4g} MW"
 

@@ -50,6 +50,12 @@ class Generator(Machine):
     def most_mw(self) -> float:
         return self.count * self.power_mw * self.max_load_share
 
+    @property
+    def output_mw(self) -> float:
+        """What they give beside the utility, which is never less than their least load."""
+        least_mw = self.count * self.power_mw * (self.min_load_share or 0)
+        return self.most_mw if self.dispatch_mw is None else max(self.dispatch_mw, least_mw)
+
     def relays_hz(self, nominal_hz: float) -> tuple[float, float]:
         under_hz, over_hz = self.under_frequency_hz, self.over_frequency_hz
         under_hz = nominal_hz * (1 - TRIP_SHARE) if under_hz is None else under_hz

@@ -11,7 +11,8 @@ from powerctl.models.core.ledger import LOAD, SOURCE, UNSERVED, Channel, book
 from powerctl.models.core.spec import Spec
 
 METER = record_type(
-    floats="grid_window_w load_window_w load_peak_w window_peak_w grid_peak_w over_peak_w",
+    floats="""grid_window_w load_window_w load_peak_w window_peak_w grid_peak_w over_peak_w
+        export_sum_w""",
     ints="over_ticks over_first_tick unserved_first_tick",
 )
 """`load_*` is the load behind site storage. A `*_first_tick` is -1 until that happens."""
@@ -65,6 +66,11 @@ class Meter(Device):
     def read(self, polled: Fields) -> Fields:
         return {"meter_mw": self.shared.ledger.last.item(self.places[0]) * 1e-6}
 
+    def import_mean_mw(self) -> float:
+        """Return the mean of what it has taken from the utility, with any export counted as 0."""
+        export_mw = self.state.record["export_sum_w"].item() / 1e6 / max(self.shared.tick, 1)
+        return self.shared.mean_mw("grid_mw") + export_mw
+
     def figures(self) -> Fields:
         shared, record = self.shared, self.state.record[0]
         return {
@@ -88,6 +94,7 @@ def step_meter(meter: Readings, bus: Record, allowed_w: float, tick: int, values
     record.grid_window_w += (judged_w - window_w[slot, 0]) / len(window_w)
     record.load_window_w += (load_w - window_w[slot, 1]) / len(window_w)
     window_w[slot, 0], window_w[slot, 1] = judged_w, load_w
+    record.export_sum_w += max(-grid_w, 0.0)
     record.grid_peak_w = max(record.grid_peak_w, grid_w)
     record.load_peak_w = max(record.load_peak_w, record.load_window_w)
     record.window_peak_w = max(record.window_peak_w, record.grid_window_w)

@@ -60,6 +60,16 @@ class Utility(Parameters):
         r_pu, z_pu = self.transformer_resistance_pu, self.transformer_impedance_pu
         return complex(r_pu, math.sqrt(max(z_pu**2 - r_pu**2, 0))) / (self.transformer_mva * 1e6)
 
+    def va_per_w(self, spec: Spec) -> complex:
+        """Return P − jQ for each watt. Times R + jX, that is RP + XQ and j(XP − RQ)."""
+        return complex(1, -math.tan(math.acos(spec.site.power_factor or self.power_factor)))
+
+    def most_mw(self, spec: Spec, importing: bool = True) -> float:
+        """Return the nose of `constant_power_pu`, which is where E² ÷ 2 = a + √(a² + c²)."""
+        drop = (self.transformer_per_va() + self.grid_per_va()) * self.va_per_w(spec)
+        per_w = (drop.real if importing else -drop.real) + abs(drop)
+        return 0.5e-6 / per_w if per_w else math.inf
+
     def check(self, spec: Spec) -> None:
         if self.transformer_resistance_pu > self.transformer_impedance_pu:
             problem = "it is a part of transformer_impedance_pu, and cannot be larger. Lower it."

@@ -120,8 +120,7 @@ def _dispatch_w(scenario: Scenario) -> float | None:
     """Return what the generators give beside the utility, or None for an island."""
     if scenario.is_island:
         return None
-    tables = scenario.generators.values()
-    return 1e6 * sum(e.most_mw if e.dispatch_mw is None else e.dispatch_mw for e in tables)
+    return 1e6 * sum(each.output_mw for each in scenario.generators.values())
 
 
 def _highest(excess: Callable[[Floats, np.ndarray], Value], cases: np.ndarray) -> Floats:

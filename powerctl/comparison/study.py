@@ -180,6 +180,12 @@ def _overloads(scenario: Scenario, hours: pd.DataFrame) -> list[str]:
             f"{most_mw:,.3f} MW. They fall short for {short_h:,} h, which these figures count as "
             "served. Add generators, or cap the GPUs."
         )
+    nose_mw = scenario.utility.most_mw(scenario) if scenario.utility else math.inf
+    if collapsed_h := int((hours["grid_mw"] > nose_mw).sum()):
+        warnings.append(
+            f"utility: the grid and the transformer carry at most {nose_mw:,.3f} MW. The voltage "
+            f"would collapse in {collapsed_h:,} h, which these figures count as served."
+        )
     if bypassed_h := int(hours["ups_bypassed"].sum()):
         warnings.append(
             f"A UPS is over its rating for {bypassed_h:,} h. It is then on its bypass, where it "

@@ -45,7 +45,7 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
             _refuse_other_loads(scenario, job, place)
             notes[name]["warnings"] += _unread_inside(scenario, name)
             notes[name]["warnings"] += [GROSS_LOAD] * any(
-                each.dispatch_mw for each in scenario.generators.values()
+                each.output_mw for each in scenario.generators.values()
             )
     return shapes, notes
 

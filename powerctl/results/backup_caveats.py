@@ -64,6 +64,8 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             "fans, which draw up to cooling.air.server_fan_share of the nameplate. Allow for that."
         )
     yield from _waiting_chillers(plant)
+    if plant.metered:
+        yield from _shared_by_nameplate(plant, scenario)
     if "voltage_dip" in happened and plant.metered:
         yield (
             "A site trace has no racks whose supplies could drop out, so it draws its load through "
@@ -106,6 +108,23 @@ def _covered_by_other_backup(plant: Plant) -> Iterator[str]:
         yield (
             f"The island blacked out at {blackout.time_s:,g} s, and only the buildings' own backup "
             f"kept the load on: {blackout.detail}."
+        )
+
+
+def _shared_by_nameplate(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    tables = scenario.buildings.values()
+    one_lost = any(e.kind == "utility_loss" and e.target not in ("", "site") for e in plant.log)
+    equipped = any(keys.feeds or keys.ups or keys.standby for keys in tables)
+    if len(scenario.topology.tables) > 1 and (equipped or one_lost):
+        yield (
+            "A site trace does not say which building drew the power, so it is shared by the "
+            "racks' nameplate. The load on each feed, UPS and set of standby generators is only "
+            "as right as that."
+        )
+    if any(keys.ups and not keys.ups.carries_cooling for keys in tables):
+        yield (
+            "A site trace does not tell cooling from IT load, so each UPS carries its building's "
+            "cooling too. That overstates its load, and understates how long it lasts."
         )
 
 

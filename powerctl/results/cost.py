@@ -30,7 +30,7 @@ class Rates(NamedTuple):
 
 
 def run_costs(
-    rates: Rates, series: Series, steps: int, step_s: float, mean_mw: float
+    rates: Rates, series: Series, steps: int, step_s: float, import_mw: float
 ) -> dict[str, float | None]:
     """Where only the latest rows were kept, only a constant rate can be applied to the run."""
 
@@ -38,7 +38,7 @@ def run_costs(
         if rate is None or (series.rows < steps and np.ptp(rate.per_mwh)):
             return None
         if series.rows < steps:
-            return rate.total(np.zeros(1), steps * step_s, np.array([mean_mw]))
+            return rate.total(np.zeros(1), steps * step_s, np.array([import_mw]))
         return sum(
             rate.total(rows.time_s.to_numpy(), step_s, rows.grid_mw.to_numpy())
             for rows in series.batches(["time_s", "grid_mw"])

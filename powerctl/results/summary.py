@@ -37,7 +37,7 @@ def summarize(
         figures["pue_reason"] = "a log of the site's meter does not tell cooling from IT load"
     limits = assess_run(series, scenario, facts.meter_interval_s, facts.trace_notes.values())
     failed = failures(plant, figures["throughput"], limits)
-    stores = store_figures(plant, series)
+    stores, import_mw = store_figures(plant, series), plant.devices["meter"].import_mean_mw()
     threats = outlook["threats"] if outlook else []
     spent_in_s = {each["where"]: each["in_s"] for each in threats if each["kind"] == "draining"}
     for name, store in stores.items():
@@ -55,7 +55,7 @@ def summarize(
         "failures": [each._asdict() for each in failed],
         "controller": facts.controller,
         **figures,
-        **run_costs(facts.rates, series, plant.tick, scenario.run.step_s, figures["grid_mean_mw"]),
+        **run_costs(facts.rates, series, plant.tick, scenario.run.step_s, import_mw),
         "meter_interval_s": facts.meter_interval_s,
         "wall_s": facts.wall_s,
         "stores": stores,

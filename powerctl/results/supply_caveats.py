@@ -8,6 +8,8 @@ from powerctl.scenario.model import Scenario
 
 LONGEST_ISLAND_STEP_S = 0.05
 """A job's edges and an inverter's delay are this short, and a longer step averages them away."""
+LOW_PU = 0.95
+OVERLOAD_SHARE = 1.1  # a generator commonly carries a tenth over its rating for a while
 ROUNDED_SHARE = 0.25  # of a dip's length, by which whole steps may change it without a warning
 
 
@@ -29,6 +31,13 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
                     f"run.step_s to {max(asked_s / 4, 0.001):.2g} or less."
                 )
                 break
+    if now["live"] and not plant.state.bus.grid[0]["dipping"] and now["voltage_pu"] < LOW_PU:
+        yield (
+            f"The site bus stands at {now['voltage_pu']:.2f} pu, so a load takes "
+            f"{1 / now['voltage_pu'] - 1:.0%} more current than at 1 pu. Breakers here heat by "
+            "power and not by current, so lower their ratings to match."
+        )
+    yield from _generator_warnings(plant, scenario)
     if scenario.is_island:
         yield from _island_warnings(scenario)
     elif scenario.generators and (export_mw := -plant.mean_mw("grid_mw")) > 0:
@@ -38,6 +47,23 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         )
     if scenario.generators and scenario.prices and scenario.prices.counts_energy:
         yield "The cost and the carbon are those of the meter. The generators' fuel is in neither."
+
+
+def _generator_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    for name, each in plant.devices["generators"].figures()["generators"].items():
+        if each["peak_load_share"] > OVERLOAD_SHARE and not each["tripped_on_frequency"]:
+            yield (
+                f"The generators {name} carried up to {each['peak_load_share']:.0%} of their "
+                "rating. They trip here only on frequency, so check their overload rating and "
+                "their overcurrent relays."
+            )
+        keys = scenario.generators[name]
+        raised = keys.dispatch_mw is not None and keys.output_mw > keys.dispatch_mw * (1 + 1e-9)
+        if raised and not scenario.is_island:
+            yield (
+                f"The generators {name} give {keys.output_mw:,g} MW, because their dispatch_mw is "
+                "under their min_load_share. Lower that share, or their count."
+            )
 
 
 def _island_warnings(scenario: Scenario) -> Iterator[str]:

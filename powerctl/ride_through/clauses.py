@@ -96,16 +96,13 @@ def _past_relapses(response: Response, share: float, first: int, until: int) -> 
 def judge(case: Case, response: Response, code: Code, most_current_mw: float) -> dict[str, Any]:
     """Return an entry of the JSON's `cases`."""
     normal_mw = np.maximum(most_current_mw, response.usual_mw)  # a held load may pass the former
-    current_share = float(
-        np.max(
-            response.mw / np.maximum(response.voltage_pu, MEASURABLE_PU) / normal_mw,
-            where=response.voltage_pu >= MEASURABLE_PU,
-            initial=0,
-        )
-    )
+    currents = response.mw / np.maximum(response.voltage_pu, MEASURABLE_PU) / normal_mw
+    currents[response.voltage_pu < MEASURABLE_PU] = 0.0
+    current_share = float(np.abs(currents).max())  # generators export once the racks drop out
     breaches = [*_of_draw(case, response, code), *_of_recovery(case, response, code)]
     if code.current and current_share > code.current.most_share + 1e-6:
         words = f"its current reached {current_share:.1%} of its normal highest"
+        words += ", as an export" * bool(currents.max() < current_share)
         breaches.append(
             (code.current.clause, f"{words}, where {code.current.most_share:.0%} is allowed")
         )

@@ -18,6 +18,8 @@ LOW_SHARE = {"jobs.pretrain.compute_share": 0.2}
         (LOW_SHARE, None),
         (LOW_SHARE | STATIC, "computes for only 20%"),
         (STATIC | {"controller.gpu_cap_w": 300}, "extrapolated below 25%"),
+        ({"utility.short_circuit_mva": 8}, "heat by power and not by current"),
+        ({"utility.short_circuit_mva": 100}, None),
         ({"run.step_s": 1}, "a phase of 1.2 s"),
         ({"site.ceiling_window_s": 30}, "Raise run.duration_s to at least 60"),
         ({"run.step_s": 1, "jobs.pretrain.swing": 0}, None),

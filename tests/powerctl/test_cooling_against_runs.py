@@ -169,3 +169,17 @@ def test_a_part_filled_fabric_is_powered_and_cooled_as_the_same_network_share_is
         seconds_to_throttle(powerctl.load(BASE, e), ["hall"], 35, 25) for e in (fabric, same)
     ]
     assert times_s[0] == approx(times_s[1])
+
+
+def test_generators_give_their_least_load_if_the_dispatch_is_under_it():
+    keys = {"generators.gas": {"power_mw": 0.4, "dispatch_mw": 0.05, "min_load_share": 0.5}}
+    summary = ran(keys).summary
+    assert compared(keys)["generation_mean_mw"] == approx(0.2) == summary["generation_mean_mw"]
+    assert "give 0.2 MW, because their dispatch_mw" in str(summary["warnings"])
+
+
+@pytest.mark.parametrize(("short_circuit_mva", "collapses"), [(0.7, True), (20, False)])
+def test_a_grid_too_weak_for_the_load_is_warned_of(short_circuit_mva, collapses):
+    keys = {"utility.short_circuit_mva": short_circuit_mva}
+    assert ("voltage_collapse" in str(ran(keys).summary["failures"])) == collapses
+    assert ("voltage would collapse" in compared(keys)["warnings"]) == collapses

@@ -181,3 +181,15 @@ def test_a_pause_of_inference_hides_no_way_to_do_without_a_store_and_is_warned_o
 def test_fuel_is_said_to_be_left_out_only_where_energy_is_counted(site, key, warned):
     keys = {"generators.gas": {"power_mw": 1, "dispatch_mw": 0.5}, f"prices.{key}": 2}
     assert any("fuel" in each for each in powerctl.run(site(keys)).summary["warnings"]) == warned
+
+
+def test_exports_earn_nothing_when_only_the_latest_rows_are_kept(site):
+    keys = {"prices.energy_per_mwh": 60, "generators.gas": {"power_mw": 2.1}}
+    series = powerctl.run(scenario := site(QUICK | keys)).timeseries
+    assert series.grid_mw.min() < -0.1 and series.grid_mw.max() > 0.1
+    emulator = powerctl.Emulator(scenario, history_s=1)
+    emulator.advance(scenario.run.duration_s)
+    bought_mwh = series.grid_mw.clip(lower=0).mean() * scenario.run.duration_s / 3600
+    assert emulator.result(look_ahead=False).summary["energy_cost"] == pytest.approx(
+        60 * bought_mwh
+    )

@@ -193,3 +193,13 @@ def test_a_store_that_hides_a_missing_load_for_a_while_is_no_recovery(site, ener
     response = Bench(site(keys)).trial(Disturbance(0.15, 0.0), after_s=20)
     assert response.share[response.row(0.4) : response.row(0.9)].min() > 0.9
     assert recovered_s(response, 0.9) == pytest.approx(3.9, abs=0.15)
+
+
+def test_an_export_in_a_dip_counts_as_current():
+    """The racks drop out at 0.5 pu, and the generators go on giving what the grid can take."""
+    keys = {"generators.gas": {"count": 2, "power_mw": 12, "dispatch_mw": 20}}
+    bench = Bench(powerctl.load(HALL, keys))
+    response = bench.trial(dip := Disturbance(0.5, 0.5), 8)
+    case = judge(Case("dip", dip, ""), response, ERCOT, bench.most_current_mw)
+    assert case["current_share"] == approx(20 / 0.5 / bench.load_mw, rel=0.02)
+    assert case["verdict"] == "fail" and "as an export" in str(case["reasons"])

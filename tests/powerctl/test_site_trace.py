@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import powerctl
+from powerctl.engine.shapes import GROSS_LOAD
 from powerctl.sizing import size_storage
 
 FAST = {"limits.fast.kind": "range", "limits.fast.window_s": 1, "limits.fast.max_mw": 50}
@@ -80,3 +81,22 @@ def test_a_step_that_blurs_a_lone_peak_says_by_how_much(metered, tmp_path, step_
     summary = powerctl.run(metered(keys)).summary
     assert ("cut up to 5.5 MW off its peaks" in str(summary["warnings"])) == warned
     assert ("off its peaks" in str(summary["warnings"])) == warned == summary["holds"]
+
+
+def test_it_is_shared_among_unlike_buildings_by_their_nameplate(metered):
+    keys = {
+        "feeds": {"x": {"rating_mw": 200}, "y": {"rating_mw": 200}},
+        "buildings.hall.feeds": ["x"],
+        "buildings.annex": {"racks": 48, "platform": "hgx-h100", "feeds": ["y"]},
+    }
+    scenario = metered(keys)
+    hall_kw, annex_kw = (scenario.platform_of(each).rack_kw for each in ("hall", "annex"))
+    summary = powerctl.run(scenario).summary
+    assert summary["feeds"]["x"]["mean_mw"] == approx(84 * hall_kw / (hall_kw + 3 * annex_kw))
+    assert "shared by the racks' nameplate" in str(summary["warnings"])
+    assert "nameplate" not in str(powerctl.run(metered({})).summary["warnings"])
+
+
+def test_generators_at_their_default_dispatch_bring_the_warning_of_a_gross_load(metered):
+    summary = powerctl.run(metered({"generators.gas.power_mw": 10})).summary
+    assert GROSS_LOAD in " ".join(summary["warnings"])

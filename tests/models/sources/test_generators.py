@@ -204,3 +204,10 @@ def test_an_islands_peak_load_is_electrical_although_its_inertia_carries_the_edg
     result = powerctl.run(site(keys))
     peak_share = result.summary["generators"]["g"]["peak_load_share"]
     assert peak_share == pytest.approx(result.timeseries.generation_mw.max() / 4, rel=0.01)
+
+
+@pytest.mark.parametrize(("power_mw", "warned"), [(0.5, True), (1, False)])
+def test_generators_that_a_short_outage_overloads_are_warned_of(site, power_mw, warned):
+    keys = BESIDE | {"generators.gas": GAS | {"power_mw": power_mw}}
+    summary = run(site(keys, LOSS | {"duration_s": 0.5})).summary
+    assert summary["holds"] and ("overcurrent relays" in str(summary["warnings"])) == warned
