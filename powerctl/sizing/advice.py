@@ -37,6 +37,12 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
             "A ceiling event takes effect at once, and site storage of any size needs time to "
             "answer it. Give the event the notice_s, ramp_s or grace_s that the utility allows."
         )
+    window_s = scenario.site.ceiling_window_s
+    if "over_ceiling" in kinds and any(_is_within(each, window_s) for each in scenario.events):
+        advice.append(
+            f"The ceiling is judged on a mean over {window_s:g} s, which is longer than a ceiling "
+            "event allows the site to get down. Give it a longer notice_s or grace_s."
+        )
     if any(store["draining"] for store in summary["stores"].values()):
         endless = any(e.kind == "utility_loss" and not e.duration_s for e in scenario.events)
         advice.append(
@@ -63,6 +69,10 @@ def _is_sudden_cut(event: Any) -> bool:
     return event.kind == "ceiling" and not (event.notice_s or event.ramp_s or event.grace_s)
 
 
+def _is_within(event: Any, window_s: float) -> bool:
+    return event.kind == "ceiling" and 0 < event.notice_s + event.ramp_s + event.grace_s < window_s
+
+
 def near_checkpoints(scenario: Scenario, jobs_tried: list[str]) -> list[str]:
     """Return the warning that routine checkpoints were not in the cases of a start or a stop."""
     routine = [
@@ -76,7 +86,11 @@ def near_checkpoints(scenario: Scenario, jobs_tried: list[str]) -> list[str]:
         "the charge is not yet back at its target. To size for that, give a job a start_s or a "
         "stop_s at such a time, and a run that lasts past both."
     )
-    return [words] * bool(routine and jobs_tried)
+    together = (
+        "Jobs' checkpoints were tried together only where they fell so in the longer run. They "
+        "meet differently each time, so check the answer with a run of a day."
+    )
+    return [words, together][: min(len(routine), 2) * bool(jobs_tried)]
 
 
 def slow_recharge(scenario: Scenario, binds: dict[str, Any] | None) -> list[str]:

@@ -1,6 +1,7 @@
 """Runs an answer once more, and says what it costs."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,11 @@ from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED
 from powerctl.results.wording import cautions
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.bound import Bound, bound_of
-from powerctl.sizing.trials import Keys, Trial, Trials
+from powerctl.sizing.lasting import as_written, longer_s
+from powerctl.sizing.trials import Case, Keys, Trial, Trials
 from powerctl.sizing.worth import store_worth
 
 CRUSHED_THROUGHPUT = 0.95
-LONGER, CHECKPOINTS, LONGEST_S = 6, 2.5, 7200.0
-"""The longer run lasts that many times the run, or that many checkpoint intervals up to a limit."""
 
 
 def confirm(
@@ -24,16 +24,18 @@ def confirm(
     out: Path | None,
     overwrite: bool,
     job: str | None = None,
+    written_s: float | None = None,
 ) -> dict[str, Any]:
     """The answer's figures, over every case and seed. With `out`, the runs are saved.
 
     The cases of `job` are saved as start, stop and checkpoint, and the others with their job's
-    name.
+    name. `written_s` is the length of a longer run of the scenario as it is written.
     """
     rows, trials_made = [], list[Trial]()
     warnings: list[str] = []
-    longer = {**keys, "run.duration_s": longer_s(trials.scenarios[trials.cases[0].name])}
-    trials.begin(trials.cases[0], longer)
+    runs_s = _longer_runs(trials, written_s)
+    for case, duration_s in runs_s.items():
+        trials.begin(case, {**keys, "run.duration_s": duration_s})
     for case in trials.cases:
         result = trials.run(case, keys)
         summary, first_seed = (
@@ -58,7 +60,8 @@ def confirm(
     first = trials_made[0]
     speeds = {name: _least_throughput(trials_made, name) for name in first.summary["jobs"]}
     warnings += _speed_warnings(result.scenario, throughput, speeds)
-    longer_run = _longer_run(trials, longer, warnings.append)
+    longer = (_longer_run(trials, case, keys, s, warnings.append) for case, s in runs_s.items())
+    longer_run = min(filter(None, longer), key=itemgetter("holds", "duration_s"), default=None)
     return {
         "throughput": throughput,
         "gpus_working": summary["gpus_working"],
@@ -100,17 +103,18 @@ def _least_throughput(trials: list[Trial], job: str) -> float:
     return min((each["throughput"] for each in runs if each["running_s"]), default=0.0)
 
 
-def longer_s(scenario: Scenario) -> float:
-    """Return how long the run lasts in which an answer is checked."""
-    every_s = max(each.checkpoint_every_s or 0 for each in scenario.jobs.values())
-    return max(LONGER * scenario.run.duration_s, min(CHECKPOINTS * every_s, LONGEST_S))
+def _longer_runs(trials: Trials, written_s: float | None) -> dict[Case, float]:
+    """Return how long the first case is to run, and the scenario as written if that is another."""
+    first = trials.cases[0]
+    runs_s = {first: longer_s(trials.scenarios[first.name], trials.summaries.inputs)}
+    return runs_s | ({as_written(trials): written_s} if written_s else {})
 
 
-def _longer_run(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict[str, Any] | None:
-    """A rare peak can miss both a run and its outlook. One longer run looks for it."""
-    duration_s = keys["run.duration_s"]
+def _longer_run(
+    trials: Trials, case: Case, keys: Keys, duration_s: float, warn: Callable[[str], None]
+) -> dict[str, Any] | None:
     try:
-        trial = trials.trial(trials.cases[0], keys)
+        trial = trials.trial(case, {**keys, "run.duration_s": duration_s})
     except InputError as error:  # the limit on steps, the end of the weather, or a full disk
         warn(f"The answer could not be tried for {duration_s:,g} s. {error}")
         return None

@@ -17,8 +17,9 @@ from powerctl.scenario.model import Scenario
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.backup import forbidden_by
 from powerctl.sizing.confident import ConfidentSearch, Found
-from powerctl.sizing.confirming import confirm, longer_s, unconfirmed
+from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.event_moments import other_moment_warnings
+from powerctl.sizing.lasting import late_failure, longer_s
 from powerctl.sizing.page import write_report
 from powerctl.sizing.run_length import changes_later, left_to_the_fork, lengthened, long_enough
 from powerctl.sizing.search import Search
@@ -122,20 +123,16 @@ def _size(
 def _lasting(found: _Found, goal: _Goal) -> tuple[_Found, list[str]]:
     """Search again on longer runs if the answer fails in one. Returns the answer and a warning.
 
-    A change that the scenario has only after its run is no part of the question, so the answer
-    then stands. So it does if nothing holds for longer. `confirm` warns in both cases.
+    The answer stands if nothing holds for longer, and `confirm` then warns.
     """
     trials, value = found.trials, found.answer["value"]
     scenario = trials.scenarios["scenario"]
-    longer = {"run.duration_s": (duration_s := longer_s(scenario))}
-    if value is None or goal.key in longer or changes_later(scenario, duration_s):
+    longer = {"run.duration_s": (duration_s := longer_s(scenario, trials.summaries.inputs))}
+    if value is None or goal.key in longer:
         return found, []
-    try:
-        if (trial := trials.trial(trials.cases[0], {goal.key: value} | longer)).passes:
-            return found, []
-        again = _search(trials.with_cases({"scenario": variant(scenario, longer)}), goal)
-    except InputError:  # the limit on steps, or the end of the weather
+    if not (trial := late_failure(trials, {goal.key: value}, duration_s)):
         return found, []
+    again = _search(trials.with_cases({"scenario": variant(scenario, longer)}), goal)
     if again.answer["value"] is None:
         trials.runs = again.trials.runs
         return found, []

@@ -22,7 +22,8 @@ def long_enough(scenario: Scenario, inputs: InputFiles, with_events: bool = True
 
     Events are left to the fork unless there is a grid limit, or `with_events` asks for them.
     """
-    until_s = max([scenario.run.duration_s, *_ends_of_logs_s(scenario, inputs)])
+    logs_s = (min(each, LONGEST_S) for each in ends_of_logs_s(scenario, inputs))
+    until_s = max([scenario.run.duration_s, *logs_s])
     if with_events or rules_of(scenario):
         until_s = _past_changes_s(scenario, until_s)
     # Whole steps, so that it stops short of the seam where a log repeats.
@@ -59,12 +60,12 @@ def left_to_the_fork(scenario: Scenario) -> list[str]:
     ]
 
 
-def _ends_of_logs_s(scenario: Scenario, inputs: InputFiles) -> Iterator[float]:
+def ends_of_logs_s(scenario: Scenario, inputs: InputFiles) -> Iterator[float]:
     """Yield when each log has had one uncapped pass."""
     for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():
         job = scenario.jobs[name]
         end_s = (job.start_s or 0) + (len(shape.level) - 1) * shape.interval_s
-        yield min(end_s, job.stop_s or end_s, LONGEST_S)
+        yield min(end_s, job.stop_s or end_s)
 
 
 def _past_changes_s(scenario: Scenario, until_s: float) -> float:

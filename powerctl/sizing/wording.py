@@ -78,7 +78,7 @@ def _sampled(sure: Answer, sizes: Callable[[Answer], str]) -> list[tuple[str, st
     return rows
 
 
-def _store(sizes: Answer) -> str:
+def store_words(sizes: Answer) -> str:
     if not sizes["power_mw"]:
         return "no site storage"
     return f"{sizes['power_mw']:.10g} MW and {sizes['energy_mwh']:.10g} MWh"
@@ -86,7 +86,7 @@ def _store(sizes: Answer) -> str:
 
 def storage_lines(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
     power_mw, binds, sure = answer["power_mw"], answer["binds"], answer["confidence"]
-    rows, within = (_sampled(sure, _store), f", in {_share(sure)}") if sure else ([], "")
+    rows, within = (_sampled(sure, store_words), f", in {_share(sure)}") if sure else ([], "")
     rows += [("Set for the limits", f"{key}={each:g}") for key, each in answer["settings"].items()]
     if answer["jobs_tried"]:
         rows.append(("Jobs that start and stop in turn", ", ".join(answer["jobs_tried"])))
@@ -106,7 +106,7 @@ def storage_lines(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
             rows.append(
                 (f"{name.capitalize()} binds", f"at {each['value']:g} {unit}, {_case(each)}")
             )
-    headline = f"Site storage of {_store(answer)} holds in every case{within}."
+    headline = f"Site storage of {store_words(answer)} holds in every case{within}."
     return headline + _unless_longer(answer), rows + _cost(answer)
 
 
@@ -172,7 +172,10 @@ def _trade(trade: Answer) -> list[tuple[str, str]]:
     sizes = f"{amount(bound['power_mw'])} MW and {amount(bound['energy_mwh'])} MWh"
     return [
         ("With caps and the floor too", f"at least {sizes}, shedding and burning as much"),
-        ("Under the Dimmer", "no size holds" if dimmer["power_mw"] is None else _store(dimmer)),
+        (
+            "Under the Dimmer",
+            "no size holds" if dimmer["power_mw"] is None else store_words(dimmer),
+        ),
         ("Work lost to save storage", f"{trade['work_lost_share']:.2%}, in the worst case"),
         ("Burnt in the GPU floor", f"{amount(trade['burnt_mwh'])} MWh, in the worst case"),
     ]

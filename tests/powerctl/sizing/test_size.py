@@ -448,3 +448,25 @@ def test_an_answer_says_if_its_runs_end_in_an_event(site, duration_s, warned):
     answer = size_key(site(QUICK, pause), "site.ceiling_mw", 1, 3, tolerance=0.2)
     assert ("in an event that lasts until 210 s" in str(answer["warnings"])) == warned
     assert answer["binds"]["after_the_run"] is False
+
+
+@pytest.mark.slow
+def test_a_store_lasts_through_two_jobs_routine_checkpoints(site):
+    job = {"racks": 8, "checkpoint_every_s": 400, "checkpoint_s": 30}
+    keys = {"jobs.pretrain": job, "jobs.other": job | {"period_s": 6}, "run.step_s": 0.1}
+    keys |= {"limits.ramp": {"kind": "ramp", "window_s": 60, "max_mw": 0.25, "average_s": 1}}
+    scenario = site(keys | {"run.duration_s": 200, "buildings.hall.cooling": "none"}, exact=False)
+    answer = size_storage(scenario, tolerance=0.03)
+    assert "which does not last" in str(answer["warnings"]) and answer["longer_run"]["holds"]
+    sizes = {POWER: answer["power_mw"], ENERGY: answer["energy_mwh"], "run.duration_s": 1200}
+    assert passes(scenario, answer["settings"] | sizes)
+
+
+def test_a_size_covers_a_peak_late_in_a_long_log(site, tmp_path):
+    rows = (f"{900 * row},{55 if row in (28, 29) else 45}\n" for row in range(33))
+    (tmp_path / "meter.csv").write_text("time_s,Load (MW)\n" + "".join(rows))
+    keys = {"jobs.pretrain.trace": tmp_path / "meter.csv", "jobs.pretrain.trace_scope": "site"}
+    keys |= {"run.step_s": 1, "controller.period_s": 60, "sensors.poll_s": 60}
+    answer = size_key(site(keys | {"buildings.hall.racks": 4000}), "site.ceiling_mw", 40, 60)
+    assert answer["value"] == pytest.approx(55, rel=0.011)
+    assert "Any swing between the readings is missing" in str(answer["warnings"])

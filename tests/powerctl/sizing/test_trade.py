@@ -6,7 +6,7 @@ from powerctl.batch.workers import choose_workers
 from powerctl.scenario.inputs import InputFiles
 from powerctl.sizing import trade
 from powerctl.sizing.cases import storage_cases
-from powerctl.sizing.storage import _plain_size
+from powerctl.sizing.storage_search import plain_size
 from powerctl.sizing.trials import Trial, Trials
 
 AMPLE = {"site_storage.power_mw": 3, "site_storage.energy_mwh": 0.1}
@@ -52,7 +52,7 @@ def test_a_planned_stores_energy_is_found_at_its_final_power(site, monkeypatch, 
     inputs = InputFiles.read(scenario)
     with Summaries(inputs, choose_workers(1, None), None, False, None) as summaries:
         trials = Trials(storage_cases(scenario, None, 10, inputs), summaries)
-        answer, _ = _plain_size(scenario, trials, None, 0.01)
+        answer, _ = plain_size(scenario, trials, None, 0.01)
     assert 1.03 <= answer["power_mw"] <= 1.05
     assert 1.03 * needs_mwh <= answer["energy_mwh"] <= 1.05 * needs_mwh
     assert 0.98 * needs_mwh < answer["binds"]["energy"]["value"] < needs_mwh
