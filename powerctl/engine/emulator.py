@@ -69,6 +69,9 @@ class Emulator:
         air, self.weather_warnings = inputs.opened(scenario, load_air, "weather")
         self._rates = inputs.opened(scenario, load_rates, "prices")
         demands, self._demand_warnings = inputs.opened(scenario, load_demands, "jobs")
+        self._requests_s = {
+            name: each.interval_s for name, each in demands.items() if scenario.jobs[name].requests
+        }
         self.plant = Plant(scenario, shapes, air, limits_for_controllers(scenario), demands)
         self._supervisor.open(self.plant)
         keep_rows = None if history_s is None else scenario.run.period_ticks(history_s)
@@ -104,6 +107,15 @@ class Emulator:
         """The finest detail at the meter: the step, or that of a trace which is the whole load."""
         traced = (n["resolution_s"] for n in self.trace_notes.values() if n["scope"] == "site")
         return max([self._opening.run.step_s, *traced])
+
+    @property
+    def job_logs(self) -> dict[str, dict[str, Any]]:
+        """By job that follows a log of power or of requests, what the summary says of that log."""
+        logs = {name: {"requests_interval_s": each} for name, each in self._requests_s.items()}
+        return logs | {
+            name: {"trace": {key: note[key] for key in note if key != "warnings"}}
+            for name, note in self.trace_notes.items()
+        }
 
     @property
     def controller_name(self) -> str:
@@ -231,9 +243,9 @@ class Emulator:
         series = self.recorder.series()
         self.wall_s += time.perf_counter() - began  # writing the last block is recording too
         events = pd.DataFrame(self.plant.log, columns=Entry._fields).astype({"time_s": float})
-        scenario, notes = self.scenario, self.trace_notes
+        scenario, logs = self.scenario, self.job_logs
         facts = RunFacts(
-            scenario, self.controller_name, self.meter_interval_s, self.wall_s, notes, self._rates
+            scenario, self.controller_name, self.meter_interval_s, self.wall_s, logs, self._rates
         )
         outlook = self.lookahead().outlook() if look_ahead else None
         summary = summarize(self.plant, facts, series, self.warnings(), outlook)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from powerctl.engine.scaling import scaling
-from powerctl.engine.trace_caveats import blurred_tips, cut_troughs, hidden_peak, seam
+from powerctl.engine.trace_caveats import blurred_tips, cut_troughs, hidden_peak, seam, unseen_swing
 from powerctl.errors import InputError
 from powerctl.limits.assessment import rules_of
-from powerctl.limits.readings import coarsest_interval_s
+from powerctl.limits.logs import longest_gap_s
+from powerctl.limits.readings import GAP_INTERVALS, coarsest_interval_s
 from powerctl.models.loads.job import Job
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.scenario.limits import Limit
@@ -39,7 +40,10 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
         shapes[name], notes[name] = _scaled(trace, job, place)
         notes[name] |= scaling(trace, scenario, name, notes[name])
         notes[name]["warnings"] += _too_slow(trace, scenario)
-        for caveat in (cut_troughs, seam, hidden_peak, blurred_tips):
+        gap_s = longest_gap_s(trace, scenario.run.duration_s - (job.start_s or 0))
+        if gap_s > GAP_INTERVALS * trace.resolution_s:
+            notes[name]["gap_s"] = gap_s
+        for caveat in (cut_troughs, seam, hidden_peak, unseen_swing, blurred_tips):
             notes[name]["warnings"] += caveat(shapes[name], scenario, name)
         if shapes[name].scope == "site":
             _refuse_other_loads(scenario, job, place)

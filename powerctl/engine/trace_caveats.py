@@ -12,6 +12,7 @@ from powerctl.scenario.model import Scenario
 
 HIDDEN_SHARE = 0.1  # of a log's excess over the ceiling: less than this may go unseen
 LOST_SWING_SHARE = 0.02  # a smaller loss is within a log's own noise
+SLOWEST_SWING_S = 5.0  # readings any further apart miss whole training steps
 SEAM_RATIO, SEAM_RANGE_SHARE = 1.2, 0.1
 """A seam counts if it is this much larger than the log's steps, and this share of its range."""
 
@@ -67,6 +68,17 @@ def hidden_peak(shape: MeasuredShape, scenario: Scenario, name: str) -> list[str
         f"Over the ceiling's window its readings reach {own_mw:.4g} MW, which is over the ceiling. "
         f"The run joins them with straight lines, and so sees only about {seen_mw:.4g} MW. Allow "
         "for that, or use a finer log."
+    ]
+
+
+def unseen_swing(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]:
+    window_s = scenario.site.ceiling_window_s
+    if shape.interval_s <= max(window_s, SLOWEST_SWING_S) * (1 + 1e-6):
+        return []
+    return [
+        f"Its readings are {shape.interval_s:,.3g} s apart, but the ceiling is judged over "
+        f"{window_s:g} s. Any swing between the readings is missing, so peaks and the need for "
+        "storage are understated. Use a finer log, or raise site.ceiling_window_s."
     ]
 
 

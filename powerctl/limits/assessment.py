@@ -64,12 +64,11 @@ def assess(
 
 
 def assess_run(
-    series: Series, scenario: Scenario, interval_s: float, traces: Iterable[Any] = ()
+    series: Series, scenario: Scenario, interval_s: float, jobs: Iterable[Any] = ()
 ) -> list[Finding]:
     if not (rules := rules_of(scenario)):
         return []
-    power = meter_of(series, scenario, interval_s)
-    power = power._replace(traced=Traced.by(traces))
+    power = meter_of(series, scenario, interval_s)._replace(traced=Traced.by(jobs))
     found = assess_rules(power, rules, scenario.site.ceiling_mw)
     if not power.start_s:
         return found
@@ -125,8 +124,7 @@ def nominal_hz_of(scenario: Scenario) -> float:
 def saved_power(result: RunRecord) -> Power:
     summary = result.summary
     power = meter_of(result.series, result.scenario, summary["meter_interval_s"])
-    traces = (job.get("trace") for job in summary["jobs"].values())
-    return power._replace(traced=Traced.by(traces))
+    return power._replace(traced=Traced.by(summary["jobs"].values()))
 
 
 def assess_saved(result: RunRecord, rules: Rules, rating_mw: float | None = None) -> list[Finding]:

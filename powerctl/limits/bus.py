@@ -12,6 +12,8 @@ from powerctl.models.core.arrays import Floats
 from powerctl.scenario.limits import Limit
 
 UNITS = {"voltage": "pu", "frequency": "Hz", "flicker": "Pst"}
+SLOWEST_TRACE_S = {"voltage": 1.0, "frequency": 0.25}
+"""Voltage follows the peaks of a training step, and an island's frequency follows its edges."""
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,17 @@ class BusGauge:
         power = self.power
         if power.gap_s:
             return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
-        trace_s = power.traced.resolution_s
-        if self.limit.kind == "flicker" and trace_s > flicker.SLOWEST_TRACE_S * (1 + 1e-6):
-            return (
-                f"a job's trace has a reading only every {trace_s:.3g} s, too slow to show "
-                "the edges that are seen as flicker"
-            )
-        return None
+        if self.limit.kind == "flicker":
+            return power.traced.doubt(flicker.SLOWEST_TRACE_S, "the edges that are seen as flicker")
+        needed_s = max(SLOWEST_TRACE_S[self.limit.kind], self.limit.average_s or 0)
+        doubt = power.traced.doubt(needed_s, f"how the load moves the {self.limit.kind}")
+        return doubt if doubt and self._follows_the_load else None
+
+    @property
+    def _follows_the_load(self) -> bool:
+        """A stiff grid's voltage and a utility's frequency only step, as events begin and end."""
+        moved = (abs(np.diff(block)) > 1e-12 for block in self._blocks())
+        return any((each[:-2] & each[1:-1] & each[2:]).any() for each in moved)
 
     def readings(self) -> Iterator[tuple[Floats, Floats]]:
         """Times and readings, in blocks. Each is timed at the end of its window."""

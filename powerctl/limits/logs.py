@@ -1,5 +1,7 @@
 """A power log, as the series on which limits are assessed."""
 
+import math
+
 import numpy as np
 
 from powerctl.limits.readings import Power, Traced
@@ -8,13 +10,19 @@ from powerctl.traces import Trace
 ON_GRID_SHARE = 0.05  # of a step: a reading this near to a point loses under 2 % of any sinusoid
 
 
+def longest_gap_s(trace: Trace, until_s: float = math.inf) -> float:
+    """Return the longest wait between a device's readings, of those that begin before that time."""
+    clocks = (np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device)
+    gaps_s = (np.diff(each).max(initial=0, where=each[:-1] < until_s) for each in clocks)
+    return float(max(gaps_s, default=0.0))
+
+
 def power_of(trace: Trace) -> Power:
     step_s = trace.duration_s / (len(trace.time_s) - 1)
     clocks = [np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device]
-    gap_s = max((float(np.diff(each).max(initial=0)) for each in clocks), default=0.0)
     power = Power.of(trace.power_w / 1e6, step_s, trace.resolution_s)
     traced = Traced(may_export=trace.may_export)
-    power = power._replace(gap_s=gap_s, traced=traced)
+    power = power._replace(gap_s=longest_gap_s(trace), traced=traced)
     if all(
         len(each) == power.rows and abs(each - trace.time_s).max() <= ON_GRID_SHARE * step_s
         for each in clocks

@@ -27,23 +27,46 @@ class BusRecord(NamedTuple):
 
 
 class Traced(NamedTuple):
-    """The slowest of the traces that drove a run's load."""
+    """The slowest of the logs that drove a run's load."""
 
     resolution_s: float = 0.0
     interval_s: float = 0.0  # between the readings, which the run joins with straight lines
     is_site: bool = False  # whether it was the whole load
     may_export: bool = False  # whether negative readings of a meter were dropped from it
+    gap_s: float = 0.0  # the longest hole in the part of any trace that the run can play
+    requests_s: float = 0.0  # over which a log of requests was counted
 
     @classmethod
-    def by(cls, traces: Iterable[Any]) -> "Traced":
-        """Each trace is as a summary describes it. The first release gave only its resolution."""
-        notes = [each for each in traces if each]
+    def by(cls, jobs: Iterable[Mapping[str, Any]]) -> "Traced":
+        """Each job is as a summary describes it. The first release gave only a resolution."""
+        jobs = list(jobs)
+        notes = [each["trace"] for each in jobs if each.get("trace")]
         return cls(
             max((each["resolution_s"] for each in notes), default=0.0),
             max((each.get("interval_s", each["resolution_s"]) for each in notes), default=0.0),
             any(each["scope"] == "site" for each in notes),
             any(each.get("may_export") for each in notes),
+            max((each.get("gap_s", 0.0) for each in notes), default=0.0),
+            max((each.get("requests_interval_s", 0.0) for each in jobs), default=0.0),
         )
+
+    def doubt(self, needed_s: float, what: str) -> str | None:
+        """Return why these logs cannot show `what`, which needs readings that far apart."""
+        most_s, needs = (
+            needed_s * (1 + 1e-6),
+            f"which needs a reading every {needed_s:.3g} s or less",
+        )
+        if self.resolution_s > most_s:
+            slow = f"a job's trace has a reading only every {self.resolution_s:.3g} s"
+            return f"{slow}, too slow to show {what}, {needs}"
+        if self.requests_s > most_s:
+            slow = f"a job's requests are counted only every {self.requests_s:.3g} s"
+            fix = "Count them more finely with requests_step_s, or use a generated demand"
+            return f"{slow}, too slow to show {what}, {needs}. {fix}"
+        if self.gap_s > most_s:
+            fix = "Cut the hole out with trace_from_s or trace_to_s"
+            return f"what there is passes, but a job's trace lacks {self.gap_s:,.7g} s. {fix}"
+        return None
 
 
 class Power(NamedTuple):
@@ -127,13 +150,7 @@ class Gauge:
         power = self.power
         if power.gap_s > max(coarsest_interval_s(self.limit), GAP_INTERVALS * power.interval_s):
             return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
-        trace_s, needed_s = power.traced.resolution_s, coarsest_interval_s(self.limit)
-        if trace_s > needed_s * (1 + 1e-6):
-            return (
-                f"a job's trace has a reading only every {trace_s:.3g} s, too slow to show "
-                f"this limit's swing, which needs a reading every {needed_s:.3g} s or less"
-            )
-        return None
+        return power.traced.doubt(coarsest_interval_s(self.limit), "this limit's swing")
 
     @property
     def run_up_rows(self) -> int:

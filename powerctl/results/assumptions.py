@@ -11,13 +11,15 @@ from powerctl.models.core.events import SetKey
 from powerctl.models.core.parameters import with_keys
 from powerctl.models.core.platforms import Platform
 from powerctl.models.distribution.ride_through import RideThrough
-from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS
+from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS, keys_from_presets
 from powerctl.models.plant.plant import Plant
 from powerctl.models.sources.governor_keys import TYPICAL
 from powerctl.results.unused import never_read, unused_in_run
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.platforms import bundled_ancestor
+
+PRESET_GUESSES = ("checkpoint_every_s", "checkpoint_s", "period_s", "compute_share", "swing")
 
 
 class Default(NamedTuple):
@@ -30,6 +32,7 @@ def assumed_values(scenario: Scenario, plant: Plant, controller: str) -> dict[st
     """The keys in use that stand at a default which is ours, or which differs from site to site."""
     passed_in = controller not in (*BUILT_IN, "Dimmer") and not scenario.hil
     found = possible_assumptions(scenario, plant.time_s, passed_in)
+    found |= _of_presets(scenario)
     unused = list(unused_in_run(scenario, plant, controller))
     values = {
         dotted: default.worked_out if default.value is None else default.value
@@ -62,12 +65,7 @@ def possible_assumptions(
     if weather.wet_bulb_c is None and weather.uses("wet_bulb_c", scenario):
         air = generate(Weather(dry_bulb_c=weather.dry_bulb_c), scenario.run)
         found["weather.wet_bulb_c"] = Default(round(float(air.wet_c[0]), 1), None)
-    left_out = [*never_read(scenario), *scenario.fitted_ranges()]
-    return {
-        dotted: default
-        for dotted, default in found.items()
-        if not any(fnmatchcase(dotted, pattern) for pattern in left_out)
-    }
+    return _in_use(found, scenario)
 
 
 def _each_setting(scenario: Scenario, end_s: float) -> Iterator[Scenario]:
@@ -85,6 +83,26 @@ def _each_setting(scenario: Scenario, end_s: float) -> Iterator[Scenario]:
         *path, name = dotted.split(".")
         if value != "static":  # which reads no assumed key, and is not valid without its cap
             yield with_keys(scenario, path, {name: value})
+
+
+def _of_presets(scenario: Scenario) -> dict[str, Default]:
+    """A preset's times and its shape of a step are ours too, although no study varies them."""
+    found = {
+        f"jobs.{name}.{key}": Default(getattr(job, key), None)
+        for name, job in scenario.jobs.items()
+        for key in sorted(keys_from_presets(dict(job)).intersection(PRESET_GUESSES))
+        if job.uses(key, scenario)
+    }
+    return _in_use(found, scenario)
+
+
+def _in_use(found: dict[str, Default], scenario: Scenario) -> dict[str, Default]:
+    left_out = [*never_read(scenario), *scenario.fitted_ranges()]
+    return {
+        dotted: default
+        for dotted, default in found.items()
+        if not any(fnmatchcase(dotted, pattern) for pattern in left_out)
+    }
 
 
 def _of_governors(scenario: Scenario) -> dict[str, Default]:

@@ -43,8 +43,9 @@ def deep_cap_warnings(plant: Plant) -> Iterator[str]:
                         f"{LOWEST_MEASURED_CAP_SHARE:.0%}, so throughput there is a guess."
                     )
             elif lowest_share < table[0][0] - 1e-9:
+                key = "capacity_by_cap" if keys.serves and not keys.speed_by_cap else "speed_by_cap"
                 yield (
-                    f"{went}, under the first point of its speed_by_cap, at {table[0][0]:.0%}. "
+                    f"{went}, under the first point of its {key}, at {table[0][0]:.0%}. "
                     "Below that, speed is taken to fall to none at idle power. Add lower points."
                 )
 

@@ -21,7 +21,7 @@ class RunFacts(NamedTuple):
     controller: str
     meter_interval_s: float
     wall_s: float
-    trace_notes: dict[str, dict[str, Any]]  # by job
+    job_logs: dict[str, dict[str, Any]]  # by job, the fields that describe its log
     rates: Rates
 
 
@@ -35,15 +35,15 @@ def summarize(
     scenario, figures = facts.scenario, plant.figures()
     if plant.metered:
         figures["pue_reason"] = "a log of the site's meter does not tell cooling from IT load"
-    limits = assess_run(series, scenario, facts.meter_interval_s, facts.trace_notes.values())
+    limits = assess_run(series, scenario, facts.meter_interval_s, facts.job_logs.values())
     failed = failures(plant, figures["throughput"], limits)
     stores, import_mw = store_figures(plant, series), plant.devices["meter"].import_mean_mw()
     threats = outlook["threats"] if outlook else []
     spent_in_s = {each["where"]: each["in_s"] for each in threats if each["kind"] == "draining"}
     for name, store in stores.items():
         store |= {"draining": outlook and name in spent_in_s, "empty_in_s": spent_in_s.get(name)}
-    for name, note in facts.trace_notes.items():
-        figures["jobs"][name]["trace"] = {key: note[key] for key in note if key != "warnings"}
+    for name, fields in facts.job_logs.items():
+        figures["jobs"][name] |= fields
     return {
         "format": FORMAT,
         "powerctl": version("powerctl"),

@@ -48,3 +48,10 @@ def test_a_demand_of_the_users_own_is_not_carried_into_training(tmp_path):
     path = written(tmp_path, "old", "inference", "utilisation = 0.7\n")
     with pytest.raises(powerctl.InputError, match="only inference has utilisation"):
         powerctl.load(path, {"jobs.x.preset": "pretraining"})
+
+
+def test_a_presets_guesses_are_listed_as_assumed(site):
+    keys = {"jobs.pretrain.preset": "reinforcement-learning", "jobs.pretrain.period_s": 11}
+    assumed = powerctl.run(site(keys | {"run.step_s": 0.1})).summary["assumed"]
+    assert (assumed["jobs.pretrain.swing"], assumed["jobs.pretrain.compute_share"]) == (0.25, 0.4)
+    assert "jobs.pretrain.period_s" not in assumed

@@ -99,11 +99,17 @@ def drop_replaced_presets(tables: dict[str, Any], later: dict[str, Any]) -> None
         return
     for name, job in jobs.items():
         if isinstance(job, dict) and isinstance(new := changes.get(name), dict) and "preset" in new:
-            stale: set[str] = set()
-            for keys in PRESETS.values():
-                same = {each for each, value in keys.items() if job.get(each) == value}
-                stale |= same if 2 * len(same) > len(keys) else set()
+            stale = keys_from_presets(job)
             jobs[name] = {each: value for each, value in job.items() if each not in stale}
+
+
+def keys_from_presets(job: dict[str, Any]) -> set[str]:
+    """Return the job's keys that have the values of a preset, if it has most of that preset's."""
+    found: set[str] = set()
+    for keys in PRESETS.values():
+        same = {each for each, value in keys.items() if job.get(each) == value}
+        found |= same if 2 * len(same) > len(keys) else set()
+    return found
 
 
 def has_random_faults(scenario: Any) -> bool:
