@@ -453,10 +453,11 @@ def test_an_answer_says_if_its_runs_end_in_an_event(site, duration_s, warned):
 @pytest.mark.slow
 def test_a_store_lasts_through_two_jobs_routine_checkpoints(site):
     job = {"racks": 8, "checkpoint_every_s": 400, "checkpoint_s": 30}
-    keys = {"jobs.pretrain": job, "jobs.other": job | {"period_s": 6}, "run.step_s": 0.1}
+    keys = {"jobs.pretrain": job, "jobs.other": job | {"period_s": 6}, "run.step_s": 0.25}
+    keys |= {"controller.period_s": 30, "sensors.poll_s": 30}
     keys |= {"limits.ramp": {"kind": "ramp", "window_s": 60, "max_mw": 0.25, "average_s": 1}}
     scenario = site(keys | {"run.duration_s": 200, "buildings.hall.cooling": "none"}, exact=False)
-    answer = size_storage(scenario, tolerance=0.03)
+    answer = size_storage(scenario, job="pretrain", tolerance=0.03)
     assert "which does not last" in str(answer["warnings"]) and answer["longer_run"]["holds"]
     sizes = {POWER: answer["power_mw"], ENERGY: answer["energy_mwh"], "run.duration_s": 1200}
     assert passes(scenario, answer["settings"] | sizes)
