@@ -27,16 +27,13 @@ class Case(NamedTuple):
     band: Band | None = None  # where the code says what the site must draw meanwhile
 
 
+def case_of(band: Band) -> Case:
+    name = f"{band.voltage_pu:g} pu for {band.duration_s:g} s"
+    return Case(name, Disturbance(band.duration_s, band.voltage_pu), band.clause, band)
+
+
 def cases_of(code: Code) -> list[Case]:
-    cases = [
-        Case(
-            f"{each.voltage_pu:g} pu for {each.duration_s:g} s",
-            Disturbance(each.duration_s, each.voltage_pu),
-            each.clause,
-            each,
-        )
-        for each in code.voltage
-    ]
+    cases = list(map(case_of, code.voltage))
     for each in code.frequency:
         held = Disturbance(each.duration_s, frequency_hz=each.frequency_hz)
         cases.append(Case(f"{each.frequency_hz:g} Hz for {each.duration_s:g} s", held, each.clause))

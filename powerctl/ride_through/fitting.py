@@ -17,7 +17,8 @@ LEAST_AFTER_S, MOST_AFTER_S = 3.0, 20.0
 PROBE_S, HALVINGS = 0.4, 7
 CEASED_SHARE = 0.1  # a fall this far under a constant current is load that has ceased
 FILTER_S = 0.005  # the emulated supplies have no filter, so this is only short against a step
-FITTED = {"nP": (0, 2), "Ipmax": (0.8, 2), "Fcease": (0, 1), "Tcease": (0, 0.3), "Frecon": (0, 1)}
+STEADY_DIPS, NPS, IPMAXES = 5, np.linspace(0, 2, 101), np.linspace(0.8, 2, 241)
+FITTED = {"Fcease": (0, 1), "Tcease": (0, 0.3), "Frecon": (0, 1)}
 MOST_POINTS = 400  # of each dip after it ends, which bounds the time that the search takes
 
 
@@ -59,6 +60,7 @@ def fit_perc1(bench: Bench, unseen: Sequence[Response]) -> Fit:
     base = Perc1(
         Vcease=cease_pu, Vrecon=min(cease_pu + _restart_margin_pu(bench), 0.99), Tv=FILTER_S
     )
+    base = _with_steady_draw(base, bench)
     bounds = FITTED | {"Trecon": (0, after_s), "Tramp": (0.01, after_s)}
     samples = [_sampled(each) for each in responses]
 
@@ -74,6 +76,20 @@ def fit_perc1(bench: Bench, unseen: Sequence[Response]) -> Fit:
 
     found = differential_evolution(squares, [*bounds.values()], popsize=8, maxiter=120, seed=0)
     return Fit(model_of(found.x), responses, list(unseen), bench.load_mw, after_s)
+
+
+def _with_steady_draw(model: Perc1, bench: Bench) -> Perc1:
+    """Fit nP and Ipmax to dips in which no load ceases.
+
+    Fitted with the rest, they would be bent to suit deep dips, and shed load in shallow ones.
+    """
+    volts = np.linspace(min(model.Vcease + 0.01, NORMAL_PU), NORMAL_PU, STEADY_DIPS)
+    trials = (bench.trial(Disturbance(PROBE_S, each), 0.0) for each in volts)
+    shares = np.array([each.share[len(each.mw) // 2 :].mean() for each in trials])
+    draws = np.minimum(volts ** NPS[:, None, None], volts * IPMAXES[:, None] / model.Lfm)
+    squares = ((draws - shares) ** 2).sum(axis=2).round(12)  # of equals, the first is taken
+    power, current = np.unravel_index(squares.argmin(), squares.shape)
+    return model._replace(nP=float(NPS[power]), Ipmax=float(IPMAXES[current]))
 
 
 def _restart_margin_pu(bench: Bench) -> float:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from powerctl.errors import InputError
 from powerctl.limits.assessment import nominal_hz_of
 from powerctl.models.distribution.ride_through import NORMAL_PU
+from powerctl.ride_through import probing
 from powerctl.ride_through.bench import Bench, Response
 from powerctl.ride_through.clauses import STAYS_BACK_S, cases_of, judge
 from powerctl.ride_through.code import Code, read_code
@@ -48,6 +49,14 @@ def ride_through(
         judge(case, response, rule, bench.most_current_mw)
         for case, response in zip(cases, responses, strict=True)
     ]
+    warnings = list(bench.warnings)
+    for case in probing.probes_of(bench.scenario, rule):
+        response = bench.trial(case.disturbance, after_s)
+        probed = judge(case, response, rule, bench.most_current_mw)
+        if not probing.is_plainly_over(probed, rule):
+            warnings += probing.near_miss(probed, rule)
+        elif probed["current_share"] > max(each["current_share"] for each in judged):
+            cases, responses, judged = [*cases, case], [*responses, response], [*judged, probed]
     dips = [
         response
         for case, response in zip(cases, responses, strict=True)
@@ -63,6 +72,6 @@ def ride_through(
         "watched_s": after_s,
         "envelope": site_envelope(bench, rule),
         "perc1": fit.figures(),
-        "warnings": bench.warnings,
+        "warnings": warnings,
     }
     return Study(scenario, rule, figures, responses, fit)

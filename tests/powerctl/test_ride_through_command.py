@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 import powerctl
+from powerctl.ride_through import study
 from powerctl.ride_through.bench import Bench, Disturbance
 from powerctl.ride_through.clauses import Case, cases_of, judge, recovered_s
 from powerctl.ride_through.code import bundled_codes, read_code
@@ -203,3 +204,25 @@ def test_an_export_in_a_dip_counts_as_current():
     case = judge(Case("dip", dip, ""), response, ERCOT, bench.most_current_mw)
     assert case["current_share"] == approx(20 / 0.5 / bench.load_mw, rel=0.02)
     assert case["verdict"] == "fail" and "as an export" in str(case["reasons"])
+
+
+@pytest.mark.parametrize(("dropout_pu", "passes"), [(0.6, False), (0.65, True)])
+def test_the_current_is_tried_just_above_the_dropout(monkeypatch, dropout_pu, passes):
+    monkeypatch.setattr(study, "site_envelope", lambda *_: [])
+    keys = {"ride_through.dropout_pu": dropout_pu, "ride_through.current_limit_share": 2}
+    code = ERCOT.model_copy(update={"frequency": [], "repeats": None})
+    figures = study.ride_through(powerctl.load(HALL, keys | {"buildings.a.racks": 8}), code).figures
+    assert figures["passes"] == passes
+    if passes:
+        assert "the current reaches 153" in str(figures["warnings"])  # 1 ÷ 0.652
+    else:
+        assert figures["cases"][-1]["current_share"] == approx(1 / 0.602, rel=0.01)
+
+
+def test_perc1_keeps_a_constant_power_site_at_full_power_in_a_shallow_dip():
+    keys = {"rack_battery": None, "buildings.a": {"racks": 8, "cooling": "aalc"}}
+    bench = Bench(powerctl.load(HALL, keys))
+    model = fit_perc1(bench, []).model
+    for voltage_pu in (0.7, 0.8):
+        assert bench.trial(Disturbance(0.5, voltage_pu), 0).share[-1] == approx(1, abs=0.01)
+        assert model.share(np.array([0.4]), voltage_pu, 0.5) == approx(1, abs=0.02)
