@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ from powerctl.scenario.model import Scenario
 SWEEP_C = np.arange(-20.0, 46.0)
 TABLE_STEP_K = 5
 HOT_SHARE = 0.01  # of the hours, whose humidity stands for the site's in the sweep
+_ON_UTC = (
+    "weather.file: Its times are in UTC, so any prices or demand on the site's own clock were read "
+    "as UTC too. Give run.start_time with the site's offset."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +83,8 @@ def compare(
         designs = as_built(scenario).designs()
         built = next((hours[name] for name in made if made[name].designs() == designs), None)
         built = site_at_rest(scenario, halls, air, demand=demand) if built is None else built
-        meter = _meter(scenario, stamps, built, hours)
+        local = None if stamps is None else stamps.tz_localize(None)
+        meter = _meter(scenario, local, built, hours)
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 
@@ -92,12 +98,21 @@ def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[
         air, warnings = record.air, record.warnings
         time_s = HOUR_S * np.arange(max(round((air.time_s[-1] + record.interval_s) / HOUR_S), 1))
         first = record.first_on(run.start_time)
-        stamps = first and first + pd.to_timedelta(time_s, unit="s")
+        zone = run.start_time and run.start_time.tzinfo
+        if first and not zone and record.zone == UTC and _follows_the_day(scenario):
+            warnings = [*warnings, _ON_UTC]
+        stamps = first and first.replace(tzinfo=zone or record.zone) + pd.to_timedelta(time_s, "s")
     else:
         air = generate(scenario.weather, run)
         time_s = HOUR_S * (1 + np.arange(math.ceil(run.duration_s / HOUR_S), dtype=float))
     hourly = Air(time_s, *(np.interp(time_s, air.time_s, each) for each in air[1:]))
     return hourly, stamps, warnings
+
+
+def _follows_the_day(scenario: Scenario) -> bool:
+    prices = scenario.prices
+    has_files = prices and (prices.energy_file or prices.carbon_file)
+    return bool(has_files) or any(job.serves for job in scenario.jobs.values())
 
 
 def _sweep_air(air: Air) -> Air:

@@ -60,12 +60,7 @@ def demand_of(
 
 
 def _start(scenario: Scenario, stamps: pd.DatetimeIndex | None) -> datetime | None:
-    """A weather file is on the site's clock, whose offset from UTC is that of `run.start_time`."""
-    given = scenario.run.start_time
-    if stamps is None:
-        return given
-    first: datetime = stamps[0].to_pydatetime()
-    return first.replace(tzinfo=given.tzinfo if given else None)
+    return scenario.run.start_time if stamps is None else stamps[0].to_pydatetime()
 
 
 def _opening(scenario: Scenario, quantity: Quantity) -> datetime:

@@ -108,6 +108,7 @@ class Future:
         traced_s = (jobs["trace_count"] - 1) * jobs["trace_interval_s"]
         cycles_s = np.where(jobs["trace_count"] > 0, 2 * traced_s, CYCLES_A_WINDOW * phases_s)
         self.traced_s = np.where(self.working & (jobs["trace_count"] > 0), traced_s, 0.0)
+        self.logs_were_played = False  # by a further fork
         longest_s = max(cycles_s[self.working].max(initial=0), plant.spec.site.ceiling_window_s)
         self.window_s = min(max(longest_s, LEAST_WINDOW_S), MOST_WINDOW_S)
 
@@ -129,7 +130,8 @@ class Future:
         """Whether a job has yet to go through all of its trace, which a cap makes longer."""
         jobs = self.plant.state.jobs.jobs
         seen_s = jobs["work_s"] - self.worked_s[0, : len(jobs)]
-        return bool(((seen_s < self.traced_s) & ~jobs["stalled"]).any())
+        unseen = (seen_s < self.traced_s) & ~jobs["stalled"]
+        return bool(unseen.any()) and not self.logs_were_played
 
     @property
     def lag_s(self) -> float:

@@ -239,6 +239,7 @@ def _under_a_long_log(
     onward = (untouched if a_round and untouched.next_change_s() == math.inf else future).fork()
     if (found := threats_by_passes(onward, names, a_round)) is None:
         return None
+    future.logs_were_played = True
     found += [each for each in threats if each.kind not in foretold]
     found = found or checkpoints.watch_wakes(future, windows)[0]
     return Findings(in_order(found), "", True, False, onward.elapsed_s)

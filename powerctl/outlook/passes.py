@@ -11,6 +11,7 @@ import numpy as np
 
 from powerctl.models.core.arrays import Floats
 from powerctl.outlook import stores
+from powerctl.outlook.allowance import playable_s
 from powerctl.outlook.drains import DRAINING_JOB_SHARE
 from powerctl.outlook.future import Future
 from powerctl.outlook.pace import too_slow_since
@@ -21,6 +22,8 @@ from powerctl.outlook.trends import slightest_per_s
 SAMPLES_A_PASS = 60
 MOST_SLOWDOWN = 4.0  # a pass that takes longer than this many times the log is given up
 FIRST_UNITS_SHARE = 0.1  # of a store's falling units, which may be skipped past their floor
+_MARGINS = stores.TRIAL_MARGIN, 0.0, None, None
+"""The store is tried as it is, then just clear of its floor, and then twice as it gets there."""
 
 
 class Course(NamedTuple):
@@ -40,17 +43,17 @@ def outlasts_windows(future: Future) -> bool:
 
 
 def needs_passes(future: Future) -> bool:
-    """Return whether such a log has been seen whole, and nothing else is still under way."""
+    """Return whether passes of such a log are in reach, and nothing else is still under way."""
     at_rest = future.next_change_s() == np.inf
-    return outlasts_windows(future) and at_rest and not future.has_unseen_trace
+    playable = len(_MARGINS) * passes_s(future).max() <= playable_s(future.plant.spec)
+    return outlasts_windows(future) and at_rest and (playable or not future.has_unseen_trace)
 
 
 def threats_by_passes(future: Future, names: list[str], a_round: int | None) -> list[Threat] | None:
     """Take over a fork. Return what gives way, or None if a pass could not be finished."""
     future.resume_checkpoints()
     skipped_s, draining = 0.0, dict[str, float]()
-    # The store is tried as it is, then just clear of its floor, and then twice as it gets there.
-    for turn, margin in enumerate((stores.TRIAL_MARGIN, 0.0, None, None)):
+    for turn, margin in enumerate(_MARGINS):
         began_s, on_trial = future.elapsed_s, turn == 1 and skipped_s > 0
         if (courses := _watch_passes(future, names, a_round, to_the_end=on_trial)) is None:
             return None

@@ -183,3 +183,13 @@ def test_a_grid_too_weak_for_the_load_is_warned_of(short_circuit_mva, collapses)
     keys = {"utility.short_circuit_mva": short_circuit_mva}
     assert ("voltage_collapse" in str(ran(keys).summary["failures"])) == collapses
     assert ("voltage would collapse" in compared(keys)["warnings"]) == collapses
+
+
+@pytest.mark.parametrize("first", ["2026-07-01T00:00-05:00", "2026-07-01T05:00Z"])
+def test_a_weather_files_own_offset_places_it_among_prices_in_utc(first):
+    times = [each.isoformat() for each in pd.date_range(first, periods=6, freq="h")]
+    pd.DataFrame({"time": times, "dry_bulb_c": 20, "dew_point_c": 9}).to_csv("air.csv", index=False)
+    prices = write_hours("prices.csv", "2026-07-01T00:00Z", 24, price_per_mwh=10.0 * np.arange(24))
+    figures = compared({"weather.file": "air.csv", "prices.energy_file": prices})
+    assert figures["energy_cost"] == approx(figures["grid_mean_mw"] * 10 * sum(range(5, 11)))
+    assert ("site's own clock" in figures["warnings"]) == first.endswith("Z")

@@ -75,3 +75,12 @@ def test_power_that_only_the_recharge_needs_comes_with_a_hint(logged):
     )
     assert 0.3 < answer["power_mw"] < 0.3 / 0.25 * 1.02
     assert any("restore_power_share" in each for each in answer["warnings"])
+
+
+def test_a_drain_is_found_under_a_log_of_over_an_hour(logged):
+    keys = {"site.ceiling_mw": 1.55, "site_storage": LOSSLESS, "run.duration_s": 600}
+    summary = powerctl.run(scenario := logged(9000, keys)).summary
+    assert summary["holds"] and summary["sustained"] is False
+    said_s = 600 + summary["stores"]["site_storage"]["empty_in_s"]
+    assert said_s == approx(first_failure_s(scenario, 90_000), rel=0.05)
+    assert "longer trace" not in str(summary["outlook"]["assumes"])
