@@ -63,6 +63,8 @@ class Job(TraceKeys, InferenceKeys, RecoveryKeys):
     """Notices give a time that is late by this share of notice_s, or early if it is negative."""
     checkpoint_every_s: float | None = key(None, gt=0, le=YEAR_S)
     """Training time between checkpoints; default: none."""
+    checkpoint_first_s: float | None = key(None, gt=0, le=YEAR_S)
+    """Training time until the first of them; default: checkpoint_every_s."""
     checkpoint_s: float = assumed(10, (2, 120), gt=0, le=86400)
     """How long it takes to write one."""
     checkpoint_mode: Literal["blocking", "async"] = key("blocking")

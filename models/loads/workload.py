@@ -109,6 +109,9 @@ def _open_job(job: Record, name: str, keys: Job, spec: Spec) -> None:
             job[field] = getattr(keys, field) or 0
     job["checkpoint_every_s"] = keys.checkpoint_every_s or NEVER_S
     job["warning_s"] = min(keys.notice_s, keys.checkpoint_every_s or 0)
+    if keys.checkpoint_every_s and keys.checkpoint_first_s:
+        job["since_checkpoint_s"] = keys.checkpoint_every_s - keys.checkpoint_first_s
+        job["warned_s"] = max(job["warning_s"] - keys.checkpoint_first_s, 0.0)
     job["checkpoint_s"] = keys.checkpoint_stall_s
     job["compute_s"] = compute_s = keys.period_s * keys.compute_share
     job["communicate_s"] = keys.period_s - compute_s

@@ -65,8 +65,8 @@ def site_at_rest(
     allowed, dispatch_w = np.ones(len(airs)), _dispatch_w(scenario)
     if scenario.controller.kind in CAPPING:
         ceiling_mw = min(scenario.site.ceiling_mw, island_most_mw(scenario))
-        target_w = scenario.controller.target_share * ceiling_mw * 1e6
-        target_w += dispatch_w or 0.0  # an island's ceiling is on its generators
+        most_w = ceiling_mw * 1e6 + (dispatch_w or 0.0)  # an island's ceiling is on its generators
+        target_w = scenario.controller.target_share * most_w
         allowed = _highest(
             lambda level, cases: sum(each.grid_w for each in rests(level, cases)) - target_w,
             np.arange(len(airs)),

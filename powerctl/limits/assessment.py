@@ -181,6 +181,8 @@ def _measure(limit: Limit, power: Power, rating_mw: float | None) -> Finding:
         if (peak_mw := float(mw.max())) > worst_mw * (1 + ROUNDING):
             worst_mw, at_s = peak_mw, float(time_s[np.argmax(mw >= peak_mw * (1 - ROUNDING))])
     passes = first_at_s is None
+    if first_at_s is not None:
+        first_at_s = min(first_at_s, gauge.early_breach_s(max_mw * (1 + ROUNDING)))
     if passes and power.traced.may_export:
         return known | {"reason": _MAY_EXPORT}
     if passes and (doubt := gauge.doubt or _too_near(gauge, worst_mw, max_mw)):

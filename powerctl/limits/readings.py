@@ -175,6 +175,14 @@ class Gauge:
             yield self._time_s(done + self._size - 1 + np.arange(len(mw))), mw
             done += len(mw)
 
+    def early_breach_s(self, most_mw: float) -> float:
+        """Return when a range passes that within the first window, before it has any reading."""
+        if self.limit.kind != "range" or self.limit.filtered or self.power.counts_from_s:
+            return math.inf
+        mw = windows.first(self._averaged(self.power.blocks()), math.floor(self._steps) + 1)
+        over = np.flatnonzero(np.maximum.accumulate(mw) - np.minimum.accumulate(mw) > most_mw)
+        return round(float(self._time_s(over)[0]), 9) if len(over) else math.inf
+
     def _opening_mw(self) -> Floats:
         """The first readings, with the filter run backward into them.
 

@@ -100,8 +100,8 @@ def _covered_by_other_backup(plant: Plant) -> Iterator[str]:
     if emptied := [each for each in plant.log if each.kind == "ups_empty"]:
         names = ", ".join(dict.fromkeys(each.target for each in emptied))
         yield (
-            f"The UPS of {names} ran out, first at {emptied[0].time_s:,g} s, and only the other "
-            "backup kept the load on. Raise its energy_mwh."
+            f"The UPS of {names} ran out, first at {emptied[0].time_s:,g} s, although no load was "
+            "lost. Raise its energy_mwh."
         )
     blackout = next((each for each in plant.log if each.kind == "island_blackout"), None)
     if blackout and not plant.spec.is_island:

@@ -7,6 +7,7 @@ from powerctl.batch.variants import in_steady_training, variant
 from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON_S
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.shapes import load_shapes
+from powerctl.models.core.parameters import YEAR_S
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.outlook.beats import slowest_beat
 from powerctl.scenario.inputs import InputFiles
@@ -46,7 +47,10 @@ def storage_cases(
         cases[f"stop-{name}"] = variant(peaking, change | {f"jobs.{name}.stop_s": lead_s})
         if keys.pauses_for_checkpoints:
             pause_s = max(own_s, 2 * (keys.checkpoint_s + SETTLE_S), 2 * lead_s)
-            pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": pause_s / 2}
+            # The verdict's fork meets the next ones, so they come no oftener than the job's own.
+            every_s = max(keys.checkpoint_every_s or YEAR_S, pause_s / 2)
+            pause = {"run.duration_s": pause_s, f"jobs.{name}.checkpoint_every_s": every_s}
+            pause[f"jobs.{name}.checkpoint_first_s"] = pause_s / 2
             cases[f"checkpoint-{name}"] = variant(peaking_at(pause_s / 2), pause)
     if beat := slowest_beat(steady):
         beats_s = round(min(BEATS * beat.every_s, LONGEST_S))
@@ -120,10 +124,15 @@ def earliest_s(scenario: Scenario, name: str) -> float:
 def shifted(scenario: Scenario, name: str, later_s: float) -> dict[str, float]:
     """Return the keys that make a case's change come later, or if that is negative, earlier."""
     duration_s = scenario.run.duration_s + round(later_s)
-    return {_key_of(name): change_at_s(scenario, name) + later_s, "run.duration_s": duration_s}
+    keys = {_key_of(name): change_at_s(scenario, name) + later_s, "run.duration_s": duration_s}
+    kind, _, job = name.partition("-")
+    if kind == "checkpoint":  # a second must not come within the run
+        every_s = max(scenario.jobs[job].checkpoint_every_s or 0, keys[_key_of(name)])
+        keys[f"jobs.{job}.checkpoint_every_s"] = every_s
+    return keys
 
 
 def _key_of(name: str) -> str:
     kind, _, job = name.partition("-")
-    key = {"start": "start_s", "stop": "stop_s", "checkpoint": "checkpoint_every_s"}[kind]
+    key = {"start": "start_s", "stop": "stop_s", "checkpoint": "checkpoint_first_s"}[kind]
     return f"jobs.{job}.{key}"

@@ -73,7 +73,7 @@ def size_key(
         trials = Trials({"scenario": longer}, summaries, seeds, progress, forbidden=forbidden)
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
-    answer["warnings"][:0] = lengthened(scenario, longer.run.duration_s)
+    answer["warnings"] += lengthened(scenario, longer.run.duration_s)
     answer["warnings"] += left_to_the_fork(longer) * (key != "run.duration_s")
     if folder is not None:
         write_report(folder, scenario.name, answer, key_lines(answer, largest, most_work))

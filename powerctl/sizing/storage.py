@@ -76,7 +76,7 @@ def size_storage(
         trials = Trials(cases_of(scenario, job, inputs), summaries, seeds, progress, screens=True)
         answer = _size(scenario, trials, job, tolerance, asked, folder, overwrite or bool(asked))
     longer = long_enough(variant(scenario, answer["settings"]), inputs)
-    answer["warnings"][:0] = lengthened(scenario, longer.run.duration_s)
+    answer["warnings"] += lengthened(scenario, longer.run.duration_s)
     answer["warnings"] += left_to_the_fork(longer)
     if folder is not None:
         write_report(folder, scenario.name, answer, storage_lines(answer))

@@ -69,7 +69,7 @@ def lasting_size(
         own.runs = theirs.runs
         return answer, own
     again["warnings"].append(
-        f"The scenario as written was run for {written_s:,g} s. Runs of "
+        f"In the end, the scenario as written was run for {written_s:,g} s. Runs of "
         f"{written.run.duration_s:,g} s give {store_words(answer)}, which does not last: "
         f"{trial.binding()['detail']}."
     )

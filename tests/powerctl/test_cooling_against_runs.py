@@ -193,3 +193,9 @@ def test_a_weather_files_own_offset_places_it_among_prices_in_utc(first):
     figures = compared({"weather.file": "air.csv", "prices.energy_file": prices})
     assert figures["energy_cost"] == approx(figures["grid_mean_mw"] * 10 * sum(range(5, 11)))
     assert ("site's own clock" in figures["warnings"]) == first.endswith("Z")
+
+
+def test_a_site_that_generates_most_of_its_power_is_capped_as_in_a_run():
+    keys = {"generators.gas.power_mw": 0.4, "site.ceiling_mw": 0.02, "controller.kind": "dimmer"}
+    keys |= {"jobs.serve.utilisation": 1}
+    assert compared(keys)["grid_mean_mw"] == approx(0.99 * 0.42 - 0.4, rel=0.02)

@@ -229,3 +229,20 @@ def test_a_later_failure_does_not_hide_the_network_going_unserved(site, cooling,
 def test_one_rack_is_one_rack(site):
     summary = powerctl.run(site({"buildings.hall.racks": 1}, loss(10))).summary
     assert ": 1 rack lost power: no store could" in summary["failures"][0]["detail"]
+
+
+def test_a_range_is_first_broken_when_the_load_moves_and_not_when_its_window_fills(site):
+    keys = {"limits.slow": {"kind": "range", "window_s": 30, "max_mw": 1}, "jobs.pretrain.swing": 0}
+    (failure,) = powerctl.run(site(keys, {"kind": "pause_job", "at_s": 7})).summary["failures"]
+    assert failure["at_s"] == pytest.approx(7, abs=0.02)
+
+
+@pytest.mark.parametrize(("first_s", "count"), [(7, 2), (27, 1)])
+def test_the_first_checkpoint_comes_at_its_own_time(site, first_s, count):
+    """Each waits for the end of a 4 s step, and the next comes after 20 s more of training."""
+    job = {"checkpoint_every_s": 19.9, "checkpoint_first_s": first_s, "checkpoint_s": 2}
+    series = powerctl.run(site({"jobs.pretrain": job})).timeseries
+    began = (series.it_mw < 0.5 * series.it_mw.max()).astype(int).diff() > 0
+    times_s = series.time_s[began].to_numpy()
+    assert first_s <= times_s[0] < first_s + 4
+    assert times_s - times_s[0] == pytest.approx([0, 22][:count], abs=0.02)

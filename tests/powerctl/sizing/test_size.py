@@ -471,3 +471,13 @@ def test_a_size_covers_a_peak_late_in_a_long_log(site, tmp_path):
     answer = size_key(site(keys | {"buildings.hall.racks": 4000}), "site.ceiling_mw", 40, 60)
     assert answer["value"] == pytest.approx(55, rel=0.011)
     assert "Any swing between the readings is missing" in str(answer["warnings"])
+
+
+@pytest.mark.parametrize("every_s", [None, 3600])
+def test_the_checkpoint_case_does_not_repeat_its_checkpoint_oftener_than_the_job(site, every_s):
+    """Each checkpoint takes charge from the rack batteries, as the load comes back."""
+    keys = {"rack_battery": {}, "site_storage": {"power_mw": 3, "energy_mwh": 2}, "run.step_s": 0.2}
+    scenario = site(keys | {"jobs.pretrain.checkpoint_every_s": every_s}, exact=False)
+    result = powerctl.run(storage_cases(scenario, None, 0)["checkpoint-pretrain"])
+    assert result.summary["holds"] and result.summary["sustained"]
+    assert result.summary["goodput"] == pytest.approx(1 - 10 / 380, abs=0.003)
