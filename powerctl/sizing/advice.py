@@ -43,15 +43,24 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
             f"The ceiling is judged on a mean over {window_s:g} s, which is longer than a ceiling "
             "event allows the site to get down. Give it a longer notice_s or grace_s."
         )
-    if any(store["draining"] for store in summary["stores"].values()):
-        endless = any(e.kind == "utility_loss" and not e.duration_s for e in scenario.events)
-        advice.append(
-            "No store can carry an outage that never ends. Give the event a duration_s."
-            if endless
-            else "No store can carry a mean load that, with its own losses, is above the ceiling "
-            "less site_storage.margin_share. Cap the jobs, raise the ceiling or lower that margin."
-        )
-    return advice
+    return advice + _why_it_drains(scenario, summary)
+
+
+def _why_it_drains(scenario: Scenario, summary: dict[str, Any]) -> list[str]:
+    draining = [name for name, store in summary["stores"].items() if store["draining"]]
+    if not draining:
+        return []
+    if any(each.kind == "utility_loss" and not each.duration_s for each in scenario.events):
+        return ["No store can carry an outage that never ends. Give the event a duration_s."]
+    if "site_storage" not in draining:
+        return [
+            "The stores in the racks drain, and site storage cannot refill them. Let them recharge "
+            "faster, or shave less."
+        ]
+    return [
+        "No store can carry a mean load that, with its own losses, is above the ceiling less "
+        "site_storage.margin_share. Cap the jobs, raise the ceiling or lower that margin."
+    ]
 
 
 def _steep_cuts(scenario: Scenario, peak_mw: float) -> list[int]:

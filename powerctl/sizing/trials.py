@@ -83,10 +83,10 @@ class Trial(NamedTuple):
         """Return what gave way first."""
         if self.whole:
             return self.whole().binding()
-        if self.summary["failures"]:
-            cause = {
-                name: self.summary["failures"][0][name] for name in ("kind", "where", "detail")
-            }
+        if failures := self.summary["failures"]:
+            cause = {name: failures[0][name] for name in ("kind", "where", "detail")}
+            if cause["kind"] == "island_blackout" and failures[1:]:  # which backup may outlast
+                cause["detail"] += f", and then {failures[1]['detail']}"
         elif self._of_backup:
             cause = self._of_backup[0]
         elif self.summary["sustained"]:

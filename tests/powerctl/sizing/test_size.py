@@ -481,3 +481,10 @@ def test_the_checkpoint_case_does_not_repeat_its_checkpoint_oftener_than_the_job
     result = powerctl.run(storage_cases(scenario, None, 0)["checkpoint-pretrain"])
     assert result.summary["holds"] and result.summary["sustained"]
     assert result.summary["goodput"] == pytest.approx(1 - 10 / 380, abs=0.003)
+
+
+def test_rack_batteries_that_drain_are_not_put_down_to_the_ceiling(site):
+    keys = {"rack_battery": {"threshold_kw": 100}, "run.duration_s": 200, "run.step_s": 0.25}
+    answer = size_storage(site(keys))
+    assert answer["power_mw"] is None and "stores in the racks drain" in str(answer["warnings"])
+    assert "mean load" not in str(answer["warnings"])
