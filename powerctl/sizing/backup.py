@@ -4,9 +4,16 @@ A site holds if its standby generators trip and a UPS carries the rest of the ou
 size at which to order those generators.
 """
 
+from typing import Any
+
 from powerctl.scenario.model import Scenario
 
 Forbidden = frozenset[tuple[str, str]]  # the `kind` and `where` of an outlook's `backup_failures`
+_PEAKS = {  # where a summary has the highest load of the equipment that fails so
+    "standby_trip": ("standby", "peak_share"),
+    "ups_overload": ("ups", "load_peak_share"),
+    "frequency_trip": ("generators", "peak_load_share"),
+}
 
 
 def forbidden_by(key: str, scenario: Scenario) -> Forbidden:
@@ -18,3 +25,22 @@ def forbidden_by(key: str, scenario: Scenario) -> Forbidden:
         case ["generators", name, _]:
             return frozenset([("frequency_trip", name)])
     return frozenset()
+
+
+def over_their_rating(summary: dict[str, Any], forbidden: Forbidden) -> list[str]:
+    """Return a warning for the backup being sized, if a longer run takes it over its rating.
+
+    Its highest load can come late, as when the chillers restart.
+    """
+    shares = (
+        summary[table][where][field]
+        for kind, where in forbidden
+        for table, field in [_PEAKS[kind]]
+        if where in summary[table]
+    )
+    if (share := max(shares, default=0.0)) <= 1:
+        return []
+    return [
+        f"In a run of {summary['duration_s']:,g} s, the equipment that was sized carries up to "
+        f"{share:.1%} of its rating. Check that with its maker's overload rating."
+    ]

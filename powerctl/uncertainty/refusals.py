@@ -11,13 +11,15 @@ from powerctl.uncertainty.assumption import Assumption
 from powerctl.uncertainty.wording import shown
 
 SCAN, HALVINGS = 65, 12
+_EQUIPMENT = ("capacitor", "rack_battery", "site_storage", "gpu_floor", "fabric", "ups", "standby")
 
 
 def within_reach(
     scenario: Scenario, assumptions: Sequence[Assumption]
 ) -> tuple[list[Assumption], list[str]]:
     """Return the assumptions as far as each can go by itself, with a warning for any cut."""
-    kept, warnings = [], []
+    assumptions, warnings = _adding_no_table(scenario, assumptions)
+    kept = []
     for each in assumptions:
         refusals = [_refusal(scenario, each, end) for end in (0, 1)]
         if not (why := refusals[1] or refusals[0]):
@@ -38,6 +40,35 @@ def within_reach(
         part = f"{shown(cut.at(0)[cut.key])} to {shown(cut.at(1)[cut.key])}"
         warnings.append(f"{each.key} goes from {part}, not {full}. The rest is refused: {why}")
     return kept, warnings
+
+
+def _adding_no_table(
+    scenario: Scenario, assumptions: Sequence[Assumption]
+) -> tuple[list[Assumption], list[str]]:
+    """Setting any key of a table adds that table, whose whole effect would pass for the key's."""
+    added = {each.key: table for each in assumptions if (table := _added_by(scenario, each.key))}
+    kept = [each for each in assumptions if each.key not in added or each.standing == "given"]
+    warnings = [
+        f"--vary {each.key} adds [{added[each.key]}], which the scenario lacks. So both its ends "
+        "differ from the base by that too. Add the table to the scenario."
+        for each in kept
+        if each.key in added
+    ]
+    warnings += [
+        f"The keys of [{table}] are not varied, because adding that table would also change how "
+        "the racks meet a loss of supply. To vary them, add it to the scenario."
+        for table in dict.fromkeys(added[each.key] for each in assumptions if each not in kept)
+    ]
+    return kept, warnings
+
+
+def _added_by(scenario: Scenario, key: str) -> str | None:
+    """Return the table that a key would add, if the site is another with that table in it."""
+    table = key.rpartition(".")[0]
+    name = table.rpartition(".")[2]
+    loses_supply = scenario.feeds or scenario.event_kinds & {"utility_loss", "feed_loss"}
+    matters = name in _EQUIPMENT or (name == "ride_through" and loses_supply)
+    return table if matters and scenario.value_of(table) is None else None
 
 
 def _refusal(scenario: Scenario, assumption: Assumption, share: float) -> str:

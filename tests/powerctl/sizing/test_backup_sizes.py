@@ -54,3 +54,12 @@ def test_no_drain_is_foretold_for_after_the_outage_when_another_threat_comes_fir
     # A rack takes under 140 kW, so 120 kWh outlast the 40 minutes. The UPS lasts about two.
     threats = powerctl.run(site(keys, loss(5, 2400))).summary["outlook"]["threats"]
     assert {each["where"] for each in threats} == {"side"}
+
+
+def test_a_sized_ups_that_leans_on_its_overload_allowance_is_warned_of(site):
+    keys = {"buildings.hall.ups.power_mw": 3, "jobs.pretrain.compute_share": 0.4}
+    scenario = site(keys | {"run.step_s": 0.1, "buildings.hall.cooling": "none"})
+    answer = powerctl.size_key(scenario, "buildings.hall.ups.power_mw", 1, 3, tolerance=0.03)
+    assert "In a run of 240 s, the equipment that was sized carries up to 12" in str(
+        answer["warnings"]
+    )

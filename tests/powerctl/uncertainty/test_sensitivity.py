@@ -8,6 +8,8 @@ from pytest import approx
 import powerctl
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.scenario.saving import to_toml
+from powerctl.uncertainty.choosing import choose
+from powerctl.uncertainty.refusals import within_reach
 
 CAMPUS = Path(__file__).parents[2] / "fixtures" / "campus-sizes" / "racks.toml"
 QUICK = {"run.step_s": 0.1, "run.duration_s": 8, "buildings.hall.cooling": "none"}
@@ -137,3 +139,24 @@ def test_the_page_draws_the_tornado_and_keeps_names_as_text(study, tmp_path, pag
     tornado.locator(".bars .point").first.wait_for()
     assert tornado.locator(".bars .point").count() == 4
     assert tornado.locator(".ytick").first.text_content().startswith(COMPUTE)
+
+
+def test_no_key_is_credited_with_the_effect_of_adding_its_table(site):
+    dip = {"kind": "voltage_dip", "at_s": 2, "duration_s": 0.3, "voltage_pu": 0.5}
+    loss = {"kind": "utility_loss", "at_s": 5, "duration_s": 3}
+    keys = {"rack_battery.power_kw": 160, "run.duration_s": 10}
+
+    def moved(scenario):
+        kept, warnings = within_reach(scenario, choose([scenario], ()))
+        return any("ride_through" in each.key for each in kept), "[ride_through]" in str(warnings)
+
+    assert moved(site(keys, dip, loss)) == (False, True)
+    assert (
+        moved(site(keys, dip))
+        == moved(site(keys | {"ride_through": {}}, dip, loss))
+        == (True, False)
+    )
+    answer = powerctl.sensitivity(
+        site(keys), "grid_mean_mw", vary={"fabric.spine_share": (0.2, 0.4)}
+    )
+    assert "adds [fabric]" in str(answer["warnings"])
