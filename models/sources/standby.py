@@ -127,7 +127,7 @@ def step_standby(
         engine.starts, engine.trip_load_w = engine.starts + 1, 0.0
     speed_pu = step_machine(governor, load_w / engine.rating_w, step_s)
     standbys.frequency_hz[step, building] = standbys.nominal_hz * (1.0 + speed_pu)
-    engine.loaded_s += step_s
+    engine.loaded_s += step_s if load_w > 0.0 else 0.0
     engine.energy_j += load_w * step_s
     engine.peak_w, engine.slowest_pu = max(engine.peak_w, load_w), min(engine.slowest_pu, speed_pu)
     if speed_pu >= engine.trip_pu or engine.trip_load_w > 0.0:

@@ -14,6 +14,7 @@ from powerctl.models.distribution.ride_through import RideThrough
 from powerctl.models.loads.fleet.settings import PLAUSIBLE_UTILISATION, PRESETS, keys_from_presets
 from powerctl.models.plant.plant import Plant
 from powerctl.models.sources.governor_keys import TYPICAL
+from powerctl.models.sources.utility import STIFF
 from powerctl.results.unused import never_read, unused_in_run
 from powerctl.scenario import schema
 from powerctl.scenario.model import Scenario
@@ -70,8 +71,9 @@ def possible_assumptions(
 
 def _each_setting(scenario: Scenario, end_s: float) -> Iterator[Scenario]:
     """Yield the scenario, and the same with each part that a `set` event switched on."""
-    if "voltage_dip" in scenario.event_kinds and not scenario.ride_through:  # it meets the defaults
-        scenario = scenario.model_copy(update={"ride_through": RideThrough()})
+    if "voltage_dip" in scenario.event_kinds:  # it meets the defaults of absent tables
+        supplies, utility = scenario.ride_through or RideThrough(), scenario.utility or STIFF
+        scenario = scenario.model_copy(update={"ride_through": supplies, "utility": utility})
     yield scenario
     switches = dict.fromkeys(
         (event.key, event.value)

@@ -20,7 +20,7 @@ def idle_job_warnings(plant: Plant) -> Iterator[str]:
     """A minimum throughput is met by a job that is fast in the little time that it runs."""
     for (name, keys), job in zip(plant.spec.jobs.items(), plant.state.jobs.jobs, strict=True):
         asked = not keys.serves and (keys.min_throughput or plant.spec.site.min_throughput)
-        if asked and 0 < job["running_s"] < LEAST_RUNNING_SHARE * job["scheduled_s"]:
+        if asked and job["running_s"] < LEAST_RUNNING_SHARE * job["scheduled_s"]:
             yield (
                 f"jobs.{name} was paused or down for "
                 f"{1 - job['running_s'] / job['scheduled_s']:.0%} of its time, which "

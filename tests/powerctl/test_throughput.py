@@ -121,3 +121,11 @@ def test_work_is_counted_rack_by_rack():
     scenario = powerctl.load(CAPPED | {"buildings": halls, "jobs": {"j": job}}, {"run.step_s": 1})
     answer = powerctl.size_key(scenario, "site.ceiling_mw", 2, 3)
     assert answer["work_gpus"] == pytest.approx(128 * 0.6 + 128)
+
+
+def test_a_job_that_never_runs_is_named_beside_the_sites_minimum(site):
+    keys = {"jobs.pretrain.racks": 12, "jobs.other.racks": 4, "site.min_throughput": 0.95}
+    result = powerctl.run(site(keys, {"kind": "pause_job", "target": "pretrain"}))
+    assert "jobs.pretrain was paused or down for 100% of its time" in str(
+        result.summary["warnings"]
+    )

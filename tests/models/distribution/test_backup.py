@@ -280,3 +280,11 @@ def test_batteries_take_over_from_an_islands_store_with_no_break(
     assert abs(summary["energy_balance_error"]) < 1e-9
     assert series.site_storage_mw.max() <= power_mw * (1 + 1e-9)
     assert series.grid_mw[series.time_s.between(3.6, 28)].abs().max() < 1e-9
+
+
+def test_generators_are_not_on_load_behind_a_tripped_breaker(watch):
+    keys = UPS | STANDBY | {"buildings.hall.rating_mw": 1.8, "breakers.building_tau_s": 60}
+    run = watch(keys | {"run.duration_s": 120}, loss(at_s=0))
+    assert run.times("breaker_trip")[0] < 100
+    on_load_s = (run.between(0, 120).standby_mw > 0).sum() * 0.01
+    assert run.figures["standby"]["hall"]["loaded_s"] == pytest.approx(on_load_s) and on_load_s < 90

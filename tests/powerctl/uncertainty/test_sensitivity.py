@@ -160,3 +160,11 @@ def test_no_key_is_credited_with_the_effect_of_adding_its_table(site):
         site(keys), "grid_mean_mw", vary={"fabric.spine_share": (0.2, 0.4)}
     )
     assert "adds [fabric]" in str(answer["warnings"])
+
+
+def test_a_dip_rests_on_the_utilitys_defaults_even_without_its_table(site):
+    dip = {"kind": "voltage_dip", "at_s": 2, "duration_s": 0.3, "voltage_pu": 0.3}
+    scenario = site({"generators.gas.power_mw": 1, "run.duration_s": 5}, dip)
+    of_utility = [each.key for each in choose([scenario], ()) if each.key.startswith("utility.")]
+    assert of_utility == ["utility.transfer_limit_pu"]
+    assert powerctl.run(scenario).summary["assumed"]["utility.transfer_limit_pu"] == 2
