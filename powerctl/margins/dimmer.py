@@ -49,6 +49,7 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
     """Ask the Dimmer's own allotment for a small cut at the fullest device, and see what comes."""
     keys, layout, before = scenario.controller, plant.layout, plant.telemetry()
     allotment = Allotment(layout)
+    allotment.follow_demand(before)
     shares = allotment.shares_in_force(before)
     # Site storage holds the site's target under its own margin.
     site_mw = before.most_load_mw(before.ceiling_mw)
@@ -67,7 +68,9 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
 
     change_mw = -PROBE_SHARE * load_mw * (np.arange(len(load_mw)) == device)
     cut = allotment.allot(shares, change_mw, np.ones(len(shares), bool), keys.floor_share)
-    nominal_mw = allotment.mw_per_share(shares)[device] @ (cut - shares)
+    # A cap above what a job draws saves nothing, and the Dimmer knows that.
+    moved = np.minimum(cut, allotment.level) - np.minimum(shares, allotment.level)
+    nominal_mw = allotment.mw_per_share(shares)[device] @ moved
     low, high = (  # in this order, to leave the plant as it was
         caps.steady_under(plant, Command(gpu_cap_share=dict(zip(layout.jobs, each, strict=True))))
         for each in (cut.tolist(), shares.tolist())
@@ -80,7 +83,7 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
             "them (set trace_from_s), or it is a site trace"
         )
 
-    name = list(layout.jobs)[int(np.argmin(cut - shares))]
+    name = list(layout.jobs)[int(np.argmin(moved))]
     where = f"the {'peak' if on_peak else 'mean'} load of {layout.device_ids[device]}"
     words = f"It holds {where}, with {name} at {before.jobs[name].cap_w:,.0f} W."
     if shares.min() >= 1:

@@ -223,3 +223,31 @@ def test_generators_raise_the_target_of_a_users_controller_as_a_ceiling_would(si
     sites = (site(DIMMED | {"controller.kind": "none"} | each) for each in ({}, beside))
     alone, helped = (own_loop(each, settled_plant(each), law).note for each in sites)
     assert helped == alone
+
+
+SERVING = {"preset": "inference", "utilisation": 0.3, "daily_swing_share": 0, "burst_share": 0}
+
+
+def test_inference_that_draws_less_than_the_cap_leaves_the_dimmers_loop_as_it_is(site):
+    keys = {"buildings.hall": {"racks": 32, "cooling": "none"}, "site.ceiling_mw": 3.7}
+    keys |= {
+        "controller.kind": "dimmer",
+        "jobs.pretrain.racks": 8,
+        "jobs.s": SERVING | {"racks": 24},
+    }
+    equal, spared = (
+        loop_of(site(keys | {"jobs.s.priority": priority}), "dimmer").margins()["critical_value"]
+        for priority in (1, 2)
+    )
+    assert equal == pytest.approx(spared, rel=0.01)
+
+
+@pytest.mark.parametrize("job", [SERVING, {"compute_level": 0.8}])
+def test_an_uncapped_job_that_draws_under_its_limit_has_the_loop_that_a_slight_cap_gives(site, job):
+    keys = {"controller.kind": "dimmer", "jobs.pretrain": job, "buildings.hall.cooling": "none"}
+    load_mw = powerctl.run(site(keys)).summary["grid_mean_mw"]
+    uncapped, capped = (
+        loop_of(site(keys | {"site.ceiling_mw": mw}), "dimmer").margins()["critical_value"]
+        for mw in (1.05 * load_mw, load_mw)
+    )
+    assert uncapped == pytest.approx(capped, rel=0.1)
