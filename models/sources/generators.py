@@ -62,9 +62,11 @@ class Generator(Machine):
         return under_hz, over_hz or nominal_hz * (1 + TRIP_SHARE)
 
     def uses(self, name: str, scenario: Any) -> bool:
-        """While the utility holds the frequency, only the dispatch matters."""
-        moved = scenario.event_kinds & {"utility_loss", "frequency_excursion"}
-        return bool(moved) or scenario.is_island
+        """Beside the utility, the governors act only on a trip or a change of dispatch."""
+        moved = scenario.event_kinds & {"utility_loss", "frequency_excursion", "generator_trip"}
+        keys_set = (each.key for each in scenario.events if each.kind == "set")
+        dispatched = any(each.startswith("generators.") for each in keys_set)
+        return bool(moved) or dispatched or scenario.is_island
 
     def check(self, place: str, spec: Spec) -> None:
         utility = spec.utility or STIFF

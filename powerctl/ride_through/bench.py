@@ -11,6 +11,7 @@ from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
+from powerctl.models.distribution.ride_through import NORMAL_PU
 from powerctl.results.series import MemorySeries
 from powerctl.ride_through import peaks
 from powerctl.scenario.inputs import InputFiles
@@ -19,6 +20,7 @@ from powerctl.scenario.model import Scenario
 COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
 LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
 IN_STEP_SHARE = 0.02  # within which the IT load follows that of the undisturbed site
+MOMENTS = 6  # of a training step, on a site with trays
 LEAST_WATCH_S, MOST_WEATHER_S = 20.0, 3600.0
 
 
@@ -98,6 +100,7 @@ class Bench:
         emulator.advance(self._peak_in_s(emulator.fork()))
         self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((4, 0))
         self._usual_until(LEAST_SEARCH_S)
+        self._emptiest_s = self._trays_emptiest_s()
         self.warnings = self._twin.warnings() + peaks.peak_warnings(self._held, notes)
 
     @property
@@ -125,14 +128,29 @@ class Bench:
         mw, voltage_pu, *_ = self._usual if self._normal is None else self._normal
         return float((mw / np.maximum(voltage_pu, 1e-9)).max())
 
-    def trial(self, disturbance: Disturbance, after_s: float) -> Response:
-        """Run a disturbance, and `after_s` more."""
+    def moments_s(self, disturbance: Disturbance) -> list[float]:
+        """Return the times after the highest load at which to try a dip, the likely worst first.
+
+        Trays that smooth a job are fullest as it begins to compute, and emptiest well after that.
+        """
+        if self._emptiest_s is None or disturbance.voltage_pu >= NORMAL_PU:
+            return [0.0]
+        around_s = self._emptiest_s - disturbance.duration_s * np.array([1, 0.5, 0])
+        spread_s = self._period_s * np.arange(1, MOMENTS) / MOMENTS
+        rows = np.r_[0, around_s.clip(0), spread_s] // self.step_s
+        return list(dict.fromkeys((rows * self.step_s).tolist()))
+
+    def trial(self, disturbance: Disturbance, after_s: float, later_s: float = 0.0) -> Response:
+        """Run a disturbance that begins `later_s` after the highest load, and `after_s` more."""
         site, length_s = self._site.fork(), disturbance.end_s + after_s
+        first = round(later_s / self.step_s)
+        site.advance(first * self.step_s)
         for event in disturbance.events(site.time_s):
             site.inject(event)
         logged = len(site.plant.log)
         mw, voltage_pu, own_mw, it_mw = _run(site, length_s)
-        usual_mw, _, usual_own_mw, usual_it_mw = self._usual_until(length_s)[:, : len(mw)]
+        usual = self._usual_until((first + len(mw)) * self.step_s)
+        usual_mw, _, usual_own_mw, usual_it_mw = usual[:, first : first + len(mw)]
         # Generators that answer it by droop are no loss of load, nor is storage that answers them.
         if disturbance.frequency_hz and self.scenario.generators:
             mw = mw + own_mw - usual_own_mw
@@ -148,6 +166,13 @@ class Bench:
         twin.advance(lead_s)
         it_mw = _run(twin, min(max(2 * self._period_s, LEAST_SEARCH_S), MOST_SEARCH_S))[3]
         return lead_s + peaks.peak_row(it_mw, self.step_s) * self.step_s
+
+    def _trays_emptiest_s(self) -> float | None:
+        if not (self._period_s and self._site.plant.devices["capacitor"].enabled):
+            return None
+        twin, length_s = self._site.fork(), 2 * self._period_s
+        twin.advance(length_s)
+        return float(twin.series(length_s).capacitor_soc.to_numpy().argmin() * self.step_s)
 
     def _usual_until(self, length_s: float) -> Floats:
         if (missing := round(length_s / self.step_s) - self._usual.shape[1]) > 0:

@@ -9,6 +9,7 @@ from powerctl.ride_through.clauses import STAYS_BACK_S, recovered_s
 from powerctl.ride_through.code import Code
 
 VOLTAGES_PU = (0.0, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.89)
+MOMENTS = 3  # of those at which the cases are tried
 DURATIONS_S = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.25, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 6)
 
 
@@ -20,9 +21,10 @@ def site_envelope(bench: Bench, code: Code) -> list[dict[str, float]]:
 
     def longest_s(voltage_pu: float) -> float:
         def fails(duration_s: float) -> bool:
-            dip = bench.trial(Disturbance(duration_s, voltage_pu), after_s)
-            back_s = recovered_s(dip, keys.share)
-            return back_s is None or back_s > keys.within_s + 1e-9
+            dip = Disturbance(duration_s, voltage_pu)
+            trials = (bench.trial(dip, after_s, each) for each in bench.moments_s(dip)[:MOMENTS])
+            times_s = (recovered_s(each, keys.share) for each in trials)
+            return any(each is None or each > keys.within_s + 1e-9 for each in times_s)
 
         return float(np.r_[0, DURATIONS_S][bisect.bisect_left(DURATIONS_S, True, key=fails)])
 

@@ -9,7 +9,7 @@ from powerctl.limits.assessment import nominal_hz_of
 from powerctl.models.distribution.ride_through import NORMAL_PU
 from powerctl.ride_through import probing
 from powerctl.ride_through.bench import Bench, Response
-from powerctl.ride_through.clauses import STAYS_BACK_S, cases_of, judge
+from powerctl.ride_through.clauses import STAYS_BACK_S, Case, cases_of, judge
 from powerctl.ride_through.code import Code, read_code
 from powerctl.ride_through.envelope import site_envelope
 from powerctl.ride_through.fitting import Fit, fit_perc1
@@ -42,13 +42,12 @@ def ride_through(
         raise InputError(f"{rule.body}: {cause} Choose another, or set utility.frequency_hz.")
     bench, cases, responses = Bench(scenario), cases_of(rule), []
     after_s = max(bench.watch_s, *(each.within_s + 2 * STAYS_BACK_S for each in rule.recovery))
+    judged = []
     for index, case in enumerate(cases):
-        responses.append(bench.trial(case.disturbance, after_s))
+        verdict, response = _at_its_worst(bench, case, rule, after_s)
+        judged.append(verdict)
+        responses.append(response)
         progress(0.7 * (index + 1) / len(cases))
-    judged = [
-        judge(case, response, rule, bench.most_current_mw)
-        for case, response in zip(cases, responses, strict=True)
-    ]
     warnings = list(bench.warnings)
     for case in probing.probes_of(bench.scenario, rule):
         response = bench.trial(case.disturbance, after_s)
@@ -75,3 +74,16 @@ def ride_through(
         "warnings": warnings,
     }
     return Study(scenario, rule, figures, responses, fit)
+
+
+def _at_its_worst(
+    bench: Bench, case: Case, code: Code, after_s: float
+) -> tuple[dict[str, Any], Response]:
+    """Return the first moment that fails, or else one that drops racks, or else the first."""
+    tried = []
+    for later_s in bench.moments_s(case.disturbance):
+        response = bench.trial(case.disturbance, after_s, later_s)
+        tried.append((judge(case, response, code, bench.most_current_mw), response))
+        if tried[-1][0]["verdict"] == "fail":
+            return tried[-1]
+    return max(tried, key=lambda each: each[0]["racks_dropped"])

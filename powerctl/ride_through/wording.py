@@ -10,7 +10,8 @@ Figures = dict[str, Any]
 HEAD = ("Case", "Verdict", "Dropped (MW)", "Recovered (s)", "Current", "Clause")
 POOR_FIT_SHARE = 0.1
 METHOD = (
-    "Each case is a square dip at the meter, which begins at the site's highest load. A job that "
+    "Each case is a square dip at the meter, which begins at the site's highest load. With "
+    "capacitor trays it is tried at other moments too, such as when they are emptiest. A job that "
     "follows a log, or is seldom at its peak, is held at that peak throughout. The "
     "scenario's own events, starts, stops and checkpoints are left out. The draw is compared with "
     "that of an undisturbed copy of the site, so the job's own swing does not count against it. "

@@ -11,8 +11,8 @@ from pytest import approx
 import powerctl
 from powerctl.ride_through import study
 from powerctl.ride_through.bench import Bench, Disturbance
-from powerctl.ride_through.clauses import Case, cases_of, judge, recovered_s
-from powerctl.ride_through.code import bundled_codes, read_code
+from powerctl.ride_through.clauses import Case, case_of, cases_of, judge, recovered_s
+from powerctl.ride_through.code import Band, bundled_codes, read_code
 from powerctl.ride_through.fitting import fit_perc1
 from powerctl.ride_through.perc1 import Perc1
 from tests.validation.record import agrees
@@ -226,3 +226,16 @@ def test_perc1_keeps_a_constant_power_site_at_full_power_in_a_shallow_dip():
     for voltage_pu in (0.7, 0.8):
         assert bench.trial(Disturbance(0.5, voltage_pu), 0).share[-1] == approx(1, abs=0.01)
         assert model.share(np.array([0.4]), voltage_pu, 0.5) == approx(1, abs=0.02)
+
+
+def test_a_dip_is_also_tried_when_the_trays_are_emptiest(site):
+    keys = {"capacitor": {"energy_kj": 300, "power_kw": 200}, "jobs.pretrain.period_s": 20}
+    keys["run.duration_s"] = 42
+    dip = {"kind": "voltage_dip", "duration_s": 0.5, "voltage_pu": 0.5}
+    runs = [
+        powerctl.run(site(keys, dip | {"at_s": at_s}, exact=False)) for at_s in range(20, 40, 3)
+    ]
+    assert {each.summary["holds"] for each in runs} == {False, True}
+    bench, case = Bench(site(keys, exact=False)), case_of(Band(voltage_pu=0.5, duration_s=0.5))
+    verdict, _ = study._at_its_worst(bench, case, ERCOT, 20)
+    assert verdict["verdict"] == "fail" and verdict["racks_dropped"]

@@ -168,3 +168,17 @@ def test_a_dip_rests_on_the_utilitys_defaults_even_without_its_table(site):
     of_utility = [each.key for each in choose([scenario], ()) if each.key.startswith("utility.")]
     assert of_utility == ["utility.transfer_limit_pu"]
     assert powerctl.run(scenario).summary["assumed"]["utility.transfer_limit_pu"] == 2
+
+
+@pytest.mark.parametrize(
+    ("event", "moved"),
+    [
+        ({"kind": "generator_trip", "count": 1}, True),
+        ({"kind": "set", "key": "generators.gas.dispatch_mw", "value": 1}, True),
+        ({"kind": "pause_job"}, False),
+    ],
+)
+def test_the_governors_count_once_an_event_moves_them(site, event, moved):
+    scenario = site({"generators.gas": {"count": 2, "power_mw": 1}}, event | {"at_s": 5})
+    keys = {each.key for each in choose([scenario], ())}
+    assert ({"generators.gas.droop", "generators.gas.t1_s"} <= keys) == moved
