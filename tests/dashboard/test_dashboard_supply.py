@@ -11,6 +11,7 @@ BACKED = {
 }
 
 
+@pytest.mark.slow
 def test_the_diagram_follows_a_building_from_its_feeds_to_its_standby(serve, small, screen):
     live = (served := serve(small(BACKED), paused_at_s=2)).room.live
     screen.open(f"{served.url}#supply", "supply-chart")

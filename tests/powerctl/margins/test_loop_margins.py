@@ -187,6 +187,7 @@ def test_site_storage_is_steady_under_its_critical_gain_and_oscillates_over_it(s
     assert np.ptp(ringing_mw) > 0.5
 
 
+@pytest.mark.slow
 def test_the_command_gives_margins_and_plots(cli, page):
     done = cli("margins", "--out", "here", "--json")
     found = json.loads(done.stdout)

@@ -23,6 +23,7 @@ def test_below_its_first_point_speed_falls_to_none_at_idle_power():
     assert "first point of its speed_by_cap, at 75%" in str(summary["warnings"])
 
 
+@pytest.mark.slow
 def test_deep_caps_are_not_free_in_sizing():
     answer = size_key(
         powerctl.load(CASES / "flat.toml"), "buildings.h.racks", 160, 320, largest=True

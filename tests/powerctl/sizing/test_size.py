@@ -141,6 +141,7 @@ def test_storage_also_carries_the_scenarios_own_events(site):
     assert 0.5 * answer["power_mw"] < answer["bound"]["power_mw"] <= answer["power_mw"]
 
 
+@pytest.mark.slow
 def test_a_site_with_room_needs_no_storage(size):
     answer = json.loads(size("--storage", "--json").stdout)
     assert (answer["power_mw"], answer["energy_mwh"]) == (0, 0)
@@ -463,6 +464,7 @@ def test_a_store_lasts_through_two_jobs_routine_checkpoints(site):
     assert passes(scenario, answer["settings"] | sizes)
 
 
+@pytest.mark.slow
 def test_a_size_covers_a_peak_late_in_a_long_log(site, tmp_path):
     rows = (f"{900 * row},{55 if row in (28, 29) else 45}\n" for row in range(33))
     (tmp_path / "meter.csv").write_text("time_s,Load (MW)\n" + "".join(rows))
