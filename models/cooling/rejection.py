@@ -139,6 +139,8 @@ def reject_heat(
     elif building.chiller_wait_s == 0.0:
         building.chillers_running = building.chillers_left
     most_w = design.chiller_w * building.chillers_running
+    if design.rejection == TOWER:  # the condensers' cells lose the same share of their fans
+        most_w *= max(building.cooler_fans_left, design.tower_draught_share)
     staged = drive == full_drive(design) or gap_k <= max(STAGING_GAP_K, design.economiser_gap_k)
     asked_w = min(wanted_w - cooled_w, most_w) if staged else 0.0
     chilled_w = building.chilled_w + (asked_w - building.chilled_w) * sample_s / design.chiller_s

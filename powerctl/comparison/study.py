@@ -26,6 +26,10 @@ from powerctl.scenario.model import Scenario
 SWEEP_C = np.arange(-20.0, 46.0)
 TABLE_STEP_K = 5
 HOT_SHARE = 0.01  # of the hours, whose humidity stands for the site's in the sweep
+_EXPORTS = (
+    "prices: the site may export in the troughs of training, which earns nothing. These figures "
+    "price each hour's mean, so the cost and the carbon are then too low. Price a run instead."
+)
 _ON_UTC = (
     "weather.file: Its times are in UTC, so any prices or demand on the site's own clock were read "
     "as UTC too. Give run.start_time with the site's offset."
@@ -140,6 +144,8 @@ def _figures(
         price_warnings.append(
             "prices: the generators' fuel has no price, so the cost leaves it out."
         )
+    if costs["energy_cost"] is not None or costs["carbon_kg"] is not None:
+        price_warnings += [_EXPORTS] * _exports_in_troughs(scenario, hours)
     bare = [name for name, keys in scenario.buildings.items() if keys.cooling == "none"]
     it_mwh, table = total["it_mw"] + total["network_mw"], sweep.loc[:, :"water_m3_h"]
     table = table[table["dry_bulb_c"] % TABLE_STEP_K == 0]
@@ -177,6 +183,13 @@ def _figures(
         "by_dry_bulb": (table.assign(pue=None) if bare else table).to_dict("records"),
         "warnings": _shortfalls(variant, air) + _overloads(scenario, hours) + price_warnings,
     }
+
+
+def _exports_in_troughs(scenario: Scenario, hours: pd.DataFrame) -> bool:
+    """A log's swing may be of any depth."""
+    swing = max(1.0 if job.trace else job.swing * job.steps for job in scenario.jobs.values())
+    near_zero = hours["grid_mw"].abs() < swing * hours["it_mw"]
+    return bool(scenario.generators and not scenario.is_island and near_zero.any())
 
 
 def _shortfalls(variant: Variant, air: Air) -> list[str]:

@@ -199,3 +199,19 @@ def test_a_site_that_generates_most_of_its_power_is_capped_as_in_a_run():
     keys = {"generators.gas.power_mw": 0.4, "site.ceiling_mw": 0.02, "controller.kind": "dimmer"}
     keys |= {"jobs.serve.utilisation": 1}
     assert compared(keys)["grid_mean_mw"] == approx(0.99 * 0.42 - 0.4, rel=0.02)
+
+
+@pytest.mark.parametrize(("power_mw", "warned"), [(0.5, True), (0.1, False)])
+def test_exports_that_an_hours_mean_hides_are_warned_of(power_mw, warned):
+    keys = {"jobs.train.racks": 15, "jobs.serve.racks": 1, "prices.energy_per_mwh": 60}
+    keys["generators.gas.power_mw"] = power_mw
+    assert (ran(keys).timeseries.grid_mw.min() < 0) == warned
+    assert ("export in the troughs" in compared(keys)["warnings"]) == warned
+
+
+def test_water_cooled_chillers_fail_with_the_towers_fans():
+    keys = {"weather.dry_bulb_c": 35, "run.duration_s": 3600, "run.step_s": 1}
+    keys |= {"jobs.serve.utilisation": 1, "controller.period_s": 60, "sensors.poll_s": 60}
+    failure = {"kind": "fan_failure", "part": "coolers", "at_s": 10}
+    assert ran(keys).summary["throttled_s"] == 0
+    assert ran(keys | {"events": [failure]}).summary["throttled_s"] > 0
