@@ -11,9 +11,8 @@ run: setup
 dashboard: setup
 	$(BIN)/powerctl dashboard $(ARGS)
 
-# By default xdist runs the files with the fewest tests last, and one core then waits for the slowest.
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(if $(SLOW),,-m "not slow") $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(if $(SLOW),,-m "not slow") $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -177,6 +177,7 @@ NIGHT |= {"run.step_s": 0.5, "buildings.hall.cooling": "none"}
 
 
 @pytest.mark.parametrize(("hours", "peak_in_h"), [(0.25, 12), (3, 12), (20, 36)])
+@pytest.mark.slow
 def test_a_pause_does_not_hide_the_first_peak_after_it(site, hours, peak_in_h):
     keys = NIGHT | {"site.ceiling_mw": 1.05 * ran(site(NIGHT)).summary["grid_peak_mw"]}
     pause = {"kind": "pause_job", "at_s": 20, "duration_s": 3600 * hours}
@@ -185,6 +186,7 @@ def test_a_pause_does_not_hide_the_first_peak_after_it(site, hours, peak_in_h):
 
 
 @pytest.mark.parametrize(("hours", "sustained"), [(0.25, True), (3, True), (20, False)])
+@pytest.mark.slow
 def test_a_cut_counts_at_the_peak_only_if_it_lasts_until_then(site, hours, sustained):
     ceiling_mw = 1.05 * ran(site(NIGHT)).summary["grid_peak_mw"]
     cut = {"kind": "ceiling", "at_s": 20, "duration_s": 3600 * hours, "ceiling_mw": ceiling_mw}
@@ -194,6 +196,7 @@ def test_a_cut_counts_at_the_peak_only_if_it_lasts_until_then(site, hours, susta
 @pytest.mark.parametrize("spike", [0.4, 1.0])
 @pytest.mark.parametrize("from_s", [0, 3540])
 @pytest.mark.parametrize(("share", "sustained"), [(0.7, False), (1.5, True)])
+@pytest.mark.slow
 def test_a_store_must_last_through_a_burst_of_minutes(
     site, tmp_path, spike, from_s, share, sustained
 ):

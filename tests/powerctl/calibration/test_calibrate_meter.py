@@ -57,6 +57,7 @@ def warns(result, words):
         {"buildings.t.row_rating_kw": 960, "breakers.preset": "micrologic", "jobs.train.swing": 0},
     ],
 )
+@pytest.mark.slow
 def test_the_job_is_recovered_and_repeats_the_logs_mean(fit, keys):
     result, mean_mw = fit(keys)
     for name in ("compute_level", "swing"):
@@ -98,6 +99,7 @@ def test_a_store_in_the_racks_hides_the_levels(fit, table, keys):
         {"buildings.t.sidecars": 1},
     ],
 )
+@pytest.mark.slow
 def test_a_log_of_a_job_that_was_held_back_is_warned_of(fit, keys):
     assert warns(fit(keys)[0], "capped or throttled")
 
@@ -118,6 +120,7 @@ def test_a_log_that_is_well_over_the_scenarios_cap_was_not_taken_under_it(fit):
         ({"gpu_floor.share": 0.7}, "gpu_floor"),
     ],
 )
+@pytest.mark.slow
 def test_a_gpu_log_at_the_scenarios_cap_or_floor_is_warned_of(hall, series, log, keys, words):
     for logged_with in (keys, None):
         path = log(series(hall(JOB, logged_with)), mean_s=0, noise=0.003)

@@ -23,6 +23,7 @@ def load_mw(site):
 
 
 @pytest.mark.parametrize("at_s", [1, 35], ids=["in the run", "after the run"])
+@pytest.mark.slow
 def test_standby_generators_carry_the_hall_though_the_ups_would_outlast_the_outage(site, at_s):
     scenario = site(FLAT | {STANDBY: 1}, loss(at_s, 200))
     weak = powerctl.run(scenario).summary

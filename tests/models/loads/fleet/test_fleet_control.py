@@ -16,6 +16,7 @@ def tight(site):
 
 @pytest.mark.parametrize("radius", ["replica", "rack", "job"])
 @pytest.mark.parametrize("replicas", [None, 2, 8])
+@pytest.mark.slow
 def test_the_ceiling_holds_as_a_job_or_a_replica_comes_back(site, tight, replicas, radius):
     fault = {"kind": "interruption", "at_s": 61, "target": "pretrain", "radius": radius}
     result = powerctl.run(site(tight | {"jobs.pretrain.replicas": replicas}, fault, exact=False))
