@@ -132,7 +132,10 @@ def _lasting(found: _Found, goal: _Goal) -> tuple[_Found, list[str]]:
         return found, []
     if not (trial := late_failure(trials, {goal.key: value}, duration_s)):
         return found, []
-    again = _search(trials.with_cases({"scenario": variant(scenario, longer)}), goal)
+    try:
+        again = _search(trials.with_cases({"scenario": variant(scenario, longer)}), goal)
+    except InputError:  # at another value, the limit on steps or the end of the weather
+        return found, []
     if again.answer["value"] is None:
         trials.runs = again.trials.runs
         return found, []
