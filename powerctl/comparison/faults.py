@@ -1,6 +1,5 @@
 """How long GPUs at full power last after a loss, by running the dynamic model on one row."""
 
-import json
 from typing import Any
 
 from powerctl.comparison.variants import BUILDING_KEYS
@@ -17,8 +16,13 @@ def seconds_to_throttle(
     scenario: Scenario, tables: list[str], dry_c: float, wet_c: float
 ) -> dict[str, float | None]:
     """By loss that those buildings can suffer: the least over their rows; None past WATCH_S."""
-    rows = {json.dumps(_row(scenario, table)): scenario.buildings[table] for table in tables}
-    chilled = [row for row, keys in rows.items() if scenario.cooling.has_chiller(keys)]
+    rows: list[dict[str, Any]] = []
+    chilled: list[dict[str, Any]] = []
+    for table in tables:
+        if (row := _row(scenario, table)) not in rows:
+            rows.append(row)
+            if scenario.cooling.has_chiller(scenario.buildings[table]):
+                chilled.append(row)
     shared = scenario.model_dump(include={"platforms", "gpu", "losses", "cooling"}) | {
         "run": {"duration_s": WATCH_S, "step_s": 0.1},
         "site": {"ceiling_mw": 1e6},
@@ -30,7 +34,7 @@ def seconds_to_throttle(
     found: dict[str, float | None] = {}
     for loss in LOSSES if chilled else LOSSES[:2]:
         exposed = chilled if loss == "chiller_trip" else rows
-        times_s = [_first_throttle_s(shared | json.loads(row), loss) for row in exposed]
+        times_s = [_first_throttle_s(shared | row, loss) for row in exposed]
         found[loss] = min((each for each in times_s if each is not None), default=None)
     return found
 

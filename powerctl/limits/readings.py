@@ -52,10 +52,8 @@ class Traced(NamedTuple):
 
     def doubt(self, needed_s: float, what: str) -> str | None:
         """Return why these logs cannot show `what`, which needs readings that far apart."""
-        most_s, needs = (
-            needed_s * (1 + 1e-6),
-            f"which needs a reading every {needed_s:.3g} s or less",
-        )
+        most_s = needed_s * (1 + 1e-6)
+        needs = f"which needs a reading every {needed_s:.3g} s or less"
         if self.resolution_s > most_s:
             slow = f"a job's trace has a reading only every {self.resolution_s:.3g} s"
             return f"{slow}, too slow to show {what}, {needs}"
