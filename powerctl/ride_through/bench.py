@@ -1,6 +1,6 @@
 """A site in steady training, and what its meter reads when a copy of it is disturbed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
 LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
 IN_STEP_SHARE = 0.02  # within which the IT load follows that of the undisturbed site
 MOMENTS = 6  # of a training step, on a site with trays
-LEAST_WATCH_S, MOST_WEATHER_S = 20.0, 3600.0
+LEAST_WATCH_S, MOST_WATCH_S, MOST_WEATHER_S = 20.0, 320.0, 3600.0
 
 
 class Disturbance(NamedTuple):
@@ -55,10 +55,15 @@ class Response(NamedTuple):
     voltage_pu: Floats
     log: list[Entry]
     drift_s: float  # a training step if the jobs ended out of step with the undisturbed, or else 0
+    hides_a_loss: bool  # as it ends, a store is taking up IT load that is still lost
 
     @property
     def time_s(self) -> Floats:
         return np.arange(len(self.mw), dtype=np.float64) * self.step_s
+
+    @property
+    def watched_s(self) -> float:
+        return len(self.mw) * self.step_s - self.disturbance.end_s
 
     @property
     def share(self) -> Floats:
@@ -157,7 +162,25 @@ class Bench:
         later = slice(round((disturbance.end_s + after_s / 2) / self.step_s), None)
         in_step = np.allclose(it_mw[later], usual_it_mw[later], rtol=IN_STEP_SHARE)
         drift_s, log = 0.0 if in_step else self._period_s, site.plant.log[logged:]
-        return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, log, drift_s)
+        last = slice(-round(max(self._period_s, 1.0) / self.step_s), None)
+        lost_mw, seen_mw = (usual_it_mw - it_mw)[last].mean(), (usual_mw - mw)[last].mean()
+        hides = bool(lost_mw - seen_mw > IN_STEP_SHARE * usual_mw[last].mean())
+        hides &= any(each.kind == "racks_dropped" for each in log)
+        return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, log, drift_s, hides)
+
+    def lasting_trial(
+        self,
+        disturbance: Disturbance,
+        after_s: float,
+        later_s: float,
+        passes: Callable[[Response], bool],
+    ) -> Response:
+        """Run a trial, and watch it for longer if it `passes` while a store hides lost racks."""
+        response = self.trial(disturbance, after_s, later_s)
+        while response.hides_a_loss and after_s < MOST_WATCH_S and passes(response):
+            after_s = min(4 * after_s, MOST_WATCH_S)
+            response = self.trial(disturbance, after_s, later_s)
+        return response
 
     def _peak_in_s(self, twin: Emulator) -> float:
         """All jobs open at their peaks. Only a lone training job is sure to be there again."""

@@ -4,7 +4,7 @@ import bisect
 
 import numpy as np
 
-from powerctl.ride_through.bench import Bench, Disturbance
+from powerctl.ride_through.bench import Bench, Disturbance, Response
 from powerctl.ride_through.clauses import STAYS_BACK_S, recovered_s
 from powerctl.ride_through.code import Code
 
@@ -19,12 +19,17 @@ def site_envelope(bench: Bench, code: Code) -> list[dict[str, float]]:
 
     after_s = max(bench.watch_s, keys.within_s + STAYS_BACK_S)
 
+    def in_time(response: Response) -> bool:
+        back_s = recovered_s(response, keys.share)
+        return back_s is not None and back_s <= keys.within_s + 1e-9
+
     def longest_s(voltage_pu: float) -> float:
         def fails(duration_s: float) -> bool:
             dip = Disturbance(duration_s, voltage_pu)
-            trials = (bench.trial(dip, after_s, each) for each in bench.moments_s(dip)[:MOMENTS])
-            times_s = (recovered_s(each, keys.share) for each in trials)
-            return any(each is None or each > keys.within_s + 1e-9 for each in times_s)
+            moments_s = bench.moments_s(dip)[:MOMENTS]
+            return not all(
+                in_time(bench.lasting_trial(dip, after_s, e, in_time)) for e in moments_s
+            )
 
         return float(np.r_[0, DURATIONS_S][bisect.bisect_left(DURATIONS_S, True, key=fails)])
 

@@ -8,7 +8,7 @@ from powerctl.errors import InputError
 from powerctl.limits.assessment import nominal_hz_of
 from powerctl.models.distribution.ride_through import NORMAL_PU
 from powerctl.ride_through import probing
-from powerctl.ride_through.bench import Bench, Response
+from powerctl.ride_through.bench import MOST_WATCH_S, Bench, Response
 from powerctl.ride_through.clauses import STAYS_BACK_S, Case, cases_of, judge
 from powerctl.ride_through.code import Code, read_code
 from powerctl.ride_through.envelope import site_envelope
@@ -48,7 +48,7 @@ def ride_through(
         judged.append(verdict)
         responses.append(response)
         progress(0.7 * (index + 1) / len(cases))
-    warnings = list(bench.warnings)
+    warnings = bench.warnings + _still_hidden(judged, responses)
     for case in probing.probes_of(bench.scenario, rule):
         response = bench.trial(case.disturbance, after_s)
         probed = judge(case, response, rule, bench.most_current_mw)
@@ -68,7 +68,7 @@ def ride_through(
         "code": rule.headline,
         "not_assessed": rule.not_assessed,
         "load_mw": bench.load_mw,
-        "watched_s": after_s,
+        "watched_s": max(after_s, *(round(each.watched_s) for each in responses)),
         "envelope": site_envelope(bench, rule),
         "perc1": fit.figures(),
         "warnings": warnings,
@@ -76,13 +76,30 @@ def ride_through(
     return Study(scenario, rule, figures, responses, fit)
 
 
+def _still_hidden(judged: list[dict[str, Any]], responses: list[Response]) -> list[str]:
+    names = [
+        verdict["name"]
+        for verdict, response in zip(judged, responses, strict=True)
+        if response.hides_a_loss and verdict["verdict"] == "pass"
+    ]
+    words = (
+        f"These cases pass only because a store still takes up the load of lost racks after "
+        f"{MOST_WATCH_S:g} s: {', '.join(names)}. The draw may fall later, so try them in a run."
+    )
+    return [words] * bool(names)
+
+
 def _at_its_worst(
     bench: Bench, case: Case, code: Code, after_s: float
 ) -> tuple[dict[str, Any], Response]:
     """Return the first moment that fails, or else one that drops racks, or else the first."""
+
+    def passes(response: Response) -> bool:
+        return bool(judge(case, response, code, bench.most_current_mw)["verdict"] == "pass")
+
     tried = []
     for later_s in bench.moments_s(case.disturbance):
-        response = bench.trial(case.disturbance, after_s, later_s)
+        response = bench.lasting_trial(case.disturbance, after_s, later_s, passes)
         tried.append((judge(case, response, code, bench.most_current_mw), response))
         if tried[-1][0]["verdict"] == "fail":
             return tried[-1]

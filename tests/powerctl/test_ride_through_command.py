@@ -239,3 +239,21 @@ def test_a_dip_is_also_tried_when_the_trays_are_emptiest(site):
     bench, case = Bench(site(keys, exact=False)), case_of(Band(voltage_pu=0.5, duration_s=0.5))
     verdict, _ = study._at_its_worst(bench, case, ERCOT, 20)
     assert verdict["verdict"] == "fail" and verdict["racks_dropped"]
+
+
+@pytest.mark.slow
+def test_a_store_with_a_slow_ramp_cannot_hide_a_lost_job():
+    """The meter falls at 0.005 MW/s, so a tenth of 2.2 MW takes 44 s, which outlasts the watch."""
+    tables = {name: keys for name, keys in HALL.items() if name != "rack_battery"}
+    store = {"power_mw": 3, "energy_mwh": 2, "ramp_mw_per_s": 0.005}
+    job = {"synchronised": True, "swing": 0, "restart_s": 300}
+    keys = {"buildings.a.racks": 16, "jobs.j": job, "site_storage": store}
+    keys |= {"ride_through": {"restart_delay_s": 0, "walk_in_s": 0.1}}
+    bench, case = Bench(powerctl.load(tables, keys)), cases_of(ERCOT)[0]
+    brief = judge(case, bench.trial(case.disturbance, 20), ERCOT, bench.most_current_mw)
+    assert brief["verdict"] == "pass"
+    assert brief["racks_dropped"]
+    verdict, response = study._at_its_worst(bench, case, ERCOT, 20)
+    assert verdict["verdict"] == "fail"
+    assert verdict["recovered_s"] is None
+    assert response.watched_s == approx(80)
