@@ -50,6 +50,18 @@ def rack_w_of(platform: Platform, gpu_share: Any) -> Any:
     return platform.fixed_w + platform.working_gpus * platform.gpu_limit_w * gpu_share
 
 
+def swing_of(scenario: Scenario, job: str, top: float, fall: float, whole: bool) -> float:
+    """Return the `swing` that takes GPUs from a share `top` of their limit down by `fall`.
+
+    Those shares are means over the `whole` job, or else are of its main platform. Every rack
+    swings by the same share of its load, so the job's sum does too.
+    """
+    used, racks = list(scenario.platforms_used().values()), platform_by_rack(scenario, job)
+    platforms = [used[each] for each in racks] if whole else [main_platform(scenario, job)[1]]
+    top_w, trough_w = (sum(rack_w_of(each, at) for each in platforms) for at in (top, top - fall))
+    return float(1 - trough_w / max(top_w, 1.0))
+
+
 def step_keys(scenario: Scenario, job: str) -> dict[str, Any]:
     """Return the keys that shape a job's steps and checkpoints."""
     return {name: getattr(scenario.jobs[job], name) for name in _OF_A_STEP.split()}

@@ -60,7 +60,7 @@ def _read_job(scenario: Scenario, job: str, logged: Logged, base_w: float, full_
     platform, levels = bench.main_platform(scenario, job)[1], logged.levels
     top = (levels.high_w.value - base_w) / full_w
     trough, idle = top - levels.swing_w.value / full_w, platform.gpu_idle_w / platform.gpu_limit_w
-    swing = 1 - bench.rack_w_of(platform, trough) / max(bench.rack_w_of(platform, top), 1.0)
+    swing = bench.swing_of(scenario, job, top, top - trough, whole=True)
     pause = 1.0
     if logged.checkpoints and trough > idle + UNDER_TROUGH:
         pause = ((logged.checkpoints.mean_w.value - base_w) / full_w - idle) / (trough - idle)

@@ -144,9 +144,8 @@ def _add_levels(
     else:
         found.give_up(table, ("compute_level",), scale.remark)
     level = found.values.get(f"{table}.compute_level", scenario.jobs[job].compute_level)
-    top_w = bench.rack_w_of(platform, top.value)
     swings = [
-        1 - bench.rack_w_of(platform, top.value - each / scale.full_w) / top_w
+        bench.swing_of(scenario, job, top.value, each / scale.full_w, scale.of_the_site)
         for each in levels.swing_w
     ]
     # Each end of the two ranges must make a scenario that runs.
@@ -174,6 +173,11 @@ def _add_checkpoints(
     found.add(f"{table}.checkpoint_every_s", checkpoints.every_s, source)
     found.add(f"{table}.{stall}", checkpoints.length_s, source)
     found.notes.append("Regular pauses were taken for checkpoints. Evaluations look the same.")
+    if first_s := scenario.jobs[job].checkpoint_first_s:
+        found.warnings.append(
+            f"{table}.checkpoint_first_s stays at {first_s:g}, since a log cannot show it. Leave "
+            "it out to have the first checkpoint come after the fitted interval."
+        )
     if checkpoints.seen == 2:
         found.warnings.append("The checkpoints' interval rests on only two pauses.")
     if stall != "checkpoint_s" and checkpoints.length_s.value > scenario.jobs[job].checkpoint_s:

@@ -68,6 +68,20 @@ def test_the_job_is_recovered_and_repeats_the_logs_mean(fit, keys):
     assert not warns(result, "capped")
 
 
+@pytest.mark.slow
+def test_a_job_on_two_platforms_gets_its_own_swing(fit):
+    result, _ = fit({"buildings.old": {"racks": 60, "platform": "hgx-h100", "cooling": "none"}})
+    low, high = result.ranges["jobs.train.swing"]
+    assert low <= JOB["swing"] <= high < 1.05 * low
+
+
+@pytest.mark.slow
+def test_a_first_checkpoint_that_the_scenario_had_is_pointed_out(fit):
+    keys = {"run.duration_s": 300, "jobs.train.checkpoint_every_s": 60}
+    result, _ = fit(keys, {"jobs.train.checkpoint_first_s": 500})
+    assert warns(result, "checkpoint_first_s stays at 500")
+
+
 def test_checkpoints_that_cool_the_site_do_not_lower_the_level(fit):
     result, mean_mw = fit(AIR | {"run.duration_s": 300, "jobs.train.checkpoint_every_s": 60})
     assert result.fitted["jobs.train.compute_level"] == approx(0.9, abs=0.005)
