@@ -43,7 +43,7 @@ class JudgedRun:
             opening.site.ceiling_mw,
             self.step_s,
             emulator.meter_interval_s,
-            Traced.by(emulator.job_logs.values()),
+            Traced.by(emulator.job_logs.values(), opening),
             nominal_hz_of(opening),
         )
         self.on_rows: Callable[[MemorySeries], None] = lambda rows: None

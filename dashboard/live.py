@@ -173,8 +173,8 @@ class LiveRun:
                 "meter_interval_s": emulator.meter_interval_s,
                 "stores": store_states(plant),
             }
-            for job, note in emulator.trace_notes.items():
-                figures["jobs"][job]["trace"] = note
+            for job, logs in emulator.job_logs.items():
+                figures["jobs"][job] |= logs
             self._follow_log()
             moment = self.id, plant.tick, self._changes, self.playing
             return Snapshot(

@@ -13,6 +13,7 @@ from powerctl.models.loads.demand import GENERATED_KEYS, InferenceKeys
 from powerctl.models.loads.fleet.settings import RecoveryKeys, has_random_faults
 from powerctl.models.loads.measured import TraceKeys
 
+STEPS_A_PHASE = 2  # so that one time step lies wholly within it
 LOW_COMPUTE_SHARE = 0.25
 """The speed tables are of jobs that compute for at least this share of a step."""
 _SHAPE_KEYS = ("period_s", "compute_share", "compute_level", "swing", "edge_s", "jitter_share")
@@ -129,6 +130,11 @@ class Job(TraceKeys, InferenceKeys, RecoveryKeys):
     def steps(self) -> bool:
         """Whether its load swings with training steps of its own."""
         return bool(self.swing) and self.pauses_for_checkpoints
+
+    def blurred_phase_s(self, step_s: float) -> float:
+        """Return the length of a phase that time steps this long would average away, or else 0."""
+        phase_s = self.period_s * min(self.compute_share, 1 - self.compute_share)
+        return phase_s if self.steps and phase_s < STEPS_A_PHASE * step_s else 0.0
 
     @property
     def checkpoint_stall_s(self) -> float:

@@ -68,7 +68,7 @@ def assess_run(
 ) -> list[Finding]:
     if not (rules := rules_of(scenario)):
         return []
-    power = meter_of(series, scenario, interval_s)._replace(traced=Traced.by(jobs))
+    power = meter_of(series, scenario, interval_s)._replace(traced=Traced.by(jobs, scenario))
     found = assess_rules(power, rules, scenario.site.ceiling_mw)
     if not power.start_s:
         return found
@@ -124,7 +124,7 @@ def nominal_hz_of(scenario: Scenario) -> float:
 def saved_power(result: RunRecord) -> Power:
     summary = result.summary
     power = meter_of(result.series, result.scenario, summary["meter_interval_s"])
-    return power._replace(traced=Traced.by(summary["jobs"].values()))
+    return power._replace(traced=Traced.by(summary["jobs"].values(), result.scenario))
 
 
 def assess_saved(result: RunRecord, rules: Rules, rating_mw: float | None = None) -> list[Finding]:

@@ -76,6 +76,7 @@ class BusGauge:
             return power.traced.doubt(flicker.SLOWEST_TRACE_S, "the edges that are seen as flicker")
         needed_s = max(SLOWEST_TRACE_S[self.limit.kind], self.limit.average_s or 0)
         doubt = power.traced.doubt(needed_s, f"how the load moves the {self.limit.kind}")
+        doubt = doubt or power.traced.blur(power.step_s, self.limit.average_s)
         return doubt if doubt and self._follows_the_load else None
 
     @property

@@ -9,7 +9,9 @@ import numpy as np
 
 from powerctl.limits import band_filter, spectrum, windows
 from powerctl.models.core.arrays import Floats
+from powerctl.models.loads.job import STEPS_A_PHASE
 from powerctl.scenario.limits import MIN_CYCLES, BusLimit, Limit
+from powerctl.scenario.model import Scenario
 
 BUS_COLUMNS = ("voltage_pu", "meter_voltage_pu", "frequency_hz")
 DEFAULT_CYCLES = 10
@@ -27,7 +29,7 @@ class BusRecord(NamedTuple):
 
 
 class Traced(NamedTuple):
-    """The slowest of the logs that drove a run's load."""
+    """The slowest of the logs that drove a run's load, and any job too fast for its time step."""
 
     resolution_s: float = 0.0
     interval_s: float = 0.0  # between the readings, which the run joins with straight lines
@@ -35,12 +37,14 @@ class Traced(NamedTuple):
     may_export: bool = False  # whether negative readings of a meter were dropped from it
     gap_s: float = 0.0  # the longest hole in the part of any trace that the run can play
     requests_s: float = 0.0  # over which a log of requests was counted
+    blurred_s: float = 0.0  # the shortest phase of a generated job, if the time step hides it
 
     @classmethod
-    def by(cls, jobs: Iterable[Mapping[str, Any]]) -> "Traced":
+    def by(cls, jobs: Iterable[Mapping[str, Any]], scenario: Scenario) -> "Traced":
         """Each job is as a summary describes it. The first release gave only a resolution."""
         jobs = list(jobs)
         notes = [each["trace"] for each in jobs if each.get("trace")]
+        phases_s = (each.blurred_phase_s(scenario.run.step_s) for each in scenario.jobs.values())
         return cls(
             max((each["resolution_s"] for each in notes), default=0.0),
             max((each.get("interval_s", each["resolution_s"]) for each in notes), default=0.0),
@@ -48,6 +52,17 @@ class Traced(NamedTuple):
             any(each.get("may_export") for each in notes),
             max((each.get("gap_s", 0.0) for each in notes), default=0.0),
             max((each.get("requests_interval_s", 0.0) for each in jobs), default=0.0),
+            min(filter(None, phases_s), default=0.0),
+        )
+
+    def blur(self, step_s: float, average_s: float | None) -> str | None:
+        """Return why a limit may read low at this time step. A mean of its own hides as much."""
+        if not self.blurred_s or (average_s or 0) >= STEPS_A_PHASE * step_s:
+            return None
+        return (
+            f"what there is passes, but a job has a phase of {self.blurred_s:.3g} s, which the "
+            "time step averages away. Lower run.step_s to under "
+            f"{self.blurred_s / STEPS_A_PHASE:.3g}"
         )
 
     def doubt(self, needed_s: float, what: str) -> str | None:
@@ -148,7 +163,10 @@ class Gauge:
         power = self.power
         if power.gap_s > max(coarsest_interval_s(self.limit), GAP_INTERVALS * power.interval_s):
             return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
-        return power.traced.doubt(coarsest_interval_s(self.limit), "this limit's swing")
+        doubt = power.traced.doubt(coarsest_interval_s(self.limit), "this limit's swing")
+        if doubt or self.limit.kind == "spectrum":  # which is corrected for the step's mean
+            return doubt
+        return power.traced.blur(power.step_s, self.limit.average_s)
 
     @property
     def run_up_rows(self) -> int:

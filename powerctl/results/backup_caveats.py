@@ -28,6 +28,7 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             "time. Raise its power_mw."
         )
     yield from _over_their_rating(plant, overloaded)
+    yield from _hidden_overshoot(plant, scenario)
     yield from _covered_by_other_backup(plant)
     for name, each in plant.devices["standby"].figures()["standby"].items():
         if each["trips"]:
@@ -90,6 +91,19 @@ def _over_their_rating(plant: Plant, overloaded: Container[str]) -> Iterator[str
             f"The UPS of {', '.join(over)} carried up to {peak_share:.1%} of its "
             "rating, and stayed on line only through its overload allowance. Ask its maker whether "
             "such peaks may repeat, or raise its power_mw."
+        )
+
+
+def _hidden_overshoot(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    gpu, units = scenario.gpu, plant.devices["ups"].figures()["ups"]
+    if scenario.run.step_s <= gpu.overshoot_s or not any(e.steps for e in scenario.jobs.values()):
+        return
+    least_share = 1 / (1 + gpu.overshoot_share * (gpu.overshoot_s > 0))
+    if near := [name for name in units if least_share < units[name]["load_peak_share"] <= 1]:
+        yield (
+            f"The UPS of {', '.join(near)} is near its rating, and run.step_s averages away the "
+            f"GPUs' overshoot of {gpu.overshoot_s:g} s, which may take it over. To see its true "
+            f"peak, lower run.step_s to {gpu.overshoot_s / 2:g} or less."
         )
 
 

@@ -17,7 +17,6 @@ from powerctl.results.speed_caveats import (
 from powerctl.results.supply_caveats import supply_warnings
 from powerctl.scenario.model import Scenario
 
-STEPS_A_PHASE = 2
 LEAST_WINDOWS = 2
 
 
@@ -104,8 +103,7 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
     for name, job in scenario.jobs.items():
         if job.trace is not None or job.serves:
             continue
-        phase_s = job.period_s * min(job.compute_share, 1 - job.compute_share)
-        if job.swing and 0 < phase_s < STEPS_A_PHASE * scenario.run.step_s:
+        if phase_s := job.blurred_phase_s(scenario.run.step_s):
             yield (
                 f"jobs.{name} has a phase of {phase_s:.3g} s, too short for run.step_s. Its energy "
                 "is right, but its swing and peaks are understated."

@@ -288,3 +288,14 @@ def test_generators_are_not_on_load_behind_a_tripped_breaker(watch):
     assert run.times("breaker_trip")[0] < 100
     on_load_s = (run.between(0, 120).standby_mw > 0).sum() * 0.01
     assert run.figures["standby"]["hall"]["loaded_s"] == pytest.approx(on_load_s) and on_load_s < 90
+
+
+@pytest.mark.parametrize(
+    ("step_s", "share", "warned"), [(0.1, 0.97, True), (0.1, 0.8, False), (0.01, 0.97, False)]
+)
+def test_a_step_that_hides_the_overshoot_on_a_full_ups_is_named(site, step_s, share, warned):
+    keys = {"buildings.hall.cooling": "none", "run.step_s": step_s, "run.duration_s": 20}
+    rating_mw = powerctl.run(site(keys, exact=False)).summary["grid_peak_mw"] / share
+    keys["buildings.hall.ups.power_mw"] = rating_mw
+    summary = powerctl.run(site(keys, exact=False)).summary
+    assert ("averages away the GPUs' overshoot" in str(summary["warnings"])) == warned

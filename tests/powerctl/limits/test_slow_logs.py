@@ -65,3 +65,21 @@ def test_a_request_log(verdict, tmp_path, interval_s, expected):
         "jobs.pretrain.requests": tmp_path / "requests.csv",
     }
     assert verdict(SWING, keys) == expected
+
+
+@pytest.mark.parametrize(
+    ("limit", "keys", "period_s", "expected"),
+    [
+        (SWING, {}, 0.3, "pass"),
+        (SWING, {}, 0.15, "not_assessed"),  # a phase of 75 ms, at a step of 50
+        (SWING | {"average_s": 0.5}, {}, 0.15, "pass"),
+        (SWING | {"max_mw": 0.1}, {}, 0.15, "fail"),
+        (VOLTS, WEAK, 0.15, "not_assessed"),
+        (VOLTS, {}, 0.15, "pass"),
+    ],
+)
+def test_no_limit_passes_on_a_job_that_the_time_step_averages_away(
+    verdict, limit, keys, period_s, expected
+):
+    job = {"period_s": period_s, "compute_share": 0.5, "edge_s": 0, "skew_s": 0}
+    assert verdict(limit, keys | {"jobs.pretrain": job, "run.duration_s": 10}) == expected
