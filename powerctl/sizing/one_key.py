@@ -74,7 +74,6 @@ def size_key(
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
     answer["warnings"] += lengthened(scenario, longer.run.duration_s)
-    answer["warnings"] += left_to_the_fork(longer) * (key != "run.duration_s")
     if folder is not None:
         write_report(folder, scenario.name, answer, key_lines(answer, largest, most_work))
     return answer
@@ -117,6 +116,7 @@ def _size(
         warnings += other_moment_warnings(trials, {key: answer["value"]})
     at_the_end = found.is_best and answer["value"] == value and beyond is None
     figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, found.exceptions)
+    figures["warnings"] += left_to_the_fork(scenario) * (key != "run.duration_s")
     return answer | figures | {"runs": trials.runs}
 
 

@@ -74,10 +74,11 @@ def size_storage(
     with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
         scenario = variant(scenario, {ENABLED: True})
         trials = Trials(cases_of(scenario, job, inputs), summaries, seeds, progress, screens=True)
-        answer = _size(scenario, trials, job, tolerance, asked, folder, overwrite or bool(asked))
+        overwrite = overwrite or bool(asked)
+        answer, trials = _size(scenario, trials, job, tolerance, asked, folder, overwrite)
     longer = long_enough(variant(scenario, answer["settings"]), inputs)
     answer["warnings"] += lengthened(scenario, longer.run.duration_s)
-    answer["warnings"] += left_to_the_fork(longer)
+    answer["warnings"] += left_to_the_fork(trials.scenarios.get("scenario", longer))
     if folder is not None:
         write_report(folder, scenario.name, answer, storage_lines(answer))
     return answer
@@ -91,7 +92,8 @@ def _size(
     asked: Confidence | None,
     out: Path | None,
     overwrite: bool,
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Trials]:
+    """Return the answer, and the trials of the search that found it."""
     least = (
         trade.least_throughputs(trials, ample_store(trials)) if trade.trades_work(scenario) else {}
     )
@@ -105,7 +107,7 @@ def _size(
         settled = variant(scenario, answer["settings"])
         _make_confident(answer, asked, settled, trials, job, tolerance, least)
     if answer["power_mw"] is None:
-        return unconfirmed() | answer | {"runs": trials.runs}
+        return unconfirmed() | answer | {"runs": trials.runs}, trials
     keys = keys_at(sizes_of(answer))
     with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"], written_s)
@@ -115,7 +117,7 @@ def _size(
         rows, warn = figures["cases"], figures["warnings"].append
         figures["trade"] = trade.trade_figures(trials, keys, ample_store(trials), rows, warn)
         figures["trade"]["dimmer"] = _size_for_dimmer(scenario, trials, job, tolerance)
-    return answer | figures | {"runs": trials.runs}
+    return answer | figures | {"runs": trials.runs}, trials
 
 
 def _size_for_dimmer(

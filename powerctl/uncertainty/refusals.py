@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import BaseModel
 
 from powerctl.batch.variants import Refused, variant
 from powerctl.errors import InputError
@@ -11,7 +12,7 @@ from powerctl.uncertainty.assumption import Assumption
 from powerctl.uncertainty.wording import shown
 
 SCAN, HALVINGS = 65, 12
-_EQUIPMENT = ("capacitor", "rack_battery", "site_storage", "gpu_floor", "fabric", "ups", "standby")
+_INERT = ("utility", "prices")  # at their defaults, these tables leave the site as it was
 
 
 def within_reach(
@@ -65,10 +66,12 @@ def _adding_no_table(
 def _added_by(scenario: Scenario, key: str) -> str | None:
     """Return the table that a key would add, if the site is another with that table in it."""
     table = key.rpartition(".")[0]
-    name = table.rpartition(".")[2]
+    above, _, name = table.rpartition(".")
+    holder = scenario.value_of(above) if above else scenario
+    if not isinstance(holder, BaseModel) or getattr(holder, name, True) is not None:
+        return None
     loses_supply = scenario.feeds or scenario.event_kinds & {"utility_loss", "feed_loss"}
-    matters = name in _EQUIPMENT or (name == "ride_through" and loses_supply)
-    return table if matters and scenario.value_of(table) is None else None
+    return None if name in _INERT or (name == "ride_through" and not loses_supply) else table
 
 
 def _refusal(scenario: Scenario, assumption: Assumption, share: float) -> str:
