@@ -40,7 +40,12 @@ def in_steady_training(scenario: Scenario, inputs: InputFiles, peak_at_s: float)
     keys: dict[str, Any] = {"events": [], "maintenance": None}
     keys |= {f"jobs.{name}.{key}": None for name in scenario.jobs for key in _SCHEDULE_KEYS}
     keys |= {f"jobs.{name}.trace_loop": True for name, job in scenario.jobs.items() if job.trace}
-    for name, demand in inputs.opened(scenario, load_demands, "jobs")[0].items():
-        length_s = len(demand.level) * demand.interval_s
-        keys[f"jobs.{name}.demand_from_s"] = (demand.peak_s - peak_at_s) % length_s
-    return variant(scenario, keys)
+    return variant(scenario, keys | at_peak_demand(scenario, inputs, peak_at_s))
+
+
+def at_peak_demand(scenario: Scenario, inputs: InputFiles, at_s: float) -> dict[str, float]:
+    """Return the keys with which each inference job meets the peak of its demand at that time."""
+    return {
+        f"jobs.{name}.demand_from_s": (each.peak_s - at_s) % (len(each.level) * each.interval_s)
+        for name, each in inputs.opened(scenario, load_demands, "jobs")[0].items()
+    }

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from powerctl.outlook import checkpoints, heat, left_alone, rare
+from powerctl.outlook import checkpoints, heat, left_alone, outage, rare
 from powerctl.outlook.allowance import FAR_OFF_S, LONGEST_S, allowance_s, patience_s, playable_s
 from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
@@ -82,6 +82,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     if at_rest and not (threats or found.watched_on) and left_alone.lost_charge(alone, windows):
         future = untouched.fork()
         threats = (found := _findings(future, course, doubtful=True)).threats
+    threats = outage.as_played(threats, future, untouched)
     watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)

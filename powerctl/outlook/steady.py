@@ -24,13 +24,13 @@ RISING_SHARE = 0.003  # of the mean cap, from one window to the next
 def in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
     windows: list[Window] = []
     calm = 0  # windows in a row in which nothing rested or was waited for
-    unchanged = 0  # and in which no breaker tripped, and nothing that was under way came to its end
+    unchanged = 0  # and in which no load was handed over, and nothing under way came to its end
 
     def watch() -> None:
         nonlocal unchanged
-        ending, trips = future.next_change_s() <= future.window_s, count_trips(future)
+        ending, handovers = future.next_change_s() <= future.window_s, _handovers(future)
         windows.append(future.watch())
-        unchanged = 0 if ending or count_trips(future) > trips else unchanged + 1
+        unchanged = 0 if ending or _handovers(future) > handovers else unchanged + 1
 
     while not failures(future):
         waiting = min(future.next_change_s(), future.cut_in_s()) <= LONGEST_S - future.elapsed_s
@@ -49,9 +49,11 @@ def in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
     if threats:
         # A store's course is read from the last two windows, so nothing may change within them,
         # unless it is the store's running out that has to be shown.
-        ran_out = any(each.kind == "racks_dropped" for each in threats) or any(
+        kinds = {each.kind for each in threats}
+        ran_out = "island_blackout" not in kinds and any(
             each.low < stores.SPENT_SHARE for last in windows[-1:] for each in last.charges.values()
         )
+        ran_out |= "racks_dropped" in kinds
         for _ in range(USUAL_WINDOWS):
             if len(windows) < 2 or (unchanged < 2 and not ran_out):
                 watch()
@@ -64,6 +66,13 @@ def in_steady_training(future: Future) -> tuple[list[Threat], list[Window]]:
 
 def count_trips(future: Future) -> int:
     return sum(each.kind == "breaker_trip" for each in future.news())
+
+
+def _handovers(future: Future) -> int:
+    """Count the failures so far that move load from one supply or store to another."""
+    return sum(
+        each.kind in ("breaker_trip", "island_blackout", "ups_empty") for each in future.news()
+    )
 
 
 def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:

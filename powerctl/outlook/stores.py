@@ -49,7 +49,9 @@ def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float |
     if not (in_service and spent) or recharging:
         return None
     rising = last.mean > charges[-2].mean + 1e-9 and last.low > floor + 1e-9
-    margin = 1e-6
+    # An island blacks out on the last of its store's charge, which then stays where it is.
+    stranded = name == "site_storage" and not future.plant.state.bus.now[0]["live"]
+    margin = last.low - floor + 1e-6 if stranded and last.low < TOUCH_SOC else 1e-6
     if rising or last.low > floor + margin:
         margin += HOVER_MARGIN * (last.high - last.low)
         near = [each.low <= floor + margin for each in charges[-HOVER_WINDOWS:]]

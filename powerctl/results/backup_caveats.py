@@ -67,6 +67,12 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
     yield from _waiting_chillers(plant)
     if plant.metered:
         yield from _shared_by_nameplate(plant, scenario)
+    has_batteries = any(keys.rack_battery or scenario.rack_battery for keys in buildings.values())
+    if plant.metered and has_batteries and happened & {*_SITE_OFF_MAINS, "feeds_lost"}:
+        yield (
+            "A site trace has no racks, so their batteries carry none of its load in an outage. To "
+            "count them, use the scope gpu or node."
+        )
     if "voltage_dip" in happened and plant.metered:
         yield (
             "A site trace has no racks whose supplies could drop out, so it draws its load through "

@@ -49,8 +49,29 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
     for event in scenario.events:
         if (event.at_s or 0) < end_s < max(event.moments_s()) + ramp_s:
             yield f"The run ends before its {event.kind} event has played out. {UNPLAYED}"
+    for what in _put_off(plant, end_s):
+        yield f"The run ends before {what}. {UNPLAYED} Raise run.duration_s."
     if changes:
         yield f"{UNCHANGED} {', '.join(changes)}. Raise run.duration_s to try them."
+
+
+def _put_off(plant: Plant, end_s: float) -> Iterator[str]:
+    """Yield the moves of the load that the equipment has put off until after that time."""
+    run = plant.spec.run
+    ticks = np.r_[
+        plant.devices["intake"].next_switch_ticks(), plant.devices["dip_counter"].next_tick
+    ]
+    if len(due_s := ticks[(ticks < np.inf) & (ticks >= run.ticks(end_s))] * run.step_s):
+        yield f"a transfer between the mains and backup, which is due at {due_s.max():,.0f} s"
+    moved = {each.target for each in plant.log if each.kind == "maintenance" and each.time_s > 0}
+    for train in plant.devices["fleet"].trains:
+        if (
+            train.held is not None
+            and train.name not in moved
+            and train.next_tick >= run.ticks(end_s)
+        ):
+            next_s = train.next_tick * run.step_s
+            yield f"the next move of maintenance.{train.name}, which is due at {next_s:,.0f} s"
 
 
 def _was_interrupted(plant: Plant, job: str) -> bool:

@@ -1,34 +1,77 @@
-"""Tries an answer with the scenario's events at other points of a training step."""
+"""Tries an answer with the scenario's events at other points of its jobs' load."""
 
-from powerctl.batch.variants import Keys, variant
+from collections.abc import Iterator
+
+import numpy as np
+
+from powerctl.batch.variants import Keys, at_peak_demand, variant
+from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
+from powerctl.models.loads.measured import MeasuredShape
+from powerctl.outlook.allowance import LONGEST_S
+from powerctl.scenario.inputs import InputFiles
+from powerctl.scenario.model import Scenario
 from powerctl.sizing.trials import Trials
 
 STEP_SHARES = (0.25, 0.5, 0.75)
+SPAN_S = (0.5, 5.0)  # a log's extremes are those of its mean over the event, within these
+_MOVE = "Size again with their at_s moved, and take the safest answer."
 
 
 def other_moment_warnings(trials: Trials, keys: Keys) -> list[str]:
-    """What a short outage or a trip asks of the site depends on whether the jobs are computing."""
-    scenario = trials.scenarios["scenario"]
-    period_s = max((each.period_s for each in scenario.jobs.values() if each.steps), default=0)
-    times_s = {
-        f"events.{index}.at_s": each.at_s
-        for index, each in enumerate(scenario.events)
-        if each.at_s and each.at_s < scenario.run.duration_s
-    }
-    for share in STEP_SHARES if times_s and period_s else ():
-        later_s = round(share * period_s, 2)
-        later = {key: at_s + later_s for key, at_s in times_s.items()}
+    """What a short outage or a trip asks of the site depends on what the jobs draw just then."""
+    if (scenario := trials.scenarios.get("scenario")) is None:
+        return []
+    for moved, when, fix in _other_moments(scenario, trials.summaries.inputs):
         try:
-            own = trials.with_cases({"scenario": variant(scenario, later)})
+            own = trials.with_cases({"scenario": variant(scenario, moved)})
             trial = own.failure(keys, own.cases[:1])
-        except InputError:  # an event that now clashes with another
+        except InputError:  # an event that now clashes with another, or the end of the weather
             continue
         trials.runs = own.runs
         if trial:
             return [
-                f"The answer fails if the events come {later_s:g} s later, at another point of a "
-                f"training step: {trial.binding()['detail']}. Size again with their at_s moved by "
-                "parts of a step, and take the safest answer."
+                f"The answer fails if the events come {when}: {trial.binding()['detail']}. {fix}"
             ]
     return []
+
+
+def _other_moments(scenario: Scenario, inputs: InputFiles) -> Iterator[tuple[Keys, str, str]]:
+    """Yield the keys of each, with the words for when it is and for how to size for it."""
+    duration_s = scenario.run.duration_s
+    events = {
+        f"events.{index}.at_s": (each.at_s, each.duration_s)
+        for index, each in enumerate(scenario.events)
+        if each.at_s and each.at_s < duration_s
+    }
+    if not events:
+        return
+
+    def put_off(by_s: float) -> Keys:
+        return {key: at_s + by_s for key, (at_s, _) in events.items()}
+
+    first_s, lasts_s = min(events.values(), key=lambda each: each[0])
+    for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():
+        for word, at_s in _extremes_s(shape, float(np.clip(lasts_s or np.inf, *SPAN_S))).items():
+            by_s = round((scenario.jobs[name].start_s or 0) + at_s - first_s, 2)
+            longer = {"run.duration_s": duration_s + np.ceil(max(by_s, 0.0)).item()}
+            when = f"{abs(by_s):g} s {'later' if by_s > 0 else 'earlier'}"
+            yield {**put_off(by_s), **longer}, f"{when}, where the log of {name} is {word}", _MOVE
+    # A cap stretches a log, so its extremes may be missed. Its period_s then serves as a guess.
+    swinging = (each for each in scenario.jobs.values() if each.steps or each.trace)
+    period_s = max((each.period_s for each in swinging), default=0)
+    for by_s in (round(share * period_s, 2) for share in STEP_SHARES if period_s):
+        yield put_off(by_s), f"{by_s:g} s later, at another point of a training step", _MOVE
+    if peaking := at_peak_demand(scenario, inputs, first_s):
+        keys = ", ".join(f"{key} = {value:.0f}" for key, value in peaking.items())
+        yield peaking, "while inference is at its peak", f"Size again with {keys}."
+
+
+def _extremes_s(shape: MeasuredShape, span_s: float) -> dict[str, float]:
+    """Return when the highest and the lowest stretch of that length begin, in the first hour."""
+    level = shape.level[1 : int(LONGEST_S / shape.interval_s) + 2]  # no event is moved to 0 s
+    size = int(np.clip(round(span_s / shape.interval_s), 1, len(level)))
+    sums = np.r_[0, level.cumsum()]
+    stretches = sums[size:] - sums[:-size]
+    rows = {"highest": stretches.argmax(), "lowest": stretches.argmin()}
+    return {word: float((1 + row) * shape.interval_s) for word, row in rows.items()}

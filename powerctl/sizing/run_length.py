@@ -16,6 +16,8 @@ from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
+_SUPPLY_LOSSES = ("utility_loss", "feed_loss", "voltage_dip")
+
 
 def long_enough(scenario: Scenario, inputs: InputFiles, with_events: bool = True) -> Scenario:
     """Return the scenario with the time that this takes, up to LONGEST_S.
@@ -72,7 +74,7 @@ def _past_changes_s(scenario: Scenario, until_s: float) -> float:
     """Return when the meter has settled after all that begins before then."""
     tail_s = max(each.ramp_s for each in scenario.jobs.values()) + longest_window_s(scenario)
     tail_s += meter_lag_s(scenario) if scenario.site_storage else 0.0
-    for begins_s, moments_s in _changes(scenario):
+    for begins_s, moments_s in sorted([*_changes(scenario), *_returns(scenario)]):
         if begins_s < until_s:
             ends_s = (min(each + tail_s, LONGEST_S) for each in moments_s if each < LONGEST_S)
             until_s = max([until_s, *ends_s])
@@ -89,3 +91,24 @@ def _changes(scenario: Scenario) -> list[tuple[float, Sequence[float]]]:
     times_s = (at_s for job in scenario.jobs.values() for at_s in (job.start_s, job.stop_s))
     events = (((each.at_s or 0), each.moments_s()) for each in scenario.events)
     return sorted([*events, *((at_s, [at_s]) for at_s in times_s if at_s is not None)])
+
+
+def _returns(scenario: Scenario) -> Iterator[tuple[float, Sequence[float]]]:
+    """Yield when each loss of supply begins, with when the load that it moved is on the mains.
+
+    Only a grid limit needs those, since the verdict's fork plays them too.
+    """
+    dips, held_s = scenario.ride_through, 0.0
+    if dips and dips.dips_to_transfer:
+        held_s = dips.transfer_s or 0.0
+    for event in scenario.events if rules_of(scenario) else ():
+        if event.kind not in _SUPPLY_LOSSES or not event.duration_s:
+            continue
+        off_s = event.duration_s + held_s * (event.kind == "voltage_dip")
+        begins_s, backs_s = event.at_s or 0.0, []
+        for keys in scenario.buildings.values():
+            taker, standby = keys.ups or dips, keys.standby
+            wait_s = standby.return_s if standby and off_s >= standby.start_s else 0.0
+            wait_s += taker.restart_delay_s + taker.walk_in_s if taker else 0.0
+            backs_s.append(begins_s + off_s + wait_s)
+        yield begins_s, backs_s

@@ -16,6 +16,7 @@ from powerctl.sizing.advice import near_checkpoints, slow_recharge
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
+from powerctl.sizing.event_moments import other_moment_warnings
 from powerctl.sizing.lasting import longer_s
 from powerctl.sizing.page import write_report
 from powerctl.sizing.run_length import left_to_the_fork, lengthened, long_enough
@@ -112,6 +113,7 @@ def _size(
     with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"], written_s)
     figures["warnings"] += answer["warnings"] + near_checkpoints(scenario, answer["jobs_tried"])
+    figures["warnings"] += other_moment_warnings(trials, keys)
     figures["warnings"] += slow_recharge(scenario, answer["binds"]["power"])
     if trade.trades_work(scenario):
         rows, warn = figures["cases"], figures["warnings"].append

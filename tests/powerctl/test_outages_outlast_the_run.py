@@ -1,0 +1,98 @@
+"""What follows an outage after the run has ended, against longer runs and sums by hand."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import powerctl
+
+HALL = {"buildings.hall.cooling": "none", "run.step_s": 0.05, "run.duration_s": 100}
+RAMP = {"limits.step": {"kind": "ramp", "window_s": 10, "average_s": 1, "max_mw": 5}}
+STANDBY = {"ups": {"power_mw": 3}, "standby": {"power_mw": 4, "return_s": 400}}
+BACKED = HALL | {f"buildings.hall.{name}": keys for name, keys in STANDBY.items()}
+
+
+def loss(duration_s, at_s=20):
+    return {"kind": "utility_loss", "at_s": at_s, "duration_s": duration_s}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"buildings.hall.ups": {"power_mw": 3, "energy_mwh": 0.1}},
+        *(
+            {"site_storage": {"power_mw": 3, "energy_mwh": mwh, "grid_forming": True}}
+            for mwh in (0.14, 0.15, 0.17)
+        ),
+    ],
+)
+def test_each_backup_in_a_chain_is_timed_as_a_longer_run_times_it(site, keys):
+    scenario = site(HALL | keys | {"rack_battery": {"energy_kwh": 8, "power_kw": 150}}, loss(3000))
+    threats = powerctl.run(scenario).summary["outlook"]["threats"]
+    foretold_s = {each["kind"]: 100 + each["in_s"] for each in threats}
+    failures = powerctl.run(powerctl.load(scenario, {"run.duration_s": 700})).summary["failures"]
+    assert len(failures) == 2
+    for each in failures:
+        assert foretold_s[each["kind"]] == approx(each["at_s"], abs=0.2)
+    assert 100 + threats[0]["in_s"] == approx(failures[0]["at_s"], abs=0.2)
+
+
+@pytest.mark.parametrize(("duration_s", "warned"), [(100, True), (500, False)])
+def test_a_run_with_limits_says_that_it_ends_on_standby(site, duration_s, warned):
+    scenario = site(BACKED | RAMP | {"run.duration_s": duration_s}, loss(30))
+    warnings = str(powerctl.run(scenario).summary["warnings"])
+    assert ("mains and backup, which is due at 450 s" in warnings) == warned
+
+
+def test_a_run_with_limits_says_that_it_saw_no_move_of_a_maintenance_train(site):
+    keys = HALL | RAMP | {"jobs.pretrain.racks": 8, "maintenance.firmware.domain_s": 900}
+    warnings = str(powerctl.run(site(keys)).summary["warnings"])
+    assert "maintenance.firmware, which is due at 900 s" in warnings
+
+
+@pytest.mark.slow
+def test_a_size_under_limits_plays_the_return_from_standby(site):
+    """The hall comes back with its UPS's recharge on top, which is more than it took away."""
+    keys = BACKED | RAMP | {"jobs.pretrain.swing": 0, "buildings.hall.ups.charge_share": 0.3}
+    keys |= {"buildings.hall.ups.energy_mwh": 1, "buildings.hall.standby.start_s": 120}
+    scenario = site(keys | {"buildings.hall.standby.return_s": 250}, loss(130))
+    answer = powerctl.size_key(scenario, "limits.step.max_mw", 1, 5)
+    longer = powerctl.run(powerctl.load(scenario, {"run.duration_s": 600})).summary
+    (limit,) = longer["limits"]
+    assert limit["at_s"] > 400
+    assert answer["value"] == approx(limit["measured_mw"], rel=0.011)
+
+
+@pytest.mark.slow
+def test_a_size_warns_if_its_dip_falls_in_a_trough_of_a_log(site, tmp_path):
+    time_s = np.arange(0, 60, 0.1)
+    rows = np.c_[time_s, np.where(abs(time_s - 25) < 15, 500, 1300)]
+    np.savetxt(tmp_path / "gpu.csv", rows, "%.3f", ",", header="time_s,power_w", comments="")
+    job = {"trace": tmp_path / "gpu.csv", "trace_scope": "gpu", "trace_limit_w": 1400}
+    keys = HALL | {"jobs.pretrain": job, "rack_battery.spike_share": 1, "run.duration_s": 50}
+    answer = powerctl.size_key(site(keys, loss(1)), "rack_battery.power_kw", 20, 200)
+    assert "where the log of pretrain is highest" in str(answer["warnings"])
+
+
+@pytest.mark.slow
+def test_a_size_warns_if_its_outage_misses_the_peak_of_inference(site):
+    job = {"preset": "inference", "utilisation": 0.5, "daily_swing_share": 0.9, "peak_hour": 0}
+    keys = HALL | {"jobs.pretrain": job, "rack_battery.spike_share": 1, "run.duration_s": 50}
+    answer = powerctl.size_key(site(keys, loss(1)), "rack_battery.power_kw", 20, 200)
+    assert "while inference is at its peak" in str(answer["warnings"])
+
+
+@pytest.mark.slow
+def test_a_store_that_is_sized_for_an_event_is_tried_at_other_moments_of_it(site):
+    """The outage of 1 s falls in a trough, so a store that carries only that is too small."""
+    keys = HALL | {"run.duration_s": 30, "site_storage.grid_forming": True}
+    keys |= {"jobs.pretrain": {"period_s": 8, "compute_share": 0.5, "swing": 0.4}}
+    answer = powerctl.size_storage(site(keys, loss(1, at_s=13.5)), workers=1)
+    assert "at another point of a training step" in str(answer["warnings"])
+
+
+def test_a_meters_log_says_that_rack_batteries_carry_none_of_it(site, tmp_path):
+    (tmp_path / "meter.csv").write_text("time_s,site_mw\n" + "".join(f"{t},2\n" for t in range(60)))
+    job = {"trace": tmp_path / "meter.csv", "trace_scope": "site"}
+    summary = powerctl.run(site({"jobs.pretrain": job, "rack_battery": {}}, loss(5))).summary
+    assert "their batteries carry none of its load" in str(summary["warnings"])
