@@ -28,17 +28,20 @@ def stated_keys(scenario: Scenario) -> set[str]:
     """Return the keys that the user wrote, which are theirs even where they equal our default.
 
     A fitted key is written too, but it varies over the uncertainty of its fit. A saved scenario
-    writes out every key, so a table that leaves none out tells us nothing.
+    writes out nearly every key, so in such a file a table that leaves none out tells us nothing.
     """
 
     def is_partial(table: Parameters) -> bool:
         left_out = vars(table).keys() - table.model_fields_set
         return any(getattr(table, name) is not None for name in left_out)
 
+    keys = [(dotted, table, name) for dotted, _, table, name in schema.keys_of(scenario)]
+    given = [n in table.model_fields_set for _, table, n in keys if getattr(table, n) is not None]
+    is_saved = sum(given) > len(given) / 2
     return {
         dotted
-        for dotted, _, table, name in schema.keys_of(scenario)
-        if name in table.model_fields_set and is_partial(table)
+        for dotted, table, name in keys
+        if name in table.model_fields_set and (is_partial(table) or not is_saved)
     } - scenario.fitted_ranges().keys()
 
 

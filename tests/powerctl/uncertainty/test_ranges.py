@@ -109,3 +109,9 @@ def test_a_key_that_a_fit_wrote_into_the_file_still_varies():
     assert varied[SWING].at(1) == {SWING: 0.22} and "jobs.pretrain.period_s" not in varied
     stages = varied["platforms.clemente.junction_k_w"].at(0)
     assert stages == {"platforms.clemente.junction_k_w": 0.006, "platforms.clemente.plate_w_k": 63}
+
+
+def test_a_table_that_the_user_wrote_whole_stays_fixed():
+    losses = powerctl.load("single-job").losses.model_dump()
+    stated = stated_keys(powerctl.load("single-job", {"losses": losses}))
+    assert {f"losses.{name}" for name in losses} <= stated
