@@ -16,7 +16,7 @@ from powerctl.models.core.arrays import Floats, Value
 from powerctl.models.core.roots import rising_root
 from powerctl.scenario.model import Scenario
 
-CAPPING = ("dimmer", "predictive", "three-band")
+UNMOVED_BY_THE_CEILING = ("static", "none")
 LEVEL_WITHIN = 3e-5
 
 
@@ -63,7 +63,7 @@ def site_at_rest(
         ]
 
     allowed, dispatch_w = np.ones(len(airs)), _dispatch_w(scenario)
-    if scenario.controller.kind in CAPPING:
+    if scenario.controller.kind not in UNMOVED_BY_THE_CEILING:
         ceiling_mw = min(scenario.site.ceiling_mw, island_most_mw(scenario))
         most_w = ceiling_mw * 1e6 + (dispatch_w or 0.0)  # an island's ceiling is on its generators
         target_w = scenario.controller.target_share * most_w

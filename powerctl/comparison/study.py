@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from powerctl.comparison.hours import LEVEL_WITHIN, island_most_mw, site_at_rest
 from powerctl.comparison.loads import halls_of
 from powerctl.comparison.timing import Billing, billing_of, demand_of
 from powerctl.comparison.variants import Variant, as_built, choose
+from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.weather import read_record
 from powerctl.models.cooling import moist_air
@@ -89,12 +91,23 @@ def compare(
         built = site_at_rest(scenario, halls, air, demand=demand) if built is None else built
         local = None if stamps is None else stamps.tz_localize(None)
         meter = _meter(scenario, local, built, hours)
+    warnings += _of_own_controller(scenario)
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 
 
+def _of_own_controller(scenario: Scenario) -> list[str]:
+    kind = scenario.controller.kind
+    words = (
+        f"controller.kind: {Path(kind).name} cannot be solved at rest. It is taken to cap as the "
+        "Dimmer does, to controller.target_share of the ceiling. If it caps nothing, add --set "
+        "controller.kind=none."
+    )
+    return [words] * (kind not in BUILT_IN)
+
+
 def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[str]]:
-    """The whole of a file, or else the air as each hour of the run ends."""
+    """The whole of a file, or else the air in the middle of each hour of the run."""
     time_s: Floats
     stamps, warnings, run = None, [], scenario.run
     if scenario.weather.file:
@@ -103,20 +116,15 @@ def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[
         time_s = HOUR_S * np.arange(max(round((air.time_s[-1] + record.interval_s) / HOUR_S), 1))
         first = record.first_on(run.start_time)
         zone = run.start_time and run.start_time.tzinfo
-        if first and not zone and record.zone == UTC and _follows_the_day(scenario):
+        if first and not zone and record.zone == UTC and scenario.follows_two_clocks:
             warnings = [*warnings, _ON_UTC]
         stamps = first and first.replace(tzinfo=zone or record.zone) + pd.to_timedelta(time_s, "s")
     else:
-        air = generate(scenario.weather, run)
-        time_s = HOUR_S * (1 + np.arange(math.ceil(run.duration_s / HOUR_S), dtype=float))
+        hours = math.ceil(run.duration_s / HOUR_S)
+        air = generate(scenario.weather, run.model_copy(update={"duration_s": hours * HOUR_S}))
+        time_s = HOUR_S * (0.5 + np.arange(hours, dtype=float))
     hourly = Air(time_s, *(np.interp(time_s, air.time_s, each) for each in air[1:]))
     return hourly, stamps, warnings
-
-
-def _follows_the_day(scenario: Scenario) -> bool:
-    prices = scenario.prices
-    has_files = prices and (prices.energy_file or prices.carbon_file)
-    return bool(has_files) or any(job.serves for job in scenario.jobs.values())
 
 
 def _sweep_air(air: Air) -> Air:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from powerctl.comparison.loads import hourly_demand
 from powerctl.engine.prices import EPOCH, TYPICAL_START, bill
+from powerctl.engine.time_of_day import as_the_weathers_start
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.clock import DEFAULT_START_HOUR
 from powerctl.scenario.model import Scenario
@@ -54,8 +55,7 @@ def demand_of(
         scenario = scenario.model_copy(update={"jobs": jobs})
     demand, warnings = hourly_demand(scenario, start, hours)
     if stamps is not None:
-        first = "the weather file's first hour"
-        warnings = [each.replace("run.start_time", first) for each in warnings]
+        warnings = [as_the_weathers_start(each) for each in warnings]
     return demand, warnings
 
 

@@ -14,11 +14,10 @@ from powerctl.controllers.base import Controller
 from powerctl.controllers.predictive.plan import Plan
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
-from powerctl.engine.prices import load_rates
-from powerctl.engine.requests import load_demands
 from powerctl.engine.result import Result
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.supervision import Supervisor
+from powerctl.engine.time_of_day import load_on_one_clock
 from powerctl.engine.weather import load_air
 from powerctl.errors import InputError
 from powerctl.limits.assessment import limits_for_controllers
@@ -67,8 +66,7 @@ class Emulator:
         self._supervisor = Supervisor(scenario, controller, inputs)
         shapes, self.trace_notes = inputs.opened(scenario, load_shapes, "jobs")
         air, self.weather_warnings = inputs.opened(scenario, load_air, "weather")
-        self._rates = inputs.opened(scenario, load_rates, "prices")
-        demands, self._demand_warnings = inputs.opened(scenario, load_demands, "jobs")
+        self._rates, demands, self._timed_warnings = load_on_one_clock(scenario, inputs)
         self._requests_s = {
             name: each.interval_s for name, each in demands.items() if scenario.jobs[name].requests
         }
@@ -215,7 +213,7 @@ class Emulator:
     def warnings(self) -> list[str]:
         """What a reader should know before trusting the run so far."""
         found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
-        found += self._rates.warnings + self._demand_warnings
+        found += self._timed_warnings
         return found + self._supervisor.warnings + run_warnings(self.plant, self.scenario)
 
     def lookahead(self) -> Lookahead:

@@ -15,6 +15,7 @@ from powerctl.scenario.model import Scenario
 from powerctl.scenario.prices import Prices
 from powerctl.traces import TraceError
 from powerctl.traces.tariffs import Quantity, Tariff, read_tariff
+from powerctl.words import OPENS_APART
 
 EPOCH = datetime(1970, 1, 1)
 WHOLE_YEAR_S = 364 * DAY_S
@@ -76,6 +77,8 @@ def _rates(scenario: Scenario, start: datetime | None, duration_s: float) -> Rat
         try:
             tariff = read_tariff(file, quantity, getattr(prices, f"{quantity}_column"))
             start_s, notes = _start_s(tariff, start)
+            if start is None and tariff.clock in ("local", "utc") and scenario.follows_two_clocks:
+                notes.append(OPENS_APART)
             warnings.extend(f"{place}: {each}" for each in (*tariff.warnings, *notes))
             return _from(tariff, start_s, duration_s)
         except TraceError as error:

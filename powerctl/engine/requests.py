@@ -10,6 +10,7 @@ from powerctl.models.loads.job import Job
 from powerctl.scenario.model import Scenario
 from powerctl.traces import TraceError, TraceOptions
 from powerctl.traces.options import RequestOptions
+from powerctl.words import OPENS_APART
 
 EPOCH = datetime(1970, 1, 1)
 EDGE_SHARE = 1 / 6
@@ -77,6 +78,8 @@ def _from_log(job: Job, path: str, scenario: Scenario) -> tuple[DemandShape, lis
             from_s = from_s % DAY_S if from_s % DAY_S < length_s else 0.0
             opens = "that time of its first day" if from_s else "its first row"
             warnings.append(f"It does not cover run.start_time, so the run opens at {opens}.")
+    elif job.demand_from_s is None and log.start_s is not None and scenario.follows_two_clocks:
+        warnings.append(OPENS_APART)
     if from_s + scenario.run.duration_s > length_s + interval_s:
         warnings.append(f"It is {length_s:,.0f} s long and ends within the run, so it repeats.")
     if log.request_unit == "row" and (count := np.mean(per_s) * interval_s) < LEAST_REQUESTS:

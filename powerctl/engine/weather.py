@@ -11,6 +11,7 @@ from powerctl.models.cooling.weather import DAY_S, Air, usual_dew_c
 from powerctl.scenario.model import Scenario
 from powerctl.traces import TraceError
 from powerctl.traces.weather import WeatherFile, read_weather
+from powerctl.traces.weather.calendar import READ_AS_UTC
 
 EPOCH = datetime(1970, 1, 1)
 WHOLE_YEAR_S = 364 * DAY_S
@@ -50,7 +51,9 @@ def read_record(scenario: Scenario) -> Record:
     air = Air(file.time_s - file.time_s[0], file.dry_c, wet_c, dew_c)
     first = EPOCH + timedelta(seconds=file.time_s[0]) if file.dated else None
     zone = None if file.utc_offset_s is None else timezone(timedelta(seconds=file.utc_offset_s))
-    warnings = [f"weather.file: {each}" for each in (*file.warnings, *warnings)]
+    start = scenario.run.start_time
+    told = (e for e in file.warnings if not (start and start.tzinfo and e.endswith(READ_AS_UTC)))
+    warnings = [f"weather.file: {each}" for each in (*told, *warnings)]
     return Record(air, first, warnings, zone)
 
 

@@ -57,6 +57,14 @@ class Scenario(PlantSpec):
             tables["platforms"][name] = platform.model_dump(exclude_unset=True, exclude_none=True)
         return tables
 
+    @property
+    def follows_two_clocks(self) -> bool:
+        """Whether more than one of the weather, the demands and the prices move with the time."""
+        keys, prices = self.weather, self.prices
+        moving = [keys.file or keys.kind != "constant", *(e.serves for e in self.jobs.values())]
+        moving += [prices.energy_file, prices.carbon_file] if prices else []
+        return sum(map(bool, moving)) > 1
+
     def value_of(self, dotted: str) -> Any:
         """Return a dotted key's value, or None. A bundled platform in use counts as a table."""
         value: Any = self

@@ -153,7 +153,8 @@ def test_with_no_date_each_file_opens_at_its_first_row(tmp_path, weather):
     assert figures["energy_cost"] == approx(10 * figures["grid_mean_mw"])
     assert figures["carbon_kg"] == approx(400 * figures["grid_mean_mw"])
     assert figures["it_mean_mw"] == approx(ran(keys).summary["it_mean_mw"], rel=2e-3)
-    assert "start" not in figures["warnings"]
+    assert "does not cover" not in figures["warnings"]
+    assert weather or "Set run.start_time to line them up" in figures["warnings"]
 
 
 @pytest.mark.parametrize("cooling", ["air", "aalc", "facility"])
