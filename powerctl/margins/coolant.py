@@ -8,7 +8,7 @@ import control
 import numpy as np
 
 from powerctl.margins import blocks
-from powerctl.margins.loop import Loop, NoLoop, Response, System
+from powerctl.margins.loop import Loop, NoLoop, Response, System, weakest
 from powerctl.models.cooling import aalc, hall
 from powerctl.models.cooling.design import AALC, Design
 from powerctl.models.cooling.exchanger import look_up
@@ -46,7 +46,7 @@ def coolant_loop(plant: Plant, kind: int) -> Loop:
         indices = np.flatnonzero(holding & (buildings["table"][building] == table))
         tried |= set(indices[np.argsort(loops["drive"][indices])[[0, -1]]].tolist())
     built = [_loop(plant, index, building[index]) for index in sorted(tried)]
-    return min(built, key=lambda each: each.margins()["gain_margin_db"] or 0)
+    return weakest(built)
 
 
 def _loop(plant: Plant, index: int, building: int) -> Loop:

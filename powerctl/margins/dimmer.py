@@ -14,7 +14,8 @@ import numpy as np
 
 from powerctl.controllers.allotment import Allotment
 from powerctl.margins import blocks, caps
-from powerctl.margins.loop import Loop, NoLoop, Response
+from powerctl.margins.loop import Loop, NoLoop, Response, System, weakest
+from powerctl.margins.server_fans import CHILLERS
 from powerctl.models.core.signals import Command
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
@@ -25,24 +26,59 @@ PROBE_SHARE = 0.002  # of a device's load
 class OperatingPoint(NamedTuple):
     slope_ratio: float  # true ÷ nominal
     words: str
+    path: caps.FanPath
+    capping: bool
 
 
 def dimmer_loop(scenario: Scenario, plant: Plant) -> Loop:
     keys, times = scenario.controller, caps.timing(plant, scenario)
-    point, period_s = operating_point(scenario, plant), times.period_s
-    polls = max(round(keys.average_s / times.poll_s), 1)
-    plant_part = caps.polled(times, caps.reading_window_s(scenario, times))
-    averaging = blocks.mean_of(polls, period_s)
-    forward = keys.gain * point.slope_ratio * blocks.running_sum(period_s) * plant_part
-    return Loop(
-        "Dimmer",
-        forward * averaging,
-        Response("Polled load, after a step in its target", control.feedback(forward, averaging)),
-        f"{point.words} The true slope is {point.slope_ratio:.3f} times the nominal one. It acts "
-        f"every {period_s:g} s on {polls} reading(s), with {times.dead_s:.3g} s of dead time.",
-        "controller.gain",
-        keys.gain,
+    point, period_s, polls = (
+        operating_point(scenario, plant),
+        times.period_s,
+        _polls(scenario, times),
     )
+    averaging = blocks.mean_of(polls, period_s)
+    note = (
+        f"{point.words} The true slope is {point.slope_ratio:.3f} times the nominal one. It acts "
+        f"every {period_s:g} s on {polls} reading(s), with {times.dead_s:.3g} s of dead time."
+    )
+
+    def loop_of(plant_part: System) -> Loop:
+        forward = keys.gain * point.slope_ratio * blocks.running_sum(period_s) * plant_part
+        step = control.feedback(forward, averaging)
+        response = Response("Polled load, after a step in its target", step)
+        return Loop("Dimmer", forward * averaging, response, note, "controller.gain", keys.gain)
+
+    window_s = caps.reading_window_s(scenario, times)
+    return weakest([loop_of(each) for each in caps.polled(times, window_s, point.path)])
+
+
+def capped_fan_loops(scenario: Scenario, plant: Plant) -> list[Loop]:
+    """Return the loops of the servers' fans whose power the Dimmer answers.
+
+    The Dimmer is restated at the fans' faster rate, which leaves out only its aliasing.
+    """
+    try:
+        point, times = operating_point(scenario, plant), caps.timing(plant, scenario)
+    except NoLoop:
+        return []
+    if not (point.capping and point.path.fans and point.path.share):
+        return []
+    sample_s = plant.spec.run.seconds(plant.state.cooling.sample_ticks)
+    polls, window_s = _polls(scenario, times), caps.reading_window_s(scenario, times)
+    # Each reading's weight on the load is spread evenly over its window, some time back.
+    ages_s = times.dead_s + times.period_s * np.arange(polls)
+    count = blocks.taps((ages_s[-1] + window_s) / sample_s) + 2
+    edges_s = sample_s * (np.arange(count + 1) - 1)
+    seen = np.clip((edges_s[:, None] - ages_s) / window_s, 0, 1).mean(axis=1)
+    gain = scenario.controller.gain * point.slope_ratio * sample_s / times.period_s
+    dimmer = gain * blocks.running_sum(sample_s) * blocks.weighted_past(np.diff(seen), sample_s)
+    through_caps = point.path.share * control.feedback(control.ss(dimmer))
+    return [each.loop(through_caps) for each in point.path.fans]
+
+
+def _polls(scenario: Scenario, times: caps.Timing) -> int:
+    return max(round(scenario.controller.average_s / times.poll_s), 1)
 
 
 def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
@@ -92,4 +128,8 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
         words += " A lower cap raises the load here: it stretches the compute phase too far."
     if on_peak:
         words += " A mean stands in for the highest of its readings, which understates the margins."
-    return OperatingPoint(float(true_mw / nominal_mw), words)
+    path = caps.FanPath.between(plant, low, high, device, -true_mw)
+    if path.fans and path.share:
+        words += f" The hall's fans follow a cap, and add {path.share:.0%} to its effect."
+        words += f" {CHILLERS}"
+    return OperatingPoint(float(true_mw / nominal_mw), words, path, bool(shares.min() < 1))

@@ -125,3 +125,13 @@ class Loop:
         hertz, response = self.bode
         leftmost = response[hertz >= 0.5 / self.stroke_s].real.min()  # a slower one hits its ends
         return self.gain * math.pi**2 / 8 / -leftmost if leftmost < 0 else None
+
+
+def weakest(loops: list[Loop]) -> Loop:
+    """Return the one with the least gain margin."""
+
+    def room_db(loop: Loop) -> float:
+        margin_db = loop.margins()["gain_margin_db"]
+        return margin_db if margin_db is not None else np.inf if loop.stable else -np.inf
+
+    return min(loops, key=room_db)

@@ -6,12 +6,13 @@ from functools import partial
 from powerctl.controllers.loading import make_controller
 from powerctl.margins.caps import settled_plant
 from powerctl.margins.coolant import coolant_loop
-from powerctl.margins.dimmer import dimmer_loop
+from powerctl.margins.dimmer import capped_fan_loops, dimmer_loop
 from powerctl.margins.loop import Loop, NoLoop
 from powerctl.margins.own import own_loop
 from powerctl.margins.server_fans import server_fan_loop
 from powerctl.margins.storage import storage_loop
 from powerctl.models.cooling.design import AALC, FACILITY
+from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 
@@ -28,7 +29,7 @@ def find_loops(scenario: Scenario) -> tuple[dict[str, Loop], dict[str, str]]:
     builders["aalc_fan"] = partial(coolant_loop, plant, AALC)
     builders["cdu_valve"] = partial(coolant_loop, plant, FACILITY)
     if any(keys.cooling == "air" for keys in scenario.buildings.values()):
-        builders["server_fan"] = partial(server_fan_loop, plant)
+        builders["server_fan"] = partial(_server_fan_loop, scenario, plant)
     loops, absent = {}, {}
     for name, build in builders.items():
         try:
@@ -42,3 +43,8 @@ def find_loops(scenario: Scenario) -> tuple[dict[str, Loop], dict[str, str]]:
             "The margins of site_storage leave it out, so check it in a run"
         )
     return loops, absent
+
+
+def _server_fan_loop(scenario: Scenario, plant: Plant) -> Loop:
+    dimmed = scenario.controller.kind == "dimmer"
+    return server_fan_loop(plant, capped_fan_loops(scenario, plant) if dimmed else [])

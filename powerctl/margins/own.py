@@ -6,12 +6,13 @@ from scipy.optimize import brentq
 from powerctl.controllers.linear import LinearController
 from powerctl.errors import InputError
 from powerctl.margins import caps
-from powerctl.margins.loop import Loop, NoLoop, Response
+from powerctl.margins.loop import Loop, NoLoop, Response, weakest
 from powerctl.models.core.signals import Command
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 PROBE_W = 2.0
+NO_FANS = caps.FanPath([], 0.0)
 
 
 def own_loop(scenario: Scenario, plant: Plant, controller: object) -> Loop:
@@ -37,11 +38,17 @@ def own_loop(scenario: Scenario, plant: Plant, controller: object) -> Loop:
         law = control.tf(controller.discretised(times.period_s))
     except ValueError as error:
         raise InputError(f"controller.kind: {error}.") from None
-    open_loop = law * slope * caps.polled(times, caps.reading_window_s(scenario, times))
-    return Loop(
-        "Your controller",
-        open_loop,
-        Response("Polled load, after a step in its target", control.feedback(open_loop)),
+    path = caps.FanPath.between(plant, low, high, 0, slope * PROBE_W) if slope else NO_FANS
+    note = (
         f"At a cap of {cap_w:,.0f} W the load moves by {slope:.4g} MW a watt. It acts every "
-        f"{times.period_s:g} s, with {times.dead_s:.3g} s of dead time.",
+        f"{times.period_s:g} s, with {times.dead_s:.3g} s of dead time."
     )
+    if path.fans:
+        note += " This loop includes the servers' fans, but their own margins leave it out."
+    parts, title = (
+        caps.polled(times, caps.reading_window_s(scenario, times), path),
+        "Your controller",
+    )
+    opens = [law * slope * each for each in parts]
+    shown = "Polled load, after a step in its target"
+    return weakest([Loop(title, e, Response(shown, control.feedback(e)), note) for e in opens])

@@ -172,3 +172,20 @@ def test_the_server_fans_are_steady_under_their_critical_gain_and_cycle_over_it(
             np.ptp(ran(site(AIR | keys, nudge)).series()["building.hall.fan_share"][-200:])
         )
     assert ranges[0] < 1e-3 and ranges[1] > 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["server_fan", "dimmer"])
+def test_the_fans_and_the_dimmer_oscillate_together_over_their_critical_gain(site, name):
+    """Alone, the fans would be stable at four times this gain."""
+    keys = AIR | {"controller.kind": "dimmer", "weather.dry_bulb_c": 10, "run.duration_s": 3000}
+    keys |= {"sensors.noise_share": 1e-5, "cooling.air.gain_per_k": 0.2}
+    keys |= {"controller.period_s": 1, "sensors.poll_s": 3, "run.step_s": 0.1}
+    keys["site.ceiling_mw"] = 0.9 * powerctl.Emulator(site(keys)).telemetry().meter_mw
+    assert "It holds the mean load" in find_loops(site(keys))[0]["dimmer"].note
+    found, ranges = find_loops(site(keys))[0][name].margins(), []
+    for factor in (0.8, 1.25):
+        scenario = site(keys | {found["key"]: factor * found["critical_value"]})
+        assert find_loops(scenario)[0][name].stable == (factor < 1)
+        ranges.append(np.ptp(ran(scenario).series()["grid_mw"][-3000:]) / keys["site.ceiling_mw"])
+    assert ranges[0] < 1e-3 and ranges[1] > 0.02
