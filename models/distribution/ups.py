@@ -27,10 +27,11 @@ UNIT = record_type(
         walk_in_s overload_w overload_s energy_j need_w input_pu back_s over_s
         lowest_j discharge_peak_w charge_peak_w load_peak_w on_battery_s""",
     flags="""present carries_cooling charges_on_standby
-        input_good may_charge inverting on_battery overloaded empty""",
+        input_good may_charge inverting on_battery overloaded empty cut_short""",
 )
 """`need_w` is what the inverter last took. `back_s` is the time since the rectifier's walk-in
-began. A UPS that is not `inverting` is on its bypass."""
+began, and `cut_short` says that the battery ran out before the latest one was over. A UPS that is
+not `inverting` is on its bypass."""
 
 
 class Ups(Parameters):
@@ -147,6 +148,9 @@ class UpsUnits(Device):
             elif was["on_battery"] and not now["on_battery"] and now["inverting"]:
                 charge = f"{now['energy_j'] / now['capacity_j']:.0%}"
                 note("ups_back", name, f"its rectifier has the load, and its charge is {charge}")
+            if now["cut_short"] and not was["cut_short"]:
+                detail = "its battery ran out during the walk-in, so its supply takes a step"
+                note("ups_cut_short", name, detail)
             if now["empty"] and not was["empty"]:
                 note("ups_empty", name, "its battery is spent")
             if now["overloaded"] and not was["overloaded"]:
@@ -218,6 +222,8 @@ def switch_ups(unit: Record, input_pu: float, on_standby: bool, frame_s: float) 
         unit.overloaded = unit.over_s > 0.0
     unit.empty = not good and (unit.empty or (spent and unit.inverting))
     unit.inverting = not (unit.overloaded or unit.empty)
+    walking_in = unit.inverting and unit.back_s < unit.walk_in_s
+    unit.cut_short = good and (unit.cut_short or (spent and walking_in))
     if spent or not unit.inverting:  # there is nothing to walk in from
         unit.back_s = unit.walk_in_s
     elif not good:

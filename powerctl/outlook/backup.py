@@ -16,6 +16,8 @@ SLOWING_HZ = 0.002  # from one window to the next
 _FAILURE_WORDS = {
     "standby_trip": "the standby generators of {} trip",
     "ups_overload": "the UPS of {} is overloaded",
+    "ups_empty": "the UPS of {} runs out",
+    "ups_cut_short": "the UPS of {} runs out before its supply has taken the load back",
     "frequency_trip": "the generators {} trip on frequency",
 }
 

@@ -30,7 +30,10 @@ NOT_DONE = {
 }
 """Entries which say that an event had no effect, with the reason."""
 NAME_AN_EVENT = ("event_skipped", "end_missed", "scheduled", "cancelled")  # in their detail
-GAVE_WAY = ("supplies_dropped", "dip_transfer", "ups_empty", "ups_overload", "standby_trip")
+GAVE_WAY = (
+    *("supplies_dropped", "dip_transfer", "standby_trip"),
+    *("ups_empty", "ups_cut_short", "ups_overload"),
+)
 PRESSES = ("play", "pause", "step", "speed")  # of the dashboard's buttons
 _COUNTED = re.compile(r"([\d,]+) racks? (lost power.*)")
 

@@ -28,6 +28,11 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             "time. Raise its power_mw."
         )
     yield from _over_their_rating(plant, overloaded)
+    if short := dict.fromkeys(each.target for each in plant.log if each.kind == "ups_cut_short"):
+        yield (
+            f"The UPS of {', '.join(short)} ran out during its walk-in, so its supply took the "
+            "rest of the load in one step. Raise its energy_mwh."
+        )
     yield from _hidden_overshoot(plant, scenario)
     yield from _covered_by_other_backup(plant)
     for name, each in plant.devices["standby"].figures()["standby"].items():

@@ -31,11 +31,11 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
                     f"run.step_s to {max(asked_s / 4, 0.001):.2g} or less."
                 )
                 break
-    if now["live"] and not plant.state.bus.grid[0]["dipping"] and now["voltage_pu"] < LOW_PU:
+    if 0 < (low_pu := _lowest_under_load_pu(plant)) < LOW_PU:
         yield (
-            f"The site bus stands at {now['voltage_pu']:.2f} pu, so a load takes "
-            f"{1 / now['voltage_pu'] - 1:.0%} more current than at 1 pu. Breakers here heat by "
-            "power and not by current, so lower their ratings to match."
+            f"The load takes the site bus down to {low_pu:.2f} pu, where it draws "
+            f"{1 / low_pu - 1:.0%} more current than at 1 pu. Breakers here heat by power and not "
+            "by current, so lower their ratings to match."
         )
     yield from _generator_warnings(plant, scenario)
     if scenario.is_island:
@@ -47,6 +47,14 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         )
     if scenario.generators and scenario.prices and scenario.prices.counts_energy:
         yield "The cost and the carbon are those of the meter. The generators' fuel is in neither."
+
+
+def _lowest_under_load_pu(plant: Plant) -> float:
+    """After a dip or a collapse the run's lowest is no guide, so the latest stands in, or 0."""
+    bus = plant.state.bus
+    if not any(each.kind in ("voltage_dip", "voltage_collapse") for each in plant.log):
+        return float(bus.now[0]["voltage_min_pu"])
+    return float(bus.now[0]["voltage_pu"] * (not bus.grid[0]["dipping"]))
 
 
 def _generator_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:

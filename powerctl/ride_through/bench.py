@@ -158,7 +158,9 @@ class Bench:
         usual_mw, _, usual_own_mw, usual_it_mw = usual[:, first : first + len(mw)]
         # Generators that answer it by droop are no loss of load, nor is storage that answers them.
         if disturbance.frequency_hz and self.scenario.generators:
-            mw = mw + own_mw - usual_own_mw
+            load_mw = mw + own_mw - usual_own_mw
+            # Nor is a fall in the load that the grid never sees, as when generators have tripped.
+            mw = np.maximum(load_mw, np.minimum(mw, usual_mw))
         later = slice(round((disturbance.end_s + after_s / 2) / self.step_s), None)
         in_step = np.allclose(it_mw[later], usual_it_mw[later], rtol=IN_STEP_SHARE)
         drift_s, log = 0.0 if in_step else self._period_s, site.plant.log[logged:]

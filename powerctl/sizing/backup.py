@@ -4,6 +4,7 @@ A site holds if its standby generators trip and a UPS carries the rest of the ou
 size at which to order those generators.
 """
 
+from itertools import product
 from typing import Any
 
 from powerctl.scenario.model import Scenario
@@ -19,6 +20,9 @@ _PEAKS = {  # where a summary has the highest load of the equipment that fails s
 def forbidden_by(key: str, scenario: Scenario) -> Forbidden:
     """Return the failures of the equipment that a key belongs to."""
     match key.split("."):
+        case ["buildings", name, "ups", "energy_mwh"]:
+            kinds = "ups_overload", "ups_empty", "ups_cut_short"
+            return frozenset(product(kinds, scenario.topology.buildings_of(name)))
         case ["buildings", name, "standby" | "ups" as table, _]:
             kind = "standby_trip" if table == "standby" else "ups_overload"
             return frozenset((kind, each) for each in scenario.topology.buildings_of(name))
@@ -35,6 +39,7 @@ def over_their_rating(summary: dict[str, Any], forbidden: Forbidden) -> list[str
     shares = (
         summary[table][where][field]
         for kind, where in forbidden
+        if kind in _PEAKS
         for table, field in [_PEAKS[kind]]
         if where in summary[table]
     )

@@ -183,3 +183,10 @@ def test_maintenance_that_has_no_spares_to_begin_with_is_pointed_out(site, racks
     keys = {"jobs.pretrain.racks": racks, "maintenance.train": {"domain_racks": 2}}
     warnings = powerctl.run(site(keys)).summary["warnings"]
     assert any("never took a rack out" in each for each in warnings) == (racks == 16)
+
+
+@pytest.mark.parametrize("duration_s", [9, 11.5])
+def test_a_low_voltage_is_told_at_its_lowest_wherever_the_run_ends(site, duration_s):
+    keys = {"utility.short_circuit_mva": 9, "site.power_factor": 0.95, "run.duration_s": duration_s}
+    summary = powerctl.run(site(keys)).summary
+    assert f"down to {summary['voltage_min_pu']:.2f} pu" in str(summary["warnings"])

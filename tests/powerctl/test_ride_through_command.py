@@ -257,3 +257,15 @@ def test_a_store_with_a_slow_ramp_cannot_hide_a_lost_job():
     assert verdict["verdict"] == "fail"
     assert verdict["recovered_s"] is None
     assert response.watched_s == approx(80)
+
+
+@pytest.mark.slow
+def test_generators_that_trip_are_no_loss_of_load_even_if_the_gpus_are_then_capped():
+    """The meter's draw rises by their output, up to the ceiling."""
+    gas = {"power_mw": 3, "dispatch_mw": 2.5, "under_frequency_hz": 58.5}
+    keys = {"buildings.a.racks": 32, "generators.gas": gas, "controller.kind": "dimmer"}
+    bench = Bench(powerctl.load(HALL, keys | {"site.ceiling_mw": 3}))
+    case = min(cases_of(ERCOT), key=lambda each: each.disturbance.frequency_hz or 60)
+    found, _ = study._at_its_worst(bench, case, ERCOT, 20)
+    assert "frequency trip" in found["gave_way"][0]
+    assert found["verdict"] == "pass"

@@ -64,3 +64,17 @@ def test_a_sized_ups_that_leans_on_its_overload_allowance_is_warned_of(site):
     assert "In a run of 240 s, the equipment that was sized carries up to 12" in str(
         answer["warnings"]
     )
+
+
+@pytest.mark.slow
+def test_a_ups_battery_is_sized_for_its_walk_in_too(site):
+    """It carries the whole load for 10 s of start and 1 s of delay, and half of it for 30 s."""
+    keys = {"buildings.hall.cooling": "none", "jobs.pretrain.swing": 0, "run.step_s": 0.05}
+    keys |= {"buildings.hall.standby": {"power_mw": 6, "start_s": 10}, "run.duration_s": 70}
+    ups = {"power_mw": 3, "walk_in_s": 30, "restart_delay_s": 1, "round_trip_efficiency": 1}
+    scenario = site(keys | {"buildings.hall.ups": ups}, {"kind": "utility_loss", "at_s": 5})
+    load_mw = powerctl.run(scenario).summary["ups"]["hall"]["discharge_peak_mw"]
+    answer = powerctl.size_key(scenario, key := "buildings.hall.ups.energy_mwh", 0.001, 1)
+    assert answer["value"] == pytest.approx(load_mw * 26 / 3600, rel=0.02)
+    short = powerctl.run(powerctl.load(scenario, {key: answer["value"] / 2})).summary
+    assert short["holds"] and "ran out during its walk-in" in str(short["warnings"])
