@@ -86,19 +86,27 @@ def mean_demand(scenario: Scenario) -> Floats:
 
 
 def hourly_demand(
-    scenario: Scenario, start: datetime | None, hours: int
+    scenario: Scenario, halls: list[Hall], start: datetime | None, hours: int
 ) -> tuple[Floats, list[str]]:
-    """Return [hour, job], the mean demand in each hour from `start`, and the logs' warnings."""
+    """Return [hour, job] from `start`, and the logs' warnings.
+
+    Each is the steady demand that makes the same mean load as that hour's does. That is not the
+    mean demand, since racks idle between requests and cannot draw more than their most.
+    """
     run = scenario.run.model_copy(update={"start_time": start, "duration_s": hours * HOUR_S})
     shapes, warnings = load_demands(scenario.model_copy(update={"run": run}))
     demand = np.tile(mean_demand(scenario), (hours, 1))
     for index, name in enumerate(scenario.jobs):
         if shape := shapes.get(name):
-            count = len(shape.level)
+            rungs = halls[0].demands
+            ladder_w = sum(e.copies * e.asked.it_w @ (e.racks * (e.jobs == index)) for e in halls)
+            load_w = np.interp(shape.level * demand[0, index], rungs, ladder_w)
+            count = len(load_w)
             edges = (shape.from_s + HOUR_S * np.arange(hours + 1)) / shape.interval_s
             laps, part = np.divmod(edges, count)
-            passed = np.interp(part, np.arange(count + 1), np.r_[0, np.cumsum(shape.level)])
-            demand[:, index] *= np.diff(laps * shape.level.sum() + passed) / np.diff(edges)
+            passed = np.interp(part, np.arange(count + 1), np.r_[0, np.cumsum(load_w)])
+            mean_w = np.diff(laps * load_w.sum() + passed) / np.diff(edges)
+            demand[:, index] = np.interp(mean_w, ladder_w, rungs)
     return demand, warnings
 
 

@@ -72,7 +72,7 @@ def compare(
     billing.bill(0 * air.time_s)  # a bad file of prices is refused before the work
     shapes, notes = load_shapes(scenario)
     halls, sweep_air = halls_of(scenario, shapes), _sweep_air(air)
-    demand, of_logs = demand_of(scenario, stamps, len(air.time_s))
+    demand, of_logs = demand_of(scenario, halls, stamps, len(air.time_s))
     hours, sweeps = (
         {
             name: site_at_rest(scenario, halls, at, made[name].scenarios, chosen, asked)

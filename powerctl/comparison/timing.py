@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from powerctl.comparison.loads import hourly_demand
+from powerctl.comparison.loads import Hall, hourly_demand
 from powerctl.engine.prices import EPOCH, TYPICAL_START, bill
 from powerctl.engine.time_of_day import as_the_weathers_start
 from powerctl.models.core.arrays import Floats
@@ -43,7 +43,7 @@ def billing_of(scenario: Scenario, stamps: pd.DatetimeIndex | None) -> Billing:
 
 
 def demand_of(
-    scenario: Scenario, stamps: pd.DatetimeIndex | None, hours: int
+    scenario: Scenario, halls: list[Hall], stamps: pd.DatetimeIndex | None, hours: int
 ) -> tuple[Floats, list[str]]:
     """Return [hour, job], and the logs' warnings."""
     start = _start(scenario, stamps)
@@ -53,7 +53,7 @@ def demand_of(
             for name, job in scenario.jobs.items()
         }
         scenario = scenario.model_copy(update={"jobs": jobs})
-    demand, warnings = hourly_demand(scenario, start, hours)
+    demand, warnings = hourly_demand(scenario, halls, start, hours)
     if stamps is not None:
         warnings = [as_the_weathers_start(each) for each in warnings]
     return demand, warnings

@@ -81,3 +81,13 @@ def test_a_comparison_caps_for_a_users_controller_and_says_so(site, tmp_path):
     study = compare(site(keys), ["aalc"])
     assert study.figures["aalc"]["grid_mean_mw"] == approx(0.99 * 1.9, rel=0.001)
     assert "own.py:Own cannot be solved at rest" in str(study.warnings)
+
+
+@pytest.mark.slow
+def test_a_comparison_has_the_mean_load_of_requests_that_stop_within_each_hour(site, tmp_path):
+    rows = "".join(f"{60 * each},{900 * (each % 30 < 10)}\n" for each in range(60))
+    (tmp_path / "log.csv").write_text("time_s,requests\n" + rows)
+    job = {"preset": "inference", "utilisation": 0.3, "requests": tmp_path / "log.csv"}
+    scenario = site({"jobs.pretrain": job, "run.duration_s": 3600, "run.step_s": 1})
+    compared_mw = compare(scenario, ["aalc"]).figures["aalc"]["it_mean_mw"]
+    assert compared_mw == approx(summary_of(scenario)["it_mean_mw"], rel=0.02)
