@@ -21,6 +21,7 @@ from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 PROBE_SHARE = 0.002  # of a device's load
+MOST_COUPLED_SAMPLES = 200  # a Dimmer with a longer memory is too slow to ring with the fans
 
 
 class OperatingPoint(NamedTuple):
@@ -68,6 +69,8 @@ def capped_fan_loops(scenario: Scenario, plant: Plant) -> list[Loop]:
     polls, window_s = _polls(scenario, times), caps.reading_window_s(scenario, times)
     # Each reading's weight on the load is spread evenly over its window, some time back.
     ages_s = times.dead_s + times.period_s * np.arange(polls)
+    if ages_s[-1] + window_s > MOST_COUPLED_SAMPLES * sample_s:
+        return []
     count = blocks.taps((ages_s[-1] + window_s) / sample_s) + 2
     edges_s = sample_s * (np.arange(count + 1) - 1)
     seen = np.clip((edges_s[:, None] - ages_s) / window_s, 0, 1).mean(axis=1)

@@ -189,3 +189,10 @@ def test_the_fans_and_the_dimmer_oscillate_together_over_their_critical_gain(sit
         assert find_loops(scenario)[0][name].stable == (factor < 1)
         ranges.append(np.ptp(ran(scenario).series()["grid_mw"][-3000:]) / keys["site.ceiling_mw"])
     assert ranges[0] < 1e-3 and ranges[1] > 0.02
+
+
+def test_a_very_slow_dimmer_leaves_the_fans_margin_as_it_is(site):
+    keys = AIR | {"controller.kind": "dimmer", "controller.average_s": 240, "site.ceiling_mw": 0.55}
+    loops = find_loops(site(keys))[0]
+    assert "It holds the mean load" in loops["dimmer"].note
+    assert loops["server_fan"].stable and "Dimmer" not in loops["server_fan"].note
