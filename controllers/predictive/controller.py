@@ -300,7 +300,10 @@ class Predictive(Capping):
     def _open_past(self, telemetry: Telemetry) -> None:
         """Before the first call, the meter is taken to have stood at the mean load."""
         now = self._situation(replace(telemetry, notices=[]), blocks=2)
-        levels = levels_now(now, 0, 0.0, self.shares, self._floors, 0.0)
+        floors = self._floors
+        if floors is not None:  # a burn-in at 0 s is a job that the settled site did not have
+            floors = np.pad(floors, (0, len(self.shares) - len(floors)))
+        levels = levels_now(now, 0, 0.0, self.shares, floors, 0.0)
         self._setpoint_mw = self._meter_mw = levels.mean_mw
         self._remember(now, 0, levels, levels.mean_mw, telemetry.time_s - self._period_s)
 

@@ -320,3 +320,11 @@ def test_a_dip_that_a_ups_carries_costs_no_more_work_than_under_the_dimmer(site)
         emulator.advance(200)
         found[kind] = emulator.plant.figures()
     assert found["predictive"]["throughput"] > 0.98 * found["dimmer"]["throughput"]
+
+
+def test_it_opens_on_a_burn_in_with_a_gpu_floor(site):
+    keys = {"controller.kind": "predictive", "gpu_floor": {}, "run.duration_s": 5}
+    keys |= {"jobs.pretrain.racks": 4, "jobs.other": {"racks": 4}}
+    emulator = powerctl.Emulator(site(keys, {"kind": "burn_in", "at_s": 0, "target": "hall/row-2"}))
+    emulator.advance(5)
+    assert emulator.series().it_mw.iloc[-1] > 8 * 0.12  # a row of racks at full power

@@ -254,6 +254,11 @@ def assert_same_run(one, other):
     assert one.plant.figures() == other.plant.figures()
 
 
+def planned_fields(scenario):
+    tables = {"meter_setpoint_mw": scenario.site_storage, "gpu_floor_share": scenario.gpu_floor}
+    return [field for field, table in tables.items() if table]
+
+
 def settings_in_force(emulator):
     return emulator.in_force.tables() | {"events": None}, emulator.plant.in_force.settings
 
@@ -376,6 +381,9 @@ class Site(RuleBasedStateMachine):
         pd.testing.assert_frame_equal(saved.series(), self.main.series(), check_exact=True)
         assert saved.plant.log == self.main.plant.log
         assert self.main.plant.active == {}
+        if self.scenario.controller.kind == "predictive":  # whose plan rests on what has happened
+            for each in (self.main, calm):
+                each.plant.apply(powerctl.Command(**dict.fromkeys(planned_fields(self.scenario))))
         np.testing.assert_equal(settings_in_force(self.main), settings_in_force(calm))
         assert self.main.telemetry().ceiling_mw == calm.telemetry().ceiling_mw
 
