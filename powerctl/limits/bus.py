@@ -12,6 +12,7 @@ from powerctl.models.core.arrays import Floats
 from powerctl.scenario.limits import Limit
 
 UNITS = {"voltage": "pu", "frequency": "Hz", "flicker": "Pst"}
+STIFF_PU = 1e-9  # solving through a transformer leaves this much rounding at the meter
 SLOWEST_TRACE_S = {"voltage": 1.0, "frequency": 0.25}
 """Voltage follows the peaks of a training step, and an island's frequency follows its edges."""
 
@@ -37,11 +38,17 @@ class BusGauge:
         place = "the meter" if self._column == "meter_voltage_pu" else "the site bus"
         if limit.kind == "flicker":
             lamp = f"a {flicker.lamp_for(self._nominal_hz).volts} V lamp"
-            return f"Pst at {place} over {self._window_s:g} s, for {lamp}"
+            low = f"at this time step it may read up to {self.lost_share:.1%} low"
+            return f"Pst at {place} over {self._window_s:g} s, for {lamp}; {low}"
         what = f"{limit.kind} at {place}"
         if limit.band[2]:
             what = f"deviation from {self._nominal:g} {UNITS[limit.kind]} of the {what}"
         return what + (f", as a {limit.average_s:g} s trailing mean" if limit.average_s else "")
+
+    @property
+    def lost_share(self) -> float:
+        """By how much a finer time step might raise the reading."""
+        return flicker.LOST_SHARE_PER_S2 * self.power.step_s**2 * (self.limit.kind == "flicker")
 
     @property
     def obstacle(self) -> str | None:
@@ -59,7 +66,7 @@ class BusGauge:
                 f"it needs a sample every {flicker.COARSEST_STEP_S:g} s or less, "
                 f"and the series has one every {power.step_s:.3g} s"
             )
-        if all((block == 1).all() for block in self._blocks()):
+        if all((abs(block - 1) < STIFF_PU).all() for block in self._blocks()):
             return (
                 "the voltage there is taken to be stiff. Give utility.short_circuit_mva, or read "
                 'a connected site behind its transformer with at = "bus"'

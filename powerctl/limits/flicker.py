@@ -15,6 +15,9 @@ from powerctl.models.core.arrays import Floats
 WINDOW_S = 600.0
 COARSEST_STEP_S = 0.02
 """The eye is most sensitive at 8.8 Hz, and a coarser step bends the filters there."""
+LOST_SHARE_PER_S2 = 550
+"""A step's mean blurs the load's edges, and the pulses that pass an inverter. Against runs at 1 ms,
+a reading was low by up to about this share for each second squared of the step."""
 SLOWEST_TRACE_S = 0.05  # a reading this often shows the load up to 10 Hz
 _HIGH_PASS_RAD_S, _MEMORY_S, _ADAPTOR_S = 2 * math.pi * 0.05, 0.3, 27.3
 _REFERENCE_RAD_S = 2 * math.pi * 8.8

@@ -109,3 +109,22 @@ def test_a_run_fails_on_a_dip_and_says_so_in_its_units(site, tmp_path):
     other = gather([], {"wide": Limit(kind="voltage", max_deviation_pu=0.2)})
     (found,) = assess_saved(powerctl.open_run(tmp_path / "run"), other)
     assert (found["verdict"], found["measured"]) == ("pass", approx(0.15))
+
+
+def flicker_of(site, keys, step_s, max_pst):
+    limit = {"kind": "flicker", "max_pst": max_pst, "window_s": 20}
+    keys = keys | {"limits.f": limit, "run.step_s": step_s, "run.duration_s": 20}
+    return powerctl.run(site(keys, exact=False)).summary["limits"][0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step_s", [0.02, 0.01])
+def test_flicker_that_a_finer_step_would_fail_does_not_pass(site, step_s):
+    keys = {"utility.short_circuit_mva": 40, "site_storage.power_mw": 1}
+    fine_pst = flicker_of(site, keys, 0.001, 100)["measured"]
+    assert "too near" in flicker_of(site, keys, step_s, 0.99 * fine_pst)["reason"]
+    assert flicker_of(site, keys, step_s, 1.2 * fine_pst)["verdict"] == "pass"
+
+
+def test_flicker_is_not_passed_on_a_stiff_grid_behind_a_transformer(site):
+    assert "stiff" in flicker_of(site, {"utility.transformer_mva": 10}, 0.01, 1)["reason"]
