@@ -150,7 +150,11 @@ class SiteBus(Device):
         supply = f"{now['last_available_w'] / 1e6:,.4g} MW"
         last = self.shared.log[-1] if self.shared.log else None
         if last and last.kind == "frequency_trip" and last.time_s == self.shared.time_s:
-            return f"{last.detail}, with {load} on {supply} of generators"
+            words = f"{last.detail}, with {load} on {supply} of generators"
+            peak_w = now["generation_peak_w"]
+            if now["lost_w"] < now["last_available_w"] < peak_w:  # it tripped in a trough
+                words += f", which had carried peaks of {peak_w / 1e6:,.4g} MW"
+            return words
         store = self.shared.devices["site_storage"]
         if store.setting.on and store.setting.forming and store.setting.in_service[0]:
             soc = store.stored_j() / store.setting.cell.capacity_j

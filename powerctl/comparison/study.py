@@ -1,7 +1,7 @@
 """Each variant, through the scenario's weather and over a range of temperatures."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path
@@ -91,19 +91,24 @@ def compare(
         built = site_at_rest(scenario, halls, air, demand=demand) if built is None else built
         local = None if stamps is None else stamps.tz_localize(None)
         meter = _meter(scenario, local, built, hours)
-    warnings += _of_own_controller(scenario)
+    warnings += list(_of_the_controller(scenario))
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 
 
-def _of_own_controller(scenario: Scenario) -> list[str]:
+def _of_the_controller(scenario: Scenario) -> Iterator[str]:
     kind = scenario.controller.kind
-    words = (
-        f"controller.kind: {Path(kind).name} cannot be solved at rest. It is taken to cap as the "
-        "Dimmer does, to controller.target_share of the ceiling. If it caps nothing, add --set "
-        "controller.kind=none."
-    )
-    return [words] * (kind not in BUILT_IN)
+    if kind not in BUILT_IN:
+        yield (
+            f"controller.kind: {Path(kind).name} cannot be solved at rest. It is taken to cap as "
+            "the Dimmer does, to controller.target_share of the ceiling. If it caps nothing, add "
+            "--set controller.kind=none."
+        )
+    elif kind in ("dimmer", "predictive") and scenario.controller.aim == "peak":
+        yield (
+            "controller.aim: These figures hold the mean load under the ceiling, and not its "
+            "peaks. A run may cap harder, and so draw less."
+        )
 
 
 def _hourly_air(scenario: Scenario) -> tuple[Air, pd.DatetimeIndex | None, list[str]]:

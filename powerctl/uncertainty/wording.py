@@ -114,10 +114,11 @@ def advice(answer: Answer) -> str:
         return f"No assumption moves {figure} by itself, so no one measurement narrows it.{more}"
     top = rows[0]
     what = how_to_know(top)
+    fails = answer["holds"] and False in (top["holds_at_low"], top["holds_at_high"])
     return (
         f"{what[0].upper()}{what[1:]} would narrow this answer most: by itself it moves {figure} "
         f"by {figure_text(answer, top['effect'])}."
-    )
+    ) + " The site fails at an end of its range, which may be what moves the figure." * fails
 
 
 def how_to_know(assumption: Answer) -> str:
