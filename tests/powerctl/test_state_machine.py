@@ -364,11 +364,12 @@ class Site(RuleBasedStateMachine):
             twin.plant.state.bus.now,
         )
         fed, live = intakes["fed"].copy(), bus["live"].item()
+        live &= bus["islanded"].item() or plant.state.tree.setting.fed.any()  # its generators count
         before = {name: plant.devices[name].state.energy_j.copy() for name in plant.layout.stores}
         self.go_to(twin, plant.tick + 1)
         by_rack = np.repeat(fed | intakes["fed"], self.scenario.topology.building_racks)
         for name, before_j in before.items():
-            supplied = by_rack if len(before_j) > 1 else live and plant.state.tree.setting.fed.any()
+            supplied = by_rack if len(before_j) > 1 else live
             assert (supplied | (plant.devices[name].state.energy_j <= before_j)).all(), name
 
     def teardown(self):
