@@ -31,6 +31,13 @@ def forbidden_by(key: str, scenario: Scenario) -> Forbidden:
     return frozenset()
 
 
+def standby_tripped(summary: dict[str, Any], forbidden: Forbidden) -> str:
+    """Return the words to add to a failure, such as of heat, that a trip may have led to."""
+    sized = sorted(where for kind, where in forbidden if kind == "standby_trip")
+    names = ", ".join(each for each in sized if summary["standby"].get(each, {}).get("trips"))
+    return f", in a run in which the standby generators of {names} tripped" * bool(names)
+
+
 def over_their_rating(summary: dict[str, Any], forbidden: Forbidden) -> list[str]:
     """Return a warning for the backup being sized, if a longer run takes it over its rating.
 

@@ -17,7 +17,7 @@ from powerctl.engine.result import Result
 from powerctl.errors import InputError
 from powerctl.results import wording
 from powerctl.scenario.model import Scenario
-from powerctl.sizing.backup import Forbidden
+from powerctl.sizing.backup import Forbidden, standby_tripped
 from powerctl.sizing.cases import settled_by_s, shifted
 
 Progress = Callable[[int], None]  # is told the number of runs so far
@@ -87,6 +87,8 @@ class Trial(NamedTuple):
             cause = {name: failures[0][name] for name in ("kind", "where", "detail")}
             if cause["kind"] == "island_blackout" and failures[1:]:  # which backup may outlast
                 cause["detail"] += f", and then {failures[1]['detail']}"
+            elif "generators" not in cause["detail"]:
+                cause["detail"] += standby_tripped(self.summary, self.forbidden)
         elif self._of_backup:
             cause = self._of_backup[0]
         elif self.summary["sustained"]:

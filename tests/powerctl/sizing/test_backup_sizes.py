@@ -78,3 +78,14 @@ def test_a_ups_battery_is_sized_for_its_walk_in_too(site):
     assert answer["value"] == pytest.approx(load_mw * 26 / 3600, rel=0.02)
     short = powerctl.run(powerctl.load(scenario, {key: answer["value"] / 2})).summary
     assert short["holds"] and "ran out during its walk-in" in str(short["warnings"])
+
+
+@pytest.mark.slow
+def test_what_binds_names_the_trip_that_left_a_hall_with_no_cooling(site):
+    hall = {"racks": 16, "platform": "hgx-h100", "cooling": "air", "standby": {"power_mw": 1}}
+    keys = {"buildings.hall": hall | {"ups": {"power_mw": 1, "energy_mwh": 1}}}
+    keys |= {"run.step_s": 0.1, "run.duration_s": 900}
+    scenario = site(keys, {"kind": "utility_loss", "at_s": 5})
+    binds = powerctl.size_key(scenario, "buildings.hall.standby.power_mw", 0.1, 0.2)["binds"]
+    assert binds["kind"] == "heat_shutdown"
+    assert "standby generators of hall tripped" in binds["detail"]
