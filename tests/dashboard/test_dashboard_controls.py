@@ -105,6 +105,7 @@ def test_a_bulb_takes_over_from_a_weather_file_as_it_stands(small, tmp_path, nam
         assert live.in_force.air_c[0] == 25
 
 
+@pytest.mark.slow
 def test_a_switch_takes_in_the_stores_that_buildings_have_of_their_own(small):
     keys = {"capacitor": False, "buildings.hall.capacitor": {}, "buildings.bare.racks": 8}
     with closing(LiveRun(small(keys), playing=False)) as live:

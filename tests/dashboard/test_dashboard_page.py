@@ -98,6 +98,7 @@ def test_a_lower_ceiling_brings_caps_down_and_the_download_repeats_it(serve, sma
     assert "1.8 MW, ramp 10 s" in screen.download("report").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_pump_failure_heats_the_gpus(serve, small, screen, page):
     served = serve(small(), paused_at_s=4)
     screen.open(f"{served.url}#cooling", "aalc-chart")

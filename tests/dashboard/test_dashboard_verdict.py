@@ -76,6 +76,7 @@ def test_findings_so_far_are_those_of_the_whole_series(small, monkeypatch):
         assert (ours["measured_mw"] or 0) == pytest.approx(whole["measured_mw"] or 0, rel=share)
 
 
+@pytest.mark.slow
 def test_a_limit_that_failed_stays_failed_everywhere(serve, site, screen, page, cli, monkeypatch):
     monkeypatch.setattr(live_module, "HISTORY_ROWS", 1000)
     pause = {"kind": "pause_job", "at_s": 70, "duration_s": 10}

@@ -18,6 +18,7 @@ from powerctl.dashboard.views import batches, beside, cooling, differences, grid
 TWO_DESIGNS = {"buildings.wet.racks": 8, "buildings.wet.cooling": "facility", "run.step_s": 0.1}
 
 
+@pytest.mark.slow
 def test_the_worst_row_and_rack_are_named_and_show_at_every_level(serve, site, screen, page):
     keys = {"buildings.tight.racks": 8, "buildings.tight.row_rating_kw": 700}
     fault = {"kind": "pump_failure", "target": "hall/row-2", "count": 1}
@@ -65,6 +66,7 @@ def test_a_fault_is_marked_and_counted_only_on_its_own_design(site, tmp_path):
     assert strip.endswith("Air-assisted liquid (AALC) cooling has 8 racks shut down now.")
 
 
+@pytest.mark.slow
 def test_a_batch_puts_failing_items_first_and_sorts_pages_and_opens(
     serve, site, screen, page, monkeypatch
 ):

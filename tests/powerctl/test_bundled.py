@@ -54,6 +54,7 @@ def test_recharging_batteries_trip_rows_unless_the_dimmer_makes_room():
     assert free["failures"][0]["kind"] == "breaker_trip" and free["failures"][0]["at_s"] > 135
 
 
+@pytest.mark.slow
 def test_campus_caps_training_to_keep_serving():
     result = powerctl.run(powerctl.load("campus", {"run.step_s": 0.1, "run.duration_s": 210}))
     summary, run = result.summary, result.timeseries

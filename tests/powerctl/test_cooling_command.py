@@ -60,6 +60,7 @@ def test_the_scenarios_own_weather_and_the_sweep(cli):
     assert "--force" in cli("cooling", *SMALL, "--out", "out").stderr
 
 
+@pytest.mark.slow
 def test_a_weather_file_hour_by_hour(cli, page):
     Path("w.csv").write_text("time_h,dry_bulb_c,wet_bulb_c\n0,5,3\n1,25,19\n2,52,28\n3,52,28\n")
     strained = ("--set", "cooling.hall.evaporation=false", "--set", "site.power_factor=0.8")

@@ -32,6 +32,7 @@ def long_run(folder, *flags):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_second_run_is_kept_out_and_a_killed_one_does_not_pass_for_complete(cli):
     with long_run("a"):
         second = cli(*SHORT, "--out", "a", "--force")
@@ -42,6 +43,7 @@ def test_a_second_run_is_kept_out_and_a_killed_one_does_not_pass_for_complete(cl
     assert not list(Path("a").glob("*.partial"))
 
 
+@pytest.mark.slow
 def test_a_killed_overwrite_leaves_the_earlier_run(cli):
     cli(*SHORT, "--out", "a")
     with long_run("a", "--force"):

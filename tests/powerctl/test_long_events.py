@@ -78,6 +78,7 @@ def test_a_ceiling_that_falls_for_hours_is_followed_down():
 
 
 @pytest.mark.parametrize(("lasts_s", "missed"), [(LASTS_S, True), (16 * 3600, False)])
+@pytest.mark.slow
 def test_only_an_event_with_no_peak_in_it_is_said_to_miss_the_peak(lasts_s, missed):
     summary = powerctl.run(powerctl.load(MORNING, {"events.0.duration_s": lasts_s})).summary
     assert ("were not tried at it" in summary["outlook"]["assumes"]) == missed
@@ -137,6 +138,7 @@ BIG_TANK = {
 }
 
 
+@pytest.mark.slow
 def test_water_that_warms_for_over_an_hour_is_watched_until_racks_throttle():
     outlook, [failed] = verdicts(BIG_TANK, TRAINING)
     [threat] = outlook["threats"]
@@ -217,6 +219,7 @@ def test_a_failure_that_falling_demand_puts_off_is_timed_so_or_said_to_be_early(
 
 
 @pytest.mark.parametrize("events", [[], [{"kind": "chiller_trip", "at_s": 100, "duration_s": 10}]])
+@pytest.mark.slow
 def test_checkpoints_that_are_in_every_window_count_on_the_way_to_peak_demand(events):
     """The ceiling is halfway between the busiest windows with the checkpoints and without."""
     train = {"racks": 8, "buildings": ["t"], "checkpoint_every_s": 200, "checkpoint_s": 40}

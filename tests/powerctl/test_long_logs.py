@@ -50,6 +50,7 @@ def test_a_store_that_each_pass_refills_is_sustained(logged, duration_s):
     assert first_failure_s(scenario) is None
 
 
+@pytest.mark.slow
 def test_the_least_ceiling_is_the_mean_load(logged):
     scenario = logged(1500, {"site_storage": LOSSLESS | {"energy_mwh": 5}})
     assert powerctl.size_key(scenario, "site.ceiling_mw", 1, 2)["value"] == approx(1.6, rel=0.015)

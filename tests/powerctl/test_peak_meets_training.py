@@ -61,6 +61,7 @@ TIGHT = {
 
 
 @pytest.mark.parametrize("ceiling_mw", [2.5, 2.625])
+@pytest.mark.slow
 def test_no_threat_is_timed_by_a_peak_that_the_site_was_seen_to_get_through(ceiling_mw):
     summary = powerctl.run(powerctl.load(TIGHT, {"site.ceiling_mw": ceiling_mw})).summary
     over_s = [e["in_s"] for e in summary["outlook"]["threats"] if e["kind"] == "over_ceiling"]
@@ -68,6 +69,7 @@ def test_no_threat_is_timed_by_a_peak_that_the_site_was_seen_to_get_through(ceil
     assert "got through the next peak" in summary["outlook"]["assumes"]
 
 
+@pytest.mark.slow
 def test_a_slow_job_beside_inference_gets_a_verdict():
     summary = powerctl.run(powerctl.load(TIGHT, {"site.ceiling_mw": 2.375})).summary
     assert [each["kind"] for each in summary["outlook"]["threats"]] == ["throughput"]

@@ -133,6 +133,7 @@ def test_a_year_of_prices_meets_another_year_by_the_date(site, saved):
     assert "water has no price" in found["warnings"][-1]
 
 
+@pytest.mark.slow
 def test_a_store_is_set_against_the_best_cap(site):
     """A cap of 1,120 W meets this ceiling, and by the table costs a fifth of the training."""
     keys = QUICK | {"run.duration_s": 12, "jobs.pretrain.speed_by_cap": [[0.5, 0.5], [1, 1]]}

@@ -118,6 +118,7 @@ def test_a_full_store_that_gives_without_pause_is_draining(site):
 
 
 @pytest.mark.parametrize(("pause_s", "sustained"), [(2, False), (60, True)])
+@pytest.mark.slow
 def test_checkpoints_count_for_the_charge_that_they_give_back(site, mean_mw, pause_s, sustained):
     keys = {"site.ceiling_mw": mean_mw, "run.step_s": 0.1, "run.duration_s": 100}
     keys |= {"jobs.pretrain.checkpoint_every_s": 400, "jobs.pretrain.checkpoint_s": pause_s}
@@ -237,6 +238,7 @@ def after(scenario, duration_s):
     return powerctl.run(powerctl.load(scenario, {"run.duration_s": duration_s}))
 
 
+@pytest.mark.slow
 def test_a_battery_that_only_checkpoints_drain_is_draining(site):
     """After each pause its mean load is low, so it shaves, with too little time to recharge."""
     keys = {"rack_battery": {"spike_share": 0.14, "charge_kw": 1}, "run.step_s": 0.25}
@@ -388,6 +390,7 @@ SLOW_TO_SHOW = {
 
 
 @pytest.mark.parametrize("case", SLOW_TO_SHOW.values(), ids=SLOW_TO_SHOW)
+@pytest.mark.slow
 def test_a_cause_that_is_slow_to_show_is_waited_for(case):
     short, long = (powerctl.run(hall(s, *case[1:])).summary for s in (case[0], 2 * case[0] + 900))
     assert short["holds"] and not short["sustained"]
@@ -455,6 +458,7 @@ def test_checkpoints_more_frequent_than_a_window_are_judged_after_a_short_watch(
     assert (short["holds"] and short["sustained"]) == (long["holds"] and long["sustained"])
 
 
+@pytest.mark.slow
 def test_a_store_whose_charge_wanders_to_empty_is_not_plainly_sustained_or_a_size():
     """An 8-hour run of this site goes over the ceiling after 5.7 hours."""
     found = powerctl.run(powerctl.load(FIXTURES / "wandering-charge/site.toml")).summary

@@ -103,6 +103,7 @@ def test_a_bad_flag_is_named(cli, folder, flags):
     assert (done.returncode, done.stdout, flags.split()[0] in done.stderr) == (2, "", True)
 
 
+@pytest.mark.slow
 def test_the_chart_draws_the_sum_and_keeps_names_as_text(cli, folder, page):
     path = folder(log=METER.replace("PDU", "<img src=x>")) / "log"
     assert cli("trace", path, "--chart", "c.html").returncode == 0

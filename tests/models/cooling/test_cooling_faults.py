@@ -120,6 +120,7 @@ def test_default_ratings_carry_the_most_cooling(site, design):
     assert (tree.flow_w[1:] <= 0.95 * tree.rating_w[1:]).all()
 
 
+@pytest.mark.slow
 def test_a_heat_wave_raises_cooling_power_and_the_dimmer_answers():
     keys = {"run.duration_s": 5400, "run.step_s": 0.25}
     result = powerctl.run(powerctl.load("heat-wave", keys))
@@ -148,6 +149,7 @@ class Orders:
 
 
 @pytest.mark.parametrize("keys", [{}, WET])
+@pytest.mark.slow
 def test_a_controller_moves_the_supply_and_hands_it_back(site, keys):
     orders = Orders(
         t0=powerctl.Command(supply_setpoint_c={"hall": 37}),

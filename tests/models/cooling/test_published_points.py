@@ -146,6 +146,7 @@ def test_a_table_follows_its_exchanger_and_never_beats_the_second_law():
     assert (read_w_k <= np.minimum(80e3 * hot, 90e3 * cold)).all()
 
 
+@pytest.mark.slow
 def test_fluids_against_coolprop():
     from CoolProp.CoolProp import PropsSI
 

@@ -225,6 +225,7 @@ def test_a_store_must_last_through_a_burst_of_minutes(
     assert (summary["holds"], summary["sustained"]) == (True, sustained)
 
 
+@pytest.mark.slow
 def test_the_dimmer_is_tried_on_a_burst_that_is_lower_than_the_peak_but_steeper(site, tmp_path):
     """Demand climbs to 1 and back in 40 min, and later steps from 0.3 to 0.9."""
     rates = (

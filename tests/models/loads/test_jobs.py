@@ -165,6 +165,7 @@ def test_a_trace_of_a_square_wave_acts_as_the_generated_job(site, tmp_path):
     assert replayed.it_mw.mean() == approx(generated.it_mw.mean(), rel=3e-3)
 
 
+@pytest.mark.slow
 def test_the_measured_gpt3_trace_shows_at_the_racks_and_stretches(shared_data):
     def main_period_s(it_mw):
         swing = (it_mw - it_mw.mean()) * np.hanning(len(it_mw))

@@ -47,6 +47,7 @@ def test_it_says_how_a_folder_was_taken_and_a_window_shortens_the_run(cli, desk)
     assert list(desk.table().duration_s) == pytest.approx([3], abs=0.11)
 
 
+@pytest.mark.slow
 def test_a_changed_trace_is_run_again_and_the_other_is_not(cli, desk):
     traces = desk.trace("one.csv"), desk.trace("two.csv")
     cli(*REPLAY, *traces)

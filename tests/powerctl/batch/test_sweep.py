@@ -11,6 +11,7 @@ from powerctl.batch.sweep import parse_varied
 SWEEP = ("sweep", "site.toml", "--out", "out")
 
 
+@pytest.mark.slow
 def test_each_combination_is_the_run_that_its_keys_give(cli, desk):
     varied = ("--vary", "site.ceiling_mw=0.5,3", "--vary", "run.seed=0,1")
     done = cli(*SWEEP, *varied, "--json")

@@ -101,6 +101,7 @@ def test_bad_input_is_refused_and_writes_nothing(cli, files, arguments, words):
     assert not list(Path().glob("a.*"))
 
 
+@pytest.mark.slow
 def test_the_page_draws_measured_against_modelled(cli, files, hall, series, log, page):
     path = log(series(hall(keys={"run.duration_s": 60})))
     done = cli(

@@ -112,6 +112,7 @@ def test_a_log_that_is_too_slow_gets_no_number(hall, series, log, job, sensor):
     assert "too slow" in result.undetermined["jobs.pretrain.period_s"]
 
 
+@pytest.mark.slow
 def test_the_user_can_settle_what_the_log_leaves_open(hall, series, log):
     job = JOB | {"period_s": 2.1, "compute_share": 0.7}
     path = log(series(hall(job)), smi=False)

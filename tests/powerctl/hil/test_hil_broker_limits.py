@@ -34,6 +34,7 @@ def rig_with(rig_on, mosquitto_with, tmp_path):
         ("message_size_limit 500", r"a message of [\d,]+ bytes on \S+/layout"),
     ],
 )
+@pytest.mark.slow
 def test_a_brokers_limit_ends_the_run_with_its_reason(rig_with, site, settings, words):
     with pytest.raises(InputError, match=words):
         rig_with(settings).plant(site()).result()
@@ -85,6 +86,7 @@ def test_a_plant_that_may_not_write_is_told_so(rig_with, site):
         rig.plant(site()).result()
 
 
+@pytest.mark.slow
 def test_an_agent_that_may_not_write_is_told_so(rig_with, site):
     rig = rig_with(rights=writing("status", "layout", "telemetry"))
     scenario = site({"hil.lockstep_timeout_s": 2})
@@ -94,6 +96,7 @@ def test_an_agent_that_may_not_write_is_told_so(rig_with, site):
     assert "access list" in str(plant.result().summary["warnings"])
 
 
+@pytest.mark.slow
 def test_an_agent_that_may_not_read_its_turns_suspects_the_access_list(rig_with, site, monkeypatch):
     monkeypatch.setattr(agent, "UNHEARD_S", 0.2)
     rig = rig_with(rights=["write #", "read powerctl/v1/+/status", "read powerctl/v1/+/layout"])

@@ -73,6 +73,7 @@ def test_the_plant_falls_back_to_a_broker_without_mqtt_5(embedded, rig_on, site)
     assert rig.plant(scenario).result().summary["status"] == "complete"
 
 
+@pytest.mark.slow
 def test_a_restart_of_the_broker_changes_nothing(mosquitto_with, rig_on, site):
     broker = mosquitto_with()
     rig = rig_on(broker.address)
@@ -223,6 +224,7 @@ def test_a_damaged_recording_is_refused_by_line(site, tmp_path):
         powerctl.run(site({"hil.commands": tmp_path / "commands.jsonl"}))
 
 
+@pytest.mark.slow
 def test_the_predictive_controller_through_an_agent_does_as_in_process(rig, site):
     keys = TIGHT | {"controller.kind": "predictive", "gpu_floor": {}, "run.step_s": 0.1}
     keys |= {"limits.ramp": {"kind": "ramp", "window_s": 10, "max_mw": 0.5, "average_s": 1}}

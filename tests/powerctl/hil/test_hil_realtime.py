@@ -14,6 +14,7 @@ def wall_s(time_s):
     return time_s / 10 + 1e-6
 
 
+@pytest.mark.slow
 def test_a_killed_agent_is_caught_while_the_other_peer_lives(rig, site, clock, assert_repeats):
     peers = {
         "caps": {"owns": ["gpu_cap_w"], "period_s": 1, "timeout_s": 4.8},

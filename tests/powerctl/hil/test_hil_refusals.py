@@ -155,6 +155,7 @@ def test_a_second_plant_cannot_take_a_site(rig, site, cli):
     assert plant.result().summary["status"] == "complete"
 
 
+@pytest.mark.slow
 def test_tls_a_client_certificate_and_a_password(
     mosquitto_with, program, cli, monkeypatch, tmp_path
 ):

@@ -225,6 +225,7 @@ def test_a_store_holds_in_a_stop_once_its_charge_has_drifted():
         assert run.summary["holds"]
 
 
+@pytest.mark.slow
 def test_a_ceiling_that_falls_faster_than_a_limit_allows_is_named_when_no_store_helps(site):
     ramp = {"kind": "ramp", "window_s": 10, "average_s": 5, "max_mw": 0.2}
     keys = {"limits.ramp": ramp, "site.ceiling_mw": 3, "run.step_s": 0.25}

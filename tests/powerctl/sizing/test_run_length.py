@@ -88,6 +88,7 @@ def test_a_bound_of_nothing_is_not_given_as_a_size(site):
     assert "at least 0" not in str(key_lines(answer, False, False))
 
 
+@pytest.mark.slow
 def test_a_store_comes_with_a_warning_of_routine_checkpoints(site):
     def warnings(keys):
         found = powerctl.size_storage(site(QUIET | keys), workers=1)["warnings"]

@@ -27,6 +27,7 @@ def size(cli, site, tmp_path):
     return lambda *arguments: cli("size", "site.toml", *arguments)
 
 
+@pytest.mark.slow
 def test_the_least_ceiling_is_the_peak_of_the_meters_mean(size, site):
     done = size("--find", "site.ceiling_mw", "--between", 0, 10, "--json", "--out", "sized")
     answer = json.loads(done.stdout)
@@ -147,6 +148,7 @@ def test_a_site_with_room_needs_no_storage(size):
     assert (answer["power_mw"], answer["energy_mwh"]) == (0, 0)
 
 
+@pytest.mark.slow
 def test_no_store_carries_a_mean_load_above_the_ceiling(size):
     done = size("--storage", "--set", "site.ceiling_mw=1.5", "--json")
     answer = json.loads(done.stdout)
@@ -164,6 +166,7 @@ def test_the_steady_case_has_nothing_scheduled(site):
     assert (job.mtbi_gpu_h, job.checkpoint_every_s) == (None, None)
 
 
+@pytest.mark.slow
 def test_a_solver_that_fails_is_reported_and_the_answer_stands(site, monkeypatch):
     failed = optimize.OptimizeResult(success=False, status=4, message="numerical trouble")
     monkeypatch.setattr(optimize, "linprog", lambda *_, **__: failed)
@@ -176,6 +179,7 @@ def test_a_solver_that_fails_is_reported_and_the_answer_stands(site, monkeypatch
         assert "numerical trouble" in told[0]
 
 
+@pytest.mark.slow
 def test_a_rating_is_sized_for_where_its_breaker_is_heading(site):
     """A run of 40 s is far too short for any of these ratings to trip."""
     scenario = site({"jobs.pretrain.swing": 0, "run.step_s": 0.1})
@@ -263,6 +267,7 @@ def test_a_stop_is_followed_until_the_gpu_floor_has_let_go():
     assert [each["kind"] for each in powerctl.run(stop).summary["failures"]] == ["limit"]
 
 
+@pytest.mark.slow
 def test_a_scenario_may_be_given_as_load_takes_it(site):
     assert size_storage(site(QUICK | {"run.step_s": 1}).tables())["power_mw"] == 0
     assert size_key(site(QUICK).tables(), "site.ceiling_mw", 50, 100)["value"] == 50
@@ -434,6 +439,7 @@ def test_an_answer_that_fails_in_a_longer_run_is_sized_again_on_that_run(site, t
 
 
 @pytest.mark.parametrize(("swing", "warns"), [(0.4, True), (0, False)])
+@pytest.mark.slow
 def test_backup_that_is_sized_for_an_outage_in_a_trough_warns(site, swing, warns):
     keys = {"jobs.pretrain": {"period_s": 8, "compute_share": 0.5, "swing": swing}}
     keys |= {"buildings.hall.ups.power_mw": 5, "buildings.hall.cooling": "none"}
@@ -444,6 +450,7 @@ def test_backup_that_is_sized_for_an_outage_in_a_trough_warns(site, swing, warns
 
 
 @pytest.mark.parametrize(("duration_s", "warned"), [(5, False), (200, True)])
+@pytest.mark.slow
 def test_an_answer_says_if_its_runs_end_in_an_event(site, duration_s, warned):
     pause = {"kind": "pause_job", "at_s": 10, "duration_s": duration_s}
     answer = size_key(site(QUICK, pause), "site.ceiling_mw", 1, 3, tolerance=0.2)

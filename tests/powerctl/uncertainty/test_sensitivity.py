@@ -46,6 +46,7 @@ def test_each_effect_is_that_of_a_square_waves_mean(study):
     assert answer["keys"][0]["key"] in answer["advice"]
 
 
+@pytest.mark.slow
 def test_the_percentiles_and_the_share_that_holds_are_those_of_a_uniform_range(site):
     # Under a static cap, throughput is the table's own value at that cap.
     keys = {"controller.kind": "static", "controller.gpu_cap_w": 700, "site.min_throughput": 0.55}
