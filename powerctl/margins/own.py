@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from powerctl.controllers.linear import LinearController
 from powerctl.errors import InputError
 from powerctl.margins import caps
-from powerctl.margins.loop import Loop, NoLoop, Response, weakest
+from powerctl.margins.loop import Loop, NoLoop, Response, System, weakest
 from powerctl.models.core.signals import Command
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
@@ -45,10 +45,11 @@ def own_loop(scenario: Scenario, plant: Plant, controller: object) -> Loop:
     )
     if path.fans:
         note += " This loop includes the servers' fans, but their own margins leave it out."
-    parts, title = (
-        caps.polled(times, caps.reading_window_s(scenario, times), path),
-        "Your controller",
-    )
-    opens = [law * slope * each for each in parts]
-    shown = "Polled load, after a step in its target"
-    return weakest([Loop(title, e, Response(shown, control.feedback(e)), note) for e in opens])
+
+    def loop_of(plant_part: System) -> Loop:
+        open_loop = law * slope * plant_part
+        response = Response("Polled load, after a step in its target", control.feedback(open_loop))
+        return Loop("Your controller", open_loop, response, note)
+
+    window_s = caps.reading_window_s(scenario, times)
+    return weakest([loop_of(each) for each in caps.polled(times, window_s, path)])
