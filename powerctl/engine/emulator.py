@@ -18,7 +18,7 @@ from powerctl.engine.result import Result
 from powerctl.engine.shapes import load_shapes, trace_warnings
 from powerctl.engine.supervision import Supervisor
 from powerctl.engine.time_of_day import load_on_one_clock
-from powerctl.engine.weather import load_air
+from powerctl.engine.weather import air_through, read_record
 from powerctl.errors import InputError
 from powerctl.limits.assessment import limits_for_controllers
 from powerctl.models.core.clock import NEVER_TICK
@@ -65,8 +65,10 @@ class Emulator:
         controller = beside_playback if controller is None else controller
         self._supervisor = Supervisor(scenario, controller, inputs)
         shapes, self.trace_notes = inputs.opened(scenario, load_shapes, "jobs")
-        air, self.weather_warnings = inputs.opened(scenario, load_air, "weather")
-        self._rates, demands, self._timed_warnings = load_on_one_clock(scenario, inputs)
+        record = inputs.opened(scenario, read_record, "weather") if scenario.weather.file else None
+        air = air_through(record, scenario) if record else None
+        self.weather_warnings = record.warnings if record else []
+        self._rates, demands, self._timed_warnings = load_on_one_clock(scenario, inputs, record)
         self._requests_s = {
             name: each.interval_s for name, each in demands.items() if scenario.jobs[name].requests
         }

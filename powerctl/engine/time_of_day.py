@@ -1,8 +1,10 @@
 """Keeps a run's weather, demand and prices on one clock where the scenario gives no start."""
 
+from datetime import UTC
+
 from powerctl.engine.prices import load_rates
 from powerctl.engine.requests import load_demands
-from powerctl.engine.weather import read_record
+from powerctl.engine.weather import Record
 from powerctl.errors import InputError
 from powerctl.models.loads.demand import DemandShape
 from powerctl.results.cost import Rates
@@ -20,10 +22,10 @@ _IN_UTC = (
 
 
 def load_on_one_clock(
-    scenario: Scenario, inputs: InputFiles
+    scenario: Scenario, inputs: InputFiles, weather: Record | None
 ) -> tuple[Rates, dict[str, DemandShape], list[str]]:
     """Return the prices, each inference job's demand, and the warnings of both."""
-    timed, warnings = _started_by_the_weather(scenario, inputs)
+    timed, warnings = _started_by_the_weather(scenario, weather)
     try:
         rates = inputs.opened(timed, load_rates, "prices")
     except InputError:  # a file that lacks a start which nobody asked for is not refused for that
@@ -38,12 +40,12 @@ def as_the_weathers_start(warning: str) -> str:
     return warning.replace("run.start_time", "the weather file's first hour")
 
 
-def _started_by_the_weather(scenario: Scenario, inputs: InputFiles) -> tuple[Scenario, list[str]]:
-    if scenario.run.start_time or not (scenario.weather.file and scenario.follows_two_clocks):
+def _started_by_the_weather(
+    scenario: Scenario, record: Record | None
+) -> tuple[Scenario, list[str]]:
+    if scenario.run.start_time or not (record and scenario.follows_two_clocks):
         return scenario, []
-    record = inputs.opened(scenario, read_record, "weather")
     if record.first is None:
         return scenario, [_UNDATED]
     run = scenario.run.model_copy(update={"start_time": record.first.replace(tzinfo=record.zone)})
-    in_utc = record.zone is not None and not record.zone.utcoffset(None)
-    return scenario.model_copy(update={"run": run}), [_IN_UTC] * in_utc
+    return scenario.model_copy(update={"run": run}), [_IN_UTC] * (record.zone == UTC)

@@ -79,11 +79,9 @@ def _moisture(file: WeatherFile) -> tuple[np.ndarray, np.ndarray, list[str]]:
     return wet_c, dew_c, warnings
 
 
-def load_air(scenario: Scenario) -> tuple[Air | None, list[str]]:
-    """The file's air through the run and a day more, if there is a file. A whole year repeats."""
-    if scenario.weather.file is None:
-        return None, []
-    record, duration_s = read_record(scenario), scenario.run.duration_s
+def air_through(record: Record, scenario: Scenario) -> Air:
+    """The file's air through the run and a day more. A whole year repeats."""
+    duration_s = scenario.run.duration_s
     time_s, step_s = record.air.time_s, record.interval_s
     start_s, length_s = _start_s(record, scenario), time_s[-1] + step_s
     period_s = length_s if length_s >= WHOLE_YEAR_S else None
@@ -98,7 +96,7 @@ def load_air(scenario: Scenario) -> tuple[Air | None, list[str]]:
     # It ends on a reading, so that a shorter run is exactly the start of a longer.
     run_s = np.concatenate([[0.0], inside_s, knots_s[knots_s >= until_s][:1]])
     values = (np.interp(start_s + run_s, time_s, each, period=period_s) for each in record.air[1:])
-    return Air(run_s, *values), record.warnings
+    return Air(run_s, *values)
 
 
 def _start_s(record: Record, scenario: Scenario) -> float:
