@@ -90,7 +90,7 @@ def fit_workload(trace: Trace, known: Known, scenario: Scenario, job: str) -> Wo
         fit.levels = fit_levels(trace, steps, sampling, fit.pauses)
         logged = Logged(fit.levels, period_s, checkpoints, float(trace.time_s[-1]))
         scale = find_scale(trace, known.scope, known.limit_w, logged, scenario, job)
-        _add_levels(found, fit.levels, scale, scenario, job, source)
+        _add_levels(found, fit.levels, scale, known.scope, scenario, job, source)
         fit.scale = scale
     except Unresolved as error:
         found.give_up(table, LEVEL_KEYS, str(error))
@@ -127,7 +127,13 @@ def _may_be_checkpoints(steps: Steps, known: Known, period: Period) -> bool:
 
 
 def _add_levels(
-    found: Findings, levels: Levels, scale: Scale, scenario: Scenario, job: str, source: str
+    found: Findings,
+    levels: Levels,
+    scale: Scale,
+    scope: Scope,
+    scenario: Scenario,
+    job: str,
+    source: str,
 ) -> None:
     table, platforms = f"jobs.{job}", bench.platforms_of(scenario, job)
     name, platform = bench.main_platform(scenario, job)
@@ -145,7 +151,7 @@ def _add_levels(
         found.give_up(table, ("compute_level",), scale.remark)
     level = found.values.get(f"{table}.compute_level", scenario.jobs[job].compute_level)
     swings = [
-        bench.swing_of(scenario, job, top.value, each / scale.full_w, scale.of_the_site)
+        bench.swing_of(scenario, job, top.value, each / scale.full_w, whole=scope == "site")
         for each in levels.swing_w
     ]
     # Each end of the two ranges must make a scenario that runs.

@@ -33,11 +33,8 @@ class OperatingPoint(NamedTuple):
 
 def dimmer_loop(scenario: Scenario, plant: Plant) -> Loop:
     keys, times = scenario.controller, caps.timing(plant, scenario)
-    point, period_s, polls = (
-        operating_point(scenario, plant),
-        times.period_s,
-        _polls(scenario, times),
-    )
+    point, period_s = operating_point(scenario, plant), times.period_s
+    polls = _polls(scenario, times)
     averaging = blocks.mean_of(polls, period_s)
     note = (
         f"{point.words} The true slope is {point.slope_ratio:.3f} times the nominal one. It acts "

@@ -107,9 +107,10 @@ def _over_their_rating(plant: Plant, overloaded: Container[str]) -> Iterator[str
 
 def _hidden_overshoot(plant: Plant, scenario: Scenario) -> Iterator[str]:
     gpu, units = scenario.gpu, plant.devices["ups"].figures()["ups"]
-    if scenario.run.step_s <= gpu.overshoot_s or not any(e.steps for e in scenario.jobs.values()):
+    hidden = 0 < gpu.overshoot_s < scenario.run.step_s
+    if not (hidden and any(each.steps for each in scenario.jobs.values())):
         return
-    least_share = 1 / (1 + gpu.overshoot_share * (gpu.overshoot_s > 0))
+    least_share = 1 / (1 + gpu.overshoot_share)
     if near := [name for name in units if least_share < units[name]["load_peak_share"] <= 1]:
         yield (
             f"The UPS of {', '.join(near)} is near its rating, and run.step_s averages away the "
