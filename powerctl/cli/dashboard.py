@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from powerctl import bundled
-from powerctl.cli import options, output
+from powerctl.cli import options, output, stdout
 from powerctl.cli.broker_options import CaFile, CertFile, KeyFile, SiteId, Username, find_broker
 from powerctl.errors import InputError
 from powerctl.files import to_json
@@ -60,7 +60,7 @@ def dashboard(
         named.as_posix() if scenario not in bundled.scenario_files() and is_batch(named) else None
     )
     first = WATCHED if found else batch or saved or LIVE
-    stdout = sys.stdout
+    answers = stdout.for_answer()
     with (
         redirect_stdout(sys.stderr),  # for what a user's controller prints
         serving.listen(host, port) as listener,
@@ -74,6 +74,6 @@ def dashboard(
         if not is_loopback(listener.getsockname()[0]):
             output.warn(["there is no login. Whoever reaches this port can drive the run."])
         words = f"The dashboard is at {url} (Ctrl-C stops it)"
-        print(to_json({"url": url}) if as_json else words, file=stdout, flush=True)
+        print(to_json({"url": url}) if as_json else words, file=answers, flush=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         server.run()

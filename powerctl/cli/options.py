@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from powerctl import bundled
+from powerctl.cli import stdout
 from powerctl.scenario.text import screen
 
 if TYPE_CHECKING:
     from powerctl.scenario.model import Scenario
+
+
+def _json_alone(as_json: bool) -> bool:
+    if as_json:
+        stdout.reserve()
+    return as_json
+
 
 ScenarioName = Annotated[
     str, typer.Argument(metavar="[SCENARIO]", help="A bundled name or a TOML file.")
@@ -25,7 +33,10 @@ Limits = Annotated[
         "--limits", metavar="NAME|FILE", help="Add grid limits: bundled, or a file. Repeatable."
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+Json = Annotated[
+    bool,
+    typer.Option("--json", callback=_json_alone, help="Print one JSON value, and nothing else."),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
 OutFolder = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="Default: a new folder in runs/.")

@@ -6,6 +6,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from powerctl.cli import stdout
 from powerctl.files import to_json
 from powerctl.limits import wording as limit_wording
 from powerctl.results import wording
@@ -22,7 +23,7 @@ def console(stderr: bool = False) -> "Console":
 
 
 def print_json(value: Any) -> None:
-    print(to_json(value))
+    print(to_json(value), file=stdout.for_answer(), flush=True)
 
 
 def tell(message: str) -> None:

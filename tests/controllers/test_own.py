@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 
 import pytest
 
@@ -128,3 +130,28 @@ def test_a_settle_method_that_means_something_else_is_not_called(site):
     wrapper = Wrapper(powerctl.Dimmer())
     wrapper.settle = lambda: 1 / 0
     assert series_under(site(TIGHT), wrapper)[0].gpu_cap_min_w[0] < 1400
+
+
+NOISY = """
+import atexit, os
+
+atexit.register(print, "at exit")
+
+class Noisy:
+    def step(self, telemetry):
+        print("in a turn")
+        os.write(1, b"as a solver in C prints")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["run", "margins", "ride-through"])
+def test_nothing_that_it_prints_gets_into_the_json(command, tmp_path):
+    (tmp_path / "own.py").write_text(NOISY)
+    site = "version = 1\nrun.duration_s = 5\nbuildings.a.racks = 4\njobs.j = {}\n"
+    site += "site.ceiling_mw = 5\ncontroller.kind = 'own.py:Noisy'"
+    (tmp_path / "site.toml").write_text(site)
+    line = [sys.executable, "-m", "powerctl", command, "site.toml", "--json"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert isinstance(json.loads(done.stdout), dict)
+    assert "at exit" in done.stderr
