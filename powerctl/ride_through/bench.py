@@ -175,11 +175,11 @@ class Bench:
         disturbance: Disturbance,
         after_s: float,
         later_s: float,
-        passes: Callable[[Response], bool],
+        seems_back: Callable[[Response], bool],
     ) -> Response:
-        """Run a trial, and watch it for longer if it `passes` while a store hides lost racks."""
+        """Run a trial, and watch for longer if the draw `seems_back` while a store hides a loss."""
         response = self.trial(disturbance, after_s, later_s)
-        while response.hides_a_loss and after_s < MOST_WATCH_S and passes(response):
+        while response.hides_a_loss and after_s < MOST_WATCH_S and seems_back(response):
             after_s = min(4 * after_s, MOST_WATCH_S)
             response = self.trial(disturbance, after_s, later_s)
         return response

@@ -1,6 +1,7 @@
 """Every case of a grid code on one site."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from powerctl.limits.assessment import nominal_hz_of
 from powerctl.models.distribution.ride_through import NORMAL_PU
 from powerctl.ride_through import probing
 from powerctl.ride_through.bench import MOST_WATCH_S, Bench, Response
-from powerctl.ride_through.clauses import STAYS_BACK_S, Case, cases_of, judge
+from powerctl.ride_through.clauses import STAYS_BACK_S, Case, cases_of, judge, recovered_s
 from powerctl.ride_through.code import Code, read_code
 from powerctl.ride_through.envelope import site_envelope
 from powerctl.ride_through.fitting import Fit, fit_perc1
@@ -48,9 +49,9 @@ def ride_through(
         judged.append(verdict)
         responses.append(response)
         progress(0.7 * (index + 1) / len(cases))
-    warnings = bench.warnings + _still_hidden(judged, responses)
+    warnings = list(bench.warnings)
     for case in probing.probes_of(bench.scenario, rule):
-        response = bench.trial(case.disturbance, after_s)
+        response = bench.lasting_trial(case.disturbance, after_s, 0.0, partial(_seems_back, rule))
         probed = judge(case, response, rule, bench.most_current_mw)
         if not probing.is_plainly_over(probed, rule):
             warnings += probing.near_miss(probed, rule)
@@ -71,7 +72,7 @@ def ride_through(
         "watched_s": max(after_s, *(round(each.watched_s) for each in responses)),
         "envelope": site_envelope(bench, rule),
         "perc1": fit.figures(),
-        "warnings": warnings,
+        "warnings": warnings + _still_hidden(judged, responses),
     }
     return Study(scenario, rule, figures, responses, fit)
 
@@ -80,26 +81,29 @@ def _still_hidden(judged: list[dict[str, Any]], responses: list[Response]) -> li
     names = [
         verdict["name"]
         for verdict, response in zip(judged, responses, strict=True)
-        if response.hides_a_loss and verdict["verdict"] == "pass"
+        if response.hides_a_loss and verdict["recovered_s"] is not None
     ]
     words = (
-        f"These cases pass only because a store still takes up the load of lost racks after "
-        f"{MOST_WATCH_S:g} s: {', '.join(names)}. The draw may fall later, so try them in a run."
+        f"These cases count as recovered only because a store still takes up the load of lost "
+        f"racks after {MOST_WATCH_S:g} s: {', '.join(names)}. The draw may fall later, so try "
+        "them in a run."
     )
     return [words] * bool(names)
+
+
+def _seems_back(code: Code, response: Response) -> bool:
+    return any(recovered_s(response, keys.share) is not None for keys in code.recovery)
 
 
 def _at_its_worst(
     bench: Bench, case: Case, code: Code, after_s: float
 ) -> tuple[dict[str, Any], Response]:
     """Return the first moment that fails, or else one that drops racks, or else the first."""
-
-    def passes(response: Response) -> bool:
-        return bool(judge(case, response, code, bench.most_current_mw)["verdict"] == "pass")
-
     tried = []
     for later_s in bench.moments_s(case.disturbance):
-        response = bench.lasting_trial(case.disturbance, after_s, later_s, passes)
+        response = bench.lasting_trial(
+            case.disturbance, after_s, later_s, partial(_seems_back, code)
+        )
         tried.append((judge(case, response, code, bench.most_current_mw), response))
         if tried[-1][0]["verdict"] == "fail":
             return tried[-1]

@@ -242,7 +242,8 @@ def test_a_dip_is_also_tried_when_the_trays_are_emptiest(site):
 
 
 @pytest.mark.slow
-def test_a_store_with_a_slow_ramp_cannot_hide_a_lost_job():
+@pytest.mark.parametrize("most_share", [ERCOT.current.most_share, 0.5])
+def test_a_store_with_a_slow_ramp_cannot_hide_a_lost_job(most_share):
     """The meter falls at 0.005 MW/s, so a tenth of 2.2 MW takes 44 s, which outlasts the watch."""
     tables = {name: keys for name, keys in HALL.items() if name != "rack_battery"}
     store = {"power_mw": 3, "energy_mwh": 2, "ramp_mw_per_s": 0.005}
@@ -253,7 +254,10 @@ def test_a_store_with_a_slow_ramp_cannot_hide_a_lost_job():
     brief = judge(case, bench.trial(case.disturbance, 20), ERCOT, bench.most_current_mw)
     assert brief["verdict"] == "pass"
     assert brief["racks_dropped"]
-    verdict, response = study._at_its_worst(bench, case, ERCOT, 20)
+    # At half of the normal current, the case has failed before the loss shows.
+    current = ERCOT.current.model_copy(update={"most_share": most_share})
+    code = ERCOT.model_copy(update={"current": current})
+    verdict, response = study._at_its_worst(bench, case, code, 20)
     assert verdict["verdict"] == "fail"
     assert verdict["recovered_s"] is None
     assert response.watched_s == approx(80)
