@@ -1,7 +1,6 @@
 """What if? Two forks of the live run go ahead, one with a change and one without."""
 
 import logging
-import threading
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from powerctl.controllers.base import ControllerError
 from powerctl.dashboard.judge import Change, JudgedRun, judged
 from powerctl.dashboard.snapshot import Snapshot, Verdict, verdict_of
+from powerctl.engine.background import Background
 from powerctl.errors import InputError
 from powerctl.models.core.arrays import Floats
 from powerctl.models.plant.devices import STORE_LABELS
@@ -52,7 +52,6 @@ class WhatIf:
         self.futures: dict[str, Snapshot] = {}
         self.error, self.applied_s = "", 0.0
         self._opening, self._logged = run.emulator.plant.figures(), len(run.emulator.plant.log)
-        self._cancelled = threading.Event()
         forks = {WITHOUT: run.fork(), WITH: run.fork()}
         self._rows: dict[str, list[Floats]] = {label: [] for label in forks}
         for label, fork in forks.items():
@@ -61,27 +60,21 @@ class WhatIf:
             self.undone = forks[WITH].inject(change)
         except ControllerError as error:
             raise InputError(str(error)) from None
-        self._threads = [
-            threading.Thread(target=self._work, args=each, name="what if", daemon=True)
-            for each in forks.items()
-        ]
-        for thread in self._threads:
-            thread.start()
+        self.threads = [Background("what if", partial(self._work, *each)) for each in forks.items()]
 
     @property
     def working(self) -> bool:
-        return any(each.is_alive() for each in self._threads)
+        return any(each.is_alive() for each in self.threads)
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        for thread in self.threads:
+            thread.cancel()
 
     def _work(self, label: str, fork: JudgedRun) -> None:
         emulator, end_s = fork.emulator, self.from_s + self.question.ahead_s
         try:
             for left in range(PIECES, 0, -1):
                 fork.advance((end_s - emulator.time_s) / left)
-                if self._cancelled.is_set():
-                    return
             figures = self._figures(fork)
             holding = verdict_of(judged(figures, {"threats": []}))
             undecided = holding.tone != "bad"  # a site that has given way needs no outlook

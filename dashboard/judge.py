@@ -2,11 +2,12 @@
 
 import copy
 import math
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from powerctl.engine.background import Background
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.errors import InputError
@@ -114,6 +115,7 @@ class Forecaster:
         self.latest: tuple[int, dict[str, Any]] = 0, {"threats": []}  # its tick, and the outlook
         self._changed_tick, self._quiet_s, self._rested_s = 1, 0.0, 0.0
         self._working, self._took_s = False, 0.0
+        self.threads: list[Background] = []
 
     def changed(self, tick: int) -> None:
         self._changed_tick, self._quiet_s = tick, time.monotonic() + max(QUIET_S, self._took_s)
@@ -128,9 +130,7 @@ class Forecaster:
 
     def begin(self, lookahead: Lookahead, tick: int) -> None:
         self._working = True
-        threading.Thread(
-            target=self._work, args=(lookahead, tick), name="outlook", daemon=True
-        ).start()
+        self.threads = [Background("outlook", partial(self._work, lookahead, tick))]
 
     def take(self, tick: int, outlook: dict[str, Any]) -> None:
         self.latest = max(self.latest, (tick, outlook), key=lambda each: each[0])

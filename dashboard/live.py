@@ -34,6 +34,7 @@ HISTORY_ROWS = 60_000  # ten minutes at the default step
 HISTORY_CELLS = 24_000_000
 PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
 SPEED_WINDOW_S = 2.0
+CLOSING_WALL_S = 5.0  # how long to wait for a thread, in case a user's controller hangs in it
 
 
 class LiveRun:
@@ -71,8 +72,12 @@ class LiveRun:
 
     def close(self) -> None:
         self._closing.set()
+        asked = self.what_if
         self.forget_what_if()
-        self._thread.join(5)
+        self._thread.join(CLOSING_WALL_S)  # first, because it may yet begin an outlook
+        for thread in (*self._forecaster.threads, *(asked.threads if asked else ())):
+            thread.cancel()
+            thread.join(CLOSING_WALL_S)
 
     def play(self, playing: bool) -> None:
         with self._lock:

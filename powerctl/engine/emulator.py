@@ -12,6 +12,7 @@ import pandas as pd
 
 from powerctl.controllers.base import Controller
 from powerctl.controllers.predictive.plan import Plan
+from powerctl.engine.background import stop_if_cancelled
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
 from powerctl.engine.result import Result
@@ -270,6 +271,7 @@ class Emulator:
         end_tick = min(plant.tick + steps, self._steps)
         try:
             while plant.tick < end_tick:
+                stop_if_cancelled()
                 self.act(Rank.FLEET)
                 stop_tick = int(min(end_tick, plant.queue.next_tick))
                 self.recorder.commit(plant.advance(self.recorder.room(stop_tick - plant.tick)))

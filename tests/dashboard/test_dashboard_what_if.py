@@ -1,5 +1,6 @@
 """What if? The futures are what the live run would do, and asking leaves it alone."""
 
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -78,3 +79,28 @@ def test_a_controller_that_cannot_go_ahead_is_named(small, until, tmp_path, body
             until(lambda: not live.what_if.working)
             assert words in live.what_if.error
         assert not live.fault
+
+
+SLOW_AHEAD = """
+import threading, time
+
+class Own:
+    def step(self, telemetry):
+        if (name := threading.current_thread().name) in ("outlook", "what if"):
+            open(name, "w").close()
+            time.sleep(0.2)
+"""
+
+
+@pytest.mark.parametrize("thread", ["outlook", "what if"])
+def test_no_fork_goes_on_after_the_run_is_closed(small, until, tmp_path, monkeypatch, thread):
+    """At 0.2 s a turn, either fork would take longer than closing waits for it."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.py").write_text(SLOW_AHEAD)
+    before = set(threading.enumerate())
+    with closing(LiveRun(small({"controller.kind": "own.py:Own"}), playing=False)) as live:
+        live.step(1)
+        if thread == "what if":
+            live.ask(Question("pause_job", {}, "Pause", 3600), [{"kind": "pause_job"}])
+        until((tmp_path / thread).exists)
+    assert thread not in {each.name for each in set(threading.enumerate()) - before}
