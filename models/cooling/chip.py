@@ -73,7 +73,9 @@ def step_worst(
     for rack in span(first, last):
         power_w, plate_c = racks.mean_gpu_w[rack] * racks.gain[rack], chips.worst_plate_c[rack]
         kept_j = (power_w - chips.worst_w_k[rack] * (plate_c - chips.inlet_c[rack])) * frame_s
-        die_c, plate_c = warm_chip(constants, chips.worst_die_c[rack], plate_c, power_w, kept_j)
+        # A die follows its own GPU's phases, where a plate is slow enough to feel their mean.
+        die_w = higher(power_w, racks.busiest_gpu_w[rack] * racks.gain[rack])
+        die_c, plate_c = warm_chip(constants, chips.worst_die_c[rack], plate_c, die_w, kept_j)
         chips.worst_die_c[rack], chips.worst_plate_c[rack] = die_c, plate_c
     for rack in span(first, last):  # in the loop above, these would keep it from vectorising
         hottest_die_c = higher(hottest_die_c, chips.worst_die_c[rack])

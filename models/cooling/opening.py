@@ -29,6 +29,9 @@ def settle_cooling(thermal: Thermal, racks: Racks, heating: Heating, air: Outdoo
     for (design, _), indices in alike.items():
         own = buildings["first_rack"][indices, None] + np.arange(int(design.racks))
         peak_c = _settle_alike(thermal, design, np.array(indices), own, heating.of(own), air)
+        above_mean_w = np.maximum(racks.busiest_gpu_w - racks.mean_gpu_w, 0) * racks.gain
+        thermal.chips.worst_die_c[own] += design.junction_k_w * above_mean_w[own]
+        buildings["gpu_max_c"][indices] = thermal.chips.worst_die_c[own].max(axis=1)
         _throttle(racks, design, own, heating.top_w[own], peak_c, min(air.dry_c, design.supply_c))
         buildings["throttled"][indices] = (racks.thermal_cap_w[own] < design.limit_w).sum(axis=1)
     if alike:
@@ -73,7 +76,6 @@ def _settle_alike(
     ):
         plate_c[own] = np.minimum(inlet_c + power_w / plate_w_k, design.shutdown_c)
         die_c[own] = plate_c[own] + design.junction_k_w * power_w
-    thermal.buildings["gpu_max_c"][indices] = chips.worst_die_c[own].max(axis=1)
     if design.kind == AIR:
         thermal.loops["sensed_c"][at] = chips.worst_die_c[own]
     return heating.peak_c(design, np.repeat(rest.loops.supply_c, counts, axis=1), flow)

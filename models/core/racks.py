@@ -52,6 +52,7 @@ class Racks(NamedTuple):
     gpu_sum_w: Floats
     input_sum_w: Floats
     mean_gpu_w: Floats  # heat of one working GPU, before `gain`
+    busiest_gpu_w: Floats  # and of one that computes, where they are out of step; otherwise 0
     mean_it_w: Floats  # heat of the whole rack
     mean_input_w: Floats
     input_j: Floats

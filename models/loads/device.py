@@ -25,7 +25,7 @@ from powerctl.models.core.spec import MAX_JOBS, Spec
 from powerctl.models.loads.job import Job
 from powerctl.models.loads.opening import earlier_pause_w, earlier_surplus_s, opening_gpu_w
 from powerctl.models.loads.placement import place
-from powerctl.models.loads.progress import gpu_share
+from powerctl.models.loads.progress import gpu_share, is_many_jobs
 from powerctl.models.loads.serving import serving_level, serving_pace
 from powerctl.models.loads.workload import Workload, build_workload
 
@@ -114,6 +114,8 @@ class Jobs(Device):
         own, traced = np.maximum(racks.job, 0), jobs["trace_count"] > 0
         working = (racks.job >= 0) & (jobs["envelope"][own] > 0) & ~jobs["serves"][own]
         opening.top_w = np.where(working, np.maximum(racks.top_w, gpu_w), gpu_w)
+        mixed = np.array([is_many_jobs(each) for each in jobs])[own]
+        racks.busiest_gpu_w[:] = opening.top_w * (working & mixed & (gpu_w > 0))
         opening.busy_s = np.where(traced, TRACE_BUSY_S, jobs["compute_s"] * jobs["stretch"])[own]
         rest_s = np.where(traced, TRACE_BUSY_S, jobs["communicate_s"])
         opening.period_s = opening.busy_s + rest_s[own]

@@ -112,9 +112,9 @@ def _step_envelope(job: Record, step_s: float) -> float:
     return job.envelope - ramping * (job.envelope - before) / 2
 
 
-@kernel
+@equation
 def is_many_jobs(job: Record) -> bool:
-    return not (job.synchronised or job.serves or job.outside or job.trace_count > 0)
+    return not (job["synchronised"] or job["serves"] or job["outside"] or job["trace_count"] > 0)
 
 
 @kernel

@@ -15,7 +15,7 @@ from powerctl.models.core.spec import Spec
 from powerctl.models.loads.demand import STEADY, DemandShape, demand_at
 from powerctl.models.loads.job import Job
 from powerctl.models.loads.measured import OPENING_LEVELS, MeasuredShape
-from powerctl.models.loads.progress import COMPUTE, JOB, is_due, step_job
+from powerctl.models.loads.progress import COMPUTE, JOB, is_due, is_many_jobs, step_job
 from powerctl.models.loads.sections import SECTION, mean_compute_share, sections_of
 from powerctl.models.loads.serving import count_served, step_demand
 from powerctl.models.loads.speed import speed_curve
@@ -191,7 +191,7 @@ def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: F
 
 
 @kernel
-def sum_jobs(sums: Records, racks: Racks, first: int, last: int) -> None:
+def sum_jobs(jobs: Records, sums: Records, racks: Racks, first: int, last: int) -> None:
     """Add up, by job, what one building's racks drew in the frame."""
     for each in sums:
         each.it_w = each.gpu_w = 0.0
@@ -201,6 +201,10 @@ def sum_jobs(sums: Records, racks: Racks, first: int, last: int) -> None:
         for rack in span(first, end):
             it_w += racks.mean_it_w[rack]
             gpu_w += racks.mean_gpu_w[rack] * racks.working_gpus[rack]
+        mixed = index >= 0 and is_many_jobs(jobs[index]) and jobs[index].busy > 0.0
+        for rack in span(first, end):
+            computes = mixed and racks.working_gpus[rack] * racks.mean_gpu_w[rack] > 0.0
+            racks.busiest_gpu_w[rack] = racks.top_w[rack] if computes else 0.0
         if index >= 0:
             sums[index].it_w += it_w
             sums[index].gpu_w += gpu_w

@@ -192,5 +192,5 @@ def _step_building(plant: PlantState, building: int) -> tuple[bool, bool]:
             step_backup(plant, building, step, booked)
     if plant.work[threads.TASK] == STEP_AND_SUM:
         close_racks(racks, first, last, clock.frame_steps, clock.step_s)
-        sum_jobs(jobs.sums[building], racks, first, last)
+        sum_jobs(jobs.jobs, jobs.sums[building], racks, first, last)
     return moved, short or entries(hall) != logged

@@ -37,6 +37,19 @@ def test_without_fans_it_takes_minutes(site, swing):
     assert 60 <= first_s["throttle"] <= 180
 
 
+def test_a_background_job_is_as_hot_as_those_of_its_gpus_that_compute(site):
+    """Its racks draw their mean, but each GPU is at its peak for part of the time."""
+    keys = {"jobs.pretrain.preset": "background", "jobs.pretrain.swing": 0.35}
+    series = run(site, keys, {"kind": "pause_job", "at_s": 100})[0].gpu_max_c
+    assert series[0] == approx(series[99], abs=0.05)
+    in_step = run(site, {"jobs.pretrain.swing": 0.35}, {"kind": "pause_job", "at_s": 100})[0]
+    assert series[99] == approx(in_step.gpu_max_c.max(), abs=1.5)  # the plate's ripple is left out
+    assert series.iloc[-1] == approx(in_step.gpu_max_c.iloc[-1], abs=0.1)
+
+    series, first_s, _ = run(site, keys, {"kind": "fan_failure"})
+    assert series.gpu_max_c[first_s["throttle"] :].iloc[0] == approx(87, abs=0.1)
+
+
 def test_one_hot_row_slows_its_whole_job_and_no_other(site):
     keys = {
         "buildings.hall.racks": 24,
