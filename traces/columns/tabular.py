@@ -66,6 +66,7 @@ def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
     local = any(each.local for each in stamps.values())
     for reason, left_out in roles.left_out(table, plan, format, options).items():
         remarks.note(f"Left out: {some(left_out, 12)} ({reason}).")
+    _warn_of_means(table, plan, remarks)
     if telling := [table.names[at] for at, kind in plan.labels.items() if kind not in _NO_DEVICE]:
         remarks.note(f"Rows are told apart by {some(telling, 8)}.")
     guessed = {
@@ -75,6 +76,18 @@ def read_table(table: Table, options: TraceOptions, remarks: Remarks) -> Log:
     }
     models = [*table.names, *(cell for cells in table.sample[:200] for cell in set(cells))]
     return Log(format, channels, local, models, len(clocks) == len(groups) == 1, guessed)
+
+
+def _warn_of_means(table: Table, plan: roles.Plan, remarks: Remarks) -> None:
+    """A column with its own maximum beside it has been resampled, as by `powerctl export`."""
+    unread = {name.lower() for at, name in enumerate(table.names) if at not in plan.values}
+    for name in (table.names[at] for at, role in plan.values.items() if role == "power"):
+        if not unread.isdisjoint(f"{name.lower()}{gap}max" for gap in "_ ."):
+            remarks.warn(
+                "The readings are means, and the maxima beside them were not read. They hide "
+                "faster swings, so use the finer log or the run's folder if you have it.",
+                name,
+            )
 
 
 def _name_columns(table: Table) -> formats.Format:

@@ -32,6 +32,14 @@ def test_a_limit_cannot_pass_until_the_user_says_what_they_are(cli, log):
     assert (kept["verdict"], kept["measured_mw"]) == ("fail", pytest.approx(2))
 
 
+@pytest.mark.parametrize("resampling", [(), ("--resample-s", 1)])
+def test_a_resampled_export_warns_that_it_hides_the_swing(cli, site, log, resampling):
+    powerctl.run(site(), out="run")
+    cli("export", "run", "own.csv", *resampling)
+    told = cli("check", "own.csv", "--limits", log.with_name("limit.toml")).stderr
+    assert ("The readings are means" in told) == bool(resampling)
+
+
 def test_our_own_export_reads_as_its_run_does(cli, site, log, tmp_path):
     keys = RULE | {"generators.g": {"count": 2, "power_mw": 2, "dispatch_mw": 1.9}}
     result = powerctl.run(site(keys), out=tmp_path / "run")
