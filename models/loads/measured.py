@@ -70,6 +70,16 @@ class MeasuredShape(NamedTuple):
     scope: Scope
     opening_s: float = 30.0  # the stretch at whose mean the plant settles
 
+    def extremes_s(self, from_s: float, reach_s: float, span_s: float) -> dict[str, float]:
+        """Return how long after `from_s` the highest and the lowest stretch of that span begin."""
+        rows = np.arange(min(len(self.level), max(int(reach_s / self.interval_s), 1)))
+        level = np.take(self.level, round(from_s / self.interval_s) + rows, mode="wrap")
+        size = int(np.clip(round(span_s / self.interval_s), 1, len(level)))
+        sums = np.r_[0, level.cumsum()]
+        stretches = sums[size:] - sums[:-size]
+        found = {"highest": stretches.argmax(), "lowest": stretches.argmin()}
+        return {word: float(row * self.interval_s) for word, row in found.items()}
+
     def opening_levels(self) -> Floats:
         """Equally likely levels. Each is the mean of its quantile, so their mean is exact."""
         start = self.level[: int(min(self.opening_s / self.interval_s, 1e12)) + 1]

@@ -7,7 +7,6 @@ import numpy as np
 from powerctl.batch.variants import Keys, at_peak_demand, variant
 from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
-from powerctl.models.loads.measured import MeasuredShape
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -51,9 +50,11 @@ def _other_moments(scenario: Scenario, inputs: InputFiles) -> Iterator[tuple[Key
         return {key: at_s + by_s for key, (at_s, _) in events.items()}
 
     first_s, lasts_s = min(events.values(), key=lambda each: each[0])
+    span_s = float(np.clip(lasts_s or np.inf, *SPAN_S))
     for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():
-        for word, at_s in _extremes_s(shape, float(np.clip(lasts_s or np.inf, *SPAN_S))).items():
-            by_s = round((scenario.jobs[name].start_s or 0) + at_s - first_s, 2)
+        from_s = shape.interval_s  # so that no event is moved to 0 s
+        for word, later_s in shape.extremes_s(from_s, LONGEST_S, span_s).items():
+            by_s = round((scenario.jobs[name].start_s or 0) + from_s + later_s - first_s, 2)
             longer = {"run.duration_s": duration_s + np.ceil(max(by_s, 0.0)).item()}
             when = f"{abs(by_s):g} s {'later' if by_s > 0 else 'earlier'}"
             yield {**put_off(by_s), **longer}, f"{when}, where the log of {name} is {word}", _MOVE
@@ -65,13 +66,3 @@ def _other_moments(scenario: Scenario, inputs: InputFiles) -> Iterator[tuple[Key
     if peaking := at_peak_demand(scenario, inputs, first_s):
         keys = ", ".join(f"{key} = {value:.0f}" for key, value in peaking.items())
         yield peaking, "while inference is at its peak", f"Size again with {keys}."
-
-
-def _extremes_s(shape: MeasuredShape, span_s: float) -> dict[str, float]:
-    """Return when the highest and the lowest stretch of that length begin, in the first hour."""
-    level = shape.level[1 : int(LONGEST_S / shape.interval_s) + 2]  # no event is moved to 0 s
-    size = int(np.clip(round(span_s / shape.interval_s), 1, len(level)))
-    sums = np.r_[0, level.cumsum()]
-    stretches = sums[size:] - sums[:-size]
-    rows = {"highest": stretches.argmax(), "lowest": stretches.argmin()}
-    return {word: float((1 + row) * shape.interval_s) for word, row in rows.items()}

@@ -9,11 +9,9 @@ from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from powerctl.batch.variants import Keys
 from powerctl.engine.shapes import load_shapes
-from powerctl.models.loads.measured import MeasuredShape
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.sizing.cases import LEAD_S, change_at_s, earliest_s
 from powerctl.sizing.shrinking import ENERGY, LEAST_SIZE, MOST_SIZE, POWER, size_search, what_binds
@@ -61,7 +59,8 @@ def moments_of(trials: Trials, name: str, turn: int = 0) -> list[Case]:
     span_s = min(max(spans_s), reach_s)
     shares = (turn * count + 1 + np.arange(count)) * GOLDEN % 1
     far_s = max(reach_s, LONGEST_S)
-    laters_s = [each for shape in shapes.values() for each in _extremes_s(shape, at_s, far_s)]
+    plateaus_s = (each.extremes_s(at_s, far_s, PLATEAU_S).values() for each in shapes.values())
+    laters_s = [begins_s + PLATEAU_S / 2 for both in plateaus_s for begins_s in both]
     if turn:
         earlier_s = at_s - earliest_s(scenario, name)
         # A plan holds the charge at its target, and its long runs are slow.
@@ -75,14 +74,6 @@ def moments_of(trials: Trials, name: str, turn: int = 0) -> list[Case]:
     first_seed = scenario.run.seed + trials.seeds + turn * SEEDS_A_TURN
     seeded = enumerate(laters_s, first_seed)
     return [Case(name, seed % 2**32, float(each)) for seed, each in seeded]
-
-
-def _extremes_s(shape: MeasuredShape, from_s: float, reach_s: float) -> list[float]:
-    """Return how long after a time an uncapped trace is at its highest, and at its lowest."""
-    later_s = np.arange(0, min(len(shape.level) * shape.interval_s, reach_s), shape.interval_s)
-    level = np.take(shape.level, ((from_s + later_s) / shape.interval_s).astype(int), mode="wrap")
-    level = uniform_filter1d(level, max(round(PLATEAU_S / shape.interval_s), 1), mode="nearest")
-    return [float(later_s[level.argmax()]), float(later_s[level.argmin()])]
 
 
 class Moments:
