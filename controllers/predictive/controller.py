@@ -1,6 +1,7 @@
 """The predictive controller: it plans ahead, follows its plan, and falls back to the Dimmer."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -140,6 +141,12 @@ class Predictive(Capping):
             self._fallback.since_s = seen.time_s
         self.plan = None
         return self._fall_back(seen, self._fallback.caps(seen.time_s, self.shares, bool(surprise)))
+
+    def keep_off(self, taken: Collection[str]) -> None:
+        """Plan without the actuators that others own."""
+        # A command for the store's own power counts before any setpoint for the meter.
+        overruled = {"meter_setpoint_mw"} if "site_storage_mw" in taken else set()
+        self.owns = tuple(each for each in OWN_FIELDS if each not in {*taken, *overruled})
 
     def released(self) -> Command:
         """Return the command that hands all but the caps back to the firmware."""

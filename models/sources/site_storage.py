@@ -27,9 +27,10 @@ MAX_MARGIN_SHARE = 0.5
 """The margin takes at most this share of the inverter, so a small one has room for the load."""
 MAX_SETPOINT_MW = 1e6  # the highest ceiling
 FIRMWARE = record_type(
-    floats="loss_w mean_w mean_loss_w aim_w margin_w setpoint_w ending_w", flags="opened"
+    floats="loss_w mean_w mean_loss_w aim_w margin_w setpoint_w ending_w", flags="opened followed"
 )
-"""`setpoint_w` is what the inverter is asked for, and `ending_w` its power as the step ends."""
+"""`setpoint_w` is what the inverter is asked for, and `ending_w` its power as the step ends.
+`followed` is whether a real inverter only followed a setpoint where the model would form a grid."""
 DROOP = record_type(floats="setpoint_w w_per_pu least_w most_w")
 """What it offers the bus in this step: the setpoint less `w_per_pu` × Δω, within those limits."""
 
@@ -272,6 +273,7 @@ def ask_site_storage(site: SiteStore, now: Record, ceiling_w: float, fed: bool, 
 
     In an island it adds −Δω × power ÷ droop. A grid-forming inverter is a voltage source, and does
     so at once. One that follows the grid measures the frequency, so that passes the delay too.
+    A real inverter cannot feel our frequency, so its setpoint has the droop in it.
     """
     inverter, store, ring = site.setting, site.firmware[0], site.on_the_way_w
     (commanded, command_w), (measured, measured_w) = inverter.command, inverter.measured
@@ -280,7 +282,8 @@ def ask_site_storage(site: SiteStore, now: Record, ceiling_w: float, fed: bool, 
     if now.islanded and now.inertia_j == 0.0:
         store.mean_w = store.aim_w = 0.0  # where generators that come back will start
     wanted_w = command_w if commanded else load_w - store.aim_w
-    if now.islanded and not inverter.forming:
+    store.followed |= measured and inverter.forming and (now.islanded or not fed)
+    if now.islanded and (measured or not inverter.forming):
         wanted_w -= inverter.droop_w_per_pu * now.speed_pu
     store.setpoint_w = clip(wanted_w, -inverter.cell.power_w, inverter.cell.power_w)
     ring[tick % len(ring)] = store.setpoint_w

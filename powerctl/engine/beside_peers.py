@@ -21,6 +21,13 @@ class Peers:
         return None
 
 
+class BuiltInBesidePeers(Peers):
+    """Stands for the scenario's built-in controller, of whichever kind is in force."""
+
+    def __init__(self, hil: Hil) -> None:
+        self.taken = [field for field in FIELDS if hil.owner(field)]
+
+
 class BesidePeers:
     """A user's controller in the plant's process, kept off the actuators that peers own."""
 
@@ -46,13 +53,15 @@ class BesidePeers:
         return replace(command, **barred)
 
 
-def local_controller(scenario: Scenario, hil: Hil, inputs: InputFiles) -> Controller | None:
-    """What runs in the plant's process beside the peers. None is the scenario's, as it is."""
+def local_controller(scenario: Scenario, hil: Hil, inputs: InputFiles) -> Controller:
+    """Return what runs in the plant's process beside the peers."""
     built_in = scenario.controller.kind in BUILT_IN
     if any(peer.owns is None for peer in hil.all_peers.values()) or (built_in and hil.owner(CAPS)):
         return Peers()
+    if built_in:
+        return BuiltInBesidePeers(hil)
     code = inputs.code_of(scenario.controller.kind)
     try:
-        return None if built_in else BesidePeers(make_controller(scenario.controller, code), hil)
+        return BesidePeers(make_controller(scenario.controller, code), hil)
     except ControllerError as error:
         raise InputError(f"{scenario.source}: controller.kind: {error}") from error

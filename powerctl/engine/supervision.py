@@ -12,6 +12,7 @@ from powerctl.controllers.predictive.controller import Predictive
 from powerctl.controllers.settling import settler_of
 from powerctl.controllers.static import Static
 from powerctl.controllers.three_band import ThreeBand
+from powerctl.engine.beside_peers import BuiltInBesidePeers
 from powerctl.errors import InputError
 from powerctl.models.core.commands import CommandError
 from powerctl.models.core.queue import Rank
@@ -32,6 +33,9 @@ class Supervisor:
         self, scenario: Scenario, controller: Controller | None, inputs: InputFiles
     ) -> None:
         self._settings, self._source, self._inputs = scenario.controller, scenario.source, inputs
+        self._taken: list[str] = []  # the actuators that peers own
+        if isinstance(controller, BuiltInBesidePeers):
+            self._taken, controller = controller.taken, None
         self._given = controller is not None
         self._wrapped: Any = None  # the controller within this one that gave the opening caps
         self.warnings: list[str] = []
@@ -68,6 +72,8 @@ class Supervisor:
             )
         except ControllerError as error:
             raise InputError(f"{self._source}: controller.kind: {error}") from error
+        if isinstance(self.controller, Predictive) and self._taken:
+            self.controller.keep_off(self._taken)
         self.name, self._wrapped = Path(self._settings.kind).name, None
 
     def open(self, plant: Plant) -> None:

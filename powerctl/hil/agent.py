@@ -103,7 +103,8 @@ class Agent(Watch):
     def _fit(self, controller: Predictive, terms: messages.Terms) -> None:
         """It plans with what this peer owns. Against the clock, a solve has half of a turn."""
         peer = terms.peers[self.peer]
-        controller.owns = tuple(each for each in OWN_FIELDS if each in peer.owns)
+        others = (each.owns for name, each in terms.peers.items() if name != self.peer)
+        controller.keep_off(set(OWN_FIELDS).difference(peer.owns).union(*others))
         in_time_s = peer.period_s / terms.speed / 2
         controller.time_limit_s = in_time_s if terms.mode == "realtime" else None
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from powerctl.controllers.allotment import above_floors
 from powerctl.hil.messages import PeerTerms
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import KEEP, Command
@@ -62,7 +63,7 @@ class PeerState:
         fields |= dict.fromkeys(self._whole)
         if CAPS in self.terms.owns:
             layout, self._caps_w = plant.layout, plant.devices["caps"].commanded_w
-            safe_w = np.maximum(safe_cap_share * layout.rack_cap_max_w, layout.rack_cap_min_w)
+            safe_w = above_floors(layout, safe_cap_share * layout.rack_cap_max_w)
             fields[CAPS] = np.minimum(np.minimum(self._caps_w, plant.racks.cap_w), safe_w)
         return Command(**fields)
 

@@ -37,6 +37,12 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"{1 / low_pu - 1:.0%} more current than at 1 pu. Breakers here heat by power and not "
             "by current, so lower their ratings to match."
         )
+    if plant.state.site_storage.firmware["followed"].any():
+        yield (
+            "The site was off the utility while a real inverter stood for its storage. That can "
+            "only follow a setpoint, and cannot form the grid or hold an island alone. To judge "
+            "a grid-forming store, run the scenario without that device."
+        )
     yield from _generator_warnings(plant, scenario)
     if scenario.is_island:
         yield from _island_warnings(scenario)

@@ -76,6 +76,15 @@ def test_the_example_test_passes(tmp_path):
     example["test_the_controller_meets_a_curtailment_within_its_grace"](tmp_path)
 
 
+def test_the_watchdog_cuts_no_job_under_its_own_floor(site):
+    keys = {"jobs.pretrain.racks": 8, "jobs.kept": {"racks": 8, "floor_share": 0.9}}
+    scenario = site(keys)
+    plant = powerctl.Emulator(scenario).plant
+    caps_w = PeerState("controller", scenario, Hil()).lose(plant, 0.6).gpu_cap_w
+    shares = caps_w / plant.layout.rack_cap_max_w
+    assert shares == pytest.approx([0.6] * 8 + [0.9] * 8)
+
+
 def test_the_watchdog_keeps_a_cut_that_was_still_on_its_way(site):
     scenario = site({"gpu.cap_delay_s": 10, "run.step_s": 0.1})
     emulator, peer = powerctl.Emulator(scenario), PeerState("controller", scenario, Hil())

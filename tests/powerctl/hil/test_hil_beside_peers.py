@@ -1,0 +1,60 @@
+"""What the plant's own controller and models do while a peer owns a part of the site."""
+
+import pytest
+from pytest import approx
+
+import powerctl
+from powerctl import Command
+from powerctl.engine.beside_peers import local_controller
+from powerctl.scenario.inputs import InputFiles
+
+STORE = {"site_storage": {"energy_mwh": 1, "power_mw": 2}, "site.ceiling_mw": 4}
+SWITCH = {"at_s": 3, "kind": "set", "key": "controller.kind", "value": "predictive"}
+
+
+def beside(scenario):
+    controller = local_controller(scenario, scenario.hil, InputFiles.read(scenario))
+    return powerctl.Emulator(scenario, controller)
+
+
+@pytest.mark.parametrize(("kind", "events"), [("predictive", []), ("dimmer", [SWITCH])])
+def test_the_predictive_controller_leaves_the_meter_to_the_peer_that_owns_it(site, kind, events):
+    keys = {"controller.kind": kind, "hil.peers.p.owns": ["meter_setpoint_mw"]}
+    emulator = beside(site(STORE | keys | {"jobs.pretrain.swing": 0}, *events))
+    emulator.plant.apply(Command(meter_setpoint_mw=1.2))
+    emulator.advance(20)
+    assert emulator.series(15).grid_mw.to_numpy() == approx(1.2)
+
+
+def test_it_does_not_plan_with_a_store_whose_power_a_peer_commands(site):
+    keys = {"controller.kind": "predictive", "hil.peers.p.owns": ["site_storage_mw"]}
+    emulator = beside(site(STORE | keys))
+    emulator.advance(10)
+    assert not emulator.plan.store_mw.any()
+
+
+class Echo:
+    """A real inverter that gives at once whatever it is asked for."""
+
+    def step(self, telemetry):
+        return Command(site_storage_measured_mw=telemetry.site_storage_setpoint_mw)
+
+
+def test_a_real_inverter_in_an_island_droops_as_one_that_follows_the_grid(site):
+    keys = STORE | {"generators.gas": {"count": 3, "power_mw": 1.1, "dispatch_mw": 1.3}}
+    keys |= {"controller.period_s": 0.01, "run.duration_s": 12}
+    loss = {"kind": "utility_loss", "at_s": 2}
+    real = powerctl.run(site(keys, loss), Echo())
+    alike = {"site_storage.grid_forming": False, "site_storage.delay_s": 0.01}
+    model = powerctl.run(site(keys | alike | {"site_storage.response_s": 0}, loss))
+    sags_hz = [60 - each.timeseries.frequency_hz.min() for each in (real, model)]
+    assert sags_hz[0] == approx(sags_hz[1], rel=0.02)
+    assert any("cannot form the grid" in each for each in real.summary["warnings"])
+
+
+@pytest.mark.parametrize("lost", [True, False])
+def test_a_real_inverter_that_cannot_hold_an_island_alone_says_so(site, lost):
+    keys = STORE | {"site_storage.grid_forming": True, "run.duration_s": 5}
+    events = [{"kind": "utility_loss", "at_s": 2}] * lost
+    summary = powerctl.run(site(keys, *events), Echo()).summary
+    assert any("cannot form the grid" in each for each in summary["warnings"]) == lost
