@@ -17,7 +17,7 @@ class Plan(NamedTuple):
     meter_low_mw: Floats  # the band that keeps the grid limits; without any, 0 and the ceiling
     meter_high_mw: Floats
     ceiling_mw: Floats  # less the margins
-    load_mw: Floats  # behind site storage
+    load_mw: Floats  # before site storage and generators
     store_mw: Floats  # positive when discharging
     store_soc: Floats  # 0 without a store
     cap_share: dict[str, Floats]  # by job, of the GPUs' limit

@@ -71,7 +71,7 @@ class Planner:
             meter_low_mw=solved[band.low] if band else np.zeros(self._ends),
             meter_high_mw=solved[band.high] if band else self._ceiling_mw,
             ceiling_mw=self._ceiling_mw,
-            load_mw=load_mw,
+            load_mw=load_mw + now.telemetry.generation_available_mw,
             store_mw=store_mw,
             store_soc=solved[self._charge] / (battery.capacity_mj or 1),
             cap_share=dict(zip(now.jobs.names, load.caps_in(solved).T, strict=True)),

@@ -114,6 +114,15 @@ def test_the_planned_charge_comes_true_while_short_troughs_put_the_store_flat_ou
     assert soc[-1] - soc[970] > 0.5
 
 
+def test_the_planned_load_includes_what_generators_carry(site):
+    keys = {"generators.gas": {"power_mw": 1, "dispatch_mw": 0.8}, "jobs.pretrain.swing": 0}
+    emulator = powerctl.Emulator(site(BASE | STORE | keys))
+    emulator.advance(20)
+    plan, last = emulator.plan, emulator.series().iloc[-1]
+    assert plan.load_mw[0] == approx(last.grid_mw + last.site_storage_mw + 0.8, rel=0.01)
+    assert plan.meter_mw[0] == approx(last.grid_mw, rel=0.03)
+
+
 def test_it_learns_what_a_checkpoint_draws_and_expects_the_next_at_its_latest(site):
     keys = job(checkpoint_every_s=40, checkpoint_s=20, checkpoint_level=0.6, notice_s=40)
     emulator = powerctl.Emulator(site(BASE | STORE | keys | {"run.duration_s": 90}))
