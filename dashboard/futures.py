@@ -21,7 +21,6 @@ WITHOUT, WITH = "Without it", "With it"
 COLUMNS = ["time_s", "grid_mw", "ceiling_mw", "gpu_cap_mean_w", "throughput", "gpu_max_c"]
 COLUMNS += ["generation_mw", "voltage_pu", "frequency_hz"]
 COLUMNS += [f"{store}_soc" for store in STORE_LABELS]
-PIECES = 10  # after each it looks whether the answer is still wanted
 MAX_STEPS = 1_000_000
 TOTALS = {
     "over_ceiling_s": "Over the ceiling (s)",
@@ -73,8 +72,7 @@ class WhatIf:
     def _work(self, label: str, fork: JudgedRun) -> None:
         emulator, end_s = fork.emulator, self.from_s + self.question.ahead_s
         try:
-            for left in range(PIECES, 0, -1):
-                fork.advance((end_s - emulator.time_s) / left)
+            fork.advance(end_s - emulator.time_s)
             figures = self._figures(fork)
             holding = verdict_of(judged(figures, {"threats": []}))
             undecided = holding.tone != "bad"  # a site that has given way needs no outlook

@@ -1,6 +1,7 @@
 """An emulator that runs in a thread of its own, paced by the wall clock."""
 
 import logging
+import re
 import threading
 import time
 import uuid
@@ -24,7 +25,7 @@ from powerctl.limits.meter_record import WHOLE_METER, MeterRecord
 from powerctl.models.core.clock import MAX_STEPS
 from powerctl.models.core.device import Entry
 from powerctl.models.core.parameters import YEAR_S
-from powerctl.report.timeline import Timeline
+from powerctl.report.timeline import Line, Timeline
 from powerctl.results import wording
 from powerctl.results.verdict import store_states
 from powerctl.scenario.bodies import Rules
@@ -35,6 +36,7 @@ HISTORY_CELLS = 24_000_000
 PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
 SPEED_WINDOW_S = 2.0
 CLOSING_WALL_S = 5.0  # how long to wait for a thread, in case a user's controller hangs in it
+_FIGURES = re.compile(r"\d[\d,.]*")
 
 
 class LiveRun:
@@ -58,9 +60,8 @@ class LiveRun:
             self._note("trace", f"{job}: {note['format']} at {note['scope']} scope{limit}")
             if note["scaling"]:
                 self._note("trace", f"{job}: {note['scaling']}")
-        self.warnings = self._emulator.warnings()
-        for warning in self.warnings:
-            self._note("warning", warning)
+        self._warned: list[Line] = []
+        self._follow_warnings()
         self._lock, self._closing = threading.RLock(), threading.Event()
         self._thread = threading.Thread(target=self._run_thread, name="emulator", daemon=True)
         self._thread.start()
@@ -69,6 +70,10 @@ class LiveRun:
     def in_force(self) -> InForce:
         with self._lock:
             return in_force_of(self._emulator, self.opening)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [each.detail for each in self._warned]
 
     def close(self) -> None:
         self._closing.set()
@@ -181,12 +186,13 @@ class LiveRun:
             for job, logs in emulator.job_logs.items():
                 figures["jobs"][job] |= logs
             self._follow_log()
+            lines = self._timeline.lines(figures["failures"], emulator.time_s)
             moment = self.id, plant.tick, self._changes, self.playing
             return Snapshot(
                 stamp=f"{moment} {self._assessed_rows} {judged_tick}",
                 scenario=emulator.in_force,
                 series=emulator.recorder.series(),
-                lines=self._timeline.lines(figures["failures"], emulator.time_s),
+                lines=sorted([*self._warned, *lines], key=lambda line: line.time_s),
                 figures=figures,
                 verdict=self._verdict(judged(figures, outlook, judged_tick < plant.tick)),
                 pace=self._pace(),
@@ -234,6 +240,8 @@ class LiveRun:
         began, rows = time.monotonic(), self._run.meter.rows
         if rows > self._assessed_rows and (at_once or began >= self._assess_from_s + rest_s):
             self._findings, self._assessed_rows = self.findings(self._run.rules), rows
+            with self._lock:
+                self._follow_warnings()
             self._assess_from_s = began + REST_SHARE * (time.monotonic() - began)
 
     def _run_thread(self) -> None:
@@ -280,6 +288,14 @@ class LiveRun:
         wall_s, time_s = np.subtract(self._marks[-1], self._marks[0])
         speed = time_s / wall_s
         return f"{speed:,.{int(speed < 9.95)}f}× real time"
+
+    def _follow_warnings(self) -> None:
+        """Each stands at the time when it was first seen, with its figures as they are now."""
+        seen_s = {_FIGURES.sub("", each.detail): each.time_s for each in self._warned}
+        self._warned = [
+            Line(seen_s.get(_FIGURES.sub("", each), self._emulator.time_s), "warning", "", each)
+            for each in self._emulator.warnings()
+        ]
 
     def _follow_log(self) -> None:
         log = self._emulator.plant.log

@@ -26,21 +26,26 @@ def row_of(telemetry: Telemetry) -> dict[str, float]:
     """The telemetry under the names of a run's series."""
     layout, jobs = telemetry.layout, telemetry.jobs
     gpus = layout.device_gpus()[0] + 1e-9
-    running = gpus * [job.state == "running" for job in jobs.values()]
-    stores_mw = sum(store.power_mw for store in telemetry.stores.values())
+    # A plant of an older release does not give the ratings.
+    weights = np.array([*layout.job_rated_mw.values()]) if layout.job_rated_mw else gpus
+    running = weights * [job.state == "running" for job in jobs.values()]
+    own = {name: telemetry.readings.get(name, 0.0) for name in ("ups_mw", "standby_mw")}
+    own["generation_mw"] = telemetry.generation_mw
+    own_mw = sum(own.values()) + sum(store.power_mw for store in telemetry.stores.values())
     cooling_mw = sum(each.power_mw for each in telemetry.cooling.values())
     row = {
         "time_s": telemetry.time_s,
         "grid_mw": telemetry.meter_mw,
         "ceiling_mw": telemetry.ceiling_mw,
         # The charts add these four up to the load, and no sensor tells the last two apart.
-        "it_mw": telemetry.meter_mw + stores_mw - cooling_mw,
+        "it_mw": telemetry.meter_mw + own_mw - cooling_mw,
         "cooling_mw": cooling_mw,
         "network_mw": 0.0,
         "loss_mw": 0.0,
         "gpu_cap_mean_w": np.average([job.cap_w for job in jobs.values()], weights=gpus),
         "throughput": np.average([j.throughput for j in jobs.values()], weights=running + 1e-12),
         "throttled_racks": sum(each.throttled_racks for each in telemetry.cooling.values()),
+        **own,
     }
     for name in (
         "gpu_max_c",
@@ -75,8 +80,8 @@ def _kind(reading: CoolingReading | None) -> str:
     return reading.kind or ("facility" if reading.water_c else "aalc")
 
 
-def stand_in(name: str, telemetry: Telemetry | None) -> Scenario:
-    """As much of the scenario as the views ask for: its jobs, stores and buildings."""
+def stand_in(name: str, telemetry: Telemetry | None, generates: bool = False) -> Scenario:
+    """As much of the scenario as the views ask for: its sources, jobs, stores and buildings."""
     tables: dict = {"name": name, "site": {"ceiling_mw": 1.0, "ceiling_window_s": 1e-3}}
     if telemetry is None:
         tables |= {"jobs": {"job": {}}, "buildings": {"hall": {"racks": 1, "cooling": "none"}}}
@@ -84,6 +89,10 @@ def stand_in(name: str, telemetry: Telemetry | None) -> Scenario:
     layout = telemetry.layout
     tables |= {store: {"enabled": store in telemetry.stores} for store in layout.stores}
     tables |= {"jobs": {job: {} for job in layout.jobs}, "buildings": {}}
+    if generates or telemetry.permanent_island:
+        tables["generators"] = {"generators": {"power_mw": 1.0}}
+    if telemetry.permanent_island:
+        tables["utility"] = {"connected": False}
     for building, device in _buildings(telemetry).items():
         reading = telemetry.cooling.get(building)
         tables["buildings"][building] = {

@@ -79,7 +79,7 @@ class Snapshot:
 
     @property
     def supply(self) -> str:
-        """The column that the ceiling applies to. Telemetry has only the meter's."""
+        """The column that the ceiling applies to."""
         name = self.scenario.ceiling_column
         return name if name in self.series.names else "grid_mw"
 

@@ -126,7 +126,7 @@ class WatchedRun:
         self._run, self._names, self._timeline = run, names, Timeline()
         self._rows: deque[Floats] = deque(maxlen=HISTORY_CELLS // len(names))
         self._log: deque[Entry] = deque(maxlen=MAX_ENTRIES)
-        self._broken = False
+        self._broken = self._generates = False
 
     def _record(self) -> None:
         while not self._closing.wait(LOOK_EVERY_S):
@@ -162,7 +162,9 @@ class WatchedRun:
             self._rows.append(np.array([last_s, *[np.nan] * (len(row) - 1)]))
             unknown = f"readings and events since {last_s:,.1f} s may be missing"
             self._note(Entry(telemetry.time_s, "telemetry_back", "", unknown))
-        self._broken, self._scenario = False, stand_in(name, telemetry)
+        # The layout does not list generators, so they are known once they have run.
+        self._generates |= bool(telemetry.generation_mw or telemetry.generation_available_mw)
+        self._broken, self._scenario = False, stand_in(name, telemetry, self._generates)
         self._stores = {name: each._asdict() for name, each in telemetry.stores.items()}
         self._rows.append(np.array(list(row.values()), float))
 

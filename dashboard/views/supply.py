@@ -17,7 +17,10 @@ TITLE = "Supply"
 CONTROLS: dict[str, str] = {}
 PANES, TIME_CHARTS = ["supply-diagram.figure", "supply-chart.figure"], ["supply-chart"]
 EVERY_S, ALWAYS = 0.25, False
-NOTE = "Every figure is that of the latest step. Voltage and frequency are RMS values."
+NOTE = (
+    "Every figure is that of the latest step, or for a plant on MQTT its latest reading. Voltage "
+    "and frequency are RMS values."
+)
 
 
 def layout(room: Room) -> list[Any]:
@@ -41,6 +44,10 @@ def _panels(snapshot: Snapshot) -> list[Panel]:
     """A run from an earlier release, or a plant on MQTT, lacks some of these columns."""
     scenario, buildings = snapshot.scenario, snapshot.scenario.buildings.values()
     ups, standby = (any(getattr(each, name) for each in buildings) for name in ("ups", "standby"))
+    if not snapshot.every_step:  # telemetry does not list backup, so it is shown once it has acted
+        ups, standby = (
+            bool(np.any(snapshot.column(each) > 0)) for each in ("ups_mw", "standby_mw")
+        )
     sources = ["grid_mw"] * (not snapshot.is_island)
     sources += ["generation_mw"] * bool(scenario.generators) + ["ups_mw"] * ups
     panels = [

@@ -94,6 +94,9 @@ def _sources(snapshot: Snapshot) -> Iterator[Unit]:
             name, "circle", style.SIGNALS["generation_mw"].colour if whole else ALARM, lines
         )
         yield unit if each["running"] else unit.out("off")
+    if scenario.generators and not tables:  # telemetry has only their sum
+        lines = [power_words(snapshot.last("generation_mw"))]
+        yield Unit("Generators", "circle", style.SIGNALS["generation_mw"].colour, lines)
     if scenario.site_storage:
         reading = store_reading(snapshot, "site_storage")
         flow = flow_words(snapshot.last("site_storage_mw"), power_words)

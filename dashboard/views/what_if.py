@@ -125,8 +125,9 @@ def _figures(future: Snapshot, moving: list[str]) -> dict[str, Any]:
     found = {label: future.figures[name] for name, label in TOTALS.items()}
     found[f"{future.supply_label}, mean (MW)"] = future.column(future.supply).mean()
     found[f"{future.supply_label}, peak (MW)"] = future.column(future.supply).max()
+    live = future.column("frequency_hz") > 0  # as in a summary, a dead bus has no extremes
     for name in moving:
-        found[LOWEST[name]] = future.column(name).min()
+        found[LOWEST[name]] = future.column(name)[live].min() if live.any() else None
     if not future.metered:
         pace = future.column("throughput")  # which is 0 while no job runs
         found["Throughput while running"] = round(pace[pace > 0].mean(), 3) if pace.any() else None

@@ -102,6 +102,7 @@ class Layout:
     limits: dict[str, GridLimit] = field(default_factory=dict)
     ceiling_window_s: float = 1.0  # the meter's trailing mean is judged over this
     cap_delay_s: float = 0.0  # from a cap command to its effect
+    job_rated_mw: dict[str, float] = field(default_factory=dict)  # the weights of throughput
 
     def device_gpus(self) -> Floats:
         """[device, job]: the job's working GPUs that the device feeds."""

@@ -181,6 +181,9 @@ class Jobs(Device):
         return {
             "jobs": jobs,
             "job_floor_shares": floors,
+            "job_rated_mw": dict(
+                zip(jobs, (self.state.jobs["rated_w"] / 1e6).tolist(), strict=True)
+            ),
             "rack_job": racks.job,
             "rack_gpus": rack_gpus,
         }

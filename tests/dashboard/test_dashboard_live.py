@@ -33,6 +33,18 @@ def test_it_outlasts_its_scenario_in_bounded_memory_and_says_what_it_dropped(sma
     assert np.array_equal(again, result.timeseries)
 
 
+def test_the_log_gets_a_warning_that_arises_during_the_run_once(small):
+    bare = {"rack_battery": False, "capacitor": False}
+    loss = {"kind": "utility_loss", "at_s": 5, "duration_s": 10}
+    with closing(LiveRun(small(bare, loss), playing=False)) as live:
+        for _ in range(10):
+            live.step(2)
+            lines = [each for each in live.snapshot().lines if each.kind == "warning"]
+        told = live.result().summary["warnings"]
+    assert sorted(each.detail for each in lines) == sorted(told)
+    assert [each.time_s for each in lines if "has no checkpoints" in each.detail] == [6]
+
+
 def test_a_failed_limit_is_remembered_after_its_series_has_gone(site, until, monkeypatch):
     monkeypatch.setattr(live_module, "HISTORY_ROWS", 2000)
     pause = {"kind": "pause_job", "at_s": 10, "duration_s": 5}
