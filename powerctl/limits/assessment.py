@@ -243,8 +243,9 @@ def _measure_bus(rule: BusLimit, power: Power) -> Finding:
     if first_at_s is None and gauge.doubt:
         return known | {"reason": gauge.doubt}
     if first_at_s is None and (most := worst * (1 + gauge.lost_share)) > high + ROUNDING:
-        reads = f"It reads {worst:.3g}, but may be up to {most:.3g} at a finer time step"
-        return known | {"reason": f"{_TOO_NEAR}. {reads}. Lower run.step_s"}
+        reads = f"It reads {worst:.3g}, but may really be up to {most:.3g}"
+        fix = "Lower run.step_s" + ", or use a finer log" * bool(gauge.power.traced.resolution_s)
+        return known | {"reason": f"{_TOO_NEAR}. {reads}. {fix}"}
     return known | {
         "measured": worst,
         "allowed": low if worst - low <= high - worst else high,

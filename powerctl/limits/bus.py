@@ -38,7 +38,8 @@ class BusGauge:
         place = "the meter" if self._column == "meter_voltage_pu" else "the site bus"
         if limit.kind == "flicker":
             lamp = f"a {flicker.lamp_for(self._nominal_hz).volts} V lamp"
-            low = f"at this time step it may read up to {self.lost_share:.1%} low"
+            source = "this time step" + " and log" * bool(self.power.traced.resolution_s)
+            low = f"a pass allows {self.lost_share:.1%} more, for what {source} may hide"
             return f"Pst at {place} over {self._window_s:g} s, for {lamp}; {low}"
         what = f"{limit.kind} at {place}"
         if limit.band[2]:
@@ -47,8 +48,11 @@ class BusGauge:
 
     @property
     def lost_share(self) -> float:
-        """By how much a finer time step might raise the reading."""
-        return flicker.LOST_SHARE_PER_S2 * self.power.step_s**2 * (self.limit.kind == "flicker")
+        """By how much a finer time step, or a finer log, might raise the reading."""
+        if self.limit.kind != "flicker":
+            return 0.0
+        traced = self.power.traced
+        return flicker.hidden_share(self.power.step_s, traced.interval_s, traced.resolution_s)
 
     @property
     def obstacle(self) -> str | None:
@@ -80,11 +84,22 @@ class BusGauge:
         if power.gap_s:
             return f"what there is passes, but {power.gap_s:,.7g} s of the series are missing"
         if self.limit.kind == "flicker":
-            return power.traced.doubt(flicker.SLOWEST_TRACE_S, "the edges that are seen as flicker")
+            return self._flicker_doubt
         needed_s = max(SLOWEST_TRACE_S[self.limit.kind], self.limit.average_s or 0)
         doubt = power.traced.doubt(needed_s, f"how the load moves the {self.limit.kind}")
         doubt = doubt or power.traced.blur(power.step_s, self.limit.average_s)
         return doubt if doubt and self._follows_the_load else None
+
+    @property
+    def _flicker_doubt(self) -> str | None:
+        step_s, traced = self.power.step_s, self.power.traced
+        if traced.period_s < flicker.SHORTEST_PERIOD_S and step_s > flicker.FINEST_STEP_S * 1.001:
+            return (
+                f"what there is passes, but a job's training step lasts only {traced.period_s:g} "
+                f"s. Lower run.step_s to {flicker.FINEST_STEP_S:g}"
+            )
+        slow = traced.doubt(flicker.SLOWEST_TRACE_S, "the edges that are seen as flicker")
+        return slow or traced.blur(step_s, None)
 
     @property
     def _follows_the_load(self) -> bool:

@@ -15,10 +15,13 @@ from powerctl.models.core.arrays import Floats
 WINDOW_S = 600.0
 COARSEST_STEP_S = 0.02
 """The eye is most sensitive at 8.8 Hz, and a coarser step bends the filters there."""
-LOST_SHARE_PER_S2 = 550
-"""A step's mean blurs the load's edges, and the pulses that pass an inverter. Against runs at 1 ms,
-a reading was low by up to about this share for each second squared of the step."""
-SLOWEST_TRACE_S = 0.05  # a reading this often shows the load up to 10 Hz
+LOST_SHARE_PER_S2 = 1800
+"""A step's mean blurs the load's edges, and the pulses that pass an inverter. A run at 1 ms reads
+higher by up to about this share for each second squared of the step. See benchmarks/flicker.py."""
+FINEST_STEP_S, SHORTEST_PERIOD_S = 0.001, 0.5
+"""With shorter training steps, a coarser time step can hide nearly all that passes the trays."""
+SEEN_HZ = 10.0  # the highest frequency that a log must show
+SLOWEST_TRACE_S = 0.5 / SEEN_HZ
 _HIGH_PASS_RAD_S, _MEMORY_S, _ADAPTOR_S = 2 * math.pi * 0.05, 0.3, 27.3
 _REFERENCE_RAD_S = 2 * math.pi * 8.8
 _PST_TERMS = (
@@ -46,6 +49,16 @@ LAMP_230 = Lamp(230, 25.509, (57.522, 14.324, 7.6991, 137.60), 0.0025)
 
 def lamp_for(nominal_hz: float) -> Lamp:
     return LAMP_230 if nominal_hz < 55 else LAMP_120
+
+
+def hidden_share(step_s: float, interval_s: float, averaging_s: float) -> float:
+    """Return by how much the true Pst may pass a reading, for a time step and a job's log.
+
+    Lines between readings T apart scale a tone by sinc²(f T), and a logger's mean over A scales it
+    by sinc(f A). That is taken at SEEN_HZ, as if all of the flicker were there.
+    """
+    lines, mean = np.sinc(SEEN_HZ * np.minimum([interval_s, averaging_s], SLOWEST_TRACE_S))
+    return float((1 + LOST_SHARE_PER_S2 * step_s**2) / (lines**2 * mean) - 1)
 
 
 def sensations(blocks: Blocks, step_s: float, lamp: Lamp) -> Iterator[Floats]:

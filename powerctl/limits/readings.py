@@ -38,6 +38,7 @@ class Traced(NamedTuple):
     gap_s: float = 0.0  # the longest hole in the part of any trace that the run can play
     requests_s: float = 0.0  # over which a log of requests was counted
     blurred_s: float = 0.0  # the shortest phase of a generated job, if the time step hides it
+    period_s: float = math.inf  # the shortest training step of a generated job
 
     @classmethod
     def by(cls, jobs: Iterable[Mapping[str, Any]], scenario: Scenario) -> "Traced":
@@ -53,6 +54,7 @@ class Traced(NamedTuple):
             max((each.get("gap_s", 0.0) for each in notes), default=0.0),
             max((each.get("requests_interval_s", 0.0) for each in jobs), default=0.0),
             min(filter(None, phases_s), default=0.0),
+            min((each.period_s for each in scenario.jobs.values() if each.steps), default=math.inf),
         )
 
     def blur(self, step_s: float, average_s: float | None) -> str | None:

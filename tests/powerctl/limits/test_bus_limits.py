@@ -118,12 +118,34 @@ def flicker_of(site, keys, step_s, max_pst):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step_s", [0.02, 0.01])
-def test_flicker_that_a_finer_step_would_fail_does_not_pass(site, step_s):
+@pytest.mark.parametrize(("step_s", "clear_share"), [(0.02, 1.75), (0.01, 1.2)])
+def test_flicker_that_a_finer_step_would_fail_does_not_pass(site, step_s, clear_share):
     keys = {"utility.short_circuit_mva": 40, "site_storage.power_mw": 1}
     fine_pst = flicker_of(site, keys, 0.001, 100)["measured"]
     assert "too near" in flicker_of(site, keys, step_s, 0.99 * fine_pst)["reason"]
-    assert flicker_of(site, keys, step_s, 1.2 * fine_pst)["verdict"] == "pass"
+    assert flicker_of(site, keys, step_s, clear_share * fine_pst)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("interval_s", [0.02, 0.05])
+def test_flicker_is_not_passed_on_what_the_lines_between_a_logs_readings_hide(
+    site, tmp_path, interval_s
+):
+    def with_log(every_s, max_pst):
+        time_s = np.arange(0, 100, every_s)
+        rows = np.c_[time_s, 8e6 + 9e5 * np.sin(2 * np.pi * 8 * time_s + 0.3)]
+        np.savetxt(path := tmp_path / "log.csv", rows, "%.3f", ",", header="time_s,power_w")
+        keys = {"jobs.pretrain": {"trace": str(path), "trace_scope": "site"}}
+        return flicker_of(site, keys | {"utility.short_circuit_mva": 150}, 0.005, max_pst)
+
+    true_pst = with_log(0.005, 100)["measured"]
+    assert "finer log" in with_log(interval_s, 0.99 * true_pst)["reason"]
+    assert with_log(interval_s, 3 * true_pst)["verdict"] == "pass"
+
+
+def test_flicker_of_very_short_training_steps_needs_the_finest_time_step(site):
+    keys = {"utility.short_circuit_mva": 150, "jobs.pretrain.period_s": 0.2, "capacitor": {}}
+    assert "Lower run.step_s to 0.001" in flicker_of(site, keys, 0.005, 100)["reason"]
+    assert flicker_of(site, keys, 0.001, 100)["verdict"] == "pass"
 
 
 def test_flicker_is_not_passed_on_a_stiff_grid_behind_a_transformer(site):
