@@ -1,7 +1,6 @@
 """An emulator that runs in a thread of its own, paced by the wall clock."""
 
 import logging
-import re
 import threading
 import time
 import uuid
@@ -36,7 +35,6 @@ HISTORY_CELLS = 24_000_000
 PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
 SPEED_WINDOW_S = 2.0
 CLOSING_WALL_S = 5.0  # how long to wait for a thread, in case a user's controller hangs in it
-_FIGURES = re.compile(r"\d[\d,.]*")
 
 
 class LiveRun:
@@ -291,9 +289,10 @@ class LiveRun:
 
     def _follow_warnings(self) -> None:
         """Each stands at the time when it was first seen, with its figures as they are now."""
-        seen_s = {_FIGURES.sub("", each.detail): each.time_s for each in self._warned}
+        kind, now_s = wording.without_figures, self._emulator.time_s
+        seen_s = {kind(each.detail): each.time_s for each in self._warned}
         self._warned = [
-            Line(seen_s.get(_FIGURES.sub("", each), self._emulator.time_s), "warning", "", each)
+            Line(seen_s.get(kind(each), now_s), "warning", "", each)
             for each in self._emulator.warnings()
         ]
 

@@ -17,6 +17,7 @@ TITLE = "Supply"
 CONTROLS: dict[str, str] = {}
 PANES, TIME_CHARTS = ["supply-diagram.figure", "supply-chart.figure"], ["supply-chart"]
 EVERY_S, ALWAYS = 0.25, False
+FLAT_SHARE = 0.01
 NOTE = (
     "Every figure is that of the latest step, or for a plant on MQTT its latest reading. Voltage "
     "and frequency are RMS values."
@@ -50,8 +51,10 @@ def _panels(snapshot: Snapshot) -> list[Panel]:
         )
     sources = ["grid_mw"] * (not snapshot.is_island)
     sources += ["generation_mw"] * bool(scenario.generators) + ["ups_mw"] * ups
+    sources += ["standby_mw"] * standby
+    alone = _around(snapshot, sources[0], 0.1) if len(sources) == 1 else None
     panels = [
-        Panel("Sources (MW)", signals(*sources, *["standby_mw"] * standby), 180),
+        Panel("Sources (MW)", signals(*sources), 180, alone),
         Panel("Feeds (MW)", named_lines("feed", list(scenario.feeds), "power_mw"), 130),
         Panel("Voltage (pu)", signals("voltage_pu"), 130, _around(snapshot, "voltage_pu", 0.02)),
         Panel(
@@ -70,8 +73,8 @@ def _panels(snapshot: Snapshot) -> list[Panel]:
 
 
 def _around(snapshot: Snapshot, name: str, room: float) -> tuple[float, float] | None:
-    """Plotly gives a flat line an axis of ±1, which is no scale for a voltage or a frequency."""
+    """Plotly gives a flat line an axis of ±1, and magnifies one that is nearly flat."""
     if not snapshot.series.rows or name not in snapshot.series.names:
         return None
     values = snapshot.column(name)
-    return (values[0] - room, values[0] + room) if np.ptp(values) == 0 else None
+    return (values[0] - room, values[0] + room) if np.ptp(values) < FLAT_SHARE * room else None

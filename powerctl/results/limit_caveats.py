@@ -1,11 +1,12 @@
 """Warnings for load that comes after the run. The verdict's fork tries it, but on no grid limit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
+from powerctl.results.wording import without_figures
 from powerctl.scenario.model import Scenario
 
 PLAYED_SHARE = 0.99  # of a log, which counts as all of it
@@ -53,6 +54,25 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         yield f"The run ends before {what}. {UNPLAYED} Raise run.duration_s."
     if changes:
         yield f"{UNCHANGED} {', '.join(changes)}. Raise run.duration_s to try them."
+
+
+def untried_in_others(own: Sequence[str], others: Iterable[Sequence[str]]) -> list[str]:
+    """Return one warning for the runs of a study that leave more untried than the scenario's own.
+
+    Each argument holds the warnings of a run.
+    """
+    told = set(map(without_figures, own))
+    found = [
+        new[0]
+        for warnings in others
+        if (new := [e for e in warnings if _is_untried(e) and without_figures(e) not in told])
+    ]
+    lead = f"In {len(found):,} of the runs with other assumptions, the limits may read too low."
+    return [f"{lead} For example: {each}" for each in found[:1]]
+
+
+def _is_untried(warning: str) -> bool:
+    return UNPLAYED in warning or UNCHANGED in warning
 
 
 def _put_off(plant: Plant, end_s: float) -> Iterator[str]:

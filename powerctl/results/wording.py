@@ -1,5 +1,6 @@
 """A summary in words, for the terminal, the report and the dashboard alike."""
 
+import re
 from typing import Any
 
 from powerctl.results.backup_wording import backup_details
@@ -108,6 +109,11 @@ def cautions(summary: Summary) -> list[str]:
     """The warnings, and what `sustained` takes for granted, for a study that shows no more."""
     assumes = (summary.get("outlook") or {}).get("assumes")
     return summary["warnings"] + [f"On whether the site is sustained: {assumes}"] * bool(assumes)
+
+
+def without_figures(warning: str) -> str:
+    """Return what stays the same in a warning from one run, or one moment, to another."""
+    return re.sub(r"\d[\d,.]*", "", warning)
 
 
 def scalings(summary: Summary) -> list[str]:

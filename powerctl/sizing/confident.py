@@ -11,6 +11,7 @@ import numpy as np
 
 from powerctl.batch.variants import Keys, Refused
 from powerctl.errors import InputError
+from powerctl.results.limit_caveats import untried_in_others
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.sampled import Cases, Cause, Point, SampledSite
@@ -99,6 +100,10 @@ class ConfidentSearch:
                 f"{len(errors):,} of {count:,} samples could not be run, and count as failing. "
                 f"For example: {errors[0]}."
             )
+        if found:
+            trials, keys = self._site.trials, self._site.keys_at(point)
+            own = [w for case in trials.cases for w in trials.trial(case, keys).summary["warnings"]]
+            self.warnings += untried_in_others(own, self._site.warnings(point))
         blamed = at_plain if found else failing
         drivers = self._site.samples.drivers([each in blamed for each in range(count)])
         throughputs, names = self._site.throughputs(point), list(names)

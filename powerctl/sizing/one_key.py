@@ -65,11 +65,7 @@ def size_key(
     inputs, folder = InputFiles.read(scenario), None if out is None else Path(out)
     make_workers, largest = choose_workers(workers, scheduler), largest or most_work
     with Summaries(inputs, make_workers, folder if asked else None, overwrite, tell) as summaries:
-        longer, forbidden = scenario, forbidden_by(key, scenario)
-        if key != "run.duration_s":
-            longer = long_enough(
-                scenario, inputs, with_events=key in _STORE_SIZES or bool(forbidden)
-            )
+        longer, forbidden = _long_enough(scenario, inputs, key), forbidden_by(key, scenario)
         trials = Trials({"scenario": longer}, summaries, seeds, progress, forbidden=forbidden)
         goal = _Goal(key, low, high, whole, largest, most_work, tolerance)
         answer = _size(trials, goal, asked, folder, overwrite or bool(asked))
@@ -77,6 +73,12 @@ def size_key(
     if folder is not None:
         write_report(folder, scenario.name, answer, key_lines(answer, largest, most_work))
     return answer
+
+
+def _long_enough(scenario: Scenario, inputs: InputFiles, key: str) -> Scenario:
+    if key == "run.duration_s":
+        return scenario
+    return long_enough(scenario, inputs, key in _STORE_SIZES or bool(forbidden_by(key, scenario)))
 
 
 class _Goal(NamedTuple):
@@ -213,7 +215,7 @@ def _make_confident(
         # A wet bulb that is left out follows the dry bulb, wherever the search takes that.
         [key, *["weather.wet_bulb_c"] * (key == "weather.dry_bulb_c")],
         lambda point: {key: point[0]},
-        lambda sampled: {"scenario": sampled},
+        lambda sampled: {"scenario": _long_enough(sampled, trials.summaries.inputs, key)},
         (plain,),
         goal.tolerance,
     )

@@ -1,7 +1,7 @@
 """Runs a site's cases under many samples of its assumptions, with as few runs as will do."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from powerctl.batch.variants import Keys, Refused, variant
@@ -19,6 +19,7 @@ FIRST_ROUND = 8  # samples. It does not follow the number of workers, so that no
 class Verdict(NamedTuple):
     cause: Cause | None  # None where the site holds and is sustained
     throughput: float | None = None
+    warnings: Sequence[str] = ()
 
 
 class SampledSite:
@@ -65,6 +66,12 @@ class SampledSite:
             if point in verdicts and (throughput := verdicts[point].throughput) is not None:
                 least[sample] = min(throughput, least.get(sample, throughput))
         return list(least.values())
+
+    def warnings(self, point: Point) -> Iterator[Sequence[str]]:
+        """Yield the warnings of each run that held at a point."""
+        for verdicts in self._seen.values():
+            if point in verdicts and not verdicts[point].cause:
+                yield verdicts[point].warnings
 
     def _judge(self, point: Point, samples: Iterable[int], safer: int) -> dict[int, Cause]:
         """Run each sample's cases, the likeliest to fail first, until one does."""
@@ -117,7 +124,9 @@ class SampledSite:
             else:
                 trial = Trial(case, summary, forbidden=self.trials.forbidden)
                 cause = None if trial.passes else trial.binding()
-                self._note(sample, case, point, Verdict(cause, summary["throughput"]))
+                self._note(
+                    sample, case, point, Verdict(cause, summary["throughput"], summary["warnings"])
+                )
 
     def _scenario_of(self, sample: int, case: Case, point: Point) -> Scenario:
         if sample not in self._scenarios:

@@ -16,6 +16,7 @@ from powerctl.batch.variants import variant
 from powerctl.batch.work import Outcome
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
+from powerctl.results.limit_caveats import untried_in_others
 from powerctl.results.wording import cautions
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import Source, as_scenario
@@ -96,6 +97,8 @@ def sensitivity(
             sampled = runs.of(scenarios, "always" if always else "if it holds", on_each)
             answer["samples"] = _spread(drawn, sampled, figure, warnings)
             table, outcomes = _table(drawn, sampled, figure), outcomes + sampled
+        others = (each.summary["warnings"] for each in outcomes if each.summary)
+        warnings += untried_in_others(first.summary["warnings"], others)
         answer |= {
             "only_named": bool(vary) and not with_assumed,
             "stated": sorted((stated & first.summary["assumed"].keys()) - set(vary or ())),

@@ -152,3 +152,43 @@ def test_the_bound_meets_a_cut_when_the_verdict_does(site, ramp_s, grace_s):
     series = result.timeseries[result.timeseries.time_s >= 10 + grace_s]
     over_mw = (series.grid_mw + series.site_storage_mw - series.ceiling_mw).clip(lower=0)
     assert bound_of(result) == approx((over_mw.max(), over_mw.sum() * 0.5 / 3600), rel=0.05)
+
+
+ON_STANDBY = {
+    "run": {"duration_s": 60, "step_s": 0.1},
+    "site": {"ceiling_mw": 30},
+    "buildings": {
+        "hall": {
+            "racks": 4,
+            "cooling": "none",
+            "ups": {"power_mw": 1, "energy_mwh": 0.1},
+            "standby": {"power_mw": 2, "return_s": 10},
+        }
+    },
+    "jobs": {"job": {"swing": 0}},
+    "limits": {"swing": {"kind": "range", "window_s": 10, "max_mw": 4}},
+    "events": [{"kind": "utility_loss", "at_s": 15, "duration_s": 30}],
+}
+LATER_RETURN = {"buildings.hall.standby.return_s": (200, 300)}
+
+
+@pytest.mark.slow
+def test_each_sample_is_run_past_its_own_return_from_standby():
+    """The return is the worst reading, and a larger recharge makes it worse."""
+    vary = LATER_RETURN | {"buildings.hall.ups.charge_share": (0.2, 0.25)}
+    sampling = {"confidence": 0.5, "samples": 10, "vary": vary, "workers": 1}
+    answers = [
+        powerctl.size_key(each, "limits.swing.max_mw", 0.1, 2, **sampling)
+        for each in (powerctl.load(ON_STANDBY), powerctl.load(ON_STANDBY, {"run.duration_s": 400}))
+    ]
+    assert answers[0]["value"] == pytest.approx(answers[1]["value"], rel=0.01)
+    assert answers[0]["confidence"]["plain"]["holds_share"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("duration_s", [120, 400])
+def test_a_sensitivity_warns_of_runs_that_end_before_the_return(duration_s):
+    scenario = powerctl.load(ON_STANDBY, {"run.duration_s": duration_s})
+    found = powerctl.sensitivity(scenario, "limits.swing.measured", vary=LATER_RETURN, workers=1)
+    told = any("In 2 of the runs with other assumptions" in each for each in found["warnings"])
+    assert told == (duration_s < 200)
