@@ -66,6 +66,14 @@ def page(tab):
     assert faults == []
 
 
+def stop(server):
+    """Its loop may be awake already, and must not close the trigger before that is written to."""
+    pulled = threading.Event()
+    server.task_dispatcher.shutdown()
+    server.trigger.pull_trigger(lambda: pulled.wait() and wasyncore.close_all(server._map))
+    pulled.set()
+
+
 @pytest.fixture
 def serve(port, tmp_path, monkeypatch):
     """Serves one scenario on a loopback port, from an empty folder."""
@@ -87,8 +95,7 @@ def serve(port, tmp_path, monkeypatch):
 
     yield start
     for room, server, thread in running:
-        server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda server=server: wasyncore.close_all(server._map))
+        stop(server)
         thread.join(5)
         room.close()
 
