@@ -11,12 +11,18 @@ from powerctl.models.loads.workload import Workload
 
 
 @kernel
-def _cap_share(workload: Workload, floors: Floors, racks: Racks, rack: int) -> float:
-    """Return the lowest of the power cap, the thermal throttle and the floor's ramp."""
+def _own_limit_share(workload: Workload, floors: Floors, racks: Racks, rack: int) -> float:
+    """Return the lower of the thermal throttle and the floor's ramp."""
     platform = workload.platforms[racks.platform[rack]]
-    cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
-    share = 1.0 if cap_w >= platform.limit_w else cap_w / platform.limit_w
+    share = min(racks.thermal_cap_w[rack] / platform.limit_w, 1.0)
     return min(share, ramp_limit_share(floors.setting, floors.share[rack], platform))
+
+
+@kernel
+def _cap_share(workload: Workload, floors: Floors, racks: Racks, rack: int) -> float:
+    """Return the lowest of those and the power cap."""
+    limit_w = workload.platforms[racks.platform[rack]].limit_w
+    return min(racks.cap_w[rack] / limit_w, _own_limit_share(workload, floors, racks, rack))
 
 
 @kernel
@@ -98,7 +104,9 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
             job = workload.jobs[index]
             most_share = 1.0 if job.outside else max(job.compute_level, floor_share)
             if job.outside:
-                share = 2.0  # the measured device has had the cap already
+                # The measured device has had the power cap, but cannot feel our heat or our floor.
+                share = _own_limit_share(workload, floors, racks, rack)
+                share = share if share < 1.0 else 2.0
             elif not job.serves and (share > job.cap_share or kind != job.platform):
                 # It needs only part of the compute phase, and waits out the rest at the trough.
                 speed = _rack_speed(workload, job, kind, share)

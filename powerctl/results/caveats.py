@@ -34,6 +34,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
             f"{fallbacks[0].time_s:,g} s, because {fallbacks[0].detail}."
         )
     found += _shape_warnings(scenario, capped=lowest_share < 1)
+    found += _uncounted_waits(plant, scenario)
     found += untried_warnings(plant, scenario)
     found += unbound_cap_warnings(plant, scenario)
     found += demand_warnings(plant)
@@ -113,6 +114,22 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
                 f"jobs.{name} computes for only {job.compute_share:.0%} of a step, yet slows under "
                 "a cap as much as the platform's table says. That overstates the cost of a cap, "
                 "and can make its mean load rise. Give the job a speed_by_cap of its own."
+            )
+
+
+def _uncounted_waits(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    """A measured load has no phases that could be lengthened or stopped."""
+    for (name, keys), job in zip(scenario.jobs.items(), plant.state.jobs.jobs, strict=True):
+        if plant.metered or not (job["outside"] or job["trace_count"]):
+            continue
+        waits = ["the wait for the fibre between its buildings"] * bool(job["fibre_share"])
+        if keys.pauses_for_checkpoints and keys.checkpoint_every_s:
+            waits.append("its checkpoints")
+        if waits:
+            source = "a real device" if job["outside"] else "a log"
+            yield (
+                f"jobs.{name} follows {source}, so its load and goodput leave out "
+                f"{' and '.join(waits)}. To count that, use a generated job."
             )
 
 

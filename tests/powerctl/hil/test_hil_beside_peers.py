@@ -58,3 +58,34 @@ def test_a_real_inverter_that_cannot_hold_an_island_alone_says_so(site, lost):
     events = [{"kind": "utility_loss", "at_s": 2}] * lost
     summary = powerctl.run(site(keys, *events), Echo()).summary
     assert any("cannot form the grid" in each for each in summary["warnings"]) == lost
+
+
+class FlatOut:
+    """A real GPU at its limit, which feels nothing of the plant."""
+
+    def step(self, telemetry):
+        return Command(job_load_share={"pretrain": 1.0})
+
+
+@pytest.mark.parametrize(
+    ("keys", "events"),
+    [
+        ({"run.duration_s": 240}, [{"kind": "fan_failure", "at_s": 5}]),
+        ({"gpu_floor": {}, "jobs.pretrain.start_s": 10, "run.duration_s": 30}, []),
+    ],
+)
+def test_a_real_gpu_is_held_by_the_throttle_and_the_floors_ramp(site, keys, events):
+    scenario = site(keys | {"jobs.pretrain.swing": 0, "run.step_s": 0.1}, *events)
+    real, model = powerctl.run(scenario, FlatOut()), powerctl.run(scenario)
+    it_mw = model.timeseries.it_mw.to_numpy()
+    assert it_mw[-1] < 0.9 * 2.004
+    assert real.timeseries.it_mw.to_numpy() == approx(it_mw, rel=0.01)
+    assert real.summary["holds"]
+
+
+def test_a_real_gpu_warns_of_the_waits_that_it_leaves_out(site):
+    keys = {"buildings.far": {"racks": 8, "fibre_km": 300}, "jobs.pretrain.checkpoint_every_s": 20}
+    scenario = site(keys | {"run.step_s": 0.1})
+    (told,) = (e for e in powerctl.run(scenario, FlatOut()).summary["warnings"] if "device" in e)
+    assert "the fibre" in told and "its checkpoints" in told
+    assert not any("goodput leave" in each for each in powerctl.run(scenario).summary["warnings"])
