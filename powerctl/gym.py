@@ -75,11 +75,13 @@ class SiteEnv(gymnasium.Env):
         info["over_ceiling_share"] = (over_ticks - over_before) / ticks
         reward = info["work"] - self.penalty * info["over_ceiling_share"]
         terminated = any(each.kind in ENDINGS for each in plant.log[logged:])
+        terminated |= (
+            plant.metered and plant.total_j("unserved_mw") > 0
+        )  # a log has no racks to drop
         self._over = terminated or emulator.finished
         if terminated:  # or ending an episode early would be a way out of its penalties
-            periods = (
-                self.scenario.run.duration_s - emulator.time_s
-            ) / self.scenario.controller.period_s
+            run = self.scenario.run
+            periods = (run.steps - plant.tick) / run.period_ticks(self.scenario.controller.period_s)
             reward -= self.penalty * (1 + periods)
         if self._over:
             summary = emulator.result(look_ahead=False).summary

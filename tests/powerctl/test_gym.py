@@ -26,6 +26,20 @@ def test_gymnasiums_own_checker_passes_without_a_warning(site):
         check_env(make(site(SMALL | jobs | {"site_storage": {}, "capacitor": {}}, exact=False)))
 
 
+def test_a_blackout_ends_an_episode_on_a_meters_log_and_costs_each_step_that_is_left(
+    site, tmp_path
+):
+    """A period of 0.5 s is rounded to two steps of 0.2 s."""
+    (log := tmp_path / "meter.csv").write_text("time_s,meter_kw\n0,2000\n30,2000\n60,2000\n")
+    keys = {"jobs.pretrain": {"trace": str(log), "trace_scope": "site"}}
+    keys |= {"run.step_s": 0.2, "controller.period_s": 0.5}
+    env = make(site(SMALL | keys, {"kind": "utility_loss", "at_s": 4}))
+    env.reset()
+    steps = [env.step([1]) for _ in range(11)]
+    assert [each[2] for each in steps] == [False] * 10 + [True]
+    assert steps[-1][1] == approx(steps[-1][4]["work"] - 10 * (50 - 10))
+
+
 def test_the_reward_is_the_work_less_the_time_over_the_ceiling(site):
     env = make(site(SMALL | {"jobs.pretrain.swing": 0, "site.ceiling_mw": 2}), penalty=4)
     env.reset()
