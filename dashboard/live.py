@@ -218,6 +218,7 @@ class LiveRun:
                 result.scenario, emulator.time_s or self.opening.run.duration_s
             )
             summary, limits = result.summary, self._run.limits.look(self._run.rules, meter)
+            summary["warnings"] = emulator.warnings(result.scenario)
             summary |= {"limits": limits, "status": "interrupted" if self.fault else "complete"}
             summary["failures"] = self._run.failures(summary["throughput"], limits)
             lookahead, (judged_tick, outlook) = emulator.lookahead(), self._forecaster.latest
@@ -319,7 +320,7 @@ class LiveRun:
 
     def _refuse_if_ended(self) -> None:
         if self.fault or self._emulator.finished:
-            why = self.fault or "It is as long as its step and its weather allow."
+            why = self.fault or "It is as long as its step, its weather and its prices allow."
             raise InputError(f"The run has stopped. {why} Reset to start again.")
 
 
@@ -327,10 +328,8 @@ def _long_lasting_emulator(scenario: Scenario, history_s: float) -> Emulator:
     longest_s = min(MAX_STEPS * scenario.run.step_s, YEAR_S)
     try:
         return Emulator(_lasting(scenario, longest_s), history_s=history_s)
-    except InputError:
-        if scenario.weather.file is None:
-            raise
-        return Emulator(scenario, history_s=history_s)  # the file is shorter than that
+    except InputError:  # its weather or its prices end sooner, or else this raises again
+        return Emulator(scenario, history_s=history_s)
 
 
 def _lasting(scenario: Scenario, duration_s: float) -> Scenario:

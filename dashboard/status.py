@@ -112,6 +112,8 @@ def readings(snapshot: Snapshot) -> dict[str, Reading]:
 def _headroom(snapshot: Snapshot) -> Reading:
     if snapshot.site and snapshot.site.unfed[0]:
         return Reading("–", "supply lost" if snapshot.is_island else "utility lost", "bad")
+    if "frequency_hz" in snapshot.series.names and snapshot.last("frequency_hz") == 0:
+        return Reading("–", "bus dead", "bad")
     ceiling_mw = snapshot.last("ceiling_mw")
     judged_mw = snapshot.now(snapshot.supply)
     headroom_mw = ceiling_mw - judged_mw

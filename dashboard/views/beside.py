@@ -8,7 +8,6 @@ from dash import html
 from powerctl.dashboard.address import Choices
 from powerctl.dashboard.messages import plain
 from powerctl.dashboard.snapshot import Snapshot
-from powerctl.models.core.arrays import Floats
 from powerctl.results.wording import amount
 
 TABLE_PX = 380
@@ -37,9 +36,11 @@ def figure_rows(figures: list[dict[str, Any]]) -> list[list[str]]:
     return rows
 
 
-def lowest_charge(soc: Floats) -> float | None:
-    """The series has 0 while a store is switched off."""
-    return round(float(soc[soc > 0].min()), 3) if soc.any() else None
+def lowest_charge(run: Snapshot, store: str) -> float | None:
+    """The series has 0 while a store is switched off, as well as while it is empty."""
+    soc = run.column(f"{store}_soc")
+    switched = any(each.kind == "set" and f"{store}.enabled=" in each.detail for each in run.lines)
+    return round(float((soc[soc > 0] if switched else soc).min()), 3) if soc.any() else None
 
 
 def _change(before: float, after: float) -> str:

@@ -149,9 +149,11 @@ def _figures(run: Snapshot) -> dict[str, Any]:
         if not (gauge := Gauge(SWING, power_of(run, run.supply))).obstacle:
             found["Largest swing in 5 s (MW)"] = max(float(mw.max()) for _, mw in gauge.readings())
         for store in run.figures["stores"]:
-            label, soc = STORE_LABELS[store], run.column(f"{store}_soc")
-            found[f"{label}, most out (MW)"] = max(float(run.column(f"{store}_mw").max()), 0.0)
-            found[f"{label}, lowest charge"] = lowest_charge(soc)
+            label, out_mw = STORE_LABELS[store], run.column(f"{store}_mw")
+            if store == "capacitor" and "hold_up_mw" in run.series.names:  # as in a summary
+                out_mw = out_mw - run.column("hold_up_mw")
+            found[f"{label}, most out (MW)"] = max(float(out_mw.max()), 0.0)
+            found[f"{label}, lowest charge"] = lowest_charge(run, store)
     return {label: value for label, value in found.items() if value is not None}
 
 

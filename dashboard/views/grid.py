@@ -39,7 +39,7 @@ def layout(room: Room) -> list[Any]:
     bodies = select("bodies", list(bundled_bodies()), multi=True, placeholder="Choose")
     steady = note(
         "The lines are the steady swing in the time shown. A limit is judged on the worst window "
-        "of the whole run, which a diamond marks."
+        "of the whole run, which a dotted line marks across the limit's band."
     )
     charts = [
         html.Section(graph("swing-chart"), className="card"),
@@ -172,7 +172,7 @@ def _spectrum_chart(
     figure = spectrum_chart(column, snapshot.scenario.run.step_s, source)
     for trace, signal in zip(figure["data"], lines.values(), strict=True):
         trace["name"] = signal.label
-    worst = []
+    worst = style.Signal("Worst", lines[source].colour, "dot")
     for name, rule in limits.items():
         # A limit on a band's sum says nothing of any one line, so only the table has it.
         if rule.kind == "spectrum" and rule.combine == "largest":
@@ -181,11 +181,9 @@ def _spectrum_chart(
             hover = {"hovertemplate": f"%{{y:.4~g}} ({name})"}
             allowed_mw = np.full(2, _allowed_mw(rule, snapshot))
             figure["data"].append(line(band_hz, allowed_mw, LIMIT) | first | hover)
-            worst.append((band_hz.prod() ** 0.5, findings[name]["measured_mw"]))
-    if worst:
-        marker = {"symbol": "diamond", "size": 8, "color": lines[source].colour}
-        points = dict(zip("xy", zip(*worst, strict=True), strict=True))
-        figure["data"].append(points | {"mode": "markers", "name": "Worst", "marker": marker})
+            if (worst_mw := findings[name]["measured_mw"]) is not None:
+                first = first | {"legendgroup": "worst"}
+                figure["data"].append(line(band_hz, np.full(2, worst_mw), worst) | first | hover)
     layout, names = figure["layout"], list({each["name"] for each in figure["data"]})
     rows = figures.legend_rows("Spectrum", names, width_px - figures.SIDES_PX)
     layout["legend"] = heading("Spectrum", wraps=rows > 1)

@@ -82,8 +82,11 @@ def measure(name: str, site: SiteState, scenario: Scenario) -> Measure:
         return Measure("GPU cap", "W", 0, caps_w, caps_w, mean_w, lowest_w, np.inf, "", 10, True)
     hottest_c = _highest_rack(site.rack_gpu_c, topology)
     values = site.rack_gpu_c, site.rack_gpu_c, hottest_c, hottest_c
-    throttle_c = min(each.throttle_c for each in platforms) - 0.05
-    return Measure("Hottest GPU", "°C", 1, *values, throttle_c, "is throttled", 0.25)
+    lowest_c, *others = sorted({each.throttle_c for each in platforms})
+    words = f"is at {lowest_c:g} °C or over, where the first platform throttles"
+    return Measure(
+        "Hottest GPU", "°C", 1, *values, lowest_c - 0.05, words if others else "is throttled", 0.25
+    )
 
 
 def _highest_rack(by_rack: Floats, topology: Topology) -> Floats:

@@ -20,7 +20,8 @@ EVERY_S, ALWAYS = 0.25, False
 FLAT_SHARE = 0.01
 NOTE = (
     "Every figure is that of the latest step, or for a plant on MQTT its latest reading. Voltage "
-    "and frequency are RMS values."
+    "and frequency are RMS values. In a saved run, a building shows only what it takes from "
+    "the mains."
 )
 
 

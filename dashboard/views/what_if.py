@@ -128,13 +128,15 @@ def _figures(future: Snapshot, moving: list[str]) -> dict[str, Any]:
     live = future.column("frequency_hz") > 0  # as in a summary, a dead bus has no extremes
     for name in moving:
         found[LOWEST[name]] = future.column(name)[live].min() if live.any() else None
+    if "frequency_hz" in moving:
+        found["Bus dead (s)"] = round((~live).sum() * future.scenario.run.step_s, 3)
     if not future.metered:
         pace = future.column("throughput")  # which is 0 while no job runs
         found["Throughput while running"] = round(pace[pace > 0].mean(), 3) if pace.any() else None
         found["Goodput since the start"] = round(future.figures["goodput"], 3)
         found["Hottest GPU (°C)"] = round(future.column("gpu_max_c").max(), 1) or None
     for store in future.figures["stores"]:
-        found[f"{STORE_LABELS[store]}, lowest"] = lowest_charge(future.column(f"{store}_soc"))
+        found[f"{STORE_LABELS[store]}, lowest"] = lowest_charge(future, store)
     return {label: value for label, value in found.items() if value is not None}
 
 

@@ -1,5 +1,7 @@
 """A batch in words, for the terminal, the overview page and the dashboard alike."""
 
+from typing import Any
+
 from powerctl.batch.results import Batch, Row
 from powerctl.results.wording import amount, reasons, standing
 
@@ -33,11 +35,17 @@ def cells(row: Row) -> tuple[str, ...]:
     return (
         row.name,
         verdict(row),
-        amount(summary["grid_mean_mw"]),
-        amount(summary["grid_peak_mw"]),
+        *(_supply_words(summary, each) for each in ("mean", "peak")),
         f"{summary['over_ceiling_s']:,g}",
         f"{summary['throughput']:.3f}",
     )
+
+
+def _supply_words(summary: dict[str, Any], figure: str) -> str:
+    """An island's meter reads 0, and its ceiling is on its generators."""
+    if summary.get("generators") and not (summary["grid_mean_mw"] or summary["grid_peak_mw"]):
+        return f"{amount(summary[f'generation_{figure}_mw'])} (generators)"
+    return amount(summary[f"grid_{figure}_mw"])
 
 
 def remark(row: Row) -> str:

@@ -213,11 +213,12 @@ class Emulator:
         """The latest rows that are still in memory."""
         return self.recorder.latest(last_s / self._opening.run.step_s)
 
-    def warnings(self) -> list[str]:
-        """What a reader should know before trusting the run so far."""
+    def warnings(self, scenario: Scenario | None = None) -> list[str]:
+        """What a reader should know before trusting the run so far, as a run of that scenario."""
         found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
         found += self._timed_warnings
-        return found + self._supervisor.warnings + run_warnings(self.plant, self.scenario)
+        found += self._supervisor.warnings
+        return found + run_warnings(self.plant, scenario or self.scenario)
 
     def lookahead(self) -> Lookahead:
         """Return a copy of the run as it stands, whose `outlook` says whether it is sustained."""
