@@ -6,7 +6,7 @@ from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 from powerctl.models.plant.plant import Plant
 from powerctl.results.backup_caveats import backup_warnings
 from powerctl.results.demand_caveats import demand_warnings
-from powerctl.results.limit_caveats import untried_warnings
+from powerctl.results.limit_caveats import untried_rejections, untried_warnings
 from powerctl.results.platform_caveats import platform_warnings
 from powerctl.results.shortfall import shortfall_warnings
 from powerctl.results.speed_caveats import (
@@ -36,6 +36,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     found += _shape_warnings(scenario, capped=lowest_share < 1)
     found += _uncounted_waits(plant, scenario)
     found += untried_warnings(plant, scenario)
+    found += untried_rejections(plant, scenario)
     found += unbound_cap_warnings(plant, scenario)
     found += demand_warnings(plant)
     found += platform_warnings(plant, scenario)

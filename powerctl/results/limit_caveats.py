@@ -1,4 +1,4 @@
-"""Warnings for load that comes after the run. The verdict's fork tries it, but on no grid limit."""
+"""Warnings for load that comes after the run, on which a grid limit or an island is not tried."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,6 +12,7 @@ from powerctl.scenario.model import Scenario
 PLAYED_SHARE = 0.99  # of a log, which counts as all of it
 UNPLAYED = "The grid limits were not tried on the rest of it."
 UNCHANGED = "The grid limits were not tried on what comes after the run:"
+UNREJECTED = "The island's generators were not tried on that fall in the load, which may trip them."
 
 
 def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
@@ -54,6 +55,20 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         yield f"The run ends before {what}. {UNPLAYED} Raise run.duration_s."
     if changes:
         yield f"{UNCHANGED} {', '.join(changes)}. Raise run.duration_s to try them."
+
+
+def untried_rejections(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    """A sudden fall in the load can trip an island's generators, and the fork plays none."""
+    if not (scenario.generators and plant.state.bus.now[0]["islanded"]):
+        return
+    end_s = max(scenario.run.duration_s, plant.time_s)
+    for name, keys in scenario.jobs.items():
+        if keys.stop_s is not None and keys.stop_s >= end_s:
+            yield f"jobs.{name} stops at {keys.stop_s:,g} s. {UNREJECTED} Raise run.duration_s."
+        faulty = keys.mtbi_gpu_h and keys.synchronised and not keys.serves
+        if faulty and plant.time_s >= end_s and not _was_interrupted(plant, name):
+            fix = "To try that, add an interruption event."
+            yield f"A fault can stop jobs.{name}, but none did in this run. {UNREJECTED} {fix}"
 
 
 def untried_in_others(own: Sequence[str], others: Iterable[Sequence[str]]) -> list[str]:

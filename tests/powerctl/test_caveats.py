@@ -128,6 +128,21 @@ def test_a_breach_in_a_traces_first_window_alone_is_told_of(site, tmp_path, ceil
     assert any("only in the first 15 s" in each for each in summary["warnings"]) == told
 
 
+@pytest.mark.parametrize(
+    ("job", "events", "told"),
+    [
+        ({"stop_s": 1000}, [], True),
+        ({"stop_s": 20}, [], False),
+        ({"mtbi_gpu_h": 47_000}, [], True),
+        ({"mtbi_gpu_h": 47_000}, [{"kind": "interruption", "at_s": 5}], False),
+    ],
+)
+def test_an_island_warns_of_a_fall_in_its_load_that_was_not_played(site, job, events, told):
+    keys = {"generators.gas.power_mw": 20, "jobs.pretrain": job, "run.step_s": 0.05}
+    assert bool(warned(site(keys | {"utility.connected": False}, *events), "may trip them")) == told
+    assert not warned(site(keys, *events), "may trip them")
+
+
 def test_batteries_that_carry_an_air_hall_through_a_lost_feed_warn_of_its_fans(site):
     hall = {"racks": 8, "platform": "hgx-h100", "cooling": "air", "feeds": ["a"]}
     keys = {"buildings.hall": hall, "feeds.a.rating_mw": 5, "rack_battery": {}}
