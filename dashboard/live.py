@@ -230,7 +230,7 @@ class LiveRun:
             kept = wording.span(result.series.rows * self.opening.run.step_s)
             summary["warnings"].append(
                 f"The dashboard kept only the last {kept} of the series. Run this run's scenario "
-                "for the charts and stores of the whole."
+                "for the charts, the stores and any cost at a changing price."
             )
         return result, meter
 

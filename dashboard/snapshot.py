@@ -65,6 +65,7 @@ class Snapshot:
     written: Scenario | None = None  # a live run's as it opened, with every event so far
     plan: dict[str, Floats] | None = None  # the controller's, under the series' names
     every_step: bool = True  # or only readings now and then
+    has_gpus: bool = True  # all that telemetry says of whether the load is a meter's log
     stale: bool = False  # its figures should be moving, and are not
     origin: str = ""
     _columns: dict[str, Floats] = field(default_factory=dict)
@@ -75,7 +76,7 @@ class Snapshot:
 
     @property
     def metered(self) -> bool:
-        return is_metered(self.figures)
+        return is_metered(self.figures) or not self.has_gpus
 
     @property
     def supply(self) -> str:

@@ -114,6 +114,8 @@ def _headroom(snapshot: Snapshot) -> Reading:
         return Reading("–", "supply lost" if snapshot.is_island else "utility lost", "bad")
     if "frequency_hz" in snapshot.series.names and snapshot.last("frequency_hz") == 0:
         return Reading("–", "bus dead", "bad")
+    if _is_off_the_utility(snapshot):  # so the ceiling does not apply
+        return Reading("–", "utility lost", "warn")
     ceiling_mw = snapshot.last("ceiling_mw")
     judged_mw = snapshot.now(snapshot.supply)
     headroom_mw = ceiling_mw - judged_mw
@@ -126,6 +128,14 @@ def _headroom(snapshot: Snapshot) -> Reading:
             detail=f"grace, {grace[0]:,.0f} s left", tone="warn" * (headroom_mw < 0)
         )
     return reading
+
+
+def _is_off_the_utility(snapshot: Snapshot) -> bool:
+    if snapshot.is_island or "generation_mw" not in snapshot.series.names:
+        return False
+    if snapshot.site:
+        return snapshot.site.utility_lost
+    return snapshot.last("grid_mw") == 0 < snapshot.last("generation_mw")
 
 
 def _hottest(snapshot: Snapshot) -> Reading:

@@ -88,16 +88,19 @@ class WatchedRun:
             verdict=verdict,
             pace=terms.mode if terms and state == State.RUNNING else state.value,
             every_step=False,
+            has_gpus=self._has_gpus or not rows,
             stale=state in LOST or bool(self._fault),
             origin=f"watching '{self.site_id}' at {self.broker.url}",
         )
 
     def _verdict(self, state: State, lines: list[Line]) -> Verdict:
         """Whether the figures are still coming outranks what they showed."""
+        is_island = self._scenario.is_island
         failed = [
             f"At {each.time_s:,g} s {FAILURE_WORDS[each.kind]}."
             for each in lines
-            if each.kind in FAILURE_WORDS
+            # With a utility, backup may carry the site through a blackout of its island.
+            if each.kind in FAILURE_WORDS and (each.kind != "island_blackout" or is_island)
         ][:1]
         old = f"The last reading came {self._health.age_s:,.0f} s ago." * bool(self._rows)
         tone, words, reason = {
@@ -126,7 +129,7 @@ class WatchedRun:
         self._run, self._names, self._timeline = run, names, Timeline()
         self._rows: deque[Floats] = deque(maxlen=HISTORY_CELLS // len(names))
         self._log: deque[Entry] = deque(maxlen=MAX_ENTRIES)
-        self._broken = self._generates = False
+        self._broken = self._generates = self._has_gpus = False
 
     def _record(self) -> None:
         while not self._closing.wait(LOOK_EVERY_S):
@@ -164,6 +167,7 @@ class WatchedRun:
             self._note(Entry(telemetry.time_s, "telemetry_back", "", unknown))
         # The layout does not list generators, so they are known once they have run.
         self._generates |= bool(telemetry.generation_mw or telemetry.generation_available_mw)
+        self._has_gpus |= bool(telemetry.layout.rack_gpus.any())
         self._broken, self._scenario = False, stand_in(name, telemetry, self._generates)
         self._stores = {name: each._asdict() for name, each in telemetry.stores.items()}
         self._rows.append(np.array(list(row.values()), float))

@@ -68,16 +68,18 @@ class SiteEnv(gymnasium.Env):
         emulator, plant = self.emulator, self.emulator.plant
         command, tick, logged = self._command(action), plant.tick, len(plant.log)
         work_before, over_before = self._totals()
+        unserved_j = plant.total_j("unserved_mw")
         observation, info = self._observed(emulator.step(command))
         work_s, over_ticks = self._totals()
         ticks = plant.tick - tick
         info["work"] = (work_s - work_before) / plant.spec.run.seconds(ticks)
         info["over_ceiling_share"] = (over_ticks - over_before) / ticks
         reward = info["work"] - self.penalty * info["over_ceiling_share"]
-        terminated = any(each.kind in ENDINGS for each in plant.log[logged:])
+        endings = (*ENDINGS, *["island_blackout"] * self.scenario.is_island)
+        terminated = any(each.kind in endings for each in plant.log[logged:])
         terminated |= (
-            plant.metered and plant.total_j("unserved_mw") > 0
-        )  # a log has no racks to drop
+            plant.total_j("unserved_mw") > unserved_j
+        )  # a meter's log has no racks to drop
         self._over = terminated or emulator.finished
         if terminated:  # or ending an episode early would be a way out of its penalties
             run = self.scenario.run
@@ -124,7 +126,10 @@ class SiteEnv(gymnasium.Env):
         for name in ("grid", "meter", "load_peak", "ceiling", "next_ceiling"):
             yield name, getattr(telemetry, f"{name}_mw") / unit_mw
         yield "next_ceiling_in", telemetry.next_ceiling_in_s / 60
-        yield "fullest_breaker", (telemetry.device_mw[1:] / layout.device_rating_mw[1:]).max()
+        feeds = self.scenario.feeds.items()
+        shares = [telemetry.readings[f"feed.{name}.power_mw"] / e.rating_mw for name, e in feeds]
+        fullest = (telemetry.device_mw[1:] / layout.device_rating_mw[1:]).max()
+        yield "fullest_breaker", max([fullest, *shares])
         for name in layout.stores:
             yield f"{name}.soc", telemetry.stores[name].soc if name in telemetry.stores else 0.0
         for name, job in telemetry.jobs.items():

@@ -6,7 +6,7 @@ from typing import Any
 
 from dash import html
 
-from powerctl.batch import overview
+from powerctl.batch import overview, wording
 from powerctl.batch.results import Row
 from powerctl.batch.wording import headline
 from powerctl.dashboard.address import Choices
@@ -68,7 +68,7 @@ def _orders(limits: dict[str, dict[str, float]]) -> dict[str, Callable[[Row], An
     """By column of the table, what it sorts by. None is for an item that has no such figure."""
 
     def figure(name: str) -> Callable[[Row], Any]:
-        return lambda row: row.summary and row.summary[name]
+        return lambda row: row.summary and wording.figure(row.summary, name)
 
     def reading(name: str) -> Callable[[Row], Any]:
         return lambda row: limits[name].get(row.name)

@@ -21,8 +21,8 @@ MAX_LIMIT_COLUMNS = 3
 ROW_PX = 26
 # Summary key, label, colour, marker, and which of the three panels.
 _MARKS = (
-    ("grid_mean_mw", "Meter, mean", style.BLUE, "circle", "x"),
-    ("grid_peak_mw", "Meter, peak", style.SKY, "triangle-right", "x"),
+    ("grid_mean_mw", "Mean", style.BLUE, "circle", "x"),
+    ("grid_peak_mw", "Peak", style.SKY, "triangle-right", "x"),
     ("ceiling_mw", "Ceiling", style.VERMILION, "line-ns-open", "x"),
     ("over_ceiling_s", "Time over the ceiling", style.ORANGE, "square", "x2"),
     ("throughput", "Throughput", style.GREEN, "diamond", "x3"),
@@ -45,8 +45,8 @@ def overview_html(batch: Batch) -> str:
         html.tag("h1", wording.headline(batch), "good" if tones == {"good"} else ""),
     ]
     lead = (
-        "Items that do not hold come first. Mean and peak are at the meter. Each name opens its "
-        "report; results.csv has every figure."
+        "Items that do not hold come first. Mean and peak are at the meter, or at an island's "
+        "generators. Each name opens its report; results.csv has every figure."
     )
     if done := [row for row in rows if row.summary]:
         shown = done[:MAX_CHART_ITEMS]
@@ -114,7 +114,7 @@ def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:
             "type": "scatter",
             "mode": "markers",
             "name": label,
-            "x": [summary[key] for _, summary in shown],
+            "x": [wording.figure(summary, key) for _, summary in shown],
             "y": places,
             "xaxis": axis,
             "text": [f"{escape(row.name, quote=False)}: {verdict(row)}" for row, _ in shown],
@@ -128,7 +128,8 @@ def comparison_chart(rows: Sequence[Row], among: Sequence[Row]) -> Figure:
 
     def axis(name: str, title: str, domain: list[float], *also: float) -> dict[str, Any]:
         keys = [mark[0] for mark in _MARKS if mark[-1] == name]
-        values = [*also, *(row.summary[key] for row in among if row.summary for key in keys)]
+        summaries = (row.summary for row in among if row.summary)
+        values = [*also, *(wording.figure(each, key) for each in summaries for key in keys)]
         ends = [min(values, default=0), max(values, default=1)]
         return style.axis(title, domain=domain, autorangeoptions={"include": ends}, tickangle=0)
 

@@ -32,20 +32,25 @@ def cells(row: Row) -> tuple[str, ...]:
     """Under HEAD."""
     if (summary := row.summary) is None:
         return (row.name, verdict(row), "", "", "", "")
+    whose = " (generators)" * _is_island(summary)
     return (
         row.name,
         verdict(row),
-        *(_supply_words(summary, each) for each in ("mean", "peak")),
+        *(amount(figure(summary, f"grid_{each}_mw")) + whose for each in ("mean", "peak")),
         f"{summary['over_ceiling_s']:,g}",
         f"{summary['throughput']:.3f}",
     )
 
 
-def _supply_words(summary: dict[str, Any], figure: str) -> str:
-    """An island's meter reads 0, and its ceiling is on its generators."""
-    if summary.get("generators") and not (summary["grid_mean_mw"] or summary["grid_peak_mw"]):
-        return f"{amount(summary[f'generation_{figure}_mw'])} (generators)"
-    return amount(summary[f"grid_{figure}_mw"])
+def figure(summary: dict[str, Any], name: str) -> float:
+    """An island's meter reads 0, so its generators stand in for it, as they do for its ceiling."""
+    return float(summary[name.replace("grid_", "generation_") if _is_island(summary) else name])
+
+
+def _is_island(summary: dict[str, Any]) -> bool:
+    return bool(summary.get("generators")) and not (
+        summary["grid_mean_mw"] or summary["grid_peak_mw"]
+    )
 
 
 def remark(row: Row) -> str:

@@ -12,11 +12,11 @@ def backup_details(summary: dict[str, Any], amount: Words, span: Words) -> list[
     rows = []
     for field, label, words, strain in (
         ("feeds", "Feed", _feed, lambda each: each["peak_mw"] / each["rating_mw"]),
-        ("ups", "UPS of", _ups, lambda each: -each["soc_min"]),
+        ("ups", "UPS of", _ups, lambda each: max(1 - each["soc_min"], each["load_peak_share"])),
         ("standby", "Standby of", _standby, lambda each: each["peak_share"]),
     ):
         units = summary.get(field) or {}
-        shown = sorted(units, key=lambda name: -strain(units[name]))[:MOST_LINES]
+        shown = sorted(units, key=lambda name: _rank(units[name], strain))[:MOST_LINES]
         rows += [
             (f"{label} {name}", ", ".join(words(each, amount, span)))
             for name, each in units.items()
@@ -28,6 +28,11 @@ def backup_details(summary: dict[str, Any], amount: Words, span: Words) -> list[
                 (f"{label.removesuffix(' of')}, {others}", "less strained than those above")
             )
     return rows + _dips(summary.get("ride_through") or {})
+
+
+def _rank(unit: dict[str, Any], strain: Callable[[dict[str, Any]], float]) -> tuple[bool, float]:
+    """One that tripped comes first, and then the one nearest to any of its limits."""
+    return not (unit.get("tripped") or unit.get("trips")), -strain(unit)
 
 
 def _feed(feed: dict[str, Any], amount: Words, span: Words) -> Iterator[str]:

@@ -5,9 +5,11 @@ from contextlib import closing
 import pytest
 from pytest import approx
 
+from powerctl.batch.wording import figure
 from powerctl.dashboard import status
 from powerctl.dashboard.live import LiveRun
 from powerctl.dashboard.views import comparing
+from powerctl.results.wording import details
 
 
 def after(scenario, seconds):
@@ -53,3 +55,25 @@ def test_a_days_prices_do_not_keep_a_run_from_the_dashboard(small, tmp_path):
     (prices := tmp_path / "prices.csv").write_text("\n".join(["time,price_per_mwh", *rows]))
     _, summary = after(small({"prices.energy_file": str(prices), "run.step_s": 0.1}), 10)
     assert summary["energy_cost"] == approx(50 * summary["grid_mean_mw"] * 10 / 3600)
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_there_is_no_headroom_to_the_ceiling_while_generators_carry_an_outage(small, live):
+    keys = {"generators.gas": {"power_mw": 6, "dispatch_mw": 2}}
+    snapshot, summary = after(small(keys, {"kind": "utility_loss", "at_s": 1}), 3)
+    drawn = snapshot if live else type(snapshot)(**vars(snapshot) | {"site": None})
+    assert summary["islanded_s"] == approx(2)
+    assert status.readings(drawn)["headroom"][:2] == ("–", "utility lost")
+
+
+def test_the_most_loaded_ups_is_listed_among_many(small):
+    halls = {f"buildings.h{at}": {"racks": 2, "ups": {"power_mw": 1}} for at in range(8)}
+    last = {"buildings.z": {"racks": 2, "ups": {"power_mw": 0.4}}, "run.step_s": 0.1}
+    _, summary = after(small(halls | last), 5)
+    assert "UPS of z" in dict(details(summary))
+
+
+def test_a_batch_gives_an_islands_generators_in_place_of_its_meter(small):
+    keys = {"generators.gas.power_mw": 6, "utility.connected": False}
+    _, summary = after(small(keys), 5)
+    assert figure(summary, "grid_peak_mw") == summary["generation_peak_mw"] > 2

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import powerctl
-from powerctl.dashboard import watching
+from powerctl.dashboard import status, watching
 from powerctl.dashboard.room import WATCHED
 from powerctl.dashboard.watching import local_broker
 from powerctl.hil import serving
@@ -67,3 +67,30 @@ def test_an_address_typed_in_the_page_stays_on_loopback_and_gets_no_password(mon
     assert local_broker("mqtt://127.0.0.1:1883").password is None
     with pytest.raises(powerctl.InputError, match="--broker mqtt://elsewhere"):
         local_broker("mqtt://elsewhere.test")  # it only reads the address
+
+
+def finished(plant, broker, folder, until):
+    with closing(watching.WatchedRun(broker, "site")) as watched:
+        result = serving.serve(plant, broker, folder)
+        until(lambda: watched.snapshot().pace == "finished")
+        return watched.snapshot(), result.summary
+
+
+QUICK = {"hil": {"mode": "realtime", "speed": 20, "start_wait_s": 0}, "run.duration_s": 10}
+
+
+def test_a_blackout_that_backup_carries_is_no_failure(small, mosquitto_with, until, tmp_path):
+    keys = {"generators.gas.power_mw": 0.5, "site_storage": False}
+    keys["buildings.hall.ups"] = {"power_mw": 4, "carries_cooling": True}
+    plant = small(QUICK | keys, {"kind": "utility_loss", "at_s": 4, "duration_s": 3})
+    snapshot, summary = finished(plant, mosquitto_with().address, tmp_path / "run", until)
+    assert any(each.kind == "island_blackout" for each in snapshot.lines)
+    assert summary["unserved_mwh"] == 0
+    assert snapshot.verdict.tone != "bad"
+
+
+def test_a_meters_log_has_no_racks_to_show(small, mosquitto_with, until, tmp_path):
+    (log := tmp_path / "meter.csv").write_text("time_s,meter_kw\n0,2000\n30,2000\n60,2000\n")
+    plant = small(QUICK | {"jobs.pretrain": {"trace": str(log), "trace_scope": "site"}})
+    tiles = status.readings(finished(plant, mosquitto_with().address, tmp_path / "run", until)[0])
+    assert tiles["rack_battery"] == tiles["cap"] == tiles["throughput"] == status.NOT_MODELLED

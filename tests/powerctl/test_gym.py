@@ -40,6 +40,16 @@ def test_a_blackout_ends_an_episode_on_a_meters_log_and_costs_each_step_that_is_
     assert steps[-1][1] == approx(steps[-1][4]["work"] - 10 * (50 - 10))
 
 
+def test_the_fullest_breaker_may_be_a_feeds(site):
+    keys = {f"feeds.{name}.rating_mw": 1.5 for name in "ab"} | {"buildings.hall.feeds": ["a", "b"]}
+    loss = {"kind": "feed_loss", "target": "a", "at_s": 1}
+    env = make(site(SMALL | keys | {"jobs.pretrain.swing": 0}, loss))
+    env.reset()
+    seen = [env.step([1])[0] for _ in range(12)][-1][env.observation_names.index("fullest_breaker")]
+    assert seen == approx(env.emulator.series()["feed.b.power_mw"].iloc[-1] / 1.5, rel=1e-3)
+    assert seen > 1.4
+
+
 def test_the_reward_is_the_work_less_the_time_over_the_ceiling(site):
     env = make(site(SMALL | {"jobs.pretrain.swing": 0, "site.ceiling_mw": 2}), penalty=4)
     env.reset()
