@@ -59,16 +59,8 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
             f"The dip counter saw {counted} dips in {given} voltage_dip events, because the site's "
             "own load moves its voltage. Check ride_through.dip_pu and dip_hysteresis_pu."
         )
-    on_batteries = [
-        name
-        for name, keys in buildings.items()
-        if keys.cooling == "air" and (keys.rack_battery or scenario.rack_battery) and not keys.ups
-    ]
-    if on_batteries and happened & {*_SITE_OFF_MAINS, "feeds_lost", "supplies_dropped"}:
-        yield (
-            f"The rack batteries of {', '.join(on_batteries)} are not charged for the servers' "
-            "fans, which draw up to cooling.air.server_fan_share of the nameplate. Allow for that."
-        )
+    if happened & {*_SITE_OFF_MAINS, "feeds_lost", "supplies_dropped"}:
+        yield from unpaid_fans(scenario)
     yield from _waiting_chillers(plant)
     if plant.metered:
         yield from _shared_by_nameplate(plant, scenario)
@@ -89,6 +81,19 @@ def backup_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         yield (
             f"A dip that is shorter than run.step_s lasts a whole step of {step_s:g} s, which "
             "overstates it. Lower run.step_s."
+        )
+
+
+def unpaid_fans(scenario: Scenario) -> Iterator[str]:
+    """The warning for a site whose air-cooled racks have been on their own batteries."""
+    if on_batteries := [
+        name
+        for name, keys in scenario.buildings.items()
+        if keys.cooling == "air" and (keys.rack_battery or scenario.rack_battery) and not keys.ups
+    ]:
+        yield (
+            f"The rack batteries of {', '.join(on_batteries)} are not charged for the servers' "
+            "fans, which draw up to cooling.air.server_fan_share of the nameplate. Allow for that."
         )
 
 

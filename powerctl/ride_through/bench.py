@@ -12,6 +12,7 @@ from powerctl.errors import InputError
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
 from powerctl.models.distribution.ride_through import NORMAL_PU
+from powerctl.results.backup_caveats import unpaid_fans
 from powerctl.results.series import MemorySeries
 from powerctl.ride_through import peaks
 from powerctl.scenario.inputs import InputFiles
@@ -107,6 +108,7 @@ class Bench:
         self._usual_until(LEAST_SEARCH_S)
         self._emptiest_s = self._trays_emptiest_s()
         self.warnings = self._twin.warnings() + peaks.peak_warnings(self._held, notes)
+        self.warnings += [*peaks.short_peak_warnings(shapes), *unpaid_fans(scenario)]
 
     @property
     def load_mw(self) -> float:
@@ -145,13 +147,32 @@ class Bench:
         rows = np.r_[0, around_s.clip(0), spread_s] // self.step_s
         return list(dict.fromkeys((rows * self.step_s).tolist()))
 
-    def trial(self, disturbance: Disturbance, after_s: float, later_s: float = 0.0) -> Response:
-        """Run a disturbance that begins `later_s` after the highest load, and `after_s` more."""
-        site, length_s = self._site.fork(), disturbance.end_s + after_s
-        first = round(later_s / self.step_s)
-        site.advance(first * self.step_s)
+    def fullest_meter_s(self, disturbance: Disturbance) -> list[float]:
+        """Return when to try a dip for its current, if stores hold the meter down at the peak."""
+        current = self._usual[0] / self._usual[1]
+        met = current[: max(round(disturbance.duration_s / self.step_s), 1)].max()
+        if disturbance.voltage_pu >= NORMAL_PU or met >= (1 - IN_STEP_SHARE) * current.max():
+            return []
+        row = int(current.argmax()) - round(disturbance.duration_s / 2 / self.step_s)
+        return [max(row, 0) * self.step_s]
+
+    def log_during(self, disturbance: Disturbance, later_s: float) -> list[Entry]:
+        site = self._disturbed(disturbance, later_s)
+        logged = len(site.plant.log)
+        site.advance(disturbance.end_s)
+        return site.plant.log[logged:]
+
+    def _disturbed(self, disturbance: Disturbance, later_s: float) -> Emulator:
+        site = self._site.fork()
+        site.advance(round(later_s / self.step_s) * self.step_s)
         for event in disturbance.events(site.time_s):
             site.inject(event)
+        return site
+
+    def trial(self, disturbance: Disturbance, after_s: float, later_s: float = 0.0) -> Response:
+        """Run a disturbance that begins `later_s` after the highest load, and `after_s` more."""
+        site, length_s = self._disturbed(disturbance, later_s), disturbance.end_s + after_s
+        first = round(later_s / self.step_s)
         logged = len(site.plant.log)
         mw, voltage_pu, own_mw, it_mw = _run(site, length_s)
         usual = self._usual_until((first + len(mw)) * self.step_s)

@@ -5,6 +5,7 @@ or a job with long steps, may rest for minutes. A site that had lost its job wou
 like the undisturbed one. Such jobs are held at their peak, where caps still act on them.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ PEAK_S = 0.5
 """A disturbance begins where the load is highest over this long, since stores then last least."""
 LONGEST_STEP_S, LEAST_COMPUTE_SHARE = 30.0, 0.25
 """A job with longer steps, or with less computing in them, is too seldom at its peak."""
+SHORT_PEAK_S, SHORT_PEAK_SHARE = 0.1, 0.02
 SLOWEST_LOG_S = 1.0  # slower readings mix a training step's peak with its trough
 
 Notes = dict[str, dict[str, Any]]
@@ -62,8 +64,9 @@ def hold_at_peaks(site: Emulator) -> list[str]:
 
 def peak_warnings(held: list[str], notes: Notes) -> list[str]:
     found = [
-        f"jobs.{name} is held at its highest load through every case, so that each dip meets that "
-        "load and the recovery is judged against it. Stores get no troughs to recharge in."
+        f"jobs.{name} is held at its highest load over {PEAK_S:g} s through every case, so that "
+        "each dip meets that load and the recovery is judged against it. Stores get no troughs to "
+        "recharge in."
         for name in held
     ]
     return found + [
@@ -73,6 +76,20 @@ def peak_warnings(held: list[str], notes: Notes) -> list[str]:
         for name, note in notes.items()
         if note["resolution_s"] > 1.05 * SLOWEST_LOG_S
     ]
+
+
+def short_peak_warnings(shapes: dict[str, MeasuredShape]) -> Iterator[str]:
+    """A store's power limit acts within a dip that is far shorter than PEAK_S."""
+    for name, shape in shapes.items():
+        level, width = shape.level, max(round(SHORT_PEAK_S / shape.interval_s), 1)
+        first = _highest(level, width)
+        held = level[_peak_sample(level, shape.interval_s)]
+        if (peak := level[first : first + width].mean()) > (1 + SHORT_PEAK_SHARE) * held:
+            yield (
+                f"jobs.{name}.trace has a shorter peak, {first * shape.interval_s:,.2f} s in, "
+                f"that no case meets. It is at {peak:.0%} of full power, against the {held:.0%} "
+                "that is held, so a pass may be wrong. Try a voltage_dip there in a run."
+            )
 
 
 def peak_row(load: Floats, interval_s: float) -> int:

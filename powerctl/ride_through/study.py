@@ -1,6 +1,6 @@
 """Every case of a grid code on one site."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,8 +50,10 @@ def ride_through(
         responses.append(response)
         progress(0.7 * (index + 1) / len(cases))
     warnings = list(bench.warnings)
-    for case in probing.probes_of(bench.scenario, rule):
-        response = bench.lasting_trial(case.disturbance, after_s, 0.0, partial(_seems_back, rule))
+    for case, later_s in probing.probes_of(bench, rule):
+        response = bench.lasting_trial(
+            case.disturbance, after_s, later_s, partial(_seems_back, rule)
+        )
         probed = judge(case, response, rule, bench.most_current_mw)
         if not probing.is_plainly_over(probed, rule):
             warnings += probing.near_miss(probed, rule)
@@ -72,7 +74,7 @@ def ride_through(
         "watched_s": max(after_s, *(round(each.watched_s) for each in responses)),
         "envelope": site_envelope(bench, rule),
         "perc1": fit.figures(),
-        "warnings": warnings + _still_hidden(judged, responses),
+        "warnings": [*dict.fromkeys(warnings), *_still_hidden(judged, responses)],
     }
     return Study(scenario, rule, figures, responses, fit)
 
@@ -95,16 +97,22 @@ def _seems_back(code: Code, response: Response) -> bool:
     return any(recovered_s(response, keys.share) is not None for keys in code.recovery)
 
 
+def _moments_s(bench: Bench, case: Case, code: Code) -> Iterator[float]:
+    yield from bench.moments_s(case.disturbance)
+    if code.current:  # last, when the undisturbed copy has run for as long as a case
+        yield from bench.fullest_meter_s(case.disturbance)
+
+
 def _at_its_worst(
     bench: Bench, case: Case, code: Code, after_s: float
 ) -> tuple[dict[str, Any], Response]:
-    """Return the first moment that fails, or else one that drops racks, or else the first."""
+    """Return the first moment that fails, or else one that drops racks, or the most current."""
     tried = []
-    for later_s in bench.moments_s(case.disturbance):
+    for later_s in _moments_s(bench, case, code):
         response = bench.lasting_trial(
             case.disturbance, after_s, later_s, partial(_seems_back, code)
         )
         tried.append((judge(case, response, code, bench.most_current_mw), response))
         if tried[-1][0]["verdict"] == "fail":
             return tried[-1]
-    return max(tried, key=lambda each: each[0]["racks_dropped"])
+    return max(tried, key=lambda each: (each[0]["racks_dropped"], each[0]["current_share"]))

@@ -1,0 +1,52 @@
+"""A load of constant power draws 1 ÷ V, wherever and whenever that is highest."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import powerctl
+from powerctl.ride_through.bench import Bench
+from powerctl.ride_through.study import ride_through
+
+HALL = {
+    "site": {"ceiling_mw": 12},
+    "buildings": {"hall": {"racks": 8, "cooling": "none"}},
+    "rack_battery": {"power_kw": 200},
+    "ride_through": {"dropout_pu": 0.6, "current_limit_share": 1.6},
+    "jobs": {"job": {}},
+    "controller": {"kind": "none"},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"utility.transformer_mva": 5},
+        {"jobs.job.period_s": 30},
+        {"jobs.job.period_s": 10, "capacitor": {"energy_kj": 200, "power_kw": 60}},
+    ],
+)
+def test_neither_a_transformer_nor_a_store_hides_the_highest_current(keys):
+    figures = ride_through(powerctl.load(HALL, keys)).figures
+    worst = max(figures["cases"], key=lambda each: each["current_share"])
+    voltage_pu = float(worst["name"].split()[0])
+    assert not figures["passes"] and 0.6 < voltage_pu < 0.62
+    assert worst["current_share"] == approx(1 / voltage_pu, rel=0.02)
+
+
+@pytest.mark.parametrize(("peak_s", "told"), [(0.25, True), (1.0, False)])
+def test_a_logs_peak_that_is_too_short_to_be_held_is_warned_of(tmp_path, peak_s, told):
+    time_s = np.arange(0, 40, 0.05)
+    in_step_s = (time_s + 1e-6) % 4
+    phases = in_step_s < 2, (in_step_s > 2.5) & (in_step_s < 2.5 + peak_s)
+    rows = np.c_[time_s, np.select(phases, [500, 700], 200)]
+    np.savetxt(log := tmp_path / "gpu.csv", rows, "%.2f", ",", header="time_s,power_w")
+    job = {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}
+    warnings = Bench(powerctl.load(HALL, {"jobs.job": job})).warnings
+    assert any("has a shorter peak" in each for each in warnings) == told
+
+
+def test_an_air_cooled_hall_on_batteries_is_told_of_its_fans():
+    air = {"buildings.hall": {"platform": "hgx-h100", "cooling": "air"}}
+    assert any("servers' fans" in each for each in Bench(powerctl.load(HALL, air)).warnings)
