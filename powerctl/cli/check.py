@@ -54,6 +54,8 @@ def check(
         output.warn(result.summary["warnings"])
         if not rules:
             bodies, rules = result.scenario.site.grid_rules, assessment.rules_of(result.scenario)
+        else:
+            output.warn(assessment.added_rule_warnings(result, rules))
         assess = partial(assessment.assess_saved, result)
     else:
         power = _trace_power(source, trace_options, combine)

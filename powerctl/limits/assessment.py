@@ -127,6 +127,23 @@ def saved_power(result: RunRecord) -> Power:
     return power._replace(traced=Traced.by(summary["jobs"].values(), result.scenario))
 
 
+def added_rule_warnings(result: RunRecord, rules: Rules) -> list[str]:
+    """A run gives these warnings only for the limits that it had."""
+    found = []
+    if not rules_of(result.scenario):
+        found.append(
+            f"The limits cover only the {result.summary['duration_s']:,g} s that were run, which "
+            "may leave out a checkpoint, a stop or the rest of a log. To learn what they leave "
+            "out, give the same folder and --limits to `powerctl run`."
+        )
+    if result.scenario.is_island and any(each.kind != "frequency" for each in rules.values()):
+        found.append(
+            "An island's meter reads 0 MW, and its voltage is taken to stay at 1 pu. So only a "
+            "limit on frequency says anything of it."
+        )
+    return found
+
+
 def assess_saved(result: RunRecord, rules: Rules, rating_mw: float | None = None) -> list[Finding]:
     """A saved run against any rules. For the run's own, its summary has the finding."""
     own_mw, own = result.scenario.site.ceiling_mw, rules_of(result.scenario)

@@ -1,4 +1,4 @@
-"""Tries an answer with the scenario's events at other points of its jobs' load."""
+"""Tries an answer with the scenario's events, stops or starts at other points of its jobs' load."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ from powerctl.sizing.trials import Trials
 
 STEP_SHARES = (0.25, 0.5, 0.75)
 SPAN_S = (0.5, 5.0)  # a log's extremes are those of its mean over the event, within these
-_MOVE = "Size again with their at_s moved, and take the safest answer."
+_MOVE = "Size again with their times moved, and take the safest answer."
 
 
 def other_moment_warnings(trials: Trials, keys: Keys) -> list[str]:
@@ -29,10 +29,17 @@ def other_moment_warnings(trials: Trials, keys: Keys) -> list[str]:
             continue
         trials.runs = own.runs
         if trial:
+            what = "events" if scenario.events else "jobs' stops or starts"
             return [
-                f"The answer fails if the events come {when}: {trial.binding()['detail']}. {fix}"
+                f"The answer fails if the {what} come {when}: {trial.binding()['detail']}. {fix}"
             ]
     return []
+
+
+def _of_jobs(scenario: Scenario, key: str) -> dict[str, tuple[float, float | None]]:
+    times_s = {f"jobs.{name}.{key}": getattr(job, key) for name, job in scenario.jobs.items()}
+    duration_s = scenario.run.duration_s
+    return {name: (at_s, None) for name, at_s in times_s.items() if at_s and at_s < duration_s}
 
 
 def _other_moments(scenario: Scenario, inputs: InputFiles) -> Iterator[tuple[Keys, str, str]]:
@@ -43,7 +50,9 @@ def _other_moments(scenario: Scenario, inputs: InputFiles) -> Iterator[tuple[Key
         for index, each in enumerate(scenario.events)
         if each.at_s and each.at_s < duration_s
     }
-    if not events:
+    # A start that moved with its job's stop would leave that stop at the same point of a step.
+    events |= _of_jobs(scenario, "stop_s")
+    if not (events := events or _of_jobs(scenario, "start_s")):
         return
 
     def put_off(by_s: float) -> Keys:

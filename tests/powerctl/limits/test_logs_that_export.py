@@ -62,3 +62,12 @@ def test_generators_under_a_meters_log_are_said_to_supply_part_of_it(site, log):
     summary = powerctl.run(site(keys)).summary
     assert summary["grid_mean_mw"] == pytest.approx(0.6, abs=0.01)
     assert "subtracted twice" in str(summary["warnings"])
+
+
+@pytest.mark.parametrize("own", [{}, RULE])
+def test_limits_that_are_added_to_a_saved_run_say_what_they_cover(cli, site, log, own):
+    island = {"utility.connected": False, "generators.g.power_mw": 9, "run.duration_s": 10}
+    powerctl.run(site(own | island), out="run")
+    told = cli("check", "run", "--limits", log.with_name("limit.toml")).stderr
+    assert ("cover only the 10 s" in told) != bool(own)
+    assert "only a limit on frequency" in told
