@@ -136,7 +136,8 @@ def added_rule_warnings(result: RunRecord, rules: Rules) -> list[str]:
             "may leave out a checkpoint, a stop or the rest of a log. To learn what they leave "
             "out, give the same folder and --limits to `powerctl run`."
         )
-    if result.scenario.is_island and any(each.kind != "frequency" for each in rules.values()):
+    kinds = {(each.keys if isinstance(each, BusLimit) else each).kind for each in rules.values()}
+    if result.scenario.is_island and kinds != {"frequency"}:
         found.append(
             "An island's meter reads 0 MW, and its voltage is taken to stay at 1 pu. So only a "
             "limit on frequency says anything of it."

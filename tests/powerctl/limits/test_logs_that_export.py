@@ -71,3 +71,6 @@ def test_limits_that_are_added_to_a_saved_run_say_what_they_cover(cli, site, log
     told = cli("check", "run", "--limits", log.with_name("limit.toml")).stderr
     assert ("cover only the 10 s" in told) != bool(own)
     assert "only a limit on frequency" in told
+    log.with_name("hz.toml").write_text('[limits.hz]\nkind = "frequency"\nmax_deviation_hz = 5')
+    done = cli("check", "run", "--limits", log.with_name("hz.toml"))
+    assert done.returncode == 0 and "only a limit on frequency" not in done.stderr
