@@ -141,7 +141,8 @@ def _of_recovery(case: Case, response: Response, code: Code) -> Iterator[tuple[s
     for keys in code.recovery:
         back_s = recovered_s(response, keys.share)
         if back_s is None or back_s > keys.within_s + 1e-9:
-            took = "did not return for good" if back_s is None else f"took {back_s:g} s to return"
+            never = f"did not, in the {response.watched_s:.0f} s watched, return for good"
+            took = never if back_s is None else f"took {back_s:g} s to return"
             words = f"its draw {took} to {keys.share:.0%}, where {keys.within_s:g} s are allowed"
             yield code.repeats.clause if counted and code.repeats else keys.clause, words
 

@@ -15,13 +15,11 @@ DURATIONS_S = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.25, 0.35, 0.5, 0.75, 1, 1.5,
 
 def site_envelope(bench: Bench, code: Code) -> list[dict[str, float]]:
     """It takes a longer dip to be no easier than a shorter one. A `duration_s` of 0 means none."""
-    keys = min(code.recovery, key=lambda each: each.within_s)
-
-    after_s = max(bench.watch_s, keys.within_s + STAYS_BACK_S)
+    after_s = max(bench.watch_s, *(each.within_s + STAYS_BACK_S for each in code.recovery))
 
     def in_time(response: Response) -> bool:
-        back_s = recovered_s(response, keys.share)
-        return back_s is not None and back_s <= keys.within_s + 1e-9
+        backs_s = ((recovered_s(response, each.share), each.within_s) for each in code.recovery)
+        return all(back_s is not None and back_s <= most_s + 1e-9 for back_s, most_s in backs_s)
 
     def longest_s(voltage_pu: float) -> float:
         def fails(duration_s: float) -> bool:

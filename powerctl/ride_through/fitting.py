@@ -14,6 +14,7 @@ from powerctl.ride_through.perc1 import Perc1
 VOLTAGES_PU, DURATIONS_S = (0.1, 0.3, 0.45, 0.55, 0.62, 0.72, 0.85), (0.07, 0.4)
 """No bundled code has any of these dips."""
 LEAST_AFTER_S, MOST_AFTER_S = 3.0, 20.0
+SLOW_AFTER_S, CLIMBING_SHARE = 120.0, 0.05  # for a draw that still rises by this much at the end
 PROBE_S, HALVINGS = 0.4, 7
 CEASED_SHARE = 0.1  # a fall this far under a constant current is load that has ceased
 FILTER_S = 0.005  # the emulated supplies have no filter, so this is only short against a step
@@ -49,11 +50,7 @@ def fit_perc1(bench: Bench, unseen: Sequence[Response]) -> Fit:
     """Find the voltage at which load ceases by halving, and the rest by least squares."""
     from scipy.optimize import differential_evolution
 
-    deepest = bench.trial(Disturbance(PROBE_S, VOLTAGES_PU[0]), MOST_AFTER_S)
-    back_s = recovered_s(deepest, 0.97)
-    after_s = float(
-        np.clip(np.inf if back_s is None else 1.5 * back_s, LEAST_AFTER_S, MOST_AFTER_S)
-    )
+    after_s = _window_s(bench)
     dips = [Disturbance(length_s, pu) for pu in VOLTAGES_PU for length_s in DURATIONS_S]
     responses = [bench.trial(each, after_s) for each in dips]
     cease_pu = _cease_pu(bench)
@@ -76,6 +73,18 @@ def fit_perc1(bench: Bench, unseen: Sequence[Response]) -> Fit:
 
     found = differential_evolution(squares, [*bounds.values()], popsize=8, maxiter=120, seed=0)
     return Fit(model_of(found.x), responses, list(unseen), bench.load_mw, after_s)
+
+
+def _window_s(bench: Bench) -> float:
+    """Return how long after a dip to fit. A ramp that is cut short would pass for lost load."""
+    for most_s in (MOST_AFTER_S, SLOW_AFTER_S):
+        deepest = bench.trial(Disturbance(PROBE_S, VOLTAGES_PU[0]), most_s)
+        if (back_s := recovered_s(deepest, 0.97)) is not None:
+            return float(np.clip(1.5 * back_s, LEAST_AFTER_S, most_s))
+        before, last = (each.mean() for each in np.array_split(deepest.share, 4)[2:])
+        if last < before + CLIMBING_SHARE:
+            break
+    return most_s
 
 
 def _with_steady_draw(model: Perc1, bench: Bench) -> Perc1:

@@ -15,7 +15,7 @@ from powerctl.ride_through.bench import Bench
 from powerctl.ride_through.clauses import Case, case_of
 from powerctl.ride_through.code import Code
 
-ABOVE_PU = 0.002
+ABOVE_PU, DEEP_PU = 0.002, 0.1
 TOLERANCE_SHARE = 0.05
 """So narrow a band rests on an assumed dropout voltage, so this much over a limit only warns."""
 
@@ -30,6 +30,9 @@ def probes_of(bench: Bench, code: Code) -> Iterator[tuple[Case, float]]:
             for later_s in (0.0, *bench.fullest_meter_s(first.disturbance)):
                 if case := _clear_at_the_bus(bench, code, edge_pu, later_s):
                     yield case, later_s
+    # Generators export at their current limit once the racks drop out, but 0 pu shows no current.
+    if scenario.generators and (case := _probe(code, DEEP_PU)):
+        yield case, 0.0
 
 
 def _probe(code: Code, voltage_pu: float) -> Case | None:
@@ -73,7 +76,7 @@ def is_plainly_over(probed: dict[str, Any], code: Code) -> bool:
 def near_miss(probed: dict[str, Any], code: Code) -> list[str]:
     assert code.current
     words = (
-        f"In a dip to {probed['name']}, just above where some load drops out, the current reaches "
+        f"In a dip to {probed['name']}, between the code's own cases, the current reaches "
         f"{probed['current_share']:.1%} of its normal highest, where {code.current.most_share:.0%} "
         "is allowed. That is too near to judge, so check the supplies' dropout voltage and "
         "current limit with their maker."

@@ -50,3 +50,12 @@ def test_a_logs_peak_that_is_too_short_to_be_held_is_warned_of(tmp_path, peak_s,
 def test_an_air_cooled_hall_on_batteries_is_told_of_its_fans():
     air = {"buildings.hall": {"platform": "hgx-h100", "cooling": "air"}}
     assert any("servers' fans" in each for each in Bench(powerctl.load(HALL, air)).warnings)
+
+
+@pytest.mark.slow
+def test_the_generators_export_is_seen_where_a_code_has_only_a_dip_to_nothing():
+    """Under 0.5 pu they give twice their rated current, whatever the racks draw."""
+    keys = {"generators.gas": {"power_mw": 1, "dispatch_mw": 0.7}, "ride_through.dropout_pu": 0.7}
+    figures = ride_through(powerctl.load(HALL, keys | {"jobs.job.swing": 0}), "pjm-2026").figures
+    assert not figures["passes"]
+    assert figures["cases"][-1]["current_share"] == approx(2 * 0.7 / figures["load_mw"], rel=0.02)
