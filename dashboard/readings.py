@@ -45,6 +45,7 @@ def row_of(telemetry: Telemetry) -> dict[str, float]:
         "gpu_cap_mean_w": np.average([job.cap_w for job in jobs.values()], weights=gpus),
         "throughput": np.average([j.throughput for j in jobs.values()], weights=running + 1e-12),
         "throttled_racks": sum(each.throttled_racks for each in telemetry.cooling.values()),
+        "islanded": telemetry.islanded,
         **own,
     }
     for name in (

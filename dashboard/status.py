@@ -135,6 +135,8 @@ def _is_off_the_utility(snapshot: Snapshot) -> bool:
         return False
     if snapshot.site:
         return snapshot.site.utility_lost
+    if "islanded" in snapshot.series.names:  # as telemetry says
+        return bool(snapshot.last("islanded"))
     return snapshot.last("grid_mw") == 0 < snapshot.last("generation_mw")
 
 

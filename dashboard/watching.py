@@ -166,7 +166,7 @@ class WatchedRun:
             unknown = f"readings and events since {last_s:,.1f} s may be missing"
             self._note(Entry(telemetry.time_s, "telemetry_back", "", unknown))
         # The layout does not list generators, so they are known once they have run.
-        self._generates |= bool(telemetry.generation_mw or telemetry.generation_available_mw)
+        self._generates |= bool(telemetry.generation_mw)
         self._has_gpus |= bool(telemetry.layout.rack_gpus.any())
         self._broken, self._scenario = False, stand_in(name, telemetry, self._generates)
         self._stores = {name: each._asdict() for name, each in telemetry.stores.items()}

@@ -43,6 +43,13 @@ def test_an_islands_headroom_is_that_of_its_generators(small):
     assert headroom[::2] == (status.megawatts(2 - last.generation_mw), "bad")
 
 
+def test_there_is_no_headroom_while_storage_holds_an_outage_alone(small):
+    store = {"site_storage": {"power_mw": 4, "energy_mwh": 1, "grid_forming": True}}
+    drawn, last = watched(small(FLAT | store, LOSS))
+    assert last.site_storage_mw > 2
+    assert status.readings(drawn)["headroom"][:2] == ("–", "utility lost")
+
+
 def test_throughput_is_weighted_by_rated_power(small):
     keys = {"buildings.air": {"racks": 32, "platform": "hgx-h100"}}
     keys |= {"jobs.pretrain.buildings": ["hall"], "jobs.other": {"racks": 32, "buildings": ["air"]}}
