@@ -34,6 +34,8 @@ TRACE_BUSY_S = 60.0
 """A trace is taken to stay at its peak for this long, which is long enough to warm a cold plate."""
 _POLLED_SUMS = ("it_j", "gpu_j", "rested_s", "work_s", "running_s")
 
+AT_CAP_SHARE = 0.97  # of its cap, from which a real GPU is taken to be held by it
+
 
 class PauseJob(Event):
     """The target job ramps down to idle, and back when the event ends."""
@@ -209,11 +211,20 @@ class Jobs(Device):
         return {"jobs": dict(zip(self.spec.jobs, now, strict=True)), "demand": demand}
 
     def _demand(self, job: Record) -> DemandReading:
-        platform = self.state.platforms[job["platform"]]
+        """Its `uncapped_w` is a mean over the job's GPUs, which may be of several platforms."""
+        platforms, racks = self.state.platforms, self.racks
+        gpus = np.bincount(racks.platform, racks.working_gpus * (racks.job == job["index"]))
+        kinds = np.flatnonzero(gpus) if gpus.any() else np.array([job["platform"]])
+        each_w = [self._uncapped_w(job, platforms[kind]) for kind in kinds]
+        mean_w = each_w[0] if len(kinds) == 1 else np.average(each_w, weights=gpus[kinds])
+        return DemandReading(float(job["demand"]), float(mean_w))
+
+    def _uncapped_w(self, job: Record, platform: Record) -> float:
         share = gpu_share(job, platform, serving_level(job, platform))
-        share = job["outside_level"] if job["outside"] else share
-        uncapped_w = max(share * platform["limit_w"], platform["idle_w"])
-        return DemandReading(float(job["demand"]), float(uncapped_w))
+        if job["outside"]:  # a real GPU that is at its cap may want anything up to its limit
+            at_cap = job["outside_level"] >= AT_CAP_SHARE * job["cap_share"]
+            share = max(job["outside_level"], float(at_cap))
+        return float(max(share * platform["limit_w"], platform["idle_w"]))
 
     def figures(self) -> Fields:
         shared, jobs = self.shared, self.state.jobs

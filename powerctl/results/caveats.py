@@ -42,6 +42,13 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     found += platform_warnings(plant, scenario)
     found += backup_warnings(plant, scenario)
     found += supply_warnings(plant, scenario)
+    jobs = zip(scenario.jobs, plant.state.jobs.jobs, strict=True)
+    if scenario.hil and (real := [name for name, job in jobs if job["outside"]]):
+        found.append(
+            "A real device cannot be run ahead. So whether the site is sustained is judged on the "
+            f"modelled load of {', '.join(real)}, and not on the measured one. Run for longer to "
+            "see what that does to the stores."
+        )
     if scenario.hil and scenario.hil.commands:
         found.append(
             "hil.commands plays back recorded commands, which do not react to a changed scenario."

@@ -89,3 +89,25 @@ def test_a_real_gpu_warns_of_the_waits_that_it_leaves_out(site):
     (told,) = (e for e in powerctl.run(scenario, FlatOut()).summary["warnings"] if "device" in e)
     assert "the fibre" in told and "its checkpoints" in told
     assert not any("goodput leave" in each for each in powerctl.run(scenario).summary["warnings"])
+
+
+SERVING = {"preset": "inference", "burst_share": 0, "daily_swing_share": 0}
+
+
+@pytest.mark.parametrize("first", ["hgx-h100", "clemente"])
+def test_the_uncapped_draw_of_inference_is_the_mean_over_its_platforms(site, first):
+    second = "clemente" if first == "hgx-h100" else "hgx-h100"
+    keys = {"buildings.hall.platform": first, "buildings.other": {"racks": 8, "platform": second}}
+    emulator = powerctl.Emulator(site(keys | {"jobs.pretrain": SERVING}))
+    emulator.advance(10)
+    telemetry = emulator.telemetry()
+    assert telemetry.demand["pretrain"].uncapped_w == approx(telemetry.jobs["pretrain"].gpu_w, 1e-3)
+
+
+@pytest.mark.parametrize(("load_share", "uncapped_w"), [(0.5, 1400), (0.3, 420)])
+def test_a_real_gpu_at_its_cap_may_want_its_whole_limit(site, load_share, uncapped_w):
+    emulator = powerctl.Emulator(site({"jobs.pretrain": SERVING, "hil": {}}))
+    emulator.step(Command(gpu_cap_w=700, job_load_share={"pretrain": load_share}))
+    emulator.advance(10)
+    assert emulator.telemetry().demand["pretrain"].uncapped_w == approx(uncapped_w)
+    assert any("cannot be run ahead" in each for each in emulator.warnings())
