@@ -11,7 +11,7 @@ from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.device import Entry
-from powerctl.models.distribution.ride_through import NORMAL_PU
+from powerctl.models.distribution.ride_through import NORMAL_PU, RideThrough
 from powerctl.results.backup_caveats import unpaid_fans
 from powerctl.results.series import MemorySeries
 from powerctl.ride_through import peaks
@@ -22,6 +22,7 @@ COARSEST_STEP_S = 0.01  # a supply's hold-up is about two of these
 LEAD_S, LEAST_SEARCH_S, MOST_SEARCH_S = 2.0, 5.0, 60.0
 IN_STEP_SHARE = 0.02  # within which the IT load follows that of the undisturbed site
 MOMENTS = 6  # of a training step, on a site with trays
+LOOK_EVERY_S = 0.1  # at each job's trays
 LEAST_WATCH_S, MOST_WATCH_S, MOST_WEATHER_S = 20.0, 320.0, 3600.0
 
 
@@ -109,10 +110,12 @@ class Bench:
         self._emptiest_s = self._trays_emptiest_s()
         self.warnings = self._twin.warnings() + peaks.peak_warnings(self._held, notes)
         self.warnings += [*peaks.short_peak_warnings(shapes), *unpaid_fans(scenario)]
+        self.warnings += peaks.capped_warnings(self._site)
 
     @property
     def load_mw(self) -> float:
-        return float(self._usual[0, 0])
+        """The mean at the meter as the cases begin."""
+        return float(self._usual[0, : round(peaks.PEAK_S / self.step_s)].mean())
 
     @property
     def watch_s(self) -> float:
@@ -140,9 +143,13 @@ class Bench:
 
         Trays that smooth a job are fullest as it begins to compute, and emptiest well after that.
         """
-        if self._emptiest_s is None or disturbance.voltage_pu >= NORMAL_PU:
+        if not self._emptiest_s or disturbance.voltage_pu >= NORMAL_PU:
             return [0.0]
-        around_s = self._emptiest_s - disturbance.duration_s * np.array([1, 0.5, 0])
+        keys, lasts_s = self.scenario.ride_through or RideThrough(), disturbance.duration_s
+        # They carry the load until the supplies have restarted and walked in.
+        longer_s = lasts_s + keys.restart_delay_s + keys.walk_in_s * np.array([0, 0.5])
+        before_s = np.r_[lasts_s * np.array([1, 0.5, 0]), longer_s]
+        around_s = np.subtract.outer(self._emptiest_s, before_s).ravel()
         spread_s = self._period_s * np.arange(1, MOMENTS) / MOMENTS
         rows = np.r_[0, around_s.clip(0), spread_s] // self.step_s
         return list(dict.fromkeys((rows * self.step_s).tolist()))
@@ -214,12 +221,19 @@ class Bench:
         it_mw = _run(twin, min(max(2 * self._period_s, LEAST_SEARCH_S), MOST_SEARCH_S))[3]
         return lead_s + peaks.peak_row(it_mw, self.step_s) * self.step_s
 
-    def _trays_emptiest_s(self) -> float | None:
+    def _trays_emptiest_s(self) -> list[float]:
+        """Return when the site's trays are emptiest, and then each job's, if there are several."""
         if not (self._period_s and self._site.plant.devices["capacitor"].enabled):
-            return None
-        twin, length_s = self._site.fork(), 2 * self._period_s
-        twin.advance(length_s)
-        return float(twin.series(length_s).capacitor_soc.to_numpy().argmin() * self.step_s)
+            return []
+        twin, count = self._site.fork(), round(2 * self._period_s / LOOK_EVERY_S) + 1
+        plant, by_job_j = twin.plant, []
+        owners = plant.racks.job == np.arange(len(self.scenario.jobs))[:, None]
+        for _ in range(count):
+            twin.advance(LOOK_EVERY_S)
+            by_job_j.append(owners @ plant.state.capacitor.energy_j)
+        soc = twin.series(count * LOOK_EVERY_S).capacitor_soc.to_numpy()
+        own_s = (np.argmin(by_job_j, axis=0) + 1) * LOOK_EVERY_S
+        return [float(soc.argmin() * self.step_s), *own_s.tolist() * (len(owners) > 1)]
 
     def _usual_until(self, length_s: float) -> Floats:
         if (missing := round(length_s / self.step_s) - self._usual.shape[1]) > 0:

@@ -34,7 +34,7 @@ def report_html(study: Study) -> str:
         ),
         html.section(
             "Cases",
-            f"The site draws {figures['load_mw']:,.4g} MW as each case begins. What it drops is "
+            f"The site draws {figures['load_mw']:,.4g} MW as the cases begin. What it drops is "
             "measured against the undisturbed site, whose swing can take it above that figure. "
             "Current is a share of its highest in normal operation.",
             html.table(wording.rows(figures), wording.HEAD),

@@ -92,6 +92,20 @@ def short_peak_warnings(shapes: dict[str, MeasuredShape]) -> Iterator[str]:
             )
 
 
+def capped_warnings(site: Emulator) -> Iterator[str]:
+    """The site's peak is when a controller caps hardest, so it is not each rack's peak."""
+    scenario, racks = site.in_force, site.plant.racks
+    if scenario.controller.kind in ("none", "static"):
+        return
+    capped = racks.cap_w < (1 - SHORT_PEAK_SHARE) * racks.uncapped_w
+    if names := [name for at, name in enumerate(scenario.jobs) if capped[racks.job == at].any()]:
+        yield (
+            f"The controller caps {', '.join(names)} as the cases begin. Those racks draw more "
+            "whenever the site has room, and their own stores may then fall short. To try that, "
+            "pass --set controller.kind=none."
+        )
+
+
 def peak_row(load: Floats, interval_s: float) -> int:
     """Return where the highest mean over `PEAK_S` begins."""
     return _highest(load, _peak_width(interval_s))

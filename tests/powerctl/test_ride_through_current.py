@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import powerctl
-from powerctl.ride_through.bench import Bench
+from powerctl.ride_through.bench import Bench, Disturbance
 from powerctl.ride_through.study import ride_through
 
 HALL = {
@@ -59,3 +59,31 @@ def test_the_generators_export_is_seen_where_a_code_has_only_a_dip_to_nothing():
     figures = ride_through(powerctl.load(HALL, keys | {"jobs.job.swing": 0}), "pjm-2026").figures
     assert not figures["passes"]
     assert figures["cases"][-1]["current_share"] == approx(2 * 0.7 / figures["load_mw"], rel=0.02)
+
+
+@pytest.mark.parametrize("ceiling_mw", [0.9, 12])
+def test_a_job_that_is_capped_as_the_cases_begin_is_warned_of(ceiling_mw):
+    keys = {"controller.kind": "dimmer", "site.ceiling_mw": ceiling_mw}
+    warnings = Bench(powerctl.load(HALL, keys)).warnings
+    assert any("The controller caps job" in each for each in warnings) == (ceiling_mw < 1)
+
+
+def test_the_load_is_a_mean_and_no_single_time_step():
+    scenario = powerctl.load(HALL, {"jobs.job.period_s": 0.5, "run.duration_s": 20})
+    assert Bench(scenario).load_mw == approx(powerctl.run(scenario).summary["grid_mean_mw"], 0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("energy_kj", "drops"), [(245, True), (265, False)])
+def test_a_small_jobs_trays_are_tried_at_a_moment_as_bad_as_any(energy_kj, drops):
+    """The big job's step is six of the small one's, so its sixths all meet one phase of that."""
+    annex = {"racks": 6, "cooling": "none", "capacitor": {"energy_kj": energy_kj, "power_kw": 160}}
+    jobs = {"big": {"buildings": ["hall"], "period_s": 30}}
+    jobs["small"] = {"buildings": ["annex"], "period_s": 5}
+    tables = {name: HALL[name] for name in ("site", "controller")} | {"jobs": jobs}
+    tables["buildings"] = {"hall": {"racks": 16, "cooling": "none"}, "annex": annex}
+    bench = Bench(powerctl.load(tables, {"capacitor": {"energy_kj": 2000, "power_kw": 160}}))
+    dip = Disturbance(0.5, 0.5)
+    for moments_s in (np.arange(0, 10, 0.1).tolist(), bench.moments_s(dip)):
+        logs = (bench.trial(dip, 2, each).log for each in moments_s)
+        assert any(each.kind == "racks_dropped" for log in logs for each in log) == drops
