@@ -11,6 +11,8 @@ from powerctl.dashboard.live import LiveRun
 from powerctl.dashboard.views import comparing
 from powerctl.results.wording import details
 
+pytestmark = pytest.mark.slow
+
 
 def after(scenario, seconds):
     with closing(LiveRun(scenario, playing=False)) as live:

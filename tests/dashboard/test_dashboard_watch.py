@@ -79,6 +79,7 @@ def finished(plant, broker, folder, until):
 QUICK = {"hil": {"mode": "realtime", "speed": 20, "start_wait_s": 0}, "run.duration_s": 10}
 
 
+@pytest.mark.slow
 def test_a_blackout_that_backup_carries_is_no_failure(small, mosquitto_with, until, tmp_path):
     keys = {"generators.gas.power_mw": 0.5, "site_storage": False}
     keys["buildings.hall.ups"] = {"power_mw": 4, "carries_cooling": True}
@@ -89,6 +90,7 @@ def test_a_blackout_that_backup_carries_is_no_failure(small, mosquitto_with, unt
     assert snapshot.verdict.tone != "bad"
 
 
+@pytest.mark.slow
 def test_a_meters_log_has_no_racks_to_show(small, mosquitto_with, until, tmp_path):
     (log := tmp_path / "meter.csv").write_text("time_s,meter_kw\n0,2000\n30,2000\n60,2000\n")
     plant = small(QUICK | {"jobs.pretrain": {"trace": str(log), "trace_scope": "site"}})

@@ -8,6 +8,7 @@ import powerctl
 from powerctl.ride_through.bench import Bench, Disturbance
 from powerctl.ride_through.study import ride_through
 
+pytestmark = pytest.mark.slow
 HALL = {
     "site": {"ceiling_mw": 12},
     "buildings": {"hall": {"racks": 8, "cooling": "none"}},
@@ -18,7 +19,6 @@ HALL = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",
     [
@@ -52,7 +52,6 @@ def test_an_air_cooled_hall_on_batteries_is_told_of_its_fans():
     assert any("servers' fans" in each for each in Bench(powerctl.load(HALL, air)).warnings)
 
 
-@pytest.mark.slow
 def test_the_generators_export_is_seen_where_a_code_has_only_a_dip_to_nothing():
     """Under 0.5 pu they give twice their rated current, whatever the racks draw."""
     keys = {"generators.gas": {"power_mw": 1, "dispatch_mw": 0.7}, "ride_through.dropout_pu": 0.7}
@@ -73,7 +72,6 @@ def test_the_load_is_a_mean_and_no_single_time_step():
     assert Bench(scenario).load_mw == approx(powerctl.run(scenario).summary["grid_mean_mw"], 0.02)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("energy_kj", "drops"), [(245, True), (265, False)])
 def test_a_small_jobs_trays_are_tried_at_a_moment_as_bad_as_any(energy_kj, drops):
     """The big job's step is six of the small one's, so its sixths all meet one phase of that."""

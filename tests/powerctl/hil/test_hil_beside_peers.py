@@ -8,6 +8,7 @@ from powerctl import Command
 from powerctl.engine.beside_peers import local_controller
 from powerctl.scenario.inputs import InputFiles
 
+pytestmark = pytest.mark.slow
 STORE = {"site_storage": {"energy_mwh": 1, "power_mw": 2}, "site.ceiling_mw": 4}
 SWITCH = {"at_s": 3, "kind": "set", "key": "controller.kind", "value": "predictive"}
 

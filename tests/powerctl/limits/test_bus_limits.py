@@ -127,6 +127,7 @@ def test_flicker_that_a_finer_step_would_fail_does_not_pass(site, step_s, clear_
 
 
 @pytest.mark.parametrize("interval_s", [0.02, 0.05])
+@pytest.mark.slow
 def test_flicker_is_not_passed_on_what_the_lines_between_a_logs_readings_hide(
     site, tmp_path, interval_s
 ):
@@ -142,6 +143,7 @@ def test_flicker_is_not_passed_on_what_the_lines_between_a_logs_readings_hide(
     assert with_log(interval_s, 3 * true_pst)["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_flicker_of_very_short_training_steps_needs_the_finest_time_step(site):
     keys = {"utility.short_circuit_mva": 150, "jobs.pretrain.period_s": 0.2, "capacitor": {}}
     assert "Lower run.step_s to 0.001" in flicker_of(site, keys, 0.005, 100)["reason"]
