@@ -77,9 +77,8 @@ class SiteEnv(gymnasium.Env):
         reward = info["work"] - self.penalty * info["over_ceiling_share"]
         endings = (*ENDINGS, *["island_blackout"] * self.scenario.is_island)
         terminated = any(each.kind in endings for each in plant.log[logged:])
-        terminated |= (
-            plant.total_j("unserved_mw") > unserved_j
-        )  # a meter's log has no racks to drop
+        # A meter's log has no racks to drop, so the log has no entry for its loss.
+        terminated |= plant.total_j("unserved_mw") > unserved_j
         self._over = terminated or emulator.finished
         if terminated:  # or ending an episode early would be a way out of its penalties
             run = self.scenario.run

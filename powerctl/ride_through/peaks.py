@@ -22,6 +22,7 @@ PEAK_S = 0.5
 LONGEST_STEP_S, LEAST_COMPUTE_SHARE = 30.0, 0.25
 """A job with longer steps, or with less computing in them, is too seldom at its peak."""
 SHORT_PEAK_S, SHORT_PEAK_SHARE = 0.1, 0.02
+CAPPED_SHARE = 0.98  # of its uncapped draw, under which a rack counts as capped
 SLOWEST_LOG_S = 1.0  # slower readings mix a training step's peak with its trough
 
 Notes = dict[str, dict[str, Any]]
@@ -97,7 +98,7 @@ def capped_warnings(site: Emulator) -> Iterator[str]:
     scenario, racks = site.in_force, site.plant.racks
     if scenario.controller.kind in ("none", "static"):
         return
-    capped = racks.cap_w < (1 - SHORT_PEAK_SHARE) * racks.uncapped_w
+    capped = racks.cap_w < CAPPED_SHARE * racks.uncapped_w
     if names := [name for at, name in enumerate(scenario.jobs) if capped[racks.job == at].any()]:
         yield (
             f"The controller caps {', '.join(names)} as the cases begin. Those racks draw more "

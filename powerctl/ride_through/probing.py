@@ -28,8 +28,7 @@ def probes_of(bench: Bench, code: Code) -> Iterator[tuple[Case, float]]:
     for edge_pu in sorted(edges_pu):
         if first := _probe(code, edge_pu + ABOVE_PU):
             for later_s in (0.0, *bench.fullest_meter_s(first.disturbance)):
-                if case := _clear_at_the_bus(bench, code, edge_pu, later_s):
-                    yield case, later_s
+                yield _clear_at_the_bus(bench, code, edge_pu, later_s), later_s
     # Generators export at their current limit once the racks drop out, but 0 pu shows no current.
     if scenario.generators and (case := _probe(code, DEEP_PU)):
         yield case, 0.0
@@ -45,7 +44,7 @@ def _probe(code: Code, voltage_pu: float) -> Case | None:
     return case_of(band.model_copy(update={"voltage_pu": voltage_pu}))
 
 
-def _clear_at_the_bus(bench: Bench, code: Code, edge_pu: float, later_s: float) -> Case | None:
+def _clear_at_the_bus(bench: Bench, code: Code, edge_pu: float, later_s: float) -> Case:
     """The dip is at the meter, but the load reads the bus. Return the deepest that it rides."""
     scenario = bench.scenario
     staying = {
@@ -63,8 +62,8 @@ def _clear_at_the_bus(bench: Bench, code: Code, edge_pu: float, later_s: float) 
 
     voltages_pu = np.arange(edge_pu + ABOVE_PU, NORMAL_PU, ABOVE_PU).tolist()
     cases = [case for each in voltages_pu if (case := _probe(code, each))]
-    if not cases or stays_on(cases[0]):
-        return next(iter(cases), None)
+    if stays_on(cases[0]):
+        return cases[0]
     return cases[min(bisect.bisect_left(cases, True, key=stays_on), len(cases) - 1)]
 
 
