@@ -11,6 +11,7 @@ from powerctl.traces.steps.wave import Wave
 from powerctl.traces.trace import Trace
 
 LEAST_STEP_SHARE = 0.15  # a shorter wait is within the steps' own scatter
+EDGE_S = 0.3  # left out of a pause's level, since a job's racks do not all move at once
 
 
 class Pause(NamedTuple):
@@ -45,7 +46,7 @@ def find_pauses(trace: Trace, cycles: Cycles, wave: Wave, resolution_s: float) -
         gaps = (starts_s - trough_s < rise_s) & (fall_s < ends_s + trough_s)
         if gaps.any() and not _is_filled_in(trace, fall_s, rise_s):
             start_s = fall_s + trough_s
-            edge_s = min(resolution_s, (rise_s - start_s) / 3)
+            edge_s = min(resolution_s + EDGE_S, (rise_s - start_s) / 3)
             inside_s = np.linspace(start_s + edge_s, rise_s - edge_s, 200)
             mean_w = float(np.interp(inside_s, trace.time_s, trace.power_w).mean())
             end_s = _half_way_s(trace, rise_s, (mean_w + wave.high_w) / 2, resolution_s)

@@ -139,3 +139,12 @@ def test_a_gpu_log_at_the_scenarios_cap_or_floor_is_warned_of(hall, series, log,
     for logged_with in (keys, None):
         path = log(series(hall(JOB, logged_with)), mean_s=0, noise=0.003)
         assert warns(powerctl.calibrate(hall(keys=keys), trace=path), words) == bool(logged_with)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["blocking", "async"])
+def test_a_pauses_edges_are_no_part_of_its_level(fit, mode):
+    pauses = {"checkpoint_every_s": 60, "checkpoint_s": 12, "checkpoint_level": 0.3}
+    result, _ = fit({"run.duration_s": 300, "jobs.train": pauses | {"checkpoint_mode": mode}})
+    low, high = result.ranges["jobs.train.checkpoint_level"]
+    assert low <= 0.3 <= high
