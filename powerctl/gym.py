@@ -10,6 +10,7 @@ from powerctl.errors import InputError
 from powerctl.models.core.signals import Command, Telemetry
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import load
+from powerctl.scenario.model import Scenario
 
 try:
     import gymnasium
@@ -22,6 +23,13 @@ ENDINGS = ("breaker_trip", "racks_dropped", "heat_shutdown")
 CHANGES = ("start", "stop", "checkpoint")
 
 
+def _without_a_controller(source: Any) -> Scenario:
+    """An event that sets the controller's kind would bring one back, beside the agent."""
+    scenario = load(source, {"controller.kind": "none"})
+    events = [e for e in scenario.events if getattr(e, "key", None) != "controller.kind"]
+    return scenario.model_copy(update={"events": events})
+
+
 class SiteEnv(gymnasium.Env):
     """One step is one control period, and the agent is the site's only controller.
 
@@ -32,7 +40,7 @@ class SiteEnv(gymnasium.Env):
     def __init__(self, scenario: Any = "single-job", penalty: float = 10.0) -> None:
         if not 0 <= penalty < np.inf:
             raise InputError(f"penalty is {penalty}. Give a finite number of 0 or more.")
-        self.scenario, self.penalty = load(scenario, {"controller.kind": "none"}), penalty
+        self.scenario, self.penalty = _without_a_controller(scenario), penalty
         self._inputs = InputFiles.read(self.scenario)
         self._opening = Emulator(self.scenario, inputs=self._inputs)
         self.emulator, self._over = self._opening.fork(), True
@@ -100,10 +108,11 @@ class SiteEnv(gymnasium.Env):
             names = ", ".join(self.action_names)
             raise InputError(f"step: an action is one finite number for each of {names}.")
         along, telemetry = (np.clip(action, -1, 1) + 1) / 2, self.emulator.telemetry()
-        caps = {
-            name: 1 - (1 - float(share)) * (1 - job.gpu_min_w / job.gpu_limit_w)
-            for (name, job), share in zip(telemetry.layout.jobs.items(), along, strict=False)
-        }
+        layout, caps = telemetry.layout, {}
+        lowest = layout.rack_cap_min_w / layout.rack_cap_max_w
+        for index, name in enumerate(layout.jobs):
+            least = lowest[layout.rack_job == index].min(initial=1.0)
+            caps[name] = float(least + along[index] * (1 - least))
         if self._has_store:
             setpoint_mw = float(along[-1]) * telemetry.ceiling_mw
             return Command(gpu_cap_share=caps, meter_setpoint_mw=setpoint_mw)

@@ -90,3 +90,23 @@ def test_the_manuals_example_runs(capsys):
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
     uncapped, capped = map(float, re.findall(r"return (\S+)", capsys.readouterr().out))
     assert uncapped < 0 < capped
+
+
+@pytest.mark.slow
+def test_the_lowest_action_is_the_lowest_cap_of_every_platform(site):
+    old = {"buildings.old": {"racks": 16, "platform": "hgx-h100", "cooling": "none"}}
+    env = make(site(SMALL | old | {"site.ceiling_mw": 9}))
+    env.reset()
+    for _ in range(3):
+        env.step([-1])
+    assert env.emulator.plant.racks.cap_w == approx(env.emulator.telemetry().layout.rack_cap_min_w)
+
+
+@pytest.mark.slow
+def test_no_event_brings_the_scenarios_controller_back(site):
+    wake = {"kind": "set", "at_s": 1, "key": "controller.kind", "value": "dimmer"}
+    env = make(site(SMALL | {"site.ceiling_mw": 1}, wake))
+    env.reset(seed=3)
+    for _ in range(5):
+        env.step([1])
+    assert env.emulator.in_force.controller.kind == "none"
