@@ -104,6 +104,7 @@ class Jobs(Device):
 
     def follow(self, setting: list[tuple]) -> None:
         self.setting = self.state.jobs[["paused", "outside", "outside_level"]] = setting
+        self.state.jobs["was_outside"] |= self.state.jobs["outside"]
 
     def handle(self, item: tuple[int, str]) -> None:
         self.state.jobs[item[1]][item[0]] = True

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from powerctl.hil import messages
@@ -65,8 +66,15 @@ def for_plant(command: Command, peer: Peer, plant: Plant) -> Command:
 
 
 def _gpu_share(node_share: float, job: str, plant: Plant) -> float:
-    """A server's overhead is steady, so its GPUs make the whole of its swing."""
-    workload = plant.state.jobs
-    platform = workload.jobs["platform"][plant.spec.find_jobs(job)[0]]
-    share = 1 - (1 - node_share) * float(workload.platforms["share_per_level"][platform])
+    """A server's overhead is steady, so its GPUs make the whole of its swing.
+
+    The job's racks then draw that share of their full load in all, whatever their platforms.
+    """
+    racks, platforms = plant.racks, plant.state.jobs.platforms
+    own = racks.job == plant.spec.find_jobs(job)[0]
+    kinds = platforms[racks.platform[own] if own.any() else racks.platform]
+    per_level = np.average(
+        kinds["share_per_level"], weights=kinds["working_gpus"] * kinds["limit_w"]
+    )
+    share = 1 - (1 - node_share) * float(per_level)
     return min(max(share, 0.0), MAX_LOAD_SHARE)

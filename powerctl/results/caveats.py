@@ -43,7 +43,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
     found += backup_warnings(plant, scenario)
     found += supply_warnings(plant, scenario)
     jobs = zip(scenario.jobs, plant.state.jobs.jobs, strict=True)
-    if scenario.hil and (real := [name for name, job in jobs if job["outside"]]):
+    if scenario.hil and (real := [name for name, job in jobs if job["was_outside"]]):
         found.append(
             "A real device cannot be run ahead. So whether the site is sustained is judged on the "
             f"modelled load of {', '.join(real)}, and not on the measured one. Run for longer to "
@@ -128,13 +128,13 @@ def _shape_warnings(scenario: Scenario, capped: bool) -> Iterator[str]:
 def _uncounted_waits(plant: Plant, scenario: Scenario) -> Iterator[str]:
     """A measured load has no phases that could be lengthened or stopped."""
     for (name, keys), job in zip(scenario.jobs.items(), plant.state.jobs.jobs, strict=True):
-        if plant.metered or not (job["outside"] or job["trace_count"]):
+        if plant.metered or not (job["was_outside"] or job["trace_count"]):
             continue
         waits = ["the wait for the fibre between its buildings"] * bool(job["fibre_share"])
         if keys.pauses_for_checkpoints and keys.checkpoint_every_s:
             waits.append("its checkpoints")
         if waits:
-            source = "a real device" if job["outside"] else "a log"
+            source = "a real device" if job["was_outside"] else "a log"
             yield (
                 f"jobs.{name} follows {source}, so its load and goodput leave out "
                 f"{' and '.join(waits)}. To count that, use a generated job."

@@ -6,6 +6,7 @@ from pytest import approx
 import powerctl
 from powerctl import Command
 from powerctl.engine.beside_peers import local_controller
+from powerctl.hil.screening import for_plant
 from powerctl.scenario.inputs import InputFiles
 
 pytestmark = pytest.mark.slow
@@ -112,3 +113,23 @@ def test_a_real_gpu_at_its_cap_may_want_its_whole_limit(site, load_share, uncapp
     emulator.advance(10)
     assert emulator.telemetry().demand["pretrain"].uncapped_w == approx(uncapped_w)
     assert any("cannot be run ahead" in each for each in emulator.warnings())
+
+
+def test_a_run_still_warns_of_a_real_gpu_that_has_been_let_go(site):
+    emulator = beside(site({"hil.peers.gpu.owns": ["job_load_share.pretrain"]}))
+    for share in (0.9, None):
+        emulator.plant.apply(Command(job_load_share={"pretrain": share}))
+        emulator.advance(1)
+    assert "A real device cannot be run ahead" in str(emulator.warnings())
+
+
+def test_a_servers_share_is_that_of_the_whole_job_on_two_platforms(site):
+    old = {"buildings.old": {"racks": 60, "platform": "hgx-h100", "cooling": "none"}}
+    peer = {"owns": ["job_load_share.pretrain"], "load_scope": "node"}
+    emulator, it_mw = beside(scenario := site(old | {"hil.peers.server": peer})), []
+    for share in (1.0, 0.6):
+        command = Command(job_load_share={"pretrain": share})
+        emulator.plant.apply(for_plant(command, scenario.hil.peers["server"], emulator.plant))
+        emulator.advance(1)
+        it_mw.append(emulator.series().it_mw.iloc[-1])
+    assert it_mw[1] == approx(0.6 * it_mw[0])
