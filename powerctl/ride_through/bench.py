@@ -108,9 +108,14 @@ class Bench:
         self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((5, 0))
         self._usual_until(LEAST_SEARCH_S)
         self._emptiest_s = self._trays_emptiest_s()
-        self.warnings = self._twin.warnings() + peaks.peak_warnings(self._held, notes)
-        self.warnings += [*peaks.short_peak_warnings(shapes), *unpaid_fans(scenario)]
-        self.warnings += peaks.capped_warnings(self._site)
+        self._warnings = self._twin.warnings() + peaks.peak_warnings(self._held, notes)
+        self._warnings += [*peaks.short_peak_warnings(shapes), *unpaid_fans(scenario)]
+        self._warnings += peaks.capped_warnings(self._site)
+
+    @property
+    def warnings(self) -> list[str]:
+        """These cover the undisturbed copy for as long as the trials so far have needed it."""
+        return [*self._warnings, *peaks.hunting_warnings(self._twin)]
 
     @property
     def load_mw(self) -> float:

@@ -20,6 +20,7 @@ CEASED_SHARE = 0.1  # a fall this far under a constant current is load that has 
 FILTER_S = 0.005  # the emulated supplies have no filter, so this is only short against a step
 STEADY_DIPS, NPS, IPMAXES = 5, np.linspace(0, 2, 101), np.linspace(0.8, 2, 241)
 FITTED = {"Fcease": (0, 1), "Tcease": (0, 0.3), "Frecon": (0, 1)}
+NO_EFFECT_SHARE = 0.02  # of the load, over the whole range of a parameter
 MOST_POINTS = 400  # of each dip after it ends, which bounds the time that the search takes
 
 
@@ -29,10 +30,12 @@ class Fit(NamedTuple):
     tried_on: list[Response]
     load_mw: float
     after_s: float  # how long after each dip the fit and its errors reach
+    undetermined: Sequence[str] = ()  # the parameters that make no difference in the dips
 
     def figures(self) -> dict[str, Any]:
         return {
             "parameters": {name: round(each, 4) for name, each in self.model._asdict().items()},
+            "undetermined": list(self.undetermined),
             "load_mw": self.load_mw,
             "after_s": self.after_s,
             "fitted": _errors(self.model, self.fitted_to, self.after_s),
@@ -72,7 +75,21 @@ def fit_perc1(bench: Bench, unseen: Sequence[Response]) -> Fit:
         )
 
     found = differential_evolution(squares, [*bounds.values()], popsize=8, maxiter=120, seed=0)
-    return Fit(model_of(found.x), responses, list(unseen), bench.load_mw, after_s)
+    model = model_of(found.x)
+    free = [name for name in bounds if _has_no_effect(model, name, bounds[name], responses)]
+    return Fit(model, responses, list(unseen), bench.load_mw, after_s, free)
+
+
+def _has_no_effect(
+    model: Perc1, name: str, ends: tuple[float, float], responses: Sequence[Response]
+) -> bool:
+    """Load that never ceases has no ramp, for example, so the search left that anywhere."""
+    others = [model._replace(**{name: each}) for each in ends]
+    return all(
+        np.allclose(predicted(model, dip), predicted(other, dip), rtol=0, atol=NO_EFFECT_SHARE)
+        for other in others
+        for dip in responses
+    )
 
 
 def _window_s(bench: Bench) -> float:

@@ -23,6 +23,7 @@ LONGEST_STEP_S, LEAST_COMPUTE_SHARE = 30.0, 0.25
 """A job with longer steps, or with less computing in them, is too seldom at its peak."""
 SHORT_PEAK_S, SHORT_PEAK_SHARE = 0.1, 0.02
 CAPPED_SHARE = 0.98  # of its uncapped draw, under which a rack counts as capped
+HUNTING_SHARE = 0.05  # of the cap, which moves the load by less than a code allows
 SLOWEST_LOG_S = 1.0  # slower readings mix a training step's peak with its trough
 
 Notes = dict[str, dict[str, Any]]
@@ -104,6 +105,20 @@ def capped_warnings(site: Emulator) -> Iterator[str]:
             f"The controller caps {', '.join(names)} as the cases begin. Those racks draw more "
             "whenever the site has room, and their own stores may then fall short. To try that, "
             "pass --set controller.kind=none."
+        )
+
+
+def hunting_warnings(undisturbed: Emulator) -> Iterator[str]:
+    """A dip shifts the hunt, and the two copies are then capped at different times."""
+    cap_w = undisturbed.series()["gpu_cap_mean_w"].to_numpy()
+    fall_w = (np.maximum.accumulate(cap_w) - cap_w).max()
+    rise_w = (cap_w - np.minimum.accumulate(cap_w)).max()
+    if min(fall_w, rise_w) > HUNTING_SHARE * cap_w.max():
+        yield (
+            f"Even with no dip, the controller moves the mean cap up and down between "
+            f"{cap_w.min():,.0f} and {cap_w.max():,.0f} W. A dip can put it out of step with the "
+            "undisturbed copy, so a recovery may read long and a failure may be wrong. To judge "
+            "the equipment alone, pass --set controller.kind=none."
         )
 
 

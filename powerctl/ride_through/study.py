@@ -49,7 +49,7 @@ def ride_through(
         judged.append(verdict)
         responses.append(response)
         progress(0.7 * (index + 1) / len(cases))
-    warnings = list(bench.warnings)
+    warnings = bench.warnings
     for case, later_s in probing.probes_of(bench, rule):
         response = bench.lasting_trial(
             case.disturbance, after_s, later_s, partial(_seems_back, rule)

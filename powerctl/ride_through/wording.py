@@ -75,6 +75,8 @@ def fit_error(perc1: Figures) -> str:
         > POOR_FIT_SHARE
     ):
         words += ". The model describes this site poorly, so give the planner the curves too"
+    if free := perc1["undetermined"]:
+        words += f". No dip determines {', '.join(free)}, so any value serves as well"
     return f"{words}."
 
 

@@ -9,6 +9,7 @@ import powerctl
 from powerctl.ride_through.bench import Bench
 from powerctl.ride_through.clauses import cases_of, judge
 from powerctl.ride_through.code import read_code
+from powerctl.ride_through.fitting import fit_perc1
 
 ERCOT = read_code("ercot-nogrr-282")
 DEEPEST, SHALLOW = cases_of(ERCOT)[0], cases_of(ERCOT)[3]
@@ -126,3 +127,20 @@ def test_a_slow_log_is_warned_of_and_a_meters_is_refused(logged):
     assert any("may hide" in each for each in bench_of({"j": logged(90, 300, 5)}).warnings)
     with pytest.raises(powerctl.InputError, match="meter's log"):
         bench_of({"j": logged(90, 300, trace_scope="site", trace_limit_w=None)})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["three-band", "none"])
+def test_a_controller_that_hunts_is_warned_of(kind):
+    keys = {"controller.kind": kind, "site.ceiling_mw": 0.4, "site.ceiling_window_s": 120}
+    judged(bench := bench_of({"train": {}}, keys), SHALLOW)
+    assert ("moves the mean cap up and down" in str(bench.warnings)) == (kind != "none")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dropout_pu", "free"), [(0.01, 5), (0.6, 0)])
+def test_perc1_names_the_parameters_that_no_dip_determines(dropout_pu, free):
+    """Five parameters tell how load ceases and returns, and in the first site none ever does."""
+    keys = {"rack_battery.power_kw": 40, "ride_through.dropout_pu": dropout_pu}
+    fit = fit_perc1(bench_of({"train": {"swing": 0}}, keys), [])
+    assert len(fit.figures()["undetermined"]) == free
