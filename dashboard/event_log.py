@@ -5,7 +5,7 @@ from functools import lru_cache
 from dash import html
 
 from powerctl.dashboard.messages import plain
-from powerctl.dashboard.snapshot import Snapshot
+from powerctl.dashboard.snapshot import WHOLE_RUN_S, Snapshot
 from powerctl.dashboard.widgets import Panes, card
 from powerctl.dashboard.wording import shown
 from powerctl.report.timeline import Line, most_telling
@@ -40,5 +40,6 @@ def _remark(words: str) -> dict:
 def _item(line: Line) -> dict:
     """As plain data, which is far quicker to compare with the last frame than components."""
     words = [html.B(line.label).to_plotly_json(), f" {plain(line.words)}"]
-    parts = [html.Time(f"{line.time_s:,.1f} s").to_plotly_json(), html.Span(words).to_plotly_json()]
+    when = "the run" if line.time_s == WHOLE_RUN_S else f"{line.time_s:,.1f} s"
+    parts = [html.Time(when).to_plotly_json(), html.Span(words).to_plotly_json()]
     return html.Li(parts, className=line.tone).to_plotly_json()

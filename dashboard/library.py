@@ -9,7 +9,7 @@ from powerctl.batch import overview
 from powerctl.batch.results import Batch, is_batch, open_batch
 from powerctl.batch.wording import headline
 from powerctl.dashboard.readings import nothing
-from powerctl.dashboard.snapshot import Snapshot, Verdict, verdict_of
+from powerctl.dashboard.snapshot import WHOLE_RUN_S, Snapshot, Verdict, verdict_of
 from powerctl.engine.folder import SERIES, SUMMARY
 from powerctl.engine.result import Result, open_run
 from powerctl.errors import InputError
@@ -29,7 +29,7 @@ class SavedRun:
         if lacking := [name for name in NEEDED if name not in summary]:
             fix = "Restore it, or run its scenario.toml again."
             raise InputError(f"{folder}: {SUMMARY} is damaged: it has no {lacking[0]}. {fix}")
-        warnings = [Line(0, "warning", "", each) for each in summary["warnings"]]
+        warnings = [Line(WHOLE_RUN_S, "warning", "", each) for each in summary["warnings"]]
         lines, verdict = warnings + run_lines(result), verdict_of(summary)
         if errors := [each.detail for each in lines if each.kind == "controller_error"]:
             verdict = Verdict("bad", "Stopped", [*errors, *verdict.reasons])
