@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.errors import InputError
-from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED
+from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED, UNREJECTED
 from powerctl.results.wording import cautions
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.backup import over_their_rating
@@ -53,6 +53,7 @@ def confirm(
         rows.append(row)
         # Where each change has a case of its own, the cases make up for each other.
         covered = [UNCHANGED] * (len(trials.scenarios) > 1) + [UNPLAYED] * bool(row["job"])
+        covered += [UNREJECTED] * result.scenario.is_island  # those are among the other moments
         warnings += [one for one in cautions(summary) if not any(each in one for each in covered)]
         if out is not None and first_seed:
             name = case.name.removesuffix(f"-{job}") if row["job"] == job else case.name
@@ -79,6 +80,7 @@ def confirm(
         "cost": store_worth(trials, keys, warnings.append) if with_bound else None,
         "cases": rows,
         "longer_run": longer_run,
+        "other_moments": None,
         "warnings": list(dict.fromkeys(warnings)),
     }
 
@@ -132,6 +134,6 @@ def _longer_run(
 def unconfirmed() -> dict[str, Any]:
     """The same fields, where nothing holds."""
     nulls = dict.fromkeys(
-        ("throughput", "gpus_working", "work_gpus", "bound", "cost", "longer_run")
+        ("throughput", "gpus_working", "work_gpus", "bound", "cost", "longer_run", "other_moments")
     )
     return nulls | {"jobs": {}, "cases": [], "warnings": []}

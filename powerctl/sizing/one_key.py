@@ -2,11 +2,12 @@
 
 import math
 import typing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from powerctl.batch.summaries import Summaries
-from powerctl.batch.variants import variant
+from powerctl.batch.variants import Keys, variant
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.results.wording import cautions
@@ -18,7 +19,7 @@ from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.backup import forbidden_by
 from powerctl.sizing.confident import ConfidentSearch, Found
 from powerctl.sizing.confirming import confirm, unconfirmed
-from powerctl.sizing.event_moments import other_moment_warnings
+from powerctl.sizing.event_moments import at_other_moments
 from powerctl.sizing.lasting import late_failure, longer_s
 from powerctl.sizing.page import write_report
 from powerctl.sizing.run_length import changes_later, left_to_the_fork, lengthened, long_enough
@@ -115,11 +116,28 @@ def _size(
     else:
         with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
         figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
-        warnings += other_moment_warnings(trials, {key: answer["value"]})
+        again = partial(_safer, goal, answer["value"])
+        if other := at_other_moments(trials, {key: answer["value"]}, again):
+            figures["other_moments"] = {"value": other.sizes and other.sizes[key]}
+            warnings.append(other.warning)
     at_the_end = found.is_best and answer["value"] == value and beyond is None
     figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, found.exceptions)
     figures["warnings"] += left_to_the_fork(scenario) * (key != "run.duration_s")
     return answer | figures | {"runs": trials.runs}
+
+
+def _safer(goal: _Goal, value: float, trials: Trials) -> Keys | None:
+    """Return the nearest value on the safe side of an answer that holds in all of these trials."""
+
+    def passes(each: float) -> bool:
+        try:
+            return not trials.failure({goal.key: each})
+        except InputError:  # a value that the scenario refuses
+            return False
+
+    low, high = (goal.low, value) if goal.largest else (value, goal.high)
+    search = Search(passes, low, high, goal.largest, goal.whole, goal.tolerance, whole_scan=False)
+    return None if (found := search.run()) is None else {goal.key: found}
 
 
 def _lasting(found: _Found, goal: _Goal) -> tuple[_Found, list[str]]:

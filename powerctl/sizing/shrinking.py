@@ -15,10 +15,13 @@ SEARCHED_SHARE = {POWER: 1e-3, ENERGY: 1e-6}  # of an ample store, as the bottom
 class Sizer:
     """Searches on the case that is known to bind, and checks each answer on all of them."""
 
-    def __init__(self, trials: Trials, tolerance: float) -> None:
+    def __init__(self, trials: Trials, tolerance: float, least: Keys | None = None) -> None:
         self._trials, self._tolerance = trials, tolerance
         self._ample = ample_store(trials)
-        self._sizes = dict(self._ample)
+        self._least = {
+            key: max(least_size(self._ample, key), (least or {}).get(key, 0)) for key in self._ample
+        }
+        self._sizes = {key: max(each, self._least[key]) for key, each in self._ample.items()}
         self.binds: dict[str, tuple[float | None, Trial] | None] = {}
         self.exceptions: list[str] = []
         self.searched: dict[str, list[dict[str, Any]]] = {}
@@ -31,7 +34,7 @@ class Sizer:
             less_mw = (1 - MARGIN) * self._sizes[POWER]
             binding = [each[1].case for each in self.binds.values() if each]
             cases = sorted(self._trials.cases, key=lambda case: case not in binding)
-            if less_mw < least_size(self._ample, POWER) or self._trials.failure(
+            if less_mw < self._least[POWER] or self._trials.failure(
                 self._sizes | {POWER: less_mw}, cases
             ):
                 return self._sizes
@@ -46,7 +49,7 @@ class Sizer:
     def _shrink(self, key: str) -> None:
         """Search on one case. If another fails at its answer, search on that one from there up."""
         case = max(self._trials.cases, key=lambda case: self._use(case, key))
-        low, most = least_size(self._ample, key), self._sizes[key]
+        low, most = self._least[key], self._sizes[key]
         failed: dict[float, bool] = {}  # the values that earlier cases ruled out
         while True:
             search = size_search(self._trials, case, self._sizes, key, low, self._tolerance, scan=4)

@@ -1,10 +1,11 @@
 """`size --storage`: the least inverter power, and then the least energy at that power."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from powerctl.batch.summaries import Summaries
-from powerctl.batch.variants import variant
+from powerctl.batch.variants import Keys, variant
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.scenario.inputs import InputFiles
@@ -16,14 +17,16 @@ from powerctl.sizing.advice import near_checkpoints, slow_recharge
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
-from powerctl.sizing.event_moments import other_moment_warnings
+from powerctl.sizing.event_moments import at_other_moments
 from powerctl.sizing.lasting import longer_s
+from powerctl.sizing.moments import LEAST_ROOM_SHARE
 from powerctl.sizing.page import write_report
 from powerctl.sizing.run_length import left_to_the_fork, lengthened, long_enough
 from powerctl.sizing.shrinking import (
     ENABLED,
     ENERGY,
     POWER,
+    Sizer,
     ample_store,
     least_size,
 )
@@ -113,13 +116,26 @@ def _size(
     with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"], written_s)
     figures["warnings"] += answer["warnings"] + near_checkpoints(scenario, answer["jobs_tried"])
-    figures["warnings"] += other_moment_warnings(trials, keys)
+    if other := at_other_moments(trials, keys, partial(_larger, keys, tolerance)):
+        sizes = other.sizes or {}
+        figures["other_moments"] = {"power_mw": sizes.get(POWER), "energy_mwh": sizes.get(ENERGY)}
+        figures["warnings"].append(other.warning)
     figures["warnings"] += slow_recharge(scenario, answer["binds"]["power"])
     if trade.trades_work(scenario):
         rows, warn = figures["cases"], figures["warnings"].append
         figures["trade"] = trade.trade_figures(trials, keys, ample_store(trials), rows, warn)
         figures["trade"]["dimmer"] = _size_for_dimmer(scenario, trials, job, tolerance)
     return answer | figures | {"runs": trials.runs}, trials
+
+
+def _larger(keys: Keys, tolerance: float, trials: Trials) -> Keys | None:
+    """Return a store that holds in all of these trials, and is in neither size under `keys`."""
+    if trials.failure(ample := ample_store(trials)):
+        return None
+    least = Sizer(trials, tolerance, {key: keys.get(key, 0.0) for key in ample}).run()
+    grown = [key for key in least if least[key] != keys.get(key)]
+    roomier = least | {key: float(f"{(1 + LEAST_ROOM_SHARE) * least[key]:.4g}") for key in grown}
+    return least if trials.failure(roomier) else roomier
 
 
 def _size_for_dimmer(

@@ -33,14 +33,20 @@ def key_lines(
         rows = rows or [("Binds", "nothing: no larger value that was tried does more work")] * any(
             each["value"] > value for each in answer["tried"]
         )
-    return headline + _unless_longer(answer), rows + _cost(answer)
+    return headline + _buts(answer), rows + _cost(answer)
 
 
-def _unless_longer(answer: Answer) -> str:
-    longer = answer.get("longer_run")
-    if not longer or longer["holds"]:
-        return ""
-    return f" But it fails in a run of {longer['duration_s']:,g} s."
+def _buts(answer: Answer) -> str:
+    """Return what the headline must add, where the answer holds only in its own runs."""
+    longer, other, words = answer.get("longer_run"), answer.get("other_moments"), ""
+    if longer and not longer["holds"]:
+        words = f" But it fails in a run of {longer['duration_s']:,g} s."
+    if other and None in other.values():
+        words += " It fails at other moments, and nothing that was tried holds at all of them."
+    elif other:
+        sizes = f"{other['value']:.10g}" if "value" in other else store_words(other)
+        words += f" To hold at the other moments that were tried, it takes {sizes}."
+    return words
 
 
 def _confident_key_lines(
@@ -52,7 +58,7 @@ def _confident_key_lines(
         return f"No value of {key} that was tried holds in {share}.", rows
     best = f"is the {'largest' if largest else 'smallest'} that holds"
     best = "does the most work of the values that hold" if most_work else best
-    return f"{key} = {value:.10g} {best} in {share}.{_unless_longer(answer)}", rows + _cost(answer)
+    return f"{key} = {value:.10g} {best} in {share}.{_buts(answer)}", rows + _cost(answer)
 
 
 def _share(sure: Answer) -> str:
@@ -100,14 +106,14 @@ def storage_lines(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
         )
     if power_mw == 0:
         headline = f"The site holds in every case without site storage{within}."
-        return headline + _unless_longer(answer), rows + _cost(answer)
+        return headline + _buts(answer), rows + _cost(answer)
     for name, unit in (("power", "MW"), ("energy", "MWh")):
         if each := binds[name]:
             rows.append(
                 (f"{name.capitalize()} binds", f"at {each['value']:g} {unit}, {_case(each)}")
             )
     headline = f"Site storage of {store_words(answer)} holds in every case{within}."
-    return headline + _unless_longer(answer), rows + _cost(answer)
+    return headline + _buts(answer), rows + _cost(answer)
 
 
 def case_rows(answer: Answer) -> list[tuple[str, ...]]:

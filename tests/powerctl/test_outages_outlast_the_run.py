@@ -89,6 +89,10 @@ def test_a_store_that_is_sized_for_an_event_is_tried_at_other_moments_of_it(site
     keys |= {"jobs.pretrain": {"period_s": 8, "compute_share": 0.5, "swing": 0.4}}
     answer = powerctl.size_storage(site(keys, loss(1, at_s=13.5)), workers=1)
     assert "at another point of a training step" in str(answer["warnings"])
+    store = {f"site_storage.{name}": each for name, each in answer["other_moments"].items()}
+    summary = powerctl.run(site(keys | store, loss(1, at_s=17))).summary
+    assert summary["holds"]
+    assert store["site_storage.power_mw"] < 1.1 * summary["grid_peak_mw"] / (1 - 0.4)
 
 
 def test_a_meters_log_says_that_rack_batteries_carry_none_of_it(site, tmp_path):

@@ -192,20 +192,3 @@ def test_a_sensitivity_warns_of_runs_that_end_before_the_return(duration_s):
     found = powerctl.sensitivity(scenario, "limits.swing.measured", vary=LATER_RETURN, workers=1)
     told = any("In 2 of the runs with other assumptions" in each for each in found["warnings"])
     assert told == (duration_s < 200)
-
-
-@pytest.mark.slow
-def test_an_answer_that_rests_on_the_moment_of_a_stop_says_so():
-    """What a stop asks of the generators depends on where in a training step it comes."""
-    island = {
-        "run": {"duration_s": 60, "step_s": 0.02},
-        "site": {"ceiling_mw": 20},
-        "utility": {"connected": False},
-        "generators": {"gas": {"count": 3, "power_mw": 1}},
-        "buildings": {"hall": {"racks": 8, "cooling": "none"}},
-        "jobs": {"job": {"swing": 0.3, "ramp_s": 0.5, "stop_s": 42}},
-        "controller": {"kind": "none"},
-        "limits": {"frequency": {"kind": "frequency", "max_deviation_hz": 1}},
-    }
-    answer = powerctl.size_key(powerctl.load(island), "generators.gas.power_mw", 0.3, 6, workers=1)
-    assert any("fails if the jobs' stops or starts come" in each for each in answer["warnings"])
