@@ -16,11 +16,13 @@ from powerctl.controllers.allotment import Allotment
 from powerctl.margins import blocks, caps
 from powerctl.margins.loop import Loop, NoLoop, Response, System, weakest
 from powerctl.margins.server_fans import CHILLERS
-from powerctl.models.core.signals import Command
+from powerctl.models.core.arrays import Floats
+from powerctl.models.core.signals import Command, Telemetry
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
 
 PROBE_SHARE = 0.002  # of a device's load
+AT_TARGET_SHARE = 0.97  # of its target, from which the ripple of a device's load may reach it
 MOST_COUPLED_SAMPLES = 200  # a Dimmer with a longer memory is too slow to ring with the fans
 
 
@@ -32,9 +34,14 @@ class OperatingPoint(NamedTuple):
 
 
 def dimmer_loop(scenario: Scenario, plant: Plant) -> Loop:
-    keys, times = scenario.controller, caps.timing(plant, scenario)
-    point, period_s = operating_point(scenario, plant), times.period_s
-    polls = _polls(scenario, times)
+    """Return the weakest of its loops. Each device that it holds at the target closes one."""
+    times, points = caps.timing(plant, scenario), operating_points(scenario, plant)
+    among = f" This is the weakest of the {len(points)} loops that it closes." * (len(points) > 1)
+    return weakest([_loop_at(e._replace(words=e.words + among), scenario, times) for e in points])
+
+
+def _loop_at(point: OperatingPoint, scenario: Scenario, times: caps.Timing) -> Loop:
+    keys, period_s, polls = scenario.controller, times.period_s, _polls(scenario, times)
     averaging = blocks.mean_of(polls, period_s)
     note = (
         f"{point.words} The true slope is {point.slope_ratio:.3f} times the nominal one. It acts "
@@ -57,9 +64,14 @@ def capped_fan_loops(scenario: Scenario, plant: Plant) -> list[Loop]:
     The Dimmer is restated at the fans' faster rate, which leaves out only its aliasing.
     """
     try:
-        point, times = operating_point(scenario, plant), caps.timing(plant, scenario)
+        points = operating_points(scenario, plant)
     except NoLoop:
         return []
+    return [loop for point in points for loop in _fan_loops_at(point, scenario, plant)]
+
+
+def _fan_loops_at(point: OperatingPoint, scenario: Scenario, plant: Plant) -> list[Loop]:
+    times = caps.timing(plant, scenario)
     if not (point.capping and point.path.fans and point.path.share):
         return []
     sample_s = plant.spec.run.seconds(plant.state.cooling.sample_ticks)
@@ -81,12 +93,14 @@ def _polls(scenario: Scenario, times: caps.Timing) -> int:
     return max(round(scenario.controller.average_s / times.poll_s), 1)
 
 
-def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
-    """Ask the Dimmer's own allotment for a small cut at the fullest device, and see what comes."""
+def operating_points(scenario: Scenario, plant: Plant) -> list[OperatingPoint]:
+    """Return one for each device at its target, or else for the fullest on which a cap acts.
+
+    Of the breakers that have the same jobs beneath them, only the fullest counts.
+    """
     keys, layout, before = scenario.controller, plant.layout, plant.telemetry()
     allotment = Allotment(layout)
     allotment.follow_demand(before)
-    shares = allotment.shares_in_force(before)
     # Site storage holds the site's target under its own margin.
     site_mw = before.most_load_mw(before.ceiling_mw)
     site_mw -= before.site_storage_margin_mw / keys.target_share
@@ -99,9 +113,36 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
         peak_limit_mw = min(peak_limit_mw, max(before.generation_available_mw, 1e-9))
     if peak_leads := peak_mw / peak_limit_mw > load_mw[0] / site_mw:
         load_mw[0], limit_mw[0] = peak_mw, peak_limit_mw
-    device = int(np.argmax(load_mw / limit_mw * allotment.gpus.any(axis=1)))
-    on_peak = peak_leads and device == 0
+    fullness, fullest = load_mw / limit_mw, dict[tuple[bool, ...], int]()
+    for device in np.argsort(-fullness, kind="stable").tolist():
+        if (jobs := allotment.gpus[device] > 0).any():
+            fullest.setdefault((device == 0, *jobs), device)
+    points: list[OperatingPoint] = []
+    for device in fullest.values():
+        if points and fullness[device] < AT_TARGET_SHARE * keys.target_share:
+            break
+        on_peak = peak_leads and device == 0
+        if point := _point_at(device, load_mw, on_peak, allotment, before, scenario, plant):
+            points.append(point)
+    if not points:
+        raise NoLoop(
+            "no cap can lower the opening load: the caps are at their least, a trace opens under "
+            "them (set trace_from_s), or it is a site trace"
+        )
+    return points
 
+
+def _point_at(
+    device: int,
+    load_mw: Floats,
+    on_peak: bool,
+    allotment: Allotment,
+    before: Telemetry,
+    scenario: Scenario,
+    plant: Plant,
+) -> OperatingPoint | None:
+    """Ask the Dimmer's own allotment for a small cut at a device, and see what comes."""
+    keys, layout, shares = scenario.controller, plant.layout, allotment.shares_in_force(before)
     change_mw = -PROBE_SHARE * load_mw * (np.arange(len(load_mw)) == device)
     cut = allotment.allot(shares, change_mw, np.ones(len(shares), bool), keys.floor_share)
     # A cap above what a job draws saves nothing, and the Dimmer knows that.
@@ -114,10 +155,7 @@ def operating_point(scenario: Scenario, plant: Plant) -> OperatingPoint:
     true_mw = low.peak_mw - high.peak_mw if on_peak else (low.device_mw - high.device_mw)[device]
     true_mw -= (low.cooling_mw - high.cooling_mw)[device]
     if nominal_mw > -1e-6 * PROBE_SHARE * load_mw[device] or true_mw == 0:
-        raise NoLoop(
-            "no cap can lower the opening load: the caps are at their least, a trace opens under "
-            "them (set trace_from_s), or it is a site trace"
-        )
+        return None
 
     name = list(layout.jobs)[int(np.argmin(moved))]
     where = f"the {'peak' if on_peak else 'mean'} load of {layout.device_ids[device]}"

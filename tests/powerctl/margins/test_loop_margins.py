@@ -12,7 +12,7 @@ from scipy.interpolate import PchipInterpolator
 import powerctl
 from powerctl.margins import blocks
 from powerctl.margins.caps import settled_plant
-from powerctl.margins.dimmer import operating_point
+from powerctl.margins.dimmer import dimmer_loop, operating_points
 from powerctl.margins.loop import Loop, Response
 from powerctl.margins.loops import find_loops
 from powerctl.margins.own import own_loop
@@ -77,7 +77,7 @@ def test_the_true_slope_follows_from_the_stretch_of_the_compute_phase(site):
     shares, speeds = np.transpose(scenario.platform_of("hall").speed_by_cap)
     speed, slower = PchipInterpolator(shares, speeds)([cap_w / 1400, (cap_w - 1) / 1400])
     slope = 1 - 0.3 * (speed + (cap_w - trough_w) * (speed - slower))
-    assert operating_point(scenario, plant).slope_ratio == approx(slope / 0.7, rel=0.01)
+    assert operating_points(scenario, plant)[0].slope_ratio == approx(slope / 0.7, rel=0.01)
 
 
 def test_no_gain_steadies_a_job_whose_load_rises_under_a_cap(site):
@@ -252,3 +252,21 @@ def test_an_uncapped_job_that_draws_under_its_limit_has_the_loop_that_a_slight_c
         for mw in (1.05 * load_mw, load_mw)
     )
     assert uncapped == pytest.approx(capped, rel=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_of_two_breakers_that_each_cap_a_job_the_weaker_loop_is_given(order):
+    halls = {"a": (2.0, 0.9), "b": (1.7, 0.5)}
+
+    def margin_db(names):
+        tables = {"site": {"ceiling_mw": 10}, "gpu_floor": {}, "buildings": {}, "jobs": {}}
+        for name in names:
+            rating_mw, share = halls[name]
+            tables["buildings"][name] = {"racks": 16, "cooling": "none", "rating_mw": rating_mw}
+            tables["jobs"][name] = {"buildings": [name], "compute_share": share}
+        scenario = powerctl.load(tables, {"gpu.spread_share": 0})
+        return dimmer_loop(scenario, powerctl.Emulator(scenario).plant).margins()["gain_margin_db"]
+
+    assert margin_db("a") > margin_db("b") + 3
+    assert margin_db(order) == approx(margin_db("b"), abs=0.1)
