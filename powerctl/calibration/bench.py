@@ -67,18 +67,35 @@ def step_keys(scenario: Scenario, job: str) -> dict[str, Any]:
     return {name: getattr(scenario.jobs[job], name) for name in _OF_A_STEP.split()}
 
 
-def emulate_rack_w(
-    scenario: Scenario, job: str, keys: dict[str, Any], duration_s: float
+def emulate_gpu_share(
+    scenario: Scenario, job: str, keys: dict[str, Any], duration_s: float, whole: bool
 ) -> tuple[Floats, Floats]:
-    """Return times, and the mean load of one of the job's racks with these keys, uncapped."""
+    """Return times, and the GPUs' uncapped draw with these keys, as a share of their limit.
+
+    That is a mean over the `whole` job, or else is of its main platform.
+    """
+    used, counts = (
+        list(scenario.platforms_used().values()),
+        np.bincount(platform_by_rack(scenario, job)),
+    )
+    shares, limits_w = [], []
+    for kind in np.flatnonzero(counts) if whole else [counts.argmax()]:
+        time_s, rack_w = _emulate_rack_w(scenario, job, used[kind], keys, duration_s)
+        shares.append(gpu_share_of(used[kind], rack_w))
+        limits_w.append(counts[kind] * used[kind].working_gpus * used[kind].gpu_limit_w)
+    return time_s, np.average(shares, axis=0, weights=limits_w)
+
+
+def _emulate_rack_w(
+    scenario: Scenario, job: str, platform: Platform, keys: dict[str, Any], duration_s: float
+) -> tuple[Floats, Floats]:
     own = step_keys(scenario, job) | keys
     step_s = float(np.clip(own["period_s"] / 400, 0.001, 0.05))
     step_s = max(each for each in (0.001, 0.002, 0.005, 0.01, 0.02, 0.05) if each <= step_s)
-    platform = main_platform(scenario, job)[1].model_dump(exclude={"extends"}, exclude_none=True)
     bench = {
         "run": {"duration_s": min(duration_s, MAX_STEPS * step_s), "step_s": step_s},
         "site": {"ceiling_mw": 1e3},
-        "platforms": {"bench": platform},
+        "platforms": {"bench": platform.model_dump(exclude={"extends"}, exclude_none=True)},
         "buildings": {"hall": {"racks": RACKS, "platform": "bench", "cooling": "none"}},
         "jobs": {"job": own},
         "gpu": scenario.gpu.model_dump() | {"spread_share": 0.0},

@@ -46,8 +46,9 @@ def modelled_w(
     Time 0 is the middle of a compute phase. `keys` replace the job's.
     """
     assert fit.scale is not None and fit.levels is not None
-    run_s, rack_w = bench.emulate_rack_w(scenario, job, fit.keys | keys, float(time_s[-1]) + 1)
-    load_w = fit.scale.load_w(bench.gpu_share_of(bench.main_platform(scenario, job)[1], rack_w))
+    keys, until_s = fit.keys | keys, float(time_s[-1]) + 1
+    run_s, share = bench.emulate_gpu_share(scenario, job, keys, until_s, fit.scale.whole)
+    load_w = fit.scale.load_w(share)
     step_s = float(run_s[1] - run_s[0])
     ends_s, energy_j = step_s * np.arange(len(run_s) + 1), np.r_[0, load_w.cumsum() * step_s]
     half_s = max(fit.levels.averaging_s, step_s) / 2

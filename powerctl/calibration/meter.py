@@ -12,7 +12,7 @@ from powerctl.models.core.arrays import Floats
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
 
-LONGEST_RUN_S, LEAST_STEPS = 300.0, 4
+LONGEST_RUN_S, LONGEST_WARMING_S, LEAST_STEPS = 300.0, 3000.0, 4
 LEAST_LEVEL, LEAST_SWING = 0.3, 0.01  # of a trial run; with no swing it would give no slope
 UNDER_TROUGH = 0.03  # of a GPU's limit: a load this far under the troughs is a checkpoint
 MOST_ROUNDS, SETTLED = 20, 5e-4
@@ -26,6 +26,7 @@ class Logged(NamedTuple):
     period_s: float
     checkpoints: Checkpoints | None
     length_s: float
+    starts: bool = False  # the job starts in the log, and then trains for `length_s`
 
 
 def meter_line_w(scenario: Scenario, job: str, logged: Logged) -> tuple[float, float]:
@@ -38,6 +39,8 @@ def meter_line_w(scenario: Scenario, job: str, logged: Logged) -> tuple[float, f
     own, levels, pauses = scenario.jobs[job], logged.levels, logged.checkpoints
     keys: dict[str, Any] = {"period_s": logged.period_s, "checkpoint_mode": "blocking"}
     keys |= {"compute_share": levels.compute_share.value, "checkpoint_every_s": None}
+    if logged.starts:  # the cooling is then still warming up, and draws less than it will
+        keys |= {"start_s": 0.0, "ramp_s": own.ramp_s}
     if pauses:
         keys |= {"checkpoint_every_s": pauses.every_s.value, "checkpoint_s": pauses.length_s.value}
     tried = np.r_[runnable(scenario, job, own.compute_level, own.swing), 1.0]
@@ -92,13 +95,14 @@ def run_site(
         tables["feeds"] = {name: {"rating_mw": 1e6} for name in scenario.feeds}
         for building in tables["buildings"].values():
             building.update(row_rating_kw=None, switchboard_rating_mw=None, rating_mw=None)
-    length_s = period_s * max(min(length_s, LONGEST_RUN_S) // period_s, LEAST_STEPS)
+    longest_s = LONGEST_WARMING_S if "start_s" in keys else LONGEST_RUN_S
+    length_s = period_s * max(min(length_s, longest_s) // period_s, LEAST_STEPS)
     step_s = 0.05 if length_s <= 10 * LONGEST_RUN_S else 0.5
     duration_s = max(min(length_s, scenario.run.duration_s), step_s)  # its weather may end there
     tables["site"]["grid_rules"] = []
     site = Emulator(load(tables, {"run.duration_s": duration_s, "run.step_s": step_s}))
     site.drop_the_end()
-    site.advance(length_s)
+    site.advance(length_s + keys.get("ramp_s", 0))
     return site
 
 
@@ -118,6 +122,7 @@ def _line_w(
     trough_w = bench.rack_w_of(platform, keys["compute_level"]) * (1 - keys["swing"])
     stepping = share > min(bench.gpu_share_of(platform, trough_w), share.median()) - UNDER_TROUGH
     stepping |= keys["checkpoint_every_s"] is None
+    stepping &= series["time_s"] >= keys.get("ramp_s", 0)
     full_w, base_w = np.polyfit(share[stepping], series["grid_mw"][stepping] * 1e6, 1)
     if series["unserved_mw"].any() or not full_w > (working_w - fixed_w) / 2:
         raise Unresolved(

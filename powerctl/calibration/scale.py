@@ -25,6 +25,7 @@ class Scale:
     full_w: float
     absolute: bool  # otherwise the log's top was only set equal to the job's compute_level
     remark: str = ""
+    whole: bool = False  # the share is a mean over the whole job, and not of its main platform
 
     def share(self, load_w: Any) -> Any:
         return (load_w - self.base_w) / self.full_w
@@ -71,7 +72,7 @@ def find_scale(
         if LEAST_LEVEL <= (high_w - base_w) / full_w <= MOST_LEVEL:
             fix = "" if scope == "site" else " If it is not, give a device's with --limit-w."
             remark = f"The log's full power was taken to be that of {what}.{fix}"
-            return Scale(base_w, full_w, True, remark)
+            return Scale(base_w, full_w, True, remark, scope == "site")
     base_w, full_w = next(iter(candidates.values()))
     factor = high_w / (base_w + full_w * scenario.jobs[job].compute_level)
     if scope == "site":
@@ -81,7 +82,7 @@ def find_scale(
             f"The log does not give the full power of a {scope.replace('gpu', 'GPU')}, and its "
             f"{high_w / trace.devices:,.0f} W do not suit {name}. Give that with --limit-w."
         )
-    return Scale(factor * base_w, factor * full_w, False, remark)
+    return Scale(factor * base_w, factor * full_w, False, remark, scope == "site")
 
 
 def _device_sizes_w(platform: Platform, name: str, scope: Scope, devices: int) -> dict[str, float]:

@@ -25,6 +25,8 @@ LEVEL_KEYS = ("swing", "compute_share", "compute_level")
 SHOWS_ANY_STEP_S = 0.15  # a log this fine would show the steps between checkpoints
 LEAST_COVER = 0.55  # of the time at a high load
 LEAST_PERIOD_ERROR = 0.002
+UNDER_SWING = 0.1  # a meter this share of the swing under its troughs shows no training
+MOST_DRIFT_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,9 @@ def fit_workload(trace: Trace, known: Known, scenario: Scenario, job: str) -> Wo
             raise Unresolved(reason)
         fit.levels = fit_levels(trace, steps, sampling, fit.pauses)
         logged = Logged(fit.levels, period_s, checkpoints, float(trace.time_s[-1]))
+        if known.scope == "site":
+            logged = _with_its_start(logged, trace, steps)
+            found.warnings += _warming(logged, steps)
         scale = find_scale(trace, known.scope, known.limit_w, logged, scenario, job)
         _add_levels(found, fit.levels, scale, known.scope, scenario, job, source)
         fit.scale = scale
@@ -101,6 +106,35 @@ def fit_workload(trace: Trace, known: Known, scenario: Scenario, job: str) -> Wo
         found.give_up(table, checkpoint_keys, no_checkpoints)
     found.warnings[:] = filter(None, found.warnings)
     return fit
+
+
+def _with_its_start(logged: Logged, trace: Trace, steps: Steps) -> Logged:
+    """A log has its job's start if it opens under the troughs, for longer than a checkpoint."""
+    first_s, last_s = steps.cycles.runs[0][0], steps.cycles.runs[-1][-1]
+    trough_w = logged.levels.high_w.value - logged.levels.swing_w.value
+    low = trace.power_w[trace.time_s < first_s] < trough_w - UNDER_SWING * steps.wave.swing_w
+    pause_s = logged.checkpoints.length_s.high if logged.checkpoints else 0.0
+    if low.sum() * trace.time_s[1] <= pause_s + logged.period_s:
+        return logged
+    return logged._replace(length_s=float(last_s - first_s), starts=True)
+
+
+def _warming(logged: Logged, steps: Steps) -> Iterator[str]:
+    """Cooling that has yet to catch up with the job would be taken off the GPUs' draw."""
+    parts = np.array_split(steps.power_w - steps.wave.at(steps.phase), 4)
+    drift = (np.median(parts[-1]) - np.median(parts[0])) / steps.wave.high_w
+    if logged.starts:
+        yield (
+            "The job starts within the log, so the site was taken to have been idle for long "
+            "before, and its cooling to be warming up. That warming also counts in the errors on "
+            "the log's second half. If the job had only paused, leave that out with --from-s."
+        )
+    elif abs(drift) > MOST_DRIFT_SHARE:
+        yield (
+            f"The meter drifts by {drift:+.1%} through the log, but the fit takes the cooling to "
+            "have settled. So compute_level may be further off than its range says. Use a log "
+            "that includes the job's start, or one from half an hour after it."
+        )
 
 
 def _left_out(trace: Trace, steps: Steps) -> Iterator[str]:

@@ -148,3 +148,24 @@ def test_a_pauses_edges_are_no_part_of_its_level(fit, mode):
     result, _ = fit({"run.duration_s": 300, "jobs.train": pauses | {"checkpoint_mode": mode}})
     low, high = result.ranges["jobs.train.checkpoint_level"]
     assert low <= 0.3 <= high
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keys", [AIR, {"weather.dry_bulb_c": 35}])
+def test_cooling_that_is_still_warming_up_is_not_taken_off_the_gpus(fit, keys):
+    result, mean_mw = fit(keys | {"run.duration_s": 300, "jobs.train.start_s": 50})
+    assert result.fitted["jobs.train.compute_level"] == approx(0.9, abs=0.004)
+    assert meter_mw(result.scenario).mean() == approx(mean_mw, rel=0.004)
+    assert warns(result, "starts within the log")
+
+
+@pytest.mark.slow
+def test_a_log_that_opens_just_after_the_start_warns_of_its_drift(fit):
+    keys = AIR | {"run.duration_s": 300, "jobs.train": {"start_s": 0, "ramp_s": 0}}
+    assert warns(fit(keys)[0], "The meter drifts by +")
+
+
+@pytest.mark.slow
+def test_the_error_on_unseen_data_is_small_for_a_job_on_two_platforms(fit):
+    result, _ = fit({"buildings.old": {"racks": 24, "platform": "hgx-h100", "cooling": "none"}})
+    assert abs(result.errors["trace_swing"]) < 0.02
