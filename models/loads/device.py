@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from powerctl.models.core.arrays import Record
+from powerctl.models.core.arrays import Floats, Record
 from powerctl.models.core.commands import Checker, CommandError, Commands
 from powerctl.models.core.device import Device, Fields, Opening, Poll
 from powerctl.models.core.events import Event
@@ -33,7 +33,7 @@ MAX_LOAD_SHARE = 1.5
 TRACE_BUSY_S = 60.0
 """A trace is taken to stay at its peak for this long, which is long enough to warm a cold plate."""
 _POLLED_SUMS = ("it_j", "gpu_j", "rested_s", "work_s", "running_s")
-
+OPENING_S = 20.0  # over which a real device's load is set against the one that the run opened at
 AT_CAP_SHARE = 0.97  # of its cap, from which a real GPU is taken to be held by it
 
 
@@ -134,6 +134,11 @@ class Jobs(Device):
         pace = [serving_pace(job) if job["serves"] else job["speed"] for job in jobs]
         rates = jobs["it_w"], gpus_w, 1 - share, pace * share, np.ones(len(jobs))
         self._settled = np.array(rates)  # at which the polled sums rise
+        self._early_w = self._settled[0].copy()
+
+    def opening_loads_w(self) -> Floats:
+        """Return by job the load that the plant settled at, and a real device's mean just after."""
+        return np.array([self._settled[0], self._early_w]).T
 
     def observe(self) -> None:
         for name, job, was in zip(self.spec.jobs, self.state.jobs, self._logged, strict=True):
@@ -193,6 +198,10 @@ class Jobs(Device):
 
     def poll(self, poll: Poll) -> Fields:
         jobs = self.state.jobs
+        time_s = self.spec.run.seconds(self.shared.tick)
+        if poll.period_s and time_s < OPENING_S + poll.period_s:
+            real = jobs["outside"] & (jobs["running_s"] > time_s - poll.period_s)
+            self._early_w[real] = jobs["it_j"][real] / time_s
         means = poll.mean(self.name, np.array([jobs[each] for each in _POLLED_SUMS]), self._settled)
         by_job = zip(*means.tolist(), jobs["gpus"].tolist(), strict=True)
         polled = [
@@ -223,7 +232,7 @@ class Jobs(Device):
     def _uncapped_w(self, job: Record, platform: Record) -> float:
         share = gpu_share(job, platform, serving_level(job, platform))
         if job["outside"]:  # a real GPU that is at its cap may want anything up to its limit
-            at_cap = job["outside_level"] >= AT_CAP_SHARE * job["cap_share"]
+            at_cap = job["outside_level"] >= AT_CAP_SHARE * job["highest_share"]
             share = max(job["outside_level"], float(at_cap))
         return float(max(share * platform["limit_w"], platform["idle_w"]))
 

@@ -21,8 +21,13 @@ def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Float
             continue
         own = np.flatnonzero(racks.job == index)
         platform = workload.platforms[racks.platform[own]]
-        levels, weights = _levels_and_times(workload, index)
-        wanted_w = gpu_shares(job, platform, levels[:, None]) * platform["limit_w"]
+        if job["serves"]:
+            by_platform = np.array([serving_level(job, each) for each in workload.platforms])
+            levels, weights = by_platform[None, racks.platform[own]], np.ones(1)
+        else:
+            levels, weights = _levels_and_times(workload, index)
+            levels = levels[:, None]
+        wanted_w = gpu_shares(job, platform, levels) * platform["limit_w"]
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
         if floor.on:
             share = min(floor.share, floor.most_share[SPECIAL_JOBS + index])
@@ -41,8 +46,6 @@ def gpu_shares(jobs: Records, platforms: Records, levels: Floats) -> Floats:
 
 def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
     job = workload.jobs[index]
-    if job["serves"]:
-        return np.array([serving_level(job, workload.platforms[job["platform"]])]), np.ones(1)
     if job["trace_count"] == 0:
         times_s = [job["compute_s"] * job["stretch"], job["communicate_s"]]
         return np.array([1.0, job["trough"]]), np.array(times_s)

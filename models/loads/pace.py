@@ -4,7 +4,7 @@ from powerctl.models.core.arrays import Record
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
 from powerctl.models.loads.floor import Floors, ramp_limit_share
-from powerctl.models.loads.progress import gpu_share, is_many_jobs
+from powerctl.models.loads.progress import gpu_share, is_many_jobs, level_at
 from powerctl.models.loads.speed import compute_stretch, speed_at
 from powerctl.models.loads.wave import SKEWS, waveform_of
 from powerctl.models.loads.workload import Workload
@@ -42,6 +42,7 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
     """
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
+        job.highest_share = job.top_level = 0.0
         job.gpus = job.cap_sum_w = job.up_share = job.capacity = job.paced_gpus = 0.0
         job.stalled, job.under_floor = job.working_share == 0.0, False
     caps = workload.caps[0]
@@ -61,7 +62,9 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
         job.stalled |= not (powered or job.serves)
         job.under_floor |= floors.setting.on and floors.share[rack] < floors.setting.share
         limit_w = workload.platforms[racks.platform[rack]].limit_w
-        job.lowest_share = min(job.lowest_share, racks.cap_w[rack] / limit_w)
+        cap_share = racks.cap_w[rack] / limit_w
+        job.lowest_share = min(job.lowest_share, cap_share)
+        job.highest_share = max(job.highest_share, cap_share)
         share = _cap_share(workload, floors, racks, rack)
         speed = _rack_speed(workload, job, racks.platform[rack], share)
         if powered and (job.serves or is_many_jobs(job)):
@@ -87,10 +90,23 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
 
 
 @kernel
+def _find_tops(workload: Workload) -> None:
+    """Set the most that any rack of each job may draw. Each rack is then held to its own cap."""
+    for job in workload.jobs:
+        for kind in range(len(workload.platforms)):
+            waveform = waveform_of(job.index, kind, len(workload.platforms))
+            if workload.wave.used[waveform]:
+                share = workload.wave.steady[waveform].top_share
+                job.top_share = max(job.top_share, share)
+                job.top_level = max(job.top_level, level_at(job, workload.platforms[kind], share))
+
+
+@kernel
 def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
     """Set what each rack's GPUs draw while they compute, and which waveform they follow."""
     for waveform in range(len(workload.wave.used)):
         workload.wave.used[waveform] = False
+        workload.wave.steady[waveform].top_share = 0.0
     floor_share = floors.setting.share if floors.setting.on else 0.0
     for rack in range(len(racks.job)):
         kind = racks.platform[rack]
@@ -104,8 +120,10 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
             job = workload.jobs[index]
             most_share = 1.0 if job.outside else max(job.compute_level, floor_share)
             if job.outside:
-                # The measured device has had the power cap, but cannot feel our heat or our floor.
-                share = _own_limit_share(workload, floors, racks, rack)
+                # The measured device has had the job's highest cap, but cannot feel a lower one,
+                # or our heat, or our floor.
+                if racks.cap_w[rack] >= (job.highest_share - 1e-9) * platform.limit_w:
+                    share = _own_limit_share(workload, floors, racks, rack)
                 share = share if share < 1.0 else 2.0
             elif not job.serves and (share > job.cap_share or kind != job.platform):
                 # It needs only part of the compute phase, and waits out the rest at the trough.
@@ -118,9 +136,10 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
                 share -= (1.0 - working) * (share - trough)
             else:
                 share = min(share, job.compute_level)
-            job.top_share = max(job.top_share, share)
         waveform = waveform_of(index, kind, len(workload.platforms))
         workload.wave.used[waveform] = True
+        steady = workload.wave.steady[waveform]
+        steady.top_share = max(steady.top_share, share)
         racks.wave[rack] = waveform * SKEWS + workload.skew[rack]
         racks.top_w[rack] = share * platform.limit_w
         racks.uncapped_w[rack] = most_share * platform.limit_w
@@ -128,6 +147,7 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
         idling_w = (platform.gpus - gpus) * platform.idle_w
         racks.fixed_w[rack] = gain * (platform.overhead_w + idling_w)
         racks.gpu_count[rack] = gain * gpus
+    _find_tops(workload)
     end = len(racks.job)
     for rack in range(len(racks.job) - 1, -1, -1):
         alike = racks.wave[rack] // SKEWS == racks.wave[end - 1] // SKEWS

@@ -22,13 +22,14 @@ JOB = record_type(
         checkpoint_every_s checkpoint_s checkpoint_level overshoot_share overshoot_s repay_s
         trace_interval_s trace_position trace_peak outside_level
         envelope left_s phase_age_s step_scale since_checkpoint_s warning_s warned_s
-        cap_share top_share stretch speed racks rated_w gpus cap_mean_w lowest_share
+        cap_share top_share top_level stretch speed racks rated_w gpus cap_mean_w lowest_share
+        highest_share
         busy active level overshoot pace running_s work_s whole_work_s gpu_work_s paced_gpus
         it_w it_j gpu_j rested_s cap_sum_w
         working_share stagger_s fibre_share
         scheduled_s due_s trained_s stepped_s checkpointed_s saving_s ramping_s in_fibre_s
         demand demand_from_s demand_interval_s demand_edge_share base_power_share wake_share
-        full_w full_gpus up_share capacity serving_level serving_pace demand_s served_s
+        full_w full_gpus up_share capacity serving_pace demand_s served_s
     """,
     ints="""index stream phase step_index platform trace_first trace_count checkpoints
         first_section section demand_first demand_count""",
@@ -68,7 +69,7 @@ def step_job(
             _count_without_phases(job, working, step_s)
         if job.serves:
             job.active, job.pace = 1.0, job.serving_pace
-            job.level = job.outside_level if job.outside else job.serving_level
+            job.level = job.outside_level  # or else it differs by platform, as in `wave.rest_w`
         elif job.outside:
             job.active, job.pace = 1.0, job.speed
             job.level = job.outside_level
@@ -76,7 +77,6 @@ def step_job(
             _step_trace(job, platform, speeds, traces, sections, step_s)
         elif job.synchronised:
             _step_phases(job, working, step_s)
-            job.overshoot *= _excess_share(job, platform)
         else:
             _mix_phases(job)
         job.busy *= share
@@ -207,16 +207,6 @@ def _overshot_s(job: Record, spent_s: float) -> float:
     return risen_s - rising_s - (repaid_s - risen_s) * job.overshoot_s / job.repay_s
 
 
-@kernel
-def _excess_share(job: Record, platform: Record) -> float:
-    """Return the overshoot as a share of what a GPU draws while it computes.
-
-    Measured, it is about the same watts under any cap. It is never more than the rise from idle.
-    """
-    rise_share = job.top_share - platform.idle_w / platform.limit_w
-    return clip(rise_share, 0.0, job.overshoot_share) / max(job.top_share, 1e-3)
-
-
 @equation
 def gpu_share(job: Record, platform: Record, level: float) -> float:
     """Return a working GPU's draw as a share of its limit, at a level of its job's load.
@@ -227,6 +217,12 @@ def gpu_share(job: Record, platform: Record, level: float) -> float:
     if job["per_gpu"]:
         return level
     return job["compute_level"] - (1.0 - level) * peak_share(job, platform)
+
+
+@kernel
+def level_at(job: Record, platform: Record, share: float) -> float:
+    """Return the level of a job's load at which a working GPU draws that share of its limit."""
+    return share if job.per_gpu else 1.0 - (job.compute_level - share) / peak_share(job, platform)
 
 
 @equation
@@ -258,8 +254,6 @@ def _step_trace(
     job: Record, platform: Record, speeds: Floats, traces: Floats, sections: Records, step_s: float
 ) -> None:
     """Walk the trace, slowly wherever the cap holds its computing back."""
-    per_level = 1.0 if job.per_gpu else platform.share_per_level
-    top_level = 1.0 - (1.0 - job.top_share) / per_level
     time_s = step_s
     while time_s > 0.0 and not job.ended:
         index = int(job.trace_position)
@@ -278,7 +272,8 @@ def _step_trace(
         moved = spent_s / (job.trace_interval_s * stretch)
         level = here + slope * (along + moved / 2)
         job.active += spent_s / step_s
-        job.level += spent_s / step_s * (min(level, top_level) if job.top_share < 1.0 else level)
+        level = min(level, job.top_level) if job.top_share < 1.0 else level
+        job.level += spent_s / step_s * level
         job.pace += spent_s / (step_s * stretch)
         time_s -= spent_s
         job.trace_position = index + end if time_s > 0.0 else job.trace_position + moved

@@ -33,14 +33,12 @@ def serving_pace(job: Record) -> float:
 
 
 @kernel
-def step_demand(job: Record, platform: Record, samples: Floats, tick: int, step_s: float) -> None:
-    """Set the demand at the middle of a step, and the level and pace that follow from it."""
+def step_demand(job: Record, samples: Floats, tick: int, step_s: float) -> None:
+    """Set the demand at the middle of a step, and the pace that follows from it."""
     if not job.demand_held:
         position = (job.demand_from_s + (tick + 0.5) * step_s) / job.demand_interval_s
         own = samples[job.demand_first : job.demand_first + job.demand_count]
         job.demand = demand_at(own, position, job.demand_edge_share)
-    top_level = 1.0 - (job.compute_level - job.top_share) / peak_share(job, platform)
-    job.serving_level = min(serving_level(job, platform), top_level)
     job.serving_pace = serving_pace(job)
 
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Flags, Floats, Record, Records, record_type
-from powerctl.models.core.compiled import inlined, kernel, span
+from powerctl.models.core.compiled import clip, inlined, kernel, span
 from powerctl.models.loads.progress import peak_share
+from powerctl.models.loads.serving import serving_level
 
 SKEWS = 16
 BUSY, REST_W = 0, 1  # the share of a step at the cap; a GPU's mean draw from the remainder
 SPECIAL_JOBS = 2  # FULL_POWER and NO_JOB come before job 0
-STEADY = record_type(floats="overshoot", ints="steps")
+STEADY = record_type(floats="top_share overshoot", ints="steps")
 
 
 class Wave(NamedTuple):
@@ -24,7 +25,8 @@ class Wave(NamedTuple):
     edged: Floats  # and after them; both are rings
     skewed: Floats  # [step of the frame, waveform × SKEWS + skew, signal]
     working: Flags  # [step of the frame, job + SPECIAL_JOBS]
-    steady: Records  # by waveform: its last overshoot, and for how many steps nothing has changed
+    # By waveform: its racks' highest draw, its last overshoot, and the steps since anything changed
+    steady: Records
     level: Flags  # [step of the frame, waveform]: every skew is alike, and as in the step before
 
 
@@ -56,13 +58,23 @@ def waveform_of(job: int, platform: int, platform_count: int) -> int:
 @kernel
 def rest_w(job: Record, platform: Record) -> float:
     """Return a GPU's draw outside the compute phase, as a mean over the whole step."""
-    share = job.level
+    share = level = job.level
+    if job.serves and not job.outside:
+        level = job.active * min(serving_level(job, platform), job.top_level)
     if not (job.per_gpu or job.outside):
-        share = job.active * job.compute_level - (job.active - job.level) * peak_share(
-            job, platform
-        )
+        share = job.active * job.compute_level - (job.active - level) * peak_share(job, platform)
     active_w = max(share * platform.limit_w, job.active * platform.idle_w)
     return active_w + (1.0 - job.busy - job.active) * platform.idle_w
+
+
+@kernel
+def _excess_share(job: Record, platform: Record, top_share: float) -> float:
+    """Return the overshoot as a share of what a GPU draws while it computes.
+
+    Measured, it is about the same watts under any cap. It is never more than the rise from idle.
+    """
+    rise_share = top_share - platform.idle_w / platform.limit_w
+    return clip(rise_share, 0.0, job.overshoot_share) / max(top_share, 1e-3)
 
 
 @inlined
@@ -83,13 +95,14 @@ def step_waveform(
 
     now, before = square[tick & mask], square[(tick - 1) & mask]
     same = now[BUSY] == before[BUSY] and now[REST_W] == before[REST_W]
-    steady.steps = steady.steps + 1 if same and job.overshoot == steady.overshoot else 0
-    steady.overshoot = job.overshoot
+    overshoot = job.overshoot * _excess_share(job, platform, steady.top_share)
+    steady.steps = steady.steps + 1 if same and overshoot == steady.overshoot else 0
+    steady.overshoot = overshoot
     # Most steps come after the last change has passed through the edges and the skews.
     level = steady.steps > (job.edge_s + job.skew_s) / step_s + 3
     wave.level[step, waveform], skewed = level, wave.skewed[step]
     if not level:
-        return _shape(square, edged, skewed[waveform * SKEWS :], job, tick, step_s)
+        return _shape(square, edged, skewed[waveform * SKEWS :], job, overshoot, tick, step_s)
     for signal in range(2):
         edged[tick & mask, signal] = value = edged[(tick - 1) & mask, signal]
         for skew in span(waveform * SKEWS, (waveform + 1) * SKEWS):
@@ -98,7 +111,13 @@ def step_waveform(
 
 @kernel
 def _shape(
-    square: Floats, edged: Floats, skewed: Floats, job: Record, tick: int, step_s: float
+    square: Floats,
+    edged: Floats,
+    skewed: Floats,
+    job: Record,
+    overshoot: float,
+    tick: int,
+    step_s: float,
 ) -> None:
     """Give a step of the square wave its edges and its overshoot, and delay it by each skew."""
     # A moving mean turns a square edge into a ramp. Each end of the window weighs half a step,
@@ -112,7 +131,7 @@ def _shape(
                 weight = _tent_area(width - lag) - _tent_area(-float(lag))
                 mean += weight / width * square[(tick - lag) & mask, signal]
         edged[tick & mask, signal] = mean
-    edged[tick & mask, BUSY] += job.overshoot
+    edged[tick & mask, BUSY] += overshoot
     if tick == 0:
         _fill_ring(edged)
 

@@ -170,7 +170,7 @@ def step_jobs(workload: Workload, tick: int, step: int, step_s: float, values: F
         before = job.checkpoints + job.ended
         table = speeds[index, job.platform]
         if job.serves:
-            step_demand(job, platforms[job.platform], workload.demands, tick, step_s)
+            step_demand(job, workload.demands, tick, step_s)
         step_job(job, platforms[job.platform], table, workload.traces, workload.sections, step_s)
         if job.serves:
             count_served(job, step_s)

@@ -299,6 +299,7 @@ def ask_site_storage(site: SiteStore, now: Record, ceiling_w: float, fed: bool, 
     working = inverter.on and fed and inverter.in_service[0]
     if not working:
         wanted_w = store.ending_w = 0.0
+        store.setpoint_w = 0.0 if measured else store.setpoint_w  # or a real one would deliver
     most_w = inverter.most_w_per_pu * now.voltage_pu
     cell, energy_j = inverter.cell, site.energy_j[0]
     fall_w = NO_TAPER_W if measured else inverter.fall_w  # a real inverter has its own taper

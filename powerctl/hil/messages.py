@@ -22,7 +22,7 @@ class Meter(NamedTuple):
     stores: dict[str, StoreReading]  # those that are switched on, in the last step
     site_storage_setpoint_mw: float  # what its inverter is asked for, by firmware or command
     device_setpoint_mw: float  # the same for a real inverter: divided by its peer's `scale`
-    job_cap_share: dict[str, float]  # the cap in force, as a share of the GPUs' limit
+    job_cap_share: dict[str, float]  # the highest cap in force, as a share of the GPUs' limit
 
 
 class Message(BaseModel):

@@ -76,7 +76,7 @@ class Outlet:
         self._link.send("error", error.model_dump_json(exclude_none=True).encode(), vital=False)
 
     def _meter(self, telemetry: Telemetry) -> messages.Meter:
-        limits = telemetry.layout.jobs
+        highest = self._emulator.plant.state.jobs.jobs["highest_share"].tolist()
         return messages.Meter(
             time_s=telemetry.time_s,
             meter_mw=telemetry.meter_mw,
@@ -85,7 +85,7 @@ class Outlet:
             site_storage_setpoint_mw=telemetry.site_storage_setpoint_mw,
             device_setpoint_mw=telemetry.site_storage_setpoint_mw / self._scale,
             job_cap_share={
-                name: job.cap_w / limits[name].gpu_limit_w for name, job in telemetry.jobs.items()
+                name: each or 1.0 for name, each in zip(telemetry.jobs, highest, strict=True)
             },
         )
 

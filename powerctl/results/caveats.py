@@ -18,6 +18,7 @@ from powerctl.results.supply_caveats import supply_warnings
 from powerctl.scenario.model import Scenario
 
 LEAST_WINDOWS = 2
+OPENING_STEP_SHARE = 0.03
 
 
 def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
@@ -35,6 +36,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         )
     found += _shape_warnings(scenario, capped=lowest_share < 1)
     found += _uncounted_waits(plant, scenario)
+    found += _opening_steps(plant, scenario)
     found += untried_warnings(plant, scenario)
     found += untried_rejections(plant, scenario)
     found += unbound_cap_warnings(plant, scenario)
@@ -138,6 +140,19 @@ def _uncounted_waits(plant: Plant, scenario: Scenario) -> Iterator[str]:
             yield (
                 f"jobs.{name} follows {source}, so its load and goodput leave out "
                 f"{' and '.join(waits)}. To count that, use a generated job."
+            )
+
+
+def _opening_steps(plant: Plant, scenario: Scenario) -> Iterator[str]:
+    """The plant settles before any device has answered, so it settles at the modelled load."""
+    loads_mw = plant.devices["jobs"].opening_loads_w() / 1e6
+    for (name, keys), (settled_mw, real_mw) in zip(scenario.jobs.items(), loads_mw, strict=True):
+        if keys.start_s is None and abs(real_mw - settled_mw) > OPENING_STEP_SHARE * settled_mw:
+            yield (
+                f"The run opened with jobs.{name} at its modelled mean of {settled_mw:.3g} MW, but "
+                f"its real device then made it {real_mw:.3g} MW. The meter, the stores and the "
+                "generators took that as a step, which the figures and the verdict include. To "
+                "avoid it, give the job the device's compute_level and swing, or a start_s."
             )
 
 

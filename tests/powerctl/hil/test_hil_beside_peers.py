@@ -88,7 +88,11 @@ def test_a_real_gpu_is_held_by_the_throttle_and_the_floors_ramp(site, keys, even
 def test_a_real_gpu_warns_of_the_waits_that_it_leaves_out(site):
     keys = {"buildings.far": {"racks": 8, "fibre_km": 300}, "jobs.pretrain.checkpoint_every_s": 20}
     scenario = site(keys | {"run.step_s": 0.1})
-    (told,) = (e for e in powerctl.run(scenario, FlatOut()).summary["warnings"] if "device" in e)
+    (told,) = (
+        e
+        for e in powerctl.run(scenario, FlatOut()).summary["warnings"]
+        if "follows a real device" in e
+    )
     assert "the fibre" in told and "its checkpoints" in told
     assert not any("goodput leave" in each for each in powerctl.run(scenario).summary["warnings"])
 
@@ -133,3 +137,22 @@ def test_a_servers_share_is_that_of_the_whole_job_on_two_platforms(site):
         emulator.advance(1)
         it_mw.append(emulator.series().it_mw.iloc[-1])
     assert it_mw[1] == approx(0.6 * it_mw[0])
+
+
+@pytest.mark.parametrize(
+    ("keys", "warns"),
+    [({}, True), ({"compute_level": 0.4, "swing": 0}, False), ({"start_s": 1}, False)],
+)
+def test_a_run_warns_if_it_opens_at_another_load_than_its_real_gpus(site, keys, warns):
+    emulator = powerctl.Emulator(site({"jobs.pretrain": keys}))
+    emulator.plant.apply(Command(job_load_share={"pretrain": 0.4}))
+    emulator.advance(30)
+    assert ("took that as a step" in str(emulator.warnings())) == warns
+
+
+def test_a_real_inverter_that_is_out_of_service_is_asked_for_nothing(site):
+    emulator = powerctl.Emulator(site(STORE, {"kind": "storage_outage", "at_s": 5}), Echo())
+    emulator.advance(4)
+    assert emulator.telemetry().site_storage_setpoint_mw
+    emulator.advance(2)
+    assert emulator.telemetry().site_storage_setpoint_mw == 0
