@@ -57,7 +57,8 @@ def supply_diagram(snapshot: Snapshot, width_px: float) -> Figure:
     ends = [buildings_y - 1.05, SOURCES_Y + 1.3]
     layout = figure["layout"]
     layout["xaxis"]["range"], layout["yaxis"]["range"] = [0, 1], ends
-    heading = _bus_words(snapshot) + (f". {hidden} more units are not drawn" if hidden else "")
+    heading = _bus_words(snapshot) + _backup_words(snapshot)
+    heading += f". {hidden} more units are not drawn" if hidden else ""
     corner = {"x": 0.01, "y": ends[1], "xanchor": "left", "yanchor": "top", "showarrow": False}
     layout["annotations"] = [corner | {"text": heading}]
     return figure | {"least_px": 16 + ROW_PX * (ends[1] - ends[0])}
@@ -77,6 +78,14 @@ def _bus_words(snapshot: Snapshot) -> str:
     if len(snapshot.figures.get("generators", {})) > 1:  # the series has only their sum
         words += f". Generators: <b>{power_words(snapshot.last('generation_mw'))}</b>"
     return words
+
+
+def _backup_words(snapshot: Snapshot) -> str:
+    """Only a live run can show which buildings are off the bus, so the others give the sum."""
+    standby_mw = _last(snapshot, "standby_mw")
+    if snapshot.site or not standby_mw > 0:
+        return ""
+    return f". Off the bus, on standby: <b>{power_words(standby_mw)}</b>"
 
 
 def _sources(snapshot: Snapshot) -> Iterator[Unit]:
