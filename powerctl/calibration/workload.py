@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -26,7 +26,7 @@ SHOWS_ANY_STEP_S = 0.15  # a log this fine would show the steps between checkpoi
 LEAST_COVER = 0.55  # of the time at a high load
 LEAST_PERIOD_ERROR = 0.002
 UNDER_SWING = 0.1  # a meter this share of the swing under its troughs shows no training
-MOST_DRIFT_SHARE = 0.005
+MOST_DRIFT_SHARE, LONG_REST_S = 0.005, 60.0
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,13 @@ def _warming(logged: Logged, steps: Steps) -> Iterator[str]:
     """Cooling that has yet to catch up with the job would be taken off the GPUs' draw."""
     parts = np.array_split(steps.power_w - steps.wave.at(steps.phase), 4)
     drift = (np.median(parts[-1]) - np.median(parts[0])) / steps.wave.high_w
+    rest_s = max((b[0] - a[-1] for a, b in pairwise(steps.cycles.runs)), default=0.0)
+    if rest_s > LONG_REST_S + (logged.checkpoints.length_s.high if logged.checkpoints else 0):
+        yield (
+            f"The job rests for {rest_s:,.0f} s within the log. The cooling then winds down, which "
+            "the fit leaves out, so compute_level may read low. Fit one stretch of training, with "
+            "--from-s and --to-s."
+        )
     if logged.starts:
         yield (
             "The job starts within the log, so the site was taken to have been idle for long "

@@ -169,3 +169,10 @@ def test_a_log_that_opens_just_after_the_start_warns_of_its_drift(fit):
 def test_the_error_on_unseen_data_is_small_for_a_job_on_two_platforms(fit):
     result, _ = fit({"buildings.old": {"racks": 24, "platform": "hgx-h100", "cooling": "none"}})
     assert abs(result.errors["trace_swing"]) < 0.02
+
+
+@pytest.mark.slow
+def test_a_long_rest_in_the_log_is_warned_of(fit):
+    pause = {"kind": "pause_job", "at_s": 60, "duration_s": 200}
+    result, _ = fit({"run.duration_s": 400, "events": [pause]}, {"events": []})
+    assert warns(result, "The job rests for 2")
