@@ -27,8 +27,8 @@ class Allotment:
         self.min_share = np.maximum(self.gpu_min_share, [each or 0.0 for each in floors])
         self.level = np.maximum(level, self.min_share)  # a cap above this share saves nothing
         self._most_level = self.level
-        self.dropped_gpus = _dropped_gpus(layout)
-        self.gpus = layout.device_gpus() + self.dropped_gpus
+        self.dropped_gpus = like_gpus(layout, _full_gpus(layout) * (layout.rack_gpus == 0))
+        self.gpus = like_gpus(layout, layout.rack_gpus) + self.dropped_gpus
         trough_share = 1 + LEAST_TROUGH_SHARE - self.compute_share
         self.compute_s = self.trough_s * self.compute_share / trough_share
         self._trough_share = self.trough_w / self.limit_w + 1e-9
@@ -95,12 +95,23 @@ def above_floors(layout: Layout, cap_w: float | Floats) -> Floats:
     return np.clip(cap_w, np.maximum(floor_w, layout.rack_cap_min_w), layout.rack_cap_max_w)
 
 
-def _dropped_gpus(layout: Layout) -> Floats:
-    """[device, job]: the GPUs of dropped replicas, whose racks are in the job with none working."""
-    job = np.maximum(layout.rack_job, 0)
-    full_gpus = np.zeros(len(layout.jobs))
-    np.maximum.at(full_gpus, job, layout.rack_gpus * (layout.rack_job >= 0))
-    return replace(layout, rack_gpus=full_gpus[job] * (layout.rack_gpus == 0)).device_gpus()
+def like_gpus(layout: Layout, rack_gpus: Floats) -> Floats:
+    """[device, job]: those GPUs, as so many that have their job's mean limit.
+
+    A job's readings are means over its working GPUs, which may be of several platforms.
+    """
+    limit_w = np.array([job.gpu_limit_w for job in layout.jobs.values()])
+    weights = layout.rack_cap_max_w / limit_w[layout.rack_job.clip(0)]
+    return replace(layout, rack_gpus=rack_gpus * weights).device_gpus()
+
+
+def _full_gpus(layout: Layout) -> Floats:
+    """The racks of a dropped replica are in their job, with no GPU working."""
+    if len(layout.rack_full_gpus):
+        return layout.rack_full_gpus
+    job, most = layout.rack_job.clip(0), np.zeros(len(layout.jobs))
+    np.maximum.at(most, job, layout.rack_gpus * (layout.rack_job >= 0))
+    return most[job]
 
 
 def _fill(shares: Floats, room_mw: Floats, slopes: Floats, rising: np.ndarray, top: Floats) -> None:

@@ -21,6 +21,7 @@ class Reserve:
         self._uncapped_part_w: Floats | None = None
         self._overhead_w = np.zeros(0)  # by job: what its racks draw beside their working GPUs
         self._dropped_gpus = np.zeros((0, 0, 0))  # at each of the last two polls
+        self._limit_w = np.zeros(0)  # by job, of the GPU that those are counted in
 
     def missing_mw(self, telemetry: Telemetry, allotment: Allotment, shares: Floats) -> Floats:
         """Return, by device, the power that resting jobs and dropped replicas did not draw."""
@@ -28,6 +29,7 @@ class Reserve:
             [(job.power_mw * 1e6, job.gpu_w, job.rest_share) for job in telemetry.jobs.values()]
         ).T
         resting, gpus = rest_share > 0, allotment.gpus
+        self._follow_limits(allotment.limit_w)
         cap_w = allotment.drawn_w(shares * allotment.limit_w)
         usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, resting)
         dropped, overhead_w = self._dropped(allotment, resting), job_w - gpus[0] * gpu_w
@@ -46,6 +48,13 @@ class Reserve:
         others = gpus - dropped
         missing_w += others @ (resting * (lacking_w - dropped_w) / np.maximum(others[0], 1))
         return _without_the_dead(missing_w, telemetry) * (DELIVERY_FACTOR / 1e6)
+
+    def _follow_limits(self, limit_w: Floats) -> None:
+        """A job's mean limit moves as a replica of one of its platforms drops or rejoins."""
+        if self._uncapped_part_w is not None and len(limit_w) == len(self._limit_w):
+            self._uncapped_part_w *= limit_w / self._limit_w
+            self._dropped_gpus *= self._limit_w / limit_w
+        self._limit_w = limit_w
 
     def _usual_w(
         self,

@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from powerctl.controllers.allotment import like_gpus
 from powerctl.controllers.predictive.jobs import METER_FACTOR, JobModels, in_state
 from powerctl.controllers.predictive.sensor import Quality
 from powerctl.models.core.arrays import Flags, Floats
@@ -120,7 +121,8 @@ class Estimates:
 
     def _other_mw(self, telemetry: Telemetry) -> Floats:
         if telemetry.layout is not self._layout:
-            self._layout, self._gpus = telemetry.layout, telemetry.layout.device_gpus()
+            self._layout = telemetry.layout
+            self._gpus = like_gpus(self._layout, self._layout.rack_gpus)
         gpus_mw = self._gpus @ [job.gpu_w for job in telemetry.jobs.values()] / 1e6
         return telemetry.device_mw + telemetry.device_hidden_mw - METER_FACTOR * gpus_mw
 

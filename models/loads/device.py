@@ -111,7 +111,7 @@ class Jobs(Device):
 
     def settle(self, opening: Opening) -> None:
         racks, jobs, floor = self.racks, self.state.jobs, self.shared.devices["gpu_floor"]
-        gpu_w, deviation_w = opening_gpu_w(self.state, floor.setting, racks)
+        gpu_w, deviation_w = opening_gpu_w(self.state, floor.state, racks)
         racks.mean_gpu_w[:], opening.deviation_w = gpu_w, racks.gpu_count * deviation_w
         racks.mean_it_w[:] = racks.usual_w[:] = racks.fixed_w + racks.gpu_count * gpu_w
         own, traced = np.maximum(racks.job, 0), jobs["trace_count"] > 0
@@ -194,6 +194,7 @@ class Jobs(Device):
             ),
             "rack_job": racks.job,
             "rack_gpus": rack_gpus,
+            "rack_full_gpus": platforms["working_gpus"][racks.platform] * ~racks.is_out(METERED),
         }
 
     def poll(self, poll: Poll) -> Fields:

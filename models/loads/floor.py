@@ -49,6 +49,9 @@ class Floors(NamedTuple):
     place: int
     share: Floats  # by rack, as a share of the GPU's limit
     idle_s: Floats  # by rack, since it last worked
+    waiting_w: (
+        Floats  # by rack that waits for a slower one: its mean as it computes, with the floor
+    )
 
 
 class PowerFloor(Device):
@@ -60,7 +63,7 @@ class PowerFloor(Device):
 
     def build(self, spec: Spec) -> Floors:
         off = self.in_force(spec, (), {})._replace(on=False)
-        return Floors(off, self.places[0], np.zeros(spec.rack_count), np.zeros(spec.rack_count))
+        return Floors(off, self.places[0], *(np.zeros(spec.rack_count) for _ in range(3)))
 
     def in_force(self, spec: Spec, events: Sequence[Event], commands: Commands) -> Floor:
         keys, step_s = spec.gpu_floor or GpuFloor(enabled=False), spec.run.step_s
@@ -135,7 +138,10 @@ def step_floors(
         other_w, rest_w = racks.gpu_w[rack] - busy * top_w, skewed[racks.wave[rack], REST_W]
         resting = 1.0 - busy
         resting = rest_w / platform.idle_w if rest_w < resting * platform.idle_w else resting
-        lifted_w = busy * max(top_w, floor_w) + max(other_w, resting * floor_w)
+        waiting_w = max(floors.waiting_w[rack], floor_w)
+        # A log has no phases. It computes wherever it is held down to a waiting rack's mean.
+        least_w = waiting_w if rest_w > other_w + 1e-6 else floor_w
+        lifted_w = busy * max(top_w, waiting_w) + max(other_w, resting * least_w)
         burnt_w += (lifted_w - racks.gpu_w[rack]) * racks.gpu_count[rack]
         racks.gpu_w[rack] = lifted_w
     into[floors.place] += burnt_w

@@ -4,14 +4,14 @@ import numpy as np
 
 from powerctl.models.core.arrays import Floats, Records
 from powerctl.models.core.racks import FULL_POWER, Racks
-from powerctl.models.loads.floor import Floor
+from powerctl.models.loads.floor import Floors
 from powerctl.models.loads.progress import peak_share, trace_stretch, walks_phases
 from powerctl.models.loads.serving import serving_level
 from powerctl.models.loads.wave import SPECIAL_JOBS
 from powerctl.models.loads.workload import Workload
 
 
-def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Floats, Floats]:
+def opening_gpu_w(workload: Workload, floors: Floors, racks: Racks) -> tuple[Floats, Floats]:
     """Return, by rack, the mean and the standard deviation over time of a working GPU's draw."""
     idle_w = workload.platforms["idle_w"][racks.platform]
     mean_w = np.where(racks.job == FULL_POWER, racks.top_w, idle_w)
@@ -29,7 +29,8 @@ def opening_gpu_w(workload: Workload, floor: Floor, racks: Racks) -> tuple[Float
             levels = levels[:, None]
         wanted_w = gpu_shares(job, platform, levels) * platform["limit_w"]
         draw_w = np.minimum(np.maximum(wanted_w, platform["idle_w"]), racks.top_w[own])
-        if floor.on:
+        if (floor := floors.setting).on:
+            draw_w = np.maximum(draw_w, floors.waiting_w[own] * (wanted_w > racks.top_w[own]))
             share = min(floor.share, floor.most_share[SPECIAL_JOBS + index])
             cap_w = np.minimum(racks.cap_w[own], racks.thermal_cap_w[own])
             draw_w = np.maximum(draw_w, np.minimum(share * platform["limit_w"], cap_w))

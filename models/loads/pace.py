@@ -6,7 +6,7 @@ from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
 from powerctl.models.loads.floor import Floors, ramp_limit_share
 from powerctl.models.loads.progress import gpu_share, is_many_jobs, level_at
 from powerctl.models.loads.speed import compute_stretch, speed_at
-from powerctl.models.loads.wave import SKEWS, waveform_of
+from powerctl.models.loads.wave import SKEWS, SPECIAL_JOBS, waveform_of
 from powerctl.models.loads.workload import Workload
 
 
@@ -42,7 +42,7 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
     """
     for job in workload.jobs:
         job.speed, job.cap_share, job.top_share = 2.0, 1.0, 0.0
-        job.highest_share = job.top_level = 0.0
+        job.highest_share, job.top_level, job.waits_in = 0.0, 0.0, -1
         job.gpus = job.cap_sum_w = job.up_share = job.capacity = job.paced_gpus = 0.0
         job.stalled, job.under_floor = job.working_share == 0.0, False
     caps = workload.caps[0]
@@ -90,6 +90,34 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
 
 
 @kernel
+def _waiting_shares(
+    workload: Workload, floors: Floors, racks: Racks, rack: int, cap_share: float
+) -> tuple[float, float]:
+    """Return a GPU's mean draw through the compute phase, without and with its floor.
+
+    It needs only part of the slowest rack's phase, and waits out the rest at the trough.
+    """
+    job, kind = workload.jobs[racks.job[rack]], racks.platform[rack]
+    platform, speed = workload.platforms[kind], _rack_speed(workload, job, kind, cap_share)
+    working = compute_stretch(speed, job.compute_share) / job.stretch
+    if is_many_jobs(job):  # it does not wait, and so begins its next step sooner
+        working *= speed / job.speed
+    top, trough = min(cap_share, job.compute_level), job.trough
+    if working > 1.0 - 1e-9:
+        return top, 0.0
+    if job.trace_count > 0:
+        section, job.waits_in = workload.sections[job.section], job.section
+        top, trough = min(top, gpu_share(job, platform, section.top)), section.trough
+    trough = min(max(gpu_share(job, platform, trough), platform.idle_w / platform.limit_w), top)
+    floor = 0.0
+    if floors.setting.on:
+        most = floors.setting.most_share[job.index + SPECIAL_JOBS]
+        floor = min(floors.share[rack], most, cap_share)
+    lifted = working * max(top, floor) + (1.0 - working) * max(trough, floor)
+    return top - (1.0 - working) * (top - trough), lifted
+
+
+@kernel
 def _find_tops(workload: Workload) -> None:
     """Set the most that any rack of each job may draw. Each rack is then held to its own cap."""
     for job in workload.jobs:
@@ -115,7 +143,7 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
         index, gpus = racks.job[rack], racks.working_gpus[rack]
         if gpus == 0.0:  # its replica is out, so its GPUs idle, or fall from their floor
             index, gpus = NO_JOB, platform.working_gpus
-        most_share = floor_share if index == NO_JOB else 1.0
+        most_share, lifted = floor_share if index == NO_JOB else 1.0, 0.0
         if index >= 0:
             job = workload.jobs[index]
             most_share = 1.0 if job.outside else max(job.compute_level, floor_share)
@@ -126,22 +154,16 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
                     share = _own_limit_share(workload, floors, racks, rack)
                 share = share if share < 1.0 else 2.0
             elif not job.serves and (share > job.cap_share or kind != job.platform):
-                # It needs only part of the compute phase, and waits out the rest at the trough.
-                speed = _rack_speed(workload, job, kind, share)
-                working = compute_stretch(speed, job.compute_share) / job.stretch
-                if is_many_jobs(job):  # it does not wait, and so begins its next step sooner
-                    working *= speed / job.speed
-                share = min(share, job.compute_level)
-                trough = min(gpu_share(job, platform, job.trough), share)
-                share -= (1.0 - working) * (share - trough)
+                share, lifted = _waiting_shares(workload, floors, racks, rack, share)
             else:
                 share = min(share, job.compute_level)
         waveform = waveform_of(index, kind, len(workload.platforms))
         workload.wave.used[waveform] = True
         steady = workload.wave.steady[waveform]
-        steady.top_share = max(steady.top_share, share)
+        steady.top_share = max(steady.top_share, share, lifted)
         racks.wave[rack] = waveform * SKEWS + workload.skew[rack]
         racks.top_w[rack] = share * platform.limit_w
+        floors.waiting_w[rack] = lifted * platform.limit_w
         racks.uncapped_w[rack] = most_share * platform.limit_w
         gain = 0.0 if racks.out[rack] & (UNPOWERED | METERED) else racks.gain[rack]
         idling_w = (platform.gpus - gpus) * platform.idle_w

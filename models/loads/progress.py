@@ -32,7 +32,7 @@ JOB = record_type(
         full_w full_gpus up_share capacity serving_pace demand_s served_s
     """,
     ints="""index stream phase step_index platform trace_first trace_count checkpoints
-        first_section section demand_first demand_count""",
+        first_section section waits_in demand_first demand_count""",
     flags="""scheduled paused stalled ended per_gpu at_meter trace_loop outside synchronised
         under_floor own_table serves demand_held was_outside""",
 )

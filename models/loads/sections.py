@@ -10,7 +10,7 @@ from powerctl.models.core.arrays import Floats, Records, record_type
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 
 SECTION = record_type(
-    floats="busy_from compute_share other_weight",
+    floats="top trough busy_from compute_share other_weight",
     ints="end",  # the index of its last sample, which is also the next section's first
     flags="rests",
 )
@@ -18,6 +18,7 @@ MOST_DRIFT_S = 30.0
 """Work is steady while its computing time stays within this of an even pace. A square wave strays
 by a quarter of its period at most, so steps of up to two minutes are never cut."""
 TOP_PERCENTILES = (95, 99, 99.9)  # the later ones find short work in a log that mostly idles
+TROUGH_PERCENTILE = 5
 LONGEST_SEARCH_S = 3600.0  # a longer unsteady part is halved first, which bounds the time taken
 REST_SHARE = 0.5  # a section whose top is under this share of the highest is a rest, not training
 
@@ -27,6 +28,7 @@ def sections_of(level: Floats, interval_s: float, busy_level: float) -> Records:
     if interval_s >= MOST_DRIFT_S:  # each reading spans whole steps, so all of it is work
         sections, tops = np.zeros(len(level) - 1, SECTION), np.maximum(level[:-1], level[1:])
         sections["end"], sections["compute_share"] = np.arange(1, len(level)), 1.0
+        sections["trough"] = np.percentile(level, TROUGH_PERCENTILE)
     else:
         ends = _ends(level, interval_s, busy_level)
         sections, tops = np.zeros(len(ends), SECTION), np.zeros(len(ends))
@@ -34,12 +36,13 @@ def sections_of(level: Floats, interval_s: float, busy_level: float) -> Records:
         for at, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
             tops[at] = np.percentile(own := level[first : end + 1], TOP_PERCENTILES[0])
             share = _busy_shares(own, busy_level * tops[at]).mean()
+            sections["trough"][at] = np.percentile(own, TROUGH_PERCENTILE)
             sections["busy_from"][at] = busy_level * tops[at]
             sections["compute_share"][at] = max(share, LOW_COMPUTE_SHARE)
             sections["other_weight"][at] = max(1 - share / LOW_COMPUTE_SHARE, 0) / max(
                 1 - share, 1e-9
             )
-    sections["rests"] = tops < REST_SHARE * tops.max()
+    sections["top"], sections["rests"] = tops, tops < REST_SHARE * tops.max()
     return sections
 
 

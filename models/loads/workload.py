@@ -16,7 +16,12 @@ from powerctl.models.loads.demand import STEADY, DemandShape, demand_at
 from powerctl.models.loads.job import Job
 from powerctl.models.loads.measured import OPENING_LEVELS, MeasuredShape
 from powerctl.models.loads.progress import COMPUTE, JOB, is_due, is_many_jobs, step_job
-from powerctl.models.loads.sections import SECTION, mean_compute_share, sections_of
+from powerctl.models.loads.sections import (
+    SECTION,
+    TROUGH_PERCENTILE,
+    mean_compute_share,
+    sections_of,
+)
 from powerctl.models.loads.serving import count_served, step_demand
 from powerctl.models.loads.speed import speed_curve
 from powerctl.models.loads.wave import (
@@ -146,7 +151,10 @@ def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> N
     job["trace_interval_s"] = shape.interval_s
     job["per_gpu"], job["at_meter"] = shape.scope != "node", shape.scope == "site"
     job["edge_s"], job["compute_level"] = 0.0, 1.0  # a trace has its own edges and levels
-    job["trough"], job["trace_peak"] = np.percentile(shape.level, 5), shape.level.max()
+    job["trough"], job["trace_peak"] = (
+        np.percentile(shape.level, TROUGH_PERCENTILE),
+        shape.level.max(),
+    )
     job["own_table"] = keys.speed_by_cap is not None
 
 
@@ -212,7 +220,9 @@ def sum_jobs(jobs: Records, sums: Records, racks: Racks, first: int, last: int) 
 
 
 @kernel
-def close_jobs(workload: Workload, frame_s: float) -> None:
+def close_jobs(workload: Workload, frame_s: float) -> bool:
+    """Returns whether racks that wait have come to another section of their log."""
+    moved = False
     for index in range(len(workload.jobs)):
         job = workload.jobs[index]
         job.it_w = 0.0
@@ -220,3 +230,5 @@ def close_jobs(workload: Workload, frame_s: float) -> None:
             job.it_w += workload.sums[building, index].it_w
             job.gpu_j += workload.sums[building, index].gpu_w * frame_s
         job.it_j += job.it_w * frame_s
+        moved |= job.waits_in >= 0 and job.waits_in != job.section
+    return moved

@@ -105,7 +105,7 @@ def _step_jobs(plant: PlantState, steps: int) -> None:
 def _close_site(plant: PlantState) -> None:
     """End a frame, once every building has ended it."""
     clock = plant.clock[0]
-    close_jobs(plant.jobs, clock.frame_steps * clock.step_s)
+    clock.derive |= close_jobs(plant.jobs, clock.frame_steps * clock.step_s)
     distribution.close_site(plant.tree)
     clock.to_log |= close_feeds(plant.feeds, clock)
     gather_heat(plant.cooling, clock)

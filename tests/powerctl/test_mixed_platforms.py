@@ -72,3 +72,41 @@ def test_racks_under_a_lower_cap_than_a_real_gpus_keep_to_theirs():
     emulator.plant.apply(Command(job_load_share={"both": 1.0}))
     drawn = gpu_w(emulator)
     assert (drawn["new"][2], drawn["old"][2]) == approx((800, 700))
+
+
+@pytest.mark.parametrize("traced", [False, True])
+@pytest.mark.parametrize("floor_w", [0, 455])
+def test_racks_that_wait_spend_that_time_at_the_trough_or_the_floor(tmp_path, traced, floor_w):
+    """An uncapped H100 computes at 560 W for 0.7 of an unstretched step, and else draws 210 W."""
+    job = {"compute_level": 0.8, "swing": 32 * 350 / (6400 + 32 * 560), "jitter_share": 0}
+    if traced:  # the log idles at first, so its later section is the one that counts
+        time_s = np.arange(0, 600, 0.02)
+        power_w = np.where(time_s < 100, 100, np.where(time_s % 4 < 2.8, 560, 210))
+        rows, log = np.c_[time_s, power_w], tmp_path / "gpu.csv"
+        np.savetxt(log, rows, "%.2f", ",", header="time_s,power_w", comments="")
+        job = {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}
+    keys = {"run.duration_s": 500, "run.step_s": 0.02}
+    keys |= {"gpu_floor.share": floor_w / 700} if floor_w else {}
+    scenario = emulator_of({"both": job}, HALLS, 700).scenario
+    keys |= {"losses": {"distribution_share": 0, "supply_efficiency": 1}}
+    keys |= {"buildings.old.network_share": 0, "controller.gpu_cap_w": 700}
+    series = powerctl.run(powerctl.load(scenario, keys)).timeseries.query("time_s > 150")
+    rest_w, pace = max(210, floor_w), series.throughput.mean()
+    mean_w = (series["building.old.power_mw"].mean() * 1e6 / 24 - 6400) / 32
+    assert pace < 0.9
+    assert mean_w == approx(rest_w + (560 - rest_w) * 0.7 * pace, rel=0.01)
+
+
+@pytest.mark.parametrize("target", HALLS)
+@pytest.mark.parametrize("ceiling_mw", [1.5, 9])
+def test_the_dimmer_reserves_a_dropped_replicas_own_power(target, ceiling_mw):
+    """So the caps stay where they were, and the replica can rejoin."""
+    keys = {"site": {"ceiling_mw": ceiling_mw, "ceiling_window_s": 20}}
+    keys |= {"run": {"duration_s": 300, "step_s": 0.05}}
+    keys |= {"controller.kind": "dimmer", "controller.target_share": 0.97}
+    keys |= {"events": [{"kind": "interruption", "at_s": 60, "target": target}]}
+    scenario = emulator_of({"both": {"replicas": 4}}, HALLS, None).scenario
+    result = powerctl.run(powerctl.load(scenario, keys))
+    pace = result.timeseries.set_index("time_s").throughput
+    assert result.summary["holds"]
+    assert pace.loc[90:170].mean() == approx(pace.loc[:50].mean(), abs=0.015)
