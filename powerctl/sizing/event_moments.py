@@ -1,27 +1,25 @@
-"""Tries an answer with the scenario's events, stops or starts at other points of its jobs' load.
+"""Tries an answer with the scenario's changes at other points of its jobs' load.
 
 The answer stays that of the scenario as it is written. Where it fails at another moment, the size
 that holds at all of them is given beside it.
 """
 
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from powerctl.batch.variants import Keys, at_peak_demand, variant
-from powerctl.engine.emulator import Emulator
-from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
-from powerctl.outlook.allowance import LONGEST_S
-from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.changes import Change, changes_of
+from powerctl.sizing.load_extremes import LoadExtremes
 from powerctl.sizing.trials import Trial, Trials
 
 POINTS, FINE_POINTS = 8, 24  # of a training step, at which an answer is tried and is sized again
-SPAN_S = (0.5, 5.0)  # a log's extremes are those of its mean over the event, within these
-LEAD_S, SETTLE_S = 20.0, 60.0  # before a job is stopped on an island, and after its last move
+NEAR_SHARES = (-0.75, -0.5, -0.25, 0.25, 0.5, 0.75)  # of their spacing, round the one that binds
+MOST_ROUNDS = 30
+
+SizeAgain = Callable[[Trials, Keys], Keys | None]
+"""Returns the sizes nearest to these, on their safe side, that hold in all of the trials."""
 
 
 class OtherMoments(NamedTuple):
@@ -29,104 +27,101 @@ class OtherMoments(NamedTuple):
     warning: str
 
 
-def at_other_moments(
-    trials: Trials, keys: Keys, size_again: Callable[[Trials], Keys | None]
-) -> OtherMoments | None:
-    """Return None if the answer holds at every moment. `size_again` searches on all of them.
+class _Moment(NamedTuple):
+    change: Change
+    at_s: float
+    where: str
+    peaking: bool  # whether inference then meets the peak of its demand
+
+    @property
+    def words(self) -> str:
+        peak = ", while inference is at its peak" * self.peaking
+        return f"{self.change.words} at {self.at_s:,g} s{self.where}{peak}"
+
+
+def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> OtherMoments | None:
+    """Return None if the answer holds at every moment.
 
     What a short outage or a trip asks of the site depends on what the jobs draw just then.
     """
-    if (scenario := trials.scenarios.get("scenario")) is None:
+    scenario = trials.scenarios.get("scenario")
+    if scenario is None or not changes_of(scenario):
         return None
-    inputs = trials.summaries.inputs
-    for moved, what in _moments(scenario, inputs, POINTS):
-        if trial := _tried(trials, moved, keys):
-            warning = f"The answer fails if {what}: {trial.binding()['detail']}."
-            break
-    else:
+    moments = _Moments(trials, scenario, sizes)
+    if not (first := moments.failure(sizes, moments.every(POINTS))):
         return None
-    finer = (each for each, _ in _moments(scenario, inputs, FINE_POINTS))
-    own = trials.with_cases(
-        {"scenario": scenario} | {f"moment{at}": each for at, each in enumerate([moved, *finer])}
-    )
-    sizes, trials.runs = size_again(own), own.runs
-    return OtherMoments(sizes, warning)
+    warning = f"The answer fails if {first[0].words}: {first[1].binding()['detail']}."
+    return OtherMoments(moments.grown(sizes, first[0], size_again), warning)
 
 
-def _tried(trials: Trials, moved: Scenario, keys: Keys) -> Trial | None:
-    own = trials.with_cases({"scenario": moved})
-    trial, trials.runs = own.failure(keys, own.cases[:1]), own.runs
-    return trial
+class _Moments:
+    def __init__(self, trials: Trials, scenario: Scenario, sizes: Keys) -> None:
+        self._trials, self._scenario, self._changes = trials, scenario, changes_of(scenario)
+        jobs = scenario.jobs.values()
+        # The period_s of a job that follows a log serves as a guess.
+        periods_s = [each.period_s for each in jobs if each.steps or each.trace]
+        self._period_s, self._serves = max(periods_s, default=0.0), any(e.serves for e in jobs)
+        self._extremes = None
+        if len(periods_s) > 1 or any(each.trace for each in jobs):
+            self._extremes = LoadExtremes(scenario, sizes, trials.summaries.inputs)
 
+    def every(self, points: int) -> Iterator[_Moment]:
+        """Yield each change at the load's extremes, and then through a step at each place."""
+        for change in self._changes:
+            for at_s, words in self._extremes_of(change).items():
+                yield _Moment(change, at_s, f", where {words}", self._serves)
+        for change in self._changes:
+            for peaking in [] if change.with_others else dict.fromkeys([self._serves, False]):
+                for by_s in self._through_a_step(points):
+                    where = ", at another point of a training step" * bool(by_s)
+                    yield _Moment(change, round(change.own_s + by_s, 2), where, peaking)
+            for at_s, words in self._extremes_of(change).items():
+                for by_s in self._through_a_step(points // 2)[1:]:
+                    yield _Moment(
+                        change, round(at_s + by_s, 2), f", near where {words}", self._serves
+                    )
 
-def _moments(scenario: Scenario, inputs: InputFiles, points: int) -> Iterator[tuple[Scenario, str]]:
-    shares = (np.arange(points) / points).tolist()
-    for keys, what in chain(_moved(scenario, inputs, shares), _falls_in_load(scenario, shares)):
-        try:
-            Emulator(moved := variant(scenario, keys), inputs=inputs)
-        except InputError:  # an event that now clashes with another, or the end of the weather
-            continue
-        yield moved, what
+    def failure(self, sizes: Keys, moments: Iterable[_Moment]) -> tuple[_Moment, Trial] | None:
+        for moment in moments:
+            try:
+                own = self._trials.with_cases({"scenario": self._scenario_at(moment)})
+                trial = own.failure(sizes, own.cases[:1])
+            except InputError:  # it clashes with another event, or lacks the key that is sized
+                continue
+            self._trials.runs = own.runs
+            if trial:
+                return moment, trial
+        return None
 
+    def grown(self, sizes: Keys, first: _Moment, size_again: SizeAgain) -> Keys | None:
+        """Search on the moments that have failed, until no other does."""
+        failed, left = [first], list(self.every(FINE_POINTS))
+        for _ in range(MOST_ROUNDS):
+            cases = {f"moment{at}": self._scenario_at(each) for at, each in enumerate(failed)}
+            own = self._trials.with_cases(cases | {"scenario": self._scenario})
+            grown, self._trials.runs = size_again(own, sizes), own.runs
+            if grown is None or not (found := self.failure(grown, self._next(failed[0], left))):
+                return grown
+            sizes, failed = grown, [found[0], *failed]
+            if found[0] in left:  # those before it held, so they are tried last
+                at = left.index(found[0])
+                left = left[at + 1 :] + left[:at]
+        return None
 
-def _falls_in_load(scenario: Scenario, shares: list[float]) -> Iterator[tuple[Keys, str]]:
-    """Yield each fault and late stop on an island. Either can trip its generators."""
-    if not (scenario.is_island and scenario.generators):
-        return
-    alone: dict[str, object] = {f"jobs.{name}.stop_s": None for name in scenario.jobs}
-    for name, job in scenario.jobs.items():
-        for share in shares if job.steps or job.trace else shares[:1]:
-            at_s = round((job.start_s or 0) + job.ramp_s + LEAD_S + share * job.period_s, 2)
-            until_s = at_s + job.ramp_s + SETTLE_S
-            if job.stop_s is not None and job.stop_s >= scenario.run.duration_s:
-                keys = {f"jobs.{name}.stop_s": at_s, "run.duration_s": round(until_s)}
-                yield alone | keys | {"events": []}, f"jobs.{name} stops"
-            if job.mtbi_gpu_h and job.synchronised and not job.serves:
-                until_s += min(job.restart_s + job.restart_stagger_s, LONGEST_S)
-                fault = {"kind": "interruption", "at_s": at_s, "target": name, "radius": "job"}
-                keys = {"run.duration_s": round(until_s)}
-                yield alone | keys | {"events": [fault]}, f"a fault stops jobs.{name}"
+    def _next(self, binding: _Moment, left: list[_Moment]) -> Iterator[_Moment]:
+        yield from left
+        for share in NEAR_SHARES if self._period_s else ():
+            at_s = round(binding.at_s + share * self._period_s / FINE_POINTS, 3)
+            yield binding._replace(at_s=max(at_s, 0.0))
 
+    def _extremes_of(self, change: Change) -> dict[float, str]:
+        return self._extremes.begin_s(change.lasts_s) if self._extremes else {}
 
-def _of_jobs(scenario: Scenario, key: str) -> dict[str, tuple[float, float | None]]:
-    times_s = {f"jobs.{name}.{key}": getattr(job, key) for name, job in scenario.jobs.items()}
-    duration_s = scenario.run.duration_s
-    return {name: (at_s, None) for name, at_s in times_s.items() if at_s and at_s < duration_s}
+    def _through_a_step(self, points: int) -> list[float]:
+        return [self._period_s * each / points for each in range(points if self._period_s else 1)]
 
-
-def _moved(
-    scenario: Scenario, inputs: InputFiles, shares: list[float]
-) -> Iterator[tuple[Keys, str]]:
-    """Yield the keys of each, with words for it."""
-    duration_s = scenario.run.duration_s
-    events = {
-        f"events.{index}.at_s": (each.at_s, each.duration_s)
-        for index, each in enumerate(scenario.events)
-        if each.at_s and each.at_s < duration_s
-    }
-    # A start that moved with its job's stop would leave that stop at the same point of a step.
-    events |= _of_jobs(scenario, "stop_s")
-    if not (events := events or _of_jobs(scenario, "start_s")):
-        return
-    come = "the events come" if scenario.events else "the jobs' stops or starts come"
-
-    def put_off(by_s: float) -> Keys:
-        return {key: at_s + by_s for key, (at_s, _) in events.items()}
-
-    first_s, lasts_s = min(events.values(), key=lambda each: each[0])
-    span_s = float(np.clip(lasts_s or np.inf, *SPAN_S))
-    for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():
-        from_s = shape.interval_s  # so that no event is moved to 0 s
-        for word, later_s in shape.extremes_s(from_s, LONGEST_S, span_s).items():
-            by_s = round((scenario.jobs[name].start_s or 0) + from_s + later_s - first_s, 2)
-            longer = {"run.duration_s": duration_s + np.ceil(max(by_s, 0.0)).item()}
-            when = f"{abs(by_s):g} s {'later' if by_s > 0 else 'earlier'}"
-            yield {**put_off(by_s), **longer}, f"{come} {when}, where the log of {name} is {word}"
-    # A cap stretches a log, so its extremes may be missed. Its period_s then serves as a guess.
-    swinging = (each for each in scenario.jobs.values() if each.steps or each.trace)
-    period_s = max((each.period_s for each in swinging), default=0)
-    for by_s in (round(share * period_s, 2) for share in shares[1:] if period_s):
-        yield put_off(by_s), f"{come} {by_s:g} s later, at another point of a training step"
-    if peaking := at_peak_demand(scenario, inputs, first_s):
-        keys = ", ".join(f"{key} = {value:.0f}" for key, value in peaking.items())
-        yield peaking, f"{come} while inference is at its peak ({keys})"
+    def _scenario_at(self, moment: _Moment) -> Scenario:
+        keys = dict(moment.change.keys_at(moment.at_s))
+        if moment.peaking:
+            keys |= at_peak_demand(self._scenario, self._trials.summaries.inputs, moment.at_s)
+        return variant(self._scenario, keys)

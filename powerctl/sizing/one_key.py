@@ -116,8 +116,7 @@ def _size(
     else:
         with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
         figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
-        again = partial(_safer, goal, answer["value"])
-        if other := at_other_moments(trials, {key: answer["value"]}, again):
+        if other := at_other_moments(trials, {key: answer["value"]}, partial(_safer, goal)):
             figures["other_moments"] = {"value": other.sizes and other.sizes[key]}
             warnings.append(other.warning)
     at_the_end = found.is_best and answer["value"] == value and beyond is None
@@ -126,7 +125,7 @@ def _size(
     return answer | figures | {"runs": trials.runs}
 
 
-def _safer(goal: _Goal, value: float, trials: Trials) -> Keys | None:
+def _safer(goal: _Goal, trials: Trials, keys: Keys) -> Keys | None:
     """Return the nearest value on the safe side of an answer that holds in all of these trials."""
 
     def passes(each: float) -> bool:
@@ -135,6 +134,7 @@ def _safer(goal: _Goal, value: float, trials: Trials) -> Keys | None:
         except InputError:  # a value that the scenario refuses
             return False
 
+    value = keys[goal.key]
     low, high = (goal.low, value) if goal.largest else (value, goal.high)
     search = Search(passes, low, high, goal.largest, goal.whole, goal.tolerance, whole_scan=False)
     return None if (found := search.run()) is None else {goal.key: found}

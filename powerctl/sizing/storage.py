@@ -116,8 +116,8 @@ def _size(
     with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"], written_s)
     figures["warnings"] += answer["warnings"] + near_checkpoints(scenario, answer["jobs_tried"])
-    if other := at_other_moments(trials, keys, partial(_larger, keys, tolerance)):
-        sizes = other.sizes or {}
+    if other := at_other_moments(trials, keys, partial(_larger, tolerance)):
+        sizes = {**other.sizes, ENERGY: _with_room(other.sizes[ENERGY])} if other.sizes else {}
         figures["other_moments"] = {"power_mw": sizes.get(POWER), "energy_mwh": sizes.get(ENERGY)}
         figures["warnings"].append(other.warning)
     figures["warnings"] += slow_recharge(scenario, answer["binds"]["power"])
@@ -128,14 +128,19 @@ def _size(
     return answer | figures | {"runs": trials.runs}, trials
 
 
-def _larger(keys: Keys, tolerance: float, trials: Trials) -> Keys | None:
+def _larger(tolerance: float, trials: Trials, keys: Keys) -> Keys | None:
     """Return a store that holds in all of these trials, and is in neither size under `keys`."""
     if trials.failure(ample := ample_store(trials)):
         return None
-    least = Sizer(trials, tolerance, {key: keys.get(key, 0.0) for key in ample}).run()
-    grown = [key for key in least if least[key] != keys.get(key)]
-    roomier = least | {key: float(f"{(1 + LEAST_ROOM_SHARE) * least[key]:.4g}") for key in grown}
-    return least if trials.failure(roomier) else roomier
+    least = {key: keys.get(key, 0.0) for key in ample}
+    if (found := Sizer(trials, tolerance, least).run())[POWER] == least[POWER]:
+        return found
+    # More power can need more energy, so the power gets its room first.
+    return Sizer(trials, tolerance, least | {POWER: _with_room(found[POWER])}).run()
+
+
+def _with_room(size: float) -> float:
+    return float(f"{(1 + LEAST_ROOM_SHARE) * size:.4g}")
 
 
 def _size_for_dimmer(

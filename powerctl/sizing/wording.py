@@ -45,7 +45,8 @@ def _buts(answer: Answer) -> str:
         words += " It fails at other moments, and nothing that was tried holds at all of them."
     elif other:
         sizes = f"{other['value']:.10g}" if "value" in other else store_words(other)
-        words += f" To hold at the other moments that were tried, it takes {sizes}."
+        words += f" To hold at the other moments that were tried, it takes {sizes}"
+        words += ", with no allowance for the assumptions." if answer["confidence"] else "."
     return words
 
 

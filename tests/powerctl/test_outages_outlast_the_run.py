@@ -71,7 +71,7 @@ def test_a_size_warns_if_its_dip_falls_in_a_trough_of_a_log(site, tmp_path):
     job = {"trace": tmp_path / "gpu.csv", "trace_scope": "gpu", "trace_limit_w": 1400}
     keys = HALL | {"jobs.pretrain": job, "rack_battery.spike_share": 1, "run.duration_s": 50}
     answer = powerctl.size_key(site(keys, loss(1)), "rack_battery.power_kw", 20, 200)
-    assert "where the log of pretrain is highest" in str(answer["warnings"])
+    assert "where the load is highest" in str(answer["warnings"])
 
 
 @pytest.mark.slow

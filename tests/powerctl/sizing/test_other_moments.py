@@ -1,6 +1,8 @@
 """Beside its answer, `size` gives the size that holds at other moments of a stop or a fault."""
 
+import numpy as np
 import pytest
+from pytest import approx
 
 import powerctl
 from powerctl.sizing.wording import key_lines
@@ -58,3 +60,62 @@ def test_it_is_null_where_the_range_has_none():
 
 def test_a_site_with_no_change_has_no_other_moments():
     assert size({})["other_moments"] is None
+
+
+def test_a_stop_that_is_moved_past_the_runs_end_still_meets_the_limits():
+    late = {"jobs.job": {"period_s": 20, "stop_s": 51}, "run.duration_s": 54}
+    power_mw = size(late)["other_moments"]["value"]
+    assert holds(late | {"jobs.job.stop_s": 55, "run.duration_s": 70}, power_mw)
+
+
+def test_jobs_that_stop_together_after_the_run_are_tried_together():
+    job = ISLAND["jobs"]["job"] | {"racks": 4, "swing": 0}
+    late, soon = (
+        {"jobs.job": job | {"stop_s": s}, "jobs.other": job | {"stop_s": s}} for s in (5e3, 20)
+    )
+    assert size(late)["other_moments"]["value"] == approx(size(soon)["value"], rel=0.02)
+
+
+def test_a_key_of_an_event_can_be_sized_on_an_island_with_faults():
+    keys = {"jobs.job.mtbi_gpu_h": 47000, "generators.gas": {"count": 6, "power_mw": 2}}
+    keys |= {"events": [{"kind": "generator_trip", "at_s": 20, "count": 1}]}
+    answer = powerctl.size_key(powerctl.load(ISLAND, keys), "events.0.count", 1, 5, largest=True)
+    assert 1 <= answer["value"] < 5
+
+
+@pytest.fixture
+def peaking(tmp_path):
+    """A job whose log is at 60 % of the limit, but at the limit from 70 to 90 s."""
+    time_s, log = np.arange(0, 120, 0.1), tmp_path / "gpu.csv"
+    rows = np.c_[time_s, np.where(abs(time_s - 80) < 10, 700, 420)]
+    np.savetxt(log, rows, "%.1f", ",", header="time_s,power_w", comments="")
+    return {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}
+
+
+def test_a_fault_is_played_at_the_peak_of_a_log(peaking):
+    keys = {"jobs.job": peaking | {"mtbi_gpu_h": 47000, "restart_s": 20}, "run.step_s": 0.05}
+    power_mw = size(keys)["other_moments"]["value"]
+    fault = {"events": [{"kind": "interruption", "at_s": 80}], "run.duration_s": 150}
+    assert holds(keys | fault, power_mw)
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [{"kind": "utility_loss", "at_s": 0, "duration_s": 1}],
+        [
+            {"kind": "telemetry_loss", "at_s": 10, "duration_s": 5},
+            {"kind": "utility_loss", "at_s": 45, "duration_s": 1},
+        ],
+    ],
+)
+def test_a_store_meets_the_peak_of_a_log_and_of_another_jobs_step_at_once(site, peaking, events):
+    keys = {
+        "jobs.pretrain": peaking | {"racks": 8},
+        "jobs.other": {"racks": 8, "period_s": 10, "compute_share": 0.3},
+    }
+    keys |= {"buildings.hall.cooling": "none", "run": {"step_s": 0.05, "duration_s": 60}}
+    store = {"site_storage": {"grid_forming": True, "energy_mwh": 1}}
+    answer = powerctl.size_key(site(keys | store, *events), "site_storage.power_mw", 0.5, 4)
+    peak_mw = powerctl.run(site(keys | {"run.duration_s": 120})).summary["grid_peak_mw"]
+    assert answer["other_moments"]["value"] == approx(peak_mw, rel=0.02)

@@ -1,0 +1,102 @@
+"""The changes that may come at any time: events, stops and starts, and an island's faults."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from powerctl.batch.variants import Keys
+from powerctl.outlook.allowance import LONGEST_S
+from powerctl.scenario.model import Scenario
+
+LEAD_S, SETTLE_S = 20.0, 60.0  # before a job is stopped on an island, and after its last move
+MOST_OF_A_KIND = 2  # of the events, that are each brought to the load's extremes
+NEVER_S = 1e7  # for what would have to come before the run
+
+
+class Change(NamedTuple):
+    words: str
+    own_s: float  # when it comes, unless it is moved
+    lasts_s: float | None
+    keys_at: Callable[[float], Keys]  # that make it come at a time
+    with_others: bool = False  # an earlier change moves it too, so its own time is covered
+
+
+def changes_of(scenario: Scenario) -> list[Change]:
+    falls = scenario.is_island and scenario.generators  # either can trip its generators
+    return [*_written(scenario), *([*_late_stops(scenario), *_faults(scenario)] if falls else ())]
+
+
+def _written(scenario: Scenario) -> Iterator[Change]:
+    """Yield each event and stop of the run, or else each start. They all move together."""
+    found: dict[str, tuple[str, str, float, float | None]] = {}
+    for index, each in enumerate(scenario.events):
+        if each.at_s or each.duration_s or each.instant:  # any other is how the site stands
+            words = f"events.{index} ({each.kind}) comes"
+            found[f"events.{index}.at_s"] = each.kind, words, each.at_s or 0.0, each.duration_s
+    # A start that moved with its job's stop would leave that stop at the same point of a step.
+    for verb in ("stop", "start"):
+        for name, job in scenario.jobs.items():
+            if at_s := getattr(job, f"{verb}_s"):
+                found[f"jobs.{name}.{verb}_s"] = name, f"jobs.{name} {verb}s", at_s, None
+        if inside := [each for each in found.values() if each[2] < scenario.run.duration_s]:
+            break
+    times_s, kinds = {key: each[2] for key, each in found.items()}, list[str]()
+    for kind, words, own_s, lasts_s in sorted(inside, key=lambda each: -(each[3] or math.inf)):
+        if kinds.count(kind) < MOST_OF_A_KIND:
+            keys_at = partial(_moved, scenario.run.duration_s, times_s, own_s)
+            yield Change(words, own_s, lasts_s, keys_at, with_others=bool(kinds))
+            kinds.append(kind)
+
+
+def _moved(duration_s: float, times_s: dict[str, float], own_s: float, at_s: float) -> Keys:
+    """The run moves its end too, since the verdict's fork checks no grid limit."""
+    by_s, keys = at_s - own_s, dict[str, Any]()
+    for key, was_s in times_s.items():
+        if was_s < duration_s and was_s + by_s >= 0:
+            keys[key] = round(was_s + by_s, 6)
+        else:
+            keys[key] = None if key.endswith("start_s") and was_s < duration_s else NEVER_S
+    return keys | {"run.duration_s": duration_s + math.ceil(max(by_s, 0.0))}
+
+
+def _late_stops(scenario: Scenario) -> Iterator[Change]:
+    """Yield the stops that come after the run. Those that are close in time stay so."""
+    stops_s = {name: job.stop_s or 0.0 for name, job in scenario.jobs.items()}
+    late = sorted((at_s, name) for name, at_s in stops_s.items() if at_s >= scenario.run.duration_s)
+
+    def keys_at(after_s: dict[str, float], at_s: float) -> Keys:
+        keys = {f"jobs.{name}.stop_s": round(at_s + each, 6) for name, each in after_s.items()}
+        ends_s = (each + scenario.jobs[name].ramp_s for name, each in after_s.items())
+        return _alone(scenario, [], at_s + max(ends_s)) | keys
+
+    while late:
+        after_s = {name: at_s - late[0][0] for at_s, name in late if at_s < late[0][0] + SETTLE_S}
+        late = late[len(after_s) :]
+        words = (
+            " and ".join(f"jobs.{name}" for name in after_s) + " stop" + "s" * (len(after_s) < 2)
+        )
+        yield Change(words, _all_running_s(scenario, after_s), None, partial(keys_at, after_s))
+
+
+def _faults(scenario: Scenario) -> Iterator[Change]:
+    def keys_at(name: str, at_s: float) -> Keys:
+        job = scenario.jobs[name]
+        back_s = min(job.restart_s + job.restart_stagger_s, LONGEST_S) + job.ramp_s
+        fault = {"kind": "interruption", "at_s": at_s, "target": name, "radius": "job"}
+        return _alone(scenario, [fault], at_s + back_s)
+
+    for name, job in scenario.jobs.items():
+        if job.mtbi_gpu_h and job.synchronised and not job.serves:
+            own_s = _all_running_s(scenario, [name])
+            yield Change(f"a fault stops jobs.{name}", own_s, None, partial(keys_at, name))
+
+
+def _all_running_s(scenario: Scenario, names: Iterable[str]) -> float:
+    jobs = (scenario.jobs[name] for name in names)
+    return LEAD_S + max((each.start_s or 0.0) + each.ramp_s for each in jobs)
+
+
+def _alone(scenario: Scenario, events: list[Keys], until_s: float) -> dict[str, Any]:
+    keys: dict[str, Any] = {f"jobs.{name}.stop_s": None for name in scenario.jobs}
+    return keys | {"events": events, "run.duration_s": round(until_s + SETTLE_S)}

@@ -1,0 +1,55 @@
+"""When the racks of an undisturbed site draw the most and the least."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from powerctl.batch.variants import Keys, variant
+from powerctl.engine.emulator import Emulator
+from powerctl.errors import InputError
+from powerctl.outlook.allowance import LONGEST_S
+from powerctl.scenario.inputs import InputFiles
+from powerctl.scenario.model import Scenario
+from powerctl.sizing.run_length import ends_of_logs_s
+
+SAMPLE_S, CHUNK_S = 0.1, 60.0
+SPAN_S = (0.5, 5.0)  # an extreme is that of the mean over a change, within these
+STRETCH = 1.5  # by which a cap may lengthen a log
+OTHERS_WEIGHT = 0.05  # of the site's load, which decides between a job's equal peaks
+
+
+class LoadExtremes:
+    """They are read from a run, since caps stretch a log, and jobs peak together only at times."""
+
+    def __init__(self, scenario: Scenario, sizes: Keys, inputs: InputFiles) -> None:
+        calm: Keys = {"events": [], **{f"jobs.{name}.stop_s": None for name in scenario.jobs}}
+        with suppress(InputError):
+            scenario = variant(scenario, sizes)
+        scenario = variant(scenario, calm)
+        logs_s = (min(STRETCH * each, LONGEST_S) for each in ends_of_logs_s(scenario, inputs))
+        until_s, run = max([min(scenario.run.duration_s, LONGEST_S), *logs_s]), scenario.run
+        site = Emulator(scenario, history_s=2 * CHUNK_S, inputs=inputs)
+        site.drop_the_end()
+        every, chunks = run.period_ticks(SAMPLE_S), []
+        self._names, self._sample_s = list(scenario.jobs), run.seconds(every)
+        columns = ["it_mw", *(f"job.{name}.it_mw" for name in self._names)]
+        chunk_s = self._sample_s * max(round(min(CHUNK_S, until_s) / self._sample_s), 1)
+        while site.time_s < until_s - self._sample_s:
+            site.advance(chunk_s)
+            chunks.append(site.series(chunk_s)[columns].to_numpy()[::every])
+        self._sums = np.vstack([np.zeros(len(columns)), *chunks]).cumsum(axis=0)
+
+    def begin_s(self, lasts_s: float | None) -> dict[float, str]:
+        """Return when each extreme of a change of that length begins, with words for it."""
+        width = max(round(float(np.clip(lasts_s or 0.0, *SPAN_S)) / self._sample_s), 1)
+        means = (self._sums[width:] - self._sums[:-width])[1:]
+        if not len(means):
+            return {}
+        site, found = means[:, 0], dict[float, str]()
+        loads = {"the load is highest": site, "the load is lowest": -site}
+        for index, name in enumerate(self._names * (len(self._names) > 1), 1):
+            loads[f"the load of {name} is highest"] = means[:, index] + OTHERS_WEIGHT * site
+        for words, load in loads.items():
+            first = int(np.argmax(load >= load.max() - 1e-4 * abs(load.max())))
+            found.setdefault(round((first + 1) * self._sample_s, 6), words)
+        return found
