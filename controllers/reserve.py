@@ -19,7 +19,7 @@ class Reserve:
     def __init__(self) -> None:
         # The mean draw less compute_share × cap: the part that a new cap leaves as it is.
         self._uncapped_part_w: Floats | None = None
-        self._overhead_w = np.zeros(0)  # by job: what its racks draw beside their working GPUs
+        self._overhead_w = np.zeros(0)  # by job: its racks' draw beside their GPUs, less its rating
         self._dropped_gpus = np.zeros((0, 0, 0))  # at each of the last two polls
         self._limit_w = np.zeros(0)  # by job, of the GPU that those are counted in
 
@@ -32,6 +32,9 @@ class Reserve:
         self._follow_limits(allotment.limit_w)
         cap_w = allotment.drawn_w(shares * allotment.limit_w)
         usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, resting)
+        # The overhead is learnt against its rating, which follows racks that leave and come back.
+        layout = allotment.layout
+        job_w = job_w - [1e6 * layout.job_overhead_mw.get(name, 0.0) for name in layout.jobs]
         dropped, overhead_w = self._dropped(allotment, resting), job_w - gpus[0] * gpu_w
         if not (np.count_nonzero(resting) or np.count_nonzero(dropped[0])):
             self._overhead_w = overhead_w

@@ -118,7 +118,8 @@ class Jobs(Device):
         working = (racks.job >= 0) & (jobs["envelope"][own] > 0) & ~jobs["serves"][own]
         opening.top_w = np.where(working, np.maximum(racks.top_w, gpu_w), gpu_w)
         mixed = np.array([is_many_jobs(each) for each in jobs])[own]
-        racks.busiest_gpu_w[:] = opening.top_w * (working & mixed & (gpu_w > 0))
+        most_w = np.minimum.reduce([racks.cap_w, racks.thermal_cap_w, racks.uncapped_w])
+        racks.busiest_gpu_w[:] = most_w * (working & mixed & (gpu_w > 0))
         opening.busy_s = np.where(traced, TRACE_BUSY_S, jobs["compute_s"] * jobs["stretch"])[own]
         rest_s = np.where(traced, TRACE_BUSY_S, jobs["communicate_s"])
         opening.period_s = opening.busy_s + rest_s[own]
@@ -186,8 +187,12 @@ class Jobs(Device):
             for name, keys in self.spec.jobs.items()
             if keys.floor_share is not None
         }
+        spares = platforms["gpus"] - platforms["working_gpus"]
+        overhead_w = (platforms["overhead_w"] + spares * platforms["idle_w"])[racks.platform]
+        overhead_mw = np.bincount(racks.job.clip(0), overhead_w * (racks.job >= 0), len(jobs)) / 1e6
         return {
             "jobs": jobs,
+            "job_overhead_mw": dict(zip(jobs, overhead_mw.tolist(), strict=True)),
             "job_floor_shares": floors,
             "job_rated_mw": dict(
                 zip(jobs, (self.state.jobs["rated_w"] / 1e6).tolist(), strict=True)

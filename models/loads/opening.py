@@ -53,7 +53,10 @@ def _levels_and_times(workload: Workload, index: int) -> tuple[Floats, Floats]:
     levels = workload.opening_levels[index]
     platform, speeds = workload.platforms[job["platform"]], workload.speeds[index, job["platform"]]
     section = workload.sections[job["first_section"]]
-    return levels, np.array([trace_stretch(job, platform, speeds, section, e) for e in levels])
+    cap_share = job["cap_share"]
+    return levels, np.array(
+        [trace_stretch(job, platform, speeds, section, e, cap_share) for e in levels]
+    )
 
 
 def earlier_surplus_s(jobs: Records, racks: Racks, top_w: Floats, ago_s: Floats) -> Floats:

@@ -4,7 +4,7 @@ from powerctl.models.core.arrays import Record
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
 from powerctl.models.loads.floor import Floors, ramp_limit_share
-from powerctl.models.loads.progress import gpu_share, is_many_jobs, level_at
+from powerctl.models.loads.progress import gpu_share, is_many_jobs, level_at, trace_stretch
 from powerctl.models.loads.speed import compute_stretch, speed_at
 from powerctl.models.loads.wave import SKEWS, SPECIAL_JOBS, waveform_of
 from powerctl.models.loads.workload import Workload
@@ -90,6 +90,21 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
 
 
 @kernel
+def _working_share(workload: Workload, job: Record, kind: int, cap_share: float) -> float:
+    """Return the share of the slowest rack's compute phase that a rack needs under its own cap."""
+    if job.trace_count == 0:
+        speed = _rack_speed(workload, job, kind, cap_share)
+        working = compute_stretch(speed, job.compute_share) / job.stretch
+        # Many small jobs do not wait for each other, and so begin their next steps sooner.
+        return working * speed / job.speed if is_many_jobs(job) else working
+    section, job.waits_in = workload.sections[job.section], job.section
+    platforms, speeds, top = workload.platforms, workload.speeds[job.index], section.top
+    own = trace_stretch(job, platforms[kind], speeds[kind], section, top, cap_share)
+    kind = job.platform
+    return own / trace_stretch(job, platforms[kind], speeds[kind], section, top, job.cap_share)
+
+
+@kernel
 def _waiting_shares(
     workload: Workload, floors: Floors, racks: Racks, rack: int, cap_share: float
 ) -> tuple[float, float]:
@@ -98,15 +113,13 @@ def _waiting_shares(
     It needs only part of the slowest rack's phase, and waits out the rest at the trough.
     """
     job, kind = workload.jobs[racks.job[rack]], racks.platform[rack]
-    platform, speed = workload.platforms[kind], _rack_speed(workload, job, kind, cap_share)
-    working = compute_stretch(speed, job.compute_share) / job.stretch
-    if is_many_jobs(job):  # it does not wait, and so begins its next step sooner
-        working *= speed / job.speed
-    top, trough = min(cap_share, job.compute_level), job.trough
+    platform, top, trough = workload.platforms[kind], min(cap_share, job.compute_level), job.trough
+    working = _working_share(workload, job, kind, cap_share)
     if working > 1.0 - 1e-9:
         return top, 0.0
+    job.has_waited = True
     if job.trace_count > 0:
-        section, job.waits_in = workload.sections[job.section], job.section
+        section = workload.sections[job.section]
         top, trough = min(top, gpu_share(job, platform, section.top)), section.trough
     trough = min(max(gpu_share(job, platform, trough), platform.idle_w / platform.limit_w), top)
     floor = 0.0

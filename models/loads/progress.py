@@ -34,7 +34,7 @@ JOB = record_type(
     ints="""index stream phase step_index platform trace_first trace_count checkpoints
         first_section section waits_in demand_first demand_count""",
     flags="""scheduled paused stalled ended per_gpu at_meter trace_loop outside synchronised
-        under_floor own_table serves demand_held was_outside""",
+        under_floor own_table serves demand_held was_outside has_waited""",
 )
 
 
@@ -233,9 +233,9 @@ def peak_share(job: Record, platform: Record) -> float:
 
 @equation
 def trace_stretch(
-    job: Record, platform: Record, speeds: Floats, section: Record, level: float
+    job: Record, platform: Record, speeds: Floats, section: Record, level: float, cap_share: float
 ) -> float:
-    """Return how much longer a trace takes at one of its levels, under the job's cap.
+    """Return how much longer a trace takes at one of its levels, under a cap.
 
     Time near the section's top stands for the compute phase, and bears the slowdown of a whole
     step. Where that is too little of the time, the rest bears what is left. A platform's table is
@@ -246,7 +246,7 @@ def trace_stretch(
     wanted = 1.0 if as_written else max(gpu_share(job, platform, level), 1e-3)
     busy = level >= section["busy_from"]
     weight = 1.0 / section["compute_share"] if busy else section["other_weight"]
-    return 1.0 + weight * (1.0 / speed_at(speeds, job["cap_share"] / wanted) - 1.0)
+    return 1.0 + weight * (1.0 / speed_at(speeds, cap_share / wanted) - 1.0)
 
 
 @kernel
@@ -267,7 +267,8 @@ def _step_trace(
         crossing = (section.busy_from - here) / slope if slope != 0.0 else 1.0
         end = crossing if along + 1e-6 < crossing < 1.0 else 1.0
         reach = min(end - along, time_s / job.trace_interval_s)
-        stretch = trace_stretch(job, platform, speeds, section, here + slope * (along + reach / 2))
+        ahead = here + slope * (along + reach / 2)
+        stretch = trace_stretch(job, platform, speeds, section, ahead, job.cap_share)
         spent_s = min(time_s, (end - along) * job.trace_interval_s * stretch)
         moved = spent_s / (job.trace_interval_s * stretch)
         level = here + slope * (along + moved / 2)

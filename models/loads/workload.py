@@ -212,7 +212,8 @@ def sum_jobs(jobs: Records, sums: Records, racks: Racks, first: int, last: int) 
         mixed = index >= 0 and is_many_jobs(jobs[index]) and jobs[index].busy > 0.0
         for rack in span(first, end):
             computes = mixed and racks.working_gpus[rack] * racks.mean_gpu_w[rack] > 0.0
-            racks.busiest_gpu_w[rack] = racks.top_w[rack] if computes else 0.0
+            cap_w = min(racks.cap_w[rack], racks.thermal_cap_w[rack])
+            racks.busiest_gpu_w[rack] = min(cap_w, racks.uncapped_w[rack]) if computes else 0.0
         if index >= 0:
             sums[index].it_w += it_w
             sums[index].gpu_w += gpu_w

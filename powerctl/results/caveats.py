@@ -7,6 +7,7 @@ from powerctl.models.plant.plant import Plant
 from powerctl.results.backup_caveats import backup_warnings
 from powerctl.results.demand_caveats import demand_warnings
 from powerctl.results.limit_caveats import untried_rejections, untried_warnings
+from powerctl.results.log_caveats import blurred_log_warnings
 from powerctl.results.platform_caveats import platform_warnings
 from powerctl.results.shortfall import shortfall_warnings
 from powerctl.results.speed_caveats import (
@@ -36,6 +37,7 @@ def run_warnings(plant: Plant, scenario: Scenario) -> list[str]:
         )
     found += _shape_warnings(scenario, capped=lowest_share < 1)
     found += _uncounted_waits(plant, scenario)
+    found += blurred_log_warnings(plant, scenario)
     found += _opening_steps(plant, scenario)
     found += untried_warnings(plant, scenario)
     found += untried_rejections(plant, scenario)

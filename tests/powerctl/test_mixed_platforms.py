@@ -82,9 +82,7 @@ def test_racks_that_wait_spend_that_time_at_the_trough_or_the_floor(tmp_path, tr
     if traced:  # the log idles at first, so its later section is the one that counts
         time_s = np.arange(0, 600, 0.02)
         power_w = np.where(time_s < 100, 100, np.where(time_s % 4 < 2.8, 560, 210))
-        rows, log = np.c_[time_s, power_w], tmp_path / "gpu.csv"
-        np.savetxt(log, rows, "%.2f", ",", header="time_s,power_w", comments="")
-        job = {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}
+        job = logged(tmp_path, time_s, power_w)
     keys = {"run.duration_s": 500, "run.step_s": 0.02}
     keys |= {"gpu_floor.share": floor_w / 700} if floor_w else {}
     scenario = emulator_of({"both": job}, HALLS, 700).scenario
@@ -110,3 +108,40 @@ def test_the_dimmer_reserves_a_dropped_replicas_own_power(target, ceiling_mw):
     pace = result.timeseries.set_index("time_s").throughput
     assert result.summary["holds"]
     assert pace.loc[90:170].mean() == approx(pace.loc[:50].mean(), abs=0.015)
+
+
+def logged(tmp_path, time_s, power_w):
+    rows, log = np.c_[time_s, power_w], tmp_path / "gpu.csv"
+    np.savetxt(log, rows, "%.2f", ",", header="time_s,power_w", comments="")
+    return {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}
+
+
+@pytest.mark.parametrize("heavy_s", [0.06, 100])
+def test_no_rack_waits_where_a_log_is_under_every_cap(tmp_path, heavy_s):
+    time_s = np.arange(0, 400, 0.02)
+    top_w = np.where(time_s < heavy_s, 700, 390)
+    job = logged(tmp_path, time_s, np.where(time_s % 4 < 2.8, top_w, 150))
+    emulator = emulator_of({"both": job}, HALLS, 700)
+    emulator = powerctl.Emulator(powerctl.load(emulator.scenario, {"run.duration_s": 300}))
+    emulator.advance(200)
+    assert gpu_w(emulator)["old"][1:] == approx([150, 390])
+
+
+@pytest.mark.parametrize(("step_s", "warns"), [(1, True), (0.02, False)])
+def test_a_log_that_swings_within_a_step_under_a_floor_is_warned_of(site, tmp_path, step_s, warns):
+    time_s = np.arange(0, 60, 0.02)
+    job = logged(tmp_path, time_s, np.where(time_s % 1 < 0.7, 680, 210))
+    keys = {"jobs.pretrain": job, "gpu_floor.share": 0.65, "run.step_s": step_s}
+    # Its GPUs should average 0.7 × 680 + 0.3 × 455 W, and the log's own mean is 12 % under that.
+    assert ("by about -12%" in str(powerctl.run(site(keys)).summary["warnings"])) == warns
+
+
+@pytest.mark.parametrize("target", HALLS)
+def test_the_reserve_for_a_replica_that_is_back_from_a_burn_in_lets_it_rejoin(target):
+    keys = {"site": {"ceiling_mw": 1.5, "ceiling_window_s": 20}}
+    keys |= {"run": {"duration_s": 420, "step_s": 0.1}}
+    keys |= {"controller.kind": "dimmer", "controller.target_share": 0.97}
+    burn_in = {"kind": "burn_in", "at_s": 60, "duration_s": 120, "target": f"{target}/row-1"}
+    scenario = emulator_of({"both": {"replicas": 4}}, HALLS, None).scenario
+    series = powerctl.run(powerctl.load(scenario, keys | {"events": [burn_in]})).timeseries
+    assert series.grid_mw.rolling(200).mean()[2500:].max() < 1.5
