@@ -57,7 +57,7 @@ class Response(NamedTuple):
     voltage_pu: Floats
     log: list[Entry]
     drift_s: float  # a training step if the jobs ended out of step with the undisturbed, or else 0
-    hides_a_loss: bool  # as it ends, a store is taking up IT or chiller load that is still lost
+    hides_a_loss: bool  # as it ends, a store is taking up load that is still lost or on backup
 
     @property
     def time_s(self) -> Floats:
@@ -105,7 +105,7 @@ class Bench:
         self._held = peaks.hold_at_peaks(emulator)
         self._normal = _run(unheld, peaks.LONGEST_STEP_S) if self._held else None
         emulator.advance(self._peak_in_s(emulator.fork()))
-        self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((5, 0))
+        self._site, self._twin, self._usual = emulator, emulator.fork(), np.empty((6, 0))
         self._usual_until(LEAST_SEARCH_S)
         self._emptiest_s = self._trays_emptiest_s()
         self._warnings = self._twin.warnings() + peaks.peak_warnings(self._held, notes)
@@ -186,9 +186,9 @@ class Bench:
         site, length_s = self._disturbed(disturbance, later_s), disturbance.end_s + after_s
         first = round(later_s / self.step_s)
         logged = len(site.plant.log)
-        mw, voltage_pu, own_mw, it_mw, cooling_mw = _run(site, length_s)
-        usual = self._usual_until((first + len(mw)) * self.step_s)
-        usual_mw, _, usual_own_mw, usual_it_mw, usual_cooling_mw = usual[:, first : first + len(mw)]
+        mw, voltage_pu, own_mw, it_mw, cooling_mw, backup_mw = _run(site, length_s)
+        usual = self._usual_until((first + len(mw)) * self.step_s)[:, first : first + len(mw)]
+        usual_mw, _, usual_own_mw, usual_it_mw, usual_cooling_mw, usual_backup_mw = usual
         # Generators that answer it by droop are no loss of load, nor is storage that answers them.
         if disturbance.frequency_hz and self.scenario.generators:
             load_mw = mw + own_mw - usual_own_mw
@@ -198,10 +198,13 @@ class Bench:
         in_step = np.allclose(it_mw[later], usual_it_mw[later], rtol=IN_STEP_SHARE)
         drift_s, log = 0.0 if in_step else self._period_s, site.plant.log[logged:]
         last = slice(-round(max(self._period_s, 1.0) / self.step_s), None)
-        lost_mw = (usual_it_mw - it_mw + usual_cooling_mw - cooling_mw)[last].mean()
-        hides = bool(lost_mw - (usual_mw - mw)[last].mean() > IN_STEP_SHARE * usual_mw[last].mean())
+        least_mw = IN_STEP_SHARE * usual_mw[last].mean()
+        moved_mw = max((backup_mw - usual_backup_mw)[last].mean(), 0.0)
+        lost_mw = moved_mw + (usual_it_mw - it_mw + usual_cooling_mw - cooling_mw)[last].mean()
+        hides = bool(lost_mw - (usual_mw - mw)[last].mean() > least_mw)
         chillers_wait = bool(np.isfinite(site.plant.devices["cooling"].chillers_due_s()).any())
-        hides &= chillers_wait or any(each.kind == "racks_dropped" for each in log)
+        dropped = any(each.kind == "racks_dropped" for each in log)
+        hides &= chillers_wait or dropped or bool(moved_mw > least_mw)
         return Response(disturbance, self.step_s, mw, usual_mw, voltage_pu, log, drift_s, hides)
 
     def lasting_trial(
@@ -262,7 +265,7 @@ class Bench:
 
 
 def _run(site: Emulator, length_s: float) -> Floats:
-    """Return the meter's power and voltage, the site's own supply, and IT and cooling load."""
+    """Return the meter's power and voltage, own supply, IT and cooling load, and load on backup."""
     rows = round(length_s / site.in_force.run.step_s)
     site.advance(rows * site.in_force.run.step_s)
     series = site.recorder.series()
@@ -270,4 +273,7 @@ def _run(site: Emulator, length_s: float) -> Floats:
     latest = series.between(series.rows - rows, series.rows)
     own_mw = latest.column("generation_mw") + latest.column("site_storage_mw")
     meter = latest.column("grid_mw"), latest.column("meter_voltage_pu")
-    return np.array([*meter, own_mw, latest.column("it_mw"), latest.column("cooling_mw")])
+    backups = (latest.column(f"{each}_mw") for each in ("standby", "ups", "rack_battery"))
+    backup_mw = sum(each.clip(0) for each in backups)
+    loads = latest.column("it_mw"), latest.column("cooling_mw")
+    return np.array([*meter, own_mw, *loads, backup_mw])

@@ -87,8 +87,8 @@ def _still_hidden(judged: list[dict[str, Any]], responses: list[Response]) -> li
     ]
     words = (
         f"These cases count as recovered only because a store still takes up the load of lost "
-        f"racks or stopped chillers after {MOST_WATCH_S:g} s: {', '.join(names)}. The draw may "
-        "fall later, so try them in a run."
+        f"racks, of stopped chillers or of buildings on backup after {MOST_WATCH_S:g} s: "
+        f"{', '.join(names)}. The draw may fall later, so try them in a run."
     )
     return [words] * bool(names)
 

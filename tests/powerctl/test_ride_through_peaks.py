@@ -144,3 +144,14 @@ def test_perc1_names_the_parameters_that_no_dip_determines(dropout_pu, free):
     keys = {"rack_battery.power_kw": 40, "ride_through.dropout_pu": dropout_pu}
     fit = fit_perc1(bench_of({"train": {"swing": 0}}, keys), [])
     assert len(fit.figures()["undetermined"]) == free
+
+
+@pytest.mark.slow
+def test_a_store_that_charges_does_not_hide_a_building_that_has_left_the_grid():
+    keys = {"buildings.a": {"ups": {"power_mw": 1}, "standby": {"power_mw": 1}}}
+    keys |= {"site_storage": {"power_mw": 0.6, "energy_mwh": 1, "ramp_mw_per_s": 0.0004}}
+    keys |= {"ride_through.dips_to_transfer": 3}
+    bench, repeated = bench_of({"train": {"swing": 0}}, keys), cases_of(ERCOT)[-1]
+    assert not bench.trial(DEEPEST.disturbance, bench.watch_s).hides_a_loss
+    response = bench.lasting_trial(repeated.disturbance, bench.watch_s, 0, lambda _: True)
+    assert judge(repeated, response, ERCOT, bench.most_current_mw)["verdict"] == "fail"
