@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from powerctl.batch.variants import Keys
+from powerctl.models.core.events import End, Event
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.model import Scenario
 
@@ -20,6 +21,7 @@ class Change(NamedTuple):
     lasts_s: float | None
     keys_at: Callable[[float], Keys]  # that make it come at a time
     with_others: bool = False  # an earlier change moves it too, so its own time is covered
+    earliest_s: float = 0.0  # before which a job's notice would be cut short
 
 
 def changes_of(scenario: Scenario) -> list[Change]:
@@ -31,7 +33,7 @@ def _written(scenario: Scenario) -> Iterator[Change]:
     """Yield each event and stop of the run, or else each start. They all move together."""
     found: dict[str, tuple[str, str, float, float | None]] = {}
     for index, each in enumerate(scenario.events):
-        if each.at_s or each.duration_s or each.instant:  # any other is how the site stands
+        if not _stands(each, scenario):
             words = f"events.{index} ({each.kind}) comes"
             found[f"events.{index}.at_s"] = each.kind, words, each.at_s or 0.0, each.duration_s
     # A start that moved with its job's stop would leave that stop at the same point of a step.
@@ -42,11 +44,27 @@ def _written(scenario: Scenario) -> Iterator[Change]:
         if inside := [each for each in found.values() if each[2] < scenario.run.duration_s]:
             break
     times_s, kinds = {key: each[2] for key, each in found.items()}, list[str]()
+    jobs_s = ((key.split(".")[1], at_s) for key, at_s in times_s.items() if key.startswith("jobs"))
+    spare_s = (
+        max(at_s - scenario.jobs[name].notice_s, 0.0)
+        for name, at_s in jobs_s
+        if scenario.jobs[name].notice_s
+    )
+    sooner_s = min(spare_s, default=math.inf)
+    for index, each in enumerate(scenario.events):  # an end names its event by that event's time
+        if (began_s := getattr(each, "began_s", None)) is not None:
+            times_s[f"events.{index}.began_s"] = began_s
     for kind, words, own_s, lasts_s in sorted(inside, key=lambda each: -(each[3] or math.inf)):
         if kinds.count(kind) < MOST_OF_A_KIND:
             keys_at = partial(_moved, scenario.run.duration_s, times_s, own_s)
-            yield Change(words, own_s, lasts_s, keys_at, with_others=bool(kinds))
+            yield Change(words, own_s, lasts_s, keys_at, bool(kinds), max(own_s - sooner_s, 0.0))
             kinds.append(kind)
+
+
+def _stands(event: Event, scenario: Scenario) -> bool:
+    """Return whether an event is how the site stands throughout, and so is no change."""
+    ended = any(isinstance(each, End) and each.ends(event) for each in scenario.events)
+    return not (event.at_s or event.duration_s or event.instant or ended)
 
 
 def _moved(duration_s: float, times_s: dict[str, float], own_s: float, at_s: float) -> Keys:
@@ -68,7 +86,7 @@ def _late_stops(scenario: Scenario) -> Iterator[Change]:
     def keys_at(after_s: dict[str, float], at_s: float) -> Keys:
         keys = {f"jobs.{name}.stop_s": round(at_s + each, 6) for name, each in after_s.items()}
         ends_s = (each + scenario.jobs[name].ramp_s for name, each in after_s.items())
-        return _alone(scenario, [], at_s + max(ends_s)) | keys
+        return alone(scenario) | _lasting(at_s + max(ends_s)) | keys
 
     while late:
         after_s = {name: at_s - late[0][0] for at_s, name in late if at_s < late[0][0] + SETTLE_S}
@@ -76,7 +94,9 @@ def _late_stops(scenario: Scenario) -> Iterator[Change]:
         words = (
             " and ".join(f"jobs.{name}" for name in after_s) + " stop" + "s" * (len(after_s) < 2)
         )
-        yield Change(words, _all_running_s(scenario, after_s), None, partial(keys_at, after_s))
+        notice_s = min(max(scenario.jobs[name].notice_s for name in after_s), LONGEST_S)
+        own_s = _all_running_s(scenario, after_s) + notice_s
+        yield Change(words, own_s, None, partial(keys_at, after_s), earliest_s=notice_s)
 
 
 def _faults(scenario: Scenario) -> Iterator[Change]:
@@ -84,7 +104,7 @@ def _faults(scenario: Scenario) -> Iterator[Change]:
         job = scenario.jobs[name]
         back_s = min(job.restart_s + job.restart_stagger_s, LONGEST_S) + job.ramp_s
         fault = {"kind": "interruption", "at_s": at_s, "target": name, "radius": "job"}
-        return _alone(scenario, [fault], at_s + back_s)
+        return alone(scenario, fault) | _lasting(at_s + back_s)
 
     for name, job in scenario.jobs.items():
         if job.mtbi_gpu_h and job.synchronised and not job.serves:
@@ -97,6 +117,18 @@ def _all_running_s(scenario: Scenario, names: Iterable[str]) -> float:
     return LEAD_S + max((each.start_s or 0.0) + each.ramp_s for each in jobs)
 
 
-def _alone(scenario: Scenario, events: list[Keys], until_s: float) -> dict[str, Any]:
+def _lasting(until_s: float) -> dict[str, Any]:
+    return {"run.duration_s": round(until_s + SETTLE_S)}
+
+
+def alone(scenario: Scenario, *events: Keys) -> dict[str, Any]:
+    """Return the keys that leave the site as it stands, with no change but these events."""
     keys: dict[str, Any] = {f"jobs.{name}.stop_s": None for name in scenario.jobs}
-    return keys | {"events": events, "run.duration_s": round(until_s + SETTLE_S)}
+    # The others keep their places in the list, since the key that is sized may name one.
+    kept = [
+        table | ({} if _stands(each, scenario) else {"at_s": NEVER_S})
+        for each, table in zip(
+            scenario.events, scenario.tables_to_vary().get("events", ()), strict=True
+        )
+    ]
+    return keys | {"events": [*kept, *events]}

@@ -62,7 +62,7 @@ class _Moments:
         periods_s = [each.period_s for each in jobs if each.steps or each.trace]
         self._period_s, self._serves = max(periods_s, default=0.0), any(e.serves for e in jobs)
         self._extremes = None
-        if len(periods_s) > 1 or any(each.trace for each in jobs):
+        if len(jobs) > 1 or any(each.trace for each in jobs):
             self._extremes = LoadExtremes(scenario, sizes, trials.summaries.inputs)
 
     def every(self, points: int) -> Iterator[_Moment]:
@@ -115,7 +115,7 @@ class _Moments:
             yield binding._replace(at_s=max(at_s, 0.0))
 
     def _extremes_of(self, change: Change) -> dict[float, str]:
-        return self._extremes.begin_s(change.lasts_s) if self._extremes else {}
+        return self._extremes.begin_s(change.lasts_s, change.earliest_s) if self._extremes else {}
 
     def _through_a_step(self, points: int) -> list[float]:
         return [self._period_s * each / points for each in range(points if self._period_s else 1)]

@@ -10,10 +10,12 @@ from powerctl.errors import InputError
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.changes import alone
 from powerctl.sizing.run_length import ends_of_logs_s
 
 SAMPLE_S, CHUNK_S = 0.1, 60.0
-SPAN_S = (0.5, 5.0)  # an extreme is that of the mean over a change, within these
+SPAN_S = (0.5, 5.0)  # a brief extreme is that of the mean over a change, within these
+OPEN_ENDED_S = 30.0  # over which a change with no duration is also averaged, as backup bridges it
 STRETCH = 1.5  # by which a cap may lengthen a log
 OTHERS_WEIGHT = 0.05  # of the site's load, which decides between a job's equal peaks
 
@@ -22,10 +24,9 @@ class LoadExtremes:
     """They are read from a run, since caps stretch a log, and jobs peak together only at times."""
 
     def __init__(self, scenario: Scenario, sizes: Keys, inputs: InputFiles) -> None:
-        calm: Keys = {"events": [], **{f"jobs.{name}.stop_s": None for name in scenario.jobs}}
         with suppress(InputError):
             scenario = variant(scenario, sizes)
-        scenario = variant(scenario, calm)
+        scenario = variant(scenario, alone(scenario))
         logs_s = (min(STRETCH * each, LONGEST_S) for each in ends_of_logs_s(scenario, inputs))
         until_s, run = max([min(scenario.run.duration_s, LONGEST_S), *logs_s]), scenario.run
         site = Emulator(scenario, history_s=2 * CHUNK_S, inputs=inputs)
@@ -39,10 +40,22 @@ class LoadExtremes:
             chunks.append(site.series(chunk_s)[columns].to_numpy()[::every])
         self._sums = np.vstack([np.zeros(len(columns)), *chunks]).cumsum(axis=0)
 
-    def begin_s(self, lasts_s: float | None) -> dict[float, str]:
-        """Return when each extreme of a change of that length begins, with words for it."""
-        width = max(round(float(np.clip(lasts_s or 0.0, *SPAN_S)) / self._sample_s), 1)
-        means = (self._sums[width:] - self._sums[:-width])[1:]
+    def begin_s(self, lasts_s: float | None, from_s: float) -> dict[float, str]:
+        """Return when each extreme begins, with words for it.
+
+        Power is set by a brief extreme, and energy by the mean over the whole of a long change.
+        """
+        found = self._over(float(np.clip(lasts_s or 0.0, *SPAN_S)), from_s)
+        if (whole_s := lasts_s or OPEN_ENDED_S) > SPAN_S[1]:
+            longer = self._over(whole_s, from_s).items()
+            found = {
+                at_s: f"{e} over {whole_s:g} s" for at_s, e in longer if "highest" in e
+            } | found
+        return found
+
+    def _over(self, span_s: float, from_s: float) -> dict[float, str]:
+        width, skipped = max(round(span_s / self._sample_s), 1), int(from_s / self._sample_s) + 1
+        means = (self._sums[width:] - self._sums[:-width])[skipped:]
         if not len(means):
             return {}
         site, found = means[:, 0], dict[float, str]()
@@ -51,5 +64,5 @@ class LoadExtremes:
             loads[f"the load of {name} is highest"] = means[:, index] + OTHERS_WEIGHT * site
         for words, load in loads.items():
             first = int(np.argmax(load >= load.max() - 1e-4 * abs(load.max())))
-            found.setdefault(round((first + 1) * self._sample_s, 6), words)
+            found.setdefault(round((first + skipped) * self._sample_s, 6), words)
         return found

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import powerctl
+from powerctl.sizing.changes import changes_of
 from powerctl.sizing.wording import key_lines
 
 pytestmark = pytest.mark.slow
@@ -119,3 +120,46 @@ def test_a_store_meets_the_peak_of_a_log_and_of_another_jobs_step_at_once(site, 
     answer = powerctl.size_key(site(keys | store, *events), "site_storage.power_mw", 0.5, 4)
     peak_mw = powerctl.run(site(keys | {"run.duration_s": 120})).summary["grid_peak_mw"]
     assert answer["other_moments"]["value"] == approx(peak_mw, rel=0.02)
+
+
+def test_generators_that_are_out_throughout_are_out_in_a_fault_too():
+    keys = {"jobs.job": {"mtbi_gpu_h": 47000, "restart_s": 20, "swing": 0}, "run.step_s": 0.05}
+    out, key = {"kind": "generator_trip", "at_s": 0, "count": 2}, "generators.gas.count"
+    fault = {"events": [out, {"kind": "interruption", "at_s": 20.5}], "run.duration_s": 100}
+    unplayed, written = (
+        powerctl.size_key(powerctl.load(ISLAND, keys | each), key, 3, 30)
+        for each in ({"events": [out]}, fault)
+    )
+    assert unplayed["other_moments"]["value"] == written["value"]
+
+
+UPS = {"buildings.hall": {"cooling": "none", "ups": {"power_mw": 4}}, "run.step_s": 0.05}
+
+
+def ups_mwh(scenario):
+    answer = powerctl.size_key(scenario, "buildings.hall.ups.energy_mwh", 1e-4, 1)
+    return (answer["other_moments"] or answer)["value"]
+
+
+def test_an_end_moves_with_the_event_that_it_names(site):
+    loss = {"kind": "utility_loss", "at_s": 23}
+    end = {"kind": "end", "event": "utility_loss", "began_s": 23, "at_s": 24}
+    assert ups_mwh(site(UPS, loss, end)) == approx(
+        ups_mwh(site(UPS, loss | {"duration_s": 1})), rel=0.02
+    )
+
+
+def test_a_long_outage_meets_the_heaviest_stretch_of_a_log(site, tmp_path):
+    time_s, log = np.arange(0, 300, 0.5), tmp_path / "gpu.csv"
+    power_w = np.select([abs(time_s - 100) < 5, abs(time_s - 240) < 45], [700, 670], 200)
+    np.savetxt(log, np.c_[time_s, power_w], "%.1f", ",", header="time_s,power_w", comments="")
+    keys = UPS | {"jobs.pretrain": {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}}
+    loss = {"kind": "utility_loss", "duration_s": 60}
+    early, within = (ups_mwh(site(keys, loss | {"at_s": at_s})) for at_s in (10, 205))
+    assert early == approx(within, rel=0.03)
+
+
+def test_a_stop_is_not_moved_into_its_own_notice(site):
+    jobs = {"jobs.pretrain": {"racks": 8, "stop_s": 35, "notice_s": 30}, "jobs.other.racks": 8}
+    (stop,) = changes_of(site(jobs))
+    assert stop.earliest_s == 30
