@@ -31,7 +31,9 @@ class Reserve:
         resting, gpus = rest_share > 0, allotment.gpus
         self._follow_limits(allotment.limit_w)
         cap_w = allotment.drawn_w(shares * allotment.limit_w)
-        usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, resting)
+        # A poll in which a replica came back is a mean over GPUs that did not all work.
+        unsure = resting | self._rejoining(allotment)
+        usual_w = self._usual_w(telemetry, allotment, cap_w, gpu_w, unsure)
         # The overhead is learnt against its rating, which follows racks that leave and come back.
         layout = allotment.layout
         job_w = job_w - [1e6 * layout.job_overhead_mw.get(name, 0.0) for name in layout.jobs]
@@ -42,10 +44,11 @@ class Reserve:
 
         self._overhead_w = np.where(dropped[0] == 0, overhead_w, self._overhead_w)
         usual_w = np.minimum(usual_w, cap_w) * placed(telemetry)
-        wanted_w = np.where(resting, usual_w, np.minimum(gpu_w, cap_w))
+        wanted_w = np.where(unsure, usual_w, np.minimum(gpu_w, cap_w))
         lacking_w = np.maximum(gpus[0] * wanted_w - (job_w - self._overhead_w), 0.0)
         # Dropped replicas lack it first, down to idle. A GPU floor may hold them far above that.
-        idle_w = IDLE_SHARE * allotment.gpu_min_share * allotment.limit_w
+        # In a job that trains on, nothing else lacks any.
+        idle_w = resting * IDLE_SHARE * allotment.gpu_min_share * allotment.limit_w
         dropped_w = np.minimum(lacking_w, dropped[0] * np.maximum(cap_w - idle_w, 0.0))
         missing_w = dropped @ (dropped_w / np.maximum(dropped[0], 1))
         others = gpus - dropped
@@ -77,6 +80,13 @@ class Reserve:
         follow = min(telemetry.poll_s / MEMORY_S, 1.0) * ~resting
         self._uncapped_part_w += follow * (gpu_w - capped_part_w - self._uncapped_part_w)
         return capped_part_w + self._uncapped_part_w
+
+    def _rejoining(self, allotment: Allotment) -> np.ndarray:
+        """Return, by job, whether fewer GPUs are out than at either of the last two polls."""
+        now = allotment.dropped_gpus
+        if self._dropped_gpus.shape[1:] != now.shape:
+            return np.zeros(now.shape[1], bool)
+        return self._dropped_gpus[:, 0].max(axis=0) > now[0] + 1e-6
 
     def _dropped(self, allotment: Allotment, resting: np.ndarray) -> Floats:
         """Return the GPUs of dropped replicas, by device and job.

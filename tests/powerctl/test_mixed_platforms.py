@@ -96,18 +96,21 @@ def test_racks_that_wait_spend_that_time_at_the_trough_or_the_floor(tmp_path, tr
 
 
 @pytest.mark.parametrize("target", HALLS)
-@pytest.mark.parametrize("ceiling_mw", [1.5, 9])
-def test_the_dimmer_reserves_a_dropped_replicas_own_power(target, ceiling_mw):
+@pytest.mark.parametrize(("ceiling_mw", "at_s"), [(1.5, 60), (1.5, 61.5), (1.5, 62.5), (9, 60)])
+def test_the_dimmer_reserves_a_dropped_replicas_own_power(target, ceiling_mw, at_s):
     """So the caps stay where they were, and the replica can rejoin."""
     keys = {"site": {"ceiling_mw": ceiling_mw, "ceiling_window_s": 20}}
     keys |= {"run": {"duration_s": 300, "step_s": 0.05}}
     keys |= {"controller.kind": "dimmer", "controller.target_share": 0.97}
-    keys |= {"events": [{"kind": "interruption", "at_s": 60, "target": target}]}
-    scenario = emulator_of({"both": {"replicas": 4}}, HALLS, None).scenario
+    keys |= {"events": [{"kind": "interruption", "at_s": at_s, "target": target}]}
+    job = {"replicas": 4, "compute_share": 0.9, "swing": 0.15}
+    scenario = emulator_of({"both": job}, HALLS, None).scenario
     result = powerctl.run(powerctl.load(scenario, keys))
     pace = result.timeseries.set_index("time_s").throughput
     assert result.summary["holds"]
-    assert pace.loc[90:170].mean() == approx(pace.loc[:50].mean(), abs=0.015)
+    assert pace.loc[90:170].mean() == approx(pace.loc[:50].mean(), abs=0.005)
+    meter_mw = result.timeseries.grid_mw.rolling(400).mean()
+    assert meter_mw[3600:].max() < 1.005 * meter_mw[:1200].max()
 
 
 def logged(tmp_path, time_s, power_w):
