@@ -446,7 +446,7 @@ def test_backup_that_is_sized_for_an_outage_in_a_trough_warns(site, swing, warns
     loss = {"kind": "utility_loss", "at_s": 12.2, "duration_s": 2}
     scenario = site(keys | {"run.step_s": 0.1}, loss)
     answer = size_key(scenario, "buildings.hall.ups.energy_mwh", 1e-4, 1e-2)
-    assert ("if the events come" in str(answer["warnings"])) == warns
+    assert ("fails if events.0 (utility_loss) comes" in str(answer["warnings"])) == warns
 
 
 @pytest.mark.parametrize(("duration_s", "warned"), [(5, False), (200, True)])
