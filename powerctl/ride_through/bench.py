@@ -115,7 +115,8 @@ class Bench:
     @property
     def warnings(self) -> list[str]:
         """These cover the undisturbed copy for as long as the trials so far have needed it."""
-        return [*self._warnings, *peaks.hunting_warnings(self._twin)]
+        twin = self._twin
+        return [*self._warnings, *peaks.hunting_warnings(twin), *peaks.draining_warnings(twin)]
 
     @property
     def load_mw(self) -> float:

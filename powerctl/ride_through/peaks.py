@@ -24,6 +24,7 @@ LONGEST_STEP_S, LEAST_COMPUTE_SHARE = 30.0, 0.25
 SHORT_PEAK_S, SHORT_PEAK_SHARE = 0.1, 0.02
 CAPPED_SHARE = 0.98  # of its uncapped draw, under which a rack counts as capped
 HUNTING_SHARE = 0.05  # of the cap, which moves the load by less than a code allows
+DRAINED_SHARE = 0.02
 SLOWEST_LOG_S = 1.0  # slower readings mix a training step's peak with its trough
 
 Notes = dict[str, dict[str, Any]]
@@ -120,6 +121,21 @@ def hunting_warnings(undisturbed: Emulator) -> Iterator[str]:
             "undisturbed copy, so a recovery may read long and a failure may be wrong. To judge "
             "the equipment alone, pass --set controller.kind=none."
         )
+
+
+def draining_warnings(undisturbed: Emulator) -> Iterator[str]:
+    """The cases begin within seconds of the opening, so each store has its opening charge."""
+    series, scenario = undisturbed.series(), undisturbed.in_force
+    rows = scenario.run.period_ticks(max(each.period_s for each in scenario.jobs.values()))
+    for store in ("rack_battery", "site_storage"):
+        soc = series[f"{store}_soc"].to_numpy()
+        first, last = (each.max() for each in (soc[:rows], soc[-rows:]))
+        if last < first - DRAINED_SHARE:
+            yield (
+                f"Even with no dip, the charge of {store} falls from {first:.0%} to {last:.0%} in "
+                f"{undisturbed.time_s:,.0f} s. The cases meet its opening charge, so a pass may be "
+                f"wrong. Set {store}.initial_soc to where a long run leaves it."
+            )
 
 
 def peak_row(load: Floats, interval_s: float) -> int:

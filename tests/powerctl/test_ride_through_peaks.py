@@ -155,3 +155,11 @@ def test_a_store_that_charges_does_not_hide_a_building_that_has_left_the_grid():
     assert not bench.trial(DEEPEST.disturbance, bench.watch_s).hides_a_loss
     response = bench.lasting_trial(repeated.disturbance, bench.watch_s, 0, lambda _: True)
     assert judge(repeated, response, ERCOT, bench.most_current_mw)["verdict"] == "fail"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reserve_share", [0, 1])
+def test_batteries_that_steady_training_drains_are_warned_of(reserve_share):
+    keys = {"rack_battery": {"reserve_share": reserve_share, "threshold_kw": 20, "energy_kwh": 0.5}}
+    judged(bench := bench_of({"train": {}}, keys), SHALLOW)
+    assert ("the charge of rack_battery falls" in str(bench.warnings)) == (not reserve_share)
