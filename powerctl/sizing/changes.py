@@ -22,6 +22,7 @@ class Change(NamedTuple):
     keys_at: Callable[[float], Keys]  # that make it come at a time
     with_others: bool = False  # an earlier change moves it too, so its own time is covered
     earliest_s: float = 0.0  # before which a job's notice would be cut short
+    lead_s: float = 0.0  # from its time until it has moved the site, as an announcement has
 
 
 def changes_of(scenario: Scenario) -> list[Change]:
@@ -31,16 +32,18 @@ def changes_of(scenario: Scenario) -> list[Change]:
 
 def _written(scenario: Scenario) -> Iterator[Change]:
     """Yield each event and stop of the run, or else each start. They all move together."""
-    found: dict[str, tuple[str, str, float, float | None]] = {}
+    found: dict[str, tuple[str, str, float, float | None, float]] = {}
     for index, each in enumerate(scenario.events):
         if not _stands(each, scenario):
             words = f"events.{index} ({each.kind}) comes"
-            found[f"events.{index}.at_s"] = each.kind, words, each.at_s or 0.0, each.duration_s
+            at_s = each.at_s or 0.0
+            lead_s = each.moments_s()[0] - at_s
+            found[f"events.{index}.at_s"] = each.kind, words, at_s, each.duration_s, lead_s
     # A start that moved with its job's stop would leave that stop at the same point of a step.
     for verb in ("stop", "start"):
         for name, job in scenario.jobs.items():
-            if at_s := getattr(job, f"{verb}_s"):
-                found[f"jobs.{name}.{verb}_s"] = name, f"jobs.{name} {verb}s", at_s, None
+            if at_s := getattr(job, f"{verb}_s") or 0.0:
+                found[f"jobs.{name}.{verb}_s"] = name, f"jobs.{name} {verb}s", at_s, None, 0.0
         if inside := [each for each in found.values() if each[2] < scenario.run.duration_s]:
             break
     times_s, kinds = {key: each[2] for key, each in found.items()}, list[str]()
@@ -54,10 +57,14 @@ def _written(scenario: Scenario) -> Iterator[Change]:
     for index, each in enumerate(scenario.events):  # an end names its event by that event's time
         if (began_s := getattr(each, "began_s", None)) is not None:
             times_s[f"events.{index}.began_s"] = began_s
-    for kind, words, own_s, lasts_s in sorted(inside, key=lambda each: -(each[3] or math.inf)):
+    for kind, words, own_s, lasts_s, lead_s in sorted(
+        inside, key=lambda each: -(each[3] or math.inf)
+    ):
         if kinds.count(kind) < MOST_OF_A_KIND:
             keys_at = partial(_moved, scenario.run.duration_s, times_s, own_s)
-            yield Change(words, own_s, lasts_s, keys_at, bool(kinds), max(own_s - sooner_s, 0.0))
+            yield Change(
+                words, own_s, lasts_s, keys_at, bool(kinds), max(own_s - sooner_s, 0.0), lead_s
+            )
             kinds.append(kind)
 
 

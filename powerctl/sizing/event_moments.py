@@ -4,6 +4,7 @@ The answer stays that of the scenario as it is written. Where it fails at anothe
 that holds at all of them is given beside it.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -11,12 +12,13 @@ from powerctl.batch.variants import Keys, at_peak_demand, variant
 from powerctl.errors import InputError
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.changes import Change, changes_of
-from powerctl.sizing.load_extremes import LoadExtremes
+from powerctl.sizing.load_extremes import SPAN_S, LoadExtremes
 from powerctl.sizing.trials import Trial, Trials
 
 POINTS, FINE_POINTS = 8, 24  # of a training step, at which an answer is tried and is sized again
 NEAR_SHARES = (-0.75, -0.5, -0.25, 0.25, 0.5, 0.75)  # of their spacing, round the one that binds
 MOST_ROUNDS = 30
+TIMES = r"(events|jobs)\.[^.]+\.(at|start|stop)_s"  # a search of one is of the moment itself
 
 SizeAgain = Callable[[Trials, Keys], Keys | None]
 """Returns the sizes nearest to these, on their safe side, that hold in all of the trials."""
@@ -31,11 +33,11 @@ class _Moment(NamedTuple):
     change: Change
     at_s: float
     where: str
-    peaking: bool  # whether inference then meets the peak of its demand
+    peak_after_s: float | None  # how far into the change inference meets the peak of its demand
 
     @property
     def words(self) -> str:
-        peak = ", while inference is at its peak" * self.peaking
+        peak = ", while inference is at its peak" * (self.peak_after_s is not None)
         return f"{self.change.words} at {self.at_s:,g} s{self.where}{peak}"
 
 
@@ -45,7 +47,7 @@ def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> Othe
     What a short outage or a trip asks of the site depends on what the jobs draw just then.
     """
     scenario = trials.scenarios.get("scenario")
-    if scenario is None or not changes_of(scenario):
+    if scenario is None or any(re.fullmatch(TIMES, key) for key in sizes):
         return None
     moments = _Moments(trials, scenario, sizes)
     if not (first := moments.failure(sizes, moments.every(POINTS))):
@@ -54,31 +56,42 @@ def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> Othe
     return OtherMoments(moments.grown(sizes, first[0], size_again), warning)
 
 
+def _timing(changes: list[Change]) -> list[tuple[float | None, ...]]:
+    return [(each.lasts_s, each.earliest_s, each.lead_s) for each in changes]
+
+
 class _Moments:
     def __init__(self, trials: Trials, scenario: Scenario, sizes: Keys) -> None:
-        self._trials, self._scenario, self._changes = trials, scenario, changes_of(scenario)
-        jobs = scenario.jobs.values()
+        self._trials, self._scenario = trials, scenario
+        self._changes, jobs = changes_of(variant(scenario, sizes)), scenario.jobs.values()
         # The period_s of a job that follows a log serves as a guess.
         periods_s = [each.period_s for each in jobs if each.steps or each.trace]
-        self._period_s, self._serves = max(periods_s, default=0.0), any(e.serves for e in jobs)
+        self._period_s = max(periods_s, default=0.0)
+        self._peak_after_s = 0.0 if any(each.serves for each in jobs) else None
         self._extremes = None
-        if len(jobs) > 1 or any(each.trace for each in jobs):
+        uneven = any(each.trace or each.start_s or each.checkpoint_every_s for each in jobs)
+        if self._changes and (uneven or len(jobs) > 1):
             self._extremes = LoadExtremes(scenario, sizes, trials.summaries.inputs)
 
     def every(self, points: int) -> Iterator[_Moment]:
         """Yield each change at the load's extremes, and then through a step at each place."""
         for change in self._changes:
             for at_s, words in self._extremes_of(change).items():
-                yield _Moment(change, at_s, f", where {words}", self._serves)
+                yield _Moment(change, at_s, f", where {words}", self._peak_after_s)
         for change in self._changes:
-            for peaking in [] if change.with_others else dict.fromkeys([self._serves, False]):
+            for after_s in [] if change.with_others else dict.fromkeys([self._peak_after_s, None]):
                 for by_s in self._through_a_step(points):
                     where = ", at another point of a training step" * bool(by_s)
-                    yield _Moment(change, round(change.own_s + by_s, 2), where, peaking)
+                    yield _Moment(change, round(change.own_s + by_s, 2), where, after_s)
+            # Standby generators, for one, carry nothing as an outage begins.
+            if self._peak_after_s is not None and (change.lasts_s or 0) > SPAN_S[1]:
+                for by_s in self._through_a_step(points // 2):
+                    at_s, after_s = round(change.own_s + by_s, 2), (change.lasts_s or 0) / 2
+                    yield _Moment(change, at_s, "", after_s)
             for at_s, words in self._extremes_of(change).items():
                 for by_s in self._through_a_step(points // 2)[1:]:
                     yield _Moment(
-                        change, round(at_s + by_s, 2), f", near where {words}", self._serves
+                        change, round(at_s + by_s, 2), f", near where {words}", self._peak_after_s
                     )
 
     def failure(self, sizes: Keys, moments: Iterable[_Moment]) -> tuple[_Moment, Trial] | None:
@@ -100,7 +113,14 @@ class _Moments:
             cases = {f"moment{at}": self._scenario_at(each) for at, each in enumerate(failed)}
             own = self._trials.with_cases(cases | {"scenario": self._scenario})
             grown, self._trials.runs = size_again(own, sizes), own.runs
-            if grown is None or not (found := self.failure(grown, self._next(failed[0], left))):
+            if grown is None:
+                return None
+            if _timing(changes := changes_of(variant(self._scenario, grown))) != _timing(
+                self._changes
+            ):
+                self._changes = changes  # the key that is sized is a length or a notice
+                left = list(self.every(FINE_POINTS))
+            if not (found := self.failure(grown, self._next(failed[0], left))):
                 return grown
             sizes, failed = grown, [found[0], *failed]
             if found[0] in left:  # those before it held, so they are tried last
@@ -115,13 +135,17 @@ class _Moments:
             yield binding._replace(at_s=max(at_s, 0.0))
 
     def _extremes_of(self, change: Change) -> dict[float, str]:
-        return self._extremes.begin_s(change.lasts_s, change.earliest_s) if self._extremes else {}
+        if self._extremes is None:
+            return {}
+        found = self._extremes.begin_s(change.lasts_s, change.earliest_s + change.lead_s)
+        return {round(at_s - change.lead_s, 6): words for at_s, words in found.items()}
 
     def _through_a_step(self, points: int) -> list[float]:
         return [self._period_s * each / points for each in range(points if self._period_s else 1)]
 
     def _scenario_at(self, moment: _Moment) -> Scenario:
         keys = dict(moment.change.keys_at(moment.at_s))
-        if moment.peaking:
-            keys |= at_peak_demand(self._scenario, self._trials.summaries.inputs, moment.at_s)
+        if moment.peak_after_s is not None:
+            peak_s = moment.at_s + moment.change.lead_s + moment.peak_after_s
+            keys |= at_peak_demand(self._scenario, self._trials.summaries.inputs, peak_s)
         return variant(self._scenario, keys)

@@ -163,3 +163,33 @@ def test_a_stop_is_not_moved_into_its_own_notice(site):
     jobs = {"jobs.pretrain": {"racks": 8, "stop_s": 35, "notice_s": 30}, "jobs.other.racks": 8}
     (stop,) = changes_of(site(jobs))
     assert stop.earliest_s == 30
+
+
+def test_an_announced_cut_is_brought_to_the_peak_and_not_its_announcement(site, peaking):
+    keys = {"jobs.pretrain": peaking, "buildings.hall.cooling": "none", "run.step_s": 0.1}
+    cut = {"kind": "ceiling", "at_s": 5, "notice_s": 30, "duration_s": 5, "ceiling_mw": 1}
+    answer = powerctl.size_key(
+        site(keys | {"run.duration_s": 120}, cut), "events.0.ceiling_mw", 1, 4
+    )
+    peak_mw = powerctl.run(site(keys | {"run.duration_s": 120})).summary["grid_peak_mw"]
+    assert answer["other_moments"]["value"] == approx(peak_mw, rel=0.011)
+
+
+def test_an_outage_in_a_checkpoint_is_also_tried_in_training(site):
+    loss = {"kind": "utility_loss", "at_s": 20, "duration_s": 10}
+    pausing = {"jobs.pretrain": {"checkpoint_every_s": 18, "checkpoint_s": 30}}
+    assert ups_mwh(site(UPS | pausing, loss)) == approx(ups_mwh(site(UPS, loss)), rel=0.03)
+
+
+def test_the_written_value_of_a_length_that_is_searched_does_not_matter(site, tmp_path):
+    time_s, log = np.arange(0, 200, 0.5), tmp_path / "gpu.csv"
+    power_w = np.select([abs(time_s - 60) < 3, abs(time_s - 160) < 30], [700, 670], 200)
+    np.savetxt(log, np.c_[time_s, power_w], "%.1f", ",", header="time_s,power_w", comments="")
+    keys = UPS | {"jobs.pretrain": {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}}
+    keys |= {"buildings.hall.ups.energy_mwh": 0.02}
+
+    def longest_s(at_s):
+        scenario = site(keys, {"kind": "utility_loss", "at_s": at_s, "duration_s": 2})
+        return powerctl.size_key(scenario, "events.0.duration_s", 2, 100, largest=True)
+
+    assert longest_s(5)["other_moments"]["value"] == approx(longest_s(132)["value"], rel=0.04)
