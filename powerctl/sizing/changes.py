@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from powerctl.batch.variants import Keys
+from powerctl.limits.assessment import rules_of
 from powerctl.models.core.events import End, Event
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
 LEAD_S, SETTLE_S = 20.0, 60.0  # before a job is stopped on an island, and after its last move
 MOST_OF_A_KIND = 2  # of the events, that are each brought to the load's extremes
@@ -26,8 +28,14 @@ class Change(NamedTuple):
 
 
 def changes_of(scenario: Scenario) -> list[Change]:
-    falls = scenario.is_island and scenario.generators  # either can trip its generators
-    return [*_written(scenario), *([*_late_stops(scenario), *_faults(scenario)] if falls else ())]
+    """Any fall in the load can trip an island's generators.
+
+    Elsewhere one job's late stop has a case of its own, but jobs that stop together have none.
+    """
+    found = list(_written(scenario))
+    if scenario.is_island and scenario.generators:
+        return [*found, *_late_stops(scenario, 1), *_faults(scenario)]
+    return [*found, *_late_stops(scenario, 2)] if rules_of(scenario) else found
 
 
 def _written(scenario: Scenario) -> Iterator[Change]:
@@ -85,7 +93,7 @@ def _moved(duration_s: float, times_s: dict[str, float], own_s: float, at_s: flo
     return keys | {"run.duration_s": duration_s + math.ceil(max(by_s, 0.0))}
 
 
-def _late_stops(scenario: Scenario) -> Iterator[Change]:
+def _late_stops(scenario: Scenario, least_jobs: int) -> Iterator[Change]:
     """Yield the stops that come after the run. Those that are close in time stay so."""
     stops_s = {name: job.stop_s or 0.0 for name, job in scenario.jobs.items()}
     late = sorted((at_s, name) for name, at_s in stops_s.items() if at_s >= scenario.run.duration_s)
@@ -93,11 +101,13 @@ def _late_stops(scenario: Scenario) -> Iterator[Change]:
     def keys_at(after_s: dict[str, float], at_s: float) -> Keys:
         keys = {f"jobs.{name}.stop_s": round(at_s + each, 6) for name, each in after_s.items()}
         ends_s = (each + scenario.jobs[name].ramp_s for name, each in after_s.items())
-        return alone(scenario) | _lasting(at_s + max(ends_s)) | keys
+        return alone(scenario) | _lasting(scenario, at_s + max(ends_s)) | keys
 
     while late:
         after_s = {name: at_s - late[0][0] for at_s, name in late if at_s < late[0][0] + SETTLE_S}
         late = late[len(after_s) :]
+        if len(after_s) < least_jobs:
+            continue
         words = (
             " and ".join(f"jobs.{name}" for name in after_s) + " stop" + "s" * (len(after_s) < 2)
         )
@@ -111,7 +121,7 @@ def _faults(scenario: Scenario) -> Iterator[Change]:
         job = scenario.jobs[name]
         back_s = min(job.restart_s + job.restart_stagger_s, LONGEST_S) + job.ramp_s
         fault = {"kind": "interruption", "at_s": at_s, "target": name, "radius": "job"}
-        return alone(scenario, fault) | _lasting(at_s + back_s)
+        return alone(scenario, fault) | _lasting(scenario, at_s + back_s)
 
     for name, job in scenario.jobs.items():
         if job.mtbi_gpu_h and job.synchronised and not job.serves:
@@ -124,7 +134,9 @@ def _all_running_s(scenario: Scenario, names: Iterable[str]) -> float:
     return LEAD_S + max((each.start_s or 0.0) + each.ramp_s for each in jobs)
 
 
-def _lasting(until_s: float) -> dict[str, Any]:
+def _lasting(scenario: Scenario, until_s: float) -> dict[str, Any]:
+    lag_s = longest_window_s(scenario) + (meter_lag_s(scenario) if scenario.site_storage else 0.0)
+    until_s += min(lag_s, LONGEST_S)
     return {"run.duration_s": round(until_s + SETTLE_S)}
 
 

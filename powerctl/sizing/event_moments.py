@@ -79,7 +79,9 @@ class _Moments:
             for at_s, words in self._extremes_of(change).items():
                 yield _Moment(change, at_s, f", where {words}", self._peak_after_s)
         for change in self._changes:
-            for after_s in [] if change.with_others else dict.fromkeys([self._peak_after_s, None]):
+            for after_s in dict.fromkeys([self._peak_after_s, None]):
+                if after_s is None and change.with_others:
+                    continue
                 for by_s in self._through_a_step(points):
                     where = ", at another point of a training step" * bool(by_s)
                     yield _Moment(change, round(change.own_s + by_s, 2), where, after_s)

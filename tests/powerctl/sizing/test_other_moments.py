@@ -193,3 +193,21 @@ def test_the_written_value_of_a_length_that_is_searched_does_not_matter(site, tm
         return powerctl.size_key(scenario, "events.0.duration_s", 2, 100, largest=True)
 
     assert longest_s(5)["other_moments"]["value"] == approx(longest_s(132)["value"], rel=0.04)
+
+
+def test_a_grid_limit_meets_jobs_that_stop_together_after_the_run(site):
+    """With no store, the meter falls by all that the two draw over idle."""
+    job, key = {"racks": 8, "swing": 0, "ramp_s": 1, "stop_s": 900}, "limits.step.max_mw"
+    keys = {"jobs.pretrain": job, "jobs.other": job, "buildings.hall.cooling": "none"}
+    keys |= {"limits.step": {"kind": "range", "window_s": 10, "max_mw": 1}, "run.step_s": 0.1}
+    answer = powerctl.size_key(site(keys), key, 0.1, 3)
+    meter_mw = powerctl.run(site(keys | {"run.duration_s": 930})).timeseries.grid_mw
+    assert answer["other_moments"]["value"] == approx(np.ptp(meter_mw), rel=0.011)
+
+
+def test_a_short_outage_meets_the_peak_of_inference_beside_a_longer_event(site):
+    job = {"preset": "inference", "utilisation": 0.5, "daily_swing_share": 0.9, "peak_hour": 0}
+    keys = UPS | {"jobs.pretrain": job | {"burst_share": 0}}
+    loss = {"kind": "utility_loss", "at_s": 30, "duration_s": 3}
+    other = {"kind": "telemetry_loss", "at_s": 5, "duration_s": 10}
+    assert ups_mwh(site(keys, loss, other)) == approx(ups_mwh(site(keys, loss)), rel=0.02)
