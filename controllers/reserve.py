@@ -42,7 +42,8 @@ class Reserve:
             self._overhead_w = overhead_w
             return np.zeros(len(gpus))
 
-        self._overhead_w = np.where(dropped[0] == 0, overhead_w, self._overhead_w)
+        # A job that is halted may have racks with no power, whose overhead will come back.
+        self._overhead_w = np.where((dropped[0] == 0) & ~resting, overhead_w, self._overhead_w)
         usual_w = np.minimum(usual_w, cap_w) * placed(telemetry)
         wanted_w = np.where(unsure, usual_w, np.minimum(gpu_w, cap_w))
         lacking_w = np.maximum(gpus[0] * wanted_w - (job_w - self._overhead_w), 0.0)

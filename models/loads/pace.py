@@ -4,8 +4,9 @@ from powerctl.models.core.arrays import Record
 from powerctl.models.core.compiled import kernel
 from powerctl.models.core.racks import METERED, NO_JOB, UNPOWERED, Racks
 from powerctl.models.loads.floor import Floors, ramp_limit_share
-from powerctl.models.loads.progress import gpu_share, is_many_jobs, level_at, trace_stretch
+from powerctl.models.loads.progress import gpu_share, is_many_jobs, level_at
 from powerctl.models.loads.speed import compute_stretch, speed_at
+from powerctl.models.loads.waiting import waiting_shares
 from powerctl.models.loads.wave import SKEWS, SPECIAL_JOBS, waveform_of
 from powerctl.models.loads.workload import Workload
 
@@ -90,47 +91,6 @@ def find_slowest(workload: Workload, floors: Floors, racks: Racks) -> None:
 
 
 @kernel
-def _working_share(workload: Workload, job: Record, kind: int, cap_share: float) -> float:
-    """Return the share of the slowest rack's compute phase that a rack needs under its own cap."""
-    if job.trace_count == 0:
-        speed = _rack_speed(workload, job, kind, cap_share)
-        working = compute_stretch(speed, job.compute_share) / job.stretch
-        # Many small jobs do not wait for each other, and so begin their next steps sooner.
-        return working * speed / job.speed if is_many_jobs(job) else working
-    section, job.waits_in = workload.sections[job.section], job.section
-    platforms, speeds, top = workload.platforms, workload.speeds[job.index], section.top
-    own = trace_stretch(job, platforms[kind], speeds[kind], section, top, cap_share)
-    kind = job.platform
-    return own / trace_stretch(job, platforms[kind], speeds[kind], section, top, job.cap_share)
-
-
-@kernel
-def _waiting_shares(
-    workload: Workload, floors: Floors, racks: Racks, rack: int, cap_share: float
-) -> tuple[float, float]:
-    """Return a GPU's mean draw through the compute phase, without and with its floor.
-
-    It needs only part of the slowest rack's phase, and waits out the rest at the trough.
-    """
-    job, kind = workload.jobs[racks.job[rack]], racks.platform[rack]
-    platform, top, trough = workload.platforms[kind], min(cap_share, job.compute_level), job.trough
-    working = _working_share(workload, job, kind, cap_share)
-    if working > 1.0 - 1e-9:
-        return top, 0.0
-    job.has_waited = True
-    if job.trace_count > 0:
-        section = workload.sections[job.section]
-        top, trough = min(top, gpu_share(job, platform, section.top)), section.trough
-    trough = min(max(gpu_share(job, platform, trough), platform.idle_w / platform.limit_w), top)
-    floor = 0.0
-    if floors.setting.on:
-        most = floors.setting.most_share[job.index + SPECIAL_JOBS]
-        floor = min(floors.share[rack], most, cap_share)
-    lifted = working * max(top, floor) + (1.0 - working) * max(trough, floor)
-    return top - (1.0 - working) * (top - trough), lifted
-
-
-@kernel
 def _find_tops(workload: Workload) -> None:
     """Set the most that any rack of each job may draw. Each rack is then held to its own cap."""
     for job in workload.jobs:
@@ -149,6 +109,7 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
         workload.wave.used[waveform] = False
         workload.wave.steady[waveform].top_share = 0.0
     floor_share = floors.setting.share if floors.setting.on else 0.0
+    asked, waiting = (NO_JOB, 0, 0.0, 0.0), (0.0, 0.0)
     for rack in range(len(racks.job)):
         kind = racks.platform[rack]
         platform = workload.platforms[kind]
@@ -167,7 +128,14 @@ def set_rack_loads(workload: Workload, floors: Floors, racks: Racks) -> None:
                     share = _own_limit_share(workload, floors, racks, rack)
                 share = share if share < 1.0 else 2.0
             elif not job.serves and (share > job.cap_share or kind != job.platform):
-                share, lifted = _waiting_shares(workload, floors, racks, rack, share)
+                floor = 0.0
+                if floors.setting.on:
+                    most = floors.setting.most_share[index + SPECIAL_JOBS]
+                    floor = min(floors.share[rack], most, share)
+                if (index, kind, share, floor) != asked:  # most racks are like the one before
+                    asked = index, kind, share, floor
+                    waiting = waiting_shares(workload, job, kind, share, floor)
+                share, lifted = waiting
             else:
                 share = min(share, job.compute_level)
         waveform = waveform_of(index, kind, len(workload.platforms))

@@ -4,14 +4,17 @@ Within a section, the time near its top stands for the compute phase. A trace of
 slows as much as the generated job would, whatever the rest of the log holds.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from powerctl.models.core.arrays import Floats, Records, record_type
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 
 SECTION = record_type(
-    floats="top trough busy_from compute_share other_weight",
-    ints="end",  # the index of its last sample, which is also the next section's first
+    floats="trough busy_from compute_share other_weight",
+    # `end` is the index of its last sample, which is also the next section's first.
+    ints="end levels_first levels_count",
     flags="rests",
 )
 MOST_DRIFT_S = 30.0
@@ -19,6 +22,8 @@ MOST_DRIFT_S = 30.0
 by a quarter of its period at most, so steps of up to two minutes are never cut."""
 TOP_PERCENTILES = (95, 99, 99.9)  # the later ones find short work in a log that mostly idles
 TROUGH_PERCENTILE = 5
+MOST_GAP_S = 2.0  # for which a gap counts toward the trough, so that a checkpoint is one among many
+LEVELS = 24
 LONGEST_SEARCH_S = 3600.0  # a longer unsteady part is halved first, which bounds the time taken
 REST_SHARE = 0.5  # a section whose top is under this share of the highest is a rest, not training
 
@@ -36,14 +41,38 @@ def sections_of(level: Floats, interval_s: float, busy_level: float) -> Records:
         for at, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
             tops[at] = np.percentile(own := level[first : end + 1], TOP_PERCENTILES[0])
             share = _busy_shares(own, busy_level * tops[at]).mean()
-            sections["trough"][at] = np.percentile(own, TROUGH_PERCENTILE)
+            sections["trough"][at] = _trough(own, interval_s, busy_level * tops[at])
             sections["busy_from"][at] = busy_level * tops[at]
             sections["compute_share"][at] = max(share, LOW_COMPUTE_SHARE)
             sections["other_weight"][at] = max(1 - share / LOW_COMPUTE_SHARE, 0) / max(
                 1 - share, 1e-9
             )
-    sections["top"], sections["rests"] = tops, tops < REST_SHARE * tops.max()
+    sections["rests"] = tops < REST_SHARE * tops.max()
     return sections
+
+
+def list_levels(sections: Records, level: Floats, interval_s: float) -> Floats:
+    """Return each section's equally likely levels, the highest first, and note where they are."""
+    if interval_s >= MOST_DRIFT_S:
+        sections["levels_first"], sections["levels_count"] = np.arange(len(sections)), 1
+        return (level[:-1] + level[1:]) / 2
+    sections["levels_first"], sections["levels_count"] = LEVELS * np.arange(len(sections)), LEVELS
+    found = []
+    for first, end in pairwise([0, *sections["end"]]):
+        sums = np.r_[0, np.sort(level[first : end + 1])[::-1].cumsum()]
+        edges = np.linspace(0, len(sums) - 1, LEVELS + 1)
+        found.append(np.diff(np.interp(edges, np.arange(len(sums)), sums)) / edges[1])
+    return np.concatenate(found)
+
+
+def _trough(level: Floats, interval_s: float, busy_from: float) -> float:
+    """Return the lowest level of a usual gap between two spells of computing."""
+    edges = np.flatnonzero(np.diff(np.r_[False, level < busy_from, False]))
+    if not (len(edges) and interval_s):
+        return float(np.percentile(level, TROUGH_PERCENTILE))
+    lowest = np.minimum.reduceat(level, edges[::2])  # what lies between two gaps is higher
+    weights = np.minimum(np.diff(edges)[::2] * interval_s, MOST_GAP_S)
+    return float(np.quantile(lowest, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def mean_compute_share(sections: Records) -> float:

@@ -19,6 +19,7 @@ from powerctl.models.loads.progress import COMPUTE, JOB, is_due, is_many_jobs, s
 from powerctl.models.loads.sections import (
     SECTION,
     TROUGH_PERCENTILE,
+    list_levels,
     mean_compute_share,
     sections_of,
 )
@@ -47,7 +48,7 @@ class Workload(NamedTuple):
     jobs: Records
     platforms: Records
     speeds: Floats  # by job and platform, a `speed_curve`
-    traces: Floats  # the levels of all traces, end to end
+    traces: Floats  # the levels of all traces, end to end, each followed by those of its sections
     sections: Records  # and so their sections
     demands: Floats  # and so the samples of all inference jobs
     opening_levels: Floats  # [job, level], for a job with a trace
@@ -77,7 +78,10 @@ def build_workload(
         if shape := shapes.get(name):
             _follow_trace(jobs[index], keys, shape, first=sum(map(len, traces)))
             traces.append(shape.level)
-            sections.append(_open_sections(jobs[index], keys, shape, sum(map(len, sections))))
+            own, levels = _open_sections(jobs[index], keys, shape, sum(map(len, sections)))
+            own["levels_first"] += sum(map(len, traces))
+            sections.append(own)
+            traces.append(levels)
             opening_levels[index] = shape.opening_levels()
         if keys.utilisation is not None:
             demand = demands.get(name, STEADY)
@@ -158,13 +162,15 @@ def _follow_trace(job: Record, keys: Job, shape: MeasuredShape, first: int) -> N
     job["own_table"] = keys.speed_by_cap is not None
 
 
-def _open_sections(job: Record, keys: Job, shape: MeasuredShape, first: int) -> Records:
+def _open_sections(
+    job: Record, keys: Job, shape: MeasuredShape, first: int
+) -> tuple[Records, Floats]:
     # No cap acts on a load that was measured at the meter, so it is left in one section.
     interval_s = 0.0 if shape.scope == "site" else shape.interval_s
     sections = sections_of(shape.level, interval_s, keys.busy_level)
     job["first_section"] = job["section"] = first
     job["compute_share"] = mean_compute_share(sections)
-    return sections
+    return sections, list_levels(sections, shape.level, interval_s)
 
 
 @inlined

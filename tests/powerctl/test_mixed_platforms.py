@@ -148,3 +148,34 @@ def test_the_reserve_for_a_replica_that_is_back_from_a_burn_in_lets_it_rejoin(ta
     scenario = emulator_of({"both": {"replicas": 4}}, HALLS, None).scenario
     series = powerctl.run(powerctl.load(scenario, keys | {"events": [burn_in]})).timeseries
     assert series.grid_mw.rolling(200).mean()[2500:].max() < 1.5
+
+
+@pytest.mark.parametrize("shape", ["checkpoints", "three levels", "noisy"])
+def test_racks_that_wait_keep_the_energy_of_any_log(tmp_path, shape):
+    """Uncapped, they draw the log's own energy, and the trough for all the added time."""
+    time_s = np.arange(0, 600, 0.02)
+    power_w = np.where(time_s % 4 < 2.8, 640.0, 450.0)
+    if shape == "checkpoints":
+        power_w[time_s % 300 > 280] = 120
+    elif shape == "three levels":
+        power_w[time_s % 4 < 1.4] = 690
+        power_w[abs(time_s % 4 - 2.1) < 0.7] = 560
+    else:
+        power_w += np.random.default_rng(0).uniform(-40, 40, len(time_s)) * (power_w > 500)
+    scenario = emulator_of({"both": logged(tmp_path, time_s, power_w)}, HALLS, 700).scenario
+    keys = {"run": {"duration_s": 1500, "step_s": 0.02}, "buildings.old.network_share": 0}
+    keys |= {"losses": {"distribution_share": 0, "supply_efficiency": 1}}
+    series = powerctl.run(powerctl.load(scenario, keys)).timeseries
+    series = series[series.throughput.cumsum() * 0.02 < 600]
+    mean_w = (series["building.old.power_mw"].mean() * 1e6 / 24 - 6400) / 32
+    pace = series.throughput.mean()
+    assert mean_w == approx(pace * power_w.mean() + (1 - pace) * 450, rel=0.005)
+
+
+def test_the_reserve_outlasts_one_halls_long_outage():
+    keys = {"site": {"ceiling_mw": 1.5, "ceiling_window_s": 20}, "controller.kind": "dimmer"}
+    keys |= {"run": {"duration_s": 700, "step_s": 0.1}}
+    keys |= {"events": [{"kind": "utility_loss", "at_s": 60, "duration_s": 400, "target": "old"}]}
+    scenario = emulator_of({"both": {"replicas": 8}}, HALLS, None).scenario
+    meter_mw = powerctl.run(powerctl.load(scenario, keys)).timeseries.grid_mw.rolling(200).mean()
+    assert meter_mw[4600:].max() < 1.01 * meter_mw[:600].max()
