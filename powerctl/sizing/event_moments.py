@@ -53,7 +53,13 @@ def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> Othe
     if not (first := moments.failure(sizes, moments.every(POINTS))):
         return None
     warning = f"The answer fails if {first[0].words}: {first[1].binding()['detail']}."
-    return OtherMoments(moments.grown(sizes, first[0], size_again), warning)
+    grown, uncured = moments.grown(sizes, first[0], size_again)
+    if uncured and grown != sizes:
+        some = " and ".join(f"{key} = {each:g}" for key, each in grown.items())
+        warning += (
+            f" Some moments take {some}, and nothing that was tried holds if {uncured.words}."
+        )
+    return OtherMoments(None if uncured else grown, warning)
 
 
 def _timing(changes: list[Change]) -> list[tuple[float | None, ...]]:
@@ -108,27 +114,29 @@ class _Moments:
                 return moment, trial
         return None
 
-    def grown(self, sizes: Keys, first: _Moment, size_again: SizeAgain) -> Keys | None:
-        """Search on the moments that have failed, until no other does."""
+    def grown(
+        self, sizes: Keys, first: _Moment, size_again: SizeAgain
+    ) -> tuple[Keys, _Moment | None]:
+        """Search on the moments that have failed, until no other does or one fails at any size."""
         failed, left = [first], list(self.every(FINE_POINTS))
         for _ in range(MOST_ROUNDS):
             cases = {f"moment{at}": self._scenario_at(each) for at, each in enumerate(failed)}
             own = self._trials.with_cases(cases | {"scenario": self._scenario})
             grown, self._trials.runs = size_again(own, sizes), own.runs
             if grown is None:
-                return None
+                break
             if _timing(changes := changes_of(variant(self._scenario, grown))) != _timing(
                 self._changes
             ):
                 self._changes = changes  # the key that is sized is a length or a notice
                 left = list(self.every(FINE_POINTS))
             if not (found := self.failure(grown, self._next(failed[0], left))):
-                return grown
+                return grown, None
             sizes, failed = grown, [found[0], *failed]
             if found[0] in left:  # those before it held, so they are tried last
                 at = left.index(found[0])
                 left = left[at + 1 :] + left[:at]
-        return None
+        return sizes, failed[0]
 
     def _next(self, binding: _Moment, left: list[_Moment]) -> Iterator[_Moment]:
         yield from left

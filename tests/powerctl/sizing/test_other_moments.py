@@ -54,7 +54,8 @@ def test_it_is_the_least_that_holds_at_each_point_of_a_step(keys, moments):
 
 
 def test_it_is_null_where_the_range_has_none():
-    answer = size({"jobs.job.stop_s": 42}, high=1)
+    answer = size({"jobs.job.stop_s": 42}, high=1.2)
+    assert "Some moments take generators.gas.power_mw = " in str(answer["warnings"])
     assert answer["other_moments"] == {"value": None}
     assert "nothing that was tried holds at all" in key_lines(answer, largest=False)[0]
 
