@@ -10,6 +10,7 @@ from powerctl.limits.assessment import rules_of
 from powerctl.models.core.events import End, Event
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.moments import DRIFT_RESTORES
 from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
 LEAD_S, SETTLE_S = 20.0, 60.0  # before a job is stopped on an island, and after its last move
@@ -98,13 +99,19 @@ def _late_stops(scenario: Scenario, least_jobs: int) -> Iterator[Change]:
     stops_s = {name: job.stop_s or 0.0 for name, job in scenario.jobs.items()}
     late = sorted((at_s, name) for name, at_s in stops_s.items() if at_s >= scenario.run.duration_s)
 
+    store = scenario.site_storage  # whose charge takes that long to come back to its target
+    close_s = max(SETTLE_S, DRIFT_RESTORES * store.restore_s if store else 0.0)
+
     def keys_at(after_s: dict[str, float], at_s: float) -> Keys:
         keys = {f"jobs.{name}.stop_s": round(at_s + each, 6) for name, each in after_s.items()}
         ends_s = (each + scenario.jobs[name].ramp_s for name, each in after_s.items())
         return alone(scenario) | _lasting(scenario, at_s + max(ends_s)) | keys
 
     while late:
-        after_s = {name: at_s - late[0][0] for at_s, name in late if at_s < late[0][0] + SETTLE_S}
+        after_s, last_s = {}, late[0][0]
+        for at_s, name in late:
+            if at_s < min(last_s + close_s, late[0][0] + LONGEST_S):
+                after_s[name], last_s = at_s - late[0][0], at_s
         late = late[len(after_s) :]
         if len(after_s) < least_jobs:
             continue

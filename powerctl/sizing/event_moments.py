@@ -62,22 +62,29 @@ def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> Othe
     return OtherMoments(None if uncured else grown, warning)
 
 
-def _timing(changes: list[Change]) -> list[tuple[float | None, ...]]:
-    return [(each.lasts_s, each.earliest_s, each.lead_s) for each in changes]
+def _times(moments: list[_Moment]) -> list[tuple[float, float | None]]:
+    return [(each.at_s, each.peak_after_s) for each in moments]
 
 
 class _Moments:
     def __init__(self, trials: Trials, scenario: Scenario, sizes: Keys) -> None:
         self._trials, self._scenario = trials, scenario
-        self._changes, jobs = changes_of(variant(scenario, sizes)), scenario.jobs.values()
-        # The period_s of a job that follows a log serves as a guess.
-        periods_s = [each.period_s for each in jobs if each.steps or each.trace]
-        self._period_s = max(periods_s, default=0.0)
+        jobs = scenario.jobs.values()
         self._peak_after_s = 0.0 if any(each.serves for each in jobs) else None
-        self._extremes = None
         uneven = any(each.trace or each.start_s or each.checkpoint_every_s for each in jobs)
-        if self._changes and (uneven or len(jobs) > 1):
-            self._extremes = LoadExtremes(scenario, sizes, trials.summaries.inputs)
+        self._uneven = uneven or len(jobs) > 1
+        self._survey(sizes)
+
+    def _survey(self, sizes: Keys) -> None:
+        """A size can change how long an event lasts, and through the caps when the peaks come."""
+        self._changes, self._period_s = changes_of(variant(self._scenario, sizes)), 0.0
+        self._extremes: LoadExtremes | None = None
+        if self._changes:
+            extremes = LoadExtremes(self._scenario, sizes, self._trials.summaries.inputs)
+            # The period_s of a job that follows a log serves as a guess.
+            guesses_s = (each.period_s for each in self._scenario.jobs.values() if each.trace)
+            self._period_s = max([round(extremes.period_s, 2), *guesses_s])
+            self._extremes = extremes if self._uneven else None
 
     def every(self, points: int) -> Iterator[_Moment]:
         """Yield each change at the load's extremes, and then through a step at each place."""
@@ -119,17 +126,16 @@ class _Moments:
     ) -> tuple[Keys, _Moment | None]:
         """Search on the moments that have failed, until no other does or one fails at any size."""
         failed, left = [first], list(self.every(FINE_POINTS))
+        planned = _times(left)
         for _ in range(MOST_ROUNDS):
             cases = {f"moment{at}": self._scenario_at(each) for at, each in enumerate(failed)}
             own = self._trials.with_cases(cases | {"scenario": self._scenario})
             grown, self._trials.runs = size_again(own, sizes), own.runs
             if grown is None:
                 break
-            if _timing(changes := changes_of(variant(self._scenario, grown))) != _timing(
-                self._changes
-            ):
-                self._changes = changes  # the key that is sized is a length or a notice
-                left = list(self.every(FINE_POINTS))
+            self._survey(grown)
+            if _times(fresh := list(self.every(FINE_POINTS))) != planned:
+                left, planned = fresh, _times(fresh)
             if not (found := self.failure(grown, self._next(failed[0], left))):
                 return grown, None
             sizes, failed = grown, [found[0], *failed]

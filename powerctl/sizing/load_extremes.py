@@ -21,7 +21,10 @@ OTHERS_WEIGHT = 0.05  # of the site's load, which decides between a job's equal 
 
 
 class LoadExtremes:
-    """They are read from a run, since caps stretch a log, and jobs peak together only at times."""
+    """They are read from a run, since caps stretch a log, and jobs peak together only at times.
+
+    `period_s` is the longest training step in it, with the wait for the fibre and a cap's stretch.
+    """
 
     def __init__(self, scenario: Scenario, sizes: Keys, inputs: InputFiles) -> None:
         with suppress(InputError):
@@ -35,9 +38,13 @@ class LoadExtremes:
         self._names, self._sample_s = list(scenario.jobs), run.seconds(every)
         columns = ["it_mw", *(f"job.{name}.it_mw" for name in self._names)]
         chunk_s = self._sample_s * max(round(min(CHUNK_S, until_s) / self._sample_s), 1)
+        jobs, self.period_s = site.plant.state.jobs.jobs, 0.0
+        stepping = [each.steps for each in scenario.jobs.values()]
         while site.time_s < until_s - self._sample_s:
             site.advance(chunk_s)
             chunks.append(site.series(chunk_s)[columns].to_numpy()[::every])
+            steps_s = jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]
+            self.period_s = float(steps_s[stepping].max(initial=self.period_s))
         self._sums = np.vstack([np.zeros(len(columns)), *chunks]).cumsum(axis=0)
 
     def begin_s(self, lasts_s: float | None, from_s: float) -> dict[float, str]:

@@ -212,3 +212,37 @@ def test_a_short_outage_meets_the_peak_of_inference_beside_a_longer_event(site):
     loss = {"kind": "utility_loss", "at_s": 30, "duration_s": 3}
     other = {"kind": "telemetry_loss", "at_s": 5, "duration_s": 10}
     assert ups_mwh(site(keys, loss, other)) == approx(ups_mwh(site(keys, loss)), rel=0.02)
+
+
+def test_the_points_of_a_step_cover_the_wait_for_the_fibre(site):
+    """With that wait, the job computes for only 1.4 s in 4.8 s."""
+    keys = {"buildings.hall": {"racks": 8, "count": 2, "cooling": "none", "fibre_km": 700}}
+    keys |= {"rack_battery.reserve_share": 1, "jobs.pretrain.period_s": 2, "run.step_s": 0.05}
+    loss = {"kind": "utility_loss", "at_s": 20, "duration_s": 0.2}
+    answer = powerctl.size_key(site(keys, loss), "rack_battery.power_kw", 40, 160)
+    rack_kw = site(keys).platform_of("hall").working_w / 1e3
+    assert answer["other_moments"]["value"] == approx(rack_kw, rel=0.011)
+
+
+def test_a_cap_that_only_moves_a_logs_peak_from_the_outage_is_no_answer(site, tmp_path):
+    time_s, log = np.arange(0, 100, 0.1), tmp_path / "gpu.csv"
+    rows = np.c_[time_s, np.where(time_s % 20 < 6, 680 + time_s / 10, 300)]
+    np.savetxt(log, rows, "%.1f", ",", header="time_s,power_w", comments="")
+    keys = {"jobs.pretrain": {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700}}
+    keys |= {"rack_battery": {"power_kw": 95, "reserve_share": 1}, "run.step_s": 0.1}
+    keys |= {"controller": {"kind": "static", "gpu_cap_w": 1400}, "buildings.hall.cooling": "none"}
+    loss = {"kind": "utility_loss", "at_s": 15, "duration_s": 2}
+    answer = powerctl.size_key(site(keys, loss), "controller.gpu_cap_w", 500, 1400, largest=True)
+    fixed_w = site(keys).platform_of("hall").fixed_w
+    assert answer["other_moments"]["value"] == approx((95e3 - fixed_w) / 64, rel=0.011)
+
+
+def test_late_stops_stay_together_for_as_long_as_a_store_remembers_the_first(site):
+    jobs = {
+        "jobs.pretrain": {"racks": 8, "stop_s": 900},
+        "jobs.other": {"racks": 8, "stop_s": 1100},
+    }
+    keys = jobs | {"limits.step": {"kind": "ramp", "window_s": 10, "max_mw": 1}}
+    assert not changes_of(site(keys))
+    (both,) = changes_of(site(keys | {"site_storage.restore_s": 300}))
+    assert both.keys_at(30)["jobs.other.stop_s"] == 230
