@@ -22,8 +22,8 @@ from powerctl.scenario.model import Scenario
 
 KEPT_CELLS = 20_000_000
 UNMARKED = {"play", "pause", "step", "speed", "scheduled", "cancelled", "trace", "warning"}
-WHOLE_RUN_S = -1.0  # the time of a line that has none, as a saved run's warnings have none
 """Lines of the log that leave the plant alone."""
+WHOLE_RUN_S = -1.0  # the time of a line that has none, as a saved run's warnings have none
 
 
 class Verdict(NamedTuple):

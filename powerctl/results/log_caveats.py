@@ -14,7 +14,7 @@ MOST_SAMPLES, MOST_ERROR_SHARE = 20_000, 0.01
 def blurred_log_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
     """The floor, and any cap under a job's highest, act on the log's mean over a time step."""
     workload, floor = plant.state.jobs, scenario.gpu_floor
-    floored = floor is not None and plant.total_j("burnt_mw") + floor.enabled > 0
+    floored = floor is not None and (floor.enabled or plant.total_j("burnt_mw") > 0)
     for name, job in zip(scenario.jobs, workload.jobs, strict=True):
         if plant.metered or not job["trace_count"] or not (floored or job["has_waited"]):
             continue

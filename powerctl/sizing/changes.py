@@ -39,42 +39,57 @@ def changes_of(scenario: Scenario) -> list[Change]:
     return [*found, *_late_stops(scenario, 2)] if rules_of(scenario) else found
 
 
+class _Written(NamedTuple):
+    kind: str  # of an event, or a job's name
+    words: str
+    at_s: float
+    lasts_s: float | None = None
+    lead_s: float = 0.0
+    notice_s: float = 0.0  # of a job, which runs before its time
+
+
 def _written(scenario: Scenario) -> Iterator[Change]:
     """Yield each event and stop of the run, or else each start. They all move together."""
-    found: dict[str, tuple[str, str, float, float | None, float]] = {}
-    for index, each in enumerate(scenario.events):
-        if not _stands(each, scenario):
-            words = f"events.{index} ({each.kind}) comes"
-            at_s = each.at_s or 0.0
-            lead_s = each.moments_s()[0] - at_s
-            found[f"events.{index}.at_s"] = each.kind, words, at_s, each.duration_s, lead_s
+    found, duration_s = _written_by_key(scenario), scenario.run.duration_s
+    times_s = {key: each.at_s for key, each in found.items()}
+    for index, event in enumerate(scenario.events):  # an end names its event by that event's time
+        if isinstance(event, End) and event.began_s is not None:
+            times_s[f"events.{index}.began_s"] = event.began_s
+    spare_s = (max(each.at_s - each.notice_s, 0.0) for each in found.values() if each.notice_s)
+    sooner_s, kinds = min(spare_s, default=math.inf), list[str]()
+    inside = (each for each in found.values() if each.at_s < duration_s)
+    for each in sorted(inside, key=lambda each: -(each.lasts_s or math.inf)):
+        if kinds.count(each.kind) < MOST_OF_A_KIND:
+            yield Change(
+                each.words,
+                each.at_s,
+                each.lasts_s,
+                partial(_moved, duration_s, times_s, each.at_s),
+                with_others=bool(kinds),
+                earliest_s=max(each.at_s - sooner_s, 0.0),
+                lead_s=each.lead_s,
+            )
+            kinds.append(each.kind)
+
+
+def _written_by_key(scenario: Scenario) -> dict[str, _Written]:
+    found = {}
+    for index, event in enumerate(scenario.events):
+        if not _stands(event, scenario):
+            words, at_s = f"events.{index} ({event.kind}) comes", event.at_s or 0.0
+            lead_s = event.moments_s()[0] - at_s
+            found[f"events.{index}.at_s"] = _Written(
+                event.kind, words, at_s, event.duration_s, lead_s
+            )
     # A start that moved with its job's stop would leave that stop at the same point of a step.
     for verb in ("stop", "start"):
         for name, job in scenario.jobs.items():
-            if at_s := getattr(job, f"{verb}_s") or 0.0:
-                found[f"jobs.{name}.{verb}_s"] = name, f"jobs.{name} {verb}s", at_s, None, 0.0
-        if inside := [each for each in found.values() if each[2] < scenario.run.duration_s]:
+            if at_s := getattr(job, f"{verb}_s"):
+                words = f"jobs.{name} {verb}s"
+                found[f"jobs.{name}.{verb}_s"] = _Written(name, words, at_s, notice_s=job.notice_s)
+        if any(each.at_s < scenario.run.duration_s for each in found.values()):
             break
-    times_s, kinds = {key: each[2] for key, each in found.items()}, list[str]()
-    jobs_s = ((key.split(".")[1], at_s) for key, at_s in times_s.items() if key.startswith("jobs"))
-    spare_s = (
-        max(at_s - scenario.jobs[name].notice_s, 0.0)
-        for name, at_s in jobs_s
-        if scenario.jobs[name].notice_s
-    )
-    sooner_s = min(spare_s, default=math.inf)
-    for index, each in enumerate(scenario.events):  # an end names its event by that event's time
-        if (began_s := getattr(each, "began_s", None)) is not None:
-            times_s[f"events.{index}.began_s"] = began_s
-    for kind, words, own_s, lasts_s, lead_s in sorted(
-        inside, key=lambda each: -(each[3] or math.inf)
-    ):
-        if kinds.count(kind) < MOST_OF_A_KIND:
-            keys_at = partial(_moved, scenario.run.duration_s, times_s, own_s)
-            yield Change(
-                words, own_s, lasts_s, keys_at, bool(kinds), max(own_s - sooner_s, 0.0), lead_s
-            )
-            kinds.append(kind)
+    return found
 
 
 def _stands(event: Event, scenario: Scenario) -> bool:

@@ -93,7 +93,7 @@ class Moments:
 
     def grown(self, sizes: dict[str, float], most: Keys) -> dict[str, float] | None:
         """Return sizes that hold at every moment, or None if one fails at any size tried."""
-        smaller = [_scaled(sizes, [key], NEAR_SHARE) for key in sizes]
+        smaller = [scaled(sizes, [key], NEAR_SHARE) for key in sizes]
         few = {name: moments_of(self._trials, name)[:NEAR_MOMENTS] for name in self._changes}
         self._trials.expect(smaller, [cases[0] for cases in few.values()])
         self._near = [
@@ -128,7 +128,7 @@ class Moments:
         """
         share = self._room_share(sizes, POWER, binding[POWER])
         for turn in range(1, MOST_TURNS + 1):
-            roomier = _scaled(sizes, [POWER], 1 + share)
+            roomier = scaled(sizes, [POWER], 1 + share)
             if (grown := self._at_every_moment(roomier, most, turn)) is None:
                 return None
             sizes, share = grown, LEAST_ROOM_SHARE
@@ -149,7 +149,7 @@ class Moments:
         self, sizes: dict[str, float], binding: Case | None, most: Keys
     ) -> dict[str, float] | None:
         binds = self.binds[ENERGY][1].case if ENERGY in self.binds else binding
-        roomier = _scaled(sizes, [ENERGY], 1 + self._room_share(sizes, ENERGY, binds))
+        roomier = scaled(sizes, [ENERGY], 1 + self._room_share(sizes, ENERGY, binds))
         return self._cured(roomier, self._trials.cases, most)
 
     def _cured(
@@ -169,7 +169,7 @@ class Moments:
         if binding is None or binding.name not in self._changes:
             return LEAST_ROOM_SHARE * bool(self._changes)
         cases = moments_of(self._trials, binding.name)[:SPREAD_MOMENTS]
-        self._trials.expect((_scaled(sizes, [key], share) for share in SPREAD_SHARES), cases)
+        self._trials.expect((scaled(sizes, [key], share) for share in SPREAD_SHARES), cases)
         needs = (self._need_share(case, sizes, key) for case in cases)
         return LEAST_ROOM_SHARE + ROOM_PER_SPREAD * (1 - statistics.median_high(needs))
 
@@ -177,7 +177,7 @@ class Moments:
         """Return the least share of a size with which a moment holds, to the nearest step."""
         held = 1.0
         for share in SPREAD_SHARES:
-            if self._trials.failure(_scaled(sizes, [key], share), [case]):
+            if self._trials.failure(scaled(sizes, [key], share), [case]):
                 break
             held = share
         return held
@@ -185,9 +185,9 @@ class Moments:
     def _cure(self, case: Case, sizes: dict[str, float], most: Keys) -> dict[str, float] | None:
         """Return the least growth of one size, or else of both, with which a moment holds."""
         choices = [*([key] for key in sizes), list(sizes)]
-        self._trials.expect((_scaled(sizes, keys, GROWTHS[0]) for keys in choices), [case])
+        self._trials.expect((scaled(sizes, keys, GROWTHS[0]) for keys in choices), [case])
         for growth, keys in product(GROWTHS, choices):
-            larger = _scaled(sizes, keys, growth)
+            larger = scaled(sizes, keys, growth)
             if all(larger[key] <= most[key] for key in keys) and not self._trials.failure(
                 larger, [case]
             ):
@@ -204,7 +204,7 @@ class Moments:
         return least
 
 
-def _scaled(sizes: dict[str, float], keys: Iterable[str], share: float) -> dict[str, float]:
+def scaled(sizes: dict[str, float], keys: Iterable[str], share: float) -> dict[str, float]:
     return sizes | {key: _allowed(float(f"{share * sizes[key]:.4g}")) for key in keys}
 
 

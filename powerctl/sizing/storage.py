@@ -19,7 +19,7 @@ from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
 from powerctl.sizing.event_moments import at_other_moments
 from powerctl.sizing.lasting import longer_s
-from powerctl.sizing.moments import LEAST_ROOM_SHARE
+from powerctl.sizing.moments import LEAST_ROOM_SHARE, scaled
 from powerctl.sizing.page import write_report
 from powerctl.sizing.run_length import left_to_the_fork, lengthened, long_enough
 from powerctl.sizing.shrinking import (
@@ -117,7 +117,7 @@ def _size(
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"], written_s)
     figures["warnings"] += answer["warnings"] + near_checkpoints(scenario, answer["jobs_tried"])
     if other := at_other_moments(trials, keys, partial(_larger, tolerance)):
-        sizes = {**other.sizes, ENERGY: _with_room(other.sizes[ENERGY])} if other.sizes else {}
+        sizes = scaled(dict(other.sizes), [ENERGY], 1 + LEAST_ROOM_SHARE) if other.sizes else {}
         figures["other_moments"] = {"power_mw": sizes.get(POWER), "energy_mwh": sizes.get(ENERGY)}
         figures["warnings"].append(other.warning)
     figures["warnings"] += slow_recharge(scenario, answer["binds"]["power"])
@@ -136,11 +136,8 @@ def _larger(tolerance: float, trials: Trials, keys: Keys) -> Keys | None:
     if (found := Sizer(trials, tolerance, least).run())[POWER] == least[POWER]:
         return found
     # More power can need more energy, so the power gets its room first.
-    return Sizer(trials, tolerance, least | {POWER: _with_room(found[POWER])}).run()
-
-
-def _with_room(size: float) -> float:
-    return float(f"{(1 + LEAST_ROOM_SHARE) * size:.4g}")
+    roomier = scaled(least | {POWER: found[POWER]}, [POWER], 1 + LEAST_ROOM_SHARE)
+    return Sizer(trials, tolerance, roomier).run()
 
 
 def _size_for_dimmer(
