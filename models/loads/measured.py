@@ -6,6 +6,7 @@ import numpy as np
 
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.parameters import Parameters, key
+from powerctl.models.core.samples import highest_stretch, quantile_means
 
 Scope = Literal["gpu", "node", "site"]
 OPENING_LEVELS, POINTS_A_SAMPLE = 32, 8
@@ -74,19 +75,14 @@ class MeasuredShape(NamedTuple):
         """Return how long after `from_s` the highest and the lowest stretch of that span begin."""
         rows = np.arange(min(len(self.level), max(int(reach_s / self.interval_s), 1)))
         level = np.take(self.level, round(from_s / self.interval_s) + rows, mode="wrap")
-        size = int(np.clip(round(span_s / self.interval_s), 1, len(level)))
-        sums = np.r_[0, level.cumsum()]
-        stretches = sums[size:] - sums[:-size]
-        found = {"highest": stretches.argmax(), "lowest": stretches.argmin()}
+        width = max(round(span_s / self.interval_s), 1)
+        found = {"highest": highest_stretch(level, width), "lowest": highest_stretch(-level, width)}
         return {word: float(row * self.interval_s) for word, row in found.items()}
 
     def opening_levels(self) -> Floats:
-        """Equally likely levels. Each is the mean of its quantile, so their mean is exact."""
+        """Return equally likely levels of the stretch on which the plant settles."""
         start = self.level[: int(min(self.opening_s / self.interval_s, 1e12)) + 1]
         if self.scope != "site":  # racks follow the line between samples
             at = np.linspace(0, len(start) - 1, 2 * POINTS_A_SAMPLE * len(start) + 1)[1::2]
             start = np.interp(at, np.arange(len(start)), start)
-        start = np.sort(start)
-        edges = np.linspace(0, len(start), OPENING_LEVELS + 1)
-        sums = np.interp(edges, np.arange(len(start) + 1), np.r_[0, start.cumsum()])
-        return np.diff(sums) / edges[1]
+        return quantile_means(start, OPENING_LEVELS)

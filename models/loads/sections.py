@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from powerctl.models.core.arrays import Floats, Records, record_type
+from powerctl.models.core.samples import quantile_means
 from powerctl.models.loads.job import LOW_COMPUTE_SHARE
 
 SECTION = record_type(
@@ -57,12 +58,8 @@ def list_levels(sections: Records, level: Floats, interval_s: float) -> Floats:
         sections["levels_first"], sections["levels_count"] = np.arange(len(sections)), 1
         return (level[:-1] + level[1:]) / 2
     sections["levels_first"], sections["levels_count"] = LEVELS * np.arange(len(sections)), LEVELS
-    found = []
-    for first, end in pairwise([0, *sections["end"]]):
-        sums = np.r_[0, np.sort(level[first : end + 1])[::-1].cumsum()]
-        edges = np.linspace(0, len(sums) - 1, LEVELS + 1)
-        found.append(np.diff(np.interp(edges, np.arange(len(sums)), sums)) / edges[1])
-    return np.concatenate(found)
+    parts = (level[first : end + 1] for first, end in pairwise([0, *sections["end"]]))
+    return np.concatenate([quantile_means(each, LEVELS)[::-1] for each in parts])
 
 
 def _trough(level: Floats, interval_s: float, busy_from: float) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from powerctl.batch.variants import variant
 from powerctl.engine.emulator import Emulator
 from powerctl.models.core.arrays import Floats
+from powerctl.models.core.samples import highest_stretch
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.scenario.model import Scenario
@@ -37,7 +38,7 @@ def opened_at_work(scenario: Scenario, shapes: dict[str, MeasuredShape], notes: 
         peak = _peak_sample(shape.level, shape.interval_s)
         width = max(round(shape.opening_s / shape.interval_s), 1) + 1
         first = max(peak + 1 - width, 0)
-        first += _highest(shape.level[first : peak + width], width)
+        first += highest_stretch(shape.level[first : peak + width], width)
         from_s = (scenario.jobs[name].trace_from_s or 0.0) + first * shape.interval_s
         # The scale may have come from a reading in the part that is now skipped.
         keys[f"jobs.{name}.trace_limit_w"] = notes[name]["limit_w"]
@@ -85,7 +86,7 @@ def short_peak_warnings(shapes: dict[str, MeasuredShape]) -> Iterator[str]:
     """A store's power limit acts within a dip that is far shorter than PEAK_S."""
     for name, shape in shapes.items():
         level, width = shape.level, max(round(SHORT_PEAK_S / shape.interval_s), 1)
-        first = _highest(level, width)
+        first = highest_stretch(level, width)
         held = level[_peak_sample(level, shape.interval_s)]
         if (peak := level[first : first + width].mean()) > (1 + SHORT_PEAK_SHARE) * held:
             yield (
@@ -140,7 +141,7 @@ def draining_warnings(undisturbed: Emulator) -> Iterator[str]:
 
 def peak_row(load: Floats, interval_s: float) -> int:
     """Return where the highest mean over `PEAK_S` begins."""
-    return _highest(load, _peak_width(interval_s))
+    return highest_stretch(load, _peak_width(interval_s))
 
 
 def _peak_sample(level: Floats, interval_s: float) -> int:
@@ -152,10 +153,3 @@ def _peak_sample(level: Floats, interval_s: float) -> int:
 
 def _peak_width(interval_s: float) -> int:
     return max(round(PEAK_S / interval_s), 1)
-
-
-def _highest(values: Floats, width: int) -> int:
-    """Return where the highest sum of so many values begins. Of equal sums, it is the first."""
-    sums, width = np.r_[0, np.cumsum(values - values.max())], min(width, len(values))
-    totals = sums[width:] - sums[:-width]
-    return int(np.argmax(totals >= totals.max() - 1e-9 * width))

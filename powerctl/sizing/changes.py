@@ -11,6 +11,7 @@ from powerctl.models.core.events import End, Event
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.moments import DRIFT_RESTORES
+from powerctl.sizing.run_length import SUPPLY_LOSSES
 from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
 LEAD_S, SETTLE_S = 20.0, 60.0  # before a job is stopped on an island, and after its last move
@@ -26,6 +27,7 @@ class Change(NamedTuple):
     with_others: bool = False  # an earlier change moves it too, so its own time is covered
     earliest_s: float = 0.0  # before which a job's notice would be cut short
     lead_s: float = 0.0  # from its time until it has moved the site, as an announcement has
+    pickups_s: tuple[float, ...] = ()  # from its time until standby generators take up load
 
 
 def changes_of(scenario: Scenario) -> list[Change]:
@@ -68,8 +70,20 @@ def _written(scenario: Scenario) -> Iterator[Change]:
                 with_others=bool(kinds),
                 earliest_s=max(each.at_s - sooner_s, 0.0),
                 lead_s=each.lead_s,
+                pickups_s=_pickups_s(scenario, each),
             )
             kinds.append(each.kind)
+
+
+def _pickups_s(scenario: Scenario, change: _Written) -> tuple[float, ...]:
+    """Return when standby generators take their first load, and when the racks have walked in."""
+    found = set[float]()
+    for keys in scenario.buildings.values() if change.kind in SUPPLY_LOSSES else ():
+        if keys.standby and keys.standby.start_s < (change.lasts_s or math.inf):
+            taker = keys.ups or scenario.ride_through
+            walk_s = taker.restart_delay_s + taker.walk_in_s if taker else 0.0
+            found |= {keys.standby.start_s, keys.standby.start_s + walk_s}
+    return tuple(sorted(found))
 
 
 def _written_by_key(scenario: Scenario) -> dict[str, _Written]:

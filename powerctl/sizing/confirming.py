@@ -11,6 +11,7 @@ from powerctl.results.wording import cautions
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.backup import over_their_rating
 from powerctl.sizing.bound import Bound, bound_of
+from powerctl.sizing.event_moments import has_other_moments
 from powerctl.sizing.lasting import as_written, longer_s
 from powerctl.sizing.trials import Case, Keys, Trial, Trials
 from powerctl.sizing.worth import store_worth
@@ -53,7 +54,7 @@ def confirm(
         rows.append(row)
         # Where each change has a case of its own, the cases make up for each other.
         covered = [UNCHANGED] * (len(trials.scenarios) > 1) + [UNPLAYED] * bool(row["job"])
-        covered += [UNREJECTED] * result.scenario.is_island  # those are among the other moments
+        covered += [UNREJECTED] * (result.scenario.is_island and has_other_moments(trials, keys))
         warnings += [one for one in cautions(summary) if not any(each in one for each in covered)]
         if out is not None and first_seed:
             name = case.name.removesuffix(f"-{job}") if row["job"] == job else case.name
@@ -81,6 +82,7 @@ def confirm(
         "cases": rows,
         "longer_run": longer_run,
         "other_moments": None,
+        "hardest_moment": None,
         "warnings": list(dict.fromkeys(warnings)),
     }
 
@@ -133,7 +135,6 @@ def _longer_run(
 
 def unconfirmed() -> dict[str, Any]:
     """The same fields, where nothing holds."""
-    nulls = dict.fromkeys(
-        ("throughput", "gpus_working", "work_gpus", "bound", "cost", "longer_run", "other_moments")
-    )
+    nulls = dict.fromkeys(("throughput", "gpus_working", "work_gpus", "bound", "cost"))
+    nulls |= dict.fromkeys(("longer_run", "other_moments", "hardest_moment"))
     return nulls | {"jobs": {}, "cases": [], "warnings": []}

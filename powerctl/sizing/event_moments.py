@@ -6,7 +6,8 @@ that holds at all of them is given beside it.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from powerctl.batch.variants import Keys, at_peak_demand, variant
 from powerctl.errors import InputError
@@ -18,6 +19,7 @@ from powerctl.sizing.trials import Trial, Trials
 POINTS, FINE_POINTS = 8, 24  # of a training step, at which an answer is tried and is sized again
 NEAR_SHARES = (-0.75, -0.5, -0.25, 0.25, 0.5, 0.75)  # of their spacing, round the one that binds
 MOST_ROUNDS = 30
+AT_ONCE = 16  # moments, of which spare workers may begin the next ones
 TIMES = r"(events|jobs)\.[^.]+\.(at|start|stop)_s"  # a search of one is of the moment itself
 
 SizeAgain = Callable[[Trials, Keys], Keys | None]
@@ -25,8 +27,9 @@ SizeAgain = Callable[[Trials, Keys], Keys | None]
 
 
 class OtherMoments(NamedTuple):
-    sizes: Keys | None  # which hold at every moment; None if none was found
-    warning: str
+    warnings: list[str]
+    hardest: dict[str, Any] | None = None  # the moment that binds; None if the answer always holds
+    sizes: Keys | None = None  # which hold at every moment; None if none was found
 
 
 class _Moment(NamedTuple):
@@ -41,25 +44,28 @@ class _Moment(NamedTuple):
         return f"{self.change.words} at {self.at_s:,g} s{self.where}{peak}"
 
 
-def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> OtherMoments | None:
-    """Return None if the answer holds at every moment.
+def has_other_moments(trials: Trials, sizes: Keys) -> bool:
+    return "scenario" in trials.scenarios and not any(re.fullmatch(TIMES, key) for key in sizes)
 
-    What a short outage or a trip asks of the site depends on what the jobs draw just then.
-    """
-    scenario = trials.scenarios.get("scenario")
-    if scenario is None or any(re.fullmatch(TIMES, key) for key in sizes):
-        return None
-    moments = _Moments(trials, scenario, sizes)
+
+def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> OtherMoments:
+    """What a short outage or a trip asks of the site depends on what the jobs draw just then."""
+    if not has_other_moments(trials, sizes):
+        return OtherMoments([])
+    moments = _Moments(trials, trials.scenarios["scenario"], sizes)
     if not (first := moments.failure(sizes, moments.every(POINTS))):
-        return None
+        return OtherMoments(moments.untried())
     warning = f"The answer fails if {first[0].words}: {first[1].binding()['detail']}."
-    grown, uncured = moments.grown(sizes, first[0], size_again)
-    if uncured and grown != sizes:
+    grown, hardest, cured = moments.grown(sizes, first[0], size_again)
+    if not cured and grown != sizes:
         some = " and ".join(f"{key} = {each:g}" for key, each in grown.items())
         warning += (
-            f" Some moments take {some}, and nothing that was tried holds if {uncured.words}."
+            f" Some moments take {some}, and nothing that was tried holds if {hardest.words}."
         )
-    return OtherMoments(None if uncured else grown, warning)
+    elif hardest != first[0]:
+        warning += f" Of the moments that were tried, it is hardest if {hardest.words}."
+    figures = {"what": hardest.words, "keys": moments.keys_at(hardest)}
+    return OtherMoments([warning, *moments.untried()], figures, grown if cured else None)
 
 
 def _times(moments: list[_Moment]) -> list[tuple[float, float | None]]:
@@ -73,6 +79,7 @@ class _Moments:
         self._peak_after_s = 0.0 if any(each.serves for each in jobs) else None
         uneven = any(each.trace or each.start_s or each.checkpoint_every_s for each in jobs)
         self._uneven = uneven or len(jobs) > 1
+        self._refused: dict[str, str] = {}  # by the moment's words, why it could not be played
         self._survey(sizes)
 
     def _survey(self, sizes: Keys) -> None:
@@ -110,21 +117,43 @@ class _Moments:
                     )
 
     def failure(self, sizes: Keys, moments: Iterable[_Moment]) -> tuple[_Moment, Trial] | None:
+        coming = self._with_scenarios(moments)
+        while batch := {f"moment{at}": each for at, each in enumerate(islice(coming, AT_ONCE))}:
+            own = self._trials.with_cases({name: each[1] for name, each in batch.items()})
+            cases = own.cases
+            for at, case in enumerate(cases):
+                own.expect([sizes], cases[at + 1 :])
+                try:
+                    trial = own.failure(sizes, [case])
+                except InputError as error:  # such as at the end of the weather
+                    self._refused[batch[case.name][0].words] = str(error)
+                    continue
+                self._trials.runs = own.runs
+                if trial:
+                    return batch[case.name][0], trial
+        return None
+
+    def _with_scenarios(self, moments: Iterable[_Moment]) -> Iterator[tuple[_Moment, Scenario]]:
         for moment in moments:
             try:
-                own = self._trials.with_cases({"scenario": self._scenario_at(moment)})
-                trial = own.failure(sizes, own.cases[:1])
-            except InputError:  # it clashes with another event, or lacks the key that is sized
-                continue
-            self._trials.runs = own.runs
-            if trial:
-                return moment, trial
-        return None
+                yield moment, self._scenario_at(moment)
+            except InputError as error:  # such as a stop that would come before its job's start
+                self._refused[moment.words] = str(error)
+
+    def untried(self) -> list[str]:
+        return [
+            f"The answer could not be tried at {len(self._refused):,} of the other moments, so it "
+            f"may fail at those. One is where {words}. {why}"
+            for words, why in islice(self._refused.items(), 1)
+        ]
 
     def grown(
         self, sizes: Keys, first: _Moment, size_again: SizeAgain
-    ) -> tuple[Keys, _Moment | None]:
-        """Search on the moments that have failed, until no other does or one fails at any size."""
+    ) -> tuple[Keys, _Moment, bool]:
+        """Search on the moments that have failed, until no other does or one fails at any size.
+
+        Returns the sizes, the last moment that failed, and whether the sizes hold at it.
+        """
         failed, left = [first], list(self.every(FINE_POINTS))
         planned = _times(left)
         for _ in range(MOST_ROUNDS):
@@ -137,12 +166,12 @@ class _Moments:
             if _times(fresh := list(self.every(FINE_POINTS))) != planned:
                 left, planned = fresh, _times(fresh)
             if not (found := self.failure(grown, self._next(failed[0], left))):
-                return grown, None
+                return grown, failed[0], True
             sizes, failed = grown, [found[0], *failed]
             if found[0] in left:  # those before it held, so they are tried last
                 at = left.index(found[0])
                 left = left[at + 1 :] + left[:at]
-        return sizes, failed[0]
+        return sizes, failed[0], False
 
     def _next(self, binding: _Moment, left: list[_Moment]) -> Iterator[_Moment]:
         yield from left
@@ -154,14 +183,22 @@ class _Moments:
         if self._extremes is None:
             return {}
         found = self._extremes.begin_s(change.lasts_s, change.earliest_s + change.lead_s)
-        return {round(at_s - change.lead_s, 6): words for at_s, words in found.items()}
+        found = {round(at_s - change.lead_s, 6): words for at_s, words in found.items()}
+        for after_s in change.pickups_s:
+            for at_s in self._extremes.peak_s(change.earliest_s + after_s):
+                words = f"the load is highest {after_s:g} s later, as standby generators take it up"
+                found.setdefault(round(at_s - after_s, 6), words)
+        return found
 
     def _through_a_step(self, points: int) -> list[float]:
         return [self._period_s * each / points for each in range(points if self._period_s else 1)]
 
     def _scenario_at(self, moment: _Moment) -> Scenario:
+        return variant(self._scenario, self.keys_at(moment))
+
+    def keys_at(self, moment: _Moment) -> dict[str, Any]:
         keys = dict(moment.change.keys_at(moment.at_s))
         if moment.peak_after_s is not None:
             peak_s = moment.at_s + moment.change.lead_s + moment.peak_after_s
             keys |= at_peak_demand(self._scenario, self._trials.summaries.inputs, peak_s)
-        return variant(self._scenario, keys)
+        return keys

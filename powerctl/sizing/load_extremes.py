@@ -7,6 +7,7 @@ import numpy as np
 from powerctl.batch.variants import Keys, variant
 from powerctl.engine.emulator import Emulator
 from powerctl.errors import InputError
+from powerctl.models.core.samples import highest_stretch
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -17,6 +18,7 @@ SAMPLE_S, CHUNK_S = 0.1, 60.0
 SPAN_S = (0.5, 5.0)  # a brief extreme is that of the mean over a change, within these
 OPEN_ENDED_S = 30.0  # over which a change with no duration is also averaged, as backup bridges it
 STRETCH = 1.5  # by which a cap may lengthen a log
+TIE_SHARE = 1e-4  # of the load, within which the earlier of two extremes is taken
 OTHERS_WEIGHT = 0.05  # of the site's load, which decides between a job's equal peaks
 
 
@@ -45,7 +47,7 @@ class LoadExtremes:
             chunks.append(site.series(chunk_s)[columns].to_numpy()[::every])
             steps_s = jobs["compute_s"] * jobs["stretch"] + jobs["communicate_s"]
             self.period_s = float(steps_s[stepping].max(initial=self.period_s))
-        self._sums = np.vstack([np.zeros(len(columns)), *chunks]).cumsum(axis=0)
+        self._loads_mw = np.vstack([np.zeros((0, len(columns))), *chunks])
 
     def begin_s(self, lasts_s: float | None, from_s: float) -> dict[float, str]:
         """Return when each extreme begins, with words for it.
@@ -60,16 +62,19 @@ class LoadExtremes:
             } | found
         return found
 
+    def peak_s(self, from_s: float) -> list[float]:
+        """Return when the site's highest brief load begins, if the run has any time left."""
+        return list(self._over(SPAN_S[0], from_s))[:1]
+
     def _over(self, span_s: float, from_s: float) -> dict[float, str]:
         width, skipped = max(round(span_s / self._sample_s), 1), int(from_s / self._sample_s) + 1
-        means = (self._sums[width:] - self._sums[:-width])[skipped:]
-        if not len(means):
+        if len(loads_mw := self._loads_mw[skipped:]) < width:
             return {}
-        site, found = means[:, 0], dict[float, str]()
+        site, found = loads_mw[:, 0], dict[float, str]()
         loads = {"the load is highest": site, "the load is lowest": -site}
         for index, name in enumerate(self._names * (len(self._names) > 1), 1):
-            loads[f"the load of {name} is highest"] = means[:, index] + OTHERS_WEIGHT * site
+            loads[f"the load of {name} is highest"] = loads_mw[:, index] + OTHERS_WEIGHT * site
         for words, load in loads.items():
-            first = int(np.argmax(load >= load.max() - 1e-4 * abs(load.max())))
+            first = highest_stretch(load, width, TIE_SHARE * abs(load.max()))
             found.setdefault(round((first + skipped) * self._sample_s, 6), words)
         return found

@@ -116,9 +116,10 @@ def _size(
     else:
         with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
         figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
-        if other := at_other_moments(trials, {key: answer["value"]}, partial(_safer, goal)):
+        other = at_other_moments(trials, {key: answer["value"]}, partial(_safer, goal))
+        if other.hardest:
             figures["other_moments"] = {"value": other.sizes and other.sizes[key]}
-            warnings.append(other.warning)
+        figures["hardest_moment"], warnings = other.hardest, warnings + other.warnings
     at_the_end = found.is_best and answer["value"] == value and beyond is None
     figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, found.exceptions)
     figures["warnings"] += left_to_the_fork(scenario) * (key != "run.duration_s")

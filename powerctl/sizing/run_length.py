@@ -16,7 +16,7 @@ from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import longest_window_s, meter_lag_s
 
-_SUPPLY_LOSSES = ("utility_loss", "feed_loss", "voltage_dip")
+SUPPLY_LOSSES = ("utility_loss", "feed_loss", "voltage_dip")
 
 
 def long_enough(scenario: Scenario, inputs: InputFiles, with_events: bool = True) -> Scenario:
@@ -102,7 +102,7 @@ def _returns(scenario: Scenario) -> Iterator[tuple[float, Sequence[float]]]:
     if dips and dips.dips_to_transfer:
         held_s = dips.transfer_s or 0.0
     for event in scenario.events if rules_of(scenario) else ():
-        if event.kind not in _SUPPLY_LOSSES or not event.duration_s:
+        if event.kind not in SUPPLY_LOSSES or not event.duration_s:
             continue
         off_s = event.duration_s + held_s * (event.kind == "voltage_dip")
         begins_s, backs_s = event.at_s or 0.0, []

@@ -116,11 +116,11 @@ def _size(
     with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
     figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"], written_s)
     figures["warnings"] += answer["warnings"] + near_checkpoints(scenario, answer["jobs_tried"])
-    if other := at_other_moments(trials, keys, partial(_larger, tolerance)):
+    if (other := at_other_moments(trials, keys, partial(_larger, tolerance))).hardest:
         sizes = scaled(dict(other.sizes), [ENERGY], 1 + LEAST_ROOM_SHARE) if other.sizes else {}
         figures["other_moments"] = {"power_mw": sizes.get(POWER), "energy_mwh": sizes.get(ENERGY)}
-        figures["warnings"].append(other.warning)
-    figures["warnings"] += slow_recharge(scenario, answer["binds"]["power"])
+    figures["hardest_moment"] = other.hardest
+    figures["warnings"] += other.warnings + slow_recharge(scenario, answer["binds"]["power"])
     if trade.trades_work(scenario):
         rows, warn = figures["cases"], figures["warnings"].append
         figures["trade"] = trade.trade_figures(trials, keys, ample_store(trials), rows, warn)

@@ -1,10 +1,14 @@
 """Beside its answer, `size` gives the size that holds at other moments of a stop or a fault."""
 
+import json
+
 import numpy as np
 import pytest
 from pytest import approx
 
 import powerctl
+from powerctl.batch.variants import variant
+from powerctl.errors import InputError
 from powerctl.sizing.changes import changes_of
 from powerctl.sizing.wording import key_lines
 
@@ -246,3 +250,45 @@ def test_late_stops_stay_together_for_as_long_as_a_store_remembers_the_first(sit
     assert not changes_of(site(keys))
     (both,) = changes_of(site(keys | {"site_storage.restore_s": 300}))
     assert both.keys_at(30)["jobs.other.stop_s"] == 230
+
+
+def test_the_keys_of_the_hardest_moment_play_it():
+    answer = json.loads(json.dumps(size({"jobs.job.stop_s": 42})))
+    hardest, power_mw = answer["hardest_moment"], answer["other_moments"]["value"]
+    assert holds(hardest["keys"], power_mw)
+    assert not holds(hardest["keys"], 0.98 * power_mw)
+    assert hardest["what"] in str(answer["warnings"])
+
+
+def test_a_search_of_a_time_keeps_the_warning_about_a_fault_that_it_did_not_play():
+    keys = {"jobs.job.mtbi_gpu_h": 47000, KEY: 2}
+    keys |= {"events": [{"kind": "generator_trip", "at_s": 20, "count": 1}]}
+    answer = powerctl.size_key(powerctl.load(ISLAND, keys), "events.0.at_s", 5, 30)
+    assert "not tried on that fall" in str(answer["warnings"])
+
+
+def test_standby_generators_take_up_the_load_at_the_peak_of_a_log(site, tmp_path):
+    time_s, log = np.arange(0, 200, 0.2), tmp_path / "gpu.csv"
+    power_w = np.where((time_s >= 150) & (time_s < 158), 700, np.where(time_s % 3 < 2, 420, 330))
+    np.savetxt(log, np.c_[time_s, power_w], "%.1f", ",", header="time_s,power_w", comments="")
+    keys = {"jobs.pretrain": {"trace": str(log), "trace_scope": "gpu"}, "run.step_s": 0.05}
+    keys |= {"buildings.hall": {"racks": 8, "standby": {"power_mw": 2, "ramp_share_per_s": 0.4}}}
+    keys |= {"rack_battery": {"power_kw": 250, "energy_kwh": 8}, "run.duration_s": 200}
+    loss, key = {"kind": "utility_loss", "duration_s": 40}, "buildings.hall.standby.power_mw"
+    answer = powerctl.size_key(site(keys, loss | {"at_s": 20}), key, 0.5, 3)
+    keys |= {key: 1.01 * answer["other_moments"]["value"]}
+    for at_s in np.arange(120, 150, 1.5):
+        assert not powerctl.run(site(keys, loss | {"at_s": at_s})).summary["failures"]
+
+
+def test_moments_that_cannot_be_played_are_counted(site, monkeypatch):
+    def refuse(scenario, keys):
+        if keys.get("events.0.at_s", 20) != 20:
+            raise InputError("The weather ends before then.")
+        return variant(scenario, keys)
+
+    monkeypatch.setattr("powerctl.sizing.event_moments.variant", refuse)
+    scenario = site(UPS, {"kind": "utility_loss", "at_s": 20, "duration_s": 1})
+    answer = powerctl.size_key(scenario, "buildings.hall.ups.energy_mwh", 1e-4, 1)
+    (warning,) = (each for each in answer["warnings"] if "The weather ends" in each)
+    assert "could not be tried at 7 of the other moments" in warning
