@@ -18,6 +18,7 @@ import numpy as np
 from powerctl.controllers.capping import Capping, placed
 from powerctl.controllers.reserve import DELIVERY_FACTOR, Reserve
 from powerctl.controllers.settings import ControllerSettings
+from powerctl.controllers.trailing import Trailing
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
 
@@ -38,6 +39,8 @@ class Dimmer(Capping):
         self._loads_mw: deque[Floats] = deque()
         self._peaks_mw: deque[float] = deque()
         self._wait_until_s: dict[str, float] = {}
+        self._unseen_mw = Trailing()  # the reserve, less what the caps have added so far
+        self._added_mw, self._drawn_shares = 0.0, np.zeros(0)
 
     def law(self, telemetry: Telemetry) -> Floats:
         """Return each job's next cap, as a share of its GPUs' limit."""
@@ -98,11 +101,28 @@ class Dimmer(Capping):
         """Return the mean loads behind all stores, and the site's peak, as if none rested."""
         reserve_mw = self._reserve.missing_mw(telemetry, self.allotment, self.shares)
         self._loads_mw.append(telemetry.device_mw + telemetry.device_hidden_mw + reserve_mw)
-        self._peaks_mw.append(telemetry.load_peak_mw + reserve_mw[0])
+        self._peaks_mw.append(self._peak_mw(telemetry, reserve_mw.item(0)))
         if len(self._loads_mw) > max(round(self.settings.average_s / telemetry.poll_s), 1):
             self._loads_mw.popleft()
             self._peaks_mw.popleft()
-        return reduce(np.add, self._loads_mw) / len(self._loads_mw), max(self._peaks_mw)
+        mean_mw = reduce(np.add, self._loads_mw) / len(self._loads_mw)
+        return mean_mw, max(self._peaks_mw) + self._added_mw
+
+    def _peak_mw(self, telemetry: Telemetry, reserve_mw: float) -> float:
+        """Return the peak with the reserve, and less what the caps' moves had added to it.
+
+        A long window shows a cut only slowly, and the law would go on cutting all that time. With
+        `_added_mw`, this is what the peak will read once the window holds only the present caps.
+        """
+        if telemetry.layout.ceiling_window_s <= telemetry.poll_s:
+            return telemetry.load_peak_mw + reserve_mw
+        drawn = np.minimum(self.shares, self.allotment.level)
+        if len(drawn) == len(self._drawn_shares):  # or else a burn-in has come or gone
+            slopes = self.allotment.mw_per_share(self.shares)[0] * placed(telemetry)
+            self._added_mw += DELIVERY_FACTOR * float(slopes @ (drawn - self._drawn_shares))
+        self._drawn_shares = drawn
+        self._unseen_mw.add(reserve_mw - self._added_mw, telemetry)
+        return telemetry.load_peak_mw + self._unseen_mw.mean()
 
     def _error_mw(self, telemetry: Telemetry, load_mw: Floats, peak_mw: float) -> Floats:
         """Return each device's target less its load. The site's is read behind its storage."""

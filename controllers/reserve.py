@@ -4,6 +4,7 @@ import numpy as np
 
 from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.capping import placed
+from powerctl.controllers.trailing import poll_began_s
 from powerctl.models.core.arrays import Floats
 from powerctl.models.core.signals import Telemetry
 
@@ -22,6 +23,9 @@ class Reserve:
         self._overhead_w = np.zeros(0)  # by job: its racks' draw beside their GPUs, less its rating
         self._dropped_gpus = np.zeros((0, 0, 0))  # at each of the last two polls
         self._limit_w = np.zeros(0)  # by job, of the GPU that those are counted in
+        self._racks: dict[
+            str, tuple[float, float]
+        ] = {}  # by job: its rated overhead, and since when
 
     def missing_mw(self, telemetry: Telemetry, allotment: Allotment, shares: Floats) -> Floats:
         """Return, by device, the power that resting jobs and dropped replicas did not draw."""
@@ -38,6 +42,7 @@ class Reserve:
         layout = allotment.layout
         job_w = job_w - [1e6 * layout.job_overhead_mw.get(name, 0.0) for name in layout.jobs]
         dropped, overhead_w = self._dropped(allotment, resting), job_w - gpus[0] * gpu_w
+        overhead_w = np.where(self._polled_as_laid_out(telemetry), overhead_w, self._overhead_w)
         if not (np.count_nonzero(resting) or np.count_nonzero(dropped[0])):
             self._overhead_w = overhead_w
             return np.zeros(len(gpus))
@@ -55,6 +60,15 @@ class Reserve:
         others = gpus - dropped
         missing_w += others @ (resting * (lacking_w - dropped_w) / np.maximum(others[0], 1))
         return _without_the_dead(missing_w, telemetry) * (DELIVERY_FACTOR / 1e6)
+
+    def _polled_as_laid_out(self, telemetry: Telemetry) -> list[bool]:
+        """Return, by job, whether it had its present racks all through the poll."""
+        began_s, rated = poll_began_s(telemetry), telemetry.layout.job_overhead_mw
+        for name in telemetry.jobs:
+            was_mw, _ = self._racks.setdefault(name, (rated.get(name, 0.0), -np.inf))
+            if rated.get(name, 0.0) != was_mw:
+                self._racks[name] = (rated.get(name, 0.0), telemetry.time_s)
+        return [self._racks[name][1] <= began_s for name in telemetry.jobs]
 
     def _follow_limits(self, limit_w: Floats) -> None:
         """A job's mean limit moves as a replica of one of its platforms drops or rejoins."""

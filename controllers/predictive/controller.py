@@ -160,6 +160,7 @@ class Predictive(Capping):
             self._jobs = JobModels(self.allotment, self.settings.speed_by_cap)
         elif telemetry.layout is not before:
             self._jobs.follow(self.allotment)
+        self._estimates.note_layout(seen.time_s, self.allotment)
         self._jobs.follow_demand(seen)
         self._jobs.follow_rests(seen)
         if "meter_setpoint_mw" not in self.owns:

@@ -4,9 +4,10 @@ from collections import deque
 
 import numpy as np
 
-from powerctl.controllers.allotment import like_gpus
+from powerctl.controllers.allotment import Allotment
 from powerctl.controllers.predictive.jobs import METER_FACTOR, JobModels, in_state
 from powerctl.controllers.predictive.sensor import Quality
+from powerctl.controllers.trailing import Trailing, poll_began_s
 from powerctl.models.core.arrays import Flags, Floats
 from powerctl.models.core.signals import Telemetry
 
@@ -28,6 +29,7 @@ TRUSTED_RELIEF_SHARE = 0.75
 """What trays take off the peak of several jobs depends on how the jobs' steps line up, and the
 worst may not have come yet. With no site storage to catch it, only this share is counted on."""
 CAP_MEMORY_S = 120.0
+STEADY_LAYOUT_SHARE = 0.001  # of the load, which may join or leave a job in a poll that counts
 
 
 class Estimates:
@@ -40,8 +42,21 @@ class Estimates:
         self._peaks_mw: deque[float] = deque(maxlen=PEAK_POLLS)  # each less the model's
         self._opening_peak_mw = 0.0
         self._running = np.zeros(0, np.bool_)
-        self._layout: object = None
-        self._gpus = np.zeros((0, 0))
+        self._models_mw = Trailing()  # the model's peak, at each of a row of steady polls
+        self._allotment: Allotment | None = None
+        self._moves_mw: deque[tuple[float, Floats]] = deque()  # of GPUs, by device, with the times
+
+    def note_layout(self, time_s: float, allotment: Allotment) -> None:
+        """Polls are late, so the next ones still hold the GPUs that have joined or left a job."""
+        if self._allotment and allotment is not self._allotment:
+            moved_mw = np.zeros((len(allotment.gpus), len(allotment.limit_w) + 1))
+            for sign, each in ((1, allotment), (-1, self._allotment)):
+                rated_mw = (each.gpus - each.dropped_gpus) * each.limit_w * METER_FACTOR / 1e6
+                moved_mw[:, : len(each.limit_w)] += sign * rated_mw
+            self._moves_mw.append((time_s, abs(moved_mw).sum(axis=1)))
+        self._allotment = allotment
+        while self._moves_mw and self._moves_mw[0][0] < time_s - CAP_MEMORY_S:
+            self._moves_mw.popleft()
 
     def note_caps(self, time_s: float, caps: Floats) -> None:
         if self._caps and len(caps) != len(self._caps[-1][1]):
@@ -52,7 +67,8 @@ class Estimates:
 
     def open(self, telemetry: Telemetry, jobs: JobModels, caps: Floats) -> None:
         """Begin from one poll. That of a settled site has every job at its top at once."""
-        self.other_mw = self._other_mw(telemetry)
+        self.other_mw = self._other_mw(telemetry, jobs)
+        self._models_mw.clear()
         self._scatter_mw = USUAL_SCATTER_SHARE * telemetry.device_mw[0]
         self._running = running = in_state(telemetry, "running")
         speed, drawn, rested = _polled(telemetry, jobs)
@@ -64,7 +80,10 @@ class Estimates:
 
     def take(self, telemetry: Telemetry, jobs: JobModels, quality: Quality) -> None:
         """Learn from a new poll."""
-        error_mw = self._other_mw(telemetry) - self.other_mw
+        error_mw, since_s = self._other_mw(telemetry, jobs) - self.other_mw, poll_began_s(telemetry)
+        moves_mw = (each for at_s, each in self._moves_mw if at_s > since_s)
+        moved_mw = sum(moves_mw, np.zeros(len(error_mw)))
+        error_mw -= np.clip(error_mw, -moved_mw, moved_mw)
         error_mw[0] *= quality != "unchecked"
         load_mw = max(telemetry.device_mw[0], 1e-9)
         # One large error is a change in the load, and must not pass for noise.
@@ -87,19 +106,25 @@ class Estimates:
         if not np.array_equal(running, self._running):
             self._running = running
             self._peaks_mw.clear()
-        since_s = telemetry.time_s - telemetry.device_age_s[0] - telemetry.poll_s
+            self._models_mw.clear()
         caps = np.array([each for at_s, each in self._caps if at_s >= since_s])
         speed, drawn, rested = _polled(telemetry, jobs)
         if "capacitor" in telemetry.stores and (running & rested).any():
             self._peaks_mw.clear()  # the end of a rest empties the trays, which then hide less
         steady = running & ~rested & (np.ptp(caps, axis=0) < STEADY_CAP_SHARE)
         jobs.learn(caps.mean(axis=0), speed, drawn, steady, telemetry.poll_s)
-        if fresh[0] and np.array_equal(steady, running):
-            peak = ceiling_peak(jobs, caps.max(axis=0), telemetry.layout.ceiling_window_s)
+        laid_out = moved_mw[0] <= STEADY_LAYOUT_SHARE * load_mw
+        if not (fresh[0] and laid_out and np.array_equal(steady, running)):
+            self._models_mw.clear()
+            return
+        peak = ceiling_peak(jobs, caps.max(axis=0), telemetry.layout.ceiling_window_s)
+        peak = np.where(running, peak, drawn)
+        model_mw = self.other_mw[0] + jobs.mw @ peak - self._lacking_mw(jobs, peak)
+        self._models_mw.add(model_mw, telemetry)
+        if self._models_mw.is_full():  # the peak is a mean over all of those polls
             # The peak and the mean of a poll have the same noise, which their difference lacks.
             noise_mw = (1 - follow) * error_mw[0] * (scatter < MOST_NOISE_SHARE and not exact)
-            model_mw = self.other_mw[0] + noise_mw + jobs.mw @ np.where(running, peak, drawn)
-            self._peaks_mw.append(telemetry.load_peak_mw - model_mw)
+            self._peaks_mw.append(telemetry.load_peak_mw - noise_mw - self._models_mw.mean())
 
     def peak_error_mw(self, telemetry: Telemetry, jobs: JobModels) -> float:
         """Return the true peak less the model's. Trays in the racks make it negative."""
@@ -119,12 +144,19 @@ class Estimates:
             return max(seen_mw, TRUSTED_RELIEF_SHARE * seen_mw)
         return seen_mw
 
-    def _other_mw(self, telemetry: Telemetry) -> Floats:
-        if telemetry.layout is not self._layout:
-            self._layout = telemetry.layout
-            self._gpus = like_gpus(self._layout, self._layout.rack_gpus)
-        gpus_mw = self._gpus @ [job.gpu_w for job in telemetry.jobs.values()] / 1e6
-        return telemetry.device_mw + telemetry.device_hidden_mw - METER_FACTOR * gpus_mw
+    def _other_mw(self, telemetry: Telemetry, jobs: JobModels) -> Floats:
+        """The jobs' models hold all that a dropped replica's GPUs draw, even while they idle."""
+        assert self._allotment is not None
+        gpus, dropped = self._allotment.gpus, self._allotment.dropped_gpus
+        gpus_w = (gpus - dropped) @ [job.gpu_w for job in telemetry.jobs.values()]
+        gpus_w += dropped @ (jobs.idle * jobs.limit_w)
+        return telemetry.device_mw + telemetry.device_hidden_mw - METER_FACTOR * gpus_w / 1e6
+
+    def _lacking_mw(self, jobs: JobModels, drawn: Floats) -> float:
+        """Return what the models keep for dropped replicas, which no poll shows."""
+        assert self._allotment is not None
+        lacking_w = self._allotment.dropped_gpus[0] @ ((drawn - jobs.idle) * jobs.limit_w)
+        return METER_FACTOR * float(lacking_w) / 1e6
 
 
 def ceiling_peak(jobs: JobModels, caps: Floats, window_s: float) -> Floats:

@@ -103,10 +103,9 @@ class Layout:
     ceiling_window_s: float = 1.0  # the meter's trailing mean is judged over this
     cap_delay_s: float = 0.0  # from a cap command to its effect
     job_rated_mw: dict[str, float] = field(default_factory=dict)  # the weights of throughput
-    # What each job's racks are rated to draw beside their working GPUs
-    job_overhead_mw: dict[str, float] = field(default_factory=dict)
-    # What each rack has working when its replica is in. A plant of an older release gives none.
-    rack_full_gpus: Floats = field(default_factory=lambda: np.zeros(0))
+    job_overhead_mw: dict[str, float] = field(default_factory=dict)  # rated, beside working GPUs
+    # A plant of an older release leaves this one empty.
+    rack_full_gpus: Floats = field(default_factory=lambda: np.zeros(0))  # with its replica in
 
     def device_gpus(self) -> Floats:
         """[device, job]: the job's working GPUs that the device feeds."""
