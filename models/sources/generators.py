@@ -51,10 +51,13 @@ class Generator(Machine):
         return self.count * self.power_mw * self.max_load_share
 
     @property
+    def least_mw(self) -> float:
+        return self.count * self.power_mw * (self.min_load_share or 0)
+
+    @property
     def output_mw(self) -> float:
         """What they give beside the utility, which is never less than their least load."""
-        least_mw = self.count * self.power_mw * (self.min_load_share or 0)
-        return self.most_mw if self.dispatch_mw is None else max(self.dispatch_mw, least_mw)
+        return self.most_mw if self.dispatch_mw is None else max(self.dispatch_mw, self.least_mw)
 
     def relays_hz(self, nominal_hz: float) -> tuple[float, float]:
         under_hz, over_hz = self.under_frequency_hz, self.over_frequency_hz

@@ -75,6 +75,9 @@ def site_at_rest(
         np.array(field) for field in zip(*rests(allowed, slice(None)), strict=True)
     )
     site = Rest._make(field.sum(axis=0) for field in by_hall)
+    uncapped_w, cut = site.it_w.copy(), np.flatnonzero(allowed < 1)
+    if len(cut):  # a job's floor may leave it uncapped, whatever the controller asks
+        uncapped_w[cut] = sum(each.it_w for each in rests(np.ones(len(cut)), cut))
     part = Rest._make(field[[each.table in compared for each in halls]].sum(0) for field in by_hall)
     designs = [size(own, hall.table)[0] for own, hall in zip(sizing, halls, strict=True)]
     cooled = np.array([each.kind != NONE for each in designs])
@@ -93,7 +96,7 @@ def site_at_rest(
         "pue": site.grid_w / (site.it_w + site.network_w),
         "evaporated_m3_h": site.evaporated_kg_s * HOUR_S / 1e3,
         "throttled": np.less(cool, left).any(axis=0),
-        "capped": allowed < 1,
+        "capped": site.it_w < uncapped_w * (1 - 1e-9),
         "shut_down": (np.array([by_hall.gpu_c, by_hall.supply_c]) >= limits_c).any(axis=(0, 1)),
         "water_m3_h": site.water_kg_s * HOUR_S / 1e3,
         "generation_mw": generation_w / 1e6,

@@ -221,6 +221,21 @@ def _overloads(scenario: Scenario, hours: pd.DataFrame) -> list[str]:
             f"{most_mw:,.3f} MW. They fall short for {short_h:,} h, which these figures count as "
             "served. Add generators, or cap the GPUs."
         )
+    tables = scenario.generators.values() if scenario.is_island else ()
+    least_mw = sum(each.least_mw for each in tables)
+    if under_h := int((load_mw < least_mw).sum()):
+        warnings.append(
+            f"generators: the island needs as little as {load_mw.min():,.3f} MW, and they cannot "
+            f"go under {least_mw:,.3f} MW. They would overspeed in {under_h:,} h, which these "
+            "figures count as served. Lower their count or their min_load_share."
+        )
+    judged_mw, ceiling_mw = hours[scenario.ceiling_column], scenario.site.ceiling_mw
+    if over_h := int((judged_mw > ceiling_mw * (1 + 10 * LEVEL_WITHIN)).sum()):
+        warnings.append(
+            f"site.ceiling_mw: the mean load is over the ceiling of {ceiling_mw:,g} MW for "
+            f"{over_h:,} h, and reaches {judged_mw.max():,.3f} MW. No cap brings it under, so a "
+            "run would fail in those hours. Raise the ceiling, or let the GPUs be capped further."
+        )
     nose_mw = scenario.utility.most_mw(scenario) if scenario.utility else math.inf
     if collapsed_h := int((hours["grid_mw"] > nose_mw).sum()):
         warnings.append(

@@ -15,6 +15,7 @@ from powerctl.outlook.pace import slowed_by_checkpoints
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
 from powerctl.outlook.rounds import passes_a_round
 from powerctl.outlook.steady import LEAST_WINDOWS, count_trips, in_steady_training
+from powerctl.outlook.surplus import threats_once_full
 from powerctl.outlook.threats import (
     Threat,
     failures,
@@ -82,7 +83,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     if at_rest and not (threats or found.watched_on) and left_alone.lost_charge(alone, windows):
         future = untouched.fork()
         threats = (found := _findings(future, course, doubtful=True)).threats
-    threats = outage.as_played(threats, future, untouched)
+    threats = outage.as_played(threats, future, untouched) or threats_once_full(future)
     watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)

@@ -1,9 +1,10 @@
 """What a reader should know before trusting a run's voltage, frequency and generation."""
 
 from collections.abc import Iterator
+from itertools import islice, pairwise
 
 from powerctl.models.plant.plant import Plant
-from powerctl.models.sources.utility import GridEvent
+from powerctl.models.sources.utility import STIFF, GridEvent
 from powerctl.scenario.model import Scenario
 
 LONGEST_ISLAND_STEP_S = 0.05
@@ -31,6 +32,7 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
                     f"run.step_s to {max(asked_s / 4, 0.001):.2g} or less."
                 )
                 break
+    yield from islice(_hidden_by_later(scenario), 1)
     if 0 < (low_pu := _lowest_under_load_pu(plant)) < LOW_PU:
         yield (
             f"The load takes the site bus down to {low_pu:.2f} pu, where it draws "
@@ -53,6 +55,29 @@ def supply_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
         )
     if scenario.generators and scenario.prices and scenario.prices.counts_energy:
         yield "The cost and the carbon are those of the meter. The generators' fuel is in neither."
+
+
+def _hidden_by_later(scenario: Scenario) -> Iterator[str]:
+    """An event with no duration is meant to last until the next, unless they begin together."""
+    nominal_hz = (scenario.utility or STIFF).frequency_hz
+    for kind, key, usual in (
+        ("voltage_dip", "voltage_pu", 1.0),
+        ("frequency_excursion", "frequency_hz", nominal_hz),
+    ):
+        events = sorted(
+            (each.at_s or 0.0, index, each.duration_s, abs(getattr(each, key) - usual))
+            for index, each in enumerate(scenario.events)
+            if each.kind == kind and (each.at_s or 0.0) < scenario.run.duration_s
+        )
+        for (at_s, index, lasts_s, depth), (next_s, later, _, its_depth) in pairwise(events):
+            overlap_s = at_s + (lasts_s or 0.0) - next_s
+            cut_short = next_s == at_s or overlap_s >= scenario.run.step_s
+            if cut_short and its_depth < depth:
+                yield (
+                    f"events.{later} takes the place of the more severe events.{index} at "
+                    f"{next_s:,g} s, because the latest {kind} is the one in force. To play both "
+                    "in full, begin the milder one as the other ends."
+                )
 
 
 def _lowest_under_load_pu(plant: Plant) -> float:

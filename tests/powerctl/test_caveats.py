@@ -205,3 +205,23 @@ def test_a_low_voltage_is_told_at_its_lowest_wherever_the_run_ends(site, duratio
     keys = {"utility.short_circuit_mva": 9, "site.power_factor": 0.95, "run.duration_s": duration_s}
     summary = powerctl.run(site(keys)).summary
     assert f"down to {summary['voltage_min_pu']:.2f} pu" in str(summary["warnings"])
+
+
+DEEP = {"kind": "voltage_dip", "at_s": 1, "duration_s": 0.2, "voltage_pu": 0.3}
+MILD = DEEP | {"duration_s": 2, "voltage_pu": 0.9}
+LOW = {"kind": "frequency_excursion", "at_s": 1, "duration_s": 2, "frequency_hz": 57}
+
+
+@pytest.mark.parametrize(
+    ("events", "hidden"),
+    [
+        ([DEEP, MILD], True),
+        ([DEEP, MILD | {"at_s": 1.1}], True),
+        ([LOW, LOW | {"frequency_hz": 60.5}], True),
+        ([MILD, DEEP], False),
+        ([DEEP, MILD | {"at_s": 1.2}], False),
+    ],
+)
+def test_a_run_says_when_a_mild_event_of_the_grid_hides_a_severe_one(site, events, hidden):
+    found = warned(site({"run.duration_s": 4}, *events), "the more severe events.0")
+    assert bool(found) == hidden

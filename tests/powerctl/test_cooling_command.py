@@ -174,3 +174,28 @@ def test_inference_follows_its_day_hour_by_hour(site):
     emulator.advance(86400)
     ran_mw = emulator.series().grid_mw.to_numpy().reshape(24, -1).mean(axis=1)
     assert hours.grid_mw.to_numpy() == approx(ran_mw, abs=0.05 * (ran_mw.max() - ran_mw.min()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("keys", "capped_h", "over"),
+    [
+        ({}, 1, False),
+        ({"jobs.pretrain.floor_share": 1}, 0, True),
+        ({"site.ceiling_mw": 0.8}, 1, True),
+        ({"controller.kind": "none"}, 0, True),
+    ],
+)
+def test_an_hour_is_capped_only_if_its_load_fell_and_says_if_that_was_too_little(
+    site, keys, capped_h, over
+):
+    scenario = site({"controller.kind": "dimmer", "site.ceiling_mw": 1.8} | keys)
+    figures = compare(scenario).figures["aalc"]
+    assert figures["capped_h"] == capped_h
+    assert ("over the ceiling" in str(figures["warnings"])) == over
+
+
+@pytest.mark.slow
+def test_it_warns_of_an_island_whose_load_is_under_its_generators_least(site):
+    keys = {"utility.connected": False, "generators.gas": {"power_mw": 10, "min_load_share": 0.4}}
+    assert "cannot go under 4.000 MW" in str(compare(site(keys)).figures["aalc"]["warnings"])
