@@ -62,8 +62,18 @@ class Dimmer(Capping):
             for job, drawn_w in zip(telemetry.jobs.values(), self._drawn_w(telemetry), strict=True)
         ]
         busy_mw = self.allotment.gpus @ (self._slow() * under_w) * DELIVERY_FACTOR / 1e6
-        error_mw = self._error_mw(telemetry, telemetry.device_mw + busy_mw, telemetry.load_peak_mw)
+        load_mw = telemetry.device_mw + busy_mw
+        error_mw = self._error_mw(telemetry, load_mw, self._opening_peak_mw(telemetry))
         return self._allot(telemetry, self.settling_gain() * error_mw)
+
+    def _opening_peak_mw(self, telemetry: Telemetry) -> float:
+        """A settled site reads its instant peak, of which a long window shows only a part."""
+        allotment, mean_mw = self.allotment, telemetry.device_mw.item(0)
+        logged = (allotment.trough_s == 0) & (allotment.compute_share < 1)  # with unknown phases
+        seen = allotment.compute_s.max() / telemetry.layout.ceiling_window_s
+        if seen >= 1 or logged.any() or telemetry.layout.ceiling_window_s <= telemetry.poll_s:
+            return telemetry.load_peak_mw
+        return mean_mw + seen * (telemetry.load_peak_mw - mean_mw)
 
     def _may_rise(self, telemetry: Telemetry) -> np.ndarray:
         """Return, for each job, whether its cap may rise.

@@ -65,7 +65,8 @@ def block_ends_s(
 ) -> Floats:
     """Blocks end on multiples of `block_s`, around each change or cut, and at each stair."""
     regular_s = block_s * np.arange(1, blocks + 1) - (telemetry.time_s + 1e-6) % block_s + 1e-6
-    cut_s = telemetry.next_ceiling_in_s - np.array([telemetry.next_ceiling_ramp_s, 0]) - period_s
+    cut_s = telemetry.next_ceiling_in_s - np.array([telemetry.next_ceiling_ramp_s, 0])
+    cut_s -= _cut_lead_s(telemetry, period_s)
     # Until an overdue change is expected, a block must not count on the room that it will make.
     overdue_s = [each.expected_s for each in changes if each.notice.in_s == 0]
     marks_s = np.concatenate([cut_s, overdue_s, stairs_s, *(each.corners_s for each in changes)])
@@ -112,9 +113,14 @@ def build_schedule(
     for change in (each for each in changes if each.even_s):
         near = abs(times_s - np.clip(times_s, change.first_s, change.last_s)) <= LEAST_GAP_S
         most[near, change.job], least[near, change.job] = change.shares(times_s[near])
-    ceiling_mw = _ceiling_mw(telemetry, times_s + period_s + LEAST_GAP_S)
+    ceiling_mw = _ceiling_mw(telemetry, times_s + _cut_lead_s(telemetry, period_s) + LEAST_GAP_S)
     sharp = np.maximum(sharp, unannounced)
     return Schedule(times_s, ceiling_mw, may_run, may_rest, running, sharp, most, least)
+
+
+def _cut_lead_s(telemetry: Telemetry, period_s: float) -> float:
+    """The meter is judged by its trailing mean, so the load must be down a window before a cut."""
+    return max(period_s, telemetry.layout.ceiling_window_s)
 
 
 def _ceiling_mw(telemetry: Telemetry, times_s: Floats) -> Floats:

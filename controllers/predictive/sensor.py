@@ -41,8 +41,9 @@ class SiteSensor:
 
     def _take(self, telemetry: Telemetry) -> None:
         polled_mw, true_mw = telemetry.load_peak_mw, telemetry.meter_peak_mw
-        if not telemetry.poll:  # that of the settled site, where the meter's peak is its mean
+        if not telemetry.poll:  # that of the settled site, which has a mean and no peak
             polled_mw = telemetry.grid_mw
+            true_mw = true_mw if telemetry.time_s else telemetry.meter_mw
         if min(polled_mw, true_mw) <= 0:
             return
         self._gains.append(gain := polled_mw / true_mw)

@@ -59,3 +59,23 @@ def test_racks_that_a_burn_in_takes_are_not_reserved_twice(site, controller, at_
         for events in ([], [burn_in])
     )
     assert burnt > steady - 0.02
+
+
+@pytest.mark.parametrize("window_s", [1, 10, 60])
+def test_a_plan_has_the_trailing_mean_down_by_the_time_of_an_announced_cut(site, window_s):
+    keys = SITE | {"controller": PREDICTIVE}
+    keys |= {"site": {"ceiling_mw": 4, "ceiling_window_s": window_s}}
+    cut = {"kind": "ceiling", "at_s": 50, "notice_s": 150, "ceiling_mw": 3.6}
+    meter_mw = powerctl.run(site(keys, cut, exact=False)).timeseries.set_index("time_s").grid_mw
+    # The 0.1 % is the miss that docs/predictive.md tells of.
+    assert meter_mw.rolling(10 * window_s).mean().loc[200:].max() < 3.6 * 1.001
+    assert meter_mw.loc[100:130].mean() > 3.7
+
+
+@pytest.mark.parametrize("controller", [PEAK, PREDICTIVE])
+@pytest.mark.parametrize("every_s", [None, 200])
+def test_under_a_long_window_it_opens_at_the_cap_that_it_will_keep(site, controller, every_s):
+    keys = SITE | {"controller": controller, "site": {"ceiling_mw": 4, "ceiling_window_s": 300}}
+    keys |= {"jobs.pretrain": {"checkpoint_every_s": every_s, "checkpoint_s": 30}}
+    cap_w = played(site(keys, exact=False)).gpu_cap_mean_w
+    assert cap_w.iloc[0] == approx(cap_w.loc[100:190].mean(), rel=0.02)
