@@ -83,7 +83,8 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     if at_rest and not (threats or found.watched_on) and left_alone.lost_charge(alone, windows):
         future = untouched.fork()
         threats = (found := _findings(future, course, doubtful=True)).threats
-    threats = outage.as_played(threats, future, untouched) or threats_once_full(future)
+    threats = outage.as_played(threats, future, untouched)
+    threats = threats or threats_once_full(future, untouched, lambda at: _from_here(at).threats)
     watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)

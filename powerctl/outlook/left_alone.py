@@ -8,9 +8,9 @@ import statistics
 from collections.abc import Sequence
 from itertools import dropwhile
 
-from powerctl.outlook.allowance import LONGEST_S, affordable_s, allowance_s, patience_s
+from powerctl.outlook.allowance import LONGEST_S, affordable_s, allowance_s, patience_s, playable_s
 from powerctl.outlook.checkpoints import NEAR_MISS_SHARE, watch_on
-from powerctl.outlook.future import Future, Window
+from powerctl.outlook.future import SETTLING_WINDOWS, Future, Window
 from powerctl.outlook.stores import SPENT_SHARE
 from powerctl.outlook.threats import Threat, failures, in_order
 from powerctl.outlook.trends import long_fall_per_s
@@ -33,9 +33,12 @@ NEARLY_TRIPPED = (
 def watch_left_alone(untouched: Future, watched: Future) -> list[Window]:
     """`untouched` stands at the end of the run, and `watched` is the fork that found no threat."""
     spec = watched.plant.spec
+    if until_s := _checkpoints_in_an_outage_s(untouched):
+        first_failures(untouched, until_s)
     usual_s = min(WORK_SHARE * affordable_s(spec), LONGEST_S)
     # Off the mains, the ceiling and the breakers say nothing of the room that is left.
-    has_room = watched.on_mains and max(watched.load_shares, default=0) < LITTLE_ROOM_SHARE
+    has_room = untouched.on_mains and watched.on_mains
+    has_room &= max(watched.load_shares, default=0) < LITTLE_ROOM_SHARE
     if has_room or usual_s < LEAST_S:
         return []
     untouched.resume_checkpoints()
@@ -48,6 +51,21 @@ def watch_left_alone(untouched: Future, watched: Future) -> list[Window]:
     if nearly_tripped(untouched, windows):
         windows += watch_on(untouched, patience_s(spec))
     return windows
+
+
+def _checkpoints_in_an_outage_s(untouched: Future) -> float:
+    """Return when each job has written its next checkpoint, of those due before an outage ends.
+
+    The first fork waits the outage out with checkpoints held back, and tries them only after it.
+    """
+    now = untouched.plant.state.bus.now[0]
+    if untouched.on_mains and not now["islanded"]:
+        return 0.0
+    end_s = min(max(untouched.ends_s(), default=0.0), playable_s(untouched.plant.spec))
+    pause_s = untouched.plant.state.jobs.jobs["checkpoint_s"]
+    due = (each for each in untouched.checkpoints() if each.due_in_s < end_s)
+    settle_s = SETTLING_WINDOWS * untouched.window_s
+    return max((each.due_in_s + pause_s[each.jobs].max() + settle_s for each in due), default=0.0)
 
 
 def nearly_tripped(future: Future, windows: Sequence[Window]) -> bool:

@@ -16,13 +16,27 @@ UPS = {"jobs.pretrain.swing": 0, "buildings.hall.ups": {"power_mw": 3, "initial_
 UPS |= {"generators.gas.min_load_share": 0.45}
 LOSS = {"utility.connected": True, "events": [{"kind": "utility_loss", "at_s": 20}]}
 LOSS |= {"generators.gas.dispatch_mw": 2.4, "site_storage.grid_forming": True}
+CHECKPOINTS = {"jobs.pretrain": {"checkpoint_every_s": 120, "checkpoint_s": 30}}
+CHECKPOINTS |= {"site_storage.energy_mwh": 0.4, "generators.gas.restore_s": 30}
+CASES = {
+    "store": STORE,
+    "large store": STORE | {"site_storage.energy_mwh": 0.5},
+    "store that carries it alone": STORE | {"site_storage": {"power_mw": 3, "energy_mwh": 0.4}},
+    "ups": UPS,
+    "both": STORE | UPS,
+    "outage": STORE | LOSS,
+    "only in checkpoints": STORE | CHECKPOINTS | {"generators.gas.min_load_share": 0.359},
+    "mostly in checkpoints": STORE | CHECKPOINTS | {"generators.gas.min_load_share": 0.367},
+    "checkpoint within an outage": {
+        "utility.connected": True,
+        "generators.gas": {"count": 3, "power_mw": 2, "dispatch_mw": 2.2, "min_load_share": 0.35},
+        "jobs.pretrain": {"swing": 0.05, "checkpoint_every_s": 900, "checkpoint_s": 60},
+        "events": [{"kind": "utility_loss", "at_s": 20, "duration_s": 1500}],
+    },
+}
 
 
-@pytest.mark.parametrize(
-    "keys",
-    [STORE, STORE | {"site_storage.energy_mwh": 0.5}, UPS, STORE | UPS, STORE | LOSS],
-    ids=["store", "large store", "ups", "both", "outage"],
-)
+@pytest.mark.parametrize("keys", CASES.values(), ids=CASES)
 def test_the_blackout_is_foretold_at_the_time_of_a_longer_run(site, keys):
     short = powerctl.run(site(ISLAND | keys)).summary
     assert short["holds"] and not short["sustained"]
