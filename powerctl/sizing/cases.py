@@ -8,6 +8,7 @@ from powerctl.controllers.predictive.horizon import HORIZON_RAMPS, LEAST_HORIZON
 from powerctl.controllers.settings import BUILT_IN
 from powerctl.engine.shapes import load_shapes
 from powerctl.models.core.parameters import YEAR_S
+from powerctl.models.loads.demand import DAY_S, generated_day
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.outlook.beats import slowest_beat
 from powerctl.scenario.inputs import InputFiles
@@ -129,6 +130,16 @@ def shifted(scenario: Scenario, name: str, later_s: float) -> dict[str, float]:
     if kind == "checkpoint":  # a second must not come within the run
         every_s = max(scenario.jobs[job].checkpoint_every_s or 0, keys[_key_of(name)])
         keys[f"jobs.{job}.checkpoint_every_s"] = every_s
+    return keys
+
+
+def at_own_peak(scenario: Scenario, seed: int) -> dict[str, float]:
+    """Return the keys that keep inference at its peak with another seed, which has other bursts."""
+    keys, other = {}, scenario.run.model_copy(update={"seed": seed})
+    for name, job in scenario.jobs.items():
+        if job.serves and job.requests is None and seed != scenario.run.seed:
+            was, new = (generated_day(name, job, run) for run in (scenario.run, other))
+            keys[f"jobs.{name}.demand_from_s"] = (was.from_s + new.peak_s - was.peak_s) % DAY_S
     return keys
 
 

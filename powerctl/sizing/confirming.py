@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from powerctl.errors import InputError
+from powerctl.outlook.demand import NOT_AGAIN
 from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED, UNREJECTED
 from powerctl.results.wording import cautions
 from powerctl.scenario.model import Scenario
@@ -55,7 +56,9 @@ def confirm(
         # Where each change has a case of its own, the cases make up for each other.
         covered = [UNCHANGED] * (len(trials.scenarios) > 1) + [UNPLAYED] * bool(row["job"])
         covered += [UNREJECTED] * (result.scenario.is_island and has_other_moments(trials, keys))
-        warnings += [one for one in cautions(summary) if not any(each in one for each in covered)]
+        found = (one for one in cautions(summary) if not any(each in one for each in covered))
+        moved = has_other_moments(trials, keys)  # to the peak of inference, among other times
+        warnings += [one.replace(f" {NOT_AGAIN}", "") if moved else one for one in found]
         if out is not None and first_seed:
             name = case.name.removesuffix(f"-{job}") if row["job"] == job else case.name
             result.save(out / name if len(trials.scenarios) > 1 else out, overwrite)

@@ -6,14 +6,16 @@ that holds at all of them is given beside it.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 from powerctl.batch.variants import Keys, at_peak_demand, variant
 from powerctl.errors import InputError
+from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.changes import Change, changes_of
-from powerctl.sizing.load_extremes import SPAN_S, LoadExtremes
+from powerctl.sizing.load_extremes import OPEN_ENDED_S, SPAN_S, LoadExtremes
 from powerctl.sizing.trials import Trial, Trials
 
 POINTS, FINE_POINTS = 8, 24  # of a training step, at which an answer is tried and is sized again
@@ -37,6 +39,7 @@ class _Moment(NamedTuple):
     at_s: float
     where: str
     peak_after_s: float | None  # how far into the change inference meets the peak of its demand
+    seed: int = 0
 
     @property
     def words(self) -> str:
@@ -62,10 +65,16 @@ def at_other_moments(trials: Trials, sizes: Keys, size_again: SizeAgain) -> Othe
         warning += (
             f" Some moments take {some}, and nothing that was tried holds if {hardest.words}."
         )
-    elif hardest != first[0]:
+    elif hardest.words != first[0].words:
         warning += f" Of the moments that were tried, it is hardest if {hardest.words}."
     figures = {"what": hardest.words, "keys": moments.keys_at(hardest)}
     return OtherMoments([warning, *moments.untried()], figures, grown if cured else None)
+
+
+def _reach_s(change: Change) -> float:
+    """Return how much of a survey a change cannot use, before it can come and while it lasts."""
+    lead_s = max([change.lead_s, *change.pickups_s])
+    return change.earliest_s + lead_s + min(change.lasts_s or OPEN_ENDED_S, LONGEST_S)
 
 
 def _times(moments: list[_Moment]) -> list[tuple[float, float | None]]:
@@ -75,6 +84,7 @@ def _times(moments: list[_Moment]) -> list[tuple[float, float | None]]:
 class _Moments:
     def __init__(self, trials: Trials, scenario: Scenario, sizes: Keys) -> None:
         self._trials, self._scenario = trials, scenario
+        self._seeds = [(scenario.run.seed + each) % 2**32 for each in range(trials.seeds)]
         jobs = scenario.jobs.values()
         self._peak_after_s = 0.0 if any(each.serves for each in jobs) else None
         uneven = any(each.trace or each.start_s or each.checkpoint_every_s for each in jobs)
@@ -87,13 +97,19 @@ class _Moments:
         self._changes, self._period_s = changes_of(variant(self._scenario, sizes)), 0.0
         self._extremes: LoadExtremes | None = None
         if self._changes:
-            extremes = LoadExtremes(self._scenario, sizes, self._trials.summaries.inputs)
+            inputs, ahead_s = self._trials.summaries.inputs, max(map(_reach_s, self._changes))
+            extremes = LoadExtremes(
+                self._scenario, sizes, inputs, ahead_s if self._uneven else None
+            )
             # The period_s of a job that follows a log serves as a guess.
             guesses_s = (each.period_s for each in self._scenario.jobs.values() if each.trace)
             self._period_s = max([round(extremes.period_s, 2), *guesses_s])
             self._extremes = extremes if self._uneven else None
 
     def every(self, points: int) -> Iterator[_Moment]:
+        return (each._replace(seed=seed) for each in self._places(points) for seed in self._seeds)
+
+    def _places(self, points: int) -> Iterator[_Moment]:
         """Yield each change at the load's extremes, and then through a step at each place."""
         for change in self._changes:
             for at_s, words in self._extremes_of(change).items():
@@ -119,7 +135,7 @@ class _Moments:
     def failure(self, sizes: Keys, moments: Iterable[_Moment]) -> tuple[_Moment, Trial] | None:
         coming = self._with_scenarios(moments)
         while batch := {f"moment{at}": each for at, each in enumerate(islice(coming, AT_ONCE))}:
-            own = self._trials.with_cases({name: each[1] for name, each in batch.items()})
+            own = self._trials_of({name: each[1] for name, each in batch.items()})
             cases = own.cases
             for at, case in enumerate(cases):
                 own.expect([sizes], cases[at + 1 :])
@@ -132,6 +148,10 @@ class _Moments:
                 if trial:
                     return batch[case.name][0], trial
         return None
+
+    def _trials_of(self, scenarios: dict[str, Scenario]) -> Trials:
+        """Each moment has a seed of its own."""
+        return replace(self._trials.with_cases(scenarios), seeds=1)
 
     def _with_scenarios(self, moments: Iterable[_Moment]) -> Iterator[tuple[_Moment, Scenario]]:
         for moment in moments:
@@ -158,7 +178,8 @@ class _Moments:
         planned = _times(left)
         for _ in range(MOST_ROUNDS):
             cases = {f"moment{at}": self._scenario_at(each) for at, each in enumerate(failed)}
-            own = self._trials.with_cases(cases | {"scenario": self._scenario})
+            cases |= {f"seed{e}": variant(self._scenario, {"run.seed": e}) for e in self._seeds}
+            own = self._trials_of(cases)
             grown, self._trials.runs = size_again(own, sizes), own.runs
             if grown is None:
                 break
@@ -197,8 +218,11 @@ class _Moments:
         return variant(self._scenario, self.keys_at(moment))
 
     def keys_at(self, moment: _Moment) -> dict[str, Any]:
-        keys = dict(moment.change.keys_at(moment.at_s))
+        seed = {"run.seed": moment.seed}
+        keys = dict(moment.change.keys_at(moment.at_s)) | seed
         if moment.peak_after_s is not None:
             peak_s = moment.at_s + moment.change.lead_s + moment.peak_after_s
-            keys |= at_peak_demand(self._scenario, self._trials.summaries.inputs, peak_s)
+            keys |= at_peak_demand(
+                variant(self._scenario, seed), self._trials.summaries.inputs, peak_s
+            )
         return keys

@@ -8,7 +8,7 @@ from powerctl.batch.variants import Keys, variant
 from powerctl.engine.emulator import Emulator
 from powerctl.errors import InputError
 from powerctl.models.core.samples import highest_stretch
-from powerctl.outlook.allowance import LONGEST_S
+from powerctl.outlook.allowance import LONGEST_S, allowance_s
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.changes import alone
@@ -18,8 +18,15 @@ SAMPLE_S, CHUNK_S = 0.1, 60.0
 SPAN_S = (0.5, 5.0)  # a brief extreme is that of the mean over a change, within these
 OPEN_ENDED_S = 30.0  # over which a change with no duration is also averaged, as backup bridges it
 STRETCH = 1.5  # by which a cap may lengthen a log
-TIE_SHARE = 1e-4  # of the load, within which the earlier of two extremes is taken
+TIE_SHARE = 1e-3  # of the load, within which the earlier of two extremes is taken
 OTHERS_WEIGHT = 0.05  # of the site's load, which decides between a job's equal peaks
+
+
+def _varies_for_s(scenario: Scenario, inputs: InputFiles) -> float:
+    """Logs of unlike lengths meet differently in each pass, so several are watched for long."""
+    logs_s = [STRETCH * each for each in ends_of_logs_s(scenario, inputs)]
+    meeting_s = allowance_s(scenario) * (len(logs_s) > 1)
+    return min(max([scenario.run.duration_s, meeting_s, *logs_s]), LONGEST_S)
 
 
 class LoadExtremes:
@@ -28,12 +35,15 @@ class LoadExtremes:
     `period_s` is the longest training step in it, with the wait for the fibre and a cap's stretch.
     """
 
-    def __init__(self, scenario: Scenario, sizes: Keys, inputs: InputFiles) -> None:
+    def __init__(
+        self, scenario: Scenario, sizes: Keys, inputs: InputFiles, more_s: float | None
+    ) -> None:
+        """The run is longer by `more_s`. With None, it is only long enough to give `period_s`."""
         with suppress(InputError):
             scenario = variant(scenario, sizes)
         scenario = variant(scenario, alone(scenario))
-        logs_s = (min(STRETCH * each, LONGEST_S) for each in ends_of_logs_s(scenario, inputs))
-        until_s, run = max([min(scenario.run.duration_s, LONGEST_S), *logs_s]), scenario.run
+        until_s = CHUNK_S if more_s is None else _varies_for_s(scenario, inputs) + more_s
+        run = scenario.run
         site = Emulator(scenario, history_s=2 * CHUNK_S, inputs=inputs)
         site.drop_the_end()
         every, chunks = run.period_ticks(SAMPLE_S), []

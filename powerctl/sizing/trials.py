@@ -18,7 +18,7 @@ from powerctl.errors import InputError
 from powerctl.results import wording
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.backup import Forbidden, standby_tripped
-from powerctl.sizing.cases import settled_by_s, shifted
+from powerctl.sizing.cases import at_own_peak, settled_by_s, shifted
 
 Progress = Callable[[int], None]  # is told the number of runs so far
 _NEAR_MISSES = {  # by the field of the outlook that tells of it
@@ -47,7 +47,8 @@ class Case(NamedTuple):
     def applied_to(self, scenario: Scenario, keys: Keys) -> Scenario:
         """Return the case's scenario with this seed and moment, and with some keys changed."""
         later = shifted(scenario, self.name, self.later_s) if self.later_s else {}
-        return variant(scenario, {"run.seed": self.seed, **later, **keys})
+        peak = {} if self.name == "scenario" else at_own_peak(scenario, self.seed)
+        return variant(scenario, {"run.seed": self.seed, **later, **peak, **keys})
 
 
 class Trial(NamedTuple):

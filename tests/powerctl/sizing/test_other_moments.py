@@ -9,7 +9,9 @@ from pytest import approx
 import powerctl
 from powerctl.batch.variants import variant
 from powerctl.errors import InputError
+from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.changes import changes_of
+from powerctl.sizing.trials import Case
 from powerctl.sizing.wording import key_lines
 
 pytestmark = pytest.mark.slow
@@ -292,3 +294,50 @@ def test_moments_that_cannot_be_played_are_counted(site, monkeypatch):
     answer = powerctl.size_key(scenario, "buildings.hall.ups.energy_mwh", 1e-4, 1)
     (warning,) = (each for each in answer["warnings"] if "The weather ends" in each)
     assert "could not be tried at 7 of the other moments" in warning
+
+
+def test_a_long_notice_does_not_hide_the_peak_of_a_log(site, peaking):
+    keys = {"jobs.pretrain": peaking, "buildings.hall.cooling": "none"}
+    keys |= {"run": {"step_s": 0.1, "duration_s": 270}}
+    cut = {"kind": "ceiling", "at_s": 5, "notice_s": 250, "duration_s": 5, "ceiling_mw": 1}
+    answer = powerctl.size_key(site(keys, cut), "events.0.ceiling_mw", 1, 4)
+    peak_mw = powerctl.run(site(keys)).summary["grid_peak_mw"]
+    assert answer["other_moments"]["value"] == approx(peak_mw, rel=0.011)
+
+
+def test_an_outage_is_tried_where_two_logs_peak_together_in_a_later_pass(site, tmp_path):
+    keys = UPS | {"run": {"step_s": 0.2, "duration_s": 120}}
+    for name, length_s, middle_s in (("pretrain", 100, 20), ("other", 120, 80)):
+        time_s, log = np.arange(length_s + 1.0), tmp_path / f"{name}.csv"
+        rows = np.c_[time_s, np.where(abs(time_s - middle_s) <= 10, 680, 300)]
+        np.savetxt(log, rows, "%.1f", ",", header="time_s,power_w", comments="")
+        job = {"trace": str(log), "trace_scope": "gpu", "trace_limit_w": 700, "racks": 8}
+        keys[f"jobs.{name}"] = job
+    loss = {"kind": "utility_loss", "duration_s": 10}
+    together = site(keys | {"run.duration_s": 360}, loss | {"at_s": 312})
+    written = powerctl.size_key(together, "buildings.hall.ups.energy_mwh", 1e-4, 1)["value"]
+    assert ups_mwh(site(keys, loss | {"at_s": 40})) == approx(written, rel=0.03)
+
+
+BURSTY = {"jobs.pretrain": {"preset": "inference", "utilisation": 0.5, "burst_share": 0.1}}
+
+
+def test_each_seed_meets_its_own_peak_of_demand(site):
+    cut = {"kind": "ceiling", "at_s": 10, "duration_s": 5, "ceiling_mw": 1}
+
+    def answer(seed, seeds):
+        scenario = site(BURSTY | {"run": {"seed": seed, "step_s": 0.1}}, cut)
+        return powerctl.size_key(scenario, "events.0.ceiling_mw", 1, 4, seeds=seeds, tolerance=1e-3)
+
+    first, second = (answer(seed, 1)["other_moments"]["value"] for seed in (15, 16))
+    both = answer(15, 2)
+    assert both["other_moments"]["value"] == approx(max(first, second), rel=2e-3)
+    assert abs(first - second) > 0.01 * first
+    assert both["hardest_moment"]["keys"]["run.seed"] == (16 if second > first else 15)
+    assert "were not tried at it" not in str(both["warnings"])
+
+
+def test_a_stores_cases_keep_inference_at_its_peak_with_any_seed(site):
+    cases = (storage_cases(site(BURSTY | {"run.seed": seed}), None, 10) for seed in (15, 16))
+    moved, own = (Case("steady", 16).applied_to(each["steady"], {}) for each in cases)
+    assert moved.jobs["pretrain"].demand_from_s == approx(own.jobs["pretrain"].demand_from_s)
