@@ -7,6 +7,7 @@ import numpy as np
 from powerctl.models.loads.workload import NEVER_S
 from powerctl.models.plant.plant import Plant
 from powerctl.results.wording import without_figures
+from powerctl.scenario.floor_lag import floor_lag_s
 from powerctl.scenario.model import Scenario
 
 PLAYED_SHARE = 0.99  # of a log, which counts as all of it
@@ -51,6 +52,11 @@ def untried_warnings(plant: Plant, scenario: Scenario) -> Iterator[str]:
     for event in scenario.events:
         if (event.at_s or 0) < end_s < max(event.moments_s()) + ramp_s:
             yield f"The run ends before its {event.kind} event has played out. {UNPLAYED}"
+    for what in _ahead_of_the_floor(scenario, end_s - ramp_s, end_s):
+        yield (
+            f"The run may end before the GPU floor has followed {what}. {UNPLAYED} "
+            "Raise run.duration_s."
+        )
     for what in _put_off(plant, end_s):
         yield f"The run ends before {what}. {UNPLAYED} Raise run.duration_s."
     if changes:
@@ -88,6 +94,21 @@ def untried_in_others(own: Sequence[str], others: Iterable[Sequence[str]]) -> li
 
 def _is_untried(warning: str) -> bool:
     return UNPLAYED in warning or UNCHANGED in warning
+
+
+def _ahead_of_the_floor(scenario: Scenario, settled_by_s: float, end_s: float) -> Iterator[str]:
+    """Yield each change in the run that the GPU floor may still be holding back as it ends."""
+    if not (lag_s := floor_lag_s(scenario)):
+        return
+    after_s = settled_by_s - lag_s
+    for name, keys in scenario.jobs.items():
+        for what, at_s in (("start", keys.start_s), ("stop", keys.stop_s)):
+            if at_s is not None and after_s < at_s < end_s:
+                yield f"the {what} of jobs.{name}"
+    for event in scenario.events:
+        # An event that ends later than this has a warning of its own.
+        if after_s < max(event.moments_s()) <= settled_by_s:
+            yield f"its {event.kind} event"
 
 
 def _put_off(plant: Plant, end_s: float) -> Iterator[str]:

@@ -11,6 +11,7 @@ from powerctl.models.core.parameters import YEAR_S
 from powerctl.models.loads.demand import DAY_S, generated_day
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.outlook.beats import slowest_beat
+from powerctl.scenario.floor_lag import floor_lag_s
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.run_length import long_enough
@@ -37,7 +38,7 @@ def storage_cases(
     peaking_at = partial(in_steady_training, scenario, inputs)
     steady = peaking_at(LEAD_S)
     cases, own_s = {"steady": steady}, scenario.run.duration_s
-    follow_s += _floor_lag_s(scenario)
+    follow_s += floor_lag_s(scenario)
     for name in [job] if job else scenario.jobs:
         keys = scenario.jobs[name]
         lead_s = max(LEAD_S, _useful_notice_s(scenario, keys.notice_s, follow_s))
@@ -62,21 +63,12 @@ def storage_cases(
     return cases | {"scenario": long_enough(scenario, inputs)}
 
 
-def _floor_lag_s(scenario: Scenario) -> float:
-    """Return how long the GPU floor may take to bring the load all the way up or down."""
-    floor = scenario.gpu_floor
-    if not (floor and floor.enabled):
-        return 0.0
-    floor_w = floor.share * max(each.gpu_limit_w for each in scenario.platforms_used().values())
-    return max(floor_w / floor.ramp_up_w_per_s, floor.hold_s + floor_w / floor.ramp_down_w_per_s)
-
-
 def _excused(scenario: Scenario, job: str) -> dict[str, float]:
     """The GPU floor's ramp slows a start once, and no store can change that.
 
     The predictive controller keeps its minimums, or it would trade any work for a smaller store.
     """
-    if not _floor_lag_s(scenario) or scenario.controller.kind == "predictive":
+    if not floor_lag_s(scenario) or scenario.controller.kind == "predictive":
         return {}
     return {"site.min_throughput": 0.0, f"jobs.{job}.min_throughput": 0.0}
 
@@ -102,7 +94,7 @@ def settled_by_s(scenario: Scenario, name: str) -> float:
     kind, _, job = name.partition("-")
     keys = scenario.jobs[job]
     lasts_s = keys.checkpoint_stall_s if kind == "checkpoint" else keys.ramp_s
-    lag_s = meter_lag_s(scenario) + _floor_lag_s(scenario) + longest_window_s(scenario)
+    lag_s = meter_lag_s(scenario) + floor_lag_s(scenario) + longest_window_s(scenario)
     return change_at_s(scenario, name) + lasts_s + lag_s + SETTLE_S
 
 

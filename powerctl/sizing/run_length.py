@@ -12,6 +12,7 @@ from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
 from powerctl.limits.assessment import rules_of
 from powerctl.outlook.allowance import LONGEST_S
+from powerctl.scenario.floor_lag import floor_lag_s
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import longest_window_s, meter_lag_s
@@ -74,6 +75,7 @@ def _past_changes_s(scenario: Scenario, until_s: float) -> float:
     """Return when the meter has settled after all that begins before then."""
     tail_s = max(each.ramp_s for each in scenario.jobs.values()) + longest_window_s(scenario)
     tail_s += meter_lag_s(scenario) if scenario.site_storage else 0.0
+    tail_s += floor_lag_s(scenario) if rules_of(scenario) else 0.0
     for begins_s, moments_s in sorted([*_changes(scenario), *_returns(scenario)]):
         if begins_s < until_s:
             ends_s = (min(each + tail_s, LONGEST_S) for each in moments_s if each < LONGEST_S)
