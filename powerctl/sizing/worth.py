@@ -16,9 +16,14 @@ from powerctl.sizing.trials import Trials
 HOURS_A_YEAR = 8760
 CAP_TOLERANCE, SERVED_TOLERANCE = 0.005, 0.001
 FIGURES = ("without_storage", "saved_gpu_hours_a_year", "saved_a_year", "payback_years")
+OWN_CONTROLLER = "the scenario's controller"
 EVENTS_RECUR = (
     "The store's yearly saving takes the scenario's events to come again every {}. If they are "
     "rarer, work it out from a scenario without them."
+)
+CAPPED_FOR_EVENTS = (
+    "The store's yearly saving is set against {}, which must hold in the scenario's events and is "
+    "taken to stay on all year. If you would cap only in those events, the store saves less."
 )
 
 
@@ -34,6 +39,8 @@ def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict
     if not parts and prices.gpu_per_hour is None:
         return None
     cost = sum(parts) if parts else None
+    for words in _price_caveats(sizes, each, keys) if parts else ():
+        warn(words)
     found: dict[str, Any] = {"storage": cost} | dict.fromkeys(FIGURES)
     bare = _without_storage(trials, scenario, _served_with(trials, keys))
     ways = {name: _training_gpus(trials, way) for name, way in bare}
@@ -46,7 +53,27 @@ def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict
         run_s = scenario.run.duration_s
         if any(0 < at_s < run_s for each in scenario.events for at_s in each.moments_s()):
             warn(EVENTS_RECUR.format(span(run_s)))
+        if best != OWN_CONTROLLER and any(case.events for case in trials.scenarios.values()):
+            warn(CAPPED_FOR_EVENTS.format(best))
     return found
+
+
+def _price_caveats(
+    sizes: dict[str, float], prices: dict[str, float | None], sized: Keys
+) -> Iterator[str]:
+    """Yield each part of the store that has no price, or whose size is not in the answer."""
+    for unit, label, key in (("mw", "MW", "power_mw"), ("mwh", "MWh", "energy_mwh")):
+        size = f"{sizes[unit]:,g} {label}"
+        if prices[unit] is None and sizes[unit]:
+            yield (
+                f"The store's price leaves out its {size}. To count that, set "
+                f"prices.site_storage_per_{unit}."
+            )
+        elif prices[unit] and f"site_storage.{key}" not in sized and all(sizes.values()):
+            yield (
+                f"The store's price counts {size}, the value of site_storage.{key}, which was "
+                "not sized. To size both power and energy, use --storage."
+            )
 
 
 def _served_with(trials: Trials, keys: Keys) -> Keys:
@@ -68,7 +95,7 @@ def _without_storage(
     bare: dict[str, Any] = {f"{table}.min_throughput": 0 for table in ("site", *training)}
     bare |= {"site_storage.enabled": False, **served}
     peak = bare | {"controller.kind": "dimmer", "controller.aim": "peak"}
-    for name, keys in (("the scenario's controller", bare), ("a Dimmer that aims at peaks", peak)):
+    for name, keys in ((OWN_CONTROLLER, bare), ("a Dimmer that aims at peaks", peak)):
         if not trials.failure(keys):
             yield name, keys
 

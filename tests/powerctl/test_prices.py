@@ -178,6 +178,30 @@ def test_a_pause_of_inference_hides_no_way_to_do_without_a_store_and_is_warned_o
     assert "takes the scenario's events to come again every" in warnings[0]
 
 
+def test_a_price_names_the_part_that_it_leaves_out_and_the_part_that_was_not_sized(site):
+    keys = {"run.step_s": 0.25, "site_storage": {"energy_mwh": 7}}
+    scenario = site(keys | {"prices.site_storage_per_mwh": 100})
+    with Summaries(InputFiles(), InProcess) as summaries:
+        trials, warnings = Trials({"scenario": scenario}, summaries), []
+        cost = store_worth(trials, {"site_storage.power_mw": 2}, warnings.append)
+    assert cost["storage"] == 700
+    assert "leaves out its 2 MW" in warnings[0]
+    assert "counts 7 MWh" in warnings[1]
+
+
+def test_a_cap_that_only_a_later_case_needs_is_said_to_stay_on_all_year(site):
+    keys = {"run.step_s": 0.25, "site_storage": {}, "prices.gpu_per_hour": 2}
+    peak_mw = powerctl.run(site({"run.step_s": 0.25})).summary["grid_peak_mw"]
+    cut = {"kind": "ceiling", "at_s": 10, "duration_s": 20, "ceiling_mw": 0.9 * peak_mw}
+    with Summaries(InputFiles(), InProcess) as summaries:
+        trials, warnings = (
+            Trials({"steady": site(keys), "scenario": site(keys, cut)}, summaries),
+            [],
+        )
+        best = store_worth(trials, {}, warnings.append)["without_storage"]
+    assert any(best in each and "stay on all year" in each for each in warnings)
+
+
 @pytest.mark.parametrize(("key", "warned"), [("carbon_kg_per_mwh", True), ("gpu_per_hour", False)])
 def test_fuel_is_said_to_be_left_out_only_where_energy_is_counted(site, key, warned):
     keys = {"generators.gas": {"power_mw": 1, "dispatch_mw": 0.5}, f"prices.{key}": 2}
