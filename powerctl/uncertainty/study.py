@@ -68,14 +68,15 @@ def sensitivity(
         check_figure(first.summary, figure)
         base = figure_of(first.summary, figure)
         assert base is not None
-        used = [each for each in assumptions if _is_used(each, first.summary)]
+        always = needs_outlook(figure)
+        # The verdict's fork can come to use an assumption that the run itself does not list.
+        used = [each for each in assumptions if always or _is_used(each, first.summary)]
         total, done = 1 + 2 * len(used) + (samples or 0), count(2)
 
         def on_each() -> None:
             if progress:
                 progress(next(done) / total)
 
-        always = needs_outlook(figure)
         look_ahead: LookAhead = "always" if always else "never"
         ends = (variant(scenario, each.at(end)) for each in used for end in (0, 1))
         outcomes = runs.of(ends, look_ahead, on_each)

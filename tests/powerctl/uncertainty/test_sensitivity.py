@@ -31,6 +31,14 @@ def study(cli, site, tmp_path):
     return lambda *arguments: cli("sensitivity", "site.toml", "--workers=1", *arguments)
 
 
+@pytest.mark.slow
+def test_the_verdict_is_tried_on_assumptions_that_the_run_itself_does_not_use(site):
+    scenario = site(QUICK | {"jobs.pretrain.preset": "inference", "run.step_s": 0.25})
+    key = "jobs.pretrain.capacity_by_cap"
+    assert key not in powerctl.run(scenario).summary["assumed"]
+    assert key in by_key(powerctl.sensitivity(scenario, "sustained", workers=1))
+
+
 def test_each_effect_is_that_of_a_square_waves_mean(study):
     done = study("--on", "it_mean_mw", "--json")
     answer = json.loads(done.stdout)
