@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from powerctl.models.core.arrays import Flags
 from powerctl.models.core.device import Entry
 from powerctl.outlook import stores
 from powerctl.outlook.allowance import allowance_s
@@ -39,7 +40,10 @@ def backup_threats(future: Future, windows: Sequence[Window]) -> list[Threat]:
     threats = as_one(
         [*emptied_batteries(future), *_emptying(future, windows[-3:])], future.window_s
     )
-    return threats + [Threat("frequency", "site", future.elapsed_s)] * is_slowing(windows)
+    bus, standby = slowing(windows)
+    # Under their limit, generators on droop slow down only because their load is rising.
+    overloaded = bool(standby or (bus and windows[-1].flat_out))
+    return threats + [Threat("frequency", "site", future.elapsed_s)] * overloaded
 
 
 def next_to_run_out(future: Future, windows: Sequence[Window]) -> list[Threat]:
@@ -57,10 +61,13 @@ def next_to_run_out(future: Future, windows: Sequence[Window]) -> list[Threat]:
     return hot + as_one((e for e in emptied_batteries(trial) if e.in_s > now_s), future.window_s)
 
 
-def is_slowing(windows: Sequence[Window]) -> bool:
-    """Generators that are only just overloaded slow down for minutes before a relay trips them."""
+def slowing(windows: Sequence[Window]) -> Flags:
+    """Return whether the site bus is slowing down, and whether standby generators are.
+
+    Generators that are only just overloaded do so for minutes before a relay trips them.
+    """
     falls_hz = -np.diff([each.frequency_hz for each in windows[-3:]], axis=0)
-    return len(falls_hz) == 2 and bool((falls_hz > SLOWING_HZ).all(axis=0).any())
+    return (falls_hz > SLOWING_HZ).sum(axis=0) == 2
 
 
 def is_overloading(windows: Sequence[Window]) -> bool:

@@ -117,6 +117,7 @@ def judge_with_demand(fork: Any) -> Outlook:
         backup_failures=backup + [each for each in then.backup_failures if each not in backup],
         note=then.note or now.note,
         rarely_over=now.rarely_over,
+        fails_on_meeting=now.fails_on_meeting or then.fails_on_meeting,
     )
 
 

@@ -42,7 +42,7 @@ def doubts(future: Future) -> Iterator[str]:
 def lasting_doubts(future: Future) -> Iterator[str]:
     """Yield those that still stand if a further fork goes on from where this one ends."""
     for each in backup_failures(future.news()):
-        yield f"If the run went on, {each['detail']}, which by itself does not fail the verdict."
+        yield f"If the run went on, {each['detail']}. The verdict counts only what follows that."
     if future.warmer_k > WARMER_K:
         yield (
             "The weather was held as the run left it, but the scenario's gets up to "

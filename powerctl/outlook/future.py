@@ -20,6 +20,7 @@ from powerctl.results.verdict import store_states
 LEAST_WINDOW_S, MOST_WINDOW_S, CYCLES_A_WINDOW = 30.0, 600.0, 6
 SETTLING_WINDOWS, CHARGED_SHARE = 3, 0.02
 MOST_CHECKPOINTS = 3  # of the largest jobs, which bounds the time that a site of many jobs takes
+FLAT_OUT_SHARE = 0.995  # of the generators' load limit, which leaves room for a mean's ripple
 _FREQUENCIES = "frequency_hz", "standby_hz"  # each reads 0 while nothing turns
 _SAMPLED_AT = np.linspace(0, 1, 30)[1:]  # 29 times, out of step with a window's six cycles
 _SAMPLE_WEIGHTS = np.sin(np.pi * _SAMPLED_AT) ** 2 / (np.sin(np.pi * _SAMPLED_AT) ** 2).sum()
@@ -49,6 +50,7 @@ class Window(NamedTuple):
     cooling_mw: float
     cap_w: float
     frequency_hz: Floats  # of the site bus and the slowest standby; NaN unless it ran throughout
+    flat_out: bool  # whether the generators on the site bus gave all that they can
     worked_s: Floats  # as `worked_so_far` gives it
 
 
@@ -247,6 +249,7 @@ class Future:
         resting = (jobs["rested_s"] > rested_s) & (jobs["envelope"] > 0) & self.working
         heat = np.r_[plant.state.tree.heat, plant.state.feeds.breakers["heat"]]
         ups, peak_share = plant.state.ups.units, self._peak_share(series)
+        available_w = float(plant.state.bus.now[0]["available_w"])
         self.load_shares += (max(peak_share, math.sqrt(heat.max() / plant.state.tree.trip_heat)),)
         return Window(
             end_s=self.elapsed_s,
@@ -266,6 +269,7 @@ class Future:
             frequency_hz=np.array(
                 [mean(each) if rows.column(each).all() else np.nan for each in _FREQUENCIES]
             ),
+            flat_out=mean("generation_mw") * 1e6 >= FLAT_OUT_SHARE * available_w,
             worked_s=worked_so_far(jobs),
         )
 

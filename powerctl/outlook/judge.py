@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from powerctl.outlook import checkpoints, heat, left_alone, outage, rare
+from powerctl.outlook import checkpoints, heat, left_alone, meeting, outage, rare
 from powerctl.outlook.allowance import FAR_OFF_S, LONGEST_S, allowance_s, patience_s, playable_s
 from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
@@ -90,6 +90,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
     if not threats and left_alone.nearly_tripped(alone, windows):
         outlook = outlook.doubting([left_alone.NEARLY_TRIPPED])
+    outlook = meeting.checked(outlook, future, untouched)
     return outlook if at_peak else rare.checked(outlook, future, untouched)
 
 

@@ -17,6 +17,7 @@ class Outlook(NamedTuple):
     note: str = ""  # on the stores or the heat, which a later look at the site replaces
     marginal: bool = False
     rarely_over: bool = False  # whether only a checkpoint that was moved broke the ceiling
+    fails_on_meeting: bool = False  # whether only checkpoints that were made to meet broke the site
 
     @classmethod
     def of(cls, future: Future, threats: list[Threat]) -> "Outlook":
@@ -40,5 +41,6 @@ class Outlook(NamedTuple):
             "assumes": " ".join(notes) or None,
             "marginal": self.marginal,
             "rarely_over_ceiling": self.rarely_over,
+            "fails_if_checkpoints_meet": self.fails_on_meeting,
             "backup_failures": self.backup_failures,
         }

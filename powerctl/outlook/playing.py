@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from powerctl.outlook import at_reserve, stores
+from powerctl.outlook import at_reserve, emptying, stores
 from powerctl.outlook.allowance import LONGEST_S, playable_s
 from powerctl.outlook.backup import next_to_run_out, timed_by_lost_racks
 from powerctl.outlook.demand import judge_with_demand, varying_demands
@@ -18,17 +18,19 @@ from powerctl.outlook.under_way import rises_s
 
 def judge_any_site(fork: Any) -> Outlook:
     """Return the outlook as `judge` does, for any site."""
-    low = Future(fork.fork()) if at_reserve.are_low(fork.plant) else None
-    outlook = _judge_through_events(fork)
-    if low is None:
+    untouched, are_low = Future(fork.fork()), at_reserve.are_low(fork.plant)
+    outlook = _judge_through_events(fork, untouched)
+    if has_long_log(untouched):
+        outlook = emptying.as_played(outlook, untouched)
+    if not are_low:
         return outlook
-    return outlook._replace(threats=at_reserve.with_spent_batteries(low, outlook.threats))
+    return outlook._replace(threats=at_reserve.with_spent_batteries(untouched, outlook.threats))
 
 
-def _judge_through_events(fork: Any) -> Outlook:
-    future = Future(fork.fork())
-    if not (varying_demands(fork) or has_long_log(future)):
+def _judge_through_events(fork: Any, untouched: Future) -> Outlook:
+    if not (varying_demands(fork) or has_long_log(untouched)):
         return judge(fork)
+    future = untouched.fork()
     most_s = playable_s(future.plant.spec)
     if not _last_end_s(future, most_s):
         return judge_with_demand(fork)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from powerctl.outlook import heat, stores
 from powerctl.outlook.allowance import LONGEST_S, allowance_s, playable_s
-from powerctl.outlook.backup import backup_threats, is_overloading, is_slowing, next_to_run_out
+from powerctl.outlook.backup import backup_threats, is_overloading, next_to_run_out, slowing
 from powerctl.outlook.breakers import first_trip, goal_heat
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.pace import too_slow
@@ -81,7 +81,7 @@ def _is_clear(future: Future, windows: Sequence[Window], calm: int) -> bool:
     # A recharge is load that will end, and so may the overload or the capping that it causes.
     trip = first_trip(future, windows)
     passing = _recharging(first, last) and (trip or too_slow(future, windows))
-    if heating_up or passing or is_slowing(windows) or _caps_lift_the_load(first, middle, last):
+    if heating_up or passing or slowing(windows).any() or _caps_lift_the_load(first, middle, last):
         return False
     near_s = NEAR_TRIP_SHARE * allowance_s(plant.spec)
     if any(each.in_s < near_s for each in trip) or is_overloading(windows):

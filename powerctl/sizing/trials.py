@@ -32,6 +32,11 @@ _NEAR_MISSES = {  # by the field of the outlook that tells of it
         "where": "site",
         "detail": "if the run went on, a rare checkpoint would take the meter over the ceiling",
     },
+    "fails_if_checkpoints_meet": {
+        "kind": "checkpoints_meet",
+        "where": "site",
+        "detail": "the site would fail on its generators if the checkpoints of two jobs met",
+    },
 }
 
 

@@ -85,3 +85,34 @@ def test_a_drain_is_found_under_a_log_of_over_an_hour(logged):
     said_s = 600 + summary["stores"]["site_storage"]["empty_in_s"]
     assert said_s == approx(first_failure_s(scenario, 90_000), rel=0.05)
     assert "longer trace" not in str(summary["outlook"]["assumes"])
+
+
+@pytest.fixture
+def wave(tmp_path):
+    """Makes a job whose GPUs follow one period of a sine wave, from 1,000 W down to `low_w`."""
+
+    def make(log_s, low_w):
+        time_s = np.arange(log_s + 1)
+        power_w = (1000 + low_w) / 2 - (1000 - low_w) / 2 * np.sin(2 * np.pi * time_s / log_s)
+        pd.DataFrame({"time_s": time_s, "power_w": power_w}).to_csv(tmp_path / "w.csv", index=False)
+        return {"jobs.pretrain": {"trace": str(tmp_path / "w.csv"), "trace_scope": "gpu"}}
+
+    return make
+
+
+@pytest.mark.parametrize(("log_s", "threshold_kw"), [(400, 80), (400, 90), (1500, 80), (1500, 90)])
+def test_batteries_are_spent_when_they_first_reach_their_reserve(site, wave, log_s, threshold_kw):
+    batteries = {"energy_kwh": 4, "power_kw": 100, "threshold_kw": threshold_kw}
+    keys = wave(log_s, 600) | QUIET | {"rack_battery": batteries}
+    store = powerctl.run(site(keys | {"run.duration_s": 100})).summary["stores"]["rack_battery"]
+    longer = powerctl.run(site(keys | {"run.duration_s": 3000})).timeseries
+    spent_s = longer.time_s[longer.rack_battery_soc <= 0.7001].iloc[0]
+    assert 100 + store["empty_in_s"] == approx(spent_s, rel=0.02)
+
+
+@pytest.mark.parametrize("log_s", [7200, 14400])
+def test_generators_that_follow_a_rising_log_on_droop_are_not_overloaded(site, wave, log_s):
+    keys = {"utility.connected": False, "generators.gas": {"count": 2, "power_mw": 1.5}}
+    scenario = site(wave(log_s, 500) | keys | {"run": {"step_s": 0.1, "duration_s": log_s // 8}})
+    assert powerctl.run(scenario).summary["sustained"]
+    assert first_failure_s(scenario, log_s) is None
