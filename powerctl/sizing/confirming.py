@@ -23,7 +23,7 @@ CRUSHED_THROUGHPUT = 0.95
 def confirm(
     trials: Trials,
     keys: Keys,
-    with_bound: bool,
+    of_a_store: bool,
     out: Path | None,
     overwrite: bool,
     job: str | None = None,
@@ -36,6 +36,8 @@ def confirm(
     """
     rows, trials_made = [], list[Trial]()
     warnings: list[str] = []
+    # The bound rests on the meter's limits, and an island has no meter.
+    with_bound = of_a_store and not any(each.is_island for each in trials.scenarios.values())
     runs_s = _longer_runs(trials, written_s)
     for case, duration_s in runs_s.items():
         trials.begin(case, {**keys, "run.duration_s": duration_s})
@@ -81,7 +83,7 @@ def confirm(
         "bound": {name: max(row["bound"][name] for row in rows) for name in Bound._fields}
         if with_bound
         else None,
-        "cost": store_worth(trials, keys, warnings.append) if with_bound else None,
+        "cost": store_worth(trials, keys, warnings.append) if of_a_store else None,
         "cases": rows,
         "longer_run": longer_run,
         "other_moments": None,

@@ -114,8 +114,7 @@ def _size(
         if value is None and beyond is not None and (trial := trials.failure({key: beyond})):
             figures["warnings"] += cautions(trial.summary)
     else:
-        with_bound = key in _STORE_SIZES and not scenario.is_island  # which has no meter to bound
-        figures = confirm(trials, {key: answer["value"]}, with_bound, out, overwrite)
+        figures = confirm(trials, {key: answer["value"]}, key in _STORE_SIZES, out, overwrite)
         other = at_other_moments(trials, {key: answer["value"]}, partial(_safer, goal))
         if other.hardest:
             figures["other_moments"] = {"value": other.sizes and other.sizes[key]}

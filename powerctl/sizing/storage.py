@@ -113,8 +113,7 @@ def _size(
     if answer["power_mw"] is None:
         return unconfirmed() | answer | {"runs": trials.runs}, trials
     keys = keys_at(sizes_of(answer))
-    with_bound = POWER in keys and not scenario.is_island  # it is a bound on the meter's limits
-    figures = confirm(trials, keys, with_bound, out, overwrite, answer["job"], written_s)
+    figures = confirm(trials, keys, POWER in keys, out, overwrite, answer["job"], written_s)
     figures["warnings"] += answer["warnings"] + near_checkpoints(scenario, answer["jobs_tried"])
     if (other := at_other_moments(trials, keys, partial(_larger, tolerance))).hardest:
         sizes = scaled(dict(other.sizes), [ENERGY], 1 + LEAST_ROOM_SHARE) if other.sizes else {}

@@ -17,7 +17,7 @@ from powerctl.batch.work import Outcome
 from powerctl.batch.workers import Tell, choose_workers
 from powerctl.errors import InputError
 from powerctl.results.limit_caveats import untried_in_others
-from powerctl.results.wording import cautions
+from powerctl.results.wording import cautions, threat_lines
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import Source, as_scenario
 from powerctl.uncertainty import wording
@@ -31,6 +31,7 @@ from powerctl.uncertainty.sampling import Samples, check_count, draw
 ANSWER, SAMPLES = "sensitivity.json", "samples.csv"
 ROUNDING_SHARE = 1e-9  # of a figure: a change this small is no effect
 FEWEST_FOR_TAILS = 20
+NOT_SUSTAINED = "The scenario holds but is not sustained, so a longer run would give other figures."
 
 
 def sensitivity(
@@ -69,6 +70,8 @@ def sensitivity(
         base = figure_of(first.summary, figure)
         assert base is not None
         always = needs_outlook(figure)
+        if first.summary["holds"] and first.summary["sustained"] is False:
+            warnings.append(" ".join([NOT_SUSTAINED, *threat_lines(first.summary)]))
         # The verdict's fork can come to use an assumption that the run itself does not list.
         used = [each for each in assumptions if always or _is_used(each, first.summary)]
         total, done = 1 + 2 * len(used) + (samples or 0), count(2)

@@ -218,3 +218,14 @@ def test_exports_earn_nothing_when_only_the_latest_rows_are_kept(site):
     assert emulator.result(look_ahead=False).summary["energy_cost"] == pytest.approx(
         60 * bought_mwh
     )
+
+
+@pytest.mark.slow
+def test_an_islands_store_has_a_price_too(site):
+    keys = {"run": {"duration_s": 12, "step_s": 0.05}, "utility.connected": False}
+    keys |= {"generators.gas": {"count": 2, "power_mw": 1.2, "restore_s": 30}}
+    keys["site_storage"] = {"power_mw": 1, "energy_mwh": 0.1}
+    keys["prices"] = {"site_storage_per_mw": 1e5, "site_storage_per_mwh": 2e5, "gpu_per_hour": 2}
+    answer = powerctl.size_key(site(keys), "site_storage.power_mw", 1, 1.001)
+    assert answer["bound"] is None
+    assert answer["cost"]["storage"] == pytest.approx(1.2e5)

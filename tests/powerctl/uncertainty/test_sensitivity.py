@@ -191,3 +191,12 @@ def test_the_governors_count_once_an_event_moves_them(site, event, moved):
     scenario = site({"generators.gas": {"count": 2, "power_mw": 1}}, event | {"at_s": 5})
     keys = {each.key for each in choose([scenario], ())}
     assert ({"generators.gas.droop", "generators.gas.t1_s"} <= keys) == moved
+
+
+@pytest.mark.parametrize(("ceiling_mw", "drains"), [(1.9, True), (100, False)])
+def test_a_scenario_that_is_not_sustained_is_warned_of(site, ceiling_mw, drains):
+    keys = {"site.ceiling_mw": ceiling_mw, "site_storage": {"power_mw": 2, "energy_mwh": 0.1}}
+    vary = {"jobs.pretrain.swing": (0.2, 0.3)}
+    answer = powerctl.sensitivity(site(QUICK | keys), "grid_mean_mw", vary=vary)
+    assert answer["holds"]
+    assert any("not sustained" in each for each in answer["warnings"]) == drains
