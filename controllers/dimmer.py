@@ -163,6 +163,11 @@ def _inverter_mw(telemetry: Telemetry) -> float:
     return store.in_service_share * telemetry.layout.stores["site_storage"].power_mw
 
 
+def storage_loss_mw(ceiling_mw: float, power_mw: float) -> float:
+    """Return the room that is left for site storage to make good its losses."""
+    return min(STORAGE_LOSS_SHARE * ceiling_mw, MAX_LOSS_POWER_SHARE * power_mw)
+
+
 def _sustainable_mw(telemetry: Telemetry, ceiling_mw: float) -> float:
     """The highest mean load at which site storage can hold its margin and win back its charge."""
     if "site_storage" not in telemetry.stores:
@@ -170,5 +175,5 @@ def _sustainable_mw(telemetry: Telemetry, ceiling_mw: float) -> float:
     store = telemetry.layout.stores["site_storage"]
     lacking_mwh = max(store.target_soc - telemetry.stores["site_storage"].soc, 0) * store.energy_mwh
     recharge_mw = min(lacking_mwh * 3600 / RECHARGE_S, MAX_RECHARGE_SHARE * ceiling_mw)
-    loss_mw = min(STORAGE_LOSS_SHARE * ceiling_mw, MAX_LOSS_POWER_SHARE * store.power_mw)
+    loss_mw = storage_loss_mw(ceiling_mw, store.power_mw)
     return ceiling_mw - telemetry.site_storage_margin_mw - loss_mw - recharge_mw

@@ -164,8 +164,11 @@ def _liquid_side(cooling: Cooling, keys: Building, platform: Platform, own: dict
     else:
         unit = plant.cdu
         units = plant.flow_l_min_kw * heat_w / 1e3 * W_K_PER_L_MIN / unit.hot_w_k
-        units = keys.cdus_per_row / keys.racks_per_row if keys.cdus_per_row else units
-        fields = {"pump_w": units * plant.cdu_pump_kw * 1e3}
+        fitted = units
+        if keys.cdus_per_row:  # all rows are cooled as a full one is, but every CDU draws power
+            units = keys.cdus_per_row / min(keys.racks_per_row, own["racks"])
+            fitted = keys.cdus_per_row * math.ceil(own["racks"] / keys.racks_per_row) / own["racks"]
+        fields = {"pump_w": fitted * plant.cdu_pump_kw * 1e3}
         fields |= {"gain_per_k": plant.valve_gain_per_k, "integral_s": plant.valve_integral_s}
         metal_j_k = air_w_k = 0.0  # a plate exchanger weighs little beside its coolant
 

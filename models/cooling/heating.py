@@ -20,6 +20,7 @@ class Heating(NamedTuple):
     top_w: Floats  # while it computes
     busy_s: Floats  # for this long
     period_s: Floats  # in each of these
+    deviation_w: Floats  # the standard deviation of `it_w` over time
 
     def of(self, racks: Value) -> "Heating":
         return Heating._make(each[racks] for each in self)
@@ -48,4 +49,5 @@ def opening_heating(opening: Opening, racks: Racks) -> Heating:
     """Return the heating of racks that have been settled."""
     gpus_w = racks.mean_gpu_w * racks.gpu_count
     gpu_w, top_w = racks.mean_gpu_w * racks.gain, opening.top_w * racks.gain
-    return Heating(racks.mean_it_w.copy(), gpus_w, gpu_w, top_w, opening.busy_s, opening.period_s)
+    in_time = opening.busy_s, opening.period_s, opening.deviation_w
+    return Heating(racks.mean_it_w.copy(), gpus_w, gpu_w, top_w, *in_time)

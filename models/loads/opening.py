@@ -39,6 +39,16 @@ def opening_gpu_w(workload: Workload, floors: Floors, racks: Racks) -> tuple[Flo
     return mean_w, deviation_w
 
 
+def trace_stretches(workload: Workload) -> Floats:
+    """Return, by job, how many times as long its trace takes under the cap. NaN is for no trace."""
+    return np.array(
+        [
+            _levels_and_times(workload, index)[1].mean() if job["trace_count"] else np.nan
+            for index, job in enumerate(workload.jobs)
+        ]
+    )
+
+
 def gpu_shares(jobs: Records, platforms: Records, levels: Floats) -> Floats:
     """`progress.gpu_share`, over arrays."""
     per_level = np.where(jobs["per_gpu"], 1.0, peak_share(jobs, platforms))

@@ -43,6 +43,8 @@ def _row(scenario: Scenario, table: str) -> dict[str, Any]:
     """Return the tables of one row of a building, with the same network load for each rack."""
     keys, gpus = scenario.buildings[table], scenario.platform_of(table).gpus
     racks = min(keys.racks_per_row, MOST_RACKS)
+    if keys.cdus_per_row:  # which the racks of the fullest row share
+        racks = min(keys.racks_per_row, scenario.racks_each[table])
     row = {"buildings": {"row": keys.model_dump(include=_ROW_KEYS) | {"racks": racks}}}
     if not (fabric := scenario.fabric):
         return row

@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from powerctl.comparison.loads import Hall, mean_demand
+from powerctl.controllers.dimmer import storage_loss_mw
 from powerctl.models.cooling import air_hall, steady
 from powerctl.models.cooling.design import AIR, NONE, size
 from powerctl.models.cooling.heating import Heating
 from powerctl.models.cooling.weather import HOUR_S, Air
 from powerctl.models.core.arrays import Floats, Value
 from powerctl.models.core.roots import rising_root
+from powerctl.models.sources.site_storage import MAX_MARGIN_SHARE
 from powerctl.scenario.model import Scenario
 
 UNMOVED_BY_THE_CEILING = ("static", "none")
+LEAVING_THE_STORE_NO_ROOM = ("three-band", "predictive")
 LEVEL_WITHIN = 3e-5
 
 
@@ -56,17 +59,17 @@ def site_at_rest(
     sizing = [(sized_by or {}).get(hall.table, scenario) for hall in halls]
     cool = [_highest(partial(_too_hot_k, *each), airs) for each in zip(sizing, halls, strict=True)]
 
+    def levels(level: Floats, cases: np.ndarray | slice) -> list[Floats]:
+        pairs = zip(halls, cool, strict=True)
+        return [np.minimum(hall.capped_at(level), most[cases, None]) for hall, most in pairs]
+
     def rests(level: Floats, cases: np.ndarray | slice) -> list[Rest]:
-        return [
-            _rest(own, hall, np.minimum(hall.capped_at(level), most[cases, None]), airs[cases])
-            for own, hall, most in zip(sizing, halls, cool, strict=True)
-        ]
+        found = zip(sizing, halls, levels(level, cases), strict=True)
+        return [_rest(own, hall, at, airs[cases]) for own, hall, at in found]
 
     allowed, dispatch_w = np.ones(len(airs)), _dispatch_w(scenario)
     if scenario.controller.kind not in UNMOVED_BY_THE_CEILING:
-        ceiling_mw = min(scenario.site.ceiling_mw, island_most_mw(scenario))
-        most_w = ceiling_mw * 1e6 + (dispatch_w or 0.0)  # an island's ceiling is on its generators
-        target_w = scenario.controller.target_share * most_w
+        target_w = _target_mw(scenario) * 1e6
         allowed = _highest(
             lambda level, cases: sum(each.grid_w for each in rests(level, cases)) - target_w,
             np.arange(len(airs)),
@@ -106,10 +109,32 @@ def site_at_rest(
         "compared_water_m3_h": part.water_kg_s * HOUR_S / 1e3,
         "ups_bypassed": by_hall.ups_bypassed.any(axis=0),
         "ups_peaks_over": by_hall.ups_peaks_over.any(axis=0),
+        "stretch": _stretch(halls, levels(allowed, slice(None))),
     }
     if (by_air := np.array([each.kind == AIR for each in designs])).any():
         columns["inlet_max_c"] = by_hall.supply_c[by_air].max(axis=0)
     return pd.DataFrame({name: values[back] for name, values in columns.items()})
+
+
+def _target_mw(scenario: Scenario) -> float:
+    """Return the load at which the controller holds the site."""
+    ceiling_mw = min(scenario.site.ceiling_mw, island_most_mw(scenario))  # an island's generators
+    most_mw, keys = ceiling_mw + (_dispatch_w(scenario) or 0.0) / 1e6, scenario.controller
+    store, target_mw = scenario.site_storage, keys.target_share * most_mw
+    if not (store and store.enabled) or keys.kind in LEAVING_THE_STORE_NO_ROOM:
+        return target_mw
+    margin_mw = min(store.margin_share * ceiling_mw, MAX_MARGIN_SHARE * store.power_mw)
+    room_mw = margin_mw * store.hold_ceiling + storage_loss_mw(most_mw, store.power_mw)
+    return min(target_mw, most_mw - room_mw)
+
+
+def _stretch(halls: list[Hall], levels: list[Floats]) -> Floats:
+    """Return, by case, how many times as long the logs take at those caps, as a mean over racks."""
+    by_group = np.hstack([hall.stretches_at(at) for hall, at in zip(halls, levels, strict=True)])
+    racks, logged = np.hstack([e.copies * e.racks for e in halls]), ~np.isnan(by_group[0])
+    if not logged.any():
+        return np.ones(len(by_group))
+    return np.average(by_group[:, logged], axis=1, weights=racks[logged])
 
 
 def island_most_mw(scenario: Scenario) -> float:
@@ -158,12 +183,13 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
         )
         supply_c, speed = rest.loops.supply_c.max(axis=1), rest.loops.speed
         if design.kind == AIR:  # the hottest rack's fans run faster than its group's
-            speed = air_hall.resting_speed(design, heating.gpu_w, rest.loops.supply_c)
+            followed_w = np.maximum(heating.gpu_w, hall.followed_shares * heating.top_w)
+            speed = air_hall.resting_speed(design, followed_w, rest.loops.supply_c)
             fans_w = rest.loops.power_w @ hall.racks
         gpu_c = heating.peak_c(design, rest.loops.supply_c, speed).max(axis=1)
     it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
     # Losses go as the square of the load, so a swing adds to them. A job's racks swing together.
-    variance_w2 = _variance_w2(heating)
+    variance_w2 = heating.deviation_w**2
     square_w2, swing_w2 = it_w**2 + variance_w2, variance_w2 @ hall.racks**2
     input_w = (it_w + feed["supply_idle_w"] + feed["supply_per_w"] * square_w2) @ hall.racks
     fed_w = input_w + cooling_w + network_w
@@ -184,9 +210,3 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
 def _over_mean_w(heating: Heating) -> Floats:
     """Return how far a rack's load is above its mean while it computes."""
     return heating.gpus_w * (heating.top_w / np.maximum(heating.gpu_w, 1e-9) - 1)
-
-
-def _variance_w2(heating: Heating) -> Floats:
-    """Return the variance over time of a rack's load, taken as a square wave."""
-    rest_s = np.maximum(heating.period_s - heating.busy_s, 1e-9)
-    return np.where(rest_s > 1e-6, _over_mean_w(heating) ** 2 * heating.busy_s / rest_s, 0.0)

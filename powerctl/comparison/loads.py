@@ -14,7 +14,7 @@ from powerctl.models.core.arrays import Floats, Record
 from powerctl.models.core.racks import Racks
 from powerctl.models.core.signals import Command
 from powerctl.models.loads.measured import MeasuredShape
-from powerctl.models.loads.opening import gpu_shares
+from powerctl.models.loads.opening import gpu_shares, trace_stretches
 from powerctl.models.loads.workload import Workload
 from powerctl.models.plant.plant import Plant
 from powerctl.scenario.model import Scenario
@@ -35,10 +35,17 @@ class Hall(NamedTuple):
     floor_levels: Floats  # by group, the level under which no controller caps it
     demands: Floats  # rising; empty if the site serves nothing
     asked: Heating  # [demand, group], at the highest level
+    stretches: Floats  # [level, group], as `trace_stretches` gives them
+    followed_shares: Floats  # by group, as in a `Spell`; 0 with no log
 
     def capped_at(self, level: Floats) -> Floats:
         """Return [case, group], where a controller asks for a level by case."""
         return np.maximum(level[:, None], self.floor_levels)
+
+    def stretches_at(self, level: Floats) -> Floats:
+        """Return [case, group], given a level by case and group."""
+        pairs = zip(level.T, self.stretches.T, strict=True)
+        return np.column_stack([np.interp(at, LEVELS, own) for at, own in pairs])
 
     def heating_at(self, level: Floats, demand: Floats) -> Heating:
         """Return [case, group], given a level by case and group and a demand by case and job.
@@ -110,7 +117,11 @@ def hourly_demand(
     return demand, warnings
 
 
-def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None) -> list[Hall]:
+def halls_of(
+    scenario: Scenario,
+    shapes: dict[str, MeasuredShape] | None = None,
+    followed_shares: dict[str, float] | None = None,
+) -> list[Hall]:
     """With every job running, whenever it starts, and each trace at the mean of all of it."""
     shapes = {name: each._replace(opening_s=np.inf) for name, each in (shapes or {}).items()}
     plant = _bare_plant(scenario, shapes)
@@ -123,12 +134,13 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
         high_w = above_floors(layout, keys.gpu_cap_w or high_w)
     floor_levels = (above_floors(layout, 0.0) - low_w) / np.maximum(high_w - low_w, 1e-9)
     peak_w = trace_peak_w(state.jobs, state.racks) * state.racks.gain
-    serves = state.jobs.jobs["serves"]
+    serves, stretches = state.jobs.jobs["serves"], list[Floats]()
 
     def rung(level: float, demand: float) -> Heating:
         plant.state.jobs.jobs["demand"][serves] = demand
         plant.open_at(Command(gpu_cap_w=low_w + level * (high_w - low_w)))
         heating = opening_heating(plant.opening, state.racks)
+        stretches.append(trace_stretches(state.jobs))
         top_w = np.maximum(np.minimum(heating.top_w, peak_w), heating.gpu_w)
         return Heating._make(np.array(each) for each in heating._replace(top_w=top_w))
 
@@ -137,6 +149,7 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
     rungs = [rung(level, 1.0) for level in LEVELS] + [rung(1.0, each) for each in demands]
     by_rack = Heating._make(np.array(field) for field in zip(*rungs, strict=True))
 
+    followed = np.array([(followed_shares or {}).get(name, 0.0) for name in scenario.jobs])
     halls: dict[tuple, Hall] = {}
     for index, table in enumerate(scenario.topology.tables):
         own = np.arange(layout.device_first_rack[1 + index], layout.device_last_rack[1 + index])
@@ -147,7 +160,11 @@ def halls_of(scenario: Scenario, shapes: dict[str, MeasuredShape] | None = None)
             both, feed = _grouped(by_rack, groups), state.tree.feeds[index]
             heating, asked = both.of(np.arange(len(LEVELS))), both.of(np.arange(-len(demands), 0))
             floors = floor_levels[[each[0] for each in groups]]
-            halls[name] = Hall(table, 0, feed, counts, heating, held, floors, demands, asked)
+            slow = np.where(held >= 0, np.array(stretches)[: len(LEVELS), held.clip(0)], np.nan)
+            of_logs = slow, followed[held.clip(0)] * (held >= 0)
+            halls[name] = Hall(
+                table, 0, feed, counts, heating, held, floors, demands, asked, *of_logs
+            )
         halls[name] = halls[name]._replace(copies=halls[name].copies + 1)
     return list(halls.values())
 

@@ -13,6 +13,7 @@ import pandas as pd
 from powerctl.comparison.faults import seconds_to_throttle
 from powerctl.comparison.hours import LEVEL_WITHIN, island_most_mw, site_at_rest
 from powerctl.comparison.loads import halls_of
+from powerctl.comparison.spells import mixed, spells_of, unfollowed
 from powerctl.comparison.timing import Billing, billing_of, demand_of
 from powerctl.comparison.variants import Variant, as_built, choose
 from powerctl.controllers.settings import BUILT_IN
@@ -31,6 +32,14 @@ HOT_SHARE = 0.01  # of the hours, whose humidity stands for the site's in the sw
 _EXPORTS = (
     "prices: the site may export in the troughs of training, which earns nothing. These figures "
     "price each hour's mean, so the cost and the carbon are then too low. Price a run instead."
+)
+_WOULD_FAIL = (
+    "No cap brings it under, so a run would fail in those hours. Raise the ceiling, or let the "
+    "GPUs be capped further."
+)
+_MAY_BE_SHAVED = (
+    "These figures leave out site storage, which lowers the meter's peak and any demand charge "
+    "for as long as its charge lasts. Use a run to see whether it does last."
 )
 _ON_UTC = (
     "weather.file: Its times are in UTC, so any prices or demand on the site's own clock were read "
@@ -71,13 +80,17 @@ def compare(
     billing = billing_of(scenario, stamps)
     billing.bill(0 * air.time_s)  # a bad file of prices is refused before the work
     shapes, notes = load_shapes(scenario)
-    halls, sweep_air = halls_of(scenario, shapes), _sweep_air(air)
-    demand, of_logs = demand_of(scenario, halls, stamps, len(air.time_s))
+    spells, sweep_air = spells_of(shapes), _sweep_air(air)
+    by_spell = [halls_of(scenario, each.shapes, each.followed_shares) for each in spells]
+    demand, of_logs = demand_of(scenario, by_spell[0], stamps, len(air.time_s))
+
+    def at_rest(at: Air, asked: Floats | None, variant: Variant | None = None) -> pd.DataFrame:
+        sized_by = variant.scenarios if variant else None
+        rests = [site_at_rest(scenario, each, at, sized_by, chosen, asked) for each in by_spell]
+        return mixed(spells, rests)
+
     hours, sweeps = (
-        {
-            name: site_at_rest(scenario, halls, at, made[name].scenarios, chosen, asked)
-            for name in made
-        }
+        {name: at_rest(at, asked, each) for name, each in made.items()}
         for at, asked in ((air, demand), (sweep_air, None))
     )
     figures = {
@@ -88,10 +101,10 @@ def compare(
     if scenario.weather.file:
         designs = as_built(scenario).designs()
         built = next((hours[name] for name in made if made[name].designs() == designs), None)
-        built = site_at_rest(scenario, halls, air, demand=demand) if built is None else built
+        built = at_rest(air, demand) if built is None else built
         local = None if stamps is None else stamps.tz_localize(None)
         meter = _meter(scenario, local, built, hours)
-    warnings += list(_of_the_controller(scenario))
+    warnings += [*_of_the_controller(scenario), *unfollowed(scenario, shapes)]
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 
@@ -231,10 +244,11 @@ def _overloads(scenario: Scenario, hours: pd.DataFrame) -> list[str]:
         )
     judged_mw, ceiling_mw = hours[scenario.ceiling_column], scenario.site.ceiling_mw
     if over_h := int((judged_mw > ceiling_mw * (1 + 10 * LEVEL_WITHIN)).sum()):
+        store = scenario.site_storage
         warnings.append(
             f"site.ceiling_mw: the mean load is over the ceiling of {ceiling_mw:,g} MW for "
-            f"{over_h:,} h, and reaches {judged_mw.max():,.3f} MW. No cap brings it under, so a "
-            "run would fail in those hours. Raise the ceiling, or let the GPUs be capped further."
+            f"{over_h:,} h, and reaches {judged_mw.max():,.3f} MW. "
+            + (_MAY_BE_SHAVED if store and store.enabled and store.hold_ceiling else _WOULD_FAIL)
         )
     nose_mw = scenario.utility.most_mw(scenario) if scenario.utility else math.inf
     if collapsed_h := int((hours["grid_mw"] > nose_mw).sum()):

@@ -68,7 +68,7 @@ def _shortfall(
     def over_k(gpu_w: Value, air: steady.Outdoors) -> Floats:
         gpu_w = gpu_w + np.zeros_like(air.dry_c)
         gpus_w, once = platform.working_gpus * gpu_w, np.ones_like(gpu_w)
-        heating = Heating(platform.fixed_w + gpus_w, gpus_w, gpu_w, gpu_w, once, once)
+        heating = Heating(platform.fixed_w + gpus_w, gpus_w, gpu_w, gpu_w, once, once, 0 * once)
         liquid_w, air_w = heating.split_w(design)
         loops = steady.solve(design, tables, steady.Load(liquid_w, once, air_w, gpu_w), air).loops
         gpu_k = heating.peak_c(design, loops.supply_c, loops.speed) - design.throttle_c

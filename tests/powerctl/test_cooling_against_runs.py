@@ -8,6 +8,7 @@ from pytest import approx
 import powerctl
 from powerctl.comparison import study
 from powerctl.comparison.faults import seconds_to_throttle
+from powerctl.models.cooling.design import size
 
 SERVE = {"preset": "inference", "utilisation": 0.6, "daily_swing_share": 0, "burst_share": 0}
 AIR = {"racks": 16, "platform": "hgx-h100", "cooling": "air", "rejection": "tower"}
@@ -216,3 +217,37 @@ def test_water_cooled_chillers_fail_with_the_towers_fans():
     failure = {"kind": "fan_failure", "part": "coolers", "at_s": 10}
     assert ran(keys).summary["throttled_s"] == 0
     assert ran(keys | {"events": [failure]}).summary["throttled_s"] > 0
+
+
+@pytest.mark.parametrize(
+    "store", [{}, {"margin_share": 0.1}, {"margin_share": 0.1, "hold_ceiling": False}]
+)
+def test_the_dimmer_leaves_site_storage_its_margin_as_in_a_run(store):
+    keys = {"controller.kind": "dimmer", "site.ceiling_mw": 0.48, "jobs.serve.utilisation": 1}
+    keys["site_storage"] = {"power_mw": 0.2, "energy_mwh": 0.1} | store
+    assert compared(keys)["it_mean_mw"] == approx(ran(keys).summary["it_mean_mw"], rel=3e-3)
+
+
+@pytest.mark.parametrize("hold_ceiling", [True, False])
+def test_hours_that_a_store_may_shave_are_not_said_to_fail(hold_ceiling):
+    store = {"power_mw": 0.2, "energy_mwh": 1, "hold_ceiling": hold_ceiling}
+    keys = {"site.ceiling_mw": 0.4, "site_storage": store}
+    warnings = compared(keys)["warnings"]
+    assert ran(keys).summary["holds"] == hold_ceiling
+    assert ("leave out site storage" in warnings) == hold_ceiling != ("would fail" in warnings)
+
+
+@pytest.mark.parametrize(("racks", "racks_per_row"), [(6, 8), (12, 24)])
+def test_a_buildings_only_row_has_all_its_cdus_however_short_it_is(racks, racks_per_row):
+    hall = {"racks": racks, "platform": "clemente", "cooling": "facility", "cdus_per_row": 1}
+    short, full = ({"buildings.hall": hall | {"racks_per_row": e}} for e in (racks_per_row, racks))
+    for name in ("cooling_mean_mw", "gpu_max_c"):
+        assert ran(short).summary[name] == approx(ran(full).summary[name], rel=1e-6)
+    times_s = [seconds_to_throttle(powerctl.load(BASE, e), ["hall"], 35, 25) for e in (short, full)]
+    assert times_s[0] == approx(times_s[1])
+
+
+def test_the_cdu_of_a_short_last_row_draws_its_whole_power():
+    hall = {"racks": 12, "platform": "clemente", "cooling": "facility", "cdus_per_row": 1}
+    scenario = powerctl.load(BASE, {"buildings.hall": hall, "cooling.facility.cdu_pump_kw": 10})
+    assert 12 * size(scenario, "hall")[0].pump_w == approx(2 * 10e3)

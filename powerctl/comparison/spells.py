@@ -1,0 +1,148 @@
+"""Splits power logs into spells of like load, because cooling does not go in proportion to heat.
+
+Fans draw as the cube of their speed, and chillers and caps have thresholds. So a log that idles for
+a while needs more cooling than a steady load with the same mean.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from powerctl.models.cooling.weather import HOUR_S
+from powerctl.models.loads.measured import MeasuredShape
+from powerctl.scenario.model import Scenario
+
+Shapes = dict[str, MeasuredShape]
+MINUTE_S, LONGEST_SAMPLE_S = 60.0, 6.0
+BAND_SHARE, MOST_SPELLS = 0.08, 12  # minutes whose means lie in one such band count as alike
+MOST_MINUTES = 100_000  # over which logs of unlike lengths are laid side by side
+FANS_FOLLOW_S = 12.0  # servers' fans rise and fall with a swing that is slower than this
+NOTED_SHARE = 0.02  # by which a log's busiest hour may pass its mean
+LAGGED_SHARE = 0.25  # of full power: a slow rise of this much leaves the servers' fans behind
+
+
+class Spell(NamedTuple):
+    share: float  # of the time, if no job is slowed
+    shapes: Shapes  # by job, the minutes of its log that belong to this spell
+    followed_shares: dict[str, float]  # by job, the most that servers' fans follow ÷ its peak
+
+
+def spells_of(shapes: Shapes) -> list[Spell]:
+    """Return one spell with the whole of each log, unless a mean moves from minute to minute."""
+    if not shapes or any(each.scope == "site" for each in shapes.values()):
+        return [Spell(1.0, shapes, {})]
+    fine = {name: _refined(each) for name, each in shapes.items()}
+    minutes = [_stretches(each, MINUTE_S) for each in fine.values()]
+    counts = [len(each) for each in minutes]
+    # Each log repeats, so logs of one length stay in step and the others meet in every way.
+    at = np.arange(min(math.lcm(*counts), max(MOST_MINUTES, *counts)))[:, None] % counts
+    means = np.column_stack([_means(own)[i] for own, i in zip(minutes, at.T, strict=True)])
+    spell_of = _grouped(means)
+    held = [_stretches(e._replace(level=_held(e)), MINUTE_S) for e in fine.values()]
+
+    def spell(member: np.ndarray) -> Spell:
+        parts, followed = {}, {}
+        for job, (name, shape) in enumerate(fine.items()):
+            own = np.unique(at[member, job])
+            level = np.concatenate([minutes[job][each] for each in own])
+            parts[name] = shapes[name] if member.all() else shape._replace(level=level)
+            most = max(held[job][each].max() for each in own)
+            followed[name] = min(most / max(level.max(), 1e-9), 1.0)
+        return Spell(float(member.mean()), parts, followed)
+
+    return [spell(spell_of == each) for each in range(spell_of.max() + 1)]
+
+
+def mixed(spells: Sequence[Spell], rests: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Return `site_at_rest` of whole logs, given that of each of their spells.
+
+    Powers and flows are means, temperatures are the highest, and a flag is set by any spell.
+    """
+    times = np.array([e.share * rest["stretch"] for e, rest in zip(spells, rests, strict=True)])
+    whole = rests[0].drop(columns="stretch")
+    if len(rests) == 1:
+        return whole
+    for name in whole:
+        values = np.array([each[name] for each in rests])
+        highest = values.dtype == bool or name.endswith("_c")
+        whole[name] = values.max(axis=0) if highest else np.average(values, axis=0, weights=times)
+    drawn_mw = whole["grid_mw"] + whole["generation_mw"]
+    return whole.assign(pue=drawn_mw / (whole["it_mw"] + whole["network_mw"]))
+
+
+def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
+    """Yield a warning for each job whose load moves in a way that the spells leave out."""
+    by_air = any(each.cooling == "air" for each in scenario.buildings.values())
+    follows_s = FANS_FOLLOW_S if by_air else 2 * MINUTE_S
+    swings = (
+        "jobs.{}: Its load swings slowly enough for the cooling to follow. These figures take the "
+        "mean of that swing, so the cooling's power can be too low by a tenth or more. Check "
+        "with a run."
+    )
+    for name, job in scenario.jobs.items():
+        if (shape := shapes.get(name)) is None:
+            if job.steps and job.period_s > follows_s:
+                yield swings.format(name)
+            continue
+        shape = _refined(shape)
+        if by_air and _swing_within_minutes(shape) > BAND_SHARE:
+            yield swings.format(name)
+        if by_air and np.ptp(_means(_stretches(shape, FANS_FOLLOW_S))) > LAGGED_SHARE:
+            yield (
+                f"jobs.{name}.trace: Servers' fans lag when its load comes back. Air-cooled GPUs "
+                "then go several kelvins over gpu_max_c, and may throttle. Check with a run."
+            )
+        busiest = _means(_stretches(shape, HOUR_S)).max() / max(shape.level.mean(), 1e-9) - 1
+        if busiest > NOTED_SHARE:
+            yield (
+                f"jobs.{name}.trace: Its busiest hour draws {busiest:.0%} more than its mean. Each "
+                "hour here stands for the whole log, so the peaks and any demand charge are too "
+                "low. For those, choose that hour with trace_from_s and trace_to_s."
+            )
+
+
+def _refined(shape: MeasuredShape) -> MeasuredShape:
+    """Racks follow the line between samples, so a slow log passes through the levels between."""
+    parts = min(math.ceil(shape.interval_s / LONGEST_SAMPLE_S), 600)
+    if parts == 1:
+        return shape
+    at = np.arange(parts * (len(shape.level) - 1) + 1) / parts
+    level = np.interp(at, np.arange(len(shape.level)), shape.level)
+    return shape._replace(level=level, interval_s=shape.interval_s / parts)
+
+
+def _stretches(shape: MeasuredShape, span_s: float) -> list[np.ndarray]:
+    """Cut a log into equal parts of about that length, each of two samples or more."""
+    count = min(round(len(shape.level) * shape.interval_s / span_s), len(shape.level) // 2)
+    return np.array_split(shape.level, max(count, 1))
+
+
+def _means(stretches: Sequence[np.ndarray]) -> np.ndarray:
+    return np.array([each.mean() for each in stretches])
+
+
+def _held(shape: MeasuredShape) -> np.ndarray:
+    """Return, by sample, the highest mean over FANS_FOLLOW_S of the stretches that include it."""
+    width = max(round(FANS_FOLLOW_S / shape.interval_s), 1)
+    means = uniform_filter1d(shape.level.astype(float), width, mode="wrap")
+    return maximum_filter1d(means[::-1], width, mode="wrap")[::-1]
+
+
+def _grouped(means: np.ndarray) -> np.ndarray:
+    """Number the rows of [minute, job] so that those in the same bands share a number."""
+    width = BAND_SHARE
+    while True:
+        _, numbers = np.unique((means - means.min(axis=0)) // width, axis=0, return_inverse=True)
+        if numbers.max() < MOST_SPELLS:
+            return numbers.ravel()
+        width *= 1.25
+
+
+def _swing_within_minutes(shape: MeasuredShape) -> float:
+    """Return the standard deviation, about each minute's mean, of what the servers' fans follow."""
+    minutes = (shape._replace(level=each) for each in _stretches(shape, MINUTE_S))
+    return math.sqrt(np.mean([_means(_stretches(e, FANS_FOLLOW_S)).var() for e in minutes]))

@@ -1,0 +1,82 @@
+"""`powerctl cooling` against a run, where the load moves so slowly that the cooling follows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import powerctl
+from powerctl.comparison import study
+
+AIR = {"buildings.hall": {"platform": "hgx-h100", "cooling": "air"}}
+RUN = {"run": {"duration_s": 7200, "step_s": 0.5}, "weather.dry_bulb_c": 15}
+
+
+@pytest.fixture(autouse=True)
+def _no_faults(monkeypatch):
+    monkeypatch.setattr(study, "seconds_to_throttle", lambda *_: {})  # slow, and tested elsewhere
+
+
+@pytest.fixture
+def log(tmp_path):
+    """Makes a job whose log has steps of 4 s, and idles for a share of its time."""
+
+    def make(idle_share, log_s=1800):
+        time_s = np.arange(0, log_s, 0.5)
+        idle = (time_s > 325) & (time_s < 325 + idle_share * log_s)
+        power_w = np.where(idle, 90, np.where(time_s % 4 < 3, 685, 400))
+        file = tmp_path / f"{idle_share}-{log_s}.csv"
+        pd.DataFrame({"time_s": time_s, "power_w": power_w}).to_csv(file, index=False)
+        return {"trace": str(file), "trace_scope": "gpu", "trace_limit_w": 700}
+
+    return make
+
+
+def compared(scenario):
+    found = study.compare(scenario, ["as-built"])
+    return found.figures["as-built"] | {"warnings": " ".join(found.warnings)}
+
+
+def agreed(scenario):
+    figures, emulator = compared(scenario), powerctl.Emulator(scenario)
+    emulator.advance(scenario.run.duration_s)
+    summary = emulator.result(look_ahead=False).summary
+    assert figures["it_mean_mw"] == approx(summary["it_mean_mw"], rel=0.01)
+    assert figures["cooling_mean_mw"] == approx(summary["cooling_mean_mw"], rel=0.02)
+    assert figures["pue"] == approx(summary["pue"], abs=0.003)
+    assert figures["throttled_h"] == summary["throttled_s"] == 0
+    return figures, summary
+
+
+@pytest.mark.parametrize("idle_share", [0.2, 0.5])
+@pytest.mark.parametrize("hall", [AIR, {}, {"buildings.hall.cooling": "facility"}])
+def test_a_log_with_an_idle_stretch_needs_the_cooling_of_a_run(site, log, hall, idle_share):
+    figures, _ = agreed(site(RUN | hall | {"jobs.pretrain": log(idle_share)}))
+    assert ("fans lag" in figures["warnings"]) == (hall == AIR)
+
+
+def test_two_logs_of_unlike_lengths_meet_in_every_way(site, log):
+    jobs = {"jobs.pretrain": log(0.5) | {"racks": 8}, "jobs.other": log(0.3, 1200) | {"racks": 8}}
+    agreed(site(RUN | AIR | jobs))
+
+
+@pytest.mark.slow
+def test_the_busy_part_of_a_log_is_capped_and_so_lasts_longer(site, log):
+    keys = {"jobs.pretrain": log(0.5), "controller.kind": "dimmer", "site.ceiling_mw": 1.9}
+    keys |= {"run.duration_s": 36_000}  # so that the last pass, which is cut short, weighs little
+    figures, summary = agreed(site(RUN | keys))
+    assert figures["capped_h"] == 10 and summary["throughput"] < 0.98
+
+
+@pytest.mark.parametrize(("period_s", "warned"), [(8, False), (60, True)])
+def test_steps_that_the_servers_fans_follow_are_warned_of(site, period_s, warned):
+    scenario = site(RUN | AIR | {"jobs.pretrain.period_s": period_s, "weather.dry_bulb_c": 5})
+    figures = compared(scenario) if warned else agreed(scenario)[0]
+    assert ("swings slowly" in figures["warnings"]) == warned
+
+
+@pytest.mark.parametrize(("log_s", "warned"), [(1800, False), (14_400, True)])
+def test_a_log_whose_hours_differ_is_warned_of(site, log, log_s, warned):
+    assert (
+        "busiest hour" in compared(site({"jobs.pretrain": log(0.4, log_s)}))["warnings"]
+    ) == warned
