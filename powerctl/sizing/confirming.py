@@ -15,6 +15,7 @@ from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.event_moments import has_other_moments
 from powerctl.sizing.lasting import as_written, longer_s
 from powerctl.sizing.trials import Case, Keys, Trial, Trials
+from powerctl.sizing.whole_passes import pace_caveats
 from powerctl.sizing.worth import store_worth
 
 CRUSHED_THROUGHPUT = 0.95
@@ -51,7 +52,10 @@ def confirm(
         if not trials_made[-1].passes:
             fix = "Seed whatever its controller draws at random, so that runs repeat."
             raise InputError(f"{result.scenario.source}: the answer held once, then not. {fix}")
-        row = case.figures() | {"throughput": summary["throughput"]}
+        trials_made[-1] = trials.paced(trials_made[-1], keys)
+        paced = trials_made[-1].summary
+        warnings += pace_caveats(result.scenario, trials.summaries.inputs, paced)
+        row = case.figures() | {"throughput": paced["throughput"]}
         if with_bound:
             row["bound"] = bound_of(result, warnings.append)._asdict()
         rows.append(row)

@@ -189,8 +189,10 @@ def _search(trials: Trials, goal: _Goal) -> _Found:
 
     def made(value: float) -> list[Trial]:
         """Return the first run of a value that failed, or else all of its runs."""
-        failure = trials.failure({key: value})
-        return [failure] if failure else [trials.trial(case, {key: value}) for case in trials.cases]
+        if failure := trials.failure(keys := {key: value}):
+            return [failure]
+        runs = [trials.trial(case, keys) for case in trials.cases]
+        return [trials.paced(each, keys) for each in runs] if most_work else runs
 
     def work_gpus(value: float) -> float:
         return min(each.work_gpus for each in made(value))
@@ -239,7 +241,8 @@ def _make_confident(
     )
 
     def work_gpus(found: Found) -> float:
-        return min(trials.trial(case, {key: found.point[0]}).work_gpus for case in trials.cases)
+        keys = {key: found.point[0]}
+        return min(trials.paced(trials.trial(case, keys), keys).work_gpus for case in trials.cases)
 
     ends = [goal.low if goal.largest else goal.high]
     if goal.most_work and holding[-1] > plain:  # the safe side of a peak may be either

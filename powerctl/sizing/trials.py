@@ -19,6 +19,7 @@ from powerctl.results import wording
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.backup import Forbidden, standby_tripped
 from powerctl.sizing.cases import at_own_peak, settled_by_s, shifted
+from powerctl.sizing.whole_passes import over_whole_passes
 
 Progress = Callable[[int], None]  # is told the number of runs so far
 _NEAR_MISSES = {  # by the field of the outlook that tells of it
@@ -147,13 +148,14 @@ class Trials:
     screens: bool = False  # whether `failure` may cut a run short
     forbidden: Forbidden = frozenset()  # failures of backup with which no trial passes
     _done: dict[_Asked, Trial] = field(default_factory=dict)
+    _paced: dict[_Asked, dict[str, Any]] = field(default_factory=dict)  # summaries
     _expected: list[_Asked] = field(default_factory=list)
     _label: object = field(default_factory=object)  # which tells its tasks from other trials'
 
     def with_cases(self, scenarios: dict[str, Scenario], same_moments: bool = False) -> "Trials":
         """Return trials of other cases, which go on counting from these."""
         worst, late = (self.worst, self.late) if same_moments else ({}, set())
-        fresh: dict[str, Any] = {"_done": {}, "_expected": [], "_label": object()}
+        fresh: dict[str, Any] = {"_done": {}, "_paced": {}, "_expected": [], "_label": object()}
         return replace(self, scenarios=scenarios, worst=worst, late=late, **fresh)
 
     @property
@@ -188,6 +190,13 @@ class Trials:
     def trial(self, case: Case, keys: Keys, look_ahead: bool = True) -> Trial:
         """Make a whole run. A site that does not hold is not asked whether it is sustained."""
         return self._made(_Asked.of(case, keys, look_ahead))
+
+    def paced(self, trial: Trial, keys: Keys) -> Trial:
+        """Return a whole trial of those keys, with its work taken over whole passes of any logs."""
+        if (asked := _Asked.of(trial.case, keys)) not in self._paced:
+            scenario = self.scenario_of(trial.case, keys)
+            self._paced[asked] = over_whole_passes(scenario, self.summaries.inputs, trial.summary)
+        return trial._replace(summary=self._paced[asked])
 
     def begin(self, case: Case, keys: Keys) -> None:
         """Have a spare worker begin a `trial`, while this process goes on with something else."""

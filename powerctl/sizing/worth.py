@@ -12,6 +12,7 @@ from powerctl.results.wording import span
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.search import Search
 from powerctl.sizing.trials import Trials
+from powerctl.sizing.whole_passes import pace_caveats
 
 HOURS_A_YEAR = 8760
 CAP_TOLERANCE, SERVED_TOLERANCE = 0.005, 0.001
@@ -42,7 +43,7 @@ def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict
     for words in _price_caveats(sizes, each, keys) if parts else ():
         warn(words)
     found: dict[str, Any] = {"storage": cost} | dict.fromkeys(FIGURES)
-    bare = _without_storage(trials, scenario, _served_with(trials, keys))
+    bare = list(_without_storage(trials, scenario, _served_with(trials, keys)))
     ways = {name: _training_gpus(trials, way) for name, way in bare}
     if ways:
         best = max(ways, key=ways.__getitem__)
@@ -50,6 +51,12 @@ def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict
         saved = None if prices.gpu_per_hour is None else saved_h * prices.gpu_per_hour
         payback = cost / saved if cost is not None and saved and saved > 0 else None
         found |= dict(zip(FIGURES, (best, saved_h, saved, payback), strict=True))
+        case, capped = trials.cases[0], dict(bare)[best]
+        summary = trials.paced(trials.trial(case, capped), capped).summary
+        for words in pace_caveats(
+            trials.scenario_of(case, capped), trials.summaries.inputs, summary
+        ):
+            warn(f"Under {best}, which the store's saving is set against: {words}")
         run_s = scenario.run.duration_s
         if any(0 < at_s < run_s for each in scenario.events for at_s in each.moments_s()):
             warn(EVENTS_RECUR.format(span(run_s)))
@@ -118,6 +125,7 @@ def _without_storage(
 def _training_gpus(trials: Trials, keys: Keys) -> float:
     """Return the first case's training, as uncapped GPUs."""
     case = trials.cases[0]
-    summary, jobs = (trial := trials.trial(case, keys)).summary, trials.scenarios[case.name].jobs
+    trial = trials.paced(trials.trial(case, keys), keys)
+    summary, jobs = trial.summary, trials.scenarios[case.name].jobs
     training = {name: job for name, job in summary["jobs"].items() if not jobs[name].serves}
     return trial._replace(summary=summary | {"jobs": training}).work_gpus
