@@ -19,7 +19,8 @@ from powerctl.scenario.model import Scenario
 Shapes = dict[str, MeasuredShape]
 MINUTE_S, LONGEST_SAMPLE_S = 60.0, 6.0
 BAND_SHARE, MOST_SPELLS = 0.08, 12  # minutes whose means lie in one such band count as alike
-MOST_MINUTES = 100_000  # over which logs of unlike lengths are laid side by side
+EDGE_SHARE = 0.1  # of a minute, shared among the logs
+MOMENTS, MOMENTS_APART_S = 100_000, 37.082039  # out of step with any log of a round length
 FANS_FOLLOW_S = 12.0  # servers' fans rise and fall with a swing that is slower than this
 NOTED_SHARE = 0.02  # by which a log's busiest hour may pass its mean
 LAGGED_SHARE = 0.25  # of full power: a slow rise of this much leaves the servers' fans behind
@@ -31,15 +32,13 @@ class Spell(NamedTuple):
     followed_shares: dict[str, float]  # by job, the most that servers' fans follow ÷ its peak
 
 
-def spells_of(shapes: Shapes) -> list[Spell]:
+def spells_of(scenario: Scenario, shapes: Shapes) -> list[Spell]:
     """Return one spell with the whole of each log, unless a mean moves from minute to minute."""
     if not shapes or any(each.scope == "site" for each in shapes.values()):
         return [Spell(1.0, shapes, {})]
     fine = {name: _refined(each) for name, each in shapes.items()}
     minutes = [_stretches(each, MINUTE_S) for each in fine.values()]
-    counts = [len(each) for each in minutes]
-    # Each log repeats, so logs of one length stay in step and the others meet in every way.
-    at = np.arange(min(math.lcm(*counts), max(MOST_MINUTES, *counts)))[:, None] % counts
+    at = _side_by_side(scenario, shapes, [len(each) for each in minutes])
     means = np.column_stack([_means(own)[i] for own, i in zip(minutes, at.T, strict=True)])
     spell_of = _grouped(means)
     held = [_stretches(e._replace(level=_held(e)), MINUTE_S) for e in fine.values()]
@@ -103,6 +102,19 @@ def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
                 "hour here stands for the whole log, so the peaks and any demand charge are too "
                 "low. For those, choose that hour with trace_from_s and trace_to_s."
             )
+
+
+def _side_by_side(scenario: Scenario, shapes: Shapes, counts: list[int]) -> np.ndarray:
+    """Return [moment, job], the minute of each log at many moments of a long, uncapped run."""
+    if len(counts) == 1:
+        return np.arange(counts[0])[:, None]
+    starts_s = [scenario.jobs[name].start_s or 0.0 for name in shapes]
+    logs_s = [(len(each.level) - 1) * each.interval_s for each in shapes.values()]
+    time_s = MOMENTS_APART_S * np.arange(max(MOMENTS, max(logs_s) / MOMENTS_APART_S))
+    minutes = (time_s[:, None] - starts_s) / logs_s % 1 * counts
+    # Two minutes that only just overlap are together too briefly for caps or cooling to follow.
+    lasting = (abs(minutes - minutes.round()) > EDGE_SHARE / len(counts)).all(axis=1)
+    return minutes[lasting].astype(int)
 
 
 def _refined(shape: MeasuredShape) -> MeasuredShape:

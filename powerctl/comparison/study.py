@@ -41,6 +41,11 @@ _MAY_BE_SHAVED = (
     "These figures leave out site storage, which lowers the meter's peak and any demand charge "
     "for as long as its charge lasts. Use a run to see whether it does last."
 )
+_RETURNS_UNCAPPED = (
+    "controller: It lifts the caps in a log's quiet stretches, so the load comes back uncapped. "
+    "These figures leave that out. In a run, the GPUs then get hotter than gpu_max_c for a while, "
+    "and the meter may go over the ceiling."
+)
 _ON_UTC = (
     "weather.file: Its times are in UTC, so any prices or demand on the site's own clock were read "
     "as UTC too. Give run.start_time with the site's offset."
@@ -80,7 +85,7 @@ def compare(
     billing = billing_of(scenario, stamps)
     billing.bill(0 * air.time_s)  # a bad file of prices is refused before the work
     shapes, notes = load_shapes(scenario)
-    spells, sweep_air = spells_of(shapes), _sweep_air(air)
+    spells, sweep_air = spells_of(scenario, shapes), _sweep_air(air)
     by_spell = [halls_of(scenario, each.shapes, each.followed_shares) for each in spells]
     demand, of_logs = demand_of(scenario, by_spell[0], stamps, len(air.time_s))
 
@@ -105,6 +110,9 @@ def compare(
         local = None if stamps is None else stamps.tz_localize(None)
         meter = _meter(scenario, local, built, hours)
     warnings += [*_of_the_controller(scenario), *unfollowed(scenario, shapes)]
+    warnings += [_RETURNS_UNCAPPED] * (
+        len(spells) > 1 and any(e["capped_h"] for e in figures.values())
+    )
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 

@@ -22,7 +22,7 @@ def log(tmp_path):
     """Makes a job whose log has steps of 4 s, and idles for a share of its time."""
 
     def make(idle_share, log_s=1800):
-        time_s = np.arange(0, log_s, 0.5)
+        time_s = np.arange(0, log_s + 0.1, 0.5)
         idle = (time_s > 325) & (time_s < 325 + idle_share * log_s)
         power_w = np.where(idle, 90, np.where(time_s % 4 < 3, 685, 400))
         file = tmp_path / f"{idle_share}-{log_s}.csv"
@@ -55,9 +55,24 @@ def test_a_log_with_an_idle_stretch_needs_the_cooling_of_a_run(site, log, hall, 
     assert ("fans lag" in figures["warnings"]) == (hall == AIR)
 
 
-def test_two_logs_of_unlike_lengths_meet_in_every_way(site, log):
+def test_two_logs_of_unlike_lengths_meet_as_in_a_run(site, log):
     jobs = {"jobs.pretrain": log(0.5) | {"racks": 8}, "jobs.other": log(0.3, 1200) | {"racks": 8}}
     agreed(site(RUN | AIR | jobs))
+
+
+def test_two_jobs_that_take_turns_on_one_log_are_not_capped(site, log):
+    job = log(0.5, 1200) | {"racks": 8}
+    keys = {"jobs.pretrain": job, "jobs.other": job, "controller.kind": "dimmer"}
+    keys |= {"site.ceiling_mw": 2.1}
+    turns = site(RUN | keys | {"jobs.other.start_s": 600})
+    assert compared(turns)["capped_h"] == 0 < compared(site(RUN | keys))["capped_h"]
+
+
+def test_logs_of_nearly_one_length_drift_into_step(site, log):
+    keys = {"jobs.pretrain": log(0.5, 1200) | {"racks": 8}, "controller.kind": "dimmer"}
+    keys |= {"jobs.other": log(0.5, 1220) | {"racks": 8, "start_s": 600}, "site.ceiling_mw": 2.1}
+    figures = compared(site(RUN | keys))
+    assert figures["capped_h"] == 2 and "comes back uncapped" in figures["warnings"]
 
 
 @pytest.mark.slow

@@ -110,6 +110,14 @@ def test_a_square_wave_reads_its_fourier_terms(duty, harmonic, low_hz, high_hz):
     assert read(square(3.7, duty), kind="spectrum", **keys) == approx(term, rel=0.01)
 
 
+@pytest.mark.parametrize("at_s", [50, 50.6, 51.25, 52])
+def test_a_pulse_reads_alike_wherever_it_falls_among_the_windows(at_s):
+    """At the top of a Hann taper, a short pulse of area A reads 4 A ÷ the window."""
+    pulse = 100 + 12.0 * (abs(TIME_S - at_s) < 0.045)
+    keys = {"kind": "spectrum", "low_hz": 0.2, "high_hz": 1, "window_s": 20}
+    assert read(pulse, **keys) == approx(4 * 12 * 0.09 / 20, rel=0.005)
+
+
 def test_the_spectrum_of_a_step_and_of_a_ramp():
     keys = {"kind": "spectrum", "low_hz": 0.5, "high_hz": 5, "window_s": 20}
     found = find(STEP, **keys)
