@@ -1,0 +1,31 @@
+"""A size that was found in mild air says where the weather file's worst hour is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import powerctl
+
+
+@pytest.mark.parametrize(
+    ("start_time", "words"),
+    [
+        (
+            None,
+            "dry bulb of at most 20 °C, but the weather file reaches 38 °C, when cooling draws "
+            "more. To size for that, set run.start_time to 2026-07-04T08:00:00.",
+        ),
+        ("2026-07-04T08:00:00", "set run.start_time to 2026-07-03T02:00:00."),
+        ("2026-07-03T02:00:00", "set run.start_time to 2026-07-04T08:00:00."),
+    ],
+)
+def test_the_hottest_and_the_most_humid_hours_are_named(site, tmp_path, start_time, words):
+    hours, file = np.arange(120), tmp_path / "air.csv"
+    air = {"time": pd.date_range("2026-07-01", periods=120, freq="h")}
+    air["dry_bulb_c"] = np.select([hours == 80, hours == 50], [38, 30], 20)
+    air["wet_bulb_c"] = np.where(hours == 50, 27, 15)
+    pd.DataFrame(air).to_csv(file, index=False)
+    keys = {"weather.file": str(file), "run.step_s": 0.5}
+    keys |= {"run.start_time": start_time} if start_time else {}
+    answer = powerctl.size_key(site(keys), "site.ceiling_mw", 5, 6)
+    assert any(words in each for each in answer["warnings"])
