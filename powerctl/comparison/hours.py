@@ -21,6 +21,7 @@ from powerctl.scenario.model import Scenario
 UNMOVED_BY_THE_CEILING = ("static", "none")
 LEAVING_THE_STORE_NO_ROOM = ("three-band", "predictive")
 LEVEL_WITHIN = 3e-5
+STRETCH = "stretch"
 
 
 class Rest(NamedTuple):
@@ -109,8 +110,8 @@ def site_at_rest(
         "compared_water_m3_h": part.water_kg_s * HOUR_S / 1e3,
         "ups_bypassed": by_hall.ups_bypassed.any(axis=0),
         "ups_peaks_over": by_hall.ups_peaks_over.any(axis=0),
-        "stretch": _stretch(halls, levels(allowed, slice(None))),
     }
+    columns |= _stretches(scenario, halls, levels(allowed, slice(None)))
     if (by_air := np.array([each.kind == AIR for each in designs])).any():
         columns["inlet_max_c"] = by_hall.supply_c[by_air].max(axis=0)
     return pd.DataFrame({name: values[back] for name, values in columns.items()})
@@ -128,13 +129,15 @@ def _target_mw(scenario: Scenario) -> float:
     return min(target_mw, most_mw - room_mw)
 
 
-def _stretch(halls: list[Hall], levels: list[Floats]) -> Floats:
-    """Return, by case, how many times as long the logs take at those caps, as a mean over racks."""
+def _stretches(scenario: Scenario, halls: list[Hall], levels: list[Floats]) -> dict[str, Floats]:
+    """Return a column for each job with a log: how many times as long it takes at those caps."""
     by_group = np.hstack([hall.stretches_at(at) for hall, at in zip(halls, levels, strict=True)])
-    racks, logged = np.hstack([e.copies * e.racks for e in halls]), ~np.isnan(by_group[0])
-    if not logged.any():
-        return np.ones(len(by_group))
-    return np.average(by_group[:, logged], axis=1, weights=racks[logged])
+    jobs = np.hstack([each.jobs for each in halls])
+    return {
+        f"{STRETCH}.{name}": np.fmax.reduce(by_group[:, jobs == index], axis=1, initial=1.0)
+        for index, (name, job) in enumerate(scenario.jobs.items())
+        if job.trace
+    }
 
 
 def island_most_mw(scenario: Scenario) -> float:

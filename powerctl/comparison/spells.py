@@ -12,13 +12,15 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from powerctl.comparison.hours import STRETCH
 from powerctl.models.cooling.weather import HOUR_S
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
 
 Shapes = dict[str, MeasuredShape]
 MINUTE_S, LONGEST_SAMPLE_S = 60.0, 6.0
-BAND_SHARE, MOST_SPELLS = 0.08, 12  # minutes whose means lie in one such band count as alike
+BAND_SHARE = 0.08  # of full power: minutes whose means lie in one such band count as alike
+WIDEST_BAND_SHARE, USUAL_SPELLS, MOST_SPELLS = 0.25, 12, 32
 EDGE_SHARE = 0.1  # of a minute, shared among the logs
 MOMENTS, MOMENTS_APART_S = 100_000, 37.082039  # out of step with any log of a round length
 FANS_FOLLOW_S = 12.0  # servers' fans rise and fall with a swing that is slower than this
@@ -41,9 +43,10 @@ def spells_of(scenario: Scenario, shapes: Shapes) -> list[Spell]:
     at = _side_by_side(scenario, shapes, [len(each) for each in minutes])
     means = np.column_stack([_means(own)[i] for own, i in zip(minutes, at.T, strict=True)])
     spell_of = _grouped(means)
+    shares = _shares(spell_of, means.sum(axis=1))
     held = [_stretches(e._replace(level=_held(e)), MINUTE_S) for e in fine.values()]
 
-    def spell(member: np.ndarray) -> Spell:
+    def spell(member: np.ndarray, share: float) -> Spell:
         parts, followed = {}, {}
         for job, (name, shape) in enumerate(fine.items()):
             own = np.unique(at[member, job])
@@ -51,26 +54,37 @@ def spells_of(scenario: Scenario, shapes: Shapes) -> list[Spell]:
             parts[name] = shapes[name] if member.all() else shape._replace(level=level)
             most = max(held[job][each].max() for each in own)
             followed[name] = min(most / max(level.max(), 1e-9), 1.0)
-        return Spell(float(member.mean()), parts, followed)
+        return Spell(share, parts, followed)
 
-    return [spell(spell_of == each) for each in range(spell_of.max() + 1)]
+    return [spell(spell_of == each, float(shares[each])) for each in np.flatnonzero(shares)]
 
 
-def mixed(spells: Sequence[Spell], rests: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def mixed(spells: Sequence[Spell], rests: Sequence[pd.DataFrame], shapes: Shapes) -> pd.DataFrame:
     """Return `site_at_rest` of whole logs, given that of each of their spells.
 
     Powers and flows are means, temperatures are the highest, and a flag is set by any spell.
     """
-    times = np.array([e.share * rest["stretch"] for e, rest in zip(spells, rests, strict=True)])
-    whole = rests[0].drop(columns="stretch")
+    whole = rests[0].drop(columns=[f"{STRETCH}.{name}" for name in shapes])
     if len(rests) == 1:
         return whole
+    times = [e.share * _stretch(rest, shapes) for e, rest in zip(spells, rests, strict=True)]
     for name in whole:
         values = np.array([each[name] for each in rests])
         highest = values.dtype == bool or name.endswith("_c")
         whole[name] = values.max(axis=0) if highest else np.average(values, axis=0, weights=times)
     drawn_mw = whole["grid_mw"] + whole["generation_mw"]
     return whole.assign(pue=drawn_mw / (whole["it_mw"] + whole["network_mw"]))
+
+
+def _stretch(rest: pd.DataFrame, shapes: Shapes) -> np.ndarray:
+    """Return how much longer a spell lasts for its caps.
+
+    Logs of one length stay in step, and so are slowed together. The others are each slowed apart.
+    """
+    in_step: dict[float, list[str]] = {}
+    for name, shape in shapes.items():
+        in_step.setdefault(len(shape.level) * shape.interval_s, []).append(f"{STRETCH}.{name}")
+    return np.prod([rest[each].mean(axis=1) for each in in_step.values()], axis=0)
 
 
 def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
@@ -82,6 +96,11 @@ def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
         "mean of that swing, so the cooling's power can be too low by a tenth or more. Check "
         "with a run."
     )
+    if sum(np.ptp(_means(_stretches(e, MINUTE_S))) > BAND_SHARE for e in shapes.values()) > 3:
+        yield (
+            "jobs: The logs meet in too many ways for each to be solved, so these figures may be "
+            "some percent out, and may miss the rare times at which all are busy. Check with a run."
+        )
     for name, job in scenario.jobs.items():
         if (shape := shapes.get(name)) is None:
             if job.steps and job.period_s > follows_s:
@@ -149,9 +168,17 @@ def _grouped(means: np.ndarray) -> np.ndarray:
     width = BAND_SHARE
     while True:
         _, numbers = np.unique((means - means.min(axis=0)) // width, axis=0, return_inverse=True)
-        if numbers.max() < MOST_SPELLS:
+        if numbers.max() < USUAL_SPELLS or width > WIDEST_BAND_SHARE:
             return numbers.ravel()
         width *= 1.25
+
+
+def _shares(spell_of: np.ndarray, load: np.ndarray) -> np.ndarray:
+    """Return each spell's share of the time. Of too many, an even sample stands for all."""
+    if spell_of.max() >= MOST_SPELLS:
+        at = (np.arange(MOST_SPELLS) + 0.5) / MOST_SPELLS * len(load)
+        spell_of = spell_of[np.argsort(load, kind="stable")[at.astype(int)]]
+    return np.bincount(spell_of) / len(spell_of)
 
 
 def _swing_within_minutes(shape: MeasuredShape) -> float:

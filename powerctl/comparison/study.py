@@ -28,6 +28,7 @@ from powerctl.scenario.model import Scenario
 
 SWEEP_C = np.arange(-20.0, 46.0)
 TABLE_STEP_K = 5
+WARM_K = 0.5  # by which the coolant may be over its setpoint and still count as held
 HOT_SHARE = 0.01  # of the hours, whose humidity stands for the site's in the sweep
 _EXPORTS = (
     "prices: the site may export in the troughs of training, which earns nothing. These figures "
@@ -45,6 +46,11 @@ _RETURNS_UNCAPPED = (
     "controller: It lifts the caps in a log's quiet stretches, so the load comes back uncapped. "
     "These figures leave that out. In a run, the GPUs then get hotter than gpu_max_c for a while, "
     "and the meter may go over the ceiling."
+)
+_COOLANT_LAGS = (
+    "The coolant goes over its setpoint in a log's busy stretches, and takes minutes to come back. "
+    "These figures leave out that lag, so in such hours the cooling's power and water can be out "
+    "by a tenth or more. Check with a run."
 )
 _ON_UTC = (
     "weather.file: Its times are in UTC, so any prices or demand on the site's own clock were read "
@@ -92,7 +98,7 @@ def compare(
     def at_rest(at: Air, asked: Floats | None, variant: Variant | None = None) -> pd.DataFrame:
         sized_by = variant.scenarios if variant else None
         rests = [site_at_rest(scenario, each, at, sized_by, chosen, asked) for each in by_spell]
-        return mixed(spells, rests)
+        return mixed(spells, rests, shapes)
 
     hours, sweeps = (
         {name: at_rest(at, asked, each) for name, each in made.items()}
@@ -110,9 +116,11 @@ def compare(
         local = None if stamps is None else stamps.tz_localize(None)
         meter = _meter(scenario, local, built, hours)
     warnings += [*_of_the_controller(scenario), *unfollowed(scenario, shapes)]
-    warnings += [_RETURNS_UNCAPPED] * (
-        len(spells) > 1 and any(e["capped_h"] for e in figures.values())
-    )
+    if len(spells) > 1:
+        warnings += [_RETURNS_UNCAPPED] * any(each["capped_h"] for each in figures.values())
+        for name, own in figures.items():
+            setpoint_c = made[name].scenarios[chosen[0]].cooling.supply_c
+            own["warnings"] += [_COOLANT_LAGS] * (own["supply_max_c"] > setpoint_c + WARM_K)
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 

@@ -17,7 +17,7 @@ def as_played(outlook: Outlook, untouched: Future) -> Outlook:
     """
     timed = (
         _first_at_floor(each, untouched.fork())
-        if each.kind == "draining" and 0 < each.in_s <= outlook.watched_s
+        if each.kind == "draining" and each.in_s <= outlook.watched_s
         else each
         for each in outlook.threats
     )
@@ -27,7 +27,7 @@ def as_played(outlook: Outlook, untouched: Future) -> Outlook:
 def _first_at_floor(spent: Threat, trial: Future) -> Threat:
     run = trial.plant.spec.run
     trial.resume_checkpoints()
-    while trial.elapsed_s < spent.in_s:
+    while trial.elapsed_s < spent.in_s + 2 * trial.window_s:  # it may have been rounded down
         tick, floor = trial.plant.tick, stores.floor_soc(trial, spent.where)
         trial.run.advance(trial.window_s)
         floor = min(floor, stores.floor_soc(trial, spent.where))  # an outage takes a reserve away
@@ -35,5 +35,5 @@ def _first_at_floor(spent: Threat, trial: Future) -> Threat:
         socs = series.between(series.rows - rows, series.rows).column(f"{spent.where}_soc")
         if len(low := np.flatnonzero(socs <= floor + AT_FLOOR_SOC)):
             at_s = trial.since_end_s(run.seconds(tick + int(low[0])))
-            return spent._replace(in_s=min(at_s, spent.in_s))
+            return spent._replace(in_s=at_s)
     return spent

@@ -20,6 +20,7 @@ from powerctl.scenario.model import Scenario
 Summary = dict[str, Any]
 SLOWED, MANY_PASSES = 0.998, 20  # a part of a pass matters little above either of these
 SLOWEST_PACE, LOOKS_A_PASS, LEAST_MEASURED_S = 0.1, 200, 600.0
+PASSES_OF_SEVERAL = 3
 PART_OF_A_PASS = (
     "Job {} is capped, and gets only part of the way through a pass of its log as the run ends. "
     "Its throughput and its work depend on which part that is. To see them over many passes, "
@@ -36,11 +37,12 @@ def over_whole_passes(scenario: Scenario, inputs: InputFiles, summary: Summary) 
 
     It is unchanged if no log was slowed, or if the site does not come to repeat itself.
     """
-    logs_s = _cut_short(scenario, inputs, summary)
-    if not logs_s or not _repeats(scenario, logs_s):
+    logs_s = _logs_s(scenario, inputs)  # a log that is not slowed may still drive the caps
+    if not (_cut_short(logs_s, summary) and _repeats(scenario, logs_s)):
         return summary
     longest_s = max(logs_s.values())
-    passes = 1 + np.ceil(LEAST_MEASURED_S / longest_s)  # the first one settles the controller
+    # The first pass settles the controller, and several logs meet differently in each of the rest.
+    passes = 1 + max(np.ceil(LEAST_MEASURED_S / longest_s), PASSES_OF_SEVERAL * (len(logs_s) > 1))
     try:
         until_s = scenario.run.ticks((passes + 1) * longest_s / SLOWEST_PACE)
         longer = variant(scenario, {"run.duration_s": scenario.run.seconds(until_s)})
@@ -55,7 +57,7 @@ def over_whole_passes(scenario: Scenario, inputs: InputFiles, summary: Summary) 
         else own
         for (name, own), pace in zip(summary["jobs"].items(), paces, strict=True)
     }
-    weights = emulator.plant.state.jobs.jobs["rated_w"] * [e["running_s"] for e in jobs.values()]
+    weights = emulator.plant.state.jobs.jobs["rated_w"] * (np.array(paces) > 0)
     throughput = np.average([each["throughput"] for each in jobs.values()], weights=weights)
     return summary | {"jobs": jobs, "throughput": float(throughput), "whole_passes": True}
 
@@ -63,7 +65,7 @@ def over_whole_passes(scenario: Scenario, inputs: InputFiles, summary: Summary) 
 def pace_caveats(scenario: Scenario, inputs: InputFiles, summary: Summary) -> Iterator[str]:
     """Yield why the pace in a summary from `over_whole_passes` may not be the lasting one."""
     if not summary.get("whole_passes"):
-        yield from map(PART_OF_A_PASS.format, _cut_short(scenario, inputs, summary))
+        yield from map(PART_OF_A_PASS.format, _cut_short(_logs_s(scenario, inputs), summary))
     duration_s = scenario.run.duration_s
     if scenario.controller.kind not in ("none", "static") and duration_s < 86_400:
         varying = (
@@ -75,14 +77,16 @@ def pace_caveats(scenario: Scenario, inputs: InputFiles, summary: Summary) -> It
             yield AT_THE_RUNS_DEMAND.format(duration_s, name)
 
 
-def _cut_short(scenario: Scenario, inputs: InputFiles, summary: Summary) -> dict[str, float]:
-    """Return the length of the log of each job that was slowed in a run of few passes."""
-    found = {}
-    for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():
-        job, log_s = summary["jobs"][name], (len(shape.level) - 1) * shape.interval_s
-        if 0 < job["throughput"] < SLOWED and job["running_s"] < MANY_PASSES * log_s:
-            found[name] = log_s
-    return found
+def _logs_s(scenario: Scenario, inputs: InputFiles) -> dict[str, float]:
+    shapes = inputs.opened(scenario, load_shapes, "jobs")[0]
+    return {name: (len(each.level) - 1) * each.interval_s for name, each in shapes.items()}
+
+
+def _cut_short(logs_s: dict[str, float], summary: Summary) -> list[str]:
+    """Return the jobs with a log that were slowed, in a run with few passes of the longest log."""
+    if summary["duration_s"] >= MANY_PASSES * max(logs_s.values(), default=0.0):
+        return []
+    return [name for name in logs_s if 0 < summary["jobs"][name]["throughput"] < SLOWED]
 
 
 def _repeats(scenario: Scenario, logs_s: dict[str, float]) -> bool:
@@ -96,22 +100,26 @@ def _repeats(scenario: Scenario, logs_s: dict[str, float]) -> bool:
 def _paces(emulator: Emulator, logs_s: dict[str, float], work_s: float) -> list[float] | None:
     """Return each job's throughput, once the longest of those logs has done that much work.
 
-    A job with one of those logs is timed over its own passes, and the rest over the longest's.
+    All are timed over its passes after the first, and a job with a log over its own within those.
     """
     jobs, names = emulator.plant.state.jobs.jobs, list(emulator.scenario.jobs)
-    longest, logged = max(logs_s, key=logs_s.__getitem__), [names.index(e) for e in logs_s]
+    longest = max(logs_s, key=logs_s.__getitem__)
     looks = [np.zeros((2, len(jobs)))]
-    while jobs["work_s"][logged].min() < work_s:
+    while jobs["work_s"][names.index(longest)] < work_s:
         if emulator.finished:
             return None
         emulator.advance(max(logs_s[longest] / LOOKS_A_PASS, emulator.scenario.run.step_s))
         looks.append(np.array([jobs["work_s"], jobs["running_s"]]))
     done_s, running_s = np.transpose(looks, (1, 2, 0))
     at, paces = np.arange(len(looks)), []
+    span = np.interp([logs_s[longest], work_s], done_s[names.index(longest)], at)
     for index, name in enumerate(names):
-        by = name if name in logs_s else longest
-        own_s, log_s = done_s[names.index(by)], logs_s[by]
-        marks = np.interp([log_s, own_s[-1] // log_s * log_s], own_s, at)
+        marks = span
+        if name in logs_s and name != longest:
+            first, last = np.interp(span, at, done_s[index]) / logs_s[name]
+            if np.floor(last) > np.ceil(first):
+                ends_s = logs_s[name] * np.array([np.ceil(first), np.floor(last)])
+                marks = np.interp(ends_s, done_s[index], at)
         worked_s, ran_s = (np.ptp(np.interp(marks, at, e[index])) for e in (done_s, running_s))
         paces.append(float(worked_s / ran_s) if ran_s else 0.0)
     return paces

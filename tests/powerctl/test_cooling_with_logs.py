@@ -83,6 +83,28 @@ def test_the_busy_part_of_a_log_is_capped_and_so_lasts_longer(site, log):
     assert figures["capped_h"] == 10 and summary["throughput"] < 0.98
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("lengths_s", [(1200, 1200), (1200, 1560), (1200, 1560, 1920, 2280)])
+def test_each_capped_log_is_slowed_by_its_own_cap(site, log, lengths_s):
+    """Under a static cap the jobs do not affect each other, so the split cannot matter."""
+    keys = RUN | {"controller": {"kind": "static", "gpu_cap_w": 650}}
+    names, racks = ("pretrain", "b", "c", "d"), 16 // len(lengths_s)
+    jobs = {
+        f"jobs.{name}": log(0.5, log_s) | {"racks": racks}
+        for name, log_s in zip(names, lengths_s, strict=False)
+    }
+    one, several = (compared(site(keys | each)) for each in ({"jobs.pretrain": log(0.5)}, jobs))
+    for name in ("it_mean_mw", "cooling_mean_mw"):
+        assert several[name] == approx(one[name], rel=0.01)
+
+
+@pytest.mark.parametrize(("dry_bulb_c", "warned"), [(25, False), (44, True)])
+def test_coolant_that_goes_over_its_setpoint_is_said_to_lag(site, log, dry_bulb_c, warned):
+    weather = {"dry_bulb_c": dry_bulb_c, "wet_bulb_c": dry_bulb_c - 11}
+    figures = compared(site({"jobs.pretrain": log(0.5), "weather": weather}))
+    assert ("leave out that lag" in figures["warnings"]) == warned
+
+
 @pytest.mark.parametrize(("period_s", "warned"), [(8, False), (60, True)])
 def test_steps_that_the_servers_fans_follow_are_warned_of(site, period_s, warned):
     scenario = site(RUN | AIR | {"jobs.pretrain.period_s": period_s, "weather.dry_bulb_c": 5})

@@ -110,6 +110,16 @@ def test_batteries_are_spent_when_they_first_reach_their_reserve(site, wave, log
     assert 100 + store["empty_in_s"] == approx(spent_s, rel=0.02)
 
 
+@pytest.mark.parametrize("energy_mwh", [0.05, 0.12, 0.2])
+def test_site_storage_is_spent_when_it_is_first_empty(site, wave, energy_mwh):
+    keys = wave(900, 600) | {"run.step_s": 0.5, "site.ceiling_mw": 1.85}
+    keys["site_storage"] = {"power_mw": 1, "energy_mwh": energy_mwh}
+    store = powerctl.run(site(keys)).summary["stores"]["site_storage"]
+    longer = powerctl.run(site(keys | {"run.duration_s": 3000})).timeseries
+    empty_s = longer.time_s[longer.site_storage_soc <= 2e-4].iloc[0]
+    assert 40 + store["empty_in_s"] == approx(empty_s, abs=2)
+
+
 @pytest.mark.parametrize("log_s", [7200, 14400])
 def test_generators_that_follow_a_rising_log_on_droop_are_not_overloaded(site, wave, log_s):
     keys = {"utility.connected": False, "generators.gas": {"count": 2, "power_mw": 1.5}}

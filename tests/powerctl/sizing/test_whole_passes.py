@@ -39,6 +39,25 @@ def test_most_work_weighs_each_value_over_whole_passes(capped):
         assert each["work_gpus"] == approx(PACE * each["value"] * 64, rel=0.005)
 
 
+@pytest.mark.slow
+def test_a_long_log_that_is_never_capped_still_sets_the_span(site, tmp_path):
+    jobs, time_s = {}, np.arange(1801)
+    logs = {"pretrain": np.where(time_s > 900, 950, 300), "short": np.full(201, 950)}
+    for name, power_w in logs.items():
+        file = tmp_path / f"{name}.csv"
+        pd.DataFrame({"time_s": time_s[: len(power_w)], "power_w": power_w}).to_csv(
+            file, index=False
+        )
+        job = {"trace": str(file), "trace_scope": "gpu", "trace_limit_w": 1000, "racks": 8}
+        jobs[f"jobs.{name}"] = job | {"floor_share": 1} if name == "pretrain" else job
+    keys = {"run.step_s": 0.5, "site": {"ceiling_mw": 2, "ceiling_window_s": 900}}
+    scenario = site(jobs | keys | {"controller.kind": "dimmer"})
+    longer = powerctl.run(powerctl.load(scenario, {"run.duration_s": 18_000})).summary
+    answer = powerctl.size_key(scenario, "site.ceiling_mw", 2, 2.001)
+    assert answer["throughput"] == approx(longer["throughput"], rel=0.005)
+    assert longer["throughput"] < 0.95
+
+
 def test_a_part_of_a_pass_is_warned_of_where_an_event_keeps_it(capped):
     event = {"kind": "set", "key": "weather.dry_bulb_c", "value": 30, "at_s": 5}
     answer = powerctl.size_key(capped(210, {}, event), "site.ceiling_mw", 5, 6)
