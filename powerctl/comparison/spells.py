@@ -24,7 +24,7 @@ WIDEST_BAND_SHARE, USUAL_SPELLS, MOST_SPELLS = 0.25, 12, 32
 EDGE_SHARE = 0.1  # of a minute, shared among the logs
 MOMENTS, MOMENTS_APART_S = 100_000, 37.082039  # out of step with any log of a round length
 FANS_FOLLOW_S = 12.0  # servers' fans rise and fall with a swing that is slower than this
-NOTED_SHARE = 0.02  # by which a log's busiest hour may pass its mean
+NOTED_SHARE = 0.02  # by which a log's busiest hour may pass its mean, or one log slip on another
 LAGGED_SHARE = 0.25  # of full power: a slow rise of this much leaves the servers' fans behind
 
 
@@ -73,18 +73,24 @@ def mixed(spells: Sequence[Spell], rests: Sequence[pd.DataFrame], shapes: Shapes
         highest = values.dtype == bool or name.endswith("_c")
         whole[name] = values.max(axis=0) if highest else np.average(values, axis=0, weights=times)
     drawn_mw = whole["grid_mw"] + whole["generation_mw"]
-    return whole.assign(pue=drawn_mw / (whole["it_mw"] + whole["network_mw"]))
+    gaps = [np.ptp(each.to_numpy(), axis=1) for rest in rests for each in _in_step(rest, shapes)]
+    return whole.assign(
+        pue=drawn_mw / (whole["it_mw"] + whole["network_mw"]),
+        logs_slip=np.max(gaps, axis=0) > NOTED_SHARE,  # so that they do not meet as they were laid
+    )
+
+
+def _in_step(rest: pd.DataFrame, shapes: Shapes) -> list[pd.DataFrame]:
+    """Return the stretches of the logs of each length, which meet alike in every pass."""
+    by_length: dict[float, list[str]] = {}
+    for name, shape in shapes.items():
+        by_length.setdefault(len(shape.level) * shape.interval_s, []).append(f"{STRETCH}.{name}")
+    return [rest[each] for each in by_length.values()]
 
 
 def _stretch(rest: pd.DataFrame, shapes: Shapes) -> np.ndarray:
-    """Return how much longer a spell lasts for its caps.
-
-    Logs of one length stay in step, and so are slowed together. The others are each slowed apart.
-    """
-    in_step: dict[float, list[str]] = {}
-    for name, shape in shapes.items():
-        in_step.setdefault(len(shape.level) * shape.interval_s, []).append(f"{STRETCH}.{name}")
-    return np.prod([rest[each].mean(axis=1) for each in in_step.values()], axis=0)
+    """Return how much longer a spell lasts for its caps. Logs that drift are each slowed apart."""
+    return np.prod([each.max(axis=1) for each in _in_step(rest, shapes)], axis=0)
 
 
 def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:

@@ -52,6 +52,10 @@ _COOLANT_LAGS = (
     "These figures leave out that lag, so in such hours the cooling's power and water can be out "
     "by a tenth or more. Check with a run."
 )
+_LOGS_SLIP = (
+    "Caps slow the jobs' logs at different times, so they fall out of step. These figures keep "
+    "them in step, and the IT load can then be out by some percent. Check with a run."
+)
 _ON_UTC = (
     "weather.file: Its times are in UTC, so any prices or demand on the site's own clock were read "
     "as UTC too. Give run.start_time with the site's offset."
@@ -121,6 +125,7 @@ def compare(
         for name, own in figures.items():
             setpoint_c = made[name].scenarios[chosen[0]].cooling.supply_c
             own["warnings"] += [_COOLANT_LAGS] * (own["supply_max_c"] > setpoint_c + WARM_K)
+            own["warnings"] += [_LOGS_SLIP] * bool(hours[name]["logs_slip"].any())
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 

@@ -21,6 +21,7 @@ from powerctl.outlook.trends import slightest_per_s
 
 SAMPLES_A_PASS = 60
 MOST_SLOWDOWN = 4.0  # a pass that takes longer than this many times the log is given up
+PINNED_SOC, PINNED_SHARE = 1e-3, 0.05  # this near their reserve, for this share of a pass
 FIRST_UNITS_SHARE = 0.1  # of a store's falling units, which may be skipped past their floor
 _MARGINS = stores.TRIAL_MARGIN, 0.0, None, None
 """The store is tried as it is, then just clear of its floor, and then twice as it gets there."""
@@ -143,11 +144,14 @@ def _course(
     half = len(spares) // 2
     fall = 2 * (spares[:half] - spares[-half:]).mean(axis=0) if by_means else spares[0] - spares[-1]
     mean_fall = np.average(fall, weights=full_j[full_j > 0])
+    # Rack batteries that sit at their reserve have stopped shaving, whatever they regain later.
+    pinned = name == "rack_battery" and np.mean(means < PINNED_SOC) > PINNED_SHARE
+    is_low = bool(pinned or means.max() < stores.SPENT_SHARE)
     return Course(
         fall=fall,
         spare=spares.min(axis=0),
         ripple=np.ptp(spares, axis=0),
         is_falling=mean_fall > slightest_per_s(future, name) * np.ptp(times_s),
-        is_spent=means.max() < stores.SPENT_SHARE < meant and device.setting.in_service.any(),
+        is_spent=is_low and meant > stores.SPENT_SHARE and device.setting.in_service.any(),
         lowest_in_s=times_s[int(np.argmax(means <= max(means.min(), 0) + 1e-6))],
     )

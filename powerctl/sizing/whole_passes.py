@@ -5,6 +5,7 @@ that time, so its mean pace would depend on whether the light or the heavy part 
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,16 @@ from powerctl.scenario.model import Scenario
 Summary = dict[str, Any]
 SLOWED, MANY_PASSES = 0.998, 20  # a part of a pass matters little above either of these
 SLOWEST_PACE, LOOKS_A_PASS, LEAST_MEASURED_S = 0.1, 200, 600.0
-PASSES_OF_SEVERAL = 3
+PASSES_OF_SEVERAL = 3  # since logs meet differently in each pass
+SHORT_LOG_S = 30.0  # a controller's average hides how a shorter log meets another
 PART_OF_A_PASS = (
     "Job {} is capped, and gets only part of the way through a pass of its log as the run ends. "
     "Its throughput and its work depend on which part that is. To see them over many passes, "
     "raise run.duration_s."
+)
+LOGS_DRIFT = (
+    "The jobs' logs drift slowly in and out of step, and the caps depend on how they meet. The "
+    "throughput and the work cover only a part of that, so run the answer for a day to see them."
 )
 AT_THE_RUNS_DEMAND = (
     "The throughput and the work are those of a run of {:,g} s, at the demand that job {} has in "
@@ -41,8 +47,7 @@ def over_whole_passes(scenario: Scenario, inputs: InputFiles, summary: Summary) 
     if not (_cut_short(logs_s, summary) and _repeats(scenario, logs_s)):
         return summary
     longest_s = max(logs_s.values())
-    # The first pass settles the controller, and several logs meet differently in each of the rest.
-    passes = 1 + max(np.ceil(LEAST_MEASURED_S / longest_s), PASSES_OF_SEVERAL * (len(logs_s) > 1))
+    passes = 1 + _measured_passes(logs_s)  # the first settles the controller
     try:
         until_s = scenario.run.ticks((passes + 1) * longest_s / SLOWEST_PACE)
         longer = variant(scenario, {"run.duration_s": scenario.run.seconds(until_s)})
@@ -57,7 +62,9 @@ def over_whole_passes(scenario: Scenario, inputs: InputFiles, summary: Summary) 
         else own
         for (name, own), pace in zip(summary["jobs"].items(), paces, strict=True)
     }
-    weights = emulator.plant.state.jobs.jobs["rated_w"] * (np.array(paces) > 0)
+    weights = emulator.plant.state.jobs.jobs["rated_w"] * [
+        e["running_s"] > 0 for e in jobs.values()
+    ]
     throughput = np.average([each["throughput"] for each in jobs.values()], weights=weights)
     return summary | {"jobs": jobs, "throughput": float(throughput), "whole_passes": True}
 
@@ -68,6 +75,8 @@ def pace_caveats(scenario: Scenario, inputs: InputFiles, summary: Summary) -> It
         yield from map(PART_OF_A_PASS.format, _cut_short(_logs_s(scenario, inputs), summary))
     duration_s = scenario.run.duration_s
     if scenario.controller.kind not in ("none", "static") and duration_s < 86_400:
+        if _drift_slowly(_logs_s(scenario, inputs)):
+            yield LOGS_DRIFT
         varying = (
             name
             for name, job in scenario.jobs.items()
@@ -80,6 +89,21 @@ def pace_caveats(scenario: Scenario, inputs: InputFiles, summary: Summary) -> It
 def _logs_s(scenario: Scenario, inputs: InputFiles) -> dict[str, float]:
     shapes = inputs.opened(scenario, load_shapes, "jobs")[0]
     return {name: (len(each.level) - 1) * each.interval_s for name, each in shapes.items()}
+
+
+def _measured_passes(logs_s: dict[str, float]) -> float:
+    least = PASSES_OF_SEVERAL if len(logs_s) > 1 else 1
+    return max(float(np.ceil(LEAST_MEASURED_S / max(logs_s.values()))), least)
+
+
+def _drift_slowly(logs_s: dict[str, float]) -> bool:
+    """Return whether two logs take longer to come back into step than the passes that are timed."""
+    for shorter_s, longer_s in combinations(sorted(logs_s.values()), 2):
+        slip_s = abs(longer_s - round(longer_s / shorter_s) * shorter_s)  # in each of its passes
+        timed_s = _measured_passes(logs_s) * max(logs_s.values())
+        if 0 < slip_s * timed_s / longer_s < shorter_s > SHORT_LOG_S:
+            return True
+    return False
 
 
 def _cut_short(logs_s: dict[str, float], summary: Summary) -> list[str]:

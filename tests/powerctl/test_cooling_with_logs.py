@@ -98,6 +98,14 @@ def test_each_capped_log_is_slowed_by_its_own_cap(site, log, lengths_s):
         assert several[name] == approx(one[name], rel=0.01)
 
 
+@pytest.mark.parametrize(("start_s", "warned"), [(None, False), (600, True)])
+def test_capped_logs_that_take_turns_are_said_to_fall_out_of_step(site, log, start_s, warned):
+    job = log(0.5, 1200) | {"racks": 8}
+    keys = {"jobs.pretrain": job, "jobs.b": job | ({"start_s": start_s} if start_s else {})}
+    figures = compared(site(keys | {"controller": {"kind": "static", "gpu_cap_w": 650}}))
+    assert ("fall out of step" in figures["warnings"]) == warned
+
+
 @pytest.mark.parametrize(("dry_bulb_c", "warned"), [(25, False), (44, True)])
 def test_coolant_that_goes_over_its_setpoint_is_said_to_lag(site, log, dry_bulb_c, warned):
     weather = {"dry_bulb_c": dry_bulb_c, "wet_bulb_c": dry_bulb_c - 11}

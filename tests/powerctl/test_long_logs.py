@@ -110,6 +110,15 @@ def test_batteries_are_spent_when_they_first_reach_their_reserve(site, wave, log
     assert 100 + store["empty_in_s"] == approx(spent_s, rel=0.02)
 
 
+@pytest.mark.parametrize("energy_kwh", [4, 14, 20])
+def test_batteries_that_sit_at_their_reserve_in_each_pass_are_spent(logged, energy_kwh):
+    keys = {"rack_battery": {"energy_kwh": energy_kwh, "threshold_kw": 90}}
+    store = powerctl.run(logged(900, keys, "gpu")).summary["stores"]["rack_battery"]
+    longer = powerctl.run(logged(900, keys | {"run.duration_s": 3000}, "gpu")).timeseries
+    spent_s = longer.time_s[longer.rack_battery_soc <= 0.7001].iloc[0]
+    assert 40 + store["empty_in_s"] == approx(spent_s, rel=0.02)
+
+
 @pytest.mark.parametrize("energy_mwh", [0.05, 0.12, 0.2])
 def test_site_storage_is_spent_when_it_is_first_empty(site, wave, energy_mwh):
     keys = wave(900, 600) | {"run.step_s": 0.5, "site.ceiling_mw": 1.85}

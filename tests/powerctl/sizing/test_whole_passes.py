@@ -6,6 +6,8 @@ import pytest
 from pytest import approx
 
 import powerctl
+from powerctl.scenario.inputs import InputFiles
+from powerctl.sizing.whole_passes import LOGS_DRIFT, pace_caveats
 
 # The job runs at full speed for 210 s of its log, and at half speed for the other 90 s.
 PACE = 300 / (210 + 90 / 0.5)
@@ -33,6 +35,7 @@ def test_the_answers_pace_is_that_of_a_whole_pass(capped, heavy_from_s):
     assert not any("part of the way" in each for each in answer["warnings"])
 
 
+@pytest.mark.slow
 def test_most_work_weighs_each_value_over_whole_passes(capped):
     answer = powerctl.size_key(capped(210), "buildings.hall.racks", 4, 6, most_work=True)
     for each in answer["tried"]:
@@ -58,6 +61,21 @@ def test_a_long_log_that_is_never_capped_still_sets_the_span(site, tmp_path):
     assert longer["throughput"] < 0.95
 
 
+def test_a_job_that_starts_as_the_run_ends_is_left_out_of_the_pace(capped):
+    keys = {"jobs.pretrain.racks": 12, "jobs.late": {"racks": 4, "start_s": 300}}
+    answer = powerctl.size_key(capped(210, keys), "site.ceiling_mw", 5, 6)
+    assert answer["throughput"] == approx(PACE, rel=0.005)
+
+
+@pytest.mark.parametrize(("log_s", "warned"), [(290, True), (300, False), (200, False)])
+def test_logs_that_drift_slowly_are_warned_of(capped, tmp_path, log_s, warned):
+    job = {"trace": str(tmp_path / "l.csv"), "trace_scope": "gpu", "trace_to_s": log_s, "racks": 8}
+    scenario = capped(0, {"jobs.pretrain.racks": 8, "jobs.b": job, "controller.kind": "dimmer"})
+    inputs, summary = InputFiles.read(scenario), {"whole_passes": True}
+    assert (LOGS_DRIFT in pace_caveats(scenario, inputs, summary)) == warned
+
+
+@pytest.mark.slow
 def test_a_part_of_a_pass_is_warned_of_where_an_event_keeps_it(capped):
     event = {"kind": "set", "key": "weather.dry_bulb_c", "value": 30, "at_s": 5}
     answer = powerctl.size_key(capped(210, {}, event), "site.ceiling_mw", 5, 6)
