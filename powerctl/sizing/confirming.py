@@ -13,9 +13,9 @@ from powerctl.scenario.model import Scenario
 from powerctl.sizing.backup import over_their_rating
 from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.event_moments import has_other_moments
-from powerctl.sizing.hottest_air import missed_heat
 from powerctl.sizing.lasting import as_written, longer_s
 from powerctl.sizing.trials import Case, Keys, Trial, Trials
+from powerctl.sizing.unmet import missed_heat, missed_peaks
 from powerctl.sizing.whole_passes import pace_caveats
 from powerctl.sizing.worth import store_worth
 
@@ -74,6 +74,7 @@ def confirm(
     speeds = {name: _least_throughput(trials_made, name) for name in first.summary["jobs"]}
     warnings += _speed_warnings(result.scenario, throughput, speeds)
     warnings += missed_heat(result.scenario, trials.summaries.inputs)
+    warnings += missed_peaks(trials.scenario_of(first.case, keys), trials.summaries.inputs)
     longer = (_longer_run(trials, case, keys, s, warnings.append) for case, s in runs_s.items())
     longer_run = min(filter(None, longer), key=itemgetter("holds", "duration_s"), default=None)
     return {

@@ -1,4 +1,4 @@
-"""A size that was found in mild air says where the weather file's worst hour is."""
+"""A size says where its files hold worse weather, or a higher load, than its runs met."""
 
 import numpy as np
 import pandas as pd
@@ -29,3 +29,18 @@ def test_the_hottest_and_the_most_humid_hours_are_named(site, tmp_path, start_ti
     keys |= {"run.start_time": start_time} if start_time else {}
     answer = powerctl.size_key(site(keys), "site.ceiling_mw", 5, 6)
     assert any(words in each for each in answer["warnings"])
+
+
+@pytest.mark.slow
+def test_a_logs_later_peak_is_named_and_the_advice_finds_it(site, tmp_path):
+    time_s, file = np.arange(0, 86_401, 60), tmp_path / "day.csv"
+    power_w = np.where(abs(time_s - 54_600) <= 600, 2.1e6, 1.5e6)
+    pd.DataFrame({"time_s": time_s, "power_w": power_w}).to_csv(file, index=False)
+    keys = {"jobs.pretrain": {"trace": str(file), "trace_scope": "site"}, "run.step_s": 0.1}
+    first = " ".join(powerctl.size_key(site(keys), "site.ceiling_mw", 1, 3)["warnings"])
+    assert "goes 40% higher" in first and "trace_from_s to 53940." in first
+    later = powerctl.size_key(
+        site(keys | {"jobs.pretrain.trace_from_s": 53_940}), "site.ceiling_mw", 1, 3
+    )
+    assert later["value"] == pytest.approx(2.1, rel=0.015)
+    assert "It later goes" not in " ".join(later["warnings"])
