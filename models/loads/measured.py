@@ -71,6 +71,11 @@ class MeasuredShape(NamedTuple):
     scope: Scope
     opening_s: float = 30.0  # the stretch at whose mean the plant settles
 
+    @property
+    def pass_s(self) -> float:
+        """How long one uncapped pass takes."""
+        return (len(self.level) - 1) * self.interval_s
+
     def extremes_s(self, from_s: float, reach_s: float, span_s: float) -> dict[str, float]:
         """Return how long after `from_s` the highest and the lowest stretch of that span begin."""
         rows = np.arange(min(len(self.level), max(int(reach_s / self.interval_s), 1)))

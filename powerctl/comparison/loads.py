@@ -44,8 +44,7 @@ class Hall(NamedTuple):
 
     def stretches_at(self, level: Floats) -> Floats:
         """Return [case, group], given a level by case and group."""
-        pairs = zip(level.T, self.stretches.T, strict=True)
-        return np.column_stack([np.interp(at, LEVELS, own) for at, own in pairs])
+        return _interpolated(self.stretches, LEVELS, level)
 
     def heating_at(self, level: Floats, demand: Floats) -> Heating:
         """Return [case, group], given a level by case and group and a demand by case and job.
@@ -61,13 +60,13 @@ class Hall(NamedTuple):
 
 
 def _between(ladder: Heating, rungs: Floats, at: Floats) -> Heating:
+    return Heating._make(_interpolated(field, rungs, at) for field in ladder)
+
+
+def _interpolated(ladder: Floats, rungs: Floats, at: Floats) -> Floats:
     """Interpolate [rung, group] to [case, group]."""
-    return Heating._make(
-        np.column_stack(
-            [np.interp(where, rungs, own) for where, own in zip(at.T, field.T, strict=True)]
-        )
-        for field in ladder
-    )
+    pairs = zip(at.T, ladder.T, strict=True)
+    return np.column_stack([np.interp(where, rungs, own) for where, own in pairs])
 
 
 def _bare_plant(scenario: Scenario, shapes: dict[str, MeasuredShape]) -> Plant:

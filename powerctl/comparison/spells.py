@@ -39,12 +39,12 @@ def spells_of(scenario: Scenario, shapes: Shapes) -> list[Spell]:
     if not shapes or any(each.scope == "site" for each in shapes.values()):
         return [Spell(1.0, shapes, {})]
     fine = {name: _refined(each) for name, each in shapes.items()}
-    minutes = [_stretches(each, MINUTE_S) for each in fine.values()]
+    minutes = [_cut(each, MINUTE_S) for each in fine.values()]
     at = _side_by_side(scenario, shapes, [len(each) for each in minutes])
     means = np.column_stack([_means(own)[i] for own, i in zip(minutes, at.T, strict=True)])
     spell_of = _grouped(means)
     shares = _shares(spell_of, means.sum(axis=1))
-    held = [_stretches(e._replace(level=_held(e)), MINUTE_S) for e in fine.values()]
+    held = [_cut(e._replace(level=_held(e)), MINUTE_S) for e in fine.values()]
 
     def spell(member: np.ndarray, share: float) -> Spell:
         parts, followed = {}, {}
@@ -102,7 +102,7 @@ def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
         "mean of that swing, so the cooling's power can be too low by a tenth or more. Check "
         "with a run."
     )
-    if sum(np.ptp(_means(_stretches(e, MINUTE_S))) > BAND_SHARE for e in shapes.values()) > 3:
+    if sum(np.ptp(_means(_cut(e, MINUTE_S))) > BAND_SHARE for e in shapes.values()) > 3:
         yield (
             "jobs: The logs meet in too many ways for each to be solved, so these figures may be "
             "some percent out, and may miss the rare times at which all are busy. Check with a run."
@@ -115,12 +115,12 @@ def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
         shape = _refined(shape)
         if by_air and _swing_within_minutes(shape) > BAND_SHARE:
             yield swings.format(name)
-        if by_air and np.ptp(_means(_stretches(shape, FANS_FOLLOW_S))) > LAGGED_SHARE:
+        if by_air and np.ptp(_means(_cut(shape, FANS_FOLLOW_S))) > LAGGED_SHARE:
             yield (
                 f"jobs.{name}.trace: Servers' fans lag when its load comes back. Air-cooled GPUs "
                 "then go several kelvins over gpu_max_c, and may throttle. Check with a run."
             )
-        busiest = _means(_stretches(shape, HOUR_S)).max() / max(shape.level.mean(), 1e-9) - 1
+        busiest = _means(_cut(shape, HOUR_S)).max() / max(shape.level.mean(), 1e-9) - 1
         if busiest > NOTED_SHARE:
             yield (
                 f"jobs.{name}.trace: Its busiest hour draws {busiest:.0%} more than its mean. Each "
@@ -134,7 +134,7 @@ def _side_by_side(scenario: Scenario, shapes: Shapes, counts: list[int]) -> np.n
     if len(counts) == 1:
         return np.arange(counts[0])[:, None]
     starts_s = [scenario.jobs[name].start_s or 0.0 for name in shapes]
-    logs_s = [(len(each.level) - 1) * each.interval_s for each in shapes.values()]
+    logs_s = [each.pass_s for each in shapes.values()]
     time_s = MOMENTS_APART_S * np.arange(max(MOMENTS, max(logs_s) / MOMENTS_APART_S))
     minutes = (time_s[:, None] - starts_s) / logs_s % 1 * counts
     # Two minutes that only just overlap are together too briefly for caps or cooling to follow.
@@ -152,14 +152,14 @@ def _refined(shape: MeasuredShape) -> MeasuredShape:
     return shape._replace(level=level, interval_s=shape.interval_s / parts)
 
 
-def _stretches(shape: MeasuredShape, span_s: float) -> list[np.ndarray]:
+def _cut(shape: MeasuredShape, span_s: float) -> list[np.ndarray]:
     """Cut a log into equal parts of about that length, each of two samples or more."""
     count = min(round(len(shape.level) * shape.interval_s / span_s), len(shape.level) // 2)
     return np.array_split(shape.level, max(count, 1))
 
 
-def _means(stretches: Sequence[np.ndarray]) -> np.ndarray:
-    return np.array([each.mean() for each in stretches])
+def _means(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return np.array([each.mean() for each in parts])
 
 
 def _held(shape: MeasuredShape) -> np.ndarray:
@@ -189,5 +189,5 @@ def _shares(spell_of: np.ndarray, load: np.ndarray) -> np.ndarray:
 
 def _swing_within_minutes(shape: MeasuredShape) -> float:
     """Return the standard deviation, about each minute's mean, of what the servers' fans follow."""
-    minutes = (shape._replace(level=each) for each in _stretches(shape, MINUTE_S))
-    return math.sqrt(np.mean([_means(_stretches(e, FANS_FOLLOW_S)).var() for e in minutes]))
+    minutes = (shape._replace(level=each) for each in _cut(shape, MINUTE_S))
+    return math.sqrt(np.mean([_means(_cut(e, FANS_FOLLOW_S)).var() for e in minutes]))

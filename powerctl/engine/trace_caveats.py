@@ -40,7 +40,7 @@ def cut_troughs(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]
 def seam(shape: MeasuredShape, scenario: Scenario, job: str) -> list[str]:
     """A trace that repeats jumps from its last reading to its first."""
     level, keys = shape.level, scenario.jobs[job]
-    end_s = (keys.start_s or 0) + (len(level) - 1) * shape.interval_s
+    end_s = (keys.start_s or 0) + shape.pass_s
     jump = abs(level[-1] - level[0])
     usual = max(SEAM_RATIO * abs(np.diff(level)).max(), SEAM_RANGE_SHARE * np.ptp(level))
     if not keys.trace_loop or end_s >= scenario.run.duration_s - 1e-6 or jump <= usual:

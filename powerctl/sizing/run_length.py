@@ -67,7 +67,7 @@ def ends_of_logs_s(scenario: Scenario, inputs: InputFiles) -> Iterator[float]:
     """Yield when each log has had one uncapped pass."""
     for name, shape in inputs.opened(scenario, load_shapes, "jobs")[0].items():
         job = scenario.jobs[name]
-        end_s = (job.start_s or 0) + (len(shape.level) - 1) * shape.interval_s
+        end_s = (job.start_s or 0) + shape.pass_s
         yield min(end_s, job.stop_s or end_s)
 
 

@@ -14,6 +14,7 @@ from powerctl.batch.variants import variant
 from powerctl.engine.emulator import Emulator
 from powerctl.engine.shapes import load_shapes
 from powerctl.errors import InputError
+from powerctl.models.cooling.weather import DAY_S
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
@@ -71,11 +72,11 @@ def over_whole_passes(scenario: Scenario, inputs: InputFiles, summary: Summary) 
 
 def pace_caveats(scenario: Scenario, inputs: InputFiles, summary: Summary) -> Iterator[str]:
     """Yield why the pace in a summary from `over_whole_passes` may not be the lasting one."""
+    logs_s, duration_s = _logs_s(scenario, inputs), scenario.run.duration_s
     if not summary.get("whole_passes"):
-        yield from map(PART_OF_A_PASS.format, _cut_short(_logs_s(scenario, inputs), summary))
-    duration_s = scenario.run.duration_s
-    if scenario.controller.kind not in ("none", "static") and duration_s < 86_400:
-        if _drift_slowly(_logs_s(scenario, inputs)):
+        yield from map(PART_OF_A_PASS.format, _cut_short(logs_s, summary))
+    if scenario.controller.kind not in ("none", "static") and duration_s < DAY_S:
+        if _drift_slowly(logs_s):
             yield LOGS_DRIFT
         varying = (
             name
@@ -88,7 +89,7 @@ def pace_caveats(scenario: Scenario, inputs: InputFiles, summary: Summary) -> It
 
 def _logs_s(scenario: Scenario, inputs: InputFiles) -> dict[str, float]:
     shapes = inputs.opened(scenario, load_shapes, "jobs")[0]
-    return {name: (len(each.level) - 1) * each.interval_s for name, each in shapes.items()}
+    return {name: each.pass_s for name, each in shapes.items()}
 
 
 def _measured_passes(logs_s: dict[str, float]) -> float:
@@ -101,7 +102,7 @@ def _drift_slowly(logs_s: dict[str, float]) -> bool:
     for shorter_s, longer_s in combinations(sorted(logs_s.values()), 2):
         slip_s = abs(longer_s - round(longer_s / shorter_s) * shorter_s)  # in each of its passes
         timed_s = _measured_passes(logs_s) * max(logs_s.values())
-        if 0 < slip_s * timed_s / longer_s < shorter_s > SHORT_LOG_S:
+        if shorter_s > SHORT_LOG_S and 0 < slip_s * timed_s / longer_s < shorter_s:
             return True
     return False
 

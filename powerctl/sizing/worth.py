@@ -43,15 +43,15 @@ def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict
     for words in _price_caveats(sizes, each, keys) if parts else ():
         warn(words)
     found: dict[str, Any] = {"storage": cost} | dict.fromkeys(FIGURES)
-    bare = list(_without_storage(trials, scenario, _served_with(trials, keys)))
-    ways = {name: _training_gpus(trials, way) for name, way in bare}
+    bare = dict(_without_storage(trials, scenario, _served_with(trials, keys)))
+    ways = {name: _training_gpus(trials, way) for name, way in bare.items()}
     if ways:
         best = max(ways, key=ways.__getitem__)
         saved_h = (_training_gpus(trials, keys) - ways[best]) * HOURS_A_YEAR
         saved = None if prices.gpu_per_hour is None else saved_h * prices.gpu_per_hour
         payback = cost / saved if cost is not None and saved and saved > 0 else None
         found |= dict(zip(FIGURES, (best, saved_h, saved, payback), strict=True))
-        case, capped = trials.cases[0], dict(bare)[best]
+        case, capped = trials.cases[0], bare[best]
         summary = trials.paced(trials.trial(case, capped), capped).summary
         for words in pace_caveats(
             trials.scenario_of(case, capped), trials.summaries.inputs, summary
