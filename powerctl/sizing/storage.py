@@ -157,7 +157,7 @@ def _make_confident(
     trials: Trials,
     job: str | None,
     tolerance: float,
-    least_throughputs: dict[str, float],
+    least_throughputs: dict[str, Keys],
 ) -> None:
     """Raise the plain answer, in place, until it holds in enough samples."""
     search = ConfidentSearch(

@@ -20,25 +20,39 @@ def trades_work(scenario: Scenario) -> bool:
     return scenario.controller.kind == "predictive"
 
 
-def least_throughputs(trials: Trials, ample: Keys) -> dict[str, float]:
-    """Return the throughput that each case must keep, or nothing if the scenario has its own."""
+def least_throughputs(trials: Trials, ample: Keys) -> dict[str, Keys]:
+    """Return the minimum throughputs that each case must keep, where the scenario has none."""
     first = next(iter(trials.scenarios.values()))
-    if first.has_min_throughput:
+    free = [job for job, keys in first.jobs.items() if not keys.min_throughput]
+    if first.site.min_throughput or not free:
         return {}
-    least = {}
+    least: dict[str, Keys] = {}
     for name in trials.scenarios:
         cases = [case for case in trials.cases if case.name == name]
         if "-" in name and len(first.jobs) > 1:  # a later change leaves another mix of jobs
             cases.append(max(moments_of(trials, name), key=lambda case: case.later_s))
-        runs = (trials.trial(case, ample, look_ahead=False).summary for case in cases)
-        least[name] = round((1 - LOST_WORK_SHARE) * min(run["throughput"] for run in runs), 5)
+        runs = [trials.trial(case, ample, look_ahead=False).summary for case in cases]
+        # A minimum for the site would stop a job from giving the work that its own one allows.
+        if first.has_min_throughput:
+            tables = {f"jobs.{job}": [run["jobs"][job] for run in runs] for job in free}
+        else:
+            tables = {"site": runs}
+        least[name] = {
+            f"{table}.min_throughput": round((1 - LOST_WORK_SHARE) * min(map(_judged, figures)), 5)
+            for table, figures in tables.items()
+        }
     return least
 
 
-def keeping(cases: dict[str, Scenario], least: dict[str, float]) -> dict[str, Scenario]:
+def _judged(figures: dict[str, Any]) -> float:
+    """Return the figure of a site or a job that its `min_throughput` is held against."""
+    served = figures.get("served_share")
+    return float(figures["throughput"] if served is None else served)
+
+
+def keeping(cases: dict[str, Scenario], least: dict[str, Keys]) -> dict[str, Scenario]:
     return {
-        name: variant(case, {"site.min_throughput": least[name]}) if name in least else case
-        for name, case in cases.items()
+        name: variant(case, least[name]) if name in least else case for name, case in cases.items()
     }
 
 

@@ -28,10 +28,22 @@ def test_a_store_that_holds_only_by_capping_is_refused_and_its_cost_is_given(sit
         kept = Trials(trade.keeping(cases, least), summaries)
         free, bound = (each.trial(each.cases[0], SMALL, False).summary for each in (trials, kept))
         figures = trade.trade_figures(trials, SMALL, AMPLE, rows, print)
-    assert least == {"steady": 0.9975}
+    assert least == {"steady": {"site.min_throughput": 0.9975}}
     assert free["holds"] and [each["kind"] for each in bound["failures"]] == ["throughput"]
     assert figures["work_lost_share"] == approx(1 - free["throughput"])
     assert figures["bound"]["power_mw"] <= 0.05
+
+
+@pytest.mark.parametrize("other", [{}, {"preset": "inference"}])
+def test_one_jobs_minimum_does_not_free_the_others_to_give_up_work(site, other):
+    jobs = {"jobs.pretrain.racks": 12, "jobs.other": other | {"racks": 4, "min_throughput": 0.1}}
+    cases = {"steady": site(KEYS | AMPLE | jobs)}
+    with Summaries(InputFiles.read(cases["steady"]), choose_workers(1, None), None) as summaries:
+        least = trade.least_throughputs(Trials(cases, summaries), AMPLE)
+        kept = Trials(trade.keeping(cases, least), summaries)
+        failures = kept.trial(kept.cases[0], SMALL, False).summary["failures"]
+    assert least == {"steady": {"jobs.pretrain.min_throughput": approx(0.9975, abs=1e-3)}}
+    assert [(each["kind"], each["where"]) for each in failures] == [("throughput", "pretrain")]
 
 
 @pytest.mark.parametrize(("kind", "needs_mwh"), [("predictive", 0.01), ("dimmer", 0.02)])
