@@ -96,13 +96,18 @@ def _once_each(
     return time_s[starts], means
 
 
-def drop_faults(channel: Channel, never_off: bool, sign: Sign | None, remarks: Remarks) -> None:
-    """`never_off`: the device reports its own draw, so it cannot report none.
+def drop_faults(
+    channel: Channel, never_off: bool, sign: Sign | None, remarks: Remarks, emulated: bool
+) -> None:
+    """Drop the readings that are not measurements. `sign` has been applied already.
 
-    `sign` has been applied already.
+    A device that is `never_off` reports its own draw, so it cannot report none. An `emulated`
+    meter is our own, which fails no poll and is never wired backwards.
     """
     values, name = channel.values, channel.name
     missing, negative = np.isnan(values), values < 0
+    if emulated and sign is None and negative.sum() > 0.5 * (~missing).sum():
+        sign = "both"
     negative &= sign != "both" or channel.role == "energy"
     if negative.sum() > 0.5 * (~missing).sum():
         raise TraceError(
@@ -118,7 +123,7 @@ def drop_faults(channel: Channel, never_off: bool, sign: Sign | None, remarks: R
     if sign is None and negative.any() and not never_off and channel.role != "energy":
         remarks.warn(MAY_EXPORT)
     bad = missing | negative
-    if channel.role != "energy" and (zero := values == 0).any():
+    if channel.role != "energy" and not emulated and (zero := values == 0).any():
         failed = zero if never_off else _brief(zero)
         remarks.warn("Zeros, taken as failed polls, were dropped and filled", name, failed.sum())
         remarks.warn(

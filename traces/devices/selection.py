@@ -153,7 +153,7 @@ def _to_watts(
     channel.values = channel.values * (sign * (names.WATTS | names.JOULES)[unit])
     channel.role = "energy" if unit in names.JOULES else channel.role
     cleaning.put_in_order(channel, log.local, remarks)
-    cleaning.drop_faults(channel, never_off, options.sign, remarks)
+    cleaning.drop_faults(channel, never_off, options.sign, remarks, log.format.name == "powerctl")
     if unit in names.JOULES and len(channel.values) > 1:
         channel.time_s, channel.values = counters.power_from_energy(
             channel, options.energy, remarks

@@ -40,13 +40,27 @@ def test_a_resampled_export_warns_that_it_hides_the_swing(cli, site, log, resamp
     assert ("The readings are means" in told) == bool(resampling)
 
 
-def test_our_own_export_reads_as_its_run_does(cli, site, log, tmp_path):
-    keys = RULE | {"generators.g": {"count": 2, "power_mw": 2, "dispatch_mw": 1.9}}
+@pytest.mark.parametrize(("dispatch_mw", "mostly_exports"), [(1.9, False), (3.5, True)])
+def test_our_own_export_reads_as_its_run_does(
+    cli, site, log, tmp_path, dispatch_mw, mostly_exports
+):
+    keys = RULE | {"generators.g": {"count": 2, "power_mw": 2, "dispatch_mw": dispatch_mw}}
     result = powerctl.run(site(keys), out=tmp_path / "run")
-    assert 0 < np.mean(result.timeseries.grid_mw < 0) < 0.5
+    export_share = np.mean(result.timeseries.grid_mw < 0)
+    assert export_share > 0 and (export_share > 0.5) == mostly_exports
     cli("export", tmp_path / "run", tmp_path / "own.csv")
     measured_mw = finding(cli, tmp_path / "own.csv")["measured_mw"]
     assert measured_mw == pytest.approx(result.summary["limits"][0]["measured_mw"], rel=1e-3)
+
+
+def test_a_brief_outage_in_our_own_export_is_no_failed_poll(cli, site, log, tmp_path):
+    outage = {"kind": "utility_loss", "at_s": 20, "duration_s": 0.03}
+    result = powerctl.run(site(RULE, outage), out=tmp_path / "run")
+    assert 1 <= (result.timeseries.grid_mw == 0).sum() <= 3
+    cli("export", tmp_path / "run", tmp_path / "own.csv")
+    found = finding(cli, tmp_path / "own.csv")
+    assert found["verdict"] == "fail"
+    assert found["measured_mw"] == pytest.approx(result.timeseries.grid_mw.max(), rel=0.02)
 
 
 def test_such_a_log_as_the_load_of_a_run(site, log):
