@@ -1,10 +1,26 @@
-"""What to tell the user when no size of site storage holds."""
+"""What to tell the user about a size of site storage, or when no size holds."""
 
 import math
 from typing import Any
 
+from powerctl.errors import InputError
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import limits_mw_per_s
+from powerctl.sizing.shrinking import ENABLED
+from powerctl.sizing.trials import Trials
+
+NO_STORE_NEEDED = (
+    "The scenario as written also holds with no site storage at all. Use --storage to see "
+    "whether a start, a stop or a checkpoint needs a store."
+)
+
+
+def no_store_needed(trials: Trials) -> list[str]:
+    """A store that smooths can drain, and so fail, on a site that would hold without it."""
+    try:
+        return [] if trials.failure({ENABLED: False}) else [NO_STORE_NEEDED]
+    except InputError:  # the scenario cannot be run without its store
+        return []
 
 
 def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]:

@@ -15,6 +15,7 @@ from powerctl.scenario import schema
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
+from powerctl.sizing.advice import no_store_needed
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.backup import forbidden_by
 from powerctl.sizing.confident import ConfidentSearch, Found
@@ -119,6 +120,8 @@ def _size(
         if other.hardest:
             figures["other_moments"] = {"value": other.sizes and other.sizes[key]}
         figures["hardest_moment"], warnings = other.hardest, warnings + other.warnings
+    if key in _STORE_SIZES and not goal.largest:
+        warnings += no_store_needed(trials)
     at_the_end = found.is_best and answer["value"] == value and beyond is None
     figures["warnings"] += warnings + _warnings(scenario, key, value, at_the_end, found.exceptions)
     figures["warnings"] += left_to_the_fork(scenario) * (key != "run.duration_s")

@@ -44,3 +44,13 @@ def test_a_logs_later_peak_is_named_and_the_advice_finds_it(site, tmp_path):
     )
     assert later["value"] == pytest.approx(2.1, rel=0.015)
     assert "It later goes" not in " ".join(later["warnings"])
+
+
+@pytest.mark.parametrize(("ceiling_mw", "needed"), [(100, False), (2.33, True)])
+def test_the_size_of_a_store_says_if_the_site_holds_without_one(site, ceiling_mw, needed):
+    keys = {"site_storage": {"power_mw": 1, "energy_mwh": 0.1}, "run.step_s": 0.1}
+    scenario = site(keys | {"site.ceiling_mw": ceiling_mw})
+    bare = powerctl.run(powerctl.load(scenario, {"site_storage.enabled": False})).summary
+    answer = powerctl.size_key(scenario, "site_storage.energy_mwh", 1e-3, 0.1, tolerance=0.3)
+    assert answer["value"] and bare["holds"] != needed
+    assert any("with no site storage" in each for each in answer["warnings"]) != needed
