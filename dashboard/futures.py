@@ -16,6 +16,7 @@ from powerctl.models.plant.devices import STORE_LABELS
 from powerctl.report.timeline import Timeline
 from powerctl.results.series import MemorySeries
 from powerctl.results.verdict import store_states
+from powerctl.results.wording import span
 
 WITHOUT, WITH = "Without it", "With it"
 COLUMNS = ["time_s", "grid_mw", "ceiling_mw", "gpu_cap_mean_w", "throughput", "gpu_max_c"]
@@ -47,6 +48,12 @@ class WhatIf:
             )
         if question.ahead_s > MAX_STEPS * run.step_s:
             raise InputError("That is too far ahead for this scenario's step. Choose less.")
+        left_s = run.emulator.scenario.run.duration_s - run.emulator.time_s
+        if question.ahead_s > left_s + run.step_s / 2:
+            raise InputError(
+                f"The live run ends in {span(left_s)}, so look less far ahead. With a short file "
+                "of weather or prices it ends at run.duration_s, which you can raise."
+            )
         self.question, self.from_s = question, run.emulator.time_s
         self.futures: dict[str, Snapshot] = {}
         self.error, self.applied_s = "", 0.0

@@ -37,14 +37,14 @@ class JudgedRun:
     def __init__(self, emulator: Emulator, history_s: float) -> None:
         opening = emulator.scenario
         self.emulator, self.piece_s, self.step_s = emulator, history_s / 2, opening.run.step_s
-        self.rules = rules_of(opening)
+        self.rules, self._opening = rules_of(opening), opening
         on_bus = any(isinstance(each, BusLimit) for each in self.rules.values())
         self.meter = MeterRecord(BUS_COLUMNS if on_bus else ())
         self.limits = SoFar(
             opening.site.ceiling_mw,
             self.step_s,
             emulator.meter_interval_s,
-            Traced.by(emulator.job_logs.values(), opening),
+            self._traced(),
             nominal_hz_of(opening),
         )
         self.on_rows: Callable[[MemorySeries], None] = lambda rows: None
@@ -81,7 +81,16 @@ class JudgedRun:
     def failures(self, throughput: float, findings: list[Finding]) -> list[dict[str, Any]]:
         return [each._asdict() for each in failures(self.emulator.plant, throughput, findings)]
 
+    @property
+    def job_logs(self) -> dict[str, dict[str, Any]]:
+        """What the summary would say of the jobs' logs, if the run ended now."""
+        return self.emulator.job_logs_until(self.emulator.time_s)
+
+    def _traced(self) -> Traced:
+        return Traced.by(self.job_logs.values(), self._opening)
+
     def _record(self) -> None:
+        self.limits.follow(self._traced())
         series = self.emulator.recorder.series()
         if (new := self.emulator.plant.tick - self.meter.rows) and isinstance(series, MemorySeries):
             rows = series.between(series.rows - new, series.rows)
@@ -114,18 +123,22 @@ class Forecaster:
     def __init__(self) -> None:
         self.latest: tuple[int, dict[str, Any]] = 0, {"threats": []}  # its tick, and the outlook
         self._changed_tick, self._quiet_s, self._rested_s = 1, 0.0, 0.0
-        self._working, self._took_s = False, 0.0
+        self._working, self._took_s, self.passed_tick = False, 0.0, 0
         self.threads: list[Background] = []
 
     def changed(self, tick: int) -> None:
         self._changed_tick, self._quiet_s = tick, time.monotonic() + max(QUIET_S, self._took_s)
 
     def is_outdated(self, tick: int, playing: bool) -> bool:
+        """A scheduled change at `passed_tick` outdates an outlook, but waits for the next one."""
+        return self._is_awaited(tick, playing) or self.latest[0] < self.passed_tick
+
+    def _is_awaited(self, tick: int, playing: bool) -> bool:
         """A run that plays is always a little ahead. One that is paused is judged as it stands."""
         return self.latest[0] < (self._changed_tick if playing else tick)
 
     def is_due(self, tick: int, playing: bool) -> bool:
-        from_s = self._quiet_s if self.is_outdated(tick, playing) else self._rested_s
+        from_s = self._quiet_s if self._is_awaited(tick, playing) else self._rested_s
         return tick > self.latest[0] and not self._working and time.monotonic() >= from_s
 
     def begin(self, lookahead: Lookahead, tick: int) -> None:

@@ -24,16 +24,20 @@ from powerctl.limits.meter_record import WHOLE_METER, MeterRecord
 from powerctl.models.core.clock import MAX_STEPS
 from powerctl.models.core.device import Entry
 from powerctl.models.core.parameters import YEAR_S
+from powerctl.models.plant.devices import EVENTS
 from powerctl.report.timeline import Line, Timeline
 from powerctl.results import wording
 from powerctl.results.verdict import store_states
 from powerctl.scenario.bodies import Rules
 from powerctl.scenario.model import Scenario
+from powerctl.scenario.schema import kind_of
 
 HISTORY_ROWS = 60_000  # ten minutes at the default step
 HISTORY_CELLS = 24_000_000
 PIECE_WALL_S = 0.02  # the longest that a click should wait for the emulator
 SPEED_WINDOW_S = 2.0
+# The entries of the log that outdate an outlook.
+CHANGES = {"job_start", "job_stop", *map(kind_of, EVENTS)}
 CLOSING_WALL_S = 5.0  # how long to wait for a thread, in case a user's controller hangs in it
 
 
@@ -130,10 +134,14 @@ class LiveRun:
 
     def advance(self, seconds: float) -> None:
         with self._lock:
+            plant = self._emulator.plant
+            logged = len(plant.log)
             try:
                 self._run.advance(seconds)
             except Exception as error:  # a dead thread must not pass for a steady site
                 self._stop(error)
+            if any(each.kind.removesuffix("_end") in CHANGES for each in plant.log[logged:]):
+                self._forecaster.passed_tick = plant.tick
             self.playing &= not self._emulator.finished
 
     def ask(self, question: Question, change: Change) -> None:
@@ -181,7 +189,7 @@ class LiveRun:
                 "meter_interval_s": emulator.meter_interval_s,
                 "stores": store_states(plant),
             }
-            for job, logs in emulator.job_logs.items():
+            for job, logs in self._run.job_logs.items():
                 figures["jobs"][job] |= logs
             self._follow_log()
             lines = self._timeline.lines(figures["failures"], emulator.time_s)
@@ -218,6 +226,8 @@ class LiveRun:
                 result.scenario, emulator.time_s or self.opening.run.duration_s
             )
             summary, limits = result.summary, self._run.limits.look(self._run.rules, meter)
+            for job, logs in self._run.job_logs.items():
+                summary["jobs"][job] |= logs
             summary["warnings"] = emulator.warnings(result.scenario)
             summary |= {"limits": limits, "status": "interrupted" if self.fault else "complete"}
             summary["failures"] = self._run.failures(summary["throughput"], limits)

@@ -142,10 +142,10 @@ def _figures(run: Snapshot) -> dict[str, Any]:
     found = {label: run.figures.get(name) for name, label in FIGURES.items()}
     if run.is_island:
         del found[FIGURES["grid_mean_mw"]], found[FIGURES["grid_peak_mw"]]
+    if run.every_step and run.scenario.generators:
+        found["Generators, mean (MW)"] = run.figures.get("generation_mean_mw")
+        found["Generators, peak (MW)"] = run.figures.get("generation_peak_mw")
     if run.every_step and run.series.rows:
-        if run.scenario.generators:
-            found["Generators, mean (MW)"] = float(run.column("generation_mw").mean())
-            found["Generators, peak (MW)"] = float(run.column("generation_mw").max())
         if not (gauge := Gauge(SWING, power_of(run, run.supply))).obstacle:
             found["Largest swing in 5 s (MW)"] = max(float(mw.max()) for _, mw in gauge.readings())
         for store in run.figures["stores"]:

@@ -16,7 +16,7 @@ from powerctl.engine.background import stop_if_cancelled
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
 from powerctl.engine.result import Result
-from powerctl.engine.shapes import load_shapes, trace_warnings
+from powerctl.engine.shapes import load_shapes, trace_figures, trace_warnings
 from powerctl.engine.supervision import Supervisor
 from powerctl.engine.time_of_day import load_on_one_clock
 from powerctl.engine.weather import air_through, read_record
@@ -112,9 +112,12 @@ class Emulator:
     @property
     def job_logs(self) -> dict[str, dict[str, Any]]:
         """By job that follows a log of power or of requests, what the summary says of that log."""
+        return self.job_logs_until(self._opening.run.duration_s)
+
+    def job_logs_until(self, duration_s: float) -> dict[str, dict[str, Any]]:
         logs = {name: {"requests_interval_s": each} for name, each in self._requests_s.items()}
         return logs | {
-            name: {"trace": {key: note[key] for key in note if key != "warnings"}}
+            name: {"trace": trace_figures(note, duration_s)}
             for name, note in self.trace_notes.items()
         }
 
@@ -215,8 +218,8 @@ class Emulator:
 
     def warnings(self, scenario: Scenario | None = None) -> list[str]:
         """What a reader should know before trusting the run so far, as a run of that scenario."""
-        found = trace_warnings(self.trace_notes) + self.weather_warnings + [STEPPED] * self._stepped
-        found += self._timed_warnings
+        found = trace_warnings(self.trace_notes, scenario.run.duration_s if scenario else math.inf)
+        found += self.weather_warnings + [STEPPED] * self._stepped + self._timed_warnings
         found += self._supervisor.warnings
         return found + run_warnings(self.plant, scenario or self.scenario)
 

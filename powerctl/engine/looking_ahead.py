@@ -37,7 +37,11 @@ class Lookahead:
         if self._controller is not None:
             fork = self._running(self._controller)
             # Any command that a built-in controller does not send came from a peer.
-            others = fork.plant.commands.keys() - getattr(self._controller, "owns", ())
+            others = {
+                field
+                for field, named in fork.plant.commands.items()
+                if any(each is not None for each in named.values())
+            } - set(getattr(self._controller, "owns", ()))
             from_peers = isinstance(self._controller, BuiltIn) and others
             with suppress(ControllerError, InputError):  # as from a script that has ended
                 if from_peers:

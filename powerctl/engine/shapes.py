@@ -1,5 +1,6 @@
 """Scales a job's measured trace into the shape that drives its racks."""
 
+import math
 from dataclasses import fields
 from typing import Any
 
@@ -9,7 +10,7 @@ from powerctl.engine.scaling import scaling
 from powerctl.engine.trace_caveats import blurred_tips, cut_troughs, hidden_peak, seam, unseen_swing
 from powerctl.errors import InputError
 from powerctl.limits.assessment import rules_of
-from powerctl.limits.logs import longest_gap_s
+from powerctl.limits.logs import growing_gaps, longest_gap_s
 from powerctl.limits.readings import GAP_INTERVALS, coarsest_interval_s
 from powerctl.models.loads.job import Job
 from powerctl.models.loads.measured import MeasuredShape
@@ -27,7 +28,7 @@ GROSS_LOAD = (
 
 
 def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str, dict[str, Any]]]:
-    """By job with a trace: its shape, and what the summary says of it."""
+    """By job with a trace: its shape, and a note for `trace_figures` and `trace_warnings`."""
     shapes, notes = {}, {}
     for name, job in scenario.jobs.items():
         if job.trace is None:
@@ -40,9 +41,14 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
         shapes[name], notes[name] = _scaled(trace, job, place)
         notes[name] |= scaling(trace, scenario, name, notes[name])
         notes[name]["warnings"] += _too_slow(trace, scenario)
-        gap_s = longest_gap_s(trace, scenario.run.duration_s - (job.start_s or 0))
-        if gap_s > GAP_INTERVALS * trace.resolution_s:
-            notes[name]["gap_s"] = gap_s
+        start_s = job.start_s or 0
+        notes[name]["gaps"] = [
+            (start_s + from_s, gap_s)
+            for from_s, gap_s in growing_gaps(trace)
+            if gap_s > GAP_INTERVALS * trace.resolution_s
+        ]
+        seams = seam(shapes[name], scenario, name)
+        notes[name]["warned_from_s"] = dict.fromkeys(seams, start_s + shapes[name].pass_s + 1e-6)
         for caveat in (cut_troughs, seam, hidden_peak, unseen_swing, blurred_tips):
             notes[name]["warnings"] += caveat(shapes[name], scenario, name)
         if shapes[name].scope == "site":
@@ -54,10 +60,21 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
     return shapes, notes
 
 
-def trace_warnings(notes: dict[str, dict[str, Any]]) -> list[str]:
+def trace_warnings(notes: dict[str, dict[str, Any]], duration_s: float = math.inf) -> list[str]:
+    """Leave out the warnings of what a run of that length does not reach."""
     return [
-        f"jobs.{name}.trace: {each}" for name, note in notes.items() for each in note["warnings"]
+        f"jobs.{name}.trace: {each}"
+        for name, note in notes.items()
+        for each in note["warnings"]
+        if note["warned_from_s"].get(each, -math.inf) < duration_s
     ]
+
+
+def trace_figures(note: dict[str, Any], duration_s: float) -> dict[str, Any]:
+    """Return what the summary of a run of that length says of a job's log."""
+    figures = {key: note[key] for key in note if key not in ("warnings", "warned_from_s", "gaps")}
+    gap_s = longest_gap_s(note["gaps"], duration_s)
+    return figures | ({"gap_s": gap_s} if gap_s else {})
 
 
 def trace_options(job: Job) -> TraceOptions:

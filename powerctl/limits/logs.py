@@ -1,6 +1,7 @@
 """A power log, as the series on which limits are assessed."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,11 +11,20 @@ from powerctl.traces import Trace
 ON_GRID_SHARE = 0.05  # of a step: a reading this near to a point loses under 2 % of any sinusoid
 
 
-def longest_gap_s(trace: Trace, until_s: float = math.inf) -> float:
-    """Return the longest wait between a device's readings, of those that begin before that time."""
-    clocks = (np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device)
-    gaps_s = (np.diff(each).max(initial=0, where=each[:-1] < until_s) for each in clocks)
-    return float(max(gaps_s, default=0.0))
+def growing_gaps(trace: Trace) -> list[tuple[float, float]]:
+    """Return the start and length of each wait for a device's reading that is the longest yet."""
+    found: list[tuple[float, float]] = []
+    for each in trace.by_device:
+        clock_s = np.clip(each.time_s, 0, trace.duration_s)
+        longest_s = np.maximum.accumulate(np.diff(clock_s))
+        at = np.flatnonzero(np.diff(longest_s, prepend=0))
+        found += zip(clock_s[at].tolist(), longest_s[at].tolist(), strict=True)
+    return found
+
+
+def longest_gap_s(gaps: Iterable[tuple[float, float]], until_s: float = math.inf) -> float:
+    """Return the longest of those gaps that begin before that time."""
+    return max((gap_s for from_s, gap_s in gaps if from_s < until_s), default=0.0)
 
 
 def power_of(trace: Trace) -> Power:
@@ -22,7 +32,7 @@ def power_of(trace: Trace) -> Power:
     clocks = [np.clip(each.time_s, 0, trace.duration_s) for each in trace.by_device]
     power = Power.of(trace.power_w / 1e6, step_s, trace.resolution_s)
     traced = Traced(may_export=trace.may_export)
-    power = power._replace(gap_s=longest_gap_s(trace), traced=traced)
+    power = power._replace(gap_s=longest_gap_s(growing_gaps(trace)), traced=traced)
     if all(
         len(each) == power.rows and abs(each - trace.time_s).max() <= ON_GRID_SHARE * step_s
         for each in clocks

@@ -34,6 +34,12 @@ class SoFar:
         twin._known = dict(self._known)
         return twin
 
+    def follow(self, traced: Traced) -> None:
+        """Take on what is known of the jobs' logs, such as a gap that the run has now reached."""
+        if traced != self._power.traced:
+            with self._lock:
+                self._power, self._known = self._power._replace(traced=traced), {}
+
     def look(self, rules: Rules, meter: MeterRecord) -> list[Finding]:
         return [self._look_at(name, rule, meter) for name, rule in rules.items()]
 

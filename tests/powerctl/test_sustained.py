@@ -617,3 +617,9 @@ def test_a_store_that_its_taper_keeps_just_off_empty_is_spent(duration_s):
     tables["site_storage"] = {"energy_mwh": 0.007474, "power_mw": 0.09947}
     (threat,) = powerctl.run(powerctl.load(tables)).summary["outlook"]["threats"]
     assert (threat["kind"], threat["where"]) == ("draining", "site_storage")
+
+
+def test_what_a_replaced_controller_handed_back_is_not_taken_for_a_peers(site):
+    switch = {"kind": "set", "key": "controller.kind", "value": "dimmer", "at_s": 5}
+    keys = STORE | {"controller.kind": "predictive", "run.step_s": 0.1, "run.duration_s": 10}
+    assert "peers" not in str(powerctl.run(site(keys, switch)).summary["outlook"])
