@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from powerctl.comparison.loads import Hall, mean_demand
+from powerctl.comparison.pulses import with_pulses
 from powerctl.controllers.dimmer import storage_loss_mw
 from powerctl.models.cooling import air_hall, steady
 from powerctl.models.cooling.design import AIR, NONE, size
@@ -21,6 +22,7 @@ from powerctl.scenario.model import Scenario
 UNMOVED_BY_THE_CEILING = ("static", "none")
 LEAVING_THE_STORE_NO_ROOM = ("three-band", "predictive")
 LEVEL_WITHIN = 3e-5
+MOST_ROUNDS, ROUND_WITHIN = 8, 3e-3
 STRETCH = "stretch"
 
 
@@ -58,11 +60,16 @@ def site_at_rest(
     by_time = np.column_stack([*np.round(air[1:], 3), demand.round(5)])
     airs, back = np.unique(by_time, axis=0, return_inverse=True)
     sizing = [(sized_by or {}).get(hall.table, scenario) for hall in halls]
-    cool = [_highest(partial(_too_hot_k, *each), airs) for each in zip(sizing, halls, strict=True)]
+    designs = [size(own, hall.table)[0] for own, hall in zip(sizing, halls, strict=True)]
+    halls = [
+        with_pulses(hall, design) if hall.logs and design.kind != NONE else hall
+        for hall, design in zip(halls, designs, strict=True)
+    ]
+    cool = [_thermal_levels(own, hall, airs) for own, hall in zip(sizing, halls, strict=True)]
 
     def levels(level: Floats, cases: np.ndarray | slice) -> list[Floats]:
         pairs = zip(halls, cool, strict=True)
-        return [np.minimum(hall.capped_at(level), most[cases, None]) for hall, most in pairs]
+        return [np.minimum(hall.capped_at(level), most[cases]) for hall, most in pairs]
 
     def rests(level: Floats, cases: np.ndarray | slice) -> list[Rest]:
         found = zip(sizing, halls, levels(level, cases), strict=True)
@@ -70,7 +77,7 @@ def site_at_rest(
 
     allowed, dispatch_w = np.ones(len(airs)), _dispatch_w(scenario)
     if scenario.controller.kind not in UNMOVED_BY_THE_CEILING:
-        target_w = _target_mw(scenario) * 1e6
+        target_w = target_load_mw(scenario) * 1e6
         allowed = _highest(
             lambda level, cases: sum(each.grid_w for each in rests(level, cases)) - target_w,
             np.arange(len(airs)),
@@ -83,11 +90,10 @@ def site_at_rest(
     if len(cut):  # a job's floor may leave it uncapped, whatever the controller asks
         uncapped_w[cut] = sum(each.it_w for each in rests(np.ones(len(cut)), cut))
     part = Rest._make(field[[each.table in compared for each in halls]].sum(0) for field in by_hall)
-    designs = [size(own, hall.table)[0] for own, hall in zip(sizing, halls, strict=True)]
     cooled = np.array([each.kind != NONE for each in designs])
     limits_c = np.array([(each.shutdown_c, each.inlet_shutdown_c) for each in designs]).T[..., None]
     generation_w = site.grid_w if dispatch_w is None else np.full(len(airs), dispatch_w)
-    left = [hall.capped_at(allowed).max(axis=1) for hall in halls]  # by the controller
+    slowed = [most < hall.capped_at(allowed) for hall, most in zip(halls, cool, strict=True)]
     columns = {
         "dry_bulb_c": airs[:, 0],
         "wet_bulb_c": airs[:, 1],
@@ -99,7 +105,7 @@ def site_at_rest(
         "grid_mw": (site.grid_w - generation_w) / 1e6,
         "pue": site.grid_w / (site.it_w + site.network_w),
         "evaporated_m3_h": site.evaporated_kg_s * HOUR_S / 1e3,
-        "throttled": np.less(cool, left).any(axis=0),
+        "throttled": np.hstack(slowed).any(axis=1),
         "capped": site.it_w < uncapped_w * (1 - 1e-9),
         "shut_down": (np.array([by_hall.gpu_c, by_hall.supply_c]) >= limits_c).any(axis=(0, 1)),
         "water_m3_h": site.water_kg_s * HOUR_S / 1e3,
@@ -117,7 +123,7 @@ def site_at_rest(
     return pd.DataFrame({name: values[back] for name, values in columns.items()})
 
 
-def _target_mw(scenario: Scenario) -> float:
+def target_load_mw(scenario: Scenario) -> float:
     """Return the load at which the controller holds the site."""
     ceiling_mw = min(scenario.site.ceiling_mw, island_most_mw(scenario))  # an island's generators
     most_mw, keys = ceiling_mw + (_dispatch_w(scenario) or 0.0) / 1e6, scenario.controller
@@ -163,16 +169,46 @@ def _highest(excess: Callable[[Floats, np.ndarray], Value], cases: np.ndarray) -
     return level
 
 
-def _too_hot_k(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Floats:
-    gpu_c = _rest(scenario, hall, level[:, None], airs).gpu_c  # heat heeds no job's floor
-    return gpu_c - scenario.platform_of(hall.table).throttle_c
+def _thermal_levels(scenario: Scenario, hall: Hall, airs: Floats) -> Floats:
+    """Return [case, group], the highest level at which its GPUs keep to their throttle temperature.
+
+    Heat heeds no job's floor. Groups warm each other's air and water, so each is solved in turn.
+    """
+    throttle_c = scenario.platform_of(hall.table).throttle_c
+
+    def all_over_k(level: Floats, own: Floats) -> Floats:
+        return _solved(scenario, hall, level[:, None], own)[1].max(axis=1) - throttle_c
+
+    def one_over_k(group: int, level: Floats, cases: np.ndarray) -> Floats:
+        tried = levels[cases]
+        tried[:, group] = level
+        return _solved(scenario, hall, tried, airs[cases])[1][:, group] - throttle_c
+
+    levels = np.repeat(_highest(all_over_k, airs)[:, None], len(hall.jobs), axis=1)
+    working, moving = np.flatnonzero(hall.jobs >= 0), np.flatnonzero(levels[:, 0] < 1)
+    for _ in range(MOST_ROUNDS * (len(working) > 1)):
+        if not len(moving):
+            break
+        before = levels[moving]
+        for group in working.tolist():
+            levels[moving, group] = _highest(partial(one_over_k, group), moving)
+        moving = moving[abs(levels[moving] - before).max(axis=1) > ROUND_WITHIN]
+    return levels
 
 
 def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
-    """`level` is [case, group], or [case, 1] for all groups alike."""
+    return _solved(scenario, hall, level, airs)[0]
+
+
+def _solved(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> tuple[Rest, Floats]:
+    """Return the hall at rest, and its hottest GPUs' temperatures as [case, group].
+
+    `level` is [case, group], or [case, 1] for all groups alike.
+    """
     design, tables = size(scenario, hall.table)
     heating, feed, racks = hall.heating_at(level, airs[:, 3:]), hall.feed, design.racks
-    cooling_w = fans_w = evaporated_kg_s = water_kg_s = supply_c = gpu_c = np.zeros(len(level))
+    cooling_w = fans_w = evaporated_kg_s = water_kg_s = supply_c = np.zeros(len(level))
+    gpu_c = np.zeros_like(heating.it_w)
     if design.kind != NONE:
         liquid_w, air_w = heating.split_w(design)
         gpu_w = heating.gpus_w / scenario.platform_of(hall.table).working_gpus
@@ -185,11 +221,14 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
             each[:, 0] * racks for each in (rest.power_w, vapour_kg_s, vapour_kg_s + drained_kg_s)
         )
         supply_c, speed = rest.loops.supply_c.max(axis=1), rest.loops.speed
+        peak_c = partial(hall.hottest_at(level, heating).peak_c, design, rest.loops.supply_c)
         if design.kind == AIR:  # the hottest rack's fans run faster than its group's
             followed_w = np.maximum(heating.gpu_w, hall.followed_shares * heating.top_w)
             speed = air_hall.resting_speed(design, followed_w, rest.loops.supply_c)
             fans_w = rest.loops.power_w @ hall.racks
-        gpu_c = heating.peak_c(design, rest.loops.supply_c, speed).max(axis=1)
+            # Fans leave their least speed only once a GPU has passed their target.
+            gpu_c = np.minimum(peak_c(design.least_speed_share), design.gpu_target_c)
+        gpu_c = np.maximum(gpu_c, peak_c(speed))
     it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
     # Losses go as the square of the load, so a swing adds to them. A job's racks swing together.
     variance_w2 = heating.deviation_w**2
@@ -206,8 +245,8 @@ def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
         peaks_over = ~bypassed & (peak_w > ups.power_mw * 1e6)
         grid_w = grid_w + (1 / ups.efficiency - 1) * carried_w * ~bypassed
     sums = it_w @ hall.racks, network_w, cooling_w, grid_w, evaporated_kg_s, water_kg_s
-    alike = supply_c, gpu_c, bypassed, peaks_over
-    return Rest._make([*(hall.copies * each for each in sums), *alike])
+    alike = supply_c, gpu_c.max(axis=1), bypassed, peaks_over
+    return Rest._make([*(hall.copies * each for each in sums), *alike]), gpu_c
 
 
 def _over_mean_w(heating: Heating) -> Floats:

@@ -37,6 +37,8 @@ class Hall(NamedTuple):
     asked: Heating  # [demand, group], at the highest level
     stretches: Floats  # [level, group], as `trace_stretches` gives them
     followed_shares: Floats  # by group, as in a `Spell`; 0 with no log
+    logs: dict[int, tuple[Floats, float]]  # by group, what its log asks of a GPU, and its interval
+    hottest: Heating | None = None  # [level, group], with a pulse in place of each log
 
     def capped_at(self, level: Floats) -> Floats:
         """Return [case, group], where a controller asks for a level by case."""
@@ -56,7 +58,18 @@ class Hall(NamedTuple):
             return capped
         asked = _between(self.asked, self.demands, demand[:, np.maximum(self.jobs, 0)])
         less = asked.it_w < capped.it_w
-        return Heating._make(np.where(less, *pair) for pair in zip(asked, capped, strict=True))
+        return _either(less, asked, capped)
+
+    def hottest_at(self, level: Floats, heating: Heating) -> Heating:
+        """Return that level's `heating` as it counts for the temperature of the hottest GPU."""
+        if self.hottest is None:
+            return heating
+        pulses = _between(self.hottest, LEVELS, level + np.zeros(len(self.jobs)))
+        return _either(np.isin(np.arange(len(self.jobs)), list(self.logs)), pulses, heating)
+
+
+def _either(first: np.ndarray, one: Heating, other: Heating) -> Heating:
+    return Heating._make(np.where(first, *pair) for pair in zip(one, other, strict=True))
 
 
 def _between(ladder: Heating, rungs: Floats, at: Floats) -> Heating:
@@ -160,7 +173,12 @@ def halls_of(
             heating, asked = both.of(np.arange(len(LEVELS))), both.of(np.arange(-len(demands), 0))
             floors = floor_levels[[each[0] for each in groups]]
             slow = np.where(held >= 0, np.array(stretches)[: len(LEVELS), held.clip(0)], np.nan)
-            of_logs = slow, followed[held.clip(0)] * (held >= 0)
+            logs = {
+                group: (_asked_w(state.jobs, state.racks, racks, shape), shape.interval_s)
+                for group, (job, racks) in enumerate(zip(held, groups, strict=True))
+                if job >= 0 and (shape := shapes.get(list(scenario.jobs)[job]))
+            }
+            of_logs = slow, followed[held.clip(0)] * (held >= 0), logs
             halls[name] = Hall(
                 table, 0, feed, counts, heating, held, floors, demands, asked, *of_logs
             )
@@ -179,6 +197,14 @@ def _grouped(by_rack: Heating, groups: list[np.ndarray]) -> Heating:
         )
         for name, field in by_rack._asdict().items()
     )
+
+
+def _asked_w(workload: Workload, racks: Racks, own: np.ndarray, shape: MeasuredShape) -> Floats:
+    """Return what each reading of a log asks of the hungriest GPU in those racks."""
+    rack = own[np.argmax(racks.gain[own])]
+    job, platform = workload.jobs[racks.job[rack]], workload.platforms[racks.platform[rack]]
+    wanted_w = gpu_shares(job, platform, shape.level) * platform["limit_w"]
+    return np.maximum(wanted_w, platform["idle_w"]) * racks.gain[rack]
 
 
 def trace_peak_w(workload: Workload, racks: Racks) -> Floats:

@@ -5,7 +5,7 @@ a while needs more cooling than a steady load with the same mean.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ import pandas as pd
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from powerctl.comparison.hours import STRETCH
-from powerctl.models.cooling.weather import HOUR_S
 from powerctl.models.loads.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
 
@@ -25,7 +24,6 @@ EDGE_SHARE = 0.1  # of a minute, shared among the logs
 MOMENTS, MOMENTS_APART_S = 100_000, 37.082039  # out of step with any log of a round length
 FANS_FOLLOW_S = 12.0  # servers' fans rise and fall with a swing that is slower than this
 NOTED_SHARE = 0.02  # by which a log's busiest hour may pass its mean, or one log slip on another
-LAGGED_SHARE = 0.25  # of full power: a slow rise of this much leaves the servers' fans behind
 
 
 class Spell(NamedTuple):
@@ -38,13 +36,13 @@ def spells_of(scenario: Scenario, shapes: Shapes) -> list[Spell]:
     """Return one spell with the whole of each log, unless a mean moves from minute to minute."""
     if not shapes or any(each.scope == "site" for each in shapes.values()):
         return [Spell(1.0, shapes, {})]
-    fine = {name: _refined(each) for name, each in shapes.items()}
-    minutes = [_cut(each, MINUTE_S) for each in fine.values()]
+    fine = {name: refined(each) for name, each in shapes.items()}
+    minutes = [cut(each, MINUTE_S) for each in fine.values()]
     at = _side_by_side(scenario, shapes, [len(each) for each in minutes])
-    means = np.column_stack([_means(own)[i] for own, i in zip(minutes, at.T, strict=True)])
+    means = np.column_stack([means_of(own)[i] for own, i in zip(minutes, at.T, strict=True)])
     spell_of = _grouped(means)
     shares = _shares(spell_of, means.sum(axis=1))
-    held = [_cut(e._replace(level=_held(e)), MINUTE_S) for e in fine.values()]
+    held = [cut(e._replace(level=_held(e)), MINUTE_S) for e in fine.values()]
 
     def spell(member: np.ndarray, share: float) -> Spell:
         parts, followed = {}, {}
@@ -93,42 +91,6 @@ def _stretch(rest: pd.DataFrame, shapes: Shapes) -> np.ndarray:
     return np.prod([each.max(axis=1) for each in _in_step(rest, shapes)], axis=0)
 
 
-def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
-    """Yield a warning for each job whose load moves in a way that the spells leave out."""
-    by_air = any(each.cooling == "air" for each in scenario.buildings.values())
-    follows_s = FANS_FOLLOW_S if by_air else 2 * MINUTE_S
-    swings = (
-        "jobs.{}: Its load swings slowly enough for the cooling to follow. These figures take the "
-        "mean of that swing, so the cooling's power can be too low by a tenth or more. Check "
-        "with a run."
-    )
-    if sum(np.ptp(_means(_cut(e, MINUTE_S))) > BAND_SHARE for e in shapes.values()) > 3:
-        yield (
-            "jobs: The logs meet in too many ways for each to be solved, so these figures may be "
-            "some percent out, and may miss the rare times at which all are busy. Check with a run."
-        )
-    for name, job in scenario.jobs.items():
-        if (shape := shapes.get(name)) is None:
-            if job.steps and job.period_s > follows_s:
-                yield swings.format(name)
-            continue
-        shape = _refined(shape)
-        if by_air and _swing_within_minutes(shape) > BAND_SHARE:
-            yield swings.format(name)
-        if by_air and np.ptp(_means(_cut(shape, FANS_FOLLOW_S))) > LAGGED_SHARE:
-            yield (
-                f"jobs.{name}.trace: Servers' fans lag when its load comes back. Air-cooled GPUs "
-                "then go several kelvins over gpu_max_c, and may throttle. Check with a run."
-            )
-        busiest = _means(_cut(shape, HOUR_S)).max() / max(shape.level.mean(), 1e-9) - 1
-        if busiest > NOTED_SHARE:
-            yield (
-                f"jobs.{name}.trace: Its busiest hour draws {busiest:.0%} more than its mean. Each "
-                "hour here stands for the whole log, so the peaks and any demand charge are too "
-                "low. For those, choose that hour with trace_from_s and trace_to_s."
-            )
-
-
 def _side_by_side(scenario: Scenario, shapes: Shapes, counts: list[int]) -> np.ndarray:
     """Return [moment, job], the minute of each log at many moments of a long, uncapped run."""
     if len(counts) == 1:
@@ -142,7 +104,7 @@ def _side_by_side(scenario: Scenario, shapes: Shapes, counts: list[int]) -> np.n
     return minutes[lasting].astype(int)
 
 
-def _refined(shape: MeasuredShape) -> MeasuredShape:
+def refined(shape: MeasuredShape) -> MeasuredShape:
     """Racks follow the line between samples, so a slow log passes through the levels between."""
     parts = min(math.ceil(shape.interval_s / LONGEST_SAMPLE_S), 600)
     if parts == 1:
@@ -152,13 +114,13 @@ def _refined(shape: MeasuredShape) -> MeasuredShape:
     return shape._replace(level=level, interval_s=shape.interval_s / parts)
 
 
-def _cut(shape: MeasuredShape, span_s: float) -> list[np.ndarray]:
+def cut(shape: MeasuredShape, span_s: float) -> list[np.ndarray]:
     """Cut a log into equal parts of about that length, each of two samples or more."""
     count = min(round(len(shape.level) * shape.interval_s / span_s), len(shape.level) // 2)
     return np.array_split(shape.level, max(count, 1))
 
 
-def _means(parts: Sequence[np.ndarray]) -> np.ndarray:
+def means_of(parts: Sequence[np.ndarray]) -> np.ndarray:
     return np.array([each.mean() for each in parts])
 
 
@@ -185,9 +147,3 @@ def _shares(spell_of: np.ndarray, load: np.ndarray) -> np.ndarray:
         at = (np.arange(MOST_SPELLS) + 0.5) / MOST_SPELLS * len(load)
         spell_of = spell_of[np.argsort(load, kind="stable")[at.astype(int)]]
     return np.bincount(spell_of) / len(spell_of)
-
-
-def _swing_within_minutes(shape: MeasuredShape) -> float:
-    """Return the standard deviation, about each minute's mean, of what the servers' fans follow."""
-    minutes = (shape._replace(level=each) for each in _cut(shape, MINUTE_S))
-    return math.sqrt(np.mean([_means(_cut(e, FANS_FOLLOW_S)).var() for e in minutes]))

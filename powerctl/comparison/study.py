@@ -13,7 +13,8 @@ import pandas as pd
 from powerctl.comparison.faults import seconds_to_throttle
 from powerctl.comparison.hours import LEVEL_WITHIN, island_most_mw, site_at_rest
 from powerctl.comparison.loads import halls_of
-from powerctl.comparison.spells import mixed, spells_of, unfollowed
+from powerctl.comparison.slow_swings import left_out, unfollowed
+from powerctl.comparison.spells import mixed, spells_of
 from powerctl.comparison.timing import Billing, billing_of, demand_of
 from powerctl.comparison.variants import Variant, as_built, choose
 from powerctl.controllers.settings import BUILT_IN
@@ -41,20 +42,6 @@ _WOULD_FAIL = (
 _MAY_BE_SHAVED = (
     "These figures leave out site storage, which lowers the meter's peak and any demand charge "
     "for as long as its charge lasts. Use a run to see whether it does last."
-)
-_RETURNS_UNCAPPED = (
-    "controller: It lifts the caps in a log's quiet stretches, so the load comes back uncapped. "
-    "These figures leave that out. In a run, the GPUs then get hotter than gpu_max_c for a while, "
-    "and the meter may go over the ceiling."
-)
-_COOLANT_LAGS = (
-    "The coolant goes over its setpoint in a log's busy stretches, and takes minutes to come back. "
-    "These figures leave out that lag, so in such hours the cooling's power and water can be out "
-    "by a tenth or more. Check with a run."
-)
-_LOGS_SLIP = (
-    "Caps slow the jobs' logs at different times, so they fall out of step. These figures keep "
-    "them in step, and the IT load can then be out by some percent. Check with a run."
 )
 _ON_UTC = (
     "weather.file: Its times are in UTC, so any prices or demand on the site's own clock were read "
@@ -120,12 +107,10 @@ def compare(
         local = None if stamps is None else stamps.tz_localize(None)
         meter = _meter(scenario, local, built, hours)
     warnings += [*_of_the_controller(scenario), *unfollowed(scenario, shapes)]
-    if len(spells) > 1:
-        warnings += [_RETURNS_UNCAPPED] * any(each["capped_h"] for each in figures.values())
-        for name, own in figures.items():
-            setpoint_c = made[name].scenarios[chosen[0]].cooling.supply_c
-            own["warnings"] += [_COOLANT_LAGS] * (own["supply_max_c"] > setpoint_c + WARM_K)
-            own["warnings"] += [_LOGS_SLIP] * bool(hours[name]["logs_slip"].any())
+    for name, own in figures.items():
+        setpoint_c = made[name].scenarios[chosen[0]].cooling.supply_c
+        warm = own["supply_max_c"] > setpoint_c + WARM_K
+        own["warnings"] += left_out(scenario, shapes, hours[name], warm, len(spells))
     warnings = slips + trace_warnings(notes) + of_logs + warnings
     return Study(scenario, made, chosen, hours, sweeps, figures, meter, warnings)
 

@@ -125,3 +125,54 @@ def test_a_log_whose_hours_differ_is_warned_of(site, log, log_s, warned):
     assert (
         "busiest hour" in compared(site({"jobs.pretrain": log(0.4, log_s)}))["warnings"]
     ) == warned
+
+
+def square(tmp_path, period_s, busy_s):
+    time_s = np.arange(6001) / 10
+    power_w = np.where(time_s % period_s < busy_s, 690, 320)
+    pd.DataFrame({"time_s": time_s, "power_w": power_w}).to_csv(tmp_path / "a.csv", index=False)
+    job = {"trace": str(tmp_path / "a.csv"), "trace_scope": "gpu", "trace_limit_w": 700}
+    return {"jobs.pretrain": job, "run": {"duration_s": 600, "step_s": 0.05}}
+
+
+def settled(scenario):
+    emulator = powerctl.Emulator(scenario)
+    emulator.advance(scenario.run.duration_s)
+    return emulator.series(scenario.run.duration_s / 2)
+
+
+@pytest.mark.parametrize("hall", [AIR, {"buildings.hall.cooling": "facility"}])
+@pytest.mark.parametrize(("period_s", "busy_s"), [(10, 0.5), (4, 3)])
+def test_a_logs_brief_peaks_heat_a_gpu_as_in_a_run(site, tmp_path, hall, period_s, busy_s):
+    scenario = site(hall | square(tmp_path, period_s, busy_s))
+    assert compared(scenario)["gpu_max_c"] == approx(settled(scenario).gpu_max_c.max(), abs=1.5)
+
+
+def test_each_job_in_a_hot_hall_throttles_by_its_own_temperature(site):
+    serve = {"preset": "inference", "utilisation": 0.9, "daily_swing_share": 0, "burst_share": 0}
+    keys = {"jobs.serve": serve | {"racks": 4}, "buildings.hall.sidecars": 2}
+    scenario = site(keys | {"weather.dry_bulb_c": 40, "run": {"duration_s": 400, "step_s": 0.05}})
+    figures = compared(scenario)
+    assert figures["throttled_h"] == 1
+    assert figures["it_mean_mw"] == approx(settled(scenario).it_mw.mean(), rel=0.015)
+
+
+@pytest.mark.parametrize(
+    ("kind", "period_s", "ceiling_share", "warned"),
+    [
+        ("dimmer", 4, 0.95, False),
+        ("dimmer", 60, 0.95, True),
+        ("dimmer", 60, 1.05, True),
+        ("dimmer", 60, 1.5, False),
+        ("three-band", 4, 0.9, True),
+    ],
+)
+def test_a_load_that_moving_caps_lower_is_warned_of(
+    site, tmp_path, kind, period_s, ceiling_share, warned
+):
+    keys = square(tmp_path, period_s, period_s / 2) | {"buildings.hall.cooling": "facility"}
+    ceiling_mw = ceiling_share * compared(site(keys))["grid_mean_mw"]
+    scenario = site(keys | {"controller.kind": kind, "site.ceiling_mw": ceiling_mw})
+    figures = compared(scenario)
+    too_high = figures["it_mean_mw"] > 1.02 * settled(scenario).it_mw.mean()
+    assert ("comes back uncapped" in figures["warnings"]) == too_high == warned
