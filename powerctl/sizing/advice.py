@@ -8,6 +8,7 @@ from powerctl.scenario.model import Scenario
 from powerctl.sizing.scales import limits_mw_per_s
 from powerctl.sizing.shrinking import ENABLED
 from powerctl.sizing.trials import Trials
+from powerctl.sizing.work_guard import trades_work
 
 NO_STORE_NEEDED = (
     "The scenario as written also holds with no site storage at all. Use --storage to see "
@@ -52,6 +53,11 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
         advice.append(
             "A ceiling event takes effect at once, and site storage of any size needs time to "
             "answer it. Give the event the notice_s, ramp_s or grace_s that the utility allows."
+        )
+    if "over_ceiling" in kinds and trades_work(scenario):
+        advice.append(
+            "The predictive controller keeps the meter just under the ceiling, so a rise that it "
+            "did not foresee can pass it. Raise controller.margin_share."
         )
     window_s = scenario.site.ceiling_window_s
     if "over_ceiling" in kinds and any(_is_within(each, window_s) for each in scenario.events):

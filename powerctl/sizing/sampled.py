@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from powerctl.batch.variants import Keys, Refused, variant
 from powerctl.scenario.model import Scenario
+from powerctl.sizing import work_guard
 from powerctl.sizing.moments import moments_of
 from powerctl.sizing.trials import Case, Trial, Trials
 from powerctl.uncertainty.sampling import Samples
@@ -37,6 +38,7 @@ class SampledSite:
         self._scenario, self._cases_of = scenario, cases_of
         self._scenarios: dict[int, dict[str, Scenario]] = {}
         self._seen: dict[tuple[int, Case], dict[Point, Verdict]] = defaultdict(dict)
+        self._with_ample: dict[tuple[int, Case], dict[str, Any] | None] = {}  # summaries
         self._failures: Counter[Any] = Counter()  # by sample, by case's name, and by both
 
     def failing(self, point: Point) -> dict[int, Cause]:
@@ -110,7 +112,7 @@ class SampledSite:
         def scenarios() -> Iterable[Scenario]:
             for sample, case in due:
                 try:
-                    scenario = self._scenario_of(sample, case, point)
+                    scenario = self._scenario_of(sample, case, self.keys_at(point))
                 except Refused as error:
                     self._note(sample, case, point, _no_run(case, "invalid", str(error.cause)))
                 else:
@@ -118,21 +120,37 @@ class SampledSite:
                     yield scenario
 
         outcomes = self.trials.summaries.of(scenarios(), "if it holds", self.trials.count_run)
+        doubted = {
+            each
+            for each, outcome in zip(started, outcomes, strict=True)
+            if self.trials.ample
+            and outcome.summary
+            and work_guard.in_doubt(self._scenario, outcome.summary)
+        }
+        self._run_with_ample(sorted(doubted - self._with_ample.keys()))
         for (sample, case), (error, _, summary) in zip(started, outcomes, strict=True):
             if summary is None:
                 self._note(sample, case, point, _no_run(case, "error", error))
             else:
+                if (sample, case) in doubted and (ample := self._with_ample[sample, case]):
+                    summary = work_guard.judged(self._scenario, summary, ample)
                 trial = Trial(case, summary, forbidden=self.trials.forbidden)
                 cause = None if trial.passes else trial.binding()
                 self._note(
                     sample, case, point, Verdict(cause, summary["throughput"], summary["warnings"])
                 )
 
-    def _scenario_of(self, sample: int, case: Case, point: Point) -> Scenario:
+    def _run_with_ample(self, due: Sequence[tuple[int, Case]]) -> None:
+        """A sample that the ceiling caps harder does less work with any store."""
+        scenarios = (self._scenario_of(*each, self.trials.ample or {}) for each in due)
+        outcomes = self.trials.summaries.of(scenarios, "never", self.trials.count_run)
+        self._with_ample |= zip(due, (each.summary for each in outcomes), strict=True)
+
+    def _scenario_of(self, sample: int, case: Case, keys: Keys) -> Scenario:
         if sample not in self._scenarios:
             sampled = variant(self._scenario, self.samples.keys(sample))
             self._scenarios[sample] = self._cases_of(sampled)
-        return case.applied_to(self._scenarios[sample][case.name], self.keys_at(point))
+        return case.applied_to(self._scenarios[sample][case.name], keys)
 
     def _note(self, sample: int, case: Case, point: Point, verdict: Verdict) -> None:
         self._seen[sample, case][point] = verdict

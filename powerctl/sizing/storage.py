@@ -1,5 +1,6 @@
 """`size --storage`: the least inverter power, and then the least energy at that power."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ from powerctl.sizing.storage_search import (
 )
 from powerctl.sizing.trials import Progress, Trials
 from powerctl.sizing.wording import storage_lines
+from powerctl.sizing.work_guard import trades_work
 from powerctl.uncertainty.choosing import Ranges
 
 
@@ -98,18 +100,14 @@ def _size(
     overwrite: bool,
 ) -> tuple[dict[str, Any], Trials]:
     """Return the answer, and the trials of the search that found it."""
-    least = (
-        trade.least_throughputs(trials, ample_store(trials)) if trade.trades_work(scenario) else {}
-    )
-    if least:
-        cases = trade.keeping(trials.scenarios, least)
-        trials = trials.with_cases(cases)
+    if trades_work(scenario):
+        trials.guard_work(ample_store(trials))
     written = trials.scenarios.get("scenario")
     written_s = longer_s(written, trials.summaries.inputs) if written else None
     answer, trials = lasting_size(scenario, trials, job, tolerance, written_s)
     if asked and answer["power_mw"] is not None:
         settled = variant(scenario, answer["settings"])
-        _make_confident(answer, asked, settled, trials, job, tolerance, least)
+        _make_confident(answer, asked, settled, trials, job, tolerance)
     if answer["power_mw"] is None:
         return unconfirmed() | answer | {"runs": trials.runs}, trials
     keys = keys_at(sizes_of(answer))
@@ -120,7 +118,7 @@ def _size(
         figures["other_moments"] = {"power_mw": sizes.get(POWER), "energy_mwh": sizes.get(ENERGY)}
     figures["hardest_moment"] = other.hardest
     figures["warnings"] += other.warnings + slow_recharge(scenario, answer["binds"]["power"])
-    if trade.trades_work(scenario):
+    if trades_work(scenario):
         rows, warn = figures["cases"], figures["warnings"].append
         figures["trade"] = trade.trade_figures(trials, keys, ample_store(trials), rows, warn)
         figures["trade"]["dimmer"] = _size_for_dimmer(scenario, trials, job, tolerance)
@@ -132,7 +130,7 @@ def _larger(tolerance: float, trials: Trials, keys: Keys) -> Keys | None:
     if trials.failure(ample := ample_store(trials)):
         return None
     least = {key: keys.get(key, 0.0) for key in ample}
-    if (found := Sizer(trials, tolerance, least).run())[POWER] == least[POWER]:
+    if (found := Sizer(trials, tolerance).run())[POWER] == least[POWER]:
         return found
     # More power can need more energy, so the power gets its room first.
     roomier = scaled(least | {POWER: found[POWER]}, [POWER], 1 + LEAST_ROOM_SHARE)
@@ -145,6 +143,7 @@ def _size_for_dimmer(
     """Return the plain answer under the Dimmer, with the store left to its firmware."""
     dimmed = variant(scenario, {"controller.kind": "dimmer"})
     own = trials.with_cases(cases_like(trials, dimmed, job))
+    own.most_power_mw = math.inf  # which was found under the other controller
     answer, own = plain_size(dimmed, own, job, tolerance)
     trials.runs = own.runs
     return {name: answer[name] for name in ("power_mw", "energy_mwh")}
@@ -157,7 +156,6 @@ def _make_confident(
     trials: Trials,
     job: str | None,
     tolerance: float,
-    least_throughputs: dict[str, Keys],
 ) -> None:
     """Raise the plain answer, in place, until it holds in enough samples."""
     search = ConfidentSearch(
@@ -166,7 +164,7 @@ def _make_confident(
         trials,
         [POWER, ENERGY, *answer["settings"]],
         keys_at,
-        lambda sampled: trade.keeping(cases_like(trials, sampled, job), least_throughputs),
+        lambda sampled: cases_like(trials, sampled, job),
         sizes_of(answer),
         tolerance,
     )

@@ -6,7 +6,6 @@ from powerctl.batch.variants import Keys, variant
 from powerctl.results.wording import cautions
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
-from powerctl.sizing import trade
 from powerctl.sizing.advice import why_no_store_helps
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.lasting import late_failure
@@ -22,9 +21,11 @@ from powerctl.sizing.shrinking import (
 )
 from powerctl.sizing.trials import Case, Trial, Trials
 from powerctl.sizing.wording import store_words
+from powerctl.sizing.work_guard import trades_work
 
 RAMP = "site_storage.ramp_mw_per_s"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
+LOWER_POWER_SHARES = (0.5, 0.35, 0.25, 0.18, 0.12, 0.06)
 MOST_SEARCHES = 4
 RETRY_SHARE = 0.85  # if this share of the energy fails, room would take most of what a search saves
 NOT_EVERY_MOMENT = (
@@ -130,7 +131,7 @@ def _search(
         cases = cases_like(trials, variant(scenario, answer["settings"]), job)
         trials = trials.with_cases(cases, same_moments=True)
         failure = trials.failure(ample_store(trials))
-    if failure:
+    if failure and not _lower_ample_power(trials, failure):
         summary = trials.run(failure.case, ample_store(trials)).summary  # with its outlook
         advice = why_no_store_helps(scenario, summary) + cautions(summary)
         binds = dict.fromkeys(("power", "energy"), failure.binding())
@@ -152,7 +153,7 @@ def _search(
     roomier = moments.with_room(sizes, hardest_at, ample_store(trials))
     if roomier and trials.failure(roomier) is None:
         sizes, failing = roomier, failing | moments.binds
-        if trade.trades_work(scenario) and (less := _less_energy(trials, sizes, tolerance)):
+        if trades_work(scenario) and (less := _less_energy(trials, sizes, tolerance)):
             sizes, failing[ENERGY], sizer.searched[ENERGY] = less
     else:
         trials.go_back_to(hardest)
@@ -211,9 +212,23 @@ def cases_like(trials: Trials, scenario: Scenario, job: str | None) -> dict[str,
     return cases
 
 
+def _lower_ample_power(trials: Trials, failure: Trial) -> bool:
+    """Return whether less power holds where an ample store fails, and then search under that.
+
+    A large inverter holds the meter up through a lull, so the load's return can pass the ceiling.
+    """
+    ample = ample_store(trials)
+    for share in LOWER_POWER_SHARES * ("over_ceiling" in failure.causes):
+        lower = ample | {POWER: float(f"{share * ample[POWER]:.3g}")}
+        if not (trials.failure(lower, [failure.case]) or trials.failure(lower)):
+            trials.most_power_mw = lower[POWER]
+            return True
+    return False
+
+
 def _ramps_for_limits(scenario: Scenario) -> list[float]:
     """Ever slower ramps within every range and ramp limit, unless something else sets the ramp."""
-    rates = [] if trade.trades_work(scenario) else limits_mw_per_s(scenario)
+    rates = [] if trades_work(scenario) else limits_mw_per_s(scenario)
     if not rates or (scenario.site_storage and scenario.site_storage.ramp_mw_per_s):
         return []
     return [float(f"{share * min(rates):.3g}") for share in RAMP_SHARES]

@@ -17,6 +17,7 @@ from powerctl.engine.result import Result
 from powerctl.errors import InputError
 from powerctl.results import wording
 from powerctl.scenario.model import Scenario
+from powerctl.sizing import work_guard
 from powerctl.sizing.backup import Forbidden, standby_tripped
 from powerctl.sizing.cases import at_own_peak, settled_by_s, shifted
 from powerctl.sizing.whole_passes import over_whole_passes
@@ -147,6 +148,8 @@ class Trials:
     late: set[str] = field(default_factory=set)  # the cases that have failed after their change
     screens: bool = False  # whether `failure` may cut a run short
     forbidden: Forbidden = frozenset()  # failures of backup with which no trial passes
+    ample: Keys | None = None  # the store against whose work `work_guard` judges each trial
+    most_power_mw: float = math.inf  # of a store, where a larger one is known to fail
     _done: dict[_Asked, Trial] = field(default_factory=dict)
     _paced: dict[_Asked, dict[str, Any]] = field(default_factory=dict)  # summaries
     _expected: list[_Asked] = field(default_factory=list)
@@ -157,6 +160,21 @@ class Trials:
         worst, late = (self.worst, self.late) if same_moments else ({}, set())
         fresh: dict[str, Any] = {"_done": {}, "_paced": {}, "_expected": [], "_label": object()}
         return replace(self, scenarios=scenarios, worst=worst, late=late, **fresh)
+
+    def guard_work(self, ample: Keys) -> None:
+        """Judge trials against that store from now on, and forget those that were not."""
+        self.ample, self._done = ample, {}
+
+    def with_ample(self, keys: Keys) -> Keys | None:
+        """Return the keys of the run that guards a trial's work, if there is one.
+
+        A trial that sets its own minimum, even one of 0, has no guard.
+        """
+        if not self.ample or "site.min_throughput" in keys:
+            return None
+        others = {key: each for key, each in keys.items() if key != "site_storage.enabled"}
+        others.update(self.ample)
+        return None if others == keys else others
 
     @property
     def cases(self) -> list[Case]:
@@ -233,7 +251,9 @@ class Trials:
 
     def _ask(self, case: Case, keys: Keys, briefly: bool) -> _Asked:
         briefly = briefly and "-" in case.name and case.name not in self.late
-        until_s = settled_by_s(self.scenarios[case.name], case.name) if briefly else math.inf
+        scenario = self.scenarios[case.name]
+        whole = not briefly or (self.ample and work_guard.guarded(scenario))
+        until_s = math.inf if whole else settled_by_s(scenario, case.name)
         screen_s = until_s + case.later_s if self.screens else None
         return _Asked.of(case, keys, not briefly, screen_s)
 
@@ -264,6 +284,9 @@ class Trials:
             raise InputError(f"{source}: a run could not be made. {DIED}")
         # Made again here, a run that went wrong raises its own kind of error.
         summary = outcome.summary or self.run(case, keys).summary
+        scenario, ample = self.scenarios[case.name], self.with_ample(keys)
+        if ample and work_guard.in_doubt(scenario, summary):
+            summary = work_guard.judged(scenario, summary, self.trial(case, ample, False).summary)
         whole = None if summary["status"] == "complete" else partial(self.trial, case, keys, False)
         self._done[asked] = Trial(case, summary, whole, self.forbidden)
         return self._done[asked]
