@@ -10,10 +10,26 @@ from powerctl.sizing.shrinking import ENABLED
 from powerctl.sizing.trials import Trials
 from powerctl.sizing.work_guard import trades_work
 
+MORE_MARGIN = (
+    "The predictive controller keeps the meter just under the ceiling, so a rise that it did not "
+    "foresee can pass it. Raise controller.margin_share."
+)
 NO_STORE_NEEDED = (
     "The scenario as written also holds with no site storage at all. Use --storage to see "
     "whether a start, a stop or a checkpoint needs a store."
 )
+
+
+def larger_fails(scenario: Scenario, most_power_mw: float) -> list[str]:
+    """Warn if the search had to keep under a power, since a margin on the answer may pass it."""
+    if math.isinf(most_power_mw):
+        return []
+    words = (
+        f"With an inverter of over {most_power_mw:.3g} MW the site can fail, so the search kept "
+        "under that. A large one holds the meter up through a lull, and the load's return then "
+        "passes the ceiling."
+    )
+    return [words, *[MORE_MARGIN] * trades_work(scenario)]
 
 
 def no_store_needed(trials: Trials) -> list[str]:
@@ -55,10 +71,7 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
             "answer it. Give the event the notice_s, ramp_s or grace_s that the utility allows."
         )
     if "over_ceiling" in kinds and trades_work(scenario):
-        advice.append(
-            "The predictive controller keeps the meter just under the ceiling, so a rise that it "
-            "did not foresee can pass it. Raise controller.margin_share."
-        )
+        advice.append(MORE_MARGIN)
     window_s = scenario.site.ceiling_window_s
     if "over_ceiling" in kinds and any(_is_within(each, window_s) for each in scenario.events):
         advice.append(

@@ -119,5 +119,6 @@ def ample_store(trials: Trials) -> dict[str, float]:
     cases = trials.scenarios.values()
     lasts_s = [sum(event.duration_s or 0 for event in each.events) for each in cases]
     hours = max(*lasts_s, *(each.run.duration_s for each in cases)) / 3600
-    sizes: Keys = {POWER: min(power_mw, trials.most_power_mw), ENERGY: 2.5 * power_mw * hours}
-    return {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
+    sizes = {POWER: power_mw, ENERGY: 2.5 * power_mw * hours}
+    sizes = {key: min(max(float(f"{size:.3g}"), 1e-3), MOST_SIZE) for key, size in sizes.items()}
+    return sizes | {POWER: min(sizes[POWER], trials.most_power_mw)}

@@ -14,7 +14,7 @@ from powerctl.scenario.loading import Source, as_scenario
 from powerctl.scenario.model import Scenario
 from powerctl.scenario.validation import check_job
 from powerctl.sizing import trade
-from powerctl.sizing.advice import near_checkpoints, slow_recharge
+from powerctl.sizing.advice import larger_fails, near_checkpoints, slow_recharge
 from powerctl.sizing.assurance import Confidence
 from powerctl.sizing.confident import ConfidentSearch
 from powerctl.sizing.confirming import confirm, unconfirmed
@@ -105,6 +105,7 @@ def _size(
     written = trials.scenarios.get("scenario")
     written_s = longer_s(written, trials.summaries.inputs) if written else None
     answer, trials = lasting_size(scenario, trials, job, tolerance, written_s)
+    answer["warnings"] += larger_fails(scenario, trials.most_power_mw)
     if asked and answer["power_mw"] is not None:
         settled = variant(scenario, answer["settings"])
         _make_confident(answer, asked, settled, trials, job, tolerance)

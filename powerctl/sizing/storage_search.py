@@ -12,6 +12,7 @@ from powerctl.sizing.lasting import late_failure
 from powerctl.sizing.moments import Moments
 from powerctl.sizing.sampled import Point
 from powerctl.sizing.scales import limits_mw_per_s, meter_lag_s
+from powerctl.sizing.search import Search
 from powerctl.sizing.shrinking import (
     ENABLED,
     ENERGY,
@@ -25,7 +26,7 @@ from powerctl.sizing.work_guard import trades_work
 
 RAMP = "site_storage.ramp_mw_per_s"
 RAMP_SHARES = (0.9, 0.6, 0.3)  # of the limit; the rest is for what passes the inverter's delay
-LOWER_POWER_SHARES = (0.5, 0.35, 0.25, 0.18, 0.12, 0.06)
+LOWEST_POWER_SHARE, LOWER_POWER_TOLERANCE = 0.02, 0.05
 MOST_SEARCHES = 4
 RETRY_SHARE = 0.85  # if this share of the energy fails, room would take most of what a search saves
 NOT_EVERY_MOMENT = (
@@ -217,13 +218,21 @@ def _lower_ample_power(trials: Trials, failure: Trial) -> bool:
 
     A large inverter holds the meter up through a lull, so the load's return can pass the ceiling.
     """
+    if "over_ceiling" not in failure.causes:
+        return False
     ample = ample_store(trials)
-    for share in LOWER_POWER_SHARES * ("over_ceiling" in failure.causes):
-        lower = ample | {POWER: float(f"{share * ample[POWER]:.3g}")}
-        if not (trials.failure(lower, [failure.case]) or trials.failure(lower)):
-            trials.most_power_mw = lower[POWER]
-            return True
-    return False
+
+    def passes(power_mw: float) -> bool:
+        lower = ample | {POWER: power_mw}
+        if failed := trials.failure(lower, [failure.case]) or trials.failure(lower):
+            search.causes[power_mw] = failed.causes
+        return not failed
+
+    low_mw, high_mw = LOWEST_POWER_SHARE * ample[POWER], ample[POWER]
+    search = Search(passes, low_mw, high_mw, largest=True, tolerance=LOWER_POWER_TOLERANCE)
+    if found_mw := search.run():
+        trials.most_power_mw = found_mw
+    return bool(found_mw)
 
 
 def _ramps_for_limits(scenario: Scenario) -> list[float]:

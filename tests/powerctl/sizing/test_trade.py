@@ -8,6 +8,7 @@ from powerctl.batch.summaries import Summaries
 from powerctl.batch.workers import choose_workers
 from powerctl.scenario.inputs import InputFiles
 from powerctl.sizing import trade
+from powerctl.sizing.advice import larger_fails
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.sampled import SampledSite
 from powerctl.sizing.storage_search import keys_at, plain_size
@@ -96,7 +97,9 @@ def test_a_smaller_inverter_is_found_where_an_ample_one_goes_over_the_ceiling(
     monkeypatch.setattr(Trials, "_made", made_by(kind_of_failure))
     scenario = site(KEYS | AMPLE)
     cases = storage_cases(scenario, None, 10, InputFiles.read(scenario))
-    answer, _ = plain_size(scenario, trials_of(cases, guarded=False), None, 0.01)
+    answer, trials = plain_size(scenario, trials_of(cases, guarded=False), None, 0.01)
+    assert 0.75 < trials.most_power_mw <= 0.8
+    assert "the site can fail" in larger_fails(scenario, trials.most_power_mw)[0]
     assert 0.3 <= answer["power_mw"] <= 0.32 and 0.01 <= answer["energy_mwh"] <= 0.0105
 
 
