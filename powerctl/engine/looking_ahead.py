@@ -10,6 +10,7 @@ from powerctl.controllers.loading import BuiltIn
 from powerctl.engine.beside_peers import BesidePeers, Peers
 from powerctl.errors import InputError
 from powerctl.models.core.signals import Command
+from powerctl.outlook.backup import backup_failures
 from powerctl.outlook.future import MOST_WINDOW_S
 from powerctl.outlook.playing import judge_any_site
 
@@ -34,6 +35,13 @@ class Lookahead:
 
     def outlook(self, threads: int | None = None) -> dict[str, Any]:
         self._fork.plant.threads = threads or self._fork.plant.threads
+        figures, in_the_run = self._judged(), backup_failures(self._fork.plant.log)
+        failures = figures["backup_failures"]
+        return figures | {
+            "backup_failures": [e | {"after_the_run": e not in in_the_run} for e in failures]
+        }
+
+    def _judged(self) -> dict[str, Any]:
         if self._controller is not None:
             fork = self._running(self._controller)
             # Any command that a built-in controller does not send came from a peer.

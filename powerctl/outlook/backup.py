@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _FAILURE_WORDS = {
     "ups_cut_short": "the UPS of {} runs out before its supply has taken the load back",
     "frequency_trip": "the generators {} trip on frequency",
 }
+_PEAK_FIELDS = {"standby": "peak_share", "ups": "load_peak_share", "generators": "peak_load_share"}
 
 
 def backup_failures(entries: Iterable[Entry]) -> list[dict[str, str]]:
@@ -30,6 +32,19 @@ def backup_failures(entries: Iterable[Entry]) -> list[dict[str, str]]:
         {"kind": kind, "where": where, "detail": _FAILURE_WORDS[kind].format(where)}
         for kind, where in failed
     ]
+
+
+def overloads(figures: dict[str, Any]) -> dict[tuple[str, str], float]:
+    """Return the highest share of its rating, for the backup that has gone over that rating.
+
+    `figures` are a plant's or a summary's. Each key is the equipment's table, and its name.
+    """
+    return {
+        (table, where): each[field]
+        for table, field in _PEAK_FIELDS.items()
+        for where, each in figures[table].items()
+        if each[field] > 1
+    }
 
 
 def backup_threats(future: Future, windows: Sequence[Window]) -> list[Threat]:

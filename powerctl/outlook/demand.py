@@ -115,6 +115,8 @@ def judge_with_demand(fork: Any) -> Outlook:
         threats=threats,
         doubts=[*now.doubts, *then.doubts, *notes, unseen],
         backup_failures=backup + [each for each in then.backup_failures if each not in backup],
+        overloads=now.overloads
+        | {at: max(each, now.overloads.get(at, 0.0)) for at, each in then.overloads.items()},
         note=then.note or now.note,
         rarely_over=now.rarely_over,
         fails_on_meeting=now.fails_on_meeting or then.fails_on_meeting,

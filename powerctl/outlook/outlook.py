@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from powerctl.outlook.backup import backup_failures
+from powerctl.outlook.backup import backup_failures, overloads
 from powerctl.outlook.doubts import doubts
 from powerctl.outlook.future import Future
 from powerctl.outlook.threats import Threat
@@ -14,6 +14,7 @@ class Outlook(NamedTuple):
     watched_s: float
     doubts: list[str]  # what could not be seen; one may be empty or repeated
     backup_failures: list[dict[str, str]]
+    overloads: dict[tuple[str, str], float]
     note: str = ""  # on the stores or the heat, which a later look at the site replaces
     marginal: bool = False
     rarely_over: bool = False  # whether only a checkpoint that was moved broke the ceiling
@@ -22,8 +23,8 @@ class Outlook(NamedTuple):
     @classmethod
     def of(cls, future: Future, threats: list[Threat]) -> "Outlook":
         """Return the outlook of a fork that has shown those threats."""
-        failures = backup_failures(future.plant.log)
-        return cls(threats, future.elapsed_s, list(doubts(future)), failures)
+        failures, over = backup_failures(future.plant.log), overloads(future.plant.figures())
+        return cls(threats, future.elapsed_s, list(doubts(future)), failures, over)
 
     def after(self, watched_s: float) -> "Outlook":
         """Count the time for which the site was watched before this look at it."""
@@ -43,4 +44,8 @@ class Outlook(NamedTuple):
             "rarely_over_ceiling": self.rarely_over,
             "fails_if_checkpoints_meet": self.fails_on_meeting,
             "backup_failures": self.backup_failures,
+            "backup_overloads": [
+                {"kind": kind, "where": where, "peak_share": share}
+                for (kind, where), share in self.overloads.items()
+            ],
         }

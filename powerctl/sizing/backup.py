@@ -4,17 +4,16 @@ A site holds if its standby generators trip and a UPS carries the rest of the ou
 size at which to order those generators.
 """
 
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from powerctl.outlook.backup import overloads
 from powerctl.scenario.model import Scenario
 
 Forbidden = frozenset[tuple[str, str]]  # the `kind` and `where` of an outlook's `backup_failures`
-_PEAKS = {  # where a summary has the highest load of the equipment that fails so
-    "standby_trip": ("standby", "peak_share"),
-    "ups_overload": ("ups", "load_peak_share"),
-    "frequency_trip": ("generators", "peak_load_share"),
-}
+SAME_SHARE = 0.005  # of a rating
+_TABLES = {"standby_trip": "standby", "ups_overload": "ups", "frequency_trip": "generators"}
 
 
 def forbidden_by(key: str, scenario: Scenario) -> Forbidden:
@@ -38,21 +37,19 @@ def standby_tripped(summary: dict[str, Any], forbidden: Forbidden) -> str:
     return f", in a run in which the standby generators of {names} tripped" * bool(names)
 
 
-def over_their_rating(summary: dict[str, Any], forbidden: Forbidden) -> list[str]:
-    """Return a warning for the backup being sized, if a longer run takes it over its rating.
+def over_their_rating(summary: dict[str, Any], forbidden: Forbidden) -> Iterator[tuple[float, str]]:
+    """Yield each share by which a run or its fork overloads the backup being sized, with a warning.
 
-    Its highest load can come late, as when the chillers restart.
+    Its highest load can come late, as when the chillers restart or inference peaks.
     """
-    shares = (
-        summary[table][where][field]
-        for kind, where in forbidden
-        if kind in _PEAKS
-        for table, field in [_PEAKS[kind]]
-        if where in summary[table]
-    )
-    if (share := max(shares, default=0.0)) <= 1:
-        return []
-    return [
-        f"In a run of {summary['duration_s']:,g} s, the equipment that was sized carries up to "
-        f"{share:.1%} of its rating. Check that with its maker's overload rating."
-    ]
+    sized = {(_TABLES[kind], where) for kind, where in forbidden if kind in _TABLES}
+    if not sized:
+        return
+    run, in_the_run = f"a run of {summary['duration_s']:,g} s", overloads(summary)
+    ahead = (summary["outlook"] or {}).get("backup_overloads", ())
+    shares = {(each["kind"], each["where"]): each["peak_share"] for each in ahead}
+    for at in sized & {*in_the_run, *shares}:
+        share = max(own := in_the_run.get(at, 0.0), shares.get(at, 0.0))
+        when = f"In {run}" if share < own + SAME_SHARE else f"If {run} went on"
+        words = f"the equipment that was sized carries up to {share:.1%} of its rating"
+        yield share, f"{when}, {words}. Check that with its maker's overload rating."

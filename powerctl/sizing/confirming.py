@@ -10,7 +10,6 @@ from powerctl.outlook.demand import NOT_AGAIN
 from powerctl.results.limit_caveats import UNCHANGED, UNPLAYED, UNREJECTED
 from powerctl.results.wording import cautions
 from powerctl.scenario.model import Scenario
-from powerctl.sizing.backup import over_their_rating
 from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.event_moments import has_other_moments
 from powerctl.sizing.lasting import as_written, longer_s
@@ -140,8 +139,6 @@ def _longer_run(
             f"The answer does not last for {duration_s:,g} s: {trial.binding()['detail']}. Size "
             "again with a longer run.duration_s."
         )
-    for words in over_their_rating(trial.summary, trials.forbidden):
-        warn(words)
     return {"duration_s": duration_s, "holds": bool(trial.passes)}
 
 

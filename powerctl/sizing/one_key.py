@@ -120,6 +120,10 @@ def _size(
         if other.hardest:
             figures["other_moments"] = {"value": other.sizes and other.sizes[key]}
         figures["hardest_moment"], warnings = other.hardest, warnings + other.warnings
+        warnings += trials.overload_warnings(key, answer["value"])
+        if other.sizes:
+            over = trials.overload_warnings(key, safer := other.sizes[key])
+            warnings += [f"At {safer:g}: {each}" for each in over]
     if key in _STORE_SIZES and not goal.largest:
         warnings += no_store_needed(trials)
     at_the_end = found.is_best and answer["value"] == value and beyond is None

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, product
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from powerctl.batch.items import Task
@@ -18,7 +19,7 @@ from powerctl.errors import InputError
 from powerctl.results import wording
 from powerctl.scenario.model import Scenario
 from powerctl.sizing import work_guard
-from powerctl.sizing.backup import Forbidden, standby_tripped
+from powerctl.sizing.backup import Forbidden, over_their_rating, standby_tripped
 from powerctl.sizing.cases import at_own_peak, settled_by_s, shifted
 from powerctl.sizing.whole_passes import over_whole_passes
 
@@ -76,7 +77,7 @@ class Trial(NamedTuple):
         return [cause for field, cause in _NEAR_MISSES.items() if outlook.get(field)]
 
     @property
-    def _of_backup(self) -> list[dict[str, str]]:
+    def _of_backup(self) -> list[dict[str, Any]]:
         failures = (self.summary["outlook"] or {}).get("backup_failures", ())
         return [each for each in failures if (each["kind"], each["where"]) in self.forbidden]
 
@@ -98,7 +99,10 @@ class Trial(NamedTuple):
             elif "generators" not in cause["detail"]:
                 cause["detail"] += standby_tripped(self.summary, self.forbidden)
         elif self._of_backup:
-            cause = self._of_backup[0]
+            cause = {name: self._of_backup[0][name] for name in ("kind", "where", "detail")}
+            later = self._of_backup[0].get("after_the_run", False)
+            cause["detail"] = "if the run went on, " * later + cause["detail"]
+            return self.case.figures() | cause | {"after_the_run": later}
         elif self.summary["sustained"]:
             cause = self._near_misses[0]
         else:
@@ -108,8 +112,7 @@ class Trial(NamedTuple):
             cause = {name: threat[name] for name in ("kind", "where")} | {
                 "detail": words[0].removesuffix(".").replace("If the run", "if the run", 1)
             }
-        after_the_run = not (self.summary["failures"] or self._of_backup)
-        return self.case.figures() | cause | {"after_the_run": after_the_run}
+        return self.case.figures() | cause | {"after_the_run": not failures}
 
     @property
     def work_gpus(self) -> float:
@@ -150,6 +153,8 @@ class Trials:
     forbidden: Forbidden = frozenset()  # failures of backup with which no trial passes
     ample: Keys | None = None  # the store against whose work `work_guard` judges each trial
     most_power_mw: float = math.inf  # of a store, where a larger one is known to fail
+    # By trial that passed, its keys and what `over_their_rating` found. Other cases add to it.
+    _overloads: list[tuple[Keys, float, str]] = field(default_factory=list)
     _done: dict[_Asked, Trial] = field(default_factory=dict)
     _paced: dict[_Asked, dict[str, Any]] = field(default_factory=dict)  # summaries
     _expected: list[_Asked] = field(default_factory=list)
@@ -185,6 +190,11 @@ class Trials:
             for offset in range(self.seeds)
             for case in [Case(name, (scenario.run.seed + offset) % 2**32)]
         ]
+
+    def overload_warnings(self, key: str, value: float) -> list[str]:
+        """Warn of the worst overload of the backup being sized, in any trial of that value."""
+        found = [(share, words) for keys, share, words in self._overloads if keys.get(key) == value]
+        return [max(reversed(found), key=itemgetter(0))[1]] if found else []
 
     def go_back_to(self, worst: dict[str, Case]) -> None:
         """Forget the hardest moments that were found since. Other trials may share the record."""
@@ -289,6 +299,8 @@ class Trials:
             summary = work_guard.judged(scenario, summary, self.trial(case, ample, False).summary)
         whole = None if summary["status"] == "complete" else partial(self.trial, case, keys, False)
         self._done[asked] = Trial(case, summary, whole, self.forbidden)
+        if self._done[asked].passes:
+            self._overloads += ((keys, *e) for e in over_their_rating(summary, self.forbidden))
         return self._done[asked]
 
     def _tasks(self, asked: Iterable[_Asked]) -> Iterator[tuple[Hashable, Task]]:

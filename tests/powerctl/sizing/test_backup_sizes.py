@@ -1,5 +1,7 @@
 """Backup is sized to do its own work, and not for the least at which other backup covers it."""
 
+import re
+
 import pytest
 
 import powerctl
@@ -89,3 +91,25 @@ def test_what_binds_names_the_trip_that_left_a_hall_with_no_cooling(site):
     binds = powerctl.size_key(scenario, "buildings.hall.standby.power_mw", 0.1, 0.2)["binds"]
     assert binds["kind"] == "heat_shutdown"
     assert "standby generators of hall tripped" in binds["detail"]
+
+
+@pytest.mark.slow
+def test_a_ups_that_only_the_days_peak_takes_over_its_rating_is_pointed_out():
+    hall = {"racks": 48, "platform": "hgx-h100", "cooling": "air", "ups": {"power_mw": 2}}
+    serve = {"preset": "inference", "utilisation": 0.5, "burst_share": 0.15, "burst_s": 10}
+    scenario = powerctl.load(
+        {
+            "run": {"duration_s": 120, "step_s": 0.1, "start_time": "2026-07-15T04:00:00"},
+            "site": {"ceiling_mw": 4},
+            "buildings": {"hall": hall},
+            "jobs": {"serve": serve},
+        }
+    )
+    key = "buildings.hall.ups.power_mw"
+    answer = powerctl.size_key(scenario, key, 1, 3)
+    day = {key: answer["value"], "run.step_s": 1, "run.duration_s": 54_000}
+    share = powerctl.run(powerctl.load(scenario, day)).summary["ups"]["hall"]["load_peak_share"]
+    (told,) = re.findall(r"went on, the equipment .*? up to ([\d.]+)%", str(answer["warnings"]))
+    assert share > 1.02 and float(told) / 100 == pytest.approx(share, abs=0.02)
+    assert answer["binds"]["after_the_run"]
+    assert answer["binds"]["detail"] == "if the run went on, the UPS of hall is overloaded"
