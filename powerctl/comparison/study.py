@@ -123,9 +123,10 @@ def _of_the_controller(scenario: Scenario) -> Iterator[str]:
             "the Dimmer does, to controller.target_share of the ceiling. If it caps nothing, add "
             "--set controller.kind=none."
         )
-    elif kind in ("dimmer", "predictive") and scenario.controller.aim == "peak":
+    elif kind == "predictive" or (kind == "dimmer" and scenario.controller.aim == "peak"):
+        key = "kind" if kind == "predictive" else "aim"
         yield (
-            "controller.aim: These figures hold the mean load under the ceiling, and not its "
+            f"controller.{key}: These figures hold the mean load under the ceiling, and not its "
             "peaks. A run may cap harder, and so draw less."
         )
 

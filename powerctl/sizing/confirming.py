@@ -13,7 +13,8 @@ from powerctl.scenario.model import Scenario
 from powerctl.sizing.bound import Bound, bound_of
 from powerctl.sizing.event_moments import has_other_moments
 from powerctl.sizing.lasting import as_written, longer_s
-from powerctl.sizing.trials import Case, Keys, Trial, Trials
+from powerctl.sizing.trial import Case, Trial
+from powerctl.sizing.trials import Keys, Trials
 from powerctl.sizing.unmet import missed_heat, missed_peaks
 from powerctl.sizing.whole_passes import pace_caveats
 from powerctl.sizing.worth import store_worth

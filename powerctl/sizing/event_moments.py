@@ -16,7 +16,8 @@ from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.changes import Change, changes_of
 from powerctl.sizing.load_extremes import OPEN_ENDED_S, SPAN_S, LoadExtremes
-from powerctl.sizing.trials import Trial, Trials
+from powerctl.sizing.trial import Trial
+from powerctl.sizing.trials import Trials
 
 POINTS, FINE_POINTS = 8, 24  # of a training step, at which an answer is tried and is sized again
 NEAR_SHARES = (-0.75, -0.5, -0.25, 0.25, 0.5, 0.75)  # of their spacing, round the one that binds

@@ -5,7 +5,8 @@ from powerctl.errors import InputError
 from powerctl.scenario.inputs import InputFiles
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.run_length import changes_later, ends_of_logs_s
-from powerctl.sizing.trials import Case, Trial, Trials
+from powerctl.sizing.trial import Case, Trial
+from powerctl.sizing.trials import Trials
 
 LONGER, CHECKPOINTS, LONGEST_S = 6, 2.5, 7200.0
 """The longer run lasts that many times the run, or that many checkpoint intervals up to a limit."""

@@ -15,7 +15,8 @@ from powerctl.engine.shapes import load_shapes
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.sizing.cases import LEAD_S, change_at_s, earliest_s
 from powerctl.sizing.shrinking import ENERGY, LEAST_SIZE, MOST_SIZE, POWER, size_search, what_binds
-from powerctl.sizing.trials import Case, Trial, Trials
+from powerctl.sizing.trial import Case, Trial
+from powerctl.sizing.trials import Trials
 
 MOMENTS_A_JOB, MOST_MOMENTS = 6, 18
 GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly, however many are taken

@@ -25,7 +25,8 @@ from powerctl.sizing.lasting import late_failure, longer_s
 from powerctl.sizing.page import write_report
 from powerctl.sizing.run_length import changes_later, left_to_the_fork, lengthened, long_enough
 from powerctl.sizing.search import Search
-from powerctl.sizing.trials import Case, Progress, Trial, Trials
+from powerctl.sizing.trial import Case, Trial
+from powerctl.sizing.trials import Progress, Trials
 from powerctl.sizing.wording import key_lines
 from powerctl.uncertainty.choosing import Ranges
 

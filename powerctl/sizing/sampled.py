@@ -8,7 +8,8 @@ from powerctl.batch.variants import Keys, Refused, variant
 from powerctl.scenario.model import Scenario
 from powerctl.sizing import work_guard
 from powerctl.sizing.moments import moments_of
-from powerctl.sizing.trials import Case, Trial, Trials
+from powerctl.sizing.trial import Case, Trial
+from powerctl.sizing.trials import Trials
 from powerctl.uncertainty.sampling import Samples
 
 Point = tuple[float, ...]  # a value of each key that is sized

@@ -5,7 +5,8 @@ from typing import Any
 from powerctl.batch.variants import Keys
 from powerctl.sizing.scales import full_load_mw
 from powerctl.sizing.search import MARGIN, Search
-from powerctl.sizing.trials import Case, Trial, Trials
+from powerctl.sizing.trial import Case, Trial
+from powerctl.sizing.trials import Trials
 
 POWER, ENERGY, ENABLED = "site_storage.power_mw", "site_storage.energy_mwh", "site_storage.enabled"
 LEAST_SIZE, MOST_SIZE = 1e-6, 1e5  # that the two keys take

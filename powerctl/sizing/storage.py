@@ -131,7 +131,7 @@ def _larger(tolerance: float, trials: Trials, keys: Keys) -> Keys | None:
     if trials.failure(ample := ample_store(trials)):
         return None
     least = {key: keys.get(key, 0.0) for key in ample}
-    if (found := Sizer(trials, tolerance).run())[POWER] == least[POWER]:
+    if (found := Sizer(trials, tolerance, least).run())[POWER] == least[POWER]:
         return found
     # More power can need more energy, so the power gets its room first.
     roomier = scaled(least | {POWER: found[POWER]}, [POWER], 1 + LEAST_ROOM_SHARE)

@@ -20,7 +20,8 @@ from powerctl.sizing.shrinking import (
     Sizer,
     ample_store,
 )
-from powerctl.sizing.trials import Case, Trial, Trials
+from powerctl.sizing.trial import Case, Trial
+from powerctl.sizing.trials import Trials
 from powerctl.sizing.wording import store_words
 from powerctl.sizing.work_guard import trades_work
 

@@ -176,3 +176,8 @@ def test_a_load_that_moving_caps_lower_is_warned_of(
     figures = compared(scenario)
     too_high = figures["it_mean_mw"] > 1.02 * settled(scenario).it_mw.mean()
     assert ("comes back uncapped" in figures["warnings"]) == too_high == warned
+
+
+def test_the_predictive_controller_is_said_to_hold_the_peaks_down(site):
+    figures = compared(site({"controller.kind": "predictive", "site.ceiling_mw": 2.2}))
+    assert "and not its peaks" in figures["warnings"]

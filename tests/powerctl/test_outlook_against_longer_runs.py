@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import powerctl
-from powerctl.sizing.trials import Case, Trial
+from powerctl.sizing.trial import Case, Trial
 
 pytestmark = pytest.mark.slow
 

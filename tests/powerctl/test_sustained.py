@@ -6,7 +6,7 @@ import pytest
 import powerctl
 from powerctl.results.wording import reasons
 from powerctl.sizing.cases import storage_cases
-from powerctl.sizing.trials import Case, Trial
+from powerctl.sizing.trial import Case, Trial
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORE = {"site_storage.energy_mwh": 0.1, "site_storage.power_mw": 1, "run.duration_s": 600}

@@ -1,7 +1,7 @@
 """What is particular to each tool's log. Everything else is the table reader's."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from powerctl.traces import names
 from powerctl.traces.cells import numbers
@@ -37,6 +37,7 @@ class Format:
         return "mJ" if re.match(self.energy, " ".join(names.words(name))) else self.unit
 
 
+OWN = "powerctl"
 TABLE = Format("table")
 MLPERF = Format("mlperf", scope="node", unit="W")
 NVIDIA_SMI = Format(
@@ -84,7 +85,7 @@ _FORMATS = (
     ),
     # A CPU's cores are part of its package.
     Format("wattameter", "reading time ns$", power=r"(?!.*core).* m?w"),
-    Format("powerctl", "site storage mw( mean)?$", "site", "grid mw( mean)?|grid", unit="MW"),
+    Format(OWN, "site storage mw( mean)?$", "site", "grid mw( mean)?|grid", unit="MW"),
 )
 
 
@@ -93,7 +94,8 @@ def detect(header: list[str]) -> Format:
     for each in _FORMATS:
         marked = any(re.match(each.mark, text) for text in texts)
         if marked and any(each.role_of(name) in ("power", "energy") for name in header):
-            return each
+            foreign = each.name == OWN and not _is_our_export(header)
+            return replace(each, name=TABLE.name) if foreign else each
     # Only the tool itself writes the dot, or the unit in brackets: power_draw may be anyone's.
     if any(re.match(r"(?i)power(\.draw|[ _]draw.*\[W\])", name) for name in header):
         return NVIDIA_SMI
@@ -121,3 +123,9 @@ def name_columns(sample: list[list[str]]) -> tuple[list[str], Format]:
     for at in watts:
         header[at] += " (power limit)" if at in fixed and fixed != watts else " (W)"
     return header, Format(NVIDIA_SMI.name, scope="gpu", unit="W", nvml=True)
+
+
+def _is_our_export(header: list[str]) -> bool:
+    """A real site's log may have like columns, and its faults must not be taken for readings."""
+    own = {name.removesuffix("_mean") for name in header}
+    return own >= {"time_s", "ceiling_mw", "site_storage_mw"}

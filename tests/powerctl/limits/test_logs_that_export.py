@@ -63,6 +63,13 @@ def test_a_brief_outage_in_our_own_export_is_no_failed_poll(cli, site, log, tmp_
     assert found["measured_mw"] == pytest.approx(result.timeseries.grid_mw.max(), rel=0.02)
 
 
+@pytest.mark.parametrize("names", ["Grid (MW),Site Storage (MW)", "grid_mw,site_storage_mw"])
+def test_a_real_sites_log_with_like_columns_still_has_failed_polls(cli, log, names):
+    rows = (f"{at / 10},{80 * (at != 300) + at % 2 * (at != 300)},0.5" for at in range(600))
+    log.write_text("\n".join([f"time_s,{names}", *rows]))
+    assert finding(cli, log)["measured_mw"] == pytest.approx(1)
+
+
 def test_such_a_log_as_the_load_of_a_run(site, log):
     keys = RULE | {"jobs.pretrain.trace": log, "jobs.pretrain.trace_scope": "site"}
     assert powerctl.run(site(keys)).summary["limits"][0]["verdict"] == "not_assessed"

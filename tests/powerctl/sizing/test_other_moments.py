@@ -11,7 +11,7 @@ from powerctl.batch.variants import variant
 from powerctl.errors import InputError
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.changes import changes_of
-from powerctl.sizing.trials import Case
+from powerctl.sizing.trial import Case
 from powerctl.sizing.wording import key_lines
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,8 @@ from powerctl.batch.workers import InProcess, choose_workers
 from powerctl.scenario.inputs import InputFiles
 from powerctl.sizing import size_key
 from powerctl.sizing.cases import storage_cases
-from powerctl.sizing.trials import Case, Trials
+from powerctl.sizing.trial import Case
+from powerctl.sizing.trials import Trials
 
 COARSE = {"run.step_s": 0.1, "run.duration_s": 320}
 LATE_START = COARSE | {"jobs.pretrain.start_s": 50}

@@ -9,7 +9,7 @@ from powerctl.sizing import size_key, size_storage
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.moments import Moments
 from powerctl.sizing.shrinking import ENERGY, POWER
-from powerctl.sizing.trials import Case, Trial
+from powerctl.sizing.trial import Case, Trial
 from powerctl.sizing.wording import key_lines
 
 QUICK = {"run.step_s": 0.1, "run.duration_s": 20}

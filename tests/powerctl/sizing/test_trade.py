@@ -11,8 +11,10 @@ from powerctl.sizing import trade
 from powerctl.sizing.advice import larger_fails
 from powerctl.sizing.cases import storage_cases
 from powerctl.sizing.sampled import SampledSite
+from powerctl.sizing.storage import _larger
 from powerctl.sizing.storage_search import keys_at, plain_size
-from powerctl.sizing.trials import Trial, Trials
+from powerctl.sizing.trial import Trial
+from powerctl.sizing.trials import Trials
 from powerctl.uncertainty.choosing import choose
 from powerctl.uncertainty.sampling import draw
 
@@ -101,6 +103,18 @@ def test_a_smaller_inverter_is_found_where_an_ample_one_goes_over_the_ceiling(
     assert 0.75 < trials.most_power_mw <= 0.8
     assert "the site can fail" in larger_fails(scenario, trials.most_power_mw)[0]
     assert 0.3 <= answer["power_mw"] <= 0.32 and 0.01 <= answer["energy_mwh"] <= 0.0105
+
+
+def test_the_store_for_other_moments_is_in_neither_size_under_the_answer(
+    site, monkeypatch, trials_of
+):
+    """That moment needs less power than the answer has, and more energy."""
+    monkeypatch.setattr(
+        Trials, "_made", made_by(lambda mw, mwh: None if mw >= 0.3 and mwh >= 0.02 else "limit")
+    )
+    trials = trials_of({"scenario": site(KEYS | AMPLE)}, guarded=False)
+    power_mw, energy_mwh = _larger(0.01, trials, keys_at((0.7, 0.01))).values()
+    assert power_mw == 0.7 and 0.02 <= energy_mwh <= 0.0203
 
 
 def made_by(kind_of_failure):
