@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 from powerctl import traces
 from powerctl.errors import InputError
-from powerctl.models.core.events import Event
+from powerctl.models.core.events import End, Event
+from powerctl.models.plant.devices import EVENTS
 from powerctl.scenario.loading import load
 from powerctl.scenario.model import Scenario
+from powerctl.scenario.schema import kind_of
 from powerctl.traces import TraceError, TraceOptions, read_trace, with_keys
 
 SMALLEST_SITE_W = 10_000  # about one server
 SMALL_SHARE = 0.05
+ON_RACKS = {kind_of(each) for each in EVENTS if each.needs_racks}
 
 
 class Reading(NamedTuple):
@@ -60,9 +63,7 @@ def with_trace(site: Scenario, path: Path, how: Reading) -> Replay:
 def _other_loads(site: Scenario, job: str) -> tuple[dict[str, Any], list[str]]:
     """Return the keys that take out what a meter's log already includes, and words for them."""
     others = [name for name in site.jobs if name != job]
-    events = [
-        each.model_dump(exclude_none=True) for each in site.events if not _needs_jobs(each, site)
-    ]
+    events = [each.model_dump(exclude_none=True) for each in site.events if not _needs_jobs(each)]
     keys: dict[str, Any] = dict.fromkeys((*(f"jobs.{name}" for name in others), "maintenance"))
     keys |= {"events": events, "hil": None, "fitted": None}
     gone = [f"job {name}" for name in others] + ["the maintenance"] * bool(site.maintenance)
@@ -70,10 +71,13 @@ def _other_loads(site: Scenario, job: str) -> tuple[dict[str, Any], list[str]]:
     if not gone:
         return keys, []
     listed = ", and ".join(filter(None, (", ".join(gone[:-1]), gone[-1])))
-    kept = "The ceiling, site storage and limits are unchanged."
+    kept = (
+        "The ceiling, site storage and limits are the scenario's own, with no change made by hand."
+    )
     return keys, [f"The log is the whole load, so it replaces {listed}. {kept}"]
 
 
-def _needs_jobs(event: Event, site: Scenario) -> bool:
+def _needs_jobs(event: Event) -> bool:
+    """An event's kind decides, since a building or a feed may have the same name as a job."""
     of_job = (getattr(event, "key", None) or "").startswith("jobs.")
-    return event.needs_racks or of_job or event.target in site.jobs
+    return event.needs_racks or of_job or (isinstance(event, End) and event.event in ON_RACKS)

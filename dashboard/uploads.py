@@ -79,6 +79,8 @@ def _uploaded_scenario(file: Path, find: Callable[[str], Path | None]) -> Scenar
         fix = suggest(str(tables["extends"]), known)
         raise InputError(f"{file.name}: extends: an upload can extend only a bundled name. {fix}")
 
+    paths: dict[Path, str] = {}  # by uploaded file, the scenario's path that it stands for
+
     def uploaded(dotted: str, path: str) -> str:
         if dotted == "controller.kind":
             raise InputError(
@@ -89,6 +91,11 @@ def _uploaded_scenario(file: Path, find: Callable[[str], Path | None]) -> Scenar
             raise InputError(
                 f"{file.name}: {dotted}: an upload cannot read the server's files. "
                 f"Select {_plain(path)} together with the scenario."
+            )
+        if PureWindowsPath(other := paths.setdefault(match, path)) != PureWindowsPath(path):
+            raise InputError(
+                f"{file.name}: {dotted}: {path} has the same name as {other}, and an upload keeps "
+                "no folders. Rename one of them, in the scenario too."
             )
         return str(match)
 

@@ -14,9 +14,15 @@ from powerctl.errors import InputError
 from powerctl.limits import wording
 from powerctl.results.wording import headline, reasons
 from powerctl.traces import TraceOptions, find_traces, read_trace
+from powerctl.traces.columns.formats import OWN
 
 if TYPE_CHECKING:
     from powerctl.limits.readings import Power
+
+FROM_A_RUN = (
+    "This CSV came from a run, but does not say whether that run followed a log or had a coarse "
+    "step. Either can make a limit read too low here, so check the run's folder instead."
+)
 
 
 @takes_trace_options
@@ -83,7 +89,7 @@ def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Pow
         fix = "Name one of them, or pass --combine to add them up."
         raise InputError(f"{path}: holds {len(found)} separate traces. {fix}")
     trace = read_trace(found[0].path, trace_options)
-    if trace.may_export and trace.format == "powerctl":  # whose own meter has no faults
+    if trace.may_export and trace.format == OWN:  # whose meter has no faults
         trace = read_trace(found[0].path, replace(trace_options, sign="both"))
     output.tell(
         f"{path}: {trace.format}, {trace.devices:,} device(s), {trace.duration_s:,g} s at "
@@ -93,5 +99,5 @@ def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Pow
         output.tell(
             f"Times count from --from-s, which is {trace_options.from_s:,g} s into the log."
         )
-    output.warn(trace.warnings)
+    output.warn([*trace.warnings, *[FROM_A_RUN] * (trace.format == OWN)])
     return power_of(trace)

@@ -20,11 +20,12 @@ def export(
 ) -> None:
     """Write a run's series as CSV."""
     from powerctl.engine.result import open_run
-    from powerctl.results.export import export_csv
+    from powerctl.results.export import export_csv, export_warnings
 
     result = open_run(run_dir)
     refuse_existing(file, force)
     export_csv(result, file, resample_s)
+    output.warn(export_warnings(result))
     if as_json:
         output.print_json({"file": str(file)})
     else:

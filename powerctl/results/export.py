@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,21 @@ def export_csv(result: RunRecord, path: Path, resample_s: float | None = None) -
                 offsets = pd.to_timedelta(batch["time_s"], unit="s").dt.round("us")
                 batch.insert(1, "timestamp", (run.start_time + offsets).map(_iso))
             batch.to_csv(file, index=False, header=index == 0, float_format="%.12g")
+
+
+def export_warnings(result: RunRecord) -> list[str]:
+    """The rows are a time step apart, which hides how coarse the logs behind them were."""
+    return [
+        f"Job {name} followed a log with a reading every {interval_s:.3g} s. The CSV has finer "
+        "rows but no finer detail, so it understates fast swings. To check grid limits, give "
+        "`powerctl check` the run's folder, which allows for that."
+        for name, job in result.summary["jobs"].items()
+        if (interval_s := _log_interval_s(job)) > result.scenario.run.step_s * (1 + 1e-6)
+    ]
+
+
+def _log_interval_s(job: dict[str, Any]) -> float:
+    return (job.get("trace") or {}).get("resolution_s") or job.get("requests_interval_s") or 0.0
 
 
 def _iso(moment: pd.Timestamp) -> str:

@@ -5,6 +5,10 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
+import powerctl
+from powerctl.dashboard.replaying import Reading, with_trace
+from powerctl.dashboard.uploads import scenario_among
+
 MINE = """extends = "prometheus"
 run.step_s = 0.1
 site.ceiling_mw = 55
@@ -64,3 +68,29 @@ def test_a_meter_log_is_judged_against_the_site_that_is_loaded(serve, small, scr
     screen.says("run-name", "small")
     screen.choose("scenario", "mine (uploaded)")
     screen.says("run-name", "mine")
+
+
+def test_a_meter_log_keeps_the_events_of_a_building_that_is_named_like_a_job(site, tmp_path):
+    (tmp_path / "meter.csv").write_text(METER)
+    events = [
+        {"kind": "utility_loss", "target": "hall", "at_s": 5},
+        {"kind": "pause_job", "target": "hall", "at_s": 6},
+        {"kind": "end", "event": "pause_job", "target": "hall", "at_s": 7},
+        {"kind": "end", "event": "utility_loss", "target": "hall", "at_s": 8},
+    ]
+    scenario = site({"jobs.hall.racks": 4}, *events)
+    replay = with_trace(scenario, tmp_path / "meter.csv", Reading(scope="site", unit="MW"))
+    assert [each.at_s for each in replay.scenario.events] == [5, 8]
+
+
+@pytest.mark.parametrize(("second", "refused"), [("tue/gpu.csv", True), ("./mon/gpu.csv", False)])
+def test_one_file_does_not_stand_for_two_of_the_same_name(tmp_path, second, refused):
+    traces = f'jobs.pretrain.trace = "mon/gpu.csv"\njobs.finetune.trace = "{second}"\n'
+    (tmp_path / "mine.toml").write_text(MINE + traces)
+    (tmp_path / "gpu.csv").write_text(GPU)
+    files = [tmp_path / "mine.toml", tmp_path / "gpu.csv"]
+    if refused:
+        with pytest.raises(powerctl.InputError, match="has the same name as mon/gpu"):
+            scenario_among(files)
+    else:
+        assert {each.trace for each in scenario_among(files).jobs.values()} == {str(files[1])}

@@ -70,6 +70,15 @@ def test_a_real_sites_log_with_like_columns_still_has_failed_polls(cli, log, nam
     assert finding(cli, log)["measured_mw"] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("logged", [True, False])
+def test_an_export_says_that_it_hides_how_coarse_a_log_was(cli, site, log, logged):
+    keys = {"jobs.pretrain.trace": log, "jobs.pretrain.trace_scope": "site"} if logged else {}
+    powerctl.run(site(keys), out="run")
+    assert ("a reading every 0.1 s" in cli("export", "run", "own.csv").stderr) == logged
+    told = cli("check", "own.csv", "--limits", log.with_name("limit.toml")).stderr
+    assert "check the run's folder instead" in told
+
+
 def test_such_a_log_as_the_load_of_a_run(site, log):
     keys = RULE | {"jobs.pretrain.trace": log, "jobs.pretrain.trace_scope": "site"}
     assert powerctl.run(site(keys)).summary["limits"][0]["verdict"] == "not_assessed"
