@@ -105,18 +105,15 @@ def judge_with_demand(fork: Any) -> Outlook:
     for end_s in ends_s:
         own = _peaks(later, end_s)
         then = _at_high_demand(lead.fork(), own, _largest(later, own), now, repeats=False)
+        now = now.with_backup_of(then)
         if then.threats:
             break
     else:
         then = _at_high_demand(lead, peaks, largest, now, repeats=True)
     threats, unseen = _as_demand_comes(untouched, put_off(then.threats, burst_s), every_s)
-    backup = now.backup_failures
-    return then._replace(
+    return then.with_backup_of(now)._replace(
         threats=threats,
         doubts=[*now.doubts, *then.doubts, *notes, unseen],
-        backup_failures=backup + [each for each in then.backup_failures if each not in backup],
-        overloads=now.overloads
-        | {at: max(each, now.overloads.get(at, 0.0)) for at, each in then.overloads.items()},
         note=then.note or now.note,
         rarely_over=now.rarely_over,
         fails_on_meeting=now.fails_on_meeting or then.fails_on_meeting,
@@ -216,9 +213,10 @@ def _at_the_peak(lead: Future, peaks: dict[int, Peak], before: Outlook) -> Outlo
     threats = lead_through(lead, {at: each.burst for at, each in peaks.items()}, _busiest(peaks))
     lead_s = lead.elapsed_s
     if threats:
+        before = before.with_backup_of(Outlook.of(lead, threats))
         return before._replace(threats=at_once(threats), watched_s=lead_s)
     lead.resume_checkpoints()
-    then = judge(lead.run, at_peak=True)
+    then = judge(lead.run, at_peak=True).with_backup_of(before)
     threats = then.threats or list(_unserved(lead.run, peaks))
     return then._replace(threats=threats, marginal=before.marginal or then.marginal).after(lead_s)
 

@@ -30,6 +30,13 @@ class Outlook(NamedTuple):
         """Count the time for which the site was watched before this look at it."""
         return self._replace(watched_s=watched_s + self.watched_s)
 
+    def with_backup_of(self, other: "Outlook") -> "Outlook":
+        """Count what the backup did in an earlier look at the site too."""
+        failures = other.backup_failures
+        failures = failures + [each for each in self.backup_failures if each not in failures]
+        over = {at: max(each, other.overloads.get(at, 0.0)) for at, each in self.overloads.items()}
+        return self._replace(backup_failures=failures, overloads=other.overloads | over)
+
     def doubting(self, doubts: Iterable[str]) -> "Outlook":
         return self._replace(doubts=[*self.doubts, *doubts])
 

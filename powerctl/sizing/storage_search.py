@@ -125,15 +125,8 @@ def _search(
     if not (trials.failure(off) or Moments(trials, tolerance).failure(off)):
         return _Searched(answer | {"power_mw": 0.0, "energy_mwh": 0.0}, trials)
 
-    failure = trials.failure(ample_store(trials))
-    for ramp in _ramps_for_limits(scenario):
-        if failure is None:
-            break
-        answer["settings"] = {RAMP: ramp}
-        cases = cases_like(trials, variant(scenario, answer["settings"]), job)
-        trials = trials.with_cases(cases, same_moments=True)
-        failure = trials.failure(ample_store(trials))
-    if failure and not _lower_ample_power(trials, failure):
+    trials, answer["settings"], failure = _with_a_store_that_holds(scenario, trials, job)
+    if failure:
         summary = trials.run(failure.case, ample_store(trials)).summary  # with its outlook
         advice = why_no_store_helps(scenario, summary) + cautions(summary)
         binds = dict.fromkeys(("power", "energy"), failure.binding())
@@ -212,6 +205,30 @@ def cases_like(trials: Trials, scenario: Scenario, job: str | None) -> dict[str,
         duration_s = max(own.run.duration_s, theirs.run.duration_s)
         cases["scenario"] = variant(own, {"run.duration_s": duration_s})
     return cases
+
+
+def _with_a_store_that_holds(
+    scenario: Scenario, trials: Trials, job: str | None
+) -> tuple[Trials, Keys, Trial | None]:
+    """Return the first trials that an ample store passes and their settings, or else a failure.
+
+    Slower ramps are tried first, and then a smaller inverter with each, from the fastest down.
+    """
+    failed: list[tuple[Trials, Keys, Trial]] = []
+    tried: list[Keys] = [{}, *({RAMP: each} for each in _ramps_for_limits(scenario))]
+    for settings in tried:
+        if settings:
+            cases = cases_like(trials, variant(scenario, settings), job)
+            trials = trials.with_cases(cases, same_moments=True)
+        if (failure := trials.failure(ample_store(trials))) is None:
+            return trials, settings, None
+        failed.append((trials, settings, failure))
+    for own, settings, failure in failed:
+        own.runs = trials.runs
+        lowered, trials.runs = _lower_ample_power(own, failure), own.runs
+        if lowered:
+            return own, settings, None
+    return failed[-1]
 
 
 def _lower_ample_power(trials: Trials, failure: Trial) -> bool:

@@ -113,3 +113,18 @@ def test_a_ups_that_only_the_days_peak_takes_over_its_rating_is_pointed_out():
     assert share > 1.02 and float(told) / 100 == pytest.approx(share, abs=0.02)
     assert answer["binds"]["after_the_run"]
     assert answer["binds"]["detail"] == "if the run went on, the UPS of hall is overloaded"
+
+
+@pytest.mark.slow
+def test_standby_generators_that_trip_at_the_days_peak_are_named_with_what_follows():
+    north = {"racks": 16, "ups": {"power_mw": 4, "energy_mwh": 0.3}, "standby": {"power_mw": 2.1}}
+    tables = {
+        "run": {"duration_s": 120, "step_s": 0.2, "start_time": "2026-07-15T04:00:00"},
+        "site": {"ceiling_mw": 50},
+        "buildings": {"north": north},
+        "jobs": {"serve": {"preset": "inference", "utilisation": 0.5}},
+        "events": [{"kind": "utility_loss", "at_s": 60}],
+    }
+    summary = powerctl.run(powerctl.load(tables)).summary
+    failed = {e["kind"]: e["after_the_run"] for e in summary["outlook"]["backup_failures"]}
+    assert summary["holds"] and not summary["sustained"] and failed["standby_trip"]

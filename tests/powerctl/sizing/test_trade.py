@@ -88,8 +88,9 @@ def test_each_sample_is_held_to_its_own_work_with_an_ample_store(site, trials_of
     assert [each["kind"] for each in sampled.failing((0.05, 0.09)).values()] == ["throughput"] * 4
 
 
+@pytest.mark.parametrize("kind", ["predictive", "dimmer"])
 def test_a_smaller_inverter_is_found_where_an_ample_one_goes_over_the_ceiling(
-    site, monkeypatch, trials_of
+    site, monkeypatch, trials_of, kind
 ):
     """Every case needs 0.3 MW and 0.01 MWh, and goes over the ceiling with more than 0.8 MW."""
 
@@ -97,9 +98,10 @@ def test_a_smaller_inverter_is_found_where_an_ample_one_goes_over_the_ceiling(
         return None if 0.3 <= power_mw <= 0.8 and energy_mwh >= 0.01 else "over_ceiling"
 
     monkeypatch.setattr(Trials, "_made", made_by(kind_of_failure))
-    scenario = site(KEYS | AMPLE)
+    scenario = site(KEYS | AMPLE | {"controller.kind": kind})
     cases = storage_cases(scenario, None, 10, InputFiles.read(scenario))
     answer, trials = plain_size(scenario, trials_of(cases, guarded=False), None, 0.01)
+    assert answer["settings"] == {}  # since it needs no slower ramp
     assert 0.75 < trials.most_power_mw <= 0.8
     assert "the site can fail" in larger_fails(scenario, trials.most_power_mw)[0]
     assert 0.3 <= answer["power_mw"] <= 0.32 and 0.01 <= answer["energy_mwh"] <= 0.0105
