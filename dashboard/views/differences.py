@@ -13,6 +13,7 @@ from powerctl.scenario.model import Scenario
 SIZES = ("power_mw", "energy_mwh", "power_kw", "energy_kwh", "energy_kj", "racks", "kind")
 SAME_KEYS = ("name", "run.duration_s")
 MAX_SENTENCES = 12
+ISLAND = "not connected"
 
 
 def sentences(a: Scenario, b: Scenario) -> list[str]:
@@ -36,6 +37,8 @@ def key_rows(a: Scenario, b: Scenario) -> list[list[str]]:
 
 
 def _key_sentence(key: str, ours: str, theirs: str) -> str:
+    if ISLAND in (ours, theirs):
+        return f"Only {'A' if ours == ISLAND else 'B'} is an island, with no utility."
     if "–" in (ours, theirs):
         label = SWITCHES.get(key, key)
         return f"Only {'B' if ours == '–' else 'A'} has {label}: {theirs if ours == '–' else ours}."
@@ -87,4 +90,4 @@ def _gist(keys: dict[str, Any], table: str) -> str:
     sizes = (
         key_words(name, keys[f"{table}.{name}"]) for name in SIZES if f"{table}.{name}" in keys
     )
-    return ", ".join(sizes) or "present"
+    return ", ".join(sizes) or (ISLAND if keys.get(f"{table}.connected") is False else "present")

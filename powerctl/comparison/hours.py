@@ -221,13 +221,18 @@ def _solved(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> tupl
             each[:, 0] * racks for each in (rest.power_w, vapour_kg_s, vapour_kg_s + drained_kg_s)
         )
         supply_c, speed = rest.loops.supply_c.max(axis=1), rest.loops.speed
-        peak_c = partial(hall.hottest_at(level, heating).peak_c, design, rest.loops.supply_c)
+        hottest = hall.hottest_at(level, heating)
+        peak_c = partial(hottest.peak_c, design, rest.loops.supply_c)
         if design.kind == AIR:  # the hottest rack's fans run faster than its group's
             followed_w = np.maximum(heating.gpu_w, hall.followed_shares * heating.top_w)
             speed = air_hall.resting_speed(design, followed_w, rest.loops.supply_c)
             fans_w = rest.loops.power_w @ hall.racks
             # Fans leave their least speed only once a GPU has passed their target.
             gpu_c = np.minimum(peak_c(design.least_speed_share), design.gpu_target_c)
+            # A burst meets the fans at the speed of the mean load, until they answer it.
+            burst = hottest._replace(busy_s=np.minimum(hottest.busy_s, design.fan_s))
+            usual = air_hall.resting_speed(design, heating.gpu_w, rest.loops.supply_c)
+            gpu_c = np.maximum(gpu_c, burst.peak_c(design, rest.loops.supply_c, usual))
         gpu_c = np.maximum(gpu_c, peak_c(speed))
     it_w, network_w = heating.it_w, np.full(len(level), design.network_w * racks)
     # Losses go as the square of the load, so a swing adds to them. A job's racks swing together.

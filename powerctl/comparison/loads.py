@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.controllers.allotment import above_floors
-from powerctl.engine.requests import load_demands
+from powerctl.engine.requests import load_demands, repeats_after_s
 from powerctl.errors import InputError
 from powerctl.models.cooling.heating import Heating, opening_heating
 from powerctl.models.cooling.weather import HOUR_S, Weather
@@ -114,6 +114,8 @@ def hourly_demand(
     """
     run = scenario.run.model_copy(update={"start_time": start, "duration_s": hours * HOUR_S})
     shapes, warnings = load_demands(scenario.model_copy(update={"run": run}))
+    repeats = repeats_after_s(scenario, shapes)
+    warnings += [words for words in repeats if repeats[words] < run.duration_s]
     demand = np.tile(mean_demand(scenario), (hours, 1))
     for index, name in enumerate(scenario.jobs):
         if shape := shapes.get(name):

@@ -15,6 +15,7 @@ from powerctl.controllers.predictive.plan import Plan
 from powerctl.engine.background import stop_if_cancelled
 from powerctl.engine.looking_ahead import Lookahead
 from powerctl.engine.playback import playback
+from powerctl.engine.requests import repeats_after_s
 from powerctl.engine.result import Result
 from powerctl.engine.shapes import load_shapes, trace_figures, trace_warnings
 from powerctl.engine.supervision import Supervisor
@@ -70,6 +71,7 @@ class Emulator:
         air = air_through(record, scenario) if record else None
         self.weather_warnings = record.warnings if record else []
         self._rates, demands, self._timed_warnings = load_on_one_clock(scenario, inputs, record)
+        self._repeats_s = repeats_after_s(scenario, demands)
         self._requests_s = {
             name: each.interval_s for name, each in demands.items() if scenario.jobs[name].requests
         }
@@ -220,6 +222,8 @@ class Emulator:
         """What a reader should know before trusting the run so far, as a run of that scenario."""
         found = trace_warnings(self.trace_notes, scenario.run.duration_s if scenario else math.inf)
         found += self.weather_warnings + [STEPPED] * self._stepped + self._timed_warnings
+        duration_s = (scenario or self._opening).run.duration_s
+        found += [words for words, after_s in self._repeats_s.items() if after_s < duration_s]
         found += self._supervisor.warnings
         return found + run_warnings(self.plant, scenario or self.scenario)
 

@@ -43,6 +43,17 @@ def load_demands(scenario: Scenario) -> tuple[dict[str, DemandShape], list[str]]
     return shapes, warnings
 
 
+def repeats_after_s(scenario: Scenario, shapes: dict[str, DemandShape]) -> dict[str, float]:
+    """By the warning that a log of requests repeats, return the longest run that is spared it."""
+    found = {}
+    for name, shape in shapes.items():
+        if scenario.jobs[name].requests is not None:
+            length_s = len(shape.level) * shape.interval_s
+            words = f"It is {length_s:,.0f} s long and ends within the run, so it repeats."
+            found[f"jobs.{name}.requests: {words}"] = length_s + shape.interval_s - shape.from_s
+    return found
+
+
 def _in_keys(message: str) -> str:
     for flag, name in _KEYS.items():
         message = message.replace(flag, name)
@@ -80,8 +91,6 @@ def _from_log(job: Job, path: str, scenario: Scenario) -> tuple[DemandShape, lis
             warnings.append(f"It does not cover run.start_time, so the run opens at {opens}.")
     elif job.demand_from_s is None and log.start_s is not None and scenario.follows_two_clocks:
         warnings.append(OPENS_APART)
-    if from_s + scenario.run.duration_s > length_s + interval_s:
-        warnings.append(f"It is {length_s:,.0f} s long and ends within the run, so it repeats.")
     if log.request_unit == "row" and (count := np.mean(per_s) * interval_s) < LEAST_REQUESTS:
         warnings.append(
             f"It has about {count:.2g} requests in each {interval_s:g} s, so much of its swing is "

@@ -11,7 +11,7 @@ from powerctl.dashboard import live as live_module
 from powerctl.dashboard.futures import Question
 from powerctl.dashboard.library import SavedRun
 from powerctl.dashboard.live import LiveRun
-from powerctl.dashboard.views import comparing
+from powerctl.dashboard.views import comparing, differences
 
 COARSE = {"run.step_s": 0.1}
 
@@ -78,3 +78,19 @@ def test_a_scheduled_change_outdates_the_outlook(site, until, keys, events):
             live.advance(5)
             assert live.snapshot().verdict.looking_ahead
         until(lambda: not live.snapshot().verdict.looking_ahead)
+
+
+def test_compare_says_which_run_is_the_island(site):
+    gas = {"generators.gas": {"count": 6, "power_mw": 1.5}}
+    found = differences.sentences(site(gas), site(gas | {"utility.connected": False}))
+    assert found == ["Only B is an island, with no utility."]
+
+
+def test_a_log_of_requests_is_said_to_repeat_once_it_has(site, tmp_path):
+    log = pd.DataFrame({"time_s": range(60), "requests_per_s": 1000 + np.arange(60) % 7})
+    log.to_csv(tmp_path / "requests.csv", index=False)
+    job = {"preset": "inference", "racks": 4, "requests": tmp_path / "requests.csv"}
+    with closing(LiveRun(site(COARSE | {"jobs.serve": job}), playing=False)) as live:
+        for repeats in (False, True):
+            live.step(50)
+            assert ("so it repeats" in str(live.result().summary["warnings"])) == repeats

@@ -142,7 +142,7 @@ def settled(scenario):
 
 
 @pytest.mark.parametrize("hall", [AIR, {"buildings.hall.cooling": "facility"}])
-@pytest.mark.parametrize(("period_s", "busy_s"), [(10, 0.5), (4, 3)])
+@pytest.mark.parametrize(("period_s", "busy_s"), [(10, 0.5), (4, 3), (120, 5), (20, 10)])
 def test_a_logs_brief_peaks_heat_a_gpu_as_in_a_run(site, tmp_path, hall, period_s, busy_s):
     scenario = site(hall | square(tmp_path, period_s, busy_s))
     assert compared(scenario)["gpu_max_c"] == approx(settled(scenario).gpu_max_c.max(), abs=1.5)

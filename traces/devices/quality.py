@@ -48,7 +48,7 @@ def check_readings(devices: list[Device], swing_w: float, remarks: Remarks) -> N
                 name,
             )
         usual_w = np.percentile(each.power_w[:: len(each.power_w) // 100_000 + 1], 95)
-        spikes = (each.power_w > SPIKE * usual_w).sum() if usual_w else 0
+        spikes = (each.power_w > SPIKE * usual_w).sum() if usual_w > 0 else 0
         remarks.warn(
             f"Readings over {SPIKE} times the usual peak were kept, but may be faults", name, spikes
         )
