@@ -207,7 +207,10 @@ def _watch_longer(
     future: Future, drains: Drains, draining: list[Threat]
 ) -> tuple[list[Window], list[Threat]]:
     """Go on with checkpoints as they fall due. Return those windows, and what drains by them."""
-    later = checkpoints.watch_on(future, allowance_s(future.plant.spec))
+    until_s = allowance_s(future.plant.spec)
+    if until_s < future.elapsed_s + LEAST_WINDOWS * future.window_s:  # as after a long outage
+        until_s += future.elapsed_s
+    later = checkpoints.watch_on(future, until_s)
     if not (failures(future) and draining):
         drains.revise(later)
         fell, draining = _has_site_storage(draining), list(drains.threats())

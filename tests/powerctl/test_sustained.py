@@ -623,3 +623,23 @@ def test_what_a_replaced_controller_handed_back_is_not_taken_for_a_peers(site):
     switch = {"kind": "set", "key": "controller.kind", "value": "dimmer", "at_s": 5}
     keys = STORE | {"controller.kind": "predictive", "run.step_s": 0.1, "run.duration_s": 10}
     assert "peers" not in str(powerctl.run(site(keys, switch)).summary["outlook"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 21])
+def test_a_doubt_is_still_watched_after_an_outage_that_used_up_the_allowance(seed):
+    """These batteries stay full for hours, but their ripple at first reads as a fall."""
+    ups = {"power_mw": 2.413, "carries_cooling": True, "charges_on_standby": True}
+    hall = {"racks": 16, "ups": ups, "standby": {"power_mw": 3.892, "return_s": 300}}
+    tables = {
+        "run": {"duration_s": 300, "step_s": 0.1, "seed": seed},
+        "site": {"ceiling_mw": 3.195},
+        "weather": {"dry_bulb_c": 28},
+        "buildings": {"a": hall | {"cooling": "aalc"}},
+        "controller": {"kind": "predictive"},
+        "site_storage": {"power_mw": 2.342, "energy_mwh": 0.807},
+        "rack_battery": {"power_kw": 200},
+        "jobs": {"t": {}},
+        "events": [{"kind": "utility_loss", "at_s": 200, "duration_s": 1800}],
+    }
+    assert powerctl.run(powerctl.load(tables)).summary["outlook"]["threats"] == []
