@@ -14,7 +14,6 @@ from powerctl.errors import InputError
 from powerctl.limits import wording
 from powerctl.results.wording import headline, reasons
 from powerctl.traces import TraceOptions, find_traces, read_trace
-from powerctl.traces.columns.formats import OWN
 
 if TYPE_CHECKING:
     from powerctl.limits.readings import Power
@@ -83,6 +82,7 @@ def check(
 
 def _trace_power(path: Path, trace_options: TraceOptions, combine: bool) -> "Power":
     from powerctl.limits.logs import power_of
+    from powerctl.traces.columns.formats import OWN
 
     found = find_traces([path], "combine" if combine else None, trace_options)
     if len(found) != 1:
