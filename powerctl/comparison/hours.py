@@ -73,7 +73,7 @@ def site_at_rest(
 
     def rests(level: Floats, cases: np.ndarray | slice) -> list[Rest]:
         found = zip(sizing, halls, levels(level, cases), strict=True)
-        return [_rest(own, hall, at, airs[cases]) for own, hall, at in found]
+        return [_solved(own, hall, at, airs[cases])[0] for own, hall, at in found]
 
     allowed, dispatch_w = np.ones(len(airs)), _dispatch_w(scenario)
     if scenario.controller.kind not in UNMOVED_BY_THE_CEILING:
@@ -194,10 +194,6 @@ def _thermal_levels(scenario: Scenario, hall: Hall, airs: Floats) -> Floats:
             levels[moving, group] = _highest(partial(one_over_k, group), moving)
         moving = moving[abs(levels[moving] - before).max(axis=1) > ROUND_WITHIN]
     return levels
-
-
-def _rest(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> Rest:
-    return _solved(scenario, hall, level, airs)[0]
 
 
 def _solved(scenario: Scenario, hall: Hall, level: Floats, airs: Floats) -> tuple[Rest, Floats]:

@@ -49,7 +49,8 @@ def load_shapes(scenario: Scenario) -> tuple[dict[str, MeasuredShape], dict[str,
         ]
         seams = seam(shapes[name], scenario, name)
         notes[name]["warned_from_s"] = dict.fromkeys(seams, start_s + shapes[name].pass_s + 1e-6)
-        for caveat in (cut_troughs, seam, hidden_peak, unseen_swing, blurred_tips):
+        notes[name]["warnings"] += cut_troughs(shapes[name], scenario, name) + seams
+        for caveat in (hidden_peak, unseen_swing, blurred_tips):
             notes[name]["warnings"] += caveat(shapes[name], scenario, name)
         if shapes[name].scope == "site":
             _refuse_other_loads(scenario, job, place)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from powerctl.errors import InputError
 from powerctl.files import replacing
+from powerctl.limits.readings import Traced
 from powerctl.results.record import RunRecord
 
 
@@ -32,17 +32,16 @@ def export_csv(result: RunRecord, path: Path, resample_s: float | None = None) -
 
 def export_warnings(result: RunRecord) -> list[str]:
     """The rows are a time step apart, which hides how coarse the logs behind them were."""
+    jobs = result.summary["jobs"].items()
+    logs = {name: Traced.by([job], result.scenario) for name, job in jobs}
+    step_s = result.scenario.run.step_s
     return [
         f"Job {name} followed a log with a reading every {interval_s:.3g} s. The CSV has finer "
         "rows but no finer detail, so it understates fast swings. To check grid limits, give "
         "`powerctl check` the run's folder, which allows for that."
-        for name, job in result.summary["jobs"].items()
-        if (interval_s := _log_interval_s(job)) > result.scenario.run.step_s * (1 + 1e-6)
+        for name, log in logs.items()
+        if (interval_s := log.resolution_s or log.requests_s) > step_s * (1 + 1e-6)
     ]
-
-
-def _log_interval_s(job: dict[str, Any]) -> float:
-    return (job.get("trace") or {}).get("resolution_s") or job.get("requests_interval_s") or 0.0
 
 
 def _iso(moment: pd.Timestamp) -> str:

@@ -69,7 +69,7 @@ class Trials:
         """Judge trials against that store from now on, and forget those that were not."""
         self.ample, self._done = ample, {}
 
-    def with_ample(self, keys: Keys) -> Keys | None:
+    def _with_ample(self, keys: Keys) -> Keys | None:
         """Return the keys of the run that guards a trial's work, if there is one.
 
         A trial that sets its own minimum, even one of 0, has no guard.
@@ -193,7 +193,7 @@ class Trials:
             raise InputError(f"{source}: a run could not be made. {DIED}")
         # Made again here, a run that went wrong raises its own kind of error.
         summary = outcome.summary or self.run(case, keys).summary
-        scenario, ample = self.scenarios[case.name], self.with_ample(keys)
+        scenario, ample = self.scenarios[case.name], self._with_ample(keys)
         if ample and work_guard.in_doubt(scenario, summary):
             summary = work_guard.judged(scenario, summary, self.trial(case, ample, False).summary)
         whole = None if summary["status"] == "complete" else partial(self.trial, case, keys, False)

@@ -7,7 +7,6 @@ import numpy as np
 from powerctl.traces import names
 from powerctl.traces.columns import formats, units
 from powerctl.traces.columns.channel import Channel, Log
-from powerctl.traces.columns.formats import OWN
 from powerctl.traces.devices import cleaning, copies, counters, repeats, same_load, sensor, totals
 from powerctl.traces.devices.turns import split_turns
 from powerctl.traces.options import TraceOptions
@@ -154,7 +153,7 @@ def _to_watts(
     channel.values = channel.values * (sign * (names.WATTS | names.JOULES)[unit])
     channel.role = "energy" if unit in names.JOULES else channel.role
     cleaning.put_in_order(channel, log.local, remarks)
-    cleaning.drop_faults(channel, never_off, options.sign, remarks, log.format.name == OWN)
+    cleaning.drop_faults(channel, never_off, options.sign, remarks, log.format.name == formats.OWN)
     if unit in names.JOULES and len(channel.values) > 1:
         channel.time_s, channel.values = counters.power_from_energy(
             channel, options.energy, remarks
