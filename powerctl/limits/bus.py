@@ -8,6 +8,7 @@ import numpy as np
 
 from powerctl.limits import flicker, windows
 from powerctl.limits.readings import Power
+from powerctl.limits.wording import DEVIATION
 from powerctl.models.core.arrays import Floats
 from powerctl.scenario.limits import Limit
 
@@ -43,7 +44,7 @@ class BusGauge:
             return f"Pst at {place} over {self._window_s:g} s, for {lamp}; {low}"
         what = f"{limit.kind} at {place}"
         if limit.band[2]:
-            what = f"deviation from {self._nominal:g} {UNITS[limit.kind]} of the {what}"
+            what = f"{DEVIATION} {self._nominal:g} {UNITS[limit.kind]} of the {what}"
         return what + (f", as a {limit.average_s:g} s trailing mean" if limit.average_s else "")
 
     @property

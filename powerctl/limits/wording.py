@@ -6,6 +6,7 @@ from typing import Any
 from powerctl.results.wording import amount
 
 HEAD = ("Limit", "Verdict", "Worst", "Allowed", "Margin", "Worst at (s)", "Method")
+DEVIATION = "deviation from"  # opens the method of a limit that reads the distance from nominal
 SCREENING = (
     "This is a screening on RMS quantities, not proof of compliance. A utility's study also needs "
     "what powerctl leaves out: its own network, unbalance and harmonics, and electromagnetic "
@@ -60,7 +61,8 @@ def shortfall(finding: dict[str, Any]) -> str:
     name = f"limit {finding['name']}"
     if finding["verdict"] == "fail":
         worst, allowed = reading(finding), reading(finding, "allowed")
-        text = f"{name} failed, with its worst reading of {worst} where {allowed} is allowed"
+        what = "deviation" if finding["method"].startswith(DEVIATION) else "reading"
+        text = f"{name} failed, with its worst {what} of {worst} where {allowed} is allowed"
         notes = [f"the worst is at {finding['at_s']:,g} s"]
         if finding["unfiltered_mw"] is not None:
             unfiltered = _megawatts(finding["unfiltered_mw"])

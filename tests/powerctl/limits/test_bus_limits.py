@@ -111,6 +111,13 @@ def test_a_run_fails_on_a_dip_and_says_so_in_its_units(site, tmp_path):
     assert (found["verdict"], found["measured"]) == ("pass", approx(0.15))
 
 
+def test_a_deviation_is_not_worded_as_the_voltage_itself(site):
+    dip = {"kind": "voltage_dip", "at_s": 2, "duration_s": 0.5, "voltage_pu": 0.85}
+    keys = {"limits.volts": {"kind": "voltage", "max_deviation_pu": 0.1}, "run.duration_s": 5}
+    (failure,) = powerctl.run(site(keys, dip)).summary["failures"]
+    assert "worst deviation of 0.15 pu where 0.1 pu is allowed" in failure["detail"]
+
+
 def flicker_of(site, keys, step_s, max_pst):
     limit = {"kind": "flicker", "max_pst": max_pst, "window_s": 20}
     keys = keys | {"limits.f": limit, "run.step_s": step_s, "run.duration_s": 20}
