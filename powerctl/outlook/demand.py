@@ -12,41 +12,23 @@ from typing import Any
 import numpy as np
 
 from powerctl.models.core.arrays import Floats
-from powerctl.outlook.allowance import allowance_s
-from powerctl.outlook.backup import emptied_batteries
+from powerctl.outlook.coming_demand import as_demand_comes
 from powerctl.outlook.future import Future, Window
 from powerctl.outlook.judge import MOST_LONG_EVENTS, judge
 from powerctl.outlook.leading import MET_THE_HIGHEST, lead_through, slow_cycle_s
-from powerctl.outlook.left_alone import first_failures
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.peaks import BUSIEST_S, Peak, peak_of
 from powerctl.outlook.threats import (
-    SEEN_KINDS,
     Threat,
-    as_one,
     at_once,
     failures,
-    in_order,
     put_off,
     uncut_failures,
 )
-from powerctl.results.wording import span
 
 IN_A_BURST = 0.01  # by which demand is over the level of the busiest quarter of an hour
 AT_THE_PEAK = "Inference was tried at its peak demand, in the weather of the end of the run."
-MAY_COME_SOONER = (
-    "Demand was played as it comes for the next {}, and no equipment gave way. After that, a lower "
-    "burst may bring a failure sooner than is foretold."
-)
-COMES_LATER = (
-    "The time is for a demand that stays high. With demand as it comes, no equipment gave way in "
-    "the next {}."
-)
-PEAK_PASSED = (
-    "With demand as it comes, the site got through the next peak, so the time is that of the one "
-    "after. The test at the peak errs on the safe side, and the site may get through that one too."
-)
 BUSY_THROUGHOUT = (
     "An event lasts too long to be played as demand comes, so it was tried at its busiest demand "
     "throughout. That errs on the safe side. To see it as it is, raise run.duration_s past it."
@@ -91,8 +73,8 @@ def judge_with_demand(fork: Any) -> Outlook:
     later, now = fork.fork(), judge(fork).after(burst_s)
     # A burst may bring these sooner than the present demand does.
     if threats := in_the_burst or put_off(now.threats, burst_s):
-        threats, unseen = _as_demand_comes(untouched, threats)
-        return now._replace(threats=threats).doubting([unseen])
+        threats, unseen = as_demand_comes(untouched, threats)
+        return now._replace(threats=threats).doubting(unseen)
     lead, largest = Future(later), _largest(fork, peaks).after(burst_s)
     # An event that is over before the peak of the day has a peak of its own.
     ends_s = [each for each in lead.ends_s() if each < largest.in_s][:MOST_LONG_EVENTS]
@@ -110,10 +92,10 @@ def judge_with_demand(fork: Any) -> Outlook:
             break
     else:
         then = _at_high_demand(lead, peaks, largest, now, repeats=True)
-    threats, unseen = _as_demand_comes(untouched, put_off(then.threats, burst_s), every_s)
+    threats, unseen = as_demand_comes(untouched, put_off(then.threats, burst_s), every_s)
     return then.with_backup_of(now)._replace(
         threats=threats,
-        doubts=[*now.doubts, *then.doubts, *notes, unseen],
+        doubts=[*now.doubts, *then.doubts, *notes, *unseen],
         note=then.note or now.note,
         rarely_over=now.rarely_over,
         fails_on_meeting=now.fails_on_meeting or then.fails_on_meeting,
@@ -126,38 +108,6 @@ def _misses(event: Any, peak: Peak, time_s: float) -> bool:
         return False
     begun_s, ended_s = event.moments_s()
     return (time_s + peak.in_s - begun_s) % peak.every_s > ended_s - begun_s
-
-
-def _as_demand_comes(
-    future: Future, foretold: list[Threat], every_s: float | None = None
-) -> tuple[list[Threat], str]:
-    """Play demand as it comes, since that may bring a threat sooner or later than was foretold.
-
-    Returns the threats, and a note if the first was not seen. `every_s` is how often the peak
-    comes at which they were found, if they would come again with it.
-    """
-    if not foretold:
-        return foretold, ""
-    due_s = {each.kind: each.in_s for each in reversed(foretold)}
-    first_s, until_s = foretold[0].in_s, allowance_s(future.plant.spec)
-    to_see_s = [due_s[kind] for kind in due_s if kind in (*SEEN_KINDS, "ups_empty")]
-    failed = first_failures(future, until_s if to_see_s else min(until_s, first_s))
-    failed = in_order(failed + as_one(emptied_batteries(future), future.window_s))
-    seen = [each for each in failed if each.kind in due_s or each.in_s < first_s - future.window_s]
-    if not seen:
-        played_s = future.elapsed_s
-        overdue = not failed and played_s > min(to_see_s, default=math.inf) + future.window_s
-        if overdue and every_s:
-            slow = [each for each in foretold if each.kind == "throughput"]  # which was not watched
-            passed = (each for each in foretold if each not in slow)
-            return slow + put_off(passed, every_s), PEAK_PASSED
-        words = MAY_COME_SOONER if played_s < first_s else COMES_LATER if overdue else ""
-        return foretold, words.format(span(played_s))
-    # What was foretold to come with that failure is put off with it.
-    later_s = max(seen[0].in_s - due_s.get(seen[0].kind, math.inf), 0.0)
-    kinds = {each.kind for each in seen}
-    rest = put_off((each for each in foretold if each.kind not in kinds), later_s)
-    return in_order(seen + rest), ""
 
 
 def _at_high_demand(

@@ -39,7 +39,8 @@ class Threat(NamedTuple):
 
     def figures(self) -> dict[str, Any]:
         detail = _WORDS[self.kind] + f" {AT_PEAK}" * self.at_peak
-        return {"kind": self.kind, "where": self.where, "in_s": float(self.in_s), "detail": detail}
+        in_s = round(float(self.in_s), 6)  # or a store that is spent now would last for 1e-13 s
+        return {"kind": self.kind, "where": self.where, "in_s": in_s, "detail": detail}
 
 
 def in_order(threats: Iterable[Threat]) -> list[Threat]:
