@@ -20,7 +20,7 @@ from powerctl.results.wording import span
 
 WITHOUT, WITH = "Without it", "With it"
 COLUMNS = ["time_s", "grid_mw", "ceiling_mw", "gpu_cap_mean_w", "throughput", "gpu_max_c"]
-COLUMNS += ["generation_mw", "voltage_pu", "frequency_hz"]
+COLUMNS += ["generation_mw", "voltage_pu", "frequency_hz", "ups_soc", "standby_mw"]
 COLUMNS += [f"{store}_soc" for store in STORE_LABELS]
 MAX_STEPS = 1_000_000
 TOTALS = {
@@ -96,6 +96,8 @@ class WhatIf:
         plant, limits = fork.emulator.plant, fork.limits.look(fork.rules, fork.meter)
         figures = plant.figures()
         figures |= {name: figures[name] - self._opening[name] for name in TOTALS}
+        for job, logs in fork.job_logs.items():
+            figures["jobs"][job] |= logs
         failures = fork.failures(figures["throughput"], limits)
         return figures | {"limits": limits, "failures": failures, "stores": store_states(plant)}
 

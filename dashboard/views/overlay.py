@@ -1,6 +1,6 @@
 """Several runs on the same panels, each in a colour of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,12 @@ def overlay(
     runs: Sequence[Run], columns: Sequence[str], span: Span, width_px: float, marks: Sequence[Line]
 ) -> Figure:
     """Each line keeps its own run's times, and so its own peaks. The top panel has the legend."""
-    columns = [name for name in columns if any(_has(each.snapshot, name) for each in runs)]
+    snapshots = [each.snapshot for each in runs]
+    columns = [
+        name
+        for name in columns
+        if (moves(snapshots, name) if name in ON_THE_BUS else any(_has(e, name) for e in snapshots))
+    ]
     named = {each.label: style.Signal(each.label, each.colour) for each in runs}
     named["ceiling"] = style.Signal("Ceiling", style.GREY, "dash")
     panels = [
@@ -61,6 +66,16 @@ def overlay(
     return headed(figure, panels, span, width_px, marks)
 
 
+def moves(runs: Iterable[Snapshot], name: str) -> bool:
+    """Return whether the bus is ever dead, or differs within or between the runs.
+
+    A stiff grid holds its voltage and its frequency still.
+    """
+    columns = [run.column(name) for run in runs if name in run.series.names and run.series.rows]
+    ends = {float(end) for each in columns for end in (each.min(), each.max())}
+    return len(ends) > 1 or 0 in ends
+
+
 def _has(run: Snapshot, name: str) -> bool:
     if name.endswith("_soc"):
         return name.removesuffix("_soc") in run.figures["stores"]
@@ -68,8 +83,6 @@ def _has(run: Snapshot, name: str) -> bool:
         return bool(run.last(name))
     if name == "generation_mw":
         return name in run.series.names and bool(run.scenario.generators)
-    if name in ON_THE_BUS:  # which a stiff grid holds still
-        return name in run.series.names and bool(run.series.rows and np.ptp(run.column(name)))
     return not (run.is_island if name in ("grid_mw", DIFFERENCE) else run.metered)
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from dash import Dash, dcc, html
 
 from powerctl.dashboard import changes, event_form
@@ -15,7 +14,7 @@ from powerctl.dashboard.messages import refusal
 from powerctl.dashboard.room import Room
 from powerctl.dashboard.snapshot import Snapshot
 from powerctl.dashboard.views.beside import chart_px, figure_rows, lowest_charge, verdict_words
-from powerctl.dashboard.views.overlay import ON_THE_BUS, Run, overlay
+from powerctl.dashboard.views.overlay import ON_THE_BUS, Run, moves, overlay
 from powerctl.dashboard.widgets import Panes, action, card, field, form, graph, note, select, table
 from powerctl.dashboard.wording import event_words, lasting_words, no_effect
 from powerctl.errors import InputError
@@ -33,7 +32,7 @@ AHEAD_MIN = 5
 COLOURS = {WITHOUT: style.GREY, WITH: style.CYCLE[0]}
 COLUMNS = ["grid_mw", "generation_mw", *ON_THE_BUS]
 COLUMNS += ["site_storage_soc", "rack_battery_soc", "gpu_cap_mean_w", "gpu_max_c"]
-LOWEST = {"voltage_pu": "Voltage, lowest (pu)", "frequency_hz": "Frequency, lowest (Hz)"}
+EXTREMES = {"voltage_pu": "Voltage, {} (pu)", "frequency_hz": "Frequency, {} (Hz)"}
 LEAD = "Choose a change. Two copies of the live run go ahead, one with it and one without."
 
 
@@ -109,9 +108,7 @@ def _answer(asked: WhatIf, futures: dict[str, Snapshot], now_s: float) -> list[A
             *parts,
             html.P(asked.error, className="bad") if asked.error else note("Running ahead…"),
         ]
-    moving = [
-        name for name in LOWEST if any(np.ptp(each.column(name)) for each in futures.values())
-    ]
+    moving = [name for name in EXTREMES if moves(futures.values(), name)]
     rows = figure_rows([_figures(futures[label], moving) for label in COLOURS])
     return [
         *parts,
@@ -126,8 +123,9 @@ def _figures(future: Snapshot, moving: list[str]) -> dict[str, Any]:
     found[f"{future.supply_label}, mean (MW)"] = future.column(future.supply).mean()
     found[f"{future.supply_label}, peak (MW)"] = future.column(future.supply).max()
     live = future.column("frequency_hz") > 0  # as in a summary, a dead bus has no extremes
-    for name in moving:
-        found[LOWEST[name]] = future.column(name)[live].min() if live.any() else None
+    for name in moving if live.any() else ():
+        found[EXTREMES[name].format("lowest")] = future.column(name)[live].min()
+        found[EXTREMES[name].format("highest")] = future.column(name)[live].max()
     if "frequency_hz" in moving:
         found["Bus dead (s)"] = round((~live).sum() * future.scenario.run.step_s, 3)
     if not future.metered:
@@ -137,6 +135,10 @@ def _figures(future: Snapshot, moving: list[str]) -> dict[str, Any]:
         found["Hottest GPU (°C)"] = round(future.column("gpu_max_c").max(), 1) or None
     for store in future.figures["stores"]:
         found[f"{STORE_LABELS[store]}, lowest"] = lowest_charge(future, store)
+    if future.figures["ups"]:
+        found["All UPS batteries, lowest"] = round(future.column("ups_soc").min(), 3)
+    if future.figures["standby"]:
+        found["Standby generators, peak (MW)"] = future.column("standby_mw").max()
     return {label: value for label, value in found.items() if value is not None}
 
 

@@ -35,7 +35,7 @@ def test_the_figures_and_the_futures_are_the_generators(serve, small, screen, pa
     page.click("#ask-event")
     screen.says("answer", "Frequency, lowest")
     lowest_hz = live.what_if.futures[WITH].column("frequency_hz").min()
-    cells = page.locator("#answer tr", has_text="Frequency").locator("td").all_inner_texts()
+    cells = page.locator("#answer tr", has_text="Frequency, lowest").locator("td").all_inner_texts()
     assert float(cells[2]) == pytest.approx(lowest_hz, abs=0.005)
     screen.until_drawn("futures", "plot._fullData.some((each) => each.meta == 'frequency_hz')")
     drawn = {each["meta"]: each["y"] for each in screen.lines("futures")}

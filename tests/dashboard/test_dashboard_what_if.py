@@ -42,22 +42,50 @@ def test_each_future_is_what_the_live_run_then_does(serve, small, screen, page):
     assert np.array_equal(futures[WITHOUT], powerctl.run(scenario).timeseries["grid_mw"][50:])
 
 
-def test_a_dip_shows_its_voltage_and_the_work_that_it_costs(small, until, tmp_path):
+@pytest.fixture
+def answer(until, tmp_path):
+    """Return the table's rows, each as the two futures' cells, and the columns that are drawn."""
+
+    def ask(scenario, event):
+        with closing(Room(scenario, Library(tmp_path))) as room:
+            room.live.step(1)
+            room.live.ask(Question(event["kind"], {}, "It", 30), [event])
+            until(lambda: len(room.live.what_if.futures) == 2)
+            panes = what_if.draw(room, room.live.snapshot(), Choices("what-if", LIVE, {}))
+        _, body = next(e for e in panes["answer.children"] if isinstance(e, Table)).children
+        cells = ([cell.children for cell in row.children] for row in body.children)
+        drawn = [each.get("meta") for each in panes["futures.figure"]["data"]]
+        return {row[0]: row[1:3] for row in cells}, drawn
+
+    return ask
+
+
+def test_a_bus_that_is_dead_throughout_is_shown_with_the_ups_that_carries_it(site, answer):
+    ups = {"power_mw": 5, "energy_mwh": 0.1}
+    scenario = site({"run.step_s": 0.1, "buildings.hall.ups": ups})
+    rows, drawn = answer(scenario, {"kind": "utility_loss"})
+    assert rows["Bus dead (s)"] == ["0", "30"] and "voltage_pu" in drawn
+    assert rows["Frequency, highest (Hz)"] == ["60", "–"]
+    without, with_it = map(float, rows["All UPS batteries, lowest"])
+    assert with_it < 0.9 < without
+
+
+def test_a_meters_log_has_no_throughput(site, answer, tmp_path):
+    (log := tmp_path / "meter.csv").write_text("time_s,power_mw\n0,1\n50,2\n100,1\n")
+    keys = {"jobs.pretrain.trace": str(log), "jobs.pretrain.trace_scope": "site"}
+    rows, drawn = answer(site(keys, exact=False), {"kind": "ceiling", "ceiling_mw": 50})
+    assert "Meter, peak (MW)" in rows and "Throughput while running" not in rows
+    assert "gpu_cap_mean_w" not in drawn
+
+
+def test_a_dip_shows_its_voltage_and_the_work_that_it_costs(small, answer):
     dip = {"kind": "voltage_dip", "voltage_pu": 0.3, "duration_s": 2}
-    with closing(
-        Room(small({"rack_battery": False, "run.step_s": 0.1}), Library(tmp_path))
-    ) as room:
-        room.live.step(1)
-        room.live.ask(Question("voltage_dip", {}, "Dip", 30), [dip])
-        until(lambda: len(room.live.what_if.futures) == 2)
-        panes = what_if.draw(room, room.live.snapshot(), Choices("what-if", LIVE, {}))
-    _, body = next(each for each in panes["answer.children"] if isinstance(each, Table)).children
-    rows = {row.children[0].children: row.children[1:3] for row in body.children}
-    assert [cell.children for cell in rows["Voltage, lowest (pu)"]] == ["1", "0.3"]
-    without, with_it = (float(cell.children) for cell in rows["Goodput since the start"])
+    rows, drawn = answer(small({"rack_battery": False, "run.step_s": 0.1}), dip)
+    assert rows["Voltage, lowest (pu)"] == ["1", "0.3"]
+    without, with_it = map(float, rows["Goodput since the start"])
     assert with_it < 0.2 < 0.9 < without
-    assert float(rows["Throughput while running"][1].children) > 0.9  # an outage is no slow pace
-    assert "voltage_pu" in [each.get("meta") for each in panes["futures.figure"]["data"]]
+    assert float(rows["Throughput while running"][1]) > 0.9  # an outage is no slow pace
+    assert "voltage_pu" in drawn
 
 
 @pytest.mark.parametrize(
