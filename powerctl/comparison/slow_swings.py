@@ -23,6 +23,7 @@ from powerctl.models.loads.measured import MeasuredShape
 from powerctl.scenario.model import Scenario
 
 LAGGED_SHARE = 0.25  # of full power: a slow rise of this much leaves the servers' fans behind
+DEEP_SWING, DEEP_PERIOD_S = 0.4, 4.0  # fans follow a deeper swing unless it is as quick as this
 CAPS_FOLLOW_S = 12.0  # a controller's caps rise and fall with a stretch that lasts this long
 CAPS_FOLLOW = (
     "controller: Its caps rise and fall with a job's swings, so the load comes back uncapped "
@@ -87,11 +88,15 @@ def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
         )
     for name, job in scenario.jobs.items():
         if (shape := shapes.get(name)) is None:
-            if job.steps and job.period_s > follows_s:
+            deep = by_air and job.swing > DEEP_SWING
+            if job.steps and job.period_s > (DEEP_PERIOD_S if deep else follows_s):
                 yield swings.format(name)
             continue
         shape = refined(shape)
-        if by_air and _swing_within_minutes(shape) > BAND_SHARE:
+        if by_air and (
+            _swing_within_minutes(shape, FANS_FOLLOW_S) > BAND_SHARE
+            or _swing_within_minutes(shape, DEEP_PERIOD_S / 2) > DEEP_SWING / 2
+        ):
             yield swings.format(name)
         if by_air and np.ptp(means_of(cut(shape, FANS_FOLLOW_S))) > LAGGED_SHARE:
             yield (
@@ -107,7 +112,7 @@ def unfollowed(scenario: Scenario, shapes: Shapes) -> Iterator[str]:
             )
 
 
-def _swing_within_minutes(shape: MeasuredShape) -> float:
-    """Return the standard deviation, about each minute's mean, of what the servers' fans follow."""
+def _swing_within_minutes(shape: MeasuredShape, mean_s: float) -> float:
+    """Return the standard deviation, about each minute's mean, of means over that time."""
     minutes = (shape._replace(level=each) for each in cut(shape, MINUTE_S))
-    return math.sqrt(np.mean([means_of(cut(e, FANS_FOLLOW_S)).var() for e in minutes]))
+    return math.sqrt(np.mean([means_of(cut(e, mean_s)).var() for e in minutes]))

@@ -18,8 +18,9 @@ ENDED_EARLY = (
 def doubts(future: Future) -> Iterator[str]:
     if future.next_change_s() < math.inf:
         yield (
-            "An event, a ramp, a repair or maintenance outlasts the time watched, so what follows "
-            "its end was not seen. To see that, raise run.duration_s past it."
+            "An event, a ramp, a repair, maintenance or the return from standby generators "
+            "outlasts the time watched, so what follows its end was not seen. To see that, raise "
+            "run.duration_s past it."
         )
     if future.skips:
         yield ENDED_EARLY

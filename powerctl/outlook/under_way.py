@@ -24,7 +24,6 @@ def next_change_s(plant: Plant) -> float:
     ]
     trains = (e for e in fleet.trains if short or not plant.spec.maintenance[e.name].repeat)
     ticks += [each.next_tick for each in trains if each.held is not None]
-    ticks.append(plant.devices["intake"].next_switch_ticks().min())
     ticks.append(plant.devices["dip_counter"].next_tick)
     due_s = (min(ticks) - plant.tick) * plant.spec.run.step_s
     moving_s = plant.devices["ceiling"].outlook().in_s or math.inf
@@ -33,7 +32,7 @@ def next_change_s(plant: Plant) -> float:
 
 
 def rises_s(plant: Plant) -> list[float]:
-    """Return how soon each ramp, restart, cut in the ceiling and grace period is over."""
+    """Return how soon each of `_waits_s`, a cut in the ceiling and a slow meter's rise is over."""
     found = _waits_s(plant)
     if (move := plant.devices["ceiling"].outlook()).next_mw < move.now_mw:
         found.append(move.in_s)
@@ -43,8 +42,9 @@ def rises_s(plant: Plant) -> list[float]:
 
 
 def _waits_s(plant: Plant) -> list[float]:
-    """Return how soon each job's restart or ramp, and each grace period, is over."""
+    """Return how soon each job's restart or ramp, grace period and switch's wait is over."""
     ticks = [job.next_tick for job in plant.devices["fleet"].jobs]
+    ticks += plant.devices["intake"].next_switch_ticks().tolist()
     ticks += [each.end_tick for each in plant.devices["ceiling"].graces]
     return [(each - plant.tick) * plant.spec.run.step_s for each in ticks] + _ramps_s(plant)
 

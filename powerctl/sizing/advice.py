@@ -57,7 +57,13 @@ def why_no_store_helps(scenario: Scenario, summary: dict[str, Any]) -> list[str]
             "site storage follows it down. Lengthen that event's ramp_s, or give it a notice_s and "
             "use the predictive controller, which begins early."
         )
-    if failed:
+    if failed and any(each.kind == "utility_loss" for each in scenario.events):
+        advice.append(
+            "An outage takes the meter to 0 MW at once, and no store can slow that. Size for the "
+            "grid limit on a scenario without the utility_loss, and for the outage on one without "
+            "the limit."
+        )
+    elif failed:
         advice.append(
             "Site storage acts after site_storage.delay_s and response_s, so a sharp edge passes "
             "it at any size. Soften the edges with [capacitor] or [gpu_floor], shorten those "

@@ -113,9 +113,12 @@ def test_coolant_that_goes_over_its_setpoint_is_said_to_lag(site, log, dry_bulb_
     assert ("leave out that lag" in figures["warnings"]) == warned
 
 
-@pytest.mark.parametrize(("period_s", "warned"), [(8, False), (60, True)])
-def test_steps_that_the_servers_fans_follow_are_warned_of(site, period_s, warned):
-    scenario = site(RUN | AIR | {"jobs.pretrain.period_s": period_s, "weather.dry_bulb_c": 5})
+@pytest.mark.parametrize(
+    ("period_s", "swing", "warned"), [(8, 0.35, False), (60, 0.35, True), (8, 0.6, True)]
+)
+def test_steps_that_the_servers_fans_follow_are_warned_of(site, period_s, swing, warned):
+    job = {"period_s": period_s, "swing": swing}
+    scenario = site(RUN | AIR | {"jobs.pretrain": job, "weather.dry_bulb_c": 5})
     figures = compared(scenario) if warned else agreed(scenario)[0]
     assert ("swings slowly" in figures["warnings"]) == warned
 

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import powerctl
+from powerctl.sizing.advice import why_no_store_helps
 
 HALL = {"buildings.hall.cooling": "none", "run.step_s": 0.05, "run.duration_s": 100}
 RAMP = {"limits.step": {"kind": "ramp", "window_s": 10, "average_s": 1, "max_mw": 5}}
@@ -42,6 +43,17 @@ def test_a_run_with_limits_says_that_it_ends_on_standby(site, duration_s, warned
     scenario = site(BACKED | RAMP | {"run.duration_s": duration_s}, loss(30))
     warnings = str(powerctl.run(scenario).summary["warnings"])
     assert ("mains and backup, which is due at 450 s" in warnings) == warned
+
+
+@pytest.mark.parametrize(("outage_s", "return_s"), [(3400, 1800), (600, 5000)])
+def test_a_late_return_from_standby_is_waited_for(site, outage_s, return_s):
+    """The ceiling has no room for the racks, which the meter sees only once they return."""
+    keys = {"buildings.hall.standby": {"power_mw": 4, "return_s": return_s}, "run.step_s": 0.1}
+    keys |= {"site.ceiling_mw": 1.5, "site.ceiling_window_s": 30}
+    scenario = site(BACKED | keys, loss(outage_s, at_s=0))
+    (threat,) = powerctl.run(scenario).summary["outlook"]["threats"]
+    assert threat["kind"] == "over_ceiling"
+    assert 100 + threat["in_s"] == approx(outage_s + return_s + 20, abs=20)
 
 
 def test_a_run_with_limits_says_that_it_saw_no_move_of_a_maintenance_train(site):
@@ -100,3 +112,9 @@ def test_a_meters_log_says_that_rack_batteries_carry_none_of_it(site, tmp_path):
     job = {"trace": tmp_path / "meter.csv", "trace_scope": "site"}
     summary = powerctl.run(site({"jobs.pretrain": job, "rack_battery": {}}, loss(5))).summary
     assert "their batteries carry none of its load" in str(summary["warnings"])
+
+
+def test_no_store_is_said_to_slow_the_meters_fall_in_an_outage(site):
+    scenario = site(BACKED | {"limits.step": RAMP["limits.step"] | {"max_mw": 0.5}}, loss(30))
+    (advice,) = why_no_store_helps(scenario, powerctl.run(scenario).summary)
+    assert advice.startswith("An outage takes the meter to 0 MW at once")
