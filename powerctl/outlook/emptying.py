@@ -25,20 +25,15 @@ def as_played(outlook: Outlook, untouched: Future) -> Outlook:
 
 
 def _first_at_floor(spent: Threat, trial: Future) -> Threat:
+    run = trial.plant.spec.run
     trial.resume_checkpoints()
     while trial.elapsed_s < spent.in_s + 2 * trial.window_s:  # it may have been rounded down
         tick, floor = trial.plant.tick, stores.floor_soc(trial, spent.where)
         trial.run.advance(trial.window_s)
         floor = min(floor, stores.floor_soc(trial, spent.where))  # an outage takes a reserve away
-        if (at_s := at_floor_s(trial, spent.where, tick, floor)) is not None:
+        series, rows = trial.run.recorder.series(), trial.plant.tick - tick
+        socs = series.between(series.rows - rows, series.rows).column(f"{spent.where}_soc")
+        if len(low := np.flatnonzero(socs <= floor + AT_FLOOR_SOC)):
+            at_s = trial.since_end_s(run.seconds(tick + int(low[0])))
             return spent._replace(in_s=at_s)
     return spent
-
-
-def at_floor_s(future: Future, name: str, since_tick: int, floor: float) -> float | None:
-    """Return when a store first reached its floor, if it has done so since that recent tick."""
-    series, rows = future.run.recorder.series(), future.plant.tick - since_tick
-    socs = series.between(series.rows - rows, series.rows).column(f"{name}_soc")
-    if not len(low := np.flatnonzero(socs <= floor + AT_FLOOR_SOC)):
-        return None
-    return future.since_end_s(future.plant.spec.run.seconds(since_tick + int(low[0])))

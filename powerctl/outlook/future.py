@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -206,12 +207,13 @@ class Future:
         """Return when a time of this fork would come if no event had been cut short."""
         return in_s + sum(skipped_s for cut_s, skipped_s in self.skips if in_s >= cut_s)
 
-    def recharge(self, until_s: float) -> None:
+    def recharge(self, until_s: float, watch: Callable[[bool], Window] | None = None) -> None:
         """Run on for as long as a battery is well under its target charge, and gaining."""
+        watch = watch or self.watch
         stores, before = self.plant.layout.stores, dict[str, float]()
         names = [name for name in stores if name != "capacitor"]
         while names and self.elapsed_s + self.window_s < until_s:
-            now = {name: each.mean for name, each in self.watch(by_rack=False).charges.items()}
+            now = {name: each.mean for name, each in watch(False).charges.items()}
             names = [
                 name
                 for name in names

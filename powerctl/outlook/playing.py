@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from powerctl.outlook import at_reserve, emptying, stores
+from powerctl.outlook import at_reserve, emptying
 from powerctl.outlook.allowance import LONGEST_S, playable_s
-from powerctl.outlook.backup import next_to_run_out, timed_by_lost_racks
+from powerctl.outlook.backup import next_to_run_out
 from powerctl.outlook.demand import judge_with_demand, varying_demands
 from powerctl.outlook.doubts import lasting_doubts
-from powerctl.outlook.future import SETTLING_WINDOWS, Future, Window
+from powerctl.outlook.future import SETTLING_WINDOWS, Future
 from powerctl.outlook.judge import judge
 from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.rounds import has_long_log
+from powerctl.outlook.spending import Spending
 from powerctl.outlook.threats import Threat, failures, in_order, unserved
 from powerctl.outlook.under_way import rises_s
 
@@ -34,14 +35,19 @@ def _judge_through_events(fork: Any, untouched: Future) -> Outlook:
     most_s = playable_s(future.plant.spec)
     if not _last_end_s(future, most_s):
         return judge_with_demand(fork)
-    if threats := _play(future, most_s):
-        return Outlook.of(future, in_order(threats))
+    play = Spending(future)
+    threats, spent = _play(play, most_s)
+    if threats:
+        return Outlook.of(future, in_order(spent + threats))
     played_s, notes = future.elapsed_s, list(lasting_doubts(future))
     then = judge_with_demand(future.run)
-    threats = [
-        each._replace(in_s=each.in_s + played_s * (each.kind != "still_dark"))
-        for each in then.threats
-    ]
+    for each in then.threats:
+        spent_by_then = each.where in play.still_spent and each.in_s <= future.window_s
+        if each.kind == "draining" and spent_by_then:
+            spent.append(Threat("draining", each.where, play.spent_s[each.where]))
+        elif each.kind != "draining" or all(one.where != each.where for one in spent):
+            threats.append(each._replace(in_s=each.in_s + played_s * (each.kind != "still_dark")))
+    threats = in_order([*dict.fromkeys(spent), *threats])
     return then._replace(threats=threats).after(played_s).doubting(notes)
 
 
@@ -51,32 +57,28 @@ def _last_end_s(future: Future, most_s: float) -> float:
     return max((each for each in ends_s if each <= most_s), default=0.0)
 
 
-def _play(future: Future, most_s: float) -> list[Threat]:
-    """Run on as a longer run would, until the site has settled or something has given way."""
-    future.resume_checkpoints()
-    paced, end_s, windows = future.plant.spec.has_min_throughput, 0.0, list[Window]()
+def _play(play: Spending, most_s: float) -> tuple[list[Threat], list[Threat]]:
+    """Run on as a longer run would, until the site has settled or something has given way.
+
+    Returns what gave way, and the stores that count as spent. As under a steady load, one that
+    merely rides out an event that ends within the hour does not count.
+    """
+    future, end_s, outlasted = play.future, 0.0, set[str]()
     settling_s = SETTLING_WINDOWS * future.window_s + future.lag_s
     while not failures(future):
         end_s = max(end_s, _last_end_s(future, most_s))  # one end may lead to another
         if future.elapsed_s >= end_s + settling_s:
             break
-        windows.append(future.watch(by_rack=paced))
-    slow = [each for each in too_slow(future, windows) if each.in_s <= future.elapsed_s]
+        if LONGEST_S < future.next_end_s() <= future.elapsed_s + future.window_s:
+            outlasted |= play.still_spent
+        play.watch(by_rack=future.plant.spec.has_min_throughput)
+    slow = [each for each in too_slow(future, play.windows) if each.in_s <= future.elapsed_s]
     if failures(future):
-        return slow + unserved(future) + _with_spent_stores(future, windows)
+        play.watch()
+        play.watch_low_stores()
+        follows = next_to_run_out(future, play.windows)
+        return slow + unserved(future) + failures(future) + follows, play.threats()
     if not slow:
-        future.recharge(min(most_s, future.elapsed_s + LONGEST_S))
-    return slow + unserved(future) + failures(future)
-
-
-def _with_spent_stores(future: Future, windows: list[Window]) -> list[Threat]:
-    """Return the failures, the stores that ran out with them, and any UPS that will follow."""
-    on_batteries = not future.plant.state.intake.buildings["fed"].all()
-    for _ in range(stores.HOVER_WINDOWS):
-        windows.append(future.watch(by_rack=False))
-        times_s = {name: stores.pinned_in_s(future, name, windows) for name in windows[-1].charges}
-        if spent := [Threat("draining", name, s) for name, s in times_s.items() if s is not None]:
-            break
-    if on_batteries:
-        spent = timed_by_lost_racks(future, spent, failures(future))
-    return failures(future) + spent + next_to_run_out(future, windows)
+        future.recharge(min(most_s, future.elapsed_s + LONGEST_S), play.watch)
+    spent = [each for each in play.threats() if each.where in outlasted]
+    return slow + unserved(future) + failures(future), spent

@@ -57,3 +57,51 @@ def test_rack_batteries_in_an_outage_are_spent_as_their_racks_drop(served):
     longer = powerctl.run(powerctl.load(scenario, {"run.duration_s": 2000})).summary
     dropped = next(each for each in longer["failures"] if each["kind"] == "racks_dropped")
     assert in_s == approx(dropped["at_s"] - RUN_S, abs=1)
+
+
+SERVE = {"racks": 12, "preset": "inference", "utilisation": 0.4}
+ISLAND = {
+    "utility.connected": False,
+    "generators.gas": {"count": 4, "power_mw": 0.75},
+    "site_storage": {"power_mw": 1, "energy_mwh": 0.1},
+}
+
+
+def spent_in_s(scenario, store):
+    return powerctl.run(scenario).summary["stores"][store]["empty_in_s"]
+
+
+@pytest.mark.parametrize("duration_s", [900, 7200])
+def test_a_harmless_event_does_not_put_off_a_stores_time(site, duration_s):
+    keys = SITE | {"jobs.serve": SERVE, "rack_battery": {"threshold_kw": 95, "energy_kwh": 10}}
+    cut = {"kind": "ceiling", "at_s": 50, "ceiling_mw": 90, "duration_s": duration_s}
+    longer_s = first_at_floor_s(site(keys), "rack_battery", floor=0.7)
+    assert spent_in_s(site(keys, cut), "rack_battery") == approx(longer_s, rel=0.03)
+
+
+def test_a_store_that_a_long_event_spends_is_a_threat_although_it_recharges_after(site):
+    trip = {"kind": "generator_trip", "target": "gas", "count": 1, "at_s": 60, "duration_s": 5000}
+    scenario = site(SITE | ISLAND | {"jobs.serve": SERVE}, trip)
+    longer_s = first_at_floor_s(scenario, "site_storage")
+    assert spent_in_s(scenario, "site_storage") == approx(longer_s, rel=0.02)
+
+
+def test_a_store_that_carries_an_outage_is_spent_as_the_island_blacks_out(site):
+    store = {"power_mw": 4, "energy_mwh": 0.4, "grid_forming": True}
+    keys = SITE | {"jobs.serve": SERVE, "site_storage": store, "jobs.pretrain.period_s": 60}
+    scenario = site(keys, {"kind": "utility_loss", "at_s": 110})
+    dark, *_ = powerctl.run(powerctl.load(scenario, {"run.duration_s": 900})).summary["failures"]
+    assert spent_in_s(scenario, "site_storage") == approx(dark["at_s"] - RUN_S, abs=1)
+
+
+@pytest.mark.slow
+def test_a_failure_that_comes_while_a_store_is_waited_for_is_given(site):
+    keys = {"run.duration_s": 200, "run.step_s": 0.1, "site.ceiling_mw": 2.15}
+    keys |= {"jobs.serve": {"preset": "inference", "racks": 8, "peak_hour": 16}}
+    scenario = site(keys | {"site_storage": {"power_mw": 0.215, "energy_mwh": 0.6}}, exact=False)
+    first, *_ = powerctl.run(scenario).summary["outlook"]["threats"]
+    longer = powerctl.Emulator(powerctl.load(scenario, {"run.duration_s": 12_000}))
+    longer.advance(12_000)
+    (failure,) = longer.result(look_ahead=False).summary["failures"]
+    assert failure["at_s"] > 4000
+    assert (first["kind"], first["in_s"]) == (failure["kind"], approx(failure["at_s"] - 200))
