@@ -7,11 +7,15 @@ from powerctl.outlook.backup import backup_failures
 from powerctl.outlook.beats import slowest_beat
 from powerctl.outlook.future import Future
 from powerctl.outlook.rounds import MEET_DIFFERENTLY, passes_a_round
+from powerctl.outlook.threats import blackout_s
+from powerctl.results.verdict import blackout_counts
+from powerctl.results.wording import span
 
 WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
 ENDED_EARLY = (
     "An event of some hours was cut short to see what follows it, so the stores' charge and the "
-    "water's heat were not as they would be at its end. To see those, raise run.duration_s past it."
+    "water's heat were not as they would be at its end, and anything else that was under way may "
+    "have ended in another order. To see those, raise run.duration_s past it."
 )
 
 
@@ -44,6 +48,11 @@ def lasting_doubts(future: Future) -> Iterator[str]:
     """Yield those that still stand if a further fork goes on from where this one ends."""
     for each in backup_failures(future.news()):
         yield f"If the run went on, {each['detail']}. The verdict counts only what follows that."
+    if (in_s := blackout_s(future)) is not None and not blackout_counts(future.plant):
+        yield (
+            f"If the run went on, the island would black out in about {span(in_s)}, and backup "
+            "would take the load. The verdict counts only what follows that."
+        )
     if future.warmer_k > WARMER_K:
         yield (
             "The weather was held as the run left it, but the scenario's gets up to "

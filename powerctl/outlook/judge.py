@@ -105,11 +105,8 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
     if threats := uncut_failures(future):  # what was seen outweighs what was foretold
         then = found
     else:
-        then = _from_here(future)
-        threats = [
-            first.get((each.kind, each.where), each._replace(in_s=end_s + each.in_s))
-            for each in then.threats
-        ]
+        waited_s, then = future.uncut_s(future.elapsed_s), _from_here(future)
+        threats = [first.get(each[:2], each) for each in put_off(then.threats, waited_s)]
     return then._replace(threats=in_order(threats))
 
 

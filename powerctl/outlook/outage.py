@@ -3,7 +3,15 @@
 from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.backup import PLAYED_SHARE, emptied_batteries, timed_by_lost_racks
 from powerctl.outlook.future import Future
-from powerctl.outlook.threats import SEEN_KINDS, Threat, as_one, failures, in_order, unserved
+from powerctl.outlook.threats import (
+    SEEN_KINDS,
+    Threat,
+    as_one,
+    blackout_s,
+    failures,
+    in_order,
+    unserved,
+)
 
 
 def as_played(threats: list[Threat], watched: Future, untouched: Future) -> list[Threat]:
@@ -28,7 +36,7 @@ def as_played(threats: list[Threat], watched: Future, untouched: Future) -> list
     timed = timed_by_lost_racks(trial, foretold, seen)
     known, last_s = {each.kind for each in timed}, max(each.in_s for each in timed)
     missed = [each for each in seen if each.kind not in known and each.in_s <= last_s]
-    if (out_s := times_s.get("island_blackout")) is not None:
+    if (out_s := blackout_s(trial)) is not None:
         timed = [e._replace(in_s=out_s) if _ends_the_island(e, trial, out_s) else e for e in timed]
     return in_order(timed + missed)
 

@@ -1,10 +1,10 @@
-"""Plays what is under way to its end, on a site whose load moves slowly meanwhile."""
+"""Plays what is under way to its end, where a shortcut could miss what happens meanwhile."""
 
 from typing import Any
 
 from powerctl.outlook import at_reserve, emptying
 from powerctl.outlook.allowance import LONGEST_S, playable_s
-from powerctl.outlook.backup import next_to_run_out
+from powerctl.outlook.backup import emptied_batteries, next_to_run_out
 from powerctl.outlook.demand import judge_with_demand, varying_demands
 from powerctl.outlook.doubts import lasting_doubts
 from powerctl.outlook.future import SETTLING_WINDOWS, Future
@@ -13,7 +13,7 @@ from powerctl.outlook.outlook import Outlook
 from powerctl.outlook.pace import too_slow
 from powerctl.outlook.rounds import has_long_log
 from powerctl.outlook.spending import Spending
-from powerctl.outlook.threats import Threat, failures, in_order, unserved
+from powerctl.outlook.threats import Threat, as_one, failures, in_order, unserved
 from powerctl.outlook.under_way import rises_s
 
 
@@ -29,7 +29,7 @@ def judge_any_site(fork: Any) -> Outlook:
 
 
 def _judge_through_events(fork: Any, untouched: Future) -> Outlook:
-    if not (varying_demands(fork) or has_long_log(untouched)):
+    if not (varying_demands(fork) or has_long_log(untouched) or _order_matters(untouched)):
         return judge(fork)
     future = untouched.fork()
     most_s = playable_s(future.plant.spec)
@@ -51,10 +51,18 @@ def _judge_through_events(fork: Any, untouched: Future) -> Outlook:
     return then._replace(threats=threats).after(played_s).doubting(notes)
 
 
+def _ends_s(future: Future) -> list[float]:
+    return future.ends_s() + [future.elapsed_s + each for each in rises_s(future.plant)]
+
+
+def _order_matters(future: Future) -> bool:
+    """`judge` cuts a long event short, which may move its end ahead of something else's."""
+    return max(future.ends_s(), default=0.0) > LONGEST_S and len(_ends_s(future)) > 1
+
+
 def _last_end_s(future: Future, most_s: float) -> float:
     """Return when the last event or rise ends, of those within that time, or 0."""
-    ends_s = future.ends_s() + [future.elapsed_s + each for each in rises_s(future.plant)]
-    return max((each for each in ends_s if each <= most_s), default=0.0)
+    return max((each for each in _ends_s(future) if each <= most_s), default=0.0)
 
 
 def _play(play: Spending, most_s: float) -> tuple[list[Threat], list[Threat]]:
@@ -69,16 +77,20 @@ def _play(play: Spending, most_s: float) -> tuple[list[Threat], list[Threat]]:
         end_s = max(end_s, _last_end_s(future, most_s))  # one end may lead to another
         if future.elapsed_s >= end_s + settling_s:
             break
-        if LONGEST_S < future.next_end_s() <= future.elapsed_s + future.window_s:
-            outlasted |= play.still_spent
+        in_a_long_event = max(future.ends_s(), default=0.0) > LONGEST_S
         play.watch(by_rack=future.plant.spec.has_min_throughput)
+        outlasted |= play.still_spent if in_a_long_event else set()
     slow = [each for each in too_slow(future, play.windows) if each.in_s <= future.elapsed_s]
     if failures(future):
         play.watch()
         play.watch_low_stores()
         follows = next_to_run_out(future, play.windows)
-        return slow + unserved(future) + failures(future) + follows, play.threats()
+        return slow + _gave_way(future) + follows, play.threats()
     if not slow:
         future.recharge(min(most_s, future.elapsed_s + LONGEST_S), play.watch)
     spent = [each for each in play.threats() if each.where in outlasted]
-    return slow + unserved(future) + failures(future), spent
+    return slow + _gave_way(future), spent
+
+
+def _gave_way(future: Future) -> list[Threat]:
+    return as_one(emptied_batteries(future), future.window_s) + unserved(future) + failures(future)

@@ -9,7 +9,7 @@ from powerctl.outlook import stores
 from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.emptying import AT_FLOOR_SOC
 from powerctl.outlook.future import Future, Window
-from powerctl.outlook.threats import Threat, failures
+from powerctl.outlook.threats import Threat, blackout_s, failures
 
 
 class Spending:
@@ -70,15 +70,15 @@ class Spending:
 
     def _ran_out_s(self, name: str) -> float | None:
         """A store that carries the load in an outage is spent when that load is lost."""
-        future, failed = self.future, failures(self.future)
+        future = self.future
         if name == "site_storage":
-            dark_s = next((each.in_s for each in failed if each.kind == "island_blackout"), None)
-            lows = np.concatenate(self._lows[name])
+            dark_s, lows = blackout_s(future), np.concatenate(self._lows[name])
             empty_s = lows[lows[:, 1] <= AT_FLOOR_SOC, 0].min(initial=math.inf)
             return None if dark_s is None else min(dark_s, float(empty_s))
         if future.plant.state.intake.buildings["fed"].all():
             return None
-        (timed,) = timed_by_lost_racks(future, [Threat("draining", name, math.inf)], failed)
+        unknown = Threat("draining", name, math.inf)
+        (timed,) = timed_by_lost_racks(future, [unknown], failures(future))
         return timed.in_s if timed.in_s < math.inf else None
 
 

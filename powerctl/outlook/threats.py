@@ -9,7 +9,7 @@ import numpy as np
 from powerctl.models.core.racks import LOST_POWER
 from powerctl.models.core.topology import BUILDING
 from powerctl.outlook.future import Future
-from powerctl.results.verdict import FAILURE_WORDS
+from powerctl.results.verdict import FAILURE_WORDS, blackout_counts
 from powerctl.results.wording import AT_PEAK
 
 _WORDS = {
@@ -69,6 +69,8 @@ def failures(future: Future) -> list[Threat]:
     news = [each for each in future.news() if each.kind in FAILURE_WORDS]
     for each in news:
         found.setdefault(each.kind, Threat(each.kind, each.target, future.since_end_s(each.time_s)))
+    if not blackout_counts(plant):
+        found.pop("island_blackout", None)
     # The log tells only of a building's first hot rack, which may have shut down in the run itself.
     hot = np.flatnonzero(plant.state.cooling.buildings["shutdowns"] > future.shutdowns)
     down = {
@@ -82,6 +84,12 @@ def failures(future: Future) -> list[Threat]:
     if (over_s := future.over_ceiling_in_s()) is not None:
         found["over_ceiling"] = Threat("over_ceiling", "site", over_s)
     return list(found.values())
+
+
+def blackout_s(future: Future) -> float | None:
+    """Return when the island blacked out, even if backup has carried the load since."""
+    times_s = (each.time_s for each in future.news() if each.kind == "island_blackout")
+    return next(map(future.since_end_s, times_s), None)
 
 
 def unserved(future: Future) -> list[Threat]:

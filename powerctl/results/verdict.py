@@ -37,6 +37,11 @@ def has_given_way(plant: Plant) -> bool:
     return bool(lost or totals["over_ticks"])
 
 
+def blackout_counts(plant: Plant) -> bool:
+    """It is no failure if backup has carried the site through the loss of its utility."""
+    return bool(plant.spec.is_island or plant.state.meter.record[0]["unserved_first_tick"] >= 0)
+
+
 def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> list[Failure]:
     """One for each kind, timed from when it first happened, earliest first."""
     totals, run, site = plant.state.meter.record[0], plant.spec.run, plant.spec.site
@@ -44,9 +49,8 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
     for entry in plant.log:
         if entry.kind in FAILURE_WORDS:
             logged.setdefault(entry.kind, []).append(entry)
-    connected = not plant.spec.is_island
-    if connected and totals["unserved_first_tick"] < 0:
-        logged.pop("island_blackout", None)  # backup carried the site through the utility's loss
+    if not blackout_counts(plant):
+        logged.pop("island_blackout", None)
     listed = []
     for kind, entries in logged.items():
         where, detail = OUTAGES[kind](plant, entries)
@@ -57,7 +61,7 @@ def failures(plant: Plant, throughput: float, limits: Iterable[dict] = ()) -> li
             detail = f"load went unserved{cause_of_loss(plant, at_s)}"
             listed.append(Failure("unserved", "site", at_s, detail))
     if totals["over_ticks"]:
-        judged = "the meter" if connected else "the generators"
+        judged = "the generators" if plant.spec.is_island else "the meter"
         detail = (
             f"{judged} went over the ceiling, by up to {totals['over_peak_w'] / 1e6:,.3g} MW "
             f"and for {run.seconds(int(totals['over_ticks'])):,g} s in all"

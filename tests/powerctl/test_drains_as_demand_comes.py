@@ -105,3 +105,13 @@ def test_a_failure_that_comes_while_a_store_is_waited_for_is_given(site):
     (failure,) = longer.result(look_ahead=False).summary["failures"]
     assert failure["at_s"] > 4000
     assert (first["kind"], first["in_s"]) == (failure["kind"], approx(failure["at_s"] - 200))
+
+
+def test_a_store_that_is_spent_in_only_part_of_a_long_event_is_a_threat(site, tmp_path):
+    rows = (f"{at},{2000 if 300 < at < 2500 else 1000}" for at in range(0, 20_000, 60))
+    (log := tmp_path / "requests.csv").write_text("time_s,requests\n" + "\n".join(rows))
+    keys = SITE | {"jobs.serve": SERVE | {"requests": str(log), "requests_step_s": 60}}
+    keys |= {"site_storage": {"power_mw": 1, "energy_mwh": 0.02, "margin_share": 0.1}}
+    scenario = site(keys, {"kind": "ceiling", "at_s": 60, "ceiling_mw": 3.3, "duration_s": 5000})
+    longer_s = first_at_floor_s(scenario, "site_storage")
+    assert spent_in_s(scenario, "site_storage") == approx(longer_s, rel=0.02)

@@ -118,3 +118,35 @@ def test_no_store_is_said_to_slow_the_meters_fall_in_an_outage(site):
     scenario = site(BACKED | {"limits.step": RAMP["limits.step"] | {"max_mw": 0.5}}, loss(30))
     (advice,) = why_no_store_helps(scenario, powerctl.run(scenario).summary)
     assert advice.startswith("An outage takes the meter to 0 MW at once")
+
+
+@pytest.mark.parametrize(
+    ("outage_s", "return_s", "cut_s", "fails"),
+    [(20, 4500, 6000, True), (4000, 1800, 7200, True), (4000, 1800, 5500, False)],
+)
+def test_a_long_cut_and_the_return_from_standby_end_in_their_own_order(
+    site, outage_s, return_s, cut_s, fails
+):
+    keys = {"buildings.hall.standby": {"power_mw": 4, "return_s": return_s}, "run.step_s": 0.1}
+    cut = {"kind": "ceiling", "at_s": 60, "ceiling_mw": 1.5, "duration_s": cut_s}
+    scenario = site(BACKED | keys | {"site.ceiling_window_s": 30}, loss(outage_s), cut)
+    threats = powerctl.run(scenario).summary["outlook"]["threats"]
+    back_s = 20 + outage_s + return_s  # and the meter's mean then passes the cut within its window
+    assert [100 + each["in_s"] for each in threats] == [approx(back_s + 15, abs=15)] * fails
+
+
+def test_a_threat_that_follows_a_long_events_end_counts_the_wait_before_it(site):
+    keys = {"buildings.hall.standby": {"power_mw": 4, "return_s": 1800}, "run.step_s": 0.1}
+    keys |= {"site.ceiling_mw": 1.5, "site.ceiling_window_s": 30}
+    summary = powerctl.run(site(BACKED | keys, loss(7200, at_s=0))).summary
+    assert 100 + summary["outlook"]["threats"][0]["in_s"] == approx(9015, abs=15)
+
+
+@pytest.mark.parametrize("serves", [False, True])
+def test_a_blackout_that_backup_covers_is_no_threat_as_it_is_no_failure(site, serves):
+    keys = {"site_storage": {"power_mw": 3, "energy_mwh": 0.2, "grid_forming": True}}
+    keys |= {"jobs.serve": {"preset": "inference", "racks": 8}} if serves else {}
+    scenario = site(BACKED | keys, loss(600))
+    summary = powerctl.run(scenario).summary
+    assert summary["sustained"] and "would black out" in summary["outlook"]["assumes"]
+    assert powerctl.run(powerctl.load(scenario, {"run.duration_s": 1200})).summary["holds"]
