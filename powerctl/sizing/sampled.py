@@ -136,7 +136,8 @@ class SampledSite:
                 if (sample, case) in doubted and (ample := self._with_ample[sample, case]):
                     summary = work_guard.judged(self._scenario, summary, ample)
                 trial = Trial(case, summary, forbidden=self.trials.forbidden)
-                cause = None if trial.passes else trial.binding()
+                if not (cause := None if trial.passes else trial.binding()):
+                    self.trials.note_overloads(self.keys_at(point), summary, f"Sample {sample}: ")
                 self._note(
                     sample, case, point, Verdict(cause, summary["throughput"], summary["warnings"])
                 )

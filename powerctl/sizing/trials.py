@@ -90,6 +90,11 @@ class Trials:
             for case in [Case(name, (scenario.run.seed + offset) % 2**32)]
         ]
 
+    def note_overloads(self, keys: Keys, summary: dict[str, Any], lead: str = "") -> None:
+        """Take the summary of a run that passed. `lead` opens any warning that comes of it."""
+        found = over_their_rating(summary, self.forbidden)
+        self._overloads += ((keys, share, lead + words) for share, words in found)
+
     def overload_warnings(self, key: str, value: float) -> list[str]:
         """Warn of the worst overload of the backup being sized, in any trial of that value."""
         found = [(share, words) for keys, share, words in self._overloads if keys.get(key) == value]
@@ -199,7 +204,7 @@ class Trials:
         whole = None if summary["status"] == "complete" else partial(self.trial, case, keys, False)
         self._done[asked] = Trial(case, summary, whole, self.forbidden)
         if self._done[asked].passes:
-            self._overloads += ((keys, *e) for e in over_their_rating(summary, self.forbidden))
+            self.note_overloads(keys, summary)
         return self._done[asked]
 
     def _tasks(self, asked: Iterable[_Asked]) -> Iterator[tuple[Hashable, Task]]:

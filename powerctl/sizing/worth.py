@@ -22,6 +22,10 @@ EVENTS_RECUR = (
     "The store's yearly saving takes the scenario's events to come again every {}. If they are "
     "rarer, work it out from a scenario without them."
 )
+FAULTS_RECUR = (
+    "The store's yearly saving takes the random faults of one run of {} to come again and again. "
+    "For a steadier figure, work it out from a scenario without faults."
+)
 CAPPED_FOR_EVENTS = (
     "The store's yearly saving is set against {}, which must hold in the scenario's events and is "
     "taken to stay on all year. If you would cap only in those events, the store saves less."
@@ -60,6 +64,8 @@ def store_worth(trials: Trials, keys: Keys, warn: Callable[[str], None]) -> dict
         run_s = scenario.run.duration_s
         if any(0 < at_s < run_s for each in scenario.events for at_s in each.moments_s()):
             warn(EVENTS_RECUR.format(span(run_s)))
+        if any(job.mtbi_gpu_h for job in scenario.jobs.values()):
+            warn(FAULTS_RECUR.format(span(run_s)))
         if best != OWN_CONTROLLER and any(case.events for case in trials.scenarios.values()):
             warn(CAPPED_FOR_EVENTS.format(best))
     return found

@@ -341,3 +341,22 @@ def test_a_stores_cases_keep_inference_at_its_peak_with_any_seed(site):
     cases = (storage_cases(site(BURSTY | {"run.seed": seed}), None, 10) for seed in (15, 16))
     moved, own = (Case("steady", 16).applied_to(each["steady"], {}) for each in cases)
     assert moved.jobs["pretrain"].demand_from_s == approx(own.jobs["pretrain"].demand_from_s)
+
+
+def test_backup_is_not_sized_only_for_a_job_that_a_random_fault_has_idled():
+    tables = {
+        "run": {"duration_s": 240, "step_s": 0.1},
+        "site": {"ceiling_mw": 10},
+        "buildings": {"hall": {"racks": 16, "ups": {"power_mw": 4}, "standby": {"power_mw": 5}}},
+        "jobs": {"t": {}},
+        "events": [{"kind": "utility_loss", "at_s": 120, "duration_s": 60}],
+    }
+    faultless, faulty = (
+        powerctl.size_key(
+            powerctl.load(tables, keys), "buildings.hall.standby.power_mw", 0.3, 5, workers=1
+        )
+        for keys in ({}, {"jobs.t.mtbi_gpu_h": 240})
+    )
+    assert faulty["value"] < 0.6 * faultless["value"]
+    assert faulty["other_moments"]["value"] == approx(faultless["value"], rel=0.05)
+    assert "with no random fault before it" in faulty["hardest_moment"]["what"]
