@@ -82,8 +82,9 @@ def slowed_by_checkpoints(
             lost_s = (after[-1].worked_s - before.worked_s) @ weights @ [-1, pace]
             over_s, loss = due_in_s + after[-1].end_s - before.end_s, loss + lost_s / every_s
             if spare_s + gain * over_s < lost_s:  # the next checkpoint alone takes it under
-                times_s.append(over_s)
-        if loss > gain:
+                covered = max(spare_s + gain * due_in_s, 0.0) / lost_s if lost_s > 0 else 0.0
+                times_s.append(due_in_s + min(covered, 1.0) * (over_s - due_in_s))
+        if loss > gain and not times_s:
             times_s.append(max(spare_s / (loss - (pace - least) * per_s), wakes[0].due_in_s))
         found += [Threat("throughput", where, float(each)) for each in sorted(times_s)[:1]]
     return found

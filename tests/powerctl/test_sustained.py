@@ -545,6 +545,8 @@ def test_the_work_that_caps_cost_after_each_checkpoint_counts():
     assert short["holds"] and [each["kind"] for each in long["failures"]] == ["throughput"]
     (threat,) = short["outlook"]["threats"]
     assert threat["kind"] == "throughput" and 900 < 120 + threat["in_s"] < 1200
+    around = (powerctl.load(scenario, {"run.duration_s": e + threat["in_s"]}) for e in (100, 140))
+    assert [powerctl.run(each).summary["holds"] for each in around] == [True, False]
     assert powerctl.run(powerctl.load(scenario, {"site.min_throughput": 0.9})).summary["sustained"]
 
 
