@@ -9,7 +9,6 @@ from powerctl.outlook.future import Future
 from powerctl.outlook.rounds import MEET_DIFFERENTLY, passes_a_round
 from powerctl.outlook.threats import blackout_s
 from powerctl.results.verdict import blackout_counts
-from powerctl.results.wording import span
 
 WARMER_K = 1.0  # a smaller rise of the weather is not worth a note
 ENDED_EARLY = (
@@ -48,10 +47,10 @@ def lasting_doubts(future: Future) -> Iterator[str]:
     """Yield those that still stand if a further fork goes on from where this one ends."""
     for each in backup_failures(future.news()):
         yield f"If the run went on, {each['detail']}. The verdict counts only what follows that."
-    if (in_s := blackout_s(future)) is not None and not blackout_counts(future.plant):
+    if blackout_s(future) is not None and not blackout_counts(future.plant):
         yield (
-            f"If the run went on, the island would black out in about {span(in_s)}, and backup "
-            "would take the load. The verdict counts only what follows that."
+            "If the run went on, the island would black out and leave its load to the backup. The "
+            "verdict counts only what follows that."
         )
     if future.warmer_k > WARMER_K:
         yield (

@@ -18,6 +18,7 @@ from powerctl.outlook.steady import LEAST_WINDOWS, count_trips, in_steady_traini
 from powerctl.outlook.surplus import threats_once_full
 from powerctl.outlook.threats import (
     Threat,
+    blackout_s,
     failures,
     in_order,
     put_off,
@@ -83,7 +84,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
     if at_rest and not (threats or found.watched_on) and left_alone.lost_charge(alone, windows):
         future = untouched.fork()
         threats = (found := _findings(future, course, doubtful=True)).threats
-    threats = outage.as_played(threats, future, untouched)
+    threats = outage.as_played(outage.with_blackout(threats, future), future, untouched)
     threats = threats or threats_once_full(future, untouched, lambda at: _from_here(at).threats)
     watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
@@ -101,12 +102,15 @@ def _once_events_end(future: Future, found: Findings) -> Findings:
     """
     end_s, first = future.next_end_s(), {(each.kind, each.where): each for each in found.threats}
     future.resume_checkpoints()
+    skips = future.skips
     future.wait_out(found.threats[0].in_s if found.threats else end_s + future.window_s)
     if threats := uncut_failures(future):  # what was seen outweighs what was foretold
         then = found
     else:
         waited_s, then = future.uncut_s(future.elapsed_s), _from_here(future)
-        threats = [first.get(each[:2], each) for each in put_off(then.threats, waited_s)]
+        threats = put_off(then.threats, waited_s)
+        if future.skips != skips:  # an event that was cut short has done less than it would have
+            threats = [first.get(each[:2], each) for each in threats]
     return then._replace(threats=in_order(threats))
 
 
@@ -123,6 +127,14 @@ def _once_risen(future: Future, found: Findings, rise_s: float) -> Findings:
     for each in in_order(seen + threats):
         earliest.setdefault((each.kind, each.where), each)
     return then._replace(threats=list(earliest.values()))
+
+
+def _once_blacked_out(future: Future, draining: list[Threat]) -> Findings:
+    """Judge the site again once its backup has the load, since the stores' course has changed."""
+    waited_s, then = future.elapsed_s, _from_here(future)
+    spent = [each for each in draining if each.where == "site_storage"]
+    threats = [e for e in put_off(then.threats, waited_s) if not (spent and e[:2] == spent[0][:2])]
+    return then._replace(threats=in_order(spent + threats), watched_on=True)
 
 
 def _from_here(future: Future) -> Findings:
@@ -186,8 +198,10 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
     # Rack batteries recharge no harder as they empty, so only a slow fall of theirs is in doubt.
     plain = [each for each in draining if each.where != "site_storage" and each.in_s < LONGEST_S]
     if doubtful and not (threats or plain):
+        lit = blackout_s(future) is None
         later, draining = _watch_longer(future, drains, draining)
-        threats = failures(future)
+        if not (threats := failures(future)) and lit and blackout_s(future) is not None:
+            return _once_blacked_out(future, draining)
     if count_trips(future) > trips:  # so the stores' course was read from a site that is no more
         draining = [each for each in draining if each.in_s <= min(one.in_s for one in threats)]
     if failures(future) and outlasts_windows(future):  # so only what was seen is known

@@ -12,6 +12,7 @@ from powerctl.outlook.threats import (
     in_order,
     unserved,
 )
+from powerctl.results.verdict import blackout_counts
 
 
 def as_played(threats: list[Threat], watched: Future, untouched: Future) -> list[Threat]:
@@ -39,6 +40,16 @@ def as_played(threats: list[Threat], watched: Future, untouched: Future) -> list
     if (out_s := blackout_s(trial)) is not None:
         timed = [e._replace(in_s=out_s) if _ends_the_island(e, trial, out_s) else e for e in timed]
     return in_order(timed + missed)
+
+
+def with_blackout(threats: list[Threat], watched: Future) -> list[Threat]:
+    """A blackout that backup covers is a threat, at its own time, if load is lost later."""
+    kinds, out_s = {each.kind for each in threats}, blackout_s(watched)
+    seen_so = "island_blackout" in kinds and blackout_counts(watched.plant)
+    if out_s is None or seen_so or not kinds & {"racks_dropped", "unserved"}:
+        return threats
+    others = [each for each in threats if each.kind != "island_blackout"]
+    return in_order([*others, Threat("island_blackout", "site", watched.uncut_s(out_s))])
 
 
 def _is_off_the_mains(future: Future) -> bool:

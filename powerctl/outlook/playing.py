@@ -77,9 +77,9 @@ def _play(play: Spending, most_s: float) -> tuple[list[Threat], list[Threat]]:
         end_s = max(end_s, _last_end_s(future, most_s))  # one end may lead to another
         if future.elapsed_s >= end_s + settling_s:
             break
-        in_a_long_event = max(future.ends_s(), default=0.0) > LONGEST_S
+        only_long = min(future.ends_s(), default=0.0) > LONGEST_S
         play.watch(by_rack=future.plant.spec.has_min_throughput)
-        outlasted |= play.still_spent if in_a_long_event else set()
+        outlasted |= play.at_their_floors() if only_long else set()
     slow = [each for each in too_slow(future, play.windows) if each.in_s <= future.elapsed_s]
     if failures(future):
         play.watch()

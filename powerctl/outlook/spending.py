@@ -31,6 +31,12 @@ class Spending:
     def threats(self) -> list[Threat]:
         return [Threat("draining", name, in_s) for name, in_s in self.spent_s.items()]
 
+    def at_their_floors(self) -> set[str]:
+        """Return the stores that are spent, and that have not begun to recharge."""
+        future, low = self.future, self._low_windows
+        spent = (name for name in self.still_spent if len(low[name]) > 1)
+        return {name for name in spent if stores.pinned_in_s(future, name, low[name]) is not None}
+
     def watch(self, by_rack: bool = False) -> Window:
         future, tick = self.future, self.future.plant.tick
         self.windows.append(window := future.watch(by_rack))
@@ -38,8 +44,9 @@ class Spending:
             if window.charges[name].low > stores.floor_soc(future, name) + stores.SPENT_SHARE:
                 self._low_windows[name], self._lows[name] = [window], []
                 self.still_spent.discard(name)
-            elif name not in self.still_spent:
-                self._low_windows[name].append(window)
+                continue
+            self._low_windows[name].append(window)
+            if name not in self.still_spent:
                 self._lows[name].append(_new_lows(future, name, tick))
                 if (in_s := self._spent_in_s(name)) is not None:
                     self.spent_s.setdefault(name, in_s)

@@ -7,6 +7,7 @@ import numpy as np
 from powerctl.models.core.arrays import Flags, Floats
 from powerctl.outlook.allowance import allowance_s
 from powerctl.outlook.future import MOST_CHECKPOINTS, Charge, Future, Window
+from powerctl.outlook.threats import blackout_s
 from powerctl.outlook.trends import mean_of, slope
 
 SPENT_SHARE = 0.05
@@ -51,7 +52,8 @@ def pinned_in_s(future: Future, name: str, windows: Sequence[Window]) -> float |
     rising = last.mean > charges[-2].mean + 1e-9 and last.low > floor + 1e-9
     # An island blacks out on the last of its store's charge, which then stays where it is.
     stranded = name == "site_storage" and not future.plant.state.bus.now[0]["live"]
-    margin = last.low - floor + 1e-6 if stranded and last.low < TOUCH_SOC else 1e-6
+    stranded = stranded and (last.low < TOUCH_SOC or blackout_s(future) is not None)
+    margin = last.low - floor + 1e-6 if stranded else 1e-6
     if rising or last.low > floor + margin:
         margin += HOVER_MARGIN * (last.high - last.low)
         near = [each.low <= floor + margin for each in charges[-HOVER_WINDOWS:]]

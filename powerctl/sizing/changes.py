@@ -1,9 +1,11 @@
-"""The changes that may come at any time: events, stops and starts, and an island's faults."""
+"""The changes that may come at any time: events, stops and starts, and jobs' interruptions."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from powerctl.batch.variants import Keys
 from powerctl.limits.assessment import rules_of
@@ -37,8 +39,10 @@ def changes_of(scenario: Scenario) -> list[Change]:
     """
     found = list(_written(scenario))
     if scenario.is_island and scenario.generators:
-        return [*found, *_late_stops(scenario, 1), *_faults(scenario)]
-    return [*found, *_late_stops(scenario, 2)] if rules_of(scenario) else found
+        return [*found, *_late_stops(scenario, 1), *_interruptions(scenario, faults=True)]
+    if rules_of(scenario):
+        return [*found, *_late_stops(scenario, 2), *_interruptions(scenario, faults=False)]
+    return found
 
 
 class _Written(NamedTuple):
@@ -152,7 +156,9 @@ def _late_stops(scenario: Scenario, least_jobs: int) -> Iterator[Change]:
         yield Change(words, own_s, None, partial(keys_at, after_s), earliest_s=notice_s)
 
 
-def _faults(scenario: Scenario) -> Iterator[Change]:
+def _interruptions(scenario: Scenario, faults: bool) -> Iterator[Change]:
+    """A maintenance train stops a job as a fault does, and at another point of a step each time."""
+
     def keys_at(name: str, at_s: float) -> Keys:
         job = scenario.jobs[name]
         back_s = min(job.restart_s + job.restart_stagger_s, LONGEST_S) + job.ramp_s
@@ -160,9 +166,20 @@ def _faults(scenario: Scenario) -> Iterator[Change]:
         return alone(scenario, fault) | _lasting(scenario, at_s + back_s)
 
     for name, job in scenario.jobs.items():
-        if job.mtbi_gpu_h and job.synchronised and not job.serves:
+        cause = "a fault" if faults and job.mtbi_gpu_h else _train_of(scenario, name)
+        if cause and job.synchronised and not job.serves:
             own_s = _all_running_s(scenario, [name])
-            yield Change(f"a fault stops jobs.{name}", own_s, None, partial(keys_at, name))
+            yield Change(f"{cause} stops jobs.{name}", own_s, None, partial(keys_at, name))
+
+
+def _train_of(scenario: Scenario, job: str) -> str | None:
+    """Return the first maintenance train that works in a building which the job may use."""
+    topology = scenario.topology
+    places = scenario.jobs[job].buildings or [None]
+    own = np.any([topology.racks_under(each) for each in places], axis=0)
+    trains = scenario.maintenance.items()
+    meeting = (name for name, keys in trains if (topology.racks_under(keys.target) & own).any())
+    return next((f"maintenance.{name}" for name in meeting), None)
 
 
 def _all_running_s(scenario: Scenario, names: Iterable[str]) -> float:

@@ -41,13 +41,13 @@ class _Moment(NamedTuple):
     where: str
     peak_after_s: float | None  # how far into the change inference meets the peak of its demand
     seed: int = 0
-    faultless: bool = False  # since a random fault may have idled a job through the change
+    undisturbed: bool = False  # with no fault or maintenance, which may idle a job throughout
 
     @property
     def words(self) -> str:
         peak = ", while inference is at its peak" * (self.peak_after_s is not None)
-        faults = ", with no random fault before it" * self.faultless
-        return f"{self.change.words} at {self.at_s:,g} s{self.where}{peak}{faults}"
+        calm = ", with no random fault or maintenance before it" * self.undisturbed
+        return f"{self.change.words} at {self.at_s:,g} s{self.where}{peak}{calm}"
 
 
 def has_other_moments(trials: Trials, sizes: Keys) -> bool:
@@ -80,6 +80,13 @@ def _reach_s(change: Change) -> float:
     return change.earliest_s + lead_s + min(change.lasts_s or OPEN_ENDED_S, LONGEST_S)
 
 
+def _undisturbed(scenario: Scenario, sizes: Keys) -> Keys:
+    """Return the keys that take out random faults and maintenance, unless those are being sized."""
+    keys = [f"jobs.{name}.mtbi_gpu_h" for name, job in scenario.jobs.items() if job.mtbi_gpu_h]
+    keys += ["maintenance"] * bool(scenario.maintenance)
+    return {key: None for key in keys if not any(each.startswith(key) for each in sizes)}
+
+
 def _times(moments: list[_Moment]) -> list[tuple[float, float | None]]:
     return [(each.at_s, each.peak_after_s) for each in moments]
 
@@ -91,10 +98,8 @@ class _Moments:
         jobs = scenario.jobs.values()
         self._peak_after_s = 0.0 if any(each.serves for each in jobs) else None
         uneven = any(each.trace or each.start_s or each.checkpoint_every_s for each in jobs)
-        self._uneven = uneven or len(jobs) > 1 or bool(scenario.maintenance)
-        self._no_faults = {
-            f"jobs.{name}.mtbi_gpu_h": None for name, job in scenario.jobs.items() if job.mtbi_gpu_h
-        }
+        self._uneven = uneven or len(jobs) > 1
+        self._undisturbed = _undisturbed(scenario, sizes)
         self._refused: dict[str, str] = {}  # by the moment's words, why it could not be played
         self._survey(sizes)
 
@@ -104,8 +109,8 @@ class _Moments:
         self._extremes: LoadExtremes | None = None
         if self._changes:
             inputs, ahead_s = self._trials.summaries.inputs, max(map(_reach_s, self._changes))
-            faultless = variant(self._scenario, self._no_faults)
-            extremes = LoadExtremes(faultless, sizes, inputs, ahead_s if self._uneven else None)
+            calm = variant(self._scenario, self._undisturbed)
+            extremes = LoadExtremes(calm, sizes, inputs, ahead_s if self._uneven else None)
             # The period_s of a job that follows a log serves as a guess.
             guesses_s = (each.period_s for each in self._scenario.jobs.values() if each.trace)
             self._period_s = max([round(extremes.period_s, 2), *guesses_s])
@@ -113,8 +118,8 @@ class _Moments:
 
     def every(self, points: int) -> Iterator[_Moment]:
         return (
-            each._replace(seed=seed, faultless=faultless)
-            for faultless in ((True, False) if self._no_faults else (False,))
+            each._replace(seed=seed, undisturbed=undisturbed)
+            for undisturbed in ((True, False) if self._undisturbed else (False,))
             for each in self._places(points)
             for seed in self._seeds
         )
@@ -230,7 +235,7 @@ class _Moments:
     def keys_at(self, moment: _Moment) -> dict[str, Any]:
         seed = {"run.seed": moment.seed}
         keys = dict(moment.change.keys_at(moment.at_s)) | seed
-        keys |= self._no_faults if moment.faultless else {}
+        keys |= self._undisturbed if moment.undisturbed else {}
         if moment.peak_after_s is not None:
             peak_s = moment.at_s + moment.change.lead_s + moment.peak_after_s
             keys |= at_peak_demand(

@@ -124,8 +124,8 @@ def test_fabric_that_loses_its_ups_is_a_threat_though_the_racks_ride_through():
     empty_s = verdicts(keys)[1][0]["at_s"]
     keys["events"][0]["duration_s"] = empty_s - 20
     outlook, [failed] = verdicts(keys)
-    [threat] = outlook["threats"]
-    assert threat["kind"] == failed["kind"] == "unserved"
+    emptied, threat = outlook["threats"]
+    assert emptied["kind"] == "ups_empty" and threat["kind"] == failed["kind"] == "unserved"
     assert RUN_S + threat["in_s"] == pytest.approx(failed["at_s"], abs=1)
 
 

@@ -150,3 +150,43 @@ def test_a_blackout_that_backup_covers_is_no_threat_as_it_is_no_failure(site, se
     summary = powerctl.run(scenario).summary
     assert summary["sustained"] and "would black out" in summary["outlook"]["assumes"]
     assert powerctl.run(powerctl.load(scenario, {"run.duration_s": 1200})).summary["holds"]
+
+
+def forming(energy_mwh):
+    return {"site_storage": {"power_mw": 3, "energy_mwh": energy_mwh, "grid_forming": True}}
+
+
+def test_a_harmless_long_event_does_not_blame_a_store_for_a_short_outage(site):
+    cut = {"kind": "ceiling", "at_s": 10, "ceiling_mw": 90, "duration_s": 4000}
+    scenario = site(BACKED | forming(0.2) | {"run.step_s": 0.1}, loss(600), cut)
+    assert powerctl.run(scenario).summary["sustained"]
+
+
+@pytest.mark.parametrize("energy_mwh", [0.1, 0.15, 0.2, 0.25])
+def test_a_store_that_a_long_outage_strands_is_spent_whatever_it_has_left(site, energy_mwh):
+    summary = powerctl.run(site(BACKED | forming(energy_mwh), loss(7200))).summary
+    assert summary["stores"]["site_storage"]["draining"]
+
+
+def test_rack_batteries_behind_a_blackout_are_timed_from_that_blackout(site):
+    batteries = {"rack_battery": {"energy_kwh": 100, "power_kw": 150}, "run.step_s": 0.1}
+    scenario = site(HALL | forming(1) | batteries, loss(7200))
+    threats = powerctl.run(scenario).summary["outlook"]["threats"]
+    foretold_s = {each["kind"]: 100 + each["in_s"] for each in threats}
+    failures = powerctl.run(powerctl.load(scenario, {"run.duration_s": 5000})).summary["failures"]
+    assert [each["kind"] for each in failures] == ["island_blackout", "racks_dropped"]
+    for each in failures:
+        assert foretold_s[each["kind"]] == approx(each["at_s"], rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_drain_that_outlives_a_long_cut_goes_on_at_its_later_rate(site):
+    keys = HALL | {"run.step_s": 0.1, "site.ceiling_mw": 1.96, "site.ceiling_window_s": 30}
+    cut = {"kind": "ceiling", "at_s": 20, "ceiling_mw": 1.5, "duration_s": 4000, "grace_s": 40}
+    scenario = site(keys | {"site_storage": {"power_mw": 3, "energy_mwh": 3}}, cut)
+    in_s = powerctl.run(scenario).summary["stores"]["site_storage"]["empty_in_s"]
+    longer = powerctl.Emulator(powerctl.load(scenario, {"run.duration_s": 1e5}), history_s=10)
+    longer.advance(100 + 0.98 * in_s)
+    assert longer.series()["site_storage_soc"].min() > 1e-3
+    longer.advance(0.04 * in_s)
+    assert longer.series()["site_storage_soc"].min() < 1e-3

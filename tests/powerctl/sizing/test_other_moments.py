@@ -343,20 +343,36 @@ def test_a_stores_cases_keep_inference_at_its_peak_with_any_seed(site):
     assert moved.jobs["pretrain"].demand_from_s == approx(own.jobs["pretrain"].demand_from_s)
 
 
-def test_backup_is_not_sized_only_for_a_job_that_a_random_fault_has_idled():
+@pytest.mark.parametrize(
+    "idling",
+    [{"jobs.t.mtbi_gpu_h": 200}, {"maintenance.firmware": {"domain_racks": 2, "start_s": 30}}],
+)
+def test_backup_is_not_sized_only_for_a_job_that_a_fault_or_a_train_has_idled(idling):
     tables = {
         "run": {"duration_s": 240, "step_s": 0.1},
         "site": {"ceiling_mw": 10},
         "buildings": {"hall": {"racks": 16, "ups": {"power_mw": 4}, "standby": {"power_mw": 5}}},
-        "jobs": {"t": {}},
+        "jobs": {"t": {"racks": 14}},
         "events": [{"kind": "utility_loss", "at_s": 120, "duration_s": 60}],
     }
     faultless, faulty = (
         powerctl.size_key(
             powerctl.load(tables, keys), "buildings.hall.standby.power_mw", 0.3, 5, workers=1
         )
-        for keys in ({}, {"jobs.t.mtbi_gpu_h": 240})
+        for keys in ({}, idling)
     )
     assert faulty["value"] < 0.6 * faultless["value"]
     assert faulty["other_moments"]["value"] == approx(faultless["value"], rel=0.05)
-    assert "with no random fault before it" in faulty["hardest_moment"]["what"]
+    assert "with no random fault or maintenance" in faulty["hardest_moment"]["what"]
+
+
+def test_an_island_is_sized_for_a_trains_move_at_any_point_of_a_step():
+    keys = {"buildings.hall.racks": 10, "jobs.job.racks": 8, "run.step_s": 0.05}
+    trains = [
+        keys | {"maintenance.firmware": {"domain_racks": 2, "start_s": 42 + at / 2}}
+        for at in range(8)
+    ]
+    answer = size(trains[0])
+    assert "maintenance.firmware stops jobs.job" in answer["hardest_moment"]["what"]
+    assert not all(holds(each, answer["value"]) for each in trains)
+    assert all(holds(each, answer["other_moments"]["value"]) for each in trains)
