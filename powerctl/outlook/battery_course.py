@@ -59,7 +59,7 @@ class BatteryCourse:
         start, name = self.start, "rack_battery"
         every_s = min((each.every_s for each in start.checkpoints()), default=0.0)
         until_s = allowance_s(start.plant.spec)
-        if every_s > until_s or not start.on_mains or start.next_change_s() < until_s:
+        if every_s > until_s or start.in_an_outage or start.next_change_s() < until_s:
             return None
         device, floors = start.plant.devices[name], stores.floor_socs(start, name)
         if not (weights := stores.unit_j(start, name) * racks).any():

@@ -129,6 +129,12 @@ class Future:
         return bool(self.plant.state.intake.buildings["mains_good"].all())
 
     @property
+    def in_an_outage(self) -> bool:
+        """Whether backup or a passing island carries the site. Racks see no loss in an island."""
+        bus = self.plant.state.bus.now[0]
+        return not self.on_mains or bool(bus["islanded"] and not bus["permanent_island"])
+
+    @property
     def has_unseen_trace(self) -> bool:
         """Whether a job has yet to go through all of its trace, which a cap makes longer."""
         jobs = self.plant.state.jobs.jobs

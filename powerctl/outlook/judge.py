@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from powerctl.outlook import checkpoints, heat, left_alone, meeting, outage, rare
+from powerctl.outlook import checkpoints, heat, left_alone, meeting, outage, pace, rare
 from powerctl.outlook.allowance import FAR_OFF_S, LONGEST_S, allowance_s, patience_s, playable_s
 from powerctl.outlook.backup import timed_by_lost_racks
 from powerctl.outlook.battery_course import BatteryCourse
 from powerctl.outlook.drains import Drains
 from powerctl.outlook.future import MOST_WINDOW_S, Future, Window
 from powerctl.outlook.outlook import Outlook
-from powerctl.outlook.pace import slowed_by_checkpoints
 from powerctl.outlook.passes import needs_passes, outlasts_windows, threats_by_passes
 from powerctl.outlook.rounds import passes_a_round
 from powerctl.outlook.steady import LEAST_WINDOWS, count_trips, in_steady_training
@@ -86,6 +85,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
         threats = (found := _findings(future, course, doubtful=True)).threats
     threats = outage.as_played(outage.with_blackout(threats, future), future, untouched)
     threats = threats or threats_once_full(future, untouched, lambda at: _from_here(at).threats)
+    threats = pace.as_played(threats, untouched)
     watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)
@@ -189,7 +189,7 @@ def _findings(future: Future, course: BatteryCourse, doubtful: bool = False) -> 
     on_batteries |= not future.plant.state.intake.buildings["fed"].all()
     if not threats:
         threats, wakes = checkpoints.watch_wakes(future, windows)
-    slow = slowed_by_checkpoints(future, windows, wakes) if wakes else []
+    slow = pace.slowed_by_checkpoints(future, windows, wakes) if wakes else []
     deep = checkpoints.drew_deep(future, windows, wakes)
     drains = Drains(future, windows, wakes, course)
     draining = list(drains.threats())

@@ -21,7 +21,7 @@ def as_played(threats: list[Threat], watched: Future, untouched: Future) -> list
     `watched` is the fork that found them, and `untouched` stands at the end of the run.
     """
     of_backup = [each for each in threats if each.kind in (*SEEN_KINDS, "ups_empty", "draining")]
-    if not (of_backup and any(map(_is_off_the_mains, (untouched, watched)))):
+    if not (of_backup and (untouched.in_an_outage or watched.in_an_outage)):
         return threats
     trial, last_s = untouched.fork(), max(each.in_s for each in of_backup)
     until_s = min(PLAYED_SHARE * last_s + trial.window_s, allowance_s(trial.plant.spec))
@@ -50,11 +50,6 @@ def with_blackout(threats: list[Threat], watched: Future) -> list[Threat]:
         return threats
     others = [each for each in threats if each.kind != "island_blackout"]
     return in_order([*others, Threat("island_blackout", "site", watched.uncut_s(out_s))])
-
-
-def _is_off_the_mains(future: Future) -> bool:
-    bus = future.plant.state.bus.now[0]
-    return not future.on_mains or bool(bus["islanded"] and not bus["permanent_island"])
 
 
 def _is_among(threat: Threat, seen: list[Threat]) -> bool:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from powerctl.models.core.arrays import Floats
+from powerctl.outlook.allowance import patience_s
 from powerctl.outlook.future import Future, Window
-from powerctl.outlook.threats import Threat
+from powerctl.outlook.threats import Threat, in_order
 from powerctl.outlook.trends import Wake
 
 MOST_RIPPLE, RIPPLE_PER_LOSS, ROUNDING = 0.005, 0.1, 1e-6
@@ -15,6 +16,7 @@ MOST_RIPPLE, RIPPLE_PER_LOSS, ROUNDING = 0.005, 0.1, 1e-6
 MOST_RIPPLE. No more than this share of the loss that a minimum allows is put down to that."""
 
 Span = tuple[float, float]  # its start and its end, from the end of the run
+WINDOWS_A_LOOK = 4
 
 
 class Minimum(NamedTuple):
@@ -88,6 +90,24 @@ def slowed_by_checkpoints(
             times_s.append(max(spare_s / (loss - (pace - least) * per_s), wakes[0].due_in_s))
         found += [Threat("throughput", where, float(each)) for each in sorted(times_s)[:1]]
     return found
+
+
+def as_played(threats: list[Threat], untouched: Future) -> list[Threat]:
+    """Time a slow pace by playing the checkpoints, since what each one costs comes all at once."""
+    slow = {each.where for each in threats if each.kind == "throughput" and each.in_s}
+    if not (slow and untouched.checkpoints()):
+        return threats
+    trial, windows, seen_s = untouched.fork(), list[Window](), dict[str, float]()
+    trial.resume_checkpoints()
+    while not slow <= seen_s.keys() and trial.elapsed_s < patience_s(trial.plant.spec):
+        windows += [trial.watch() for _ in range(WINDOWS_A_LOOK)]
+        seen_s = {e.where: e.in_s for e in too_slow(trial, windows) if e.in_s <= trial.elapsed_s}
+    return in_order(
+        each._replace(in_s=seen_s.get(each.where, max(each.in_s, trial.elapsed_s)))
+        if each.kind == "throughput" and each.in_s
+        else each
+        for each in threats
+    )
 
 
 def is_still_slowed(future: Future, steady: Sequence[Window], after: Sequence[Window]) -> bool:

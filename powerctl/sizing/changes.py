@@ -1,15 +1,14 @@
-"""The changes that may come at any time: events, stops and starts, and jobs' interruptions."""
+"""The changes that may come at any time: events, stops and starts, faults and maintenance."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from powerctl.batch.variants import Keys
 from powerctl.limits.assessment import rules_of
 from powerctl.models.core.events import End, Event
+from powerctl.models.loads.job import Job
 from powerctl.outlook.allowance import LONGEST_S
 from powerctl.scenario.model import Scenario
 from powerctl.sizing.moments import DRIFT_RESTORES
@@ -30,6 +29,7 @@ class Change(NamedTuple):
     earliest_s: float = 0.0  # before which a job's notice would be cut short
     lead_s: float = 0.0  # from its time until it has moved the site, as an announcement has
     pickups_s: tuple[float, ...] = ()  # from its time until standby generators take up load
+    train: str | None = None  # of maintenance, if the change is its first move
 
 
 def changes_of(scenario: Scenario) -> list[Change]:
@@ -39,9 +39,9 @@ def changes_of(scenario: Scenario) -> list[Change]:
     """
     found = list(_written(scenario))
     if scenario.is_island and scenario.generators:
-        return [*found, *_late_stops(scenario, 1), *_interruptions(scenario, faults=True)]
+        return [*found, *_late_stops(scenario, 1), *_faults(scenario), *_trains(scenario)]
     if rules_of(scenario):
-        return [*found, *_late_stops(scenario, 2), *_interruptions(scenario, faults=False)]
+        return [*found, *_late_stops(scenario, 2), *_trains(scenario)]
     return found
 
 
@@ -156,30 +156,34 @@ def _late_stops(scenario: Scenario, least_jobs: int) -> Iterator[Change]:
         yield Change(words, own_s, None, partial(keys_at, after_s), earliest_s=notice_s)
 
 
-def _interruptions(scenario: Scenario, faults: bool) -> Iterator[Change]:
-    """A maintenance train stops a job as a fault does, and at another point of a step each time."""
-
+def _faults(scenario: Scenario) -> Iterator[Change]:
     def keys_at(name: str, at_s: float) -> Keys:
-        job = scenario.jobs[name]
-        back_s = min(job.restart_s + job.restart_stagger_s, LONGEST_S) + job.ramp_s
         fault = {"kind": "interruption", "at_s": at_s, "target": name, "radius": "job"}
-        return alone(scenario, fault) | _lasting(scenario, at_s + back_s)
+        return alone(scenario, fault) | _lasting(scenario, at_s + _back_s(scenario.jobs[name]))
 
     for name, job in scenario.jobs.items():
-        cause = "a fault" if faults and job.mtbi_gpu_h else _train_of(scenario, name)
-        if cause and job.synchronised and not job.serves:
+        if job.mtbi_gpu_h and job.synchronised and not job.serves:
             own_s = _all_running_s(scenario, [name])
-            yield Change(f"{cause} stops jobs.{name}", own_s, None, partial(keys_at, name))
+            yield Change(f"a fault stops jobs.{name}", own_s, None, partial(keys_at, name))
 
 
-def _train_of(scenario: Scenario, job: str) -> str | None:
-    """Return the first maintenance train that works in a building which the job may use."""
-    topology = scenario.topology
-    places = scenario.jobs[job].buildings or [None]
-    own = np.any([topology.racks_under(each) for each in places], axis=0)
-    trains = scenario.maintenance.items()
-    meeting = (name for name, keys in trains if (topology.racks_under(keys.target) & own).any())
-    return next((f"maintenance.{name}" for name in meeting), None)
+def _trains(scenario: Scenario) -> Iterator[Change]:
+    """A train stops the jobs in a domain as a fault does, and at any point of their steps."""
+
+    def keys_at(name: str, at_s: float) -> Keys:
+        back_s = max(map(_back_s, scenario.jobs.values()))
+        start = {f"maintenance.{name}.start_s": at_s}
+        return alone(scenario) | _lasting(scenario, at_s + back_s) | start
+
+    for name in scenario.maintenance:
+        own_s = _all_running_s(scenario, scenario.jobs)
+        yield Change(
+            f"maintenance.{name} sets out", own_s, None, partial(keys_at, name), train=name
+        )
+
+
+def _back_s(job: Job) -> float:
+    return min(job.restart_s + job.restart_stagger_s, LONGEST_S) + job.ramp_s
 
 
 def _all_running_s(scenario: Scenario, names: Iterable[str]) -> float:

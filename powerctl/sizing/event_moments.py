@@ -23,7 +23,11 @@ POINTS, FINE_POINTS = 8, 24  # of a training step, at which an answer is tried a
 NEAR_SHARES = (-0.75, -0.5, -0.25, 0.25, 0.5, 0.75)  # of their spacing, round the one that binds
 MOST_ROUNDS = 30
 AT_ONCE = 16  # moments, of which spare workers may begin the next ones
-TIMES = r"(events|jobs)\.[^.]+\.(at|start|stop)_s"  # a search of one is of the moment itself
+TIMES = r"(events|jobs|maintenance)\.[^.]+\.(at|start|stop)_s"  # each is the moment itself
+FIRST_MOVE_ONLY = (
+    "Only the first move of maintenance.{} was tried at other moments. A later domain may hold "
+    "more of the jobs, so confirm the size with a run that lasts through the train."
+)
 
 SizeAgain = Callable[[Trials, Keys], Keys | None]
 """Returns the sizes nearest to these, on their safe side, that hold in all of the trials."""
@@ -121,8 +125,14 @@ class _Moments:
             each._replace(seed=seed, undisturbed=undisturbed)
             for undisturbed in ((True, False) if self._undisturbed else (False,))
             for each in self._places(points)
+            if not undisturbed or self._calming(each.change)
             for seed in self._seeds
         )
+
+    def _calming(self, change: Change) -> Keys:
+        """A train that is itself the change has to stay."""
+        kept = "maintenance" if change.train else None
+        return {key: None for key in self._undisturbed if key != kept}
 
     def _places(self, points: int) -> Iterator[_Moment]:
         """Yield each change at the load's extremes, and then through a step at each place."""
@@ -176,7 +186,7 @@ class _Moments:
                 self._refused[moment.words] = str(error)
 
     def untried(self) -> list[str]:
-        return [
+        return [FIRST_MOVE_ONLY.format(each.train) for each in self._changes if each.train] + [
             f"The answer could not be tried at {len(self._refused):,} of the other moments, so it "
             f"may fail at those. One is where {words}. {why}"
             for words, why in islice(self._refused.items(), 1)
@@ -235,7 +245,7 @@ class _Moments:
     def keys_at(self, moment: _Moment) -> dict[str, Any]:
         seed = {"run.seed": moment.seed}
         keys = dict(moment.change.keys_at(moment.at_s)) | seed
-        keys |= self._undisturbed if moment.undisturbed else {}
+        keys |= self._calming(moment.change) if moment.undisturbed else {}
         if moment.peak_after_s is not None:
             peak_s = moment.at_s + moment.change.lead_s + moment.peak_after_s
             keys |= at_peak_demand(

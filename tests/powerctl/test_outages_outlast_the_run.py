@@ -168,8 +168,10 @@ def test_a_store_that_a_long_outage_strands_is_spent_whatever_it_has_left(site, 
     assert summary["stores"]["site_storage"]["draining"]
 
 
-def test_rack_batteries_behind_a_blackout_are_timed_from_that_blackout(site):
+@pytest.mark.parametrize("checkpoint_every_s", [None, 900])
+def test_rack_batteries_behind_a_blackout_are_timed_from_that_blackout(site, checkpoint_every_s):
     batteries = {"rack_battery": {"energy_kwh": 100, "power_kw": 150}, "run.step_s": 0.1}
+    batteries["jobs.pretrain.checkpoint_every_s"] = checkpoint_every_s
     scenario = site(HALL | forming(1) | batteries, loss(7200))
     threats = powerctl.run(scenario).summary["outlook"]["threats"]
     foretold_s = {each["kind"]: 100 + each["in_s"] for each in threats}

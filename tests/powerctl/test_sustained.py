@@ -550,6 +550,17 @@ def test_the_work_that_caps_cost_after_each_checkpoint_counts():
     assert powerctl.run(powerctl.load(scenario, {"site.min_throughput": 0.9})).summary["sustained"]
 
 
+@pytest.mark.slow
+def test_a_rare_checkpoint_costs_its_work_only_when_it_comes():
+    keys = {"jobs.y.checkpoint_every_s": 3000, "jobs.y.checkpoint_s": 60}
+    scenario = powerctl.load(FIXTURES / "checkpoints/capped.toml", keys)
+    scenario = powerctl.load(scenario, {"site.min_throughput": 0.95})
+    (threat,) = powerctl.run(scenario).summary["outlook"]["threats"]
+    around_s = (round(share * (120 + threat["in_s"])) for share in (0.97, 1.03))
+    around = (powerctl.load(scenario, {"run.duration_s": each}) for each in around_s)
+    assert [powerctl.run(each).summary["holds"] for each in around] == [True, False]
+
+
 def test_a_checkpoint_that_takes_much_of_a_store_beside_another_job_is_told_of(site):
     """The store takes the step of 0.8 MW for about 10 s, which is 0.002 MWh."""
     keys = {"jobs.pretrain.racks": 10, "jobs.other": {"racks": 6, "period_s": 7}}

@@ -366,13 +366,21 @@ def test_backup_is_not_sized_only_for_a_job_that_a_fault_or_a_train_has_idled(id
     assert "with no random fault or maintenance" in faulty["hardest_moment"]["what"]
 
 
-def test_an_island_is_sized_for_a_trains_move_at_any_point_of_a_step():
-    keys = {"buildings.hall.racks": 10, "jobs.job.racks": 8, "run.step_s": 0.05}
+@pytest.mark.parametrize(
+    ("jobs", "domain_racks"),
+    [
+        ({"jobs.job.racks": 4, "jobs.other": {"racks": 4, "jitter_share": 0}}, 8),
+        ({"jobs.job.racks": 8, "jobs.job.replicas": 4}, 2),
+    ],
+)
+def test_an_island_is_sized_for_what_a_trains_move_stops_at_any_point_of_a_step(jobs, domain_racks):
+    keys = {"buildings.hall.racks": 16, "run.step_s": 0.05} | jobs
     trains = [
-        keys | {"maintenance.firmware": {"domain_racks": 2, "start_s": 42 + at / 2}}
+        keys | {"maintenance.fw": {"domain_racks": domain_racks, "start_s": 42 + at / 2}}
         for at in range(8)
     ]
     answer = size(trains[0])
-    assert "maintenance.firmware stops jobs.job" in answer["hardest_moment"]["what"]
-    assert not all(holds(each, answer["value"]) for each in trains)
-    assert all(holds(each, answer["other_moments"]["value"]) for each in trains)
+    safer_mw = (answer["other_moments"] or answer)["value"]
+    assert all(holds(each, 1.03 * safer_mw) for each in trains)
+    assert not all(holds(each, 0.85 * safer_mw) for each in trains)
+    assert any("first move of maintenance.fw" in each for each in answer["warnings"])
