@@ -46,7 +46,8 @@ def doubts(future: Future) -> Iterator[str]:
 def lasting_doubts(future: Future) -> Iterator[str]:
     """Yield those that still stand if a further fork goes on from where this one ends."""
     for each in backup_failures(future.news()):
-        yield f"If the run went on, {each['detail']}. The verdict counts only what follows that."
+        counted = " The verdict counts only what follows that." * (each["kind"] != "ups_empty")
+        yield f"If the run went on, {each['detail']}.{counted}"
     if blackout_s(future) is not None and not blackout_counts(future.plant):
         yield (
             "If the run went on, the island would black out and leave its load to the backup. The "

@@ -73,6 +73,7 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
         if failures(future) or not (due_s := [s for s in rises_s(future.plant) if s <= left_s]):
             break
         found = _once_risen(future, found, max(due_s))
+    found = found._replace(threats=pace.as_played(found.threats, untouched))
     # A trend says nothing of what comes after the event that may be its cause.
     foreseen = [each for each in found.threats if each.in_s <= future.next_end_s()]
     threats = foreseen or found.threats or unserved(future) or still_dark(future)
@@ -85,7 +86,6 @@ def judge(fork: Any, at_peak: bool = False) -> Outlook:
         threats = (found := _findings(future, course, doubtful=True)).threats
     threats = outage.as_played(outage.with_blackout(threats, future), future, untouched)
     threats = threats or threats_once_full(future, untouched, lambda at: _from_here(at).threats)
-    threats = pace.as_played(threats, untouched)
     watched_s = max(future.elapsed_s, alone.elapsed_s, found.watched_s)
     outlook = Outlook.of(future, threats)
     outlook = outlook._replace(watched_s=watched_s, note=found.note, marginal=found.marginal)

@@ -1,5 +1,6 @@
 """Whether throughput, as a mean since the run began, is heading under a minimum."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from powerctl.models.core.arrays import Floats
 from powerctl.outlook.allowance import patience_s
 from powerctl.outlook.future import Future, Window
-from powerctl.outlook.threats import Threat, in_order
+from powerctl.outlook.threats import Threat, failures, in_order
 from powerctl.outlook.trends import Wake
 
 MOST_RIPPLE, RIPPLE_PER_LOSS, ROUNDING = 0.005, 0.1, 1e-6
@@ -16,7 +17,7 @@ MOST_RIPPLE, RIPPLE_PER_LOSS, ROUNDING = 0.005, 0.1, 1e-6
 MOST_RIPPLE. No more than this share of the loss that a minimum allows is put down to that."""
 
 Span = tuple[float, float]  # its start and its end, from the end of the run
-WINDOWS_A_LOOK = 4
+WINDOWS_A_LOOK, LEAST_INTERVALS = 4, 3
 
 
 class Minimum(NamedTuple):
@@ -93,7 +94,10 @@ def slowed_by_checkpoints(
 
 
 def as_played(threats: list[Threat], untouched: Future) -> list[Threat]:
-    """Time a slow pace by playing the checkpoints, since what each one costs comes all at once."""
+    """Time a slow pace by playing the checkpoints, since what each one costs comes all at once.
+
+    Their pauses may also cool throttled GPUs, and so keep the pace over its minimum for good.
+    """
     slow = {each.where for each in threats if each.kind == "throughput" and each.in_s}
     if not (slow and untouched.checkpoints()):
         return threats
@@ -102,12 +106,27 @@ def as_played(threats: list[Threat], untouched: Future) -> list[Threat]:
     while not slow <= seen_s.keys() and trial.elapsed_s < patience_s(trial.plant.spec):
         windows += [trial.watch() for _ in range(WINDOWS_A_LOOK)]
         seen_s = {e.where: e.in_s for e in too_slow(trial, windows) if e.in_s <= trial.elapsed_s}
-    return in_order(
+    relieved = _kept_up(trial, untouched) & slow - seen_s.keys()
+    timed = [
         each._replace(in_s=seen_s.get(each.where, max(each.in_s, trial.elapsed_s)))
         if each.kind == "throughput" and each.in_s
         else each
         for each in threats
-    )
+        if each.kind != "throughput" or each.where not in relieved
+    ]
+    return in_order(timed or failures(trial))
+
+
+def _kept_up(trial: Future, untouched: Future) -> set[str]:
+    """Return the minimums that were met over whole intervals in the later half of a trial."""
+    every_s = max(each.every_s for each in untouched.checkpoints())
+    intervals = trial.elapsed_s / 2 // every_s
+    if intervals < LEAST_INTERVALS or trial.next_change_s() < math.inf:
+        return set()
+    span_s = trial.elapsed_s - intervals * every_s, trial.elapsed_s
+    worked_s = [each for at_s, each in trial.path if at_s >= span_s[0]]
+    lately = worked_s[-1] - worked_s[0]
+    return {e.where for e in _minimums(trial, span_s) if lately @ e.weights @ [1, -e.least] > 0}
 
 
 def is_still_slowed(future: Future, steady: Sequence[Window], after: Sequence[Window]) -> bool:

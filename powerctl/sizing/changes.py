@@ -29,7 +29,7 @@ class Change(NamedTuple):
     earliest_s: float = 0.0  # before which a job's notice would be cut short
     lead_s: float = 0.0  # from its time until it has moved the site, as an announcement has
     pickups_s: tuple[float, ...] = ()  # from its time until standby generators take up load
-    train: str | None = None  # of maintenance, if the change is its first move
+    trains: tuple[str, ...] = ()  # the tables of maintenance whose first move the change is
 
 
 def changes_of(scenario: Scenario) -> list[Change]:
@@ -168,18 +168,22 @@ def _faults(scenario: Scenario) -> Iterator[Change]:
 
 
 def _trains(scenario: Scenario) -> Iterator[Change]:
-    """A train stops the jobs in a domain as a fault does, and at any point of their steps."""
+    """A train stops the jobs in a domain as a fault does, and at any point of their steps.
 
-    def keys_at(name: str, at_s: float) -> Keys:
+    Trains that set out together stay together.
+    """
+
+    def keys_at(tables: tuple[str, ...], at_s: float) -> Keys:
         back_s = max(map(_back_s, scenario.jobs.values()))
-        start = {f"maintenance.{name}.start_s": at_s}
-        return alone(scenario) | _lasting(scenario, at_s + back_s) | start
+        starts = {f"{table}.start_s": at_s for table in tables}
+        return alone(scenario) | _lasting(scenario, at_s + back_s) | starts
 
-    for name in scenario.maintenance:
+    starts_s = {f"maintenance.{name}": keys.start_s for name, keys in scenario.maintenance.items()}
+    for start_s in dict.fromkeys(starts_s.values()):
+        tables = tuple(table for table in starts_s if starts_s[table] == start_s)
+        words = " and ".join(tables) + (" set out" if tables[1:] else " sets out")
         own_s = _all_running_s(scenario, scenario.jobs)
-        yield Change(
-            f"maintenance.{name} sets out", own_s, None, partial(keys_at, name), train=name
-        )
+        yield Change(words, own_s, None, partial(keys_at, tables), trains=tables)
 
 
 def _back_s(job: Job) -> float:

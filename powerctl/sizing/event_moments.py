@@ -25,7 +25,7 @@ MOST_ROUNDS = 30
 AT_ONCE = 16  # moments, of which spare workers may begin the next ones
 TIMES = r"(events|jobs|maintenance)\.[^.]+\.(at|start|stop)_s"  # each is the moment itself
 FIRST_MOVE_ONLY = (
-    "Only the first move of maintenance.{} was tried at other moments. A later domain may hold "
+    "Only the first move of {} was tried at other moments. A later domain may hold "
     "more of the jobs, so confirm the size with a run that lasts through the train."
 )
 
@@ -50,7 +50,7 @@ class _Moment(NamedTuple):
     @property
     def words(self) -> str:
         peak = ", while inference is at its peak" * (self.peak_after_s is not None)
-        calm = ", with no random fault or maintenance before it" * self.undisturbed
+        calm = ", with no random fault or other maintenance before it" * self.undisturbed
         return f"{self.change.words} at {self.at_s:,g} s{self.where}{peak}{calm}"
 
 
@@ -87,8 +87,8 @@ def _reach_s(change: Change) -> float:
 def _undisturbed(scenario: Scenario, sizes: Keys) -> Keys:
     """Return the keys that take out random faults and maintenance, unless those are being sized."""
     keys = [f"jobs.{name}.mtbi_gpu_h" for name, job in scenario.jobs.items() if job.mtbi_gpu_h]
-    keys += ["maintenance"] * bool(scenario.maintenance)
-    return {key: None for key in keys if not any(each.startswith(key) for each in sizes)}
+    keys += (f"maintenance.{name}" for name in scenario.maintenance)
+    return {key: None for key in keys if not any(f"{e}.".startswith(f"{key}.") for e in sizes)}
 
 
 def _times(moments: list[_Moment]) -> list[tuple[float, float | None]]:
@@ -131,8 +131,7 @@ class _Moments:
 
     def _calming(self, change: Change) -> Keys:
         """A train that is itself the change has to stay."""
-        kept = "maintenance" if change.train else None
-        return {key: None for key in self._undisturbed if key != kept}
+        return {key: None for key in self._undisturbed if key not in change.trains}
 
     def _places(self, points: int) -> Iterator[_Moment]:
         """Yield each change at the load's extremes, and then through a step at each place."""
@@ -186,7 +185,8 @@ class _Moments:
                 self._refused[moment.words] = str(error)
 
     def untried(self) -> list[str]:
-        return [FIRST_MOVE_ONLY.format(each.train) for each in self._changes if each.train] + [
+        trains = (table for each in self._changes for table in each.trains)
+        return [*map(FIRST_MOVE_ONLY.format, trains)] + [
             f"The answer could not be tried at {len(self._refused):,} of the other moments, so it "
             f"may fail at those. One is where {words}. {why}"
             for words, why in islice(self._refused.items(), 1)

@@ -561,6 +561,20 @@ def test_a_rare_checkpoint_costs_its_work_only_when_it_comes():
     assert [powerctl.run(each).summary["holds"] for each in around] == [True, False]
 
 
+@pytest.mark.slow
+def test_checkpoints_that_cool_throttled_gpus_count_for_the_pace(site):
+    keys = {"run.step_s": 0.1, "weather.dry_bulb_c": 35, "buildings.hall.sidecars": 1}
+    keys |= {"jobs.pretrain": {"checkpoint_every_s": 240, "checkpoint_s": 30}}
+    scenario = site(keys | {"site.min_throughput": 0.66, "run.duration_s": 600}, exact=False)
+    longer = powerctl.Emulator(powerctl.load(scenario, {"run.duration_s": 20_000}), history_s=10)
+    longer.advance(20_000)
+    assert longer.result(look_ahead=False).summary["holds"]
+    assert powerctl.run(scenario).summary["sustained"]
+    assert not powerctl.run(
+        powerctl.load(scenario, {"jobs.pretrain.checkpoint_every_s": None})
+    ).summary["sustained"]
+
+
 def test_a_checkpoint_that_takes_much_of_a_store_beside_another_job_is_told_of(site):
     """The store takes the step of 0.8 MW for about 10 s, which is 0.002 MWh."""
     keys = {"jobs.pretrain.racks": 10, "jobs.other": {"racks": 6, "period_s": 7}}

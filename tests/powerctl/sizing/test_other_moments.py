@@ -363,7 +363,7 @@ def test_backup_is_not_sized_only_for_a_job_that_a_fault_or_a_train_has_idled(id
     )
     assert faulty["value"] < 0.6 * faultless["value"]
     assert faulty["other_moments"]["value"] == approx(faultless["value"], rel=0.05)
-    assert "with no random fault or maintenance" in faulty["hardest_moment"]["what"]
+    assert "with no random fault or other maintenance" in faulty["hardest_moment"]["what"]
 
 
 @pytest.mark.parametrize(
@@ -384,3 +384,13 @@ def test_an_island_is_sized_for_what_a_trains_move_stops_at_any_point_of_a_step(
     assert all(holds(each, 1.03 * safer_mw) for each in trains)
     assert not all(holds(each, 0.85 * safer_mw) for each in trains)
     assert any("first move of maintenance.fw" in each for each in answer["warnings"])
+
+
+def test_a_train_that_has_idled_the_job_does_not_hide_anothers_move():
+    keys = {"buildings.hall.racks": 16, "jobs.job.racks": 8, "run.step_s": 0.05}
+    late = {"maintenance.late": {"domain_racks": 2, "start_s": 1000}}
+    alone, second = (
+        size(keys | trains)["other_moments"]["value"]
+        for trains in (late, {"maintenance.early": {"domain_racks": 2}} | late)
+    )
+    assert second >= 0.97 * alone
